@@ -1,0 +1,1 @@
+"""Style sheets and client-side scripts of the dashboard."""

@@ -1,0 +1,1 @@
+"""Panels, compensation, transforms and gates."""

@@ -1,0 +1,1 @@
+"""Gate scores and batch shifts."""

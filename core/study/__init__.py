@@ -1,0 +1,1 @@
+"""A study folder, its settings, its store and its analysis."""

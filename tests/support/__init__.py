@@ -1,0 +1,1 @@
+"""Writers of small files, and other code that several tests share."""
