@@ -1,0 +1,59 @@
+"""A sample's density tree: built on landmarks, with a leaf for every event."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .cells import Shortlists, coarse_cells, shortlist
+from .hierarchy import Hierarchy, from_merges
+from .landmarks import Landmarks
+from .search import nearest_neighbours
+from .tomato import join_islands, log_density, tomato
+
+GRAPH_NEIGHBOURS = 10
+DENSITY_NEIGHBOURS = 20
+MAX_LEAVES = 500
+LANDMARKS_A_CELL = 128
+
+
+@dataclass(frozen=True)
+class DensityTree:
+    """A hierarchy of clusters, and the landmarks that mark out its leaves."""
+
+    hierarchy: Hierarchy
+    landmarks: Landmarks
+    landmark_leaves: Ints
+    shortlists: Shortlists
+
+    def assign(self, events: Floats) -> Ints:
+        """The leaf of each event, which is that of its nearest shortlisted landmark."""
+        return self.landmark_leaves[self.shortlists.nearest(events, self.landmarks.points)]
+
+
+def grow_tree(
+    landmarks: Landmarks,
+    *,
+    graph_neighbours: int = GRAPH_NEIGHBOURS,
+    density_neighbours: int = DENSITY_NEIGHBOURS,
+    max_leaves: int = MAX_LEAVES,
+) -> DensityTree:
+    """Estimate the density at the landmarks and cluster them with ToMATo."""
+    points = landmarks.points
+    centres, cells, _ = coarse_cells(points, -(-len(points) // LANDMARKS_A_CELL))
+    k = min(max(graph_neighbours, density_neighbours), len(points))
+    neighbours, squared = nearest_neighbours(points, k, cells)
+    density = log_density(
+        squared[:, :density_neighbours],
+        landmarks.weights[neighbours[:, :density_neighbours]],
+        points.shape[1],
+    )
+    # A pile has no width. Given a typical one, it is a peak even when its neighbours are far away.
+    piles = np.flatnonzero(landmarks.copies >= graph_neighbours)
+    typical = np.median(squared[:, :density_neighbours], axis=0, keepdims=True)
+    piled = log_density(typical, landmarks.weights[piles, None], points.shape[1])
+    density[piles] = np.maximum(density[piles], piled)
+    modes = join_islands(tomato(neighbours[:, :graph_neighbours], density), points)
+    hierarchy, leaf_of_mode = from_merges(modes.children, modes.prominence, max_leaves=max_leaves)
+    leaves = leaf_of_mode[modes.basin].astype(np.int16)
+    return DensityTree(hierarchy, landmarks, leaves, shortlist(centres, cells, neighbours))
