@@ -1,0 +1,53 @@
+"""What the CPU and the GPU share of the one-pass sweep: the bins and their Fourier transform.
+
+The embedding at σ is the Fourier transform, at 1/σ, of the histogram of uᵀx. Each event is shared
+between its two nearest bins, which multiplies the transform by a known sinc² and leaves an error
+of at most (bin/σ)²/12.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+
+# Bins on each side of the centre. Events that could fall further out are embedded directly.
+REACH = 4096
+_BINS_PER_SIGMA = 5
+# A histogram costs about as much as this many direct passes.
+DIRECT_PASSES = 3
+# Bins fine enough for the smallest bandwidth must still reach well past the largest.
+_WIDEST_BAND = 64
+
+
+def bin_width(sigmas: Floats) -> float:
+    """The bin that keeps the error below 0.34% at the smallest bandwidth."""
+    return float(sigmas.min()) / _BINS_PER_SIGMA
+
+
+def safe_radius(directions: Floats) -> float:
+    """The distance from the centre, in bins, within which every projection lands in a bin."""
+    return (REACH - 2) / float(np.linalg.norm(directions, axis=1).max())
+
+
+def bands(sigmas: Floats) -> Iterator[Ints]:
+    """Indices of the bandwidths that can share one histogram: one group for an ordinary grid."""
+    level = np.floor(np.log(sigmas.max() / sigmas) / np.log(_WIDEST_BAND))
+    for value in np.unique(level):
+        yield np.flatnonzero(level == value)
+
+
+@lru_cache(maxsize=4)
+def fourier_table(sigmas: tuple[float, ...]) -> Floats:
+    """Cosine and sine (2 × sigmas × REACH) of the bins from the centre outwards, over sinc²."""
+    step = bin_width(np.array(sigmas)) / np.array(sigmas)[:, None]
+    phases = step * np.arange(REACH)
+    table = np.stack([np.cos(phases), np.sin(phases)]) / np.sinc(step / (2 * np.pi)) ** 2
+    return table.astype(np.float32)
+
+
+def robust_centre(events: Floats) -> Floats:
+    """A point amid the events that far outliers do not move: the median of a few dozen."""
+    few = np.sort(events[:: 1 + len(events) // 48], axis=0)
+    return few[len(few) // 2]

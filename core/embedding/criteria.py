@@ -1,0 +1,89 @@
+"""How well a bandwidth tells populations apart, and the bandwidth that does it best."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+from ..errors import CannotAnswer
+from .features import unbiased_norm2
+
+# Below this a criterion is rounding error: the populations coincide, or one holds the others.
+_NO_SEPARATION = 1e-9
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A bandwidth; at the grid's edge, a better one may lie outside the grid."""
+
+    sigma: float
+    at_edge: bool
+
+
+def lambda_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats:
+    """λ_min, the smallest eigenvalue of the Gram matrix G = VVᵀ.
+
+    Parameters
+    ----------
+    embeddings
+        V: ... × populations × D. A matrix that holds NaN gives NaN.
+    counts
+        Events in each population. If given, the noise of small ones is taken off G's diagonal.
+    """
+    if embeddings.shape[-2] < 1:
+        raise CannotAnswer("There are no populations to choose a bandwidth for. Add gates.")
+    return _smallest_eigenvalue(_gram(embeddings, counts))
+
+
+def delta_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats:
+    """Δ_min, the least uᵀGu over unit vectors u that sum to 0; arguments as in `lambda_min`."""
+    populations = embeddings.shape[-2]
+    if populations < 2:
+        raise CannotAnswer(
+            "A bandwidth is chosen by how well it separates populations, and that takes two. "
+            "Add a gate that does not overlap the first."
+        )
+    centring = np.eye(populations) - 1 / populations
+    contrasts = np.linalg.qr(centring[:, :-1]).Q
+    return _smallest_eigenvalue(contrasts.T @ _gram(embeddings, counts) @ contrasts)
+
+
+def choose_sigma(
+    sigmas: ArrayLike, per_sample_curves: Iterable[Floats], pooled_curve: Floats | None
+) -> Choice:
+    """The median of the samples' own best bandwidths; the pooled best if no sample has a curve.
+
+    Large gates and differences between samples dominate the pool, so it comes second. ``sigmas``
+    ascend. Curves that are NaN or zero throughout have no vote.
+    """
+    grid = np.asarray(sigmas, dtype=np.float64)
+    peaks = _peaks(per_sample_curves) or _peaks([] if pooled_curve is None else [pooled_curve])
+    if not peaks:
+        raise CannotAnswer(
+            "No bandwidth separates the populations. Choose at least two that do not overlap."
+        )
+    best = sorted(peaks)[(len(peaks) - 1) // 2]
+    return Choice(float(grid[best]), at_edge=best in (0, len(grid) - 1))
+
+
+def _peaks(curves: Iterable[Floats]) -> list[int]:
+    return [
+        int(np.nanargmax(curve)) for curve in curves if np.any(np.asarray(curve) > _NO_SEPARATION)
+    ]
+
+
+def _gram(embeddings: Floats, counts: ArrayLike | None) -> Floats:
+    rows = np.asarray(embeddings, dtype=np.float64)
+    gram = rows @ np.swapaxes(rows, -1, -2)
+    if counts is not None:
+        diagonal = np.arange(gram.shape[-1])
+        gram[..., diagonal, diagonal] = unbiased_norm2(rows, counts)
+    return gram
+
+
+def _smallest_eigenvalue(matrices: Floats) -> Floats:
+    known = np.isfinite(matrices).all(axis=(-2, -1))
+    values = np.linalg.eigvalsh(np.where(known[..., None, None], matrices, 0))[..., 0]
+    return np.where(known, np.maximum(values, 0), np.nan)[()]

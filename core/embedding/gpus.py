@@ -1,0 +1,35 @@
+"""Whether this machine has an NVIDIA GPU, found out without importing torch."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+
+
+def visible_gpu() -> str | None:
+    """The name of a GPU that this process may use."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+    program = shutil.which("nvidia-smi")
+    if program is None or not first or first.startswith("-"):
+        return None
+    names = _gpu_names(program)
+    if not names:
+        return None
+    # Under a batch system the listing may hold only the job's own GPUs, under other numbers.
+    return names[int(first) if first.isdigit() and int(first) < len(names) else 0]
+
+
+@cache
+def _gpu_names(program: str) -> tuple[str, ...]:
+    try:
+        listing = subprocess.run(
+            [program, "--query-gpu=name", "--format=csv,noheader"],
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=20,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    return tuple(line.strip() for line in listing.stdout.splitlines() if line.strip())
