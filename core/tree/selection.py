@@ -1,0 +1,59 @@
+"""Choose whole nodes for each population, so that no two populations share an event."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .hierarchy import Hierarchy
+
+NODE_COST = 0.004
+ROUNDS = 8
+
+
+def select_nodes(
+    hierarchy: Hierarchy, expected: Floats, sizes: Floats, *, node_cost: float = NODE_COST
+) -> list[tuple[int, ...]]:
+    """For each population, the nodes that together have the best expected F1.
+
+    Parameters
+    ----------
+    expected
+        The events of each population that each leaf is thought to hold (leaves × populations).
+    sizes
+        All the events of each leaf.
+    node_cost
+        What a further node must add to a population's F1 to be taken.
+    """
+    hits, sizes = hierarchy.sum_up(expected), hierarchy.sum_up(sizes)
+    totals = np.maximum(hits[-1], 1e-9)
+    scores, denominators = np.full(len(totals), 0.6), 2 * totals
+    best: list[tuple[int, ...]] = [()] * len(totals)
+    best_value = 0.0
+    # F1 is a ratio, not a sum over nodes: each round solves its linear approximation exactly.
+    for _ in range(ROUNDS):
+        gains = (2 * hits - scores * sizes[:, None]) / denominators - node_cost
+        nodes, owners = _best_disjoint(hierarchy, gains)
+        chosen = [nodes[owners == population] for population in range(len(totals))]
+        taken = totals + [sizes[own].sum() for own in chosen]
+        reached = 2 * np.bincount(owners, hits[nodes, owners], len(totals)) / taken
+        value = reached.sum() - node_cost * len(nodes)
+        if value > best_value:
+            best, best_value = [tuple(own.tolist()) for own in chosen], value
+        scores, denominators = (scores + reached) / 2, (denominators + taken) / 2
+    return best
+
+
+def _best_disjoint(hierarchy: Hierarchy, gains: Floats) -> tuple[Ints, Ints]:
+    """The nodes, none inside another, and their populations, with the largest sum of gains."""
+    whole = gains.max(axis=1, initial=0).tolist()
+    value, children = list(whole), hierarchy.children.tolist()
+    for node, (left, right) in enumerate(children, hierarchy.n_leaves):
+        value[node] = max(whole[node], value[left] + value[right])
+    nodes, pending = [], [hierarchy.root]
+    while pending:
+        node = pending.pop()
+        if value[node] > whole[node]:
+            pending += children[node - hierarchy.n_leaves]
+        elif whole[node] > 0:
+            nodes.append(node)
+    found = np.array(sorted(nodes, reverse=True), np.int64)
+    return found, np.array([gains[node].argmax() for node in found], np.int64)
