@@ -12,18 +12,19 @@ from numba import njit
 from ..arrays import Floats, Ints
 from .binning import REACH, bin_width, fourier_table, robust_centre, safe_radius
 from .kernel import ROWS, Panels, add_direct, aligned_zeros, gather, project, wave
-from .lanes import LANES, add_to, fma, largest, load_one, maximum, splat, store
+from .lanes import LANES, add_to, fma, load_one, splat, store
 
 # Positions are fixed-point numbers. A bin is one int64, so that an event costs one addition: its
-# high half counts events, and its low half adds up how far past the bin's edge they lie.
+# high bits count events, and its low bits add up how far past the bin's edge they lie.
 _FRACTION_BITS = 12
 _STEPS = 1 << _FRACTION_BITS
-_ONE_EVENT = 1 << 32
-_BATCH = 32
+_COUNT_BIT = 30
+_ONE_EVENT = 1 << _COUNT_BIT
+_BATCH = 16
 
 
 class Histograms:
-    """One thread's working memory for sweeping pieces of up to 2¹⁹ events."""
+    """One thread's working memory for sweeping pieces of up to 2¹⁸ events."""
 
     def __init__(self, directions: Floats, panels: Panels, sigmas: Floats) -> None:
         self._panels, self._sigmas = panels, sigmas
@@ -33,7 +34,7 @@ class Histograms:
         self._table = fourier_table(tuple(padded))
         self._turns = (1 / (2 * np.pi * padded)).astype(np.float32)
         self._bins = aligned_zeros((2 * REACH * LANES,), np.int64)
-        self._positions = aligned_zeros((_BATCH * LANES,), np.int32)
+        self._batch = aligned_zeros((2 * _BATCH * LANES,), np.int32)
         self._folded = aligned_zeros((2 * REACH * LANES,), np.float32)
 
     def add(self, events: Floats, rows: Ints, sums: Floats) -> None:
@@ -58,7 +59,7 @@ class Histograms:
                 self._panels.values,
                 self._table,
                 self._turns,
-                self._positions,
+                self._batch,
                 self._bins,
                 self._folded,
                 sums,
@@ -66,33 +67,39 @@ class Histograms:
 
 
 @njit(nogil=True)
-def _fill(block: Floats, count: int, panels: Floats, at: int, positions: Ints, bins: Ints) -> int:
+def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins: Ints) -> int:
     """Bin one panel's projections; returns how many bins on each side of the centre are in use."""
     markers = block.shape[1]
-    furthest = splat(0.0)
+    furthest = np.int32(0)
     for first in range(0, count, _BATCH):
         size = count - first if count - first < _BATCH else _BATCH
         for row in range(0, size, ROWS):
             a, b, c, d = project(block, (first + row) * markers, markers, markers, panels, at)
-            furthest = maximum(furthest, maximum(maximum(a * a, b * b), maximum(c * c, d * d)))
-            store(positions, row * LANES, a)
-            store(positions, (row + 1) * LANES, b)
-            store(positions, (row + 2) * LANES, c)
-            store(positions, (row + 3) * LANES, d)
+            store(batch, row * LANES, a)
+            store(batch, (row + 1) * LANES, b)
+            store(batch, (row + 2) * LANES, c)
+            store(batch, (row + 3) * LANES, d)
+        # Whatever can be vectorised is done apart, which leaves the scalar loop one addition.
+        for i in range(size * LANES):
+            position = batch[i]
+            number = np.int32(position >> _FRACTION_BITS)
+            distance = np.int32(number if number >= 0 else -number)
+            furthest = distance if distance > furthest else furthest
+            batch[i] = (number + REACH) * LANES + (i & (LANES - 1))
+            batch[_BATCH * LANES + i] = _ONE_EVENT + (position & (_STEPS - 1))
         for row in range(size):
-            for lane in range(LANES):
-                position = positions[np.uintp(row * LANES + lane)]
-                slot = np.uintp(((position >> _FRACTION_BITS) + REACH) * LANES + lane)
-                bins[slot] += _ONE_EVENT + (position & (_STEPS - 1))
-    return (int(np.sqrt(largest(furthest)) + 2) >> _FRACTION_BITS) + 2
+            for i in range(LANES):
+                slot = np.uint32(batch[np.uintp(row * LANES + i)])
+                bins[slot] += np.uint32(batch[np.uintp((_BATCH + row) * LANES + i)])
+    return furthest + 2
 
 
 @njit(nogil=True, forceinline=True)
 def _weight(bins: Ints, slot: int) -> Any:
     """The events at a bin's lower edge: their share from this bin and from the one below."""
     own, below = bins[np.uintp(slot)], bins[np.uintp(slot - LANES)]
-    moved = np.float32(np.int32(below - own))
-    return np.float32(np.int32(own >> 32)) + moved * np.float32(1 / _STEPS)
+    moved = np.int32((below & (_ONE_EVENT - 1)) - (own & (_ONE_EVENT - 1)))
+    return np.float32(np.int32(own >> _COUNT_BIT)) + np.float32(moved) * np.float32(1 / _STEPS)
 
 
 @njit(nogil=True)
@@ -117,7 +124,7 @@ def _add_histograms(
     panels: Floats,
     table: Floats,
     turns: Floats,
-    positions: Ints,
+    batch: Ints,
     bins: Ints,
     folded: Floats,
     sums: Floats,
@@ -125,7 +132,7 @@ def _add_histograms(
     sigmas, _, width = sums.shape
     markers, zero = len(centre), np.intp(0)
     for lane in range(0, width, LANES):
-        used = _fill(block, count, panels, lane * markers, positions, bins)
+        used = _fill(block, count, panels, lane * markers, batch, bins)
         _fold(bins, used, folded)
         origin = project(centre, zero, zero, markers, panels, lane * markers)[0]
         for first in range(0, sigmas, ROWS):

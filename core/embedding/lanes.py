@@ -50,8 +50,8 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
     return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
-def _call(builder: Any, name: str, values: Any, result: Any = _FLOATS) -> Any:
-    kind = ir.FunctionType(result, [_FLOATS] * len(values))
+def _call(builder: Any, name: str, values: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [_FLOATS] * len(values))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, values)
 
@@ -140,26 +140,6 @@ def rint(typing: Any, lanes: Any) -> Any:
         return _call(builder, "rint", values)
 
     return _lanes(_lanes), build
-
-
-@intrinsic
-def maximum(typing: Any, a: Any, b: Any) -> Any:
-    """The larger of the two in each lane."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", *values), *values)
-
-    return _lanes(_lanes, _lanes), build
-
-
-@intrinsic
-def largest(typing: Any, lanes: Any) -> Any:
-    """The largest lane, as a number."""
-
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", values, ir.FloatType())
-
-    return types.float32(_lanes), build
 
 
 def _define(operation: Any, instruction: str) -> None:

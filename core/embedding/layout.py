@@ -39,9 +39,10 @@ def tsne_layout(
     neighbours, affinities = _affinities(distances, max(min(perplexity, (n - 1) / 3), 1.0))
     if start is not None:
         return _align(_descend(start, neighbours, affinities, _FOLLOWING_STEPS, 0.8), start)
-    layout = _principal_axes(distances, np.random.default_rng(seed))
-    layout = _descend(layout, neighbours, _EXAGGERATION * affinities, _EARLY_STEPS, 0.5)
-    layout = _descend(layout, neighbours, affinities, _LATE_STEPS, 0.8)
+    first = _principal_axes(distances, np.random.default_rng(seed))
+    layout = _descend(first, neighbours, _EXAGGERATION * affinities, _EARLY_STEPS, 0.5)
+    # Exaggeration pulls a few gates into a single point, which the first layout opens again.
+    layout = _descend(layout + first, neighbours, affinities, _LATE_STEPS, 0.8)
     return layout - layout.mean(axis=0)
 
 
