@@ -1,0 +1,69 @@
+"""Telling control tubes from specimens.
+
+"Control" alone is not enough: it usually names a healthy donor or an unstimulated culture.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+_KINDS = {
+    "an unstained control": r"un ?stain(ed)?|no ?stain|non ?stained|unst|unlabell?ed",
+    "a single-stain control": (
+        r"single ?(stain(ed|s)?|colou?rs?)|stained controls?|compensation|comps?( controls?)?"
+        r"|reference (group|controls?)"
+    ),
+    "a fluorescence-minus-one control": r"fmos?|fluorescence minus one",
+    "an isotype control": r"isotypes?",
+    "a bead control": r"(comp|ultracomp|e)? ?beads?|cs ?t",
+    "a blank": r"blank",
+}
+_PATTERNS = {kind: re.compile(rf"\b({words})\b") for kind, words in _KINDS.items()}
+# Cells that were stimulated, sorted or counted with beads, or normalised to them, are specimens.
+_SPECIMEN = re.compile(
+    r"\b(cd ?3 (cd )?28|dyna|counting|macs|no|without|with|minus|plus) beads?\b"
+    r"|\bbeads? (norm|remov|stim|sort|enrich|deplet|free|activ)\w*"
+)
+_ROLE_TITLES = re.compile(
+    r"(sample ?|tube ?|control ?)?(type|role|kind)|tube|group|stain(ing)?|control"
+)
+_FLAG_TITLES = re.compile(r"(is )?control tube")
+
+
+def control_reason(
+    name: str, groups: Iterable[str] = (), sheet_row: Mapping[str, str] | None = None
+) -> str | None:
+    """Why the sample is taken for a control tube, or None for a specimen.
+
+    The sample sheet has the last word: ``yes`` or ``no`` in a column ``control tube``, or a kind
+    of control in a column such as ``type``. Then come the workspace's groups, and the name.
+    """
+    row = {_words(title): value for title, value in (sheet_row or {}).items()}
+    for title, value in row.items():
+        if _FLAG_TITLES.fullmatch(title) and value:
+            if _words(value) in ("no", "n", "false", "0"):
+                return None
+            return "The sample sheet marks it as a control tube."
+    for title, value in row.items():
+        if _ROLE_TITLES.fullmatch(title) and (kind := _kind(value)):
+            return f"The sample sheet says that it is {kind} ({title}: {value})."
+    for group in groups:
+        if kind := _kind(group):
+            return f"Its group in the workspace, {group}, suggests {kind}."
+    *folders, file = name.split("/")
+    # FlowJo and R add "comp" to specimens that they have compensated.
+    if kind := _kind(re.sub(r"(?i)(?<=.)[ _-]comp$", "", file)):
+        return f"Its name suggests {kind}."
+    if folders and (kind := _kind(folders[-1])):
+        return f"Its folder's name suggests {kind}."
+    return None
+
+
+def _kind(text: str) -> str | None:
+    words = _SPECIMEN.sub("", _words(text))
+    return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(words)), None)
+
+
+def _words(text: str) -> str:
+    """``CD4FMO_01`` as ``cd 4 fmo 01``."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", spaced)).casefold()

@@ -1,0 +1,54 @@
+"""The marker in a channel's label: ``CD45RA`` in ``CD45RA PE-Cy7`` and in ``143Nd_CD45RA``."""
+
+import re
+import unicodedata
+
+_GAP = r"[-_ ./]?"
+_DYES = (
+    r"(?:Alexa ?(?:Fluor)?|AF|Ax|AL|eFluor|eF|Qdot|QD|BV|BUV|BB|BYG|RB|RY|SB|CF|DyLight|Vio|Fire"
+    r"|Dazzle|Brilliant ?(?:Ultra ?)?(?:Violet|Blue)|Super ?Bright|Real ?(?:Blue|Yellow)"
+    r"|(?:Spark|Nova(?:Fluor)?|Star ?Bright|KIRAVIA) ?(?:Blue|Violet|UV|NIR|YG|Red|Yellow)?"
+    rf"|cFluor ?[A-Z]{{0,3}}|(?:violet|red)Fluor|(?:BD ?)?Horizon ?V|[VRBA]){_GAP}[3-8]\d\d",
+    rf"Cy{_GAP}[357](?:{_GAP}5)?|PC[57](?:{_GAP}5)?|PerCP|R?PE|APC|FITC|ECD|RD1|Am ?Cyan|KrO",
+    r"Pac(?:ific)? ?(?:Blue?|Orange|Green)|Krome ?Orange|Cascade ?(?:Blue|Yellow)",
+    r"Texas ?Red|TxRed|Vio ?(?:Blue|Green|Bright)",
+)
+_DYE = "(?:" + "|".join(_DYES) + ")"
+_TANDEM = rf"{_DYE}(?:{_GAP}(?:{_DYE}|H7|TR|Dazzle))*"
+_ELEMENTS = "Rh|Pd|Ag|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Pb|Bi"
+_MASS = r"(?:1\d\d|20\d)"
+# Case matters here: Cd114 is cadmium, and CD114 a marker.
+_METAL = (
+    rf"(?:(?:{_ELEMENTS}|Cd)(?={_MASS}D[id])|{_ELEMENTS}|Cd(?=10[68]|11[0-46])){_MASS}(?:D[id])?"
+    rf"|{_MASS}(?:{_ELEMENTS}|Cd)(?:D[id])?|Y89(?:D[id])?|89Y(?:D[id])?"
+)
+_FILTER = r"\d{3}/\d{2}(?:@\d{3}(?:/[A-Z])?)?"
+_TAG = re.compile(rf"(?<![^\W_])(?:(?i:{_TANDEM})|{_METAL}|{_FILTER})(?![^\W_])")
+_DETECTOR = re.compile(
+    r"(?:(?:FL|UV|YG|[VBYR]L?)[ -]?\d{1,2}|(?:UV?|YG|[BGVRY]L?)[ -]?\d{3}|AF\d?)"
+    r"(?: (?:INT|PEAK|Log|Lin))*",
+    re.IGNORECASE,
+)
+_GREEK = {"α": "a", "β": "b", "γ": "g", "δ": "d", "ε": "e", "ζ": "z", "κ": "k", "λ": "l"}
+_SPELLED = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "kappa": "k", "lambda": "l"}
+
+
+def marker_key(name: str) -> str:
+    """What stays the same across spellings: ``HLA-DR`` and ``hladr``, ``IFN-γ`` and ``IFNg``."""
+    plain = unicodedata.normalize("NFKC", name).casefold().translate(str.maketrans(_GREEK))
+    plain = re.sub("|".join(_SPELLED), lambda word: _SPELLED[word[0]], plain)
+    # A mark between digits stays, or the dump channel CD3/19 would be CD319.
+    words = re.sub(r"[\W_]+", " ", plain)
+    return re.sub(r"(?<!\d) | (?!\d)", "", words) or plain
+
+
+def stain(text: str) -> str:
+    """The text without its fluorochrome, metal or filter; ``""`` if it names no marker."""
+    text = re.sub("[™®]", "", text)
+    if text.upper() != "B220" and _DETECTOR.fullmatch(text):
+        return ""
+    rest = _TAG.sub(" ", text)
+    if rest == text:
+        return " ".join(text.split())
+    rest = re.sub(r"\(\W*\)|\[\W*\]", " ", rest)
+    return " ".join(rest.split()).strip(" _-:;,./|*")

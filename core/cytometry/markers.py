@@ -1,0 +1,129 @@
+"""What each channel of one sample measures."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ..formats.events import Channel, unique_names
+from .marker_names import marker_key, stain
+
+Role = Literal["stain", "scatter", "detector", "auxiliary"]
+
+_SCATTER = re.compile(
+    r"(?:\d{3}[ _-])?(?:(?:U?V|[BRY])[ _-]?)?(?:[FSB]SC[AHW]?(?![a-z])|[FS]S(?![a-z])|ForSc|OrthSc"
+    r"|(?:forward|side)[ _.-]?scatter|light ?loss)",
+    re.IGNORECASE,
+)
+_BOOKKEEPING = re.compile(
+    r"(?:computed|hdr)?time(?:\d.*|[lm]sw|stamp|s|secs?|h)?|t[lm]sw|hdr(?:t|ce|se|v)"
+    r"|(?:event|cell)(?:length|count|number|no|id|index)?|center|offset|residual|amplitude"
+    r"|(?:pulse|trigger|triggerpulse)?width|beaddist|bcseparationdist|mahalanobisdist|doublet"
+    r"|(?:file|sample|original|orig|batch|cluster)(?:number|no|num|id|index)?|index|sort.*"
+    r"|(?:t|opt|fit|vi)sne.*|umap.*|flowsom.*|phenograph.*|tray[xy]|well[xy]?|.*bckg.*"
+)
+_AUXILIARY = re.compile(
+    r"dna\d?|(?:bc|barcode)\d*|(?:eq\d?)?beads?\d?|intercalator|iridium|empty|blank"
+)
+_COMPENSATED = re.compile(r"^(?:FJ)?Comp[-_]|^<(?=.+>$)|(?<=.)>$", re.IGNORECASE)
+_PULSE = re.compile(r"(.+?)[-_. ](A|H|W|Area|Height|Width)", re.IGNORECASE)
+# Markers whose own name ends in a letter that looks like a pulse's.
+_ENDS_IN_LETTER = re.compile(r"hla|ig|granzyme|gzm|grz|glycophorin|gly|il17|mic|vegf|cyclin|factor")
+
+
+@dataclass(frozen=True)
+class Marker:
+    """A channel, named for what it measures.
+
+    ``role`` is ``detector`` where no stain is named, and ``auxiliary`` for what describes the
+    measurement more than the cell: a second pulse shape, an uncompensated copy, a barcode.
+    """
+
+    name: str
+    column: int
+    detector: str
+    role: Role
+
+    @property
+    def key(self) -> str:
+        return marker_key(self.name)
+
+
+def is_scatter(marker: str) -> bool:
+    """Whether the name is that of a forward or side scatter channel."""
+    return _SCATTER.match(marker) is not None
+
+
+def is_bookkeeping(channel: Channel) -> bool:
+    """Whether the channel is time, a counter, a pulse fit or the result of an earlier analysis."""
+    return _BOOKKEEPING.fullmatch(marker_key(channel.name)) is not None
+
+
+def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> list[Marker]:
+    """The sample's markers under unique names. ``aliases`` is keyed by `marker_key`."""
+    detectors = [_COMPENSATED.sub("", channel.name) for channel in channels]
+    compensated = {d for d, c in zip(detectors, channels, strict=True) if d != c.name}
+    pulses: dict[str, set[str]] = {}
+    for stem, pulse in map(_split_pulse, detectors):
+        pulses.setdefault(stem, set()).add(pulse)
+
+    markers = []
+    for column, (channel, detector) in enumerate(zip(channels, detectors, strict=True)):
+        name, role = _identify(channel.label, detector)
+        keys = (marker_key(text) for text in (channel.label, name, channel.name, detector) if text)
+        alias = next((aliases[key] for key in keys if key in aliases), None)
+        if alias is None and is_bookkeeping(channel):
+            continue
+        if alias is not None:
+            name, role = alias, "scatter" if is_scatter(alias) else "stain"
+        stem, pulse = _split_pulse(detector)
+        if pulse and pulse != min(pulses[stem] - {""}):  # Area, before height, before width.
+            name = f"{name}-{pulse}" if role == "stain" else name
+            role = "auxiliary"
+        if channel.name in compensated:
+            name, role = f"{name} (uncompensated)", "auxiliary"
+        markers.append(Marker(name, column, detector, role))
+    return _told_apart(markers)
+
+
+def _split_pulse(name: str) -> tuple[str, str]:
+    match = _PULSE.fullmatch(name)
+    return (match[1], match[2][0].upper()) if match else (name, "")
+
+
+def _identify(label: str, detector: str) -> tuple[str, Role]:
+    stem, pulse = _split_pulse(detector)
+    if is_scatter(detector):
+        return f"{stem}-{pulse}" if pulse else detector, "scatter"
+    if is_scatter(label):
+        return label, "scatter"
+    if label and marker_key(label) != marker_key(detector):
+        text = _without_pulse(label, pulse)
+        if not stain(stem):  # The label may repeat a detector's name: "CD3 FL1".
+            text = re.sub(rf"(?<=[ _:]){re.escape(stem)}$|^{re.escape(stem)}(?=[ _:])", "", text)
+        name = stain(text.strip(" _:"))
+    else:
+        name = stain(_without_pulse(detector, pulse))
+    if not name:
+        return detector, "detector"
+    return name, "auxiliary" if _AUXILIARY.fullmatch(marker_key(name)) else "stain"
+
+
+def _without_pulse(text: str, pulse: str) -> str:
+    stem, own = _split_pulse(text)
+    return (
+        stem if own and own == pulse and not _ENDS_IN_LETTER.fullmatch(marker_key(stem)) else text
+    )
+
+
+def _told_apart(markers: list[Marker]) -> list[Marker]:
+    """Two channels with one stain each take their detector's name as well."""
+    repeats = Counter(marker.key for marker in markers)
+    names = [f"{m.name} ({m.detector})" if repeats[m.key] > 1 else m.name for m in markers]
+    keys = [marker_key(name) for name in names]
+    suffixes = [new.removeprefix(key) for key, new in zip(keys, unique_names(keys), strict=True)]
+    return [
+        replace(marker, name=name + suffix)
+        for marker, name, suffix in zip(markers, names, suffixes, strict=True)
+    ]

@@ -1,0 +1,14 @@
+"""When two spellings are one population."""
+
+import re
+import unicodedata
+
+UNGATED = "ungated"
+
+
+def population_key(name: str) -> str:
+    """The name without case or spacing. Signs stay: ``CD4+`` is not ``CD4-``."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    plain = re.sub("[\u2010-\u2015\u2212]", "-", plain)
+    # A space between digits stays, or "cluster 1 2" would be "cluster 12".
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(plain.split()))

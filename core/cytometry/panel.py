@@ -1,0 +1,194 @@
+"""Matching markers across samples, and keeping different panels apart."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..formats.events import Channel, unique_names
+from .marker_names import marker_key, stain
+from .markers import Marker, is_scatter, sample_markers
+
+__all__ = ["Panel", "find_marker", "is_scatter", "match_panels"]
+
+_RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}-A")
+_MIN_RAW_DETECTORS = 14
+
+Signature = frozenset[str]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Samples that can be analysed together.
+
+    Attributes
+    ----------
+    markers
+        What all the samples have, without time and bookkeeping channels.
+    columns
+        For each sample, the column of every marker that it has.
+    default_markers
+        The markers to analyse unless the user chooses: ``markers`` without second pulse shapes,
+        unstained detectors, barcodes and DNA.
+    """
+
+    name: str
+    samples: tuple[str, ...]
+    markers: tuple[str, ...]
+    columns: Mapping[str, Mapping[str, int]]
+    notes: tuple[str, ...]
+    default_markers: tuple[str, ...]
+
+
+def match_panels(
+    samples: Mapping[str, Sequence[Channel]], aliases: Mapping[str, str]
+) -> list[Panel]:
+    """Group the samples into panels, the largest first.
+
+    Parameters
+    ----------
+    aliases
+        From a label, a marker or a detector, in any spelling, to the marker that it stands for.
+    """
+    folded = {marker_key(given): meant for given, meant in aliases.items()}
+    by_channels = {c: sample_markers(c, folded) for c in set(map(tuple, samples.values()))}
+    markers = {sample: by_channels[tuple(channels)] for sample, channels in samples.items()}
+    groups = [{sample: markers[sample] for sample in group} for group in _group(markers)]
+    names = unique_names(_title(group, groups) for group in groups)
+    return [_panel(name, group, aliases) for name, group in zip(names, groups, strict=True)]
+
+
+def find_marker(typed: str, markers: Sequence[str]) -> str | None:
+    """The marker that a user means, in any spelling, or None."""
+    if typed in markers:
+        return typed
+    by_key = {marker_key(marker): marker for marker in markers}
+    spellings = (typed, stain(typed), stain(re.sub("-[Aa]$", "", typed)))
+    return next((by_key[key] for key in map(marker_key, spellings) if key in by_key), None)
+
+
+def _signature(markers: Sequence[Marker]) -> Signature:
+    """What defines a sample's panel: its stains, or its detectors where it names no stain."""
+    for role in ("stain", "detector"):
+        if keys := frozenset(marker.key for marker in markers if marker.role == role):
+            return keys
+    return frozenset(marker.key for marker in markers)
+
+
+def _group(markers: Mapping[str, Sequence[Marker]]) -> list[list[str]]:
+    """The commonest signature founds a panel, and those that are close to it join."""
+    signatures = {sample: _signature(found) for sample, found in markers.items()}
+    counts = Counter(signatures.values())
+    common: dict[Signature, Signature] = {}
+    founder_of = {}
+    for signature in sorted(counts, key=lambda s: (-counts[s], -len(s), sorted(s))):
+        close = (f for f in common if _is_variant(signature, f, common[f]))
+        founder = max(close, key=lambda f: len(f & signature), default=signature)
+        common[founder] = common.get(founder, signature) & signature
+        founder_of[signature] = founder
+    groups = [[s for s in markers if founder_of[signatures[s]] == founder] for founder in common]
+    return sorted(groups, key=len, reverse=True)
+
+
+def _is_variant(signature: Signature, founder: Signature, common: Signature) -> bool:
+    """Whether this is the founder's panel with a few markers missing, added or exchanged."""
+    larger = max(len(signature), len(founder))
+    shared = len(signature & founder)
+    exchanged = min(len(signature), len(founder)) - shared
+    enough = shared >= 0.6 * larger or (not exchanged and shared == larger - 1)
+    left = len(common & signature)
+    return enough and exchanged <= max(1, 0.15 * larger) and left >= max(1, len(founder) / 2)
+
+
+def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list[Marker]]]) -> str:
+    """A few markers, those that the other panels lack first."""
+    own = next(iter(group.values()))
+    shared = frozenset.intersection(*map(_signature, group.values()))
+    others = Counter(
+        key
+        for other in groups
+        if other is not group
+        for key in _signature(next(iter(other.values())))
+    )
+    telling = sorted((m for m in own if m.key in shared), key=lambda marker: others[marker.key])
+    return " ".join(marker.name for marker in telling[:4]) or "No markers"
+
+
+def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, str]) -> Panel:
+    spellings: dict[str, Counter[str]] = {}
+    for markers in group.values():
+        for marker in markers:
+            spellings.setdefault(marker.key, Counter())[marker.name] += 1
+    chosen = {marker_key(meant): meant for meant in aliases.values()}
+    shown = {
+        key: chosen.get(key) or max(seen, key=lambda s: (seen[s], sum(map(str.isupper, s))))
+        for key, seen in spellings.items()
+    }
+    columns = {s: {shown[m.key]: m.column for m in markers} for s, markers in group.items()}
+    first = next(iter(group.values()))
+    common = [marker for marker in first if spellings[marker.key].total() == len(group)]
+    default, left_out = _default(common)
+    notes = [*_exchanges(group, shown), *_gaps(group, shown, columns), *left_out]
+    return Panel(
+        name=name,
+        samples=tuple(group),
+        markers=tuple(shown[marker.key] for marker in common),
+        columns=columns,
+        notes=tuple(notes),
+        default_markers=tuple(shown[marker.key] for marker in default),
+    )
+
+
+def _default(common: list[Marker]) -> tuple[list[Marker], list[str]]:
+    """The markers to analyse, and notes on the rest."""
+    detectors = [marker.name for marker in common if marker.role == "detector"]
+    stained = sum(marker.role == "stain" for marker in common) >= 2
+    unwanted = ("auxiliary", "detector") if stained else ("auxiliary",)
+    notes = []
+    if stained and detectors:
+        notes.append(f"Detectors that name no stain are left out by default: {_list(detectors)}.")
+    elif sum(bool(_RAW_SPECTRAL.fullmatch(name)) for name in detectors) >= _MIN_RAW_DETECTORS:
+        notes.append(
+            "The channels are raw spectral detectors. Export unmixed files to see markers."
+        )
+    return [marker for marker in common if marker.role not in unwanted] or common, notes
+
+
+def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> list[str]:
+    """A warning for each detector that does not carry the same stain in all the samples."""
+    carried: dict[str, dict[str, list[str]]] = {}
+    for sample, markers in group.items():
+        for marker in markers:
+            if marker.role == "stain":
+                stains = carried.setdefault(marker.detector, {})
+                stains.setdefault(shown[marker.key], []).append(sample)
+    return [
+        f"The detector {detector} carries different markers: "
+        + "; ".join(f"{name} in {_list(samples)}" for name, samples in stains.items())
+        + ". They are kept apart; add an alias if they are the same."
+        for detector, stains in carried.items()
+        if len(stains) > 1
+    ]
+
+
+def _gaps(
+    group: Mapping[str, list[Marker]],
+    shown: Mapping[str, str],
+    columns: Mapping[str, Mapping[str, int]],
+) -> list[str]:
+    """Which samples lack which markers."""
+    wanted = (m for markers in group.values() for m in markers if m.role != "auxiliary")
+    lacking: dict[tuple[str, ...], list[str]] = {}
+    for name in dict.fromkeys(shown[marker.key] for marker in wanted):
+        if samples := tuple(sample for sample in group if name not in columns[sample]):
+            lacking.setdefault(samples, []).append(name)
+    return [
+        f"Left out, because missing from {_list(samples)}: {', '.join(names)}."
+        for samples, names in lacking.items()
+    ]
+
+
+def _list(names: Iterable[str], most: int = 6) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

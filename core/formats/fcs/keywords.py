@@ -1,0 +1,102 @@
+"""What a sample's keywords say about its spillover and its date."""
+
+import datetime
+import re
+
+import numpy as np
+
+from ...arrays import Floats
+from ...errors import InputError
+from ..dates import date_readings
+from ..events import Channel, EventSource
+from .text import to_number
+
+Spillover = tuple[tuple[str, ...], Floats]
+
+_SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
+_COMPENSATED = re.compile(r"(FJ)?Comp[-_]|<.+>$", re.IGNORECASE)
+_MAX_CONDITION = 1e10
+_REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
+
+
+def acquired(source: EventSource) -> datetime.date | None:
+    """The day of acquisition; None if it is not given, or could be read in two ways."""
+    for key in ("$BEGINDATETIME", "$DATE", "@Y2KDATE"):
+        dates = set(date_readings(source.keywords.get(key, "")).values())
+        if len(dates) == 1:
+            return dates.pop()
+    return None
+
+
+def spillover(source: EventSource) -> Spillover | None:
+    """Channel names and the matrix whose row i is what dye i gives in each of those channels.
+
+    None if there is nothing to compensate: no matrix, an identity, or compensated channels.
+    A malformed or singular matrix is refused.
+    """
+    return read_spillover(source)[0]
+
+
+def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
+    """`spillover`, with notes on what was assumed."""
+    if any(_COMPENSATED.match(channel.name) for channel in source.channels):
+        return None, ["The channels are already compensated, and are not compensated again."]
+    key = next((k for k in _SPILLOVER_KEYS if source.keywords.get(k, "").strip("0, ")), None)
+    if key is None:
+        unread = "The $COMP matrix names no channels, and is not applied."
+        return None, [unread] if source.keywords.get("$COMP") else []
+    listed, matrix = _parse(source, key)
+    notes = []
+    if np.allclose(np.diag(matrix), 100):
+        matrix = matrix / 100
+        notes.append(f"The {key} matrix was read as percentages.")
+    # Cytek writes an identity with 0.000001 in places.
+    if np.abs(matrix - np.eye(len(matrix))).max() < 2e-6:
+        return None, []
+    found = _find_channels(listed, source.channels)
+    kept = [i for i, name in enumerate(found) if name]
+    if not kept:
+        return None, [f"The {key} matrix names none of the file's channels, and is not applied."]
+    if missing := [name for name, match in zip(listed, found, strict=True) if not match]:
+        notes.append(
+            f"The {key} matrix names channels that the file lacks ({', '.join(missing)}); "
+            "spillover from their dyes is not removed."
+        )
+    names, matrix = tuple(found[i] for i in kept), matrix[np.ix_(kept, kept)]
+    if len(set(names)) < len(names):
+        raise InputError(
+            source.path, f"Its spillover matrix ({key}) names a channel twice", _REMEDY
+        )
+    if not np.linalg.cond(matrix) < _MAX_CONDITION:
+        raise InputError(source.path, f"Its spillover matrix ({key}) is singular", _REMEDY)
+    return (names, matrix), notes
+
+
+def _parse(source: EventSource, key: str) -> tuple[list[str], Floats]:
+    first, *cells = (cell.strip() for cell in source.keywords[key].strip(", ").split(","))
+    size = int(to_number(first) or 0)
+    numbers = [to_number(cell) for cell in cells[size:]]
+    if len(cells) == size > 0:  # Miltenyi lists the names alone when nothing is compensated.
+        return cells, np.eye(size)
+    if size < 1 or len(numbers) != size * size or None in numbers:
+        cause = f"Its spillover matrix ({key}) is not a size n, then n names and n x n numbers"
+        raise InputError(source.path, cause, _REMEDY)
+    return cells[:size], np.array(numbers, np.float64).reshape(size, size)
+
+
+def _find_channels(listed: list[str], channels: tuple[Channel, ...]) -> list[str]:
+    """The channel that each name means, or ``""``: by detector, by stain, or by its number."""
+
+    def fold(name: str) -> str:
+        return re.sub(r"[\W_]", "", name).casefold()
+
+    exact = {channel.name: channel.name for channel in channels}
+    loose: dict[str, set[str]] = {}
+    for channel in channels:
+        loose.setdefault(fold(channel.name), set()).add(channel.name)
+    detectors = set(loose)
+    for number, channel in enumerate(channels, 1):
+        for other in {fold(channel.label), str(number)} - detectors - {""}:
+            loose.setdefault(other, set()).add(channel.name)
+    only = {key: min(names) for key, names in loose.items() if len(names) == 1}
+    return [exact.get(name) or only.get(fold(name), "") for name in listed]

@@ -1,0 +1,109 @@
+"""Where a data set's events are, when its HEADER and TEXT give wrong or differing offsets."""
+
+from typing import BinaryIO
+
+import numpy as np
+
+from .data import stored_columns
+from .parameters import Parameter
+from .text import HEADER_BYTES, Text
+
+_HEADER_OVERFLOW = 99_999_999
+_CHECKSUM_BYTES = 8
+_EXACT, _OFF_BY_ONE, _NO_END, _TOO_LONG = range(4)
+
+
+def locate_events(
+    file: BinaryIO, size: int, text: Text, parameters: tuple[Parameter, ...], big_endian: bool
+) -> tuple[int, int, list[str]]:
+    """The position of the first event in the file, the number of events, and notes."""
+    row = sum(parameter.width for parameter in parameters)
+    room = size - text.base
+    spans = _spans(text)
+    total, notes = _total(text, spans, row, room)
+    if total == 0:
+        return text.base, 0, ["The sample has no events."]
+    if not spans:
+        raise text.refusal("Neither its HEADER nor its keywords say where the events are")
+    fits = {span: fit for span in spans if (fit := _fit(span, total * row, room)) is not None}
+    if any(p.bits % 8 for p in parameters) and min(fits.values(), default=_NO_END) > _OFF_BY_ONE:
+        raise text.refusal(
+            "Its integers are bit-packed ($PnB is no multiple of 8), which is not read"
+        )
+    if not fits:
+        held = max(min(end + 1 if end > begin else room, room) - begin for begin, end in spans)
+        cause = (
+            f"It should hold {total:,} events ($TOT), but only {max(held, 0) // row:,} are there"
+        )
+        raise text.refusal(cause, "Copy or export the file again: it was cut short.")
+
+    def doubt(span: tuple[int, int]) -> tuple[int, int]:
+        file.seek(text.base + span[0])
+        head = file.read(row * min(total, max(1, 2**16 // row)))
+        return fits[span], _implausible_values(head, parameters, big_endian)
+
+    begin, end = min(fits, key=doubt) if len(fits) > 1 else next(iter(fits))
+    if len({span[0] for span in spans}) > 1:
+        notes.append(
+            f"HEADER and TEXT disagree on where the events start; byte {begin:,} was used."
+        )
+    if fits[begin, end] == _TOO_LONG and end + 1 - begin >= (total + 1) * row:
+        notes.append(f"The DATA segment has room for more than the {total:,} events of $TOT.")
+    elif fits[begin, end] != _EXACT:
+        notes.append("The stated end of the DATA segment is off; $TOT was used to find it.")
+    return text.base + begin, total, notes
+
+
+def _spans(text: Text) -> list[tuple[int, int]]:
+    """The stated first and last bytes of DATA that could be right, the HEADER's first."""
+    in_text = (text.count("$BEGINDATA") or 0, text.count("$ENDDATA") or 0)
+    text_begin, text_end = text.text_span
+    return [
+        (begin, end)
+        for begin, end in dict.fromkeys((text.data_span, in_text))
+        if begin >= HEADER_BYTES
+        and begin != _HEADER_OVERFLOW
+        and not text_begin <= begin < text_end
+    ]
+
+
+def _total(text: Text, spans: list[tuple[int, int]], row: int, room: int) -> tuple[int, list[str]]:
+    total = text.count("$TOT")
+    if total:
+        return total, []
+    if total is None and text.keywords.get("$TOT"):
+        raise text.refusal(f"Its number of events ($TOT '{text.keywords['$TOT']}') is not a count")
+    for begin, end in spans:
+        count, rest = divmod(end + 1 - begin, row)
+        if begin < end <= room and count > 0 and rest <= 1:
+            return count, [f"$TOT gives no number of events; the DATA segment holds {count:,}."]
+    if total is None:
+        raise text.refusal("It does not say how many events it has ($TOT)")
+    return 0, []
+
+
+def _fit(span: tuple[int, int], needed: int, room: int) -> int | None:
+    """How well the span fits the bytes that the events need; None if it cannot hold them."""
+    begin, end = span
+    spare = room - begin - needed
+    surplus = end + 1 - begin - needed
+    if spare < 0:
+        return None
+    if abs(surplus) <= 1:
+        return _OFF_BY_ONE if surplus else _EXACT
+    if end <= begin or end == _HEADER_OVERFLOW or spare <= _CHECKSUM_BYTES:
+        return _NO_END
+    return _TOO_LONG if surplus > 0 else None
+
+
+def _implausible_values(head: bytes, parameters: tuple[Parameter, ...], big_endian: bool) -> int:
+    """How many values no instrument would write: many, if the rows were cut at the wrong byte."""
+    rows = np.frombuffer(head, np.uint8).reshape(-1, sum(p.width for p in parameters))
+    count = 0
+    columns = stored_columns(rows, parameters, big_endian)
+    with np.errstate(invalid="ignore"):
+        for parameter, values in zip(parameters, columns, strict=True):
+            size = np.abs(values.astype(np.float64))
+            top = 1e12 if parameter.floating else 2.0**parameter.used_bits
+            count += int(np.count_nonzero((size != 0) & ~((size > 1e-12) & (size < top))))
+    return count

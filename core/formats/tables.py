@@ -1,0 +1,249 @@
+"""Text tables as Excel and R write them: their encoding, delimiter and header, and their cells."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from ..errors import InputError
+
+SAVE_AS_CSV = "Save it again as 'CSV UTF-8', with one header row."
+MAX_LINE_BYTES = 2**20
+
+_BLOCK_BYTES = 4 * 2**20
+_HEAD_ROWS = 200
+_NO_DELIMITER = "\x1f"
+_DELIMITERS = ("\t", ";", ",", "|")
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_INDEX_TITLE = re.compile(r"|#|unnamed: ?0|\.\.\.1|index|row|row\.?names?", re.IGNORECASE)
+
+HeaderTest = Callable[[Sequence[str]], bool]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a text table is written. Its rows start at byte ``start``, on line ``first_line``."""
+
+    path: Path
+    encoding: str
+    delimiter: str
+    header: tuple[str, ...]
+    start: int
+    first_line: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole lines of a table, small enough to parse at once."""
+
+    offset: int
+    size: int
+
+
+def title_key(title: str) -> str:
+    """A column's title without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", title).casefold()
+
+
+def is_index(title: str) -> bool:
+    """Whether the title is what R and pandas give to a column of row numbers."""
+    return _INDEX_TITLE.fullmatch(title) is not None
+
+
+def tidy(cell: str) -> str:
+    """The cell without padding, invisible characters or runs of spaces."""
+    return " ".join(re.sub("[\u200b\ufeff]", "", cell).split())
+
+
+def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | None:
+    """The row, below any title, that heads the table.
+
+    It is the first that passes ``is_header`` and is not far narrower than the table, or else the
+    first that is about as wide as the table.
+    """
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    widths = Counter(count for count in filled if count)
+    if not widths:
+        return None
+    usual = max(widths, key=lambda width: (widths[width], width))
+    wide = [at for at, count in enumerate(filled) if count and 2 * count >= usual]
+    named = (at for at in wide if is_header([tidy(cell) for cell in rows[at]]))
+    return next(named, next(at for at in wide if filled[at] >= min(usual, max(2, usual - 1))))
+
+
+def sniff(path: Path, is_header: HeaderTest) -> Layout:
+    """Work out a text table's layout. ``is_header`` recognises its header row."""
+    try:
+        encoding, skipped, notes = _encoding(path)
+        with path.open("rb") as file:
+            file.seek(skipped)
+            head = codecs.getincrementaldecoder(encoding)().decode(file.read(MAX_LINE_BYTES))
+    except OSError as error:
+        cause = f"The file cannot be opened ({error.strerror})"
+        raise InputError(path, cause, "Check that it exists and that you may read it.") from error
+    except UnicodeError as error:
+        raise InputError(path, f"It is not valid {error}", SAVE_AS_CSV) from error
+    if "\0" in head or head.startswith("PK\x03\x04"):
+        raise InputError(path, "It is not a text table", SAVE_AS_CSV)
+    lines = io.StringIO(head, newline="").readlines()[:_HEAD_ROWS]
+    delimiter, rows, ends = _split(path, lines, is_header)
+    at = find_header(rows, is_header)
+    if at is None:
+        raise InputError(path, "The table is empty", "Give it a header row, and rows below it.")
+    header = [tidy(cell) for cell in rows[at]]
+    body = [row for row in rows[at + 1 :] if any(row)]
+    if body and all(len(row) == len(header) + 1 for row in body):
+        # R leaves out the title of its row names; some exports end every row with a delimiter.
+        header.insert(0 if any(row[-1] for row in body) else len(header), "")
+    start = skipped + len("".join(lines[: ends[at]]).encode(encoding))
+    return Layout(path, encoding, delimiter, tuple(header), start, ends[at] + 1, tuple(notes))
+
+
+def read_rows(layout: Layout) -> list[tuple[int, list[str]]]:
+    """All the rows of a small table, each with the number of its line."""
+    text = _decode(layout, layout.path.read_bytes()[layout.start :])
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=layout.delimiter,
+        skipinitialspace=True,
+        strict=False,
+    )
+    try:
+        return [(layout.first_line + reader.line_num - 1, row) for row in reader]
+    except csv.Error as error:
+        raise InputError(layout.path, f"It is not a table ({error})", SAVE_AS_CSV) from error
+
+
+def blocks(layout: Layout) -> Iterator[Block]:
+    """The table's rows, cut at line ends into blocks of a few megabytes."""
+    with layout.path.open("rb") as file:
+        offset = file.seek(layout.start)
+        while data := file.read(_BLOCK_BYTES):
+            size = len(data) if len(data) < _BLOCK_BYTES else _after_last_line(layout, data)
+            yield Block(offset, size)
+            offset = file.seek(offset + size)
+
+
+def read_block(layout: Layout, block: Block, columns: Sequence[int] | None = None) -> pa.Table:
+    """The block's cells as text, in columns named by position. An empty line is a row of them."""
+    with layout.path.open("rb") as file:
+        file.seek(block.offset)
+        data = file.read(block.size)
+    if layout.encoding != "utf-8":
+        data = _decode(layout, data).encode()
+    names = [str(column) for column in range(len(layout.header))]
+    odd_rows: list[pyarrow.csv.InvalidRow] = []
+
+    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f' \t\x1a"{layout.delimiter}'):
+            return "skip"
+        odd_rows.append(row)
+        return "error"
+
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.delimiter, ignore_empty_lines=False, invalid_row_handler=on_odd_row
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[names[column] for column in columns or ()],
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        cause = "It cannot be read as a table"
+        for row in odd_rows[:1]:
+            cause = (
+                f"The row '{row.text[:80]}' has {row.actual_columns} cells, "
+                f"and the header {row.expected_columns}"
+            )
+        raise InputError(
+            layout.path, cause, f"Correct or remove that row. {SAVE_AS_CSV}"
+        ) from error
+
+
+def _encoding(path: Path) -> tuple[str, int, list[str]]:
+    """The encoding, the length of the byte-order mark, and notes."""
+    with path.open("rb") as file:
+        head = file.read(200)
+        for mark, encoding in _MARKS.items():
+            if head.startswith(mark):
+                return encoding, len(mark), []
+        for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
+            if 0.8 * len(high_bytes) < high_bytes.count(0) > 0.9 * head.count(0):
+                return encoding, 0, []
+        file.seek(0)
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            while data := file.read(_BLOCK_BYTES):
+                decoder.decode(data)
+            decoder.decode(b"", final=True)
+        except UnicodeDecodeError:
+            unassigned = re.search(rb"[\x81\x8d\x8f\x90\x9d]", data)
+            note = f"{path.name} is not UTF-8, and was read as Western European text."
+            return "latin-1" if unassigned else "cp1252", 0, [note]
+    return "utf-8", 0, []
+
+
+def _decode(layout: Layout, data: bytes) -> str:
+    try:
+        return data.decode(layout.encoding)
+    except UnicodeDecodeError as error:
+        raise InputError(layout.path, f"It is not {layout.encoding} text", SAVE_AS_CSV) from error
+
+
+def _split(
+    path: Path, lines: list[str], is_header: HeaderTest
+) -> tuple[str, list[list[str]], list[int]]:
+    """The delimiter, the rows that it gives, and the number of lines up to each row's end."""
+    candidates = []
+    for delimiter in (*_DELIMITERS, " ", _NO_DELIMITER):
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+        try:
+            numbered = [(row, reader.line_num) for row in reader]
+        except csv.Error:
+            continue
+        rows = [row for row, _ in numbered]
+        at = find_header(rows, is_header) or 0
+        width = len(rows[at]) if rows else 0
+        body = [len(row) for row in rows[at + 1 :] if any(row)]
+        # Only R's write.table parts cells with spaces, and it quotes the header.
+        if delimiter == " " and not (rows and lines[numbered[at][1] - 1].startswith('"')):
+            continue
+        row_names = bool(body) and all(
+            len(row) == width + 1 and row[0].isdigit() for row in rows[at + 1 :] if any(row)
+        )
+        if width > 1 or row_names or delimiter == _NO_DELIMITER:
+            known = bool(rows) and is_header([tidy(cell) for cell in rows[at]])
+            regular = row_names or 10 * body.count(width) >= 9 * len(body)
+            merit = (known, delimiter != _NO_DELIMITER, regular, width)
+            candidates.append((merit, delimiter, rows, [end for _, end in numbered]))
+    if not candidates:
+        raise InputError(path, "It is not a table", SAVE_AS_CSV)
+    return max(candidates, key=lambda candidate: candidate[0])[1:]
+
+
+def _after_last_line(layout: Layout, data: bytes) -> int:
+    for line_end in ("\n".encode(layout.encoding), "\r".encode(layout.encoding)):
+        at = data.rfind(line_end)
+        while at > 0 and at % len(line_end):
+            at = data.rfind(line_end, 0, at)
+        if at >= 0:
+            return at + len(line_end)
+    raise InputError(layout.path, f"A line is longer than {_BLOCK_BYTES:,} bytes", SAVE_AS_CSV)
