@@ -1,0 +1,39 @@
+"""The one gate model that every workspace reader produces."""
+
+from dataclasses import dataclass
+
+from .compensation import Compensation
+from .shapes import GatePath, Shape
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A population: the events of its parent, ``path[:-1]``, that lie in ``shape``.
+
+    ``stored_count`` is the count that the workspace holds, if it holds one.
+    """
+
+    path: GatePath
+    shape: Shape
+    stored_count: int | None = None
+
+
+@dataclass(frozen=True)
+class GateSet:
+    """One sample's gates.
+
+    ``compensation`` is the workspace's matrix for the sample. Where it is None, the workspace has
+    none, and the one in the sample's file stands. ``notes`` say what was assumed or repaired, and
+    ``skipped`` which gates could not be read.
+    """
+
+    gates: tuple[Gate, ...]
+    compensation: Compensation | None = None
+    notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+
+def skipped_note(path: GatePath, reason: str, *, below: int = 0) -> str:
+    """The sentence that tells the user of a gate that is not applied."""
+    others = {0: "", 1: ", with the gate below it"}.get(below, f", with the {below} gates below it")
+    return f"The gate {'/'.join(path)} is skipped{others}: {reason.rstrip('.')}."

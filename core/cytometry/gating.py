@@ -1,0 +1,188 @@
+"""Applying a gate set to a sample's events, chunk by chunk."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..threads import thread_map
+from .axes import BoundAxis, Described, bind_axis
+from .gates import Gate, GateSet, skipped_note
+from .lookup import as_floats
+from .regions import RegionTest, outline_vertices, region_test
+from .shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Region, Shape, axes_of, parts
+
+_BLOCK = 1 << 16  # events gated at a time: a block and its positions stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A gate as it is drawn. ``y`` is None for a range on a histogram.
+
+    ``vertices`` (k × 2) are positions on the axes, infinite on open sides. ``outside`` is set when
+    the gate keeps the events outside the outline.
+    """
+
+    x: Axis
+    y: Axis | None
+    vertices: Floats
+    outside: bool = False
+
+
+@dataclass
+class _Events:
+    """One parent's events in a block, with their positions on the axes that its children use."""
+
+    block: Floats
+    rows: Ints
+    positions: dict[Axis, Floats] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BoundGates:
+    """The gates that can be applied to one sample, parents first. Made by `bind`."""
+
+    gates: tuple[Gate, ...]
+    notes: tuple[str, ...]
+    skipped: tuple[str, ...]
+    _axes: Mapping[Axis, BoundAxis] = field(repr=False)
+    _tests: Mapping[Region, RegionTest] = field(repr=False)
+    _rows: Mapping[GatePath, int] = field(repr=False)
+    _channels: int = field(repr=False)
+
+    def apply(self, events: Floats) -> Bools:
+        """Gates × events: whether each event is in each gate and in all of its ancestors.
+
+        ``events`` are any rows of the sample, uncompensated and with all channels. An event is in
+        no region on whose axes it is NaN.
+        """
+        events = self._checked(events)
+        inside = np.zeros((len(self.gates), len(events)), dtype=bool)
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(events), _BLOCK)]
+        thread_map(lambda block: self._gate_block(events[block], inside[:, block]), blocks)
+        return inside
+
+    def values(self, events: Floats, axis: Axis) -> Floats:
+        """The positions of ``events`` on an axis of one of the gates."""
+        with np.errstate(all="ignore"):
+            return self._axes[axis].positions(self._checked(events), np.arange(len(events)))
+
+    def outline(self, path: GatePath) -> Outline | None:
+        """How to draw a gate; None for a Boolean gate, or one of more than two dimensions."""
+        if path not in self._rows:
+            return None
+        shape = self.gates[self._rows[path]].shape
+        region = shape.shape if isinstance(shape, Not) else shape
+        if not isinstance(region, Region) or len(region.axes) > 2:
+            return None
+        y = region.axes[1] if len(region.axes) == 2 else None
+        return Outline(region.axes[0], y, outline_vertices(region), isinstance(shape, Not))
+
+    def _checked(self, events: Floats) -> Floats:
+        if events.ndim != 2 or events.shape[1] != self._channels:
+            raise ValueError(f"expected events × {self._channels} channels, got {events.shape}")
+        return np.ascontiguousarray(as_floats(events))
+
+    def _gate_block(self, block: Floats, inside: Bools) -> None:
+        last_child = {gate.path[:-1]: row for row, gate in enumerate(self.gates)}
+        parents = {(): _Events(block, np.arange(len(block)))}
+        with np.errstate(all="ignore"):
+            for row, gate in enumerate(self.gates):
+                parent = parents[gate.path[:-1]]
+                members = parent.rows.compress(self._test(gate.shape, parent, inside))
+                inside[row][members] = True
+                if gate.path in last_child:
+                    parents[gate.path] = _Events(block, members)
+                if last_child[gate.path[:-1]] == row:
+                    del parents[gate.path[:-1]]
+
+    def _test(self, shape: Shape, events: _Events, inside: Bools) -> Bools:
+        if isinstance(shape, Member):
+            return inside[self._rows[shape.path]][events.rows]
+        if isinstance(shape, Not):
+            return ~self._test(shape.shape, events, inside)
+        if isinstance(shape, AllOf | AnyOf):
+            combine = np.logical_and if isinstance(shape, AllOf) else np.logical_or
+            verdicts = np.full(len(events.rows), isinstance(shape, AllOf))
+            for operand in shape.shapes:
+                combine(verdicts, self._test(operand, events, inside), out=verdicts)
+            return verdicts
+        for axis in shape.axes:
+            if axis not in events.positions:
+                events.positions[axis] = self._axes[axis].positions(events.block, events.rows)
+        return self._tests[shape]([events.positions[axis] for axis in shape.axes])
+
+
+def _needs(gate: Gate) -> set[GatePath]:
+    """The gates that have to be applied before this one."""
+    others = {part.path for part in parts(gate.shape) if isinstance(part, Member)}
+    return others | ({gate.path[:-1]} if len(gate.path) > 1 else set())
+
+
+def _in_order(gates: Mapping[GatePath, Gate]) -> list[Gate]:
+    """The gates whose needs can be met, in the order given unless they have to wait."""
+    done: dict[GatePath, Gate] = {}
+    waiting: dict[GatePath, list[GatePath]] = defaultdict(list)
+    unmet: dict[GatePath, set[GatePath]] = {}
+    for path, gate in gates.items():
+        unmet[path] = {need for need in _needs(gate) if need not in done}
+        for need in unmet[path]:
+            waiting[need].append(path)
+        ready = deque([] if unmet[path] else [path])
+        while ready:
+            finished = ready.popleft()
+            done[finished] = gates[finished]
+            for other in waiting.pop(finished, []):
+                unmet[other].discard(finished)
+                if not unmet[other]:
+                    ready.append(other)
+    return list(done.values())
+
+
+def _skipped_notes(
+    gates: Mapping[GatePath, Gate], applied: Mapping[GatePath, int], faults: Mapping[GatePath, str]
+) -> list[str]:
+    """One note for the top of each branch that is not applied."""
+    below: dict[GatePath, int] = {}
+    for path in (path for path in gates if path not in applied):
+        lineage = (path[:depth] for depth in range(1, len(path) + 1))
+        top = next(one for one in lineage if one in gates and one not in applied)
+        below[top] = below.get(top, 0) + (top != path)
+    notes = []
+    for path, count in below.items():
+        unmet = "/".join(min(_needs(gates[path]) - applied.keys(), default=()))
+        reason = faults.get(path, f"it is built on the gate {unmet}, which is not applied")
+        notes.append(skipped_note(path, reason, below=count))
+    return notes
+
+
+def bind(gate_set: GateSet, source: Described) -> BoundGates:
+    """Fit gates to a sample's channels.
+
+    A gate that cannot be applied is left out, with those that depend on it: ``skipped`` says why.
+    ``notes`` and ``skipped`` include the gate set's own.
+    """
+    gates = {gate.path: gate for gate in gate_set.gates}
+    if len(gates) < len(gate_set.gates):
+        raise ValueError("two gates have the same path")
+    axes: dict[Axis, BoundAxis] = {}
+    tests: dict[Region, RegionTest] = {}
+    faults: dict[GatePath, str] = {}
+    for gate in gate_set.gates:
+        try:
+            for axis in axes_of(gate.shape):
+                if axis not in axes:
+                    axes[axis] = bind_axis(axis, gate_set.compensation, source)
+            for part in parts(gate.shape):
+                if not isinstance(part, Member) and part not in tests:
+                    tests[part] = region_test(part)
+        except ValueError as error:
+            faults[gate.path] = str(error)
+    ordered = _in_order({path: gate for path, gate in gates.items() if path not in faults})
+    rows = {gate.path: row for row, gate in enumerate(ordered)}
+    skipped = (*gate_set.skipped, *_skipped_notes(gates, rows, faults))
+    return BoundGates(
+        tuple(ordered), gate_set.notes, skipped, axes, tests, rows, len(source.channels)
+    )

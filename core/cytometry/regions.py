@@ -1,0 +1,157 @@
+"""Which positions lie in a rectangle, a polygon or an ellipsoid."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from numba import njit
+
+from ..arrays import Bools, Floats
+from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
+from .transforms import Biex, Linear, Log
+
+RegionTest = Callable[[Sequence[Floats]], Bools]
+_OUTLINE_POINTS = 180
+
+
+def region_test(region: Region) -> RegionTest:
+    """A function from the positions on each of the region's axes to the verdicts.
+
+    Raises `ValueError` for a region that encloses nothing definite.
+    """
+    if isinstance(region, Rectangle):
+        if not region.axes or np.isnan([region.low, region.high]).any():
+            raise ValueError("its bounds are missing")
+        return partial(_in_rectangle, region)
+    if isinstance(region, Polygon):
+        return _polygon_test(region)
+    whiten = np.linalg.inv(ellipse_radii(region))
+    if region.bins is None:
+        return partial(_in_ellipsoid, np.array(region.centre), whiten)
+    corners = np.floor(outline_vertices(region) * region.bins + 0.5)
+    return _GridPolygon(region.axes, corners, region.bins)
+
+
+def _in_rectangle(region: Rectangle, positions: Sequence[Floats]) -> Bools:
+    inside = np.ones(len(positions[0]), dtype=bool)
+    for values, low, high in zip(positions, region.low, region.high, strict=True):
+        inside &= values >= low
+        if high != math.inf:
+            inside &= values < high
+    return inside
+
+
+def ellipse_radii(region: Ellipsoid) -> Floats:
+    """An ellipsoid's radii, as columns, the longest first."""
+    covariance, size = np.array(region.covariance), len(region.axes)
+    fits = size > 0 and covariance.shape == (size, size) and len(region.centre) == size
+    if fits and (np.abs([*covariance.flat, *region.centre]) < 1e100).all():
+        # A quadratic form only sees the symmetric part of its matrix, the covariance's inverse.
+        form = np.linalg.pinv(covariance, rcond=1e-30)
+        strengths, directions = np.linalg.eigh((form + form.T) / 2)
+        if strengths[0] > 0:
+            return directions / np.sqrt(strengths)
+    raise ValueError("its ellipse has no area")
+
+
+def _in_ellipsoid(centre: Floats, whiten: Floats, positions: Sequence[Floats]) -> Bools:
+    offsets = [values - middle for values, middle in zip(positions, centre, strict=True)]
+    distance = np.zeros(len(offsets[0]))
+    for row in whiten:
+        distance += sum(weight * offset for weight, offset in zip(row, offsets, strict=True)) ** 2
+    return distance <= 1 + 1e-12
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _in_polygon(xs: Floats, ys: Floats, vertices: Floats, inside: Bools) -> None:
+    """Even-odd rule, one side at a time over runs of events, so that the loop is vectorised."""
+    state = np.empty(1024, dtype=np.int64)  # bit 0: inside; bit 1: on a side
+    for start in range(0, xs.size, state.size):
+        x, y = xs[start : start + state.size], ys[start : start + state.size]
+        state[:] = 0
+        for k in range(len(vertices)):
+            x0, y0, x1, y1 = vertices[k - 1, 0], vertices[k - 1, 1], vertices[k, 0], vertices[k, 1]
+            if y0 > y1:  # a side that two polygons share must round alike in both
+                x0, y0, x1, y1 = x1, y1, x0, y0
+            left, right = min(x0, x1), max(x0, x1)
+            for i in range(x.size):
+                side = (x1 - x0) * (y[i] - y0) - (y1 - y0) * (x[i] - x0)
+                crosses = (y0 <= y[i]) & (y[i] < y1) & (side > 0)
+                on = (side == 0) & (y0 <= y[i]) & (y[i] <= y1) & (left <= x[i]) & (x[i] <= right)
+                state[i] = (state[i] ^ np.int64(crosses)) | (np.int64(on) << 1)
+        for i in range(x.size):
+            inside[start + i] = state[i] != 0
+
+
+def _exact_polygon(vertices: Floats, positions: Sequence[Floats]) -> Bools:
+    inside = np.empty(len(positions[0]), dtype=bool)
+    _in_polygon(positions[0], positions[1], vertices, inside)
+    return inside
+
+
+def _cells(axis: Axis, positions: Floats, bins: int) -> Floats:
+    """FlowJo's channel numbers: it rounds on the scales that it calculates, and truncates on
+    those that it looks up in a table."""
+    half = 0.5 if isinstance(axis.transform, Linear | Log) else 0.0
+    return np.floor(positions * bins + (half + 1e-9))
+
+
+@njit(cache=True, nogil=True)
+def _look_up(xs: Floats, ys: Floats, mask: Bools, inside: Bools) -> None:
+    last_x, last_y = mask.shape[0] - 1.0, mask.shape[1] - 1.0
+    for i in range(xs.size):
+        x, y = xs[i], ys[i]
+        known = x == x and y == y
+        inside[i] = known and mask[int(min(max(x, 0.0), last_x)), int(min(max(y, 0.0), last_y))]
+
+
+@dataclass(frozen=True)
+class _GridPolygon:
+    """A polygon whose corners and events are both moved to the cells of a grid, as in FlowJo."""
+
+    axes: tuple[Axis, ...]
+    corners: Floats
+    bins: int
+
+    @cached_property
+    def mask(self) -> Bools:
+        # The last entry of a biexponential's table is a cell of its own.
+        shape = [self.bins + isinstance(axis.transform, Biex) for axis in self.axes]
+        cells = np.indices(shape, dtype=np.float64).reshape(2, -1)
+        return _exact_polygon(self.corners, list(cells)).reshape(shape)
+
+    def __call__(self, positions: Sequence[Floats]) -> Bools:
+        x, y = (_cells(*pair, self.bins) for pair in zip(self.axes, positions, strict=True))
+        inside = np.empty(len(x), dtype=bool)
+        _look_up(x, y, self.mask, inside)
+        return inside
+
+
+def _polygon_test(region: Polygon) -> RegionTest:
+    vertices = np.array(region.vertices, dtype=np.float64)
+    if len(vertices) < 3:
+        raise ValueError("its polygon has fewer than three corners")
+    if not (np.abs(vertices) < 1e100).all():
+        raise ValueError("a corner of its polygon is off the scale")
+    if region.bins is None:
+        return partial(_exact_polygon, vertices)
+    cells = [_cells(*pair, region.bins) for pair in zip(region.axes, vertices.T, strict=True)]
+    return _GridPolygon(region.axes, np.column_stack(cells), region.bins)
+
+
+def outline_vertices(region: Region) -> Floats:
+    """The corners of a region of one or two axes, in turn. Open sides are infinite."""
+    if isinstance(region, Polygon):
+        return np.array(region.vertices)
+    if isinstance(region, Rectangle):
+        left, bottom = (*region.low, -math.inf)[:2]
+        right, top = (*region.high, math.inf)[:2]
+        return np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+    radii = ellipse_radii(region)
+    major, minor = np.linalg.norm(radii, axis=0)
+    # Even angles seen from the centre, which is how FlowJo turns an ellipse into a polygon.
+    angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS, endpoint=False)
+    on_circle = np.column_stack([np.cos(angles) / major, np.sin(angles) / minor])
+    return region.centre + on_circle / np.linalg.norm(on_circle, axis=1, keepdims=True) @ radii.T

@@ -1,0 +1,150 @@
+"""Choosing the scale on which a marker is analysed, and labelling its axis."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .transforms import Arcsinh, Identity, Linear, Logicle, Transform
+
+_MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm|standard biotools", re.IGNORECASE)
+_METAL = re.compile(r"[A-Z][a-z]?\d{2,3}\)?D[id]$")
+_DECADES = 4.5
+_USUAL_TOP = 262144.0
+_SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Ranged(Protocol):
+    """A channel, with the top of its scale."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def range(self) -> float: ...
+
+
+def parse_transform(text: str, *, top: float) -> Transform:
+    """The transform written as ``none``, ``logicle``, ``logicle:T,W,M,A`` or ``asinh:COFACTOR``.
+
+    A bare ``logicle`` has the usual W = 0.5, M = 4.5 and A = 0, and ends at ``top``.
+    """
+    name, _, arguments = text.strip().casefold().partition(":")
+    try:
+        numbers = [float(part) for part in arguments.split(",")] if arguments.strip() else []
+        match name.strip(), numbers:
+            case "none" | "linear", []:
+                return Identity()
+            case "logicle", []:
+                return Logicle(float(top), 0.5, _DECADES, 0.0)
+            case "logicle", [t, w, m, a]:
+                return Logicle(t, w, m, a)
+            case "asinh" | "arcsinh", [cofactor]:
+                return Arcsinh(cofactor)
+        cause = "there is no such transform"
+    except ValueError:
+        cause = "these numbers make no scale"
+    remedy = "Write none, logicle, logicle:T,W,M,A or asinh:COFACTOR, such as asinh:5."
+    raise InputError(f"transform '{text}'", cause, remedy)
+
+
+def _is_log_amplified(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+    if keywords.get("$DATATYPE", "I").upper() != "I":
+        return False
+    keys = (key for key, value in keywords.items() if value.strip() == channel.name)
+    number = next((found[1] for key in keys if (found := re.fullmatch(r"\$P(\d+)N", key))), None)
+    return re.match(r"\s*0*\.?0*[1-9]", keywords.get(f"$P{number}E", "")) is not None
+
+
+def _looks_transformed(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> bool:
+    """Whether values are on a display scale: a few units, or FlowJo's 256 to 4,096 channels.
+
+    Raw fluorescence of a dim marker is small too, but it comes from an instrument with a wide
+    range, or it crowds around zero under a long tail.
+    """
+    low, median, high, highest = np.percentile(values, [5, 50, 99.5, 100])
+    from_instrument = "$CYT" in keywords and channel.range > 4096
+    if highest <= 20:
+        return not from_instrument or (highest > 0 and low > -highest / 2 and high > highest / 3)
+    return highest <= 4600 and not from_instrument and low >= 0 and median >= high / 12
+
+
+def default_transform(
+    values: Floats, *, channel: Ranged, keywords: Mapping[str, str], scatter: bool
+) -> str:
+    """A transform that fits one channel's compensated values, as `parse_transform` reads it.
+
+    Scatter and values that are already transformed stay as they are, and ion counts get
+    ``asinh:5``. Fluorescence, conventional or unmixed, gets a logicle whose linear part covers the
+    spread of the negative values (Parks, Roederer and Moore, 2006).
+    """
+    values = values[np.isfinite(values)]
+    top = float(f"{max(channel.range, 1.0):.7g}")
+    if _is_log_amplified(channel, keywords):
+        return _logicle_for(values, top, narrowest=0.1)
+    if scatter or not len(values):
+        return "none" if scatter else _logicle_for(values, top)
+    mass = _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name)
+    highest = float(values.max())
+    # Counts of ions are never below -1, even with the jitter that is added to them, and often zero.
+    if mass or (
+        values.min() >= -1
+        and np.mean(values <= 0) > 1e-3
+        and highest < 5e4
+        and "$CYT" not in keywords
+    ):
+        transformed = highest <= 12 and np.percentile(values, 99.5) > highest / 3
+        return "none" if transformed else "asinh:5"
+    if _looks_transformed(values, channel, keywords):
+        return "none"
+    return _logicle_for(values, top if highest < 2 * top else float(f"{highest:.3g}"))
+
+
+def _logicle_for(values: Floats, top: float, *, narrowest: float = 0.5) -> str:
+    decades = round(_DECADES + max(math.log10(top / _USUAL_TOP), 0), 2)
+    negatives = values[values < 0]
+    width = narrowest
+    if len(negatives) >= 10:
+        spread = -float(np.percentile(negatives, 5))
+        width = min(max((decades - math.log10(top / spread)) / 2, narrowest), decades / 2 - 0.01)
+    return f"logicle:{top:.10g},{round(width, 2):g},{decades:g},0"
+
+
+def _even_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
+    power = 10.0 ** math.floor(math.log10((high - low) / 6))
+    step = next(power * times for times in (1, 2, 5, 10) if (high - low) / (power * times) <= 6.5)
+    values = [step * k for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    size, unit = (1e6, "M") if step >= 5e5 else (1e3, "K") if step >= 5e3 else (1.0, "")
+    return values, [
+        f"{value / size:.8g}{unit}".replace("-", "−") if value else "0" for value in values
+    ]
+
+
+def _decade_label(value: float) -> str:
+    if abs(value) in (0, 1, 10):
+        return f"{value:g}".replace("-", "−")
+    return "−" * (value < 0) + "10" + str(round(math.log10(abs(value)))).translate(_SUPERSCRIPT)
+
+
+def axis_ticks(transform: Transform, low: float, high: float) -> tuple[list[float], list[str]]:
+    """Ticks between two positions on an axis: their positions, and labels in instrument units."""
+    first, last = transform.invert(np.array([low, high], dtype=np.float64)).tolist()
+    if not 1e-30 < last - first < math.inf:
+        return [], []
+    if not isinstance(transform, Identity | Linear):
+        powers = [10.0**power for power in range(12, -5, -1)]
+        ticks: dict[float, float] = {}
+        for value in (0.0, *powers, *(-power for power in powers)):
+            position = float(transform.apply(np.array([value]))[0])
+            # Decades crowd together around zero, where the scale is linear.
+            apart = all(abs(position - other) >= (high - low) / 14 for other in ticks)
+            if first <= value <= last and math.isfinite(position) and apart:
+                ticks[position] = value
+        if len(ticks) >= 2:
+            return sorted(ticks), [_decade_label(ticks[position]) for position in sorted(ticks)]
+    values, labels = _even_ticks(first, last)
+    return transform.apply(np.array(values)).tolist(), labels

@@ -1,0 +1,152 @@
+"""The regions that gates enclose, and the axes on which they are drawn."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .compensation import Compensation
+from .transforms import Identity, Transform
+
+GatePath = tuple[str, ...]
+_AS_IT_IS = Identity()
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """``factor * (channel - offset) / (denominator - denominator_offset)``."""
+
+    denominator: str
+    factor: float = 1.0
+    offset: float = 0.0
+    denominator_offset: float = 0.0
+    limits: tuple[float, float] = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One dimension of a gate: a channel, compensated, divided, transformed and limited, in turn.
+
+    Attributes
+    ----------
+    compensation
+        False for none, True for the gate set's matrix, or a matrix of the axis's own.
+    limits
+        Positions at which events beyond them pile up.
+    gain
+        If set, the axis shows the numbers stored in the file times this, in place of the scaling
+        by ``$PnG`` or ``$TIMESTEP``.
+    """
+
+    channel: str
+    transform: Transform = _AS_IT_IS
+    compensation: Compensation | bool = False
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    gain: float | None = None
+    ratio: Ratio | None = None
+
+    def position(self, value: float) -> float:
+        """Where a value in instrument units lies on the axis; infinities stay."""
+        return value if math.isinf(value) else float(self.transform.apply(np.array([value]))[0])
+
+
+@dataclass(frozen=True)
+class Rectangle:
+    """``low <= position < high`` on each axis; an open side is infinite. A range has one axis."""
+
+    axes: tuple[Axis, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+    @classmethod
+    def in_units(
+        cls, axes: Sequence[Axis], low: Sequence[float], high: Sequence[float]
+    ) -> "Rectangle":
+        """From bounds in instrument units."""
+        return cls(
+            tuple(axes),
+            tuple(axis.position(value) for axis, value in zip(axes, low, strict=True)),
+            tuple(axis.position(value) for axis, value in zip(axes, high, strict=True)),
+        )
+
+
+@dataclass(frozen=True)
+class Polygon:
+    """A polygon with straight sides on its axes, by the even-odd rule, boundary included.
+
+    With ``bins``, events and vertices are first moved to a grid of that many steps between 0 and 1
+    on each axis, as in FlowJo, whose usual number is 256.
+    """
+
+    axes: tuple[Axis, Axis]
+    vertices: tuple[tuple[float, float], ...]
+    bins: int | None = None
+
+    @classmethod
+    def in_units(
+        cls, x: Axis, y: Axis, vertices: Sequence[Sequence[float]], *, bins: int | None = None
+    ) -> "Polygon":
+        """From vertices in instrument units."""
+        return cls((x, y), tuple((x.position(a), y.position(b)) for a, b in vertices), bins)
+
+
+@dataclass(frozen=True)
+class Ellipsoid:
+    """Positions within a Mahalanobis distance of 1 from ``centre``.
+
+    With ``bins``, an ellipse is gated as the `Polygon` that its outline makes on that grid.
+    """
+
+    axes: tuple[Axis, ...]
+    centre: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+    bins: int | None = None
+
+
+@dataclass(frozen=True)
+class Member:
+    """The events of another gate, within that gate's own ancestors."""
+
+    path: GatePath
+
+
+@dataclass(frozen=True)
+class Not:
+    """The events outside a shape."""
+
+    shape: "Shape"
+
+
+@dataclass(frozen=True)
+class AllOf:
+    """The events that are in each of the shapes."""
+
+    shapes: tuple["Shape", ...]
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    """The events that are in at least one of the shapes."""
+
+    shapes: tuple["Shape", ...]
+
+
+Region = Rectangle | Polygon | Ellipsoid
+Shape = Region | Member | Not | AllOf | AnyOf
+
+
+def parts(shape: Shape) -> Iterator[Region | Member]:
+    """The regions and the other gates that a shape is made of."""
+    if isinstance(shape, Not):
+        yield from parts(shape.shape)
+    elif isinstance(shape, AllOf | AnyOf):
+        for operand in shape.shapes:
+            yield from parts(operand)
+    else:
+        yield shape
+
+
+def axes_of(shape: Shape) -> list[Axis]:
+    """The axes of all of a shape's regions."""
+    return [axis for part in parts(shape) if not isinstance(part, Member) for axis in part.axes]

@@ -1,0 +1,268 @@
+"""Scales on which events are shown and gated.
+
+``apply`` takes instrument units to a position on the axis, and keeps float32 as float32. All but
+`Identity` and `Arcsinh` put the axis between 0 and 1. Parameters that make no scale raise
+`ValueError`.
+"""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Protocol
+
+import numpy as np
+
+from ..arrays import Floats
+from .lookup import BrokenLine, OddCurve, as_floats
+
+_LN10 = math.log(10)
+_MAX_DECADES = 30
+
+
+class Transform(Protocol):
+    """A rising map from instrument units to an axis."""
+
+    def apply(self, x: Floats, /) -> Floats:
+        """Positions on the axis of the values ``x``."""
+
+    def invert(self, y: Floats, /) -> Floats:
+        """Values, in instrument units, at the positions ``y``."""
+
+
+def _require(condition: bool, scale: object) -> None:
+    if not condition:
+        raise ValueError(f"the scale {scale} has impossible parameters")
+
+
+def _is_size(value: float) -> bool:
+    return 1e-30 < value < 1e30
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Values as they are."""
+
+    def apply(self, x: Floats, /) -> Floats:
+        return as_floats(x)
+
+    def invert(self, y: Floats, /) -> Floats:
+        return as_floats(y)
+
+
+@dataclass(frozen=True)
+class Linear:
+    """``low`` at 0 and ``high`` at 1."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        _require(_is_size(self.high - self.low), self)
+
+    def apply(self, x: Floats, /) -> Floats:
+        return (as_floats(x) - self.low) / (self.high - self.low)
+
+    def invert(self, y: Floats, /) -> Floats:
+        return as_floats(y) * (self.high - self.low) + self.low
+
+
+@dataclass(frozen=True)
+class Log:
+    """``decades`` decades up to ``top``. Zero and negative values lie at minus infinity."""
+
+    top: float
+    decades: float
+
+    def __post_init__(self) -> None:
+        _require(_is_size(self.top) and 1e-3 < self.decades < _MAX_DECADES, self)
+
+    def apply(self, x: Floats, /) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.log10(np.maximum(as_floats(x), 0) / self.top) / self.decades + 1
+
+    def invert(self, y: Floats, /) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.top * 10 ** ((as_floats(y) - 1) * self.decades)
+
+
+@dataclass(frozen=True)
+class Arcsinh:
+    """``(asinh(x / cofactor) + shift) / span``."""
+
+    cofactor: float
+    shift: float = 0.0
+    span: float = 1.0
+
+    def __post_init__(self) -> None:
+        _require(_is_size(self.cofactor) and _is_size(self.span) and abs(self.shift) < 1e3, self)
+
+    @classmethod
+    def from_decades(cls, top: float, decades: float, negative: float = 0.0) -> "Arcsinh":
+        """Gating-ML's and FlowJo's ``fasinh``, with parameters T, M and A."""
+        _require(1e-3 < decades < _MAX_DECADES, f"arcsinh of {decades} decades")
+        return cls(top / math.sinh(decades * _LN10), negative * _LN10, (decades + negative) * _LN10)
+
+    def apply(self, x: Floats, /) -> Floats:
+        with np.errstate(over="ignore"):
+            return (np.arcsinh(as_floats(x) / self.cofactor) + self.shift) / self.span
+
+    def invert(self, y: Floats, /) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.sinh(as_floats(y) * self.span - self.shift) * self.cofactor
+
+
+def _negative_rate(rate: float, width: float) -> float:
+    """The root d of 2 ln(d / b) + w (b + d), which makes a biexponential straightest at zero."""
+    low, high = 0.0, rate
+    for _ in range(100):
+        middle = (low + high) / 2
+        if 2 * math.log(middle / rate) + width * (rate + middle) < 0:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+@dataclass(frozen=True)
+class _LinearThenLog:
+    """A scale that is linear around zero and logarithmic far from it, given by its inverse."""
+
+    top: float
+    width: float
+    decades: float
+    negative: float = 0.0
+
+    def __post_init__(self) -> None:
+        _require(
+            _is_size(self.top)
+            and 0.1 < self.decades < _MAX_DECADES
+            and 0 <= self.width < self.decades
+            and -self.width <= self.negative < _MAX_DECADES,
+            self,
+        )
+
+    @property
+    def _total(self) -> float:
+        return self.decades + self.negative
+
+    @property
+    def _zero(self) -> float:
+        return (self.width + self.negative) / self._total
+
+    def _growth(self, past_zero: Floats) -> tuple[Floats, Floats]:
+        """Up to one factor, the value and the slope at a distance above the position of zero."""
+        raise NotImplementedError
+
+    def _value_and_slope(self, past_zero: Floats) -> tuple[Floats, Floats]:
+        factor = self.top / float(self._growth(np.array(1 - self._zero))[0])
+        value, slope = self._growth(past_zero)
+        return value * factor, slope * factor
+
+    def apply(self, x: Floats, /) -> Floats:
+        return _tabulate(self)(x)
+
+    def invert(self, y: Floats, /) -> Floats:
+        offset = as_floats(y) - self._zero
+        with np.errstate(over="ignore"):
+            return np.copysign(self._value_and_slope(np.abs(offset))[0], offset)
+
+
+@lru_cache(maxsize=128)
+def _tabulate(scale: _LinearThenLog) -> OddCurve:
+    curve = scale._value_and_slope
+    return OddCurve.inverse_of(lambda y: curve(y)[0], lambda y: curve(y)[1], scale._zero)
+
+
+class Logicle(_LinearThenLog):
+    """The logicle scale of Parks, Roederer and Moore (2006), with parameters T, W, M and A."""
+
+    def _growth(self, past_zero: Floats) -> tuple[Floats, Floats]:
+        up = self._total * _LN10
+        down = _negative_rate(up, self.width / self._total)
+        weight = (up / down) ** 2
+        value = np.expm1(up * past_zero) - weight * np.expm1(-down * past_zero)
+        return value, up * np.exp(up * past_zero) + weight * down * np.exp(-down * past_zero)
+
+
+class Hyperlog(_LinearThenLog):
+    """Bagwell's hyperlog scale (2005), with Gating-ML's parameters T, W, M and A."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require(self.width > 1e-6, self)
+
+    def _growth(self, past_zero: Floats) -> tuple[Floats, Floats]:
+        up = self._total * _LN10
+        linear = 10**self.width * self._total / self.width
+        return np.expm1(up * past_zero) + linear * past_zero, up * np.exp(up * past_zero) + linear
+
+
+@dataclass(frozen=True)
+class Biex:
+    """FlowJo's biexponential: a table, beyond whose ends events pile up.
+
+    ``width`` is FlowJo's width basis, such as -10. Zero falls on a whole channel of the table,
+    which is why this is not quite a logicle.
+    """
+
+    top: float = 262144.0
+    width: float = -10.0
+    decades: float = 4.418539922
+    negative: float = 0.0
+    channels: int = 4096
+
+    def __post_init__(self) -> None:
+        _require(
+            _is_size(self.top)
+            and self.width <= -1
+            and math.log10(-self.width) / 2 + 0.1 < self.decades < _MAX_DECADES
+            and abs(self.negative) < _MAX_DECADES
+            and 16 <= self.channels <= 65536,
+            self,
+        )
+
+    def apply(self, x: Floats, /) -> Floats:
+        return _biex_table(self)(x)
+
+    def invert(self, y: Floats, /) -> Floats:
+        return _biex_table(self).invert(y)
+
+
+@lru_cache(maxsize=128)
+def _biex_table(scale: Biex) -> BrokenLine:
+    half_width = math.log10(-scale.width) / 2
+    below, above = max(scale.negative, 0) + half_width, scale.decades - half_width
+    zero = min(int(scale.channels * below / (below + above)), scale.channels // 2)
+    decades = below * scale.channels / zero if zero else above
+    up = decades * _LN10
+    down = _negative_rate(up, half_width / decades)
+    position = np.arange(zero, scale.channels + 1) / (scale.channels + 1)
+    weight = math.exp((up + down) * (half_width + below) / decades)
+    curve = np.exp(up * position) - weight * np.exp(-down * position)
+    positive = (curve - curve[0]) * scale.top / math.exp(up)
+    return BrokenLine.through(np.concatenate([-positive[zero:0:-1], positive]))
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A scale given by its values at even steps along the axis, as FlowJo 9 stores it."""
+
+    values: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        self.apply(np.zeros(1))
+
+    @cached_property
+    def _line(self) -> BrokenLine:
+        return BrokenLine.through(np.array(self.values))
+
+    def apply(self, x: Floats, /) -> Floats:
+        return self._line(x)
+
+    def invert(self, y: Floats, /) -> Floats:
+        return self._line.invert(y)
+
+    def __repr__(self) -> str:
+        digest = hashlib.sha256(np.array(self.values, dtype="<f8").tobytes()).hexdigest()
+        return f"Tabulated({digest[:24]})"

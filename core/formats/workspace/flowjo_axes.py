@@ -1,0 +1,200 @@
+"""A FlowJo sample's matrix and scales, from which its gates' axes are made."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from ...cytometry.compensation import Compensation, from_spillover
+from ...cytometry.shapes import Axis, Ratio
+from ...cytometry.transforms import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Transform
+from ...errors import InputError
+from .document import number, to_count, to_number
+
+PLOT = (0.0, 1.0)
+_PARAMETER = r'\s*<\s*Param\s+name\s*=\s*"([^"]+)"\s*/?\s*>\s*'
+_RATIO = re.compile(f"{_PARAMETER}/{_PARAMETER}")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A sample's matrix, how its outputs' names are marked, and why it is unusable, if it is."""
+
+    compensation: Compensation | None = None
+    prefix: str = "Comp-"
+    suffix: str = ""
+    fault: str = ""
+
+    def output(self, name: str) -> str | None:
+        """The channel of which ``name`` is the compensated version, if it is marked as one."""
+        marked = name.startswith(self.prefix) and name.endswith(self.suffix)
+        return name[len(self.prefix) : len(name) - len(self.suffix)] if marked else None
+
+
+def read_matrix(element: Element | None, path: Path) -> Matrix:
+    """A ``spilloverMatrix`` (from FlowJo 7.5 on) or a ``CompensationMatrix``."""
+    if element is None:
+        return Matrix()
+    marks = Matrix(None, element.get("prefix", "Comp-"), element.get("suffix", ""))
+    rows = element.findall("spillover") or element.findall("Channel")
+    if not rows:  # Stands for the matrix in the FCS file.
+        return marks
+    try:
+        method = element.get("weightOptAlgorithmType") or "OLS"
+        spectra = [{_name(cell): number(cell, "value") for cell in row} for row in rows]
+        outputs, detectors = [_name(row) for row in rows], list(spectra[0])
+        if any(spectrum.keys() != spectra[0].keys() for spectrum in spectra):
+            raise ValueError("the rows of its compensation matrix have different detectors")
+        if len(detectors) > len(outputs) and method != "OLS":
+            raise ValueError(f"it is unmixed with weights ({method}), which are not read")
+        values = np.array([[spectrum[name] for name in detectors] for spectrum in spectra])
+        return replace(marks, compensation=from_spillover(detectors, values, path, outputs=outputs))
+    except ValueError as error:
+        return replace(marks, fault=error.cause if isinstance(error, InputError) else str(error))
+
+
+def _name(element: Element) -> str:
+    return element.get("parameter") or element.get("name") or ""
+
+
+def read_keywords(sample: Element) -> dict[str, str]:
+    """The workspace's copy of a sample's FCS keywords."""
+    return {
+        keyword.get("name", "").upper(): keyword.get("value", "").strip()
+        for keyword in sample.iterfind("Keywords/Keyword")
+    }
+
+
+def log_scale(bottom: float, decades: float) -> Log:
+    """The logarithmic scale that starts at ``bottom``."""
+    return Log(bottom * 10 ** min(decades, 100), decades)
+
+
+def _scale(element: Element) -> Transform:
+    match element.tag:
+        case "linear":
+            return Linear(number(element, "minRange", 0), number(element, "maxRange"))
+        case "log":
+            return log_scale(number(element, "offset"), number(element, "decades"))
+        case "biex":
+            return Biex(*(number(element, key) for key in ("maxRange", "width", "pos", "neg")))
+        case "logicle" | "hyperlog":
+            scale = Logicle if element.tag == "logicle" else Hyperlog
+            return scale(*(number(element, key) for key in "TWM"), number(element, "A", 0))
+        case "fasinh":
+            return Arcsinh.from_decades(
+                *(number(element, key) for key in "TM"), number(element, "A", 0)
+            )
+        case "flog":
+            return Log(number(element, "T"), number(element, "M"))
+        case "flin":
+            return Linear(-number(element, "A", 0), number(element, "T"))
+    raise ValueError(f"FlowJo's scale '{element.tag}' is not one that is read")
+
+
+@dataclass(frozen=True)
+class SampleAxes:
+    """What decides where one sample's events lie on FlowJo's plots.
+
+    Attributes
+    ----------
+    scales
+        The element that gives each parameter's scale. FlowJo 7 has none, and works from keywords.
+    formulas
+        Derived parameters.
+    digital
+        FlowJo 7's biexponentials for digital data, by parameter, with ``""`` for all others.
+    """
+
+    keywords: Mapping[str, str]
+    matrix: Matrix
+    scales: Mapping[str, Element]
+    formulas: Mapping[str, str] = field(default_factory=dict)
+    digital: Mapping[str, Element] = field(default_factory=dict)
+
+    def unscaled(self, name: str) -> Axis:
+        """The axis of a parameter, in instrument units."""
+        if name not in self.formulas:
+            return self._channel(name)
+        if (ratio := _RATIO.fullmatch(self.formulas[name])) is None:
+            raise ValueError(f"{name} is a derived parameter other than a ratio of two channels")
+        above, below = self._channel(ratio[1]), self._channel(ratio[2])
+        if above.compensation != below.compensation:
+            raise ValueError(f"{name} divides compensated by uncompensated values")
+        return replace(above, ratio=Ratio(below.channel))
+
+    def scaled(self, name: str) -> Axis:
+        """The axis of a parameter as FlowJo plots it, with events piled up at its ends."""
+        axis = self.unscaled(name)
+        element = self.scales.get(name, self.scales.get(axis.channel) if not axis.ratio else None)
+        transform = self._default_scale(name, axis) if element is None else _scale(element)
+        return replace(axis, transform=transform, limits=PLOT)
+
+    def _channel(self, name: str) -> Axis:
+        output, known = self.matrix.output(name), self.matrix.compensation
+        marked = bool(self.matrix.prefix or self.matrix.suffix)
+        # FlowJo also lists the parameters that it adds among the keywords, after the file's own.
+        if marked and 0 < int(self._number(name) or 0) <= self._own_channels():
+            output = None  # The file was exported compensated, under these names.
+        if output is not None and self.matrix.fault:
+            raise ValueError(self.matrix.fault)
+        if output is not None and known is not None:
+            listed = [
+                other for other in known.outputs if output in (other, other.replace("/", "_"))
+            ]
+            if listed:
+                return Axis(output, compensation=True)
+        elif output is not None and self._number(output) and self._has_spillover():
+            return Axis(output, compensation=True)
+        return Axis(name, gain=self._gain(name))
+
+    def _own_channels(self) -> int:
+        return to_count(self.keywords.get("$PAR")) or 0
+
+    def _has_spillover(self) -> bool:
+        return any(self.keywords.get(key) for key in ("$SPILLOVER", "SPILL", "$SPILL"))
+
+    def _gain(self, name: str) -> float | None:
+        element = self.scales.get(name)
+        if element is None or element.tag != "linear" or name.casefold() != "time":
+            return None
+        gain = number(element, "gain", 1)
+        return gain if 0 < gain < math.inf else None
+
+    def _number(self, name: str) -> str | None:
+        """The channel's n in the keywords ``$PnN``."""
+        for key, value in self.keywords.items():
+            if name in (value, value.replace("/", "_")) and (
+                found := re.fullmatch(r"\$P(\d+)N", key)
+            ):
+                return found[1]
+        return None
+
+    def _default_scale(self, name: str, axis: Axis) -> Transform:
+        n = self._number(axis.channel)
+        if n is None or axis.ratio:
+            raise ValueError(f"the workspace gives no scale for {name}")
+        decades, _, bottom = self.keywords.get(f"$P{n}E", "0,0").partition(",")
+        top = to_number(self.keywords.get(f"$P{n}R"), f"range of {name}")
+        custom = self.digital.get(name)
+        if custom is None and to_number(decades, f"amplification of {name}") > 0:
+            return log_scale(to_number(bottom or "1", f"offset of {name}") or 1, float(decades))
+        shown = self.keywords.get(f"P{n}DISPLAY", "").upper()
+        linear = shown == "LIN" or (not shown and re.match("FSC?|SSC?|time", axis.channel, re.I))
+        if custom is None and top > 2**16 and not linear:
+            custom = self.digital.get("")
+            if custom is None:
+                raise ValueError(f"the workspace gives no scale for {name}")
+        if custom is None:
+            return Linear(0, top / (to_number(self.keywords.get(f"$P{n}G") or "1", "gain") or 1))
+        # FlowJo 7.5 and 7.6 write a biexponential's settings under a logicle's names.
+        keys = (
+            ("m", "T", "w")
+            if custom.tag == "logicle"
+            else ("widthBasis", "posDecades", "extraNegDecades")
+        )
+        return Biex(top, *(number(custom, key) for key in keys))

@@ -1,0 +1,126 @@
+"""The shapes of FlowJo's gates."""
+
+import math
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from ...cytometry.shapes import Axis, Ellipsoid, Not, Polygon, Rectangle, Region, Shape
+from .document import number
+from .flowjo_axes import SampleAxes
+
+_GRID = 256
+_BOXES = ("RectangleGate", "RangeGate")
+_EDGE = 1e-6
+
+
+def plot_rectangle(axes: Sequence[Axis], low: Sequence[float], high: Sequence[float]) -> Rectangle:
+    """From bounds in instrument units. A side on the plot's edge takes in what lies beyond."""
+    lows, highs = [], []
+    for axis, bounds in zip(axes, zip(low, high, strict=True), strict=True):
+        start, stop = (axis.position(value) for value in sorted(bounds))
+        lows.append(-math.inf if start <= axis.limits[0] + _EDGE else start)
+        highs.append(math.inf if stop >= axis.limits[1] - _EDGE else stop)
+    return Rectangle(tuple(axes), tuple(lows), tuple(highs))
+
+
+def plot_position(axis: Axis, value: float) -> float:
+    """Where a vertex is drawn. On a logarithmic axis, zero and less are drawn at the edge."""
+    position = axis.position(value)
+    return axis.limits[0] if position == -math.inf else position
+
+
+def ellipse_through(
+    x: Axis, y: Axis, ends: Sequence[Sequence[float]], *, bins: int | None = None
+) -> Ellipsoid:
+    """The ellipse whose two diameters end at these four positions, pair by pair."""
+    if len(ends) != 4 or not (np.abs(ends) < 1e30).all():
+        raise ValueError("its ellipse does not have four points on its edge")
+    points = np.array(ends)
+    radii = np.array([points[1] - points[0], points[3] - points[2]]) / 2
+    covariance = tuple(map(tuple, (radii.T @ radii).tolist()))
+    return Ellipsoid((x, y), tuple(points.mean(axis=0).tolist()), covariance, bins)
+
+
+def _parameter(dimension: Element) -> str:
+    """The name on a ``dimension``, or on FlowJo 7.2's ``RangeGate``."""
+    names = [child.get("name", "") for child in dimension if child.get("name")]
+    if not names:
+        raise ValueError("one of its axes names no channel")
+    return names[0]
+
+
+def _rectangle(gate: Element, sample: SampleAxes) -> Rectangle:
+    dimensions = gate.findall("dimension") or list(gate.iter("RangeGate"))
+    axes = []
+    for name in map(_parameter, dimensions):
+        try:
+            axes.append(sample.scaled(name))
+        except ValueError:  # Any rising scale gives a rectangle the same events.
+            axes.append(sample.unscaled(name))
+    low = [number(dimension, "min", -math.inf) for dimension in dimensions]
+    high = [number(dimension, "max", math.inf) for dimension in dimensions]
+    return plot_rectangle(axes, low, high)
+
+
+def _plane(gate: Element, sample: SampleAxes) -> tuple[Axis, Axis]:
+    older = sorted(gate.findall("Axis"), key=lambda axis: axis.get("dimension", ""))
+    names = [_parameter(one) for one in gate.findall("dimension")]
+    names = names or [axis.get("name", "") for axis in older]
+    if len(names) != 2:
+        raise ValueError("it does not have two axes")
+    return sample.scaled(names[0]), sample.scaled(names[1])
+
+
+def _points(holder: Element | None) -> list[tuple[float, float]]:
+    if holder is None:
+        return []
+    points = [(number(point, "x"), number(point, "y")) for point in holder.findall("Point")]
+    for vertex in holder.findall("vertex"):
+        if len(coordinates := vertex.findall("coordinate")) != 2:
+            raise ValueError("one of its corners does not have two coordinates")
+        points.append((number(coordinates[0], "value"), number(coordinates[1], "value")))
+    return points
+
+
+def _polygon(gate: Element, sample: SampleAxes) -> Polygon:
+    x, y = _plane(gate, sample)
+    bins = number(gate, "gateResolution", 256)
+    vertices = tuple((plot_position(x, a), plot_position(y, b)) for a, b in _points(gate))
+    return Polygon((x, y), vertices, int(bins) if 2 <= bins <= 1024 else None)
+
+
+def _ellipse(gate: Element, sample: SampleAxes) -> Ellipsoid:
+    """Unlike other gates, an ellipse is stored in the plot's pixels."""
+    x, y = _plane(gate, sample)
+    edge = gate.find("edge") if gate.tag == "EllipsoidGate" else gate.find("EdgePoints")
+    ends = [(a / _GRID, b / _GRID) for a, b in _points(edge)]
+    return ellipse_through(x, y, ends, bins=_GRID)
+
+
+def find_gate(node: Element) -> Element | None:
+    """The element that holds a population's shape."""
+    holder = node.find("Gate")
+    if holder is not None:
+        return next(iter(holder), None)
+    return next((child for child in node if child.tag.endswith("Gate")), None)
+
+
+def read_shape(gate: Element, sample: SampleAxes) -> Shape:
+    """A gate's shape, or `ValueError` with the reason why it cannot be applied."""
+    region: Region
+    if gate.tag in _BOXES:
+        region = _rectangle(gate, sample)
+    elif gate.tag == "PolygonGate":
+        region = _polygon(gate, sample)
+    elif gate.tag in ("EllipsoidGate", "EllipseGate"):
+        region = _ellipse(gate, sample)
+    elif gate.tag == "CurlyQuad":
+        raise ValueError(
+            "it is a curly quadrant, whose curve the workspace does not hold; "
+            "redraw it in FlowJo as a polygon or a plain quadrant"
+        )
+    else:
+        raise ValueError(f"FlowJo's {gate.tag} is not a kind of gate that is read")
+    return Not(region) if gate.get("eventsInside") == "0" else region

@@ -1,0 +1,47 @@
+"""Collecting one sample's gates, so that an odd one costs only its own branch."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ...cytometry.compensation import Compensation
+from ...cytometry.gates import Gate, GateSet, skipped_note
+from ...cytometry.shapes import GatePath, Shape
+
+
+@dataclass
+class Hierarchy:
+    """The gates read so far, and what there is to tell the user."""
+
+    gates: list[Gate] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    _uses: Counter[GatePath] = field(default_factory=Counter)
+
+    def place(self, parent: GatePath, name: str | None) -> GatePath:
+        """Reserve a path for a gate, numbering it if a sibling has its name."""
+        name = name if name and name.strip() else "unnamed"
+        path = first = (*parent, name)
+        while path in self._uses:
+            self._uses[first] += 1
+            path = (*parent, f"{name} ({self._uses[first]})")
+        if path != first:
+            self.note(f"Two gates are called {'/'.join(first)}; one is shown as {path[-1]}.")
+        self._uses[path] = 1
+        return path
+
+    def add(self, path: GatePath, shape: Shape, stored_count: int | None = None) -> None:
+        """Keep a gate."""
+        self.gates.append(Gate(path, shape, stored_count))
+
+    def skip(self, path: GatePath, reason: object, *, below: int = 0) -> None:
+        """Record that a gate, and ``below`` gates under it, cannot be applied."""
+        self.skipped.append(skipped_note(path, str(reason), below=below))
+
+    def note(self, sentence: str) -> None:
+        """Record an assumption or a repair."""
+        self.notes.append(sentence)
+
+    def gate_set(self, compensation: Compensation | None = None) -> GateSet:
+        """The result."""
+        notes = tuple(dict.fromkeys(self.notes))
+        return GateSet(tuple(self.gates), compensation, notes, tuple(self.skipped))

@@ -1,0 +1,97 @@
+"""Giving each of a folder's samples its gates from a workspace."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ...cytometry.compensation import from_spillover
+from ...cytometry.gates import GateSet, skipped_note
+from ...cytometry.gating import bind
+from ...cytometry.shapes import axes_of
+from ...errors import InputError
+from ..events import EventSource
+from ..fcs import spillover
+from .model import Workspace
+from .pairing import pair_samples
+
+_NAMES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Matching:
+    """A workspace laid over a folder's samples.
+
+    Attributes
+    ----------
+    gates
+        For each sample that the workspace covers. It may know a sample and hold no gates for it.
+    groups
+        The groups that each of those samples belongs to.
+    notes
+        What was assumed, and which samples are on one side only.
+    skipped
+        Gates that exist but could not be given to a sample.
+    """
+
+    gates: Mapping[str, GateSet]
+    groups: Mapping[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+    skipped: tuple[str, ...]
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
+    """Fill in the file's own matrix for the gates that refer to it."""
+    needy = {
+        gate.path: gate
+        for gate in gates.gates
+        if any(axis.compensation is True for axis in axes_of(gate.shape))
+    }
+    if gates.compensation is not None or not needy:
+        return gates
+    try:
+        found = spillover(source)
+        return replace(gates, compensation=found and from_spillover(*found, source.path))
+    except InputError as error:
+        kept = tuple(gate for gate in gates.gates if gate.path not in needy)
+        reason = f"it needs the file's compensation. {error.cause}"
+        skipped = (*gates.skipped, *(skipped_note(path, reason) for path in needy))
+        return replace(gates, gates=kept, skipped=skipped)
+
+
+def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> Matching:
+    """Find the gates of each of ``sources``, which are keyed by sample name.
+
+    Samples are recognised by path, file name, shown name, ``$FIL`` and ``$TOT``. A workspace's
+    template, such as a plain Gating-ML file, covers each other sample that has its channels.
+    """
+    pairing = pair_samples(workspace.samples, sources)
+    found = {name: sample.gates for name, sample in pairing.pairs.items()}
+    if (template := workspace.template) is not None:
+        for name, source in sources.items():
+            if name not in found and name not in pairing.ambiguous and bind(template, source).gates:
+                found[name] = template
+    gates = {name: _with_matrix(found[name], sources[name]) for name in sources if name in found}
+    members = {group: set(identifiers) for group, identifiers in workspace.groups.items()}
+    groups = {
+        name: tuple(group for group in members if pairing.pairs[name].id in members[group])
+        if name in pairing.pairs
+        else ()
+        for name in gates
+    }
+    file = workspace.path.name
+    notes, skipped = [*workspace.notes, *pairing.notes], []
+    paired = {sample.id for sample in pairing.pairs.values()}
+    if absent := [sample.name for sample in workspace.samples if sample.id not in paired]:
+        notes.append(f"No file was found for these samples of {file}: {_listed(absent)}.")
+    if unknown := [name for name in sources if name not in gates and name not in pairing.ambiguous]:
+        notes.append(f"{file} has no gates for {_listed(unknown)}.")
+    if pairing.ambiguous:
+        skipped.append(
+            f"{file} does not show which of its samples {_listed(pairing.ambiguous)} may be, so "
+            "they get no gates. Keep the files in the folders that they were gated in."
+        )
+    return Matching(gates, groups, tuple(notes), tuple(skipped))
