@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...arrays import Floats, Ints
 from ...errors import InputError
 from ..events import Channel
-from .parameters import Parameter
+from .parameters import Parameter, row_bits
 
 Bytes = NDArray[np.uint8]
 
@@ -27,6 +27,7 @@ class FcsData:
     version: str
     parameters: tuple[Parameter, ...] = field(repr=False)
     big_endian: bool
+    packed: bool
     offset: int
 
     def read(self, start: int, stop: int) -> Floats:
@@ -35,21 +36,26 @@ class FcsData:
         precision = np.float32 if all(map(_fits_float32, self.parameters)) else np.float64
         if stop <= start:
             return np.empty((0, len(self.channels)), precision)
-        row = sum(parameter.width for parameter in self.parameters)
+        row = row_bits(self.parameters, self.packed)
+        first = start - start % 8 if self.packed else start  # Eight events end on a whole byte.
+        stored = self._map(first * row // 8, -(-(stop - first) * row // 8))
+        events = np.empty((stop - first, len(self.channels)), precision)
+        # Blocks that stay in the processor's cache, since columns are visited one at a time.
+        step = 8 * max(8, 2**19 // row)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for at in range(0, len(events), step):
+                block, data = events[at : at + step], stored[at * row // 8 : (at + step) * row // 8]
+                if self.packed:
+                    data = _unpack(data, len(block), self.parameters)
+                self._decode(data.reshape(len(block), -1), block)
+        return events[start - first :]
+
+    def _map(self, skipped: int, size: int) -> Bytes:
         try:
-            rows = np.memmap(
-                self.path, np.uint8, "r", self.offset + start * row, (stop - start, row)
-            )
+            return np.asarray(np.memmap(self.path, np.uint8, "r", self.offset + skipped, size))
         except (OSError, ValueError) as error:
             cause = "The file was moved or changed after it was opened"
             raise InputError(self.path, cause, "Open the study again.") from error
-        events = np.empty((stop - start, len(self.channels)), precision)
-        # Blocks that stay in the processor's cache, since columns are visited one at a time.
-        step = max(64, 2**19 // row)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for at in range(0, len(events), step):
-                self._decode(np.asarray(rows[at : at + step]), events[at : at + step])
-        return events
 
     def _decode(self, rows: Bytes, events: Floats) -> None:
         first = self.parameters[0]
@@ -81,6 +87,14 @@ def stored_columns(
         kind = f"{'>' if big_endian else '<'}{'f' if parameter.floating else 'u'}{cells.shape[1]}"
         columns.append(cells.view(kind)[:, 0])
     return columns
+
+
+def _unpack(data: Bytes, count: int, parameters: tuple[Parameter, ...]) -> Bytes:
+    """A stream of bits, the least significant first, as rows of little-endian whole bytes."""
+    edges = np.cumsum([parameter.bits for parameter in parameters])
+    bits = np.unpackbits(data, count=count * edges[-1], bitorder="little").reshape(count, -1)
+    columns = np.split(bits, edges[:-1], axis=1)
+    return np.hstack([np.packbits(column, axis=1, bitorder="little") for column in columns])
 
 
 def _fits_float32(parameter: Parameter) -> bool:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 import numpy as np
 
 from .data import stored_columns
-from .parameters import Parameter
+from .parameters import Parameter, row_bits
 from .text import HEADER_BYTES, Text
 
 _HEADER_OVERFLOW = 99_999_999
@@ -13,28 +13,45 @@ _CHECKSUM_BYTES = 8
 _EXACT, _OFF_BY_ONE, _NO_END, _TOO_LONG = range(4)
 
 
+def is_packed(text: Text, parameters: tuple[Parameter, ...], size: int) -> bool:
+    """Whether integers of, say, 10 bits follow one another without filling whole bytes."""
+    if not any(parameter.bits % 8 for parameter in parameters):
+        return False
+    padded = (text.count("$TOT") or 0) * row_bits(parameters, packed=False) // 8
+    if any(_fit(span, padded, size - text.base) in (_EXACT, _OFF_BY_ONE) for span in _spans(text)):
+        return False
+    # Writers differ on the order of the bits, whatever $BYTEORD says. FlowJo's is known.
+    if not text.keywords.get("CREATOR", "").startswith("FlowJo"):
+        raise text.refusal(
+            "Its integers are bit-packed ($PnB is no multiple of 8), which is not read"
+        )
+    return True
+
+
 def locate_events(
-    file: BinaryIO, size: int, text: Text, parameters: tuple[Parameter, ...], big_endian: bool
+    file: BinaryIO,
+    size: int,
+    text: Text,
+    parameters: tuple[Parameter, ...],
+    *,
+    big_endian: bool,
+    packed: bool,
 ) -> tuple[int, int, list[str]]:
     """The position of the first event in the file, the number of events, and notes."""
-    row = sum(parameter.width for parameter in parameters)
+    bits = row_bits(parameters, packed)
+    row = row_bits(parameters, packed=False) // 8
     room = size - text.base
     spans = _spans(text)
-    total, notes = _total(text, spans, row, room)
+    total, notes = _total(text, spans, bits, room)
     if total == 0:
         return text.base, 0, ["The sample has no events."]
     if not spans:
         raise text.refusal("Neither its HEADER nor its keywords say where the events are")
-    fits = {span: fit for span in spans if (fit := _fit(span, total * row, room)) is not None}
-    if any(p.bits % 8 for p in parameters) and min(fits.values(), default=_NO_END) > _OFF_BY_ONE:
-        raise text.refusal(
-            "Its integers are bit-packed ($PnB is no multiple of 8), which is not read"
-        )
+    needed = -(-total * bits // 8)
+    fits = {span: fit for span in spans if (fit := _fit(span, needed, room)) is not None}
     if not fits:
         held = max(min(end + 1 if end > begin else room, room) - begin for begin, end in spans)
-        cause = (
-            f"It should hold {total:,} events ($TOT), but only {max(held, 0) // row:,} are there"
-        )
+        cause = f"It should hold {total:,} events ($TOT), but only {8 * max(held, 0) // bits:,} are there"
         raise text.refusal(cause, "Copy or export the file again: it was cut short.")
 
     def doubt(span: tuple[int, int]) -> tuple[int, int]:
@@ -42,12 +59,12 @@ def locate_events(
         head = file.read(row * min(total, max(1, 2**16 // row)))
         return fits[span], _implausible_values(head, parameters, big_endian)
 
-    begin, end = min(fits, key=doubt) if len(fits) > 1 else next(iter(fits))
+    begin, end = min(fits, key=fits.__getitem__ if packed or len(fits) == 1 else doubt)
     if len({span[0] for span in spans}) > 1:
         notes.append(
             f"HEADER and TEXT disagree on where the events start; byte {begin:,} was used."
         )
-    if fits[begin, end] == _TOO_LONG and end + 1 - begin >= (total + 1) * row:
+    if fits[begin, end] == _TOO_LONG and end + 1 - begin >= needed + row:
         notes.append(f"The DATA segment has room for more than the {total:,} events of $TOT.")
     elif fits[begin, end] != _EXACT:
         notes.append("The stated end of the DATA segment is off; $TOT was used to find it.")
@@ -67,15 +84,15 @@ def _spans(text: Text) -> list[tuple[int, int]]:
     ]
 
 
-def _total(text: Text, spans: list[tuple[int, int]], row: int, room: int) -> tuple[int, list[str]]:
+def _total(text: Text, spans: list[tuple[int, int]], bits: int, room: int) -> tuple[int, list[str]]:
     total = text.count("$TOT")
     if total:
         return total, []
     if total is None and text.keywords.get("$TOT"):
         raise text.refusal(f"Its number of events ($TOT '{text.keywords['$TOT']}') is not a count")
     for begin, end in spans:
-        count, rest = divmod(end + 1 - begin, row)
-        if begin < end <= room and count > 0 and rest <= 1:
+        count, rest = divmod(8 * (end + 1 - begin), bits)
+        if begin < end <= room and count > 0 and rest <= 8:
             return count, [f"$TOT gives no number of events; the DATA segment holds {count:,}."]
     if total is None:
         raise text.refusal("It does not say how many events it has ($TOT)")

@@ -26,6 +26,11 @@ class Parameter:
         return -(-self.bits // 8)
 
 
+def row_bits(parameters: tuple[Parameter, ...], packed: bool) -> int:
+    """The bits that one event takes in the file."""
+    return sum(parameter.bits if packed else 8 * parameter.width for parameter in parameters)
+
+
 def is_time(name: str) -> bool:
     """Whether ``$TIMESTEP`` applies to the channel."""
     return name.casefold() == "time"

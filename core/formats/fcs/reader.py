@@ -10,7 +10,7 @@ from ...errors import InputError
 from .data import FcsData
 from .keywords import read_spillover
 from .lmd import full_resolution, is_lmd
-from .offsets import locate_events
+from .offsets import is_packed, locate_events
 from .parameters import is_big_endian, read_parameters
 from .text import EXPORT_AGAIN, HEADER_BYTES, SIGNATURE, Text, read_text
 
@@ -83,8 +83,11 @@ def _next_data_set(file: BinaryIO, size: int, text: Text, step: int) -> int | No
 
 def _data_set(file: BinaryIO, size: int, text: Text) -> FcsData:
     channels, parameters, channel_notes = read_parameters(text)
-    big_endian = is_big_endian(text)
-    offset, n_events, offset_notes = locate_events(file, size, text, parameters, big_endian)
+    packed = is_packed(text, parameters, size)
+    big_endian = is_big_endian(text) and not packed
+    offset, n_events, offset_notes = locate_events(
+        file, size, text, parameters, big_endian=big_endian, packed=packed
+    )
     return FcsData(
         path=text.path,
         channels=channels,
@@ -94,6 +97,7 @@ def _data_set(file: BinaryIO, size: int, text: Text) -> FcsData:
         version=text.version,
         parameters=parameters,
         big_endian=big_endian,
+        packed=packed,
         offset=offset,
     )
 
