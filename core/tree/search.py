@@ -9,8 +9,9 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
-from ..embedding.lanes import LANES, fma, largest, load, load_one, maximum, splat, store
+from ..embedding.lanes import LANES, fma, load, load_one, splat, store
 from ..threads import thread_map
+from .comparisons import any_less, if_less
 
 EVENTS_A_TASK = 131_072
 POINTS_A_TASK = 64 * LANES
@@ -101,27 +102,25 @@ def _nearest_among(
     block = np.zeros((events.shape[1], LANES), np.float32)
     scores, places = np.empty(LANES, np.float32), np.empty(LANES, np.int32)
     last = len(candidates) - 1
-    zero, one, huge = splat(np.float32(0)), splat(np.float32(1)), splat(np.float32(1e30))
+    zero, one = splat(np.float32(0)), splat(np.float32(1))
     for start in range(0, len(rows), LANES):
         size = min(LANES, len(rows) - start)
         for lane in range(size):
             for m in range(events.shape[1]):
                 block[m, lane] = events[rows[start + lane], m]
-        best, winner, place = splat(np.float32(-np.inf)), zero, zero
+        best, winner, place = splat(np.float32(np.inf)), zero, zero
         for j in range(0, len(candidates), 4):
             a, b = candidates[j], candidates[min(j + 1, last)]
             c, d = candidates[min(j + 2, last)], candidates[min(j + 3, last)]
             for distance in _measure(block, points, a, b, c, d):
-                score = zero - distance
-                best = maximum(score, best)
-                # Where this candidate is not the best so far, its place is pushed far below zero.
-                winner = maximum(fma(score - best, huge, place), winner)
+                winner = if_less(distance, best, place, winner)
+                best = if_less(distance, best, distance, best)
                 place = place + one
         store(scores, 0, best)
         store(places, 0, winner)
         for lane in range(size):
-            index[rows[start + lane]] = candidates[min(places[lane], last)]
-            squared[rows[start + lane]] = -scores[lane]
+            index[rows[start + lane]] = candidates[places[lane]]
+            squared[rows[start + lane]] = scores[lane]
 
 
 @njit(cache=True, nogil=True)
@@ -143,7 +142,7 @@ def _neighbours(points: Floats, first: int, index: Ints, squared: Floats) -> Non
                     block, points, j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
                 )
                 now = load(limit, 0)
-                if largest(maximum(maximum(now - a, now - b), maximum(now - c, now - d))) <= 0:
+                if not (any_less(a, now) | any_less(b, now) | any_less(c, now) | any_less(d, now)):
                     continue
                 for row, distance in enumerate((a, b, c, d)):
                     store(found, row * LANES, distance)
