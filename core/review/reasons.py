@@ -1,0 +1,136 @@
+"""Say in a cytometrist's words how a gate departs from its peers' opinion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from .disagreement import Disputed
+from .hierarchy import Hierarchy
+from .portraits import Portrait
+from .regating import Regating
+from .samples import MEDIAN, GatedSample
+
+
+@dataclass(frozen=True)
+class Account:
+    """One side of a disagreement: its share of the events, its words, and the telling markers.
+
+    ``markers`` holds every marker's position, the most telling first.
+    """
+
+    share: float
+    words: str
+    markers: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Dispute:
+    """A sample, its peers' opinion of it, and the names in which to speak of both."""
+
+    sample: GatedSample
+    own: Portrait
+    regating: Regating
+    disputed: Disputed
+    hierarchy: Hierarchy
+    markers: Sequence[str]
+
+    def excess(self, gate: int) -> Account:
+        """What the gate holds and should not."""
+        rows = self.disputed.extra[:, gate] > 0
+        weights = self.sample.weights
+        share = weights[rows].sum() / max(weights[self.disputed.judged[:, gate] > 0].sum(), 1)
+        if not rows.any():
+            return Account(0, "", self.defining_markers(gate))
+        contrast = self._contrast(rows, self.regating.expected[gate])
+        order = _by_size(contrast)
+        how = self._high_or_low(contrast, order)
+        other = self._home(gate, rows, self.disputed.claimed > 0)
+        name = self.hierarchy.names[gate]
+        if share >= 0.75:
+            looks = f"looks like {other}, not {name}" if other else f"does not look like {name}"
+            return Account(share, f"{looks}: {how}", order)
+        looks = f"looks like {other}" if other else "lies outside the usual gate"
+        return Account(share, f"{_about(share)} of it {looks}: {how} in that part", order)
+
+    def loss(self, gate: int) -> Account:
+        """What the gate lacks."""
+        rows = self.disputed.lost[:, gate] > 0
+        if not rows.any():
+            return Account(0, "", self.defining_markers(gate))
+        events, weights = self.sample.events[rows], self.sample.weights[rows]
+        kept = self.sample.weights[self.disputed.judged[:, gate] > self.disputed.extra[:, gate]]
+        share = weights.sum() / (weights.sum() + kept.sum())
+        name = self.hierarchy.names[gate]
+        if not self.sample.membership[gate].any():
+            count = f"{float(f'{weights.sum():.2g}'):,.0f}"
+            words = f"about {count} events outside it look like {name}"
+            return Account(share, f"empty, though {words}", self.defining_markers(gate))
+
+        levels = self.own.quantiles[gate]
+        past = np.array([weights @ (events < levels[:, 0]), weights @ (events > levels[:, -1])])
+        past /= weights.sum()
+        order = _by_size(past.max(axis=0) + 0.01 * np.abs(self._contrast(rows, levels)))
+        side, marker = ("below", "above")[past[:, order[0]].argmax()], self.markers[order[0]]
+        if past[:, order[0]].max() < 0.6:
+            words = f"leaves out {_about(share)} of the events that look like {name}"
+        elif 0.4 <= share <= 0.6:
+            words = f"cut off {side} the median of {marker}"
+        else:
+            end = "low" if side == "below" else "high"
+            words = f"cut off at {end} {marker}, leaving out {_about(share)} of the population"
+        other = self._home(gate, rows, self.sample.membership.T)
+        return Account(share, words + (f", and the rest is in {other}" if other else ""), order)
+
+    def defining_markers(self, gate: int) -> tuple[int, ...]:
+        """Markers in the order in which they set the gate apart from the rest of its parent."""
+        parent = self.hierarchy.parents[gate]
+        rest = ~self.sample.membership[gate] & (self.sample.membership[parent] | (parent < 0))
+        if not rest.any():
+            return tuple(range(len(self.markers)))
+        voted = self.regating.weights[:, gate].any()
+        levels = (self.regating.expected if voted else self.own.quantiles)[gate]
+        apart = np.abs(np.nan_to_num(self._departures(rest, levels)))
+        return _by_size(self.sample.weights[rest] @ apart)
+
+    def _departures(self, rows: Bools, levels: Floats) -> Floats:
+        """How far each of these events lies above a gate's median, in units of the gate's width."""
+        width = levels[:, -2] - levels[:, 1] + 0.1
+        return ((self.sample.events[rows] - levels[:, MEDIAN]) / width).clip(-4, 4)
+
+    def _contrast(self, rows: Bools, levels: Floats) -> Floats:
+        return np.average(self._departures(rows, levels), axis=0, weights=self.sample.weights[rows])
+
+    def _high_or_low(self, contrast: Floats, order: tuple[int, ...]) -> str:
+        named = [m for m in order[:2] if abs(contrast[m]) >= 0.5 * abs(contrast[order[0]])]
+        names = [self.markers[marker] for marker in named]
+        levels = ["high" if contrast[marker] > 0 else "low" for marker in named]
+        if len(named) == 2 and levels[0] == levels[1]:
+            return f"{names[0]} and {names[1]} are {levels[0]}"
+        return " and ".join(f"{n} is {level}" for n, level in zip(names, levels, strict=True))
+
+    def _home(self, gate: int, rows: Bools, holds: Bools) -> str:
+        """The deepest gate, outside this one's lineage, that holds most of these events."""
+        weights = self.sample.weights[rows]
+        shares = weights @ holds[rows] / weights.sum()
+        within = self.hierarchy.within
+        shares[within[gate] | within[:, gate]] = shares[gate] = 0
+        if shares.max() < 0.5:
+            return ""
+        nearly_all = shares >= max(0.5, 0.9 * shares.max())
+        # A gate that adds nothing to its parent, such as its negative quadrant, is not named.
+        sizes = np.maximum(self.sample.counts, 1)
+        parents = self.hierarchy.parents
+        repeats = (parents >= 0) & nearly_all[parents] & (sizes > 0.8 * sizes[parents])
+        rank = np.where(nearly_all & ~repeats, within.sum(axis=1) + shares, -1)
+        return self.hierarchy.names[int(rank.argmax())]
+
+
+def _by_size(values: Floats) -> tuple[int, ...]:
+    return tuple(np.argsort(-np.abs(values), kind="stable").tolist())
+
+
+def _about(share: float) -> str:
+    percent = 100 * share
+    return f"about {5 * round(percent / 5) if percent >= 10 else max(round(percent), 1)}%"
