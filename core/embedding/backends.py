@@ -141,11 +141,20 @@ def choose_backend(device: str = "auto") -> Backend:
     if find_spec("torch") is None:
         return Backend([cpu], [f"This computer has a GPU ({gpu}) that is not in use. {_INSTALL}"])
     try:
-        from .torch_engine import gpu_engines
-
-        return Backend([*gpu_engines(), cpu])
+        return Backend([*torch_engines("cuda"), cpu])
     except Exception as error:  # A broken installation fails in every way there is.
         return Backend([cpu], [_failure(f"The GPU ({gpu})", error, cpu.description)])
+
+
+def torch_engines(device: str) -> list[Engine]:
+    """KeOps, if it is installed, and then plain torch, on the torch device of this name."""
+    from .keops_engine import KeOpsEngine
+    from .torch_device import Device
+    from .torch_engine import TorchEngine
+
+    shared = Device(device)
+    kinds = [KeOpsEngine, TorchEngine] if find_spec("pykeops") else [TorchEngine]
+    return [kind(shared) for kind in kinds]
 
 
 def describe_device(device: str = "auto") -> str:

@@ -10,11 +10,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 
 # Bins on each side of the centre. Events that could fall further out are embedded directly.
 REACH = 4096
 _BINS_PER_SIGMA = 5
+# Positions are fixed-point numbers, and a bin is one int64, so that an event costs one exact
+# addition: the high bits count events, and the low bits add up how far past the edge they lie.
+FRACTION_BITS, COUNT_BIT = 12, 30
+STEPS, ONE_EVENT = 1 << FRACTION_BITS, 1 << COUNT_BIT
+MOST_EVENTS = ONE_EVENT // STEPS
 # A histogram costs about as much as this many direct passes.
 DIRECT_PASSES = 3
 # Bins fine enough for the smallest bandwidth must still reach well past the largest.
@@ -28,7 +33,7 @@ def bin_width(sigmas: Floats) -> float:
 
 def safe_radius(directions: Floats) -> float:
     """The distance from the centre, in bins, within which every projection lands in a bin."""
-    return (REACH - 2) / float(np.linalg.norm(directions, axis=1).max())
+    return (REACH - 8) / float(np.linalg.norm(directions, axis=1).max())
 
 
 def bands(sigmas: Floats) -> Iterator[Ints]:
@@ -51,3 +56,15 @@ def robust_centre(events: Floats) -> Floats:
     """A point amid the events that far outliers do not move: the median of a few dozen."""
     few = np.sort(events[:: 1 + len(events) // 48], axis=0)
     return few[len(few) // 2]
+
+
+def to_steps(block: Floats, width: float, radius: float) -> tuple[Floats, Bools]:
+    """Turn float32 events, in place, into fixed-point steps from their centre.
+
+    Returns that centre, and which events lie within ``radius`` bins of this ``width`` from it.
+    """
+    centre = robust_centre(block)
+    with np.errstate(over="ignore", invalid="ignore"):
+        block -= centre
+        block *= np.float32(STEPS / width)
+        return centre, np.einsum("ij,ij->i", block, block) <= (radius * STEPS) ** 2

@@ -7,13 +7,12 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..threads import thread_count, thread_map
 from .binning import DIRECT_PASSES
-from .cells import Cells, split
+from .cells import Cells
 from .histogram import Histograms
 from .kernel import Panels, add_direct
 
 # Pieces do not depend on the number of threads, and so neither does any rounding.
 _EVENTS_PER_JOB = 2**15
-_EVENTS_PER_CALL = 2**13
 _FEWEST_TO_BIN = 24
 
 
@@ -42,11 +41,10 @@ def cpu_sums(cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
                     return
                 _, rows, target = waiting.pop()
             waves = np.zeros((len(sigmas), 2, panels.width))
-            for piece in split(rows, _EVENTS_PER_CALL):
-                if histograms and len(piece) >= _FEWEST_TO_BIN:
-                    histograms.add(cells.events, piece, waves)
-                else:
-                    add_direct(cells.events, piece, panels, sigmas, waves)
+            if histograms and len(rows) >= _FEWEST_TO_BIN:
+                histograms.add(cells.events, rows, waves)
+            else:
+                add_direct(cells.events, rows, panels, sigmas, waves)
             halves = target.reshape(len(sigmas), 2, -1)
             np.multiply(waves[..., : len(directions)], len(directions) ** -0.5, out=halves)
 

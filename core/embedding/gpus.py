@@ -1,15 +1,15 @@
 """Whether this machine has an NVIDIA GPU, found out without importing torch."""
 
 import os
-import shutil
-import subprocess
 from functools import cache
+from shutil import which
+from subprocess import SubprocessError, run
 
 
 def visible_gpu() -> str | None:
     """The name of a GPU that this process may use."""
     first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
-    program = shutil.which("nvidia-smi")
+    program = which("nvidia-smi")
     if program is None or not first or first.startswith("-"):
         return None
     names = _gpu_names(program)
@@ -22,7 +22,7 @@ def visible_gpu() -> str | None:
 @cache
 def _gpu_names(program: str) -> tuple[str, ...]:
     try:
-        listing = subprocess.run(
+        listing = run(
             [program, "--query-gpu=name", "--format=csv,noheader"],
             capture_output=True,
             encoding="utf-8",
@@ -30,6 +30,6 @@ def _gpu_names(program: str) -> tuple[str, ...]:
             timeout=20,
             check=True,
         )
-    except (OSError, subprocess.SubprocessError):
+    except (OSError, SubprocessError):
         return ()
     return tuple(line.strip() for line in listing.stdout.splitlines() if line.strip())

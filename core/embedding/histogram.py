@@ -4,27 +4,29 @@ One panel of directions is binned at a time, about the events' own centre, so th
 stay in the first-level cache and a small, tight cell has few of them to transform.
 """
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
-from .binning import REACH, bin_width, fourier_table, robust_centre, safe_radius
+from .binning import (
+    COUNT_BIT,
+    FRACTION_BITS,
+    ONE_EVENT,
+    REACH,
+    STEPS,
+    bin_width,
+    fourier_table,
+    safe_radius,
+    to_steps,
+)
 from .kernel import ROWS, Panels, add_direct, aligned_zeros, gather, project, wave
-from .lanes import LANES, add_to, fma, load_one, splat, store
+from .lanes import LANES, add_to, fma, load, load_one, splat, store
 
-# Positions are fixed-point numbers. A bin is one int64, so that an event costs one addition: its
-# high bits count events, and its low bits add up how far past the bin's edge they lie.
-_FRACTION_BITS = 12
-_STEPS = 1 << _FRACTION_BITS
-_COUNT_BIT = 30
-_ONE_EVENT = 1 << _COUNT_BIT
 _BATCH = 16
 
 
 class Histograms:
-    """One thread's working memory for sweeping pieces of up to 2¹⁸ events."""
+    """One thread's working memory for sweeping pieces of up to ``MOST_EVENTS`` events."""
 
     def __init__(self, directions: Floats, panels: Panels, sigmas: Floats) -> None:
         self._panels, self._sigmas = panels, sigmas
@@ -35,18 +37,14 @@ class Histograms:
         self._turns = (1 / (2 * np.pi * padded)).astype(np.float32)
         self._bins = aligned_zeros((2 * REACH * LANES,), np.int64)
         self._batch = aligned_zeros((2 * _BATCH * LANES,), np.int32)
+        self._weights = aligned_zeros((2 * REACH * LANES,), np.float32)
         self._folded = aligned_zeros((2 * REACH * LANES,), np.float32)
 
     def add(self, events: Floats, rows: Ints, sums: Floats) -> None:
         """Add Σcos and Σsin of these rows at each bandwidth to ``sums`` (sigmas × 2 × width)."""
         block = gather(events, rows)
-        centre = robust_centre(block[: len(rows)])
-        with np.errstate(over="ignore", invalid="ignore"):
-            block[: len(rows)] -= centre
-            block *= np.float32(_STEPS / self._bin)
-            # Transforming a bin costs about a third of embedding an event, so few events earn few.
-            radius = min(self._radius, len(rows)) * _STEPS
-            near = np.einsum("ij,ij->i", block, block)[: len(rows)] <= radius**2
+        # Transforming a bin costs a fraction of embedding an event, so few events earn few bins.
+        centre, near = to_steps(block[: len(rows)], self._bin, min(self._radius, len(rows)))
         count = int(np.count_nonzero(near))
         if count < len(rows):
             add_direct(events, rows[~near], self._panels, self._sigmas, sums)
@@ -61,6 +59,7 @@ class Histograms:
                 self._turns,
                 self._batch,
                 self._bins,
+                self._weights,
                 self._folded,
                 sums,
             )
@@ -82,11 +81,11 @@ def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins:
         # Whatever can be vectorised is done apart, which leaves the scalar loop one addition.
         for i in range(size * LANES):
             position = batch[i]
-            number = np.int32(position >> _FRACTION_BITS)
+            number = np.int32(position >> FRACTION_BITS)
             distance = np.int32(number if number >= 0 else -number)
             furthest = distance if distance > furthest else furthest
             batch[i] = (number + REACH) * LANES + (i & (LANES - 1))
-            batch[_BATCH * LANES + i] = _ONE_EVENT + (position & (_STEPS - 1))
+            batch[_BATCH * LANES + i] = ONE_EVENT + (position & (STEPS - 1))
         for row in range(size):
             for i in range(LANES):
                 slot = np.uint32(batch[np.uintp(row * LANES + i)])
@@ -94,26 +93,23 @@ def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins:
     return furthest + 2
 
 
-@njit(nogil=True, forceinline=True)
-def _weight(bins: Ints, slot: int) -> Any:
-    """The events at a bin's lower edge: their share from this bin and from the one below."""
-    own, below = bins[np.uintp(slot)], bins[np.uintp(slot - LANES)]
-    moved = np.int32((below & (_ONE_EVENT - 1)) - (own & (_ONE_EVENT - 1)))
-    return np.float32(np.int32(own >> _COUNT_BIT)) + np.float32(moved) * np.float32(1 / _STEPS)
-
-
 @njit(nogil=True)
-def _fold(bins: Ints, used: int, folded: Floats) -> None:
-    """Split the histograms into their even and odd parts, and empty the bins."""
+def _fold(bins: Ints, used: int, weights: Floats, folded: Floats) -> None:
+    """Share the events between the bins' edges, split that into even and odd, empty the bins."""
     middle = REACH * LANES
+    start, size = np.uintp(middle - used * LANES), np.uintp(2 * used * LANES)
+    for i in range(size):
+        below, own = bins[start + i], bins[start + i + np.uintp(LANES)]
+        moved = np.float32(np.int32((below & (ONE_EVENT - 1)) - (own & (ONE_EVENT - 1))))
+        weights[i] = np.float32(np.int32(own >> COUNT_BIT)) + moved * np.float32(1 / STEPS)
+    for i in range(size):
+        bins[start + i] = 0
+    centre = (used - 1) * LANES
     for offset in range(0, used * LANES, LANES):
-        for lane in range(LANES):
-            right = _weight(bins, middle + offset + lane)
-            left = _weight(bins, middle - offset + lane) if offset else np.float32(0)
-            folded[np.uintp(offset + lane)] = right + left
-            folded[np.uintp(middle + offset + lane)] = right - left
-    for slot in range(middle - used * LANES, middle + used * LANES):
-        bins[np.uintp(slot)] = 0
+        right = load(weights, centre + offset)
+        left = load(weights, centre - offset) if offset else splat(0.0)
+        store(folded, offset, right + left)
+        store(folded, middle + offset, right - left)
 
 
 @njit(cache=True, nogil=True)
@@ -126,6 +122,7 @@ def _add_histograms(
     turns: Floats,
     batch: Ints,
     bins: Ints,
+    weights: Floats,
     folded: Floats,
     sums: Floats,
 ) -> None:
@@ -133,7 +130,7 @@ def _add_histograms(
     markers, zero = len(centre), np.intp(0)
     for lane in range(0, width, LANES):
         used = _fill(block, count, panels, lane * markers, batch, bins)
-        _fold(bins, used, folded)
+        _fold(bins, used, weights, folded)
         origin = project(centre, zero, zero, markers, panels, lane * markers)[0]
         for first in range(0, sigmas, ROWS):
             stride, sines = table.shape[2], table.shape[1] + first

@@ -133,7 +133,8 @@ def _forces(
 
 
 def _align(layout: Floats, last: Floats) -> Floats:
-    """Turn and move a layout onto the last one; neither changes what it shows."""
+    """Turn and move a layout onto the last one, and undo the slow swelling of every t-SNE."""
     centred, middle = layout - layout.mean(axis=0), last.mean(axis=0)
     left, _, right = np.linalg.svd(centred.T @ (last - middle))
-    return centred @ left @ right + middle
+    size = np.linalg.norm(last - middle) / (np.linalg.norm(centred) or 1)
+    return centred @ left @ right * np.clip(size, 0.85, 1) + middle
