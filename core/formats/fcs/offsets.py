@@ -51,7 +51,8 @@ def locate_events(
     fits = {span: fit for span in spans if (fit := _fit(span, needed, room)) is not None}
     if not fits:
         held = max(min(end + 1 if end > begin else room, room) - begin for begin, end in spans)
-        cause = f"It should hold {total:,} events ($TOT), but only {8 * max(held, 0) // bits:,} are there"
+        there = 8 * max(held, 0) // bits
+        cause = f"It should hold {total:,} events ($TOT), but only {there:,} are there"
         raise text.refusal(cause, "Copy or export the file again: it was cut short.")
 
     def doubt(span: tuple[int, int]) -> tuple[int, int]:

@@ -1,0 +1,110 @@
+"""One patient's bone marrow, and what a cytometer reads from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..formats.events import Channel
+from .recipe import DOUBLETS, SCATTER, Recipe
+
+_SCATTER_VARIATION = 0.25
+_SIZE_CORRELATION = 0.45
+_HEIGHT_PER_AREA = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class Marrow:
+    """A patient's own shares and phenotypes of the recipe's kinds of cell.
+
+    ``staining`` is the shift, in decades, that all the cells share on each channel.
+    """
+
+    shares: Floats
+    level: Floats
+    staining: Floats
+
+
+def channels(recipe: Recipe, n_events: int) -> tuple[Channel, ...]:
+    """The columns that `acquire` gives."""
+    top = recipe.instrument.top
+    return (
+        *(Channel(name, "", top) for name in ("FSC-A", "FSC-H", "SSC-A")),
+        *(
+            Channel(d, marker, top)
+            for d, marker in zip(recipe.detectors, recipe.markers, strict=True)
+        ),
+        Channel("Time", "", float(n_events // recipe.instrument.events_per_second + 1)),
+    )
+
+
+def draw_marrow(
+    recipe: Recipe, rng: np.random.Generator, *, malignant_share: float, reagent_changed: bool
+) -> Marrow:
+    """A patient, who differs from the recipe as patients do."""
+    cells, variation = recipe.cells, recipe.variation
+
+    def deviations(shape: int | tuple[int, ...]) -> Floats:
+        # Bounded, so that no patient stands out who is not meant to.
+        return np.clip(rng.standard_normal(shape), -2, 2)
+
+    shares = cells.shares * 10 ** (variation.abundance * deviations(len(cells.shares)))
+    shares *= (1 - malignant_share) / shares.sum()
+    shares[cells.malignant] = malignant_share
+    scale = np.array([_SCATTER_VARIATION] * len(SCATTER) + [1.0] * len(recipe.markers))
+    staining = variation.staining * scale * deviations(len(scale))
+    own = variation.phenotype * np.outer(cells.individuality, scale) * deviations(cells.level.shape)
+    level = cells.level + staining + own
+    if reagent_changed:
+        changed = len(SCATTER) + recipe.markers.index(recipe.changed_marker)
+        level[:, changed] += np.log10(recipe.change_factor)
+    return Marrow(shares, level, staining)
+
+
+def acquire(
+    recipe: Recipe, marrow: Marrow, rng: np.random.Generator, start: int, count: int
+) -> tuple[Floats, Ints]:
+    """Raw events from the ``start``-th on, and the position of each in ``recipe.populations``."""
+    instrument = recipe.instrument
+    kinds, light = _cells(recipe, marrow, rng, count)
+    truth = np.array([*map(recipe.populations.index, recipe.cells.populations)], np.int8)[kinds]
+
+    # Two cells that pass together add their areas, while the pulse is hardly higher than one's.
+    pairs = np.flatnonzero(rng.random(count) < recipe.doublet_share)
+    partners = _cells(recipe, marrow, rng, len(pairs), whole=True)[1]
+    light[pairs] = _cells(recipe, marrow, rng, len(pairs), whole=True)[1]
+    height = light[:, 0].copy()
+    height[pairs] = np.maximum(height[pairs], partners[:, 0]) * rng.uniform(1, 1.12, len(pairs))
+    light[pairs] += partners
+    truth[pairs] = recipe.populations.index(DOUBLETS)
+
+    signal = light[:, len(SCATTER) :] @ recipe.spillover.astype(np.float32)
+    signal += instrument.autofluorescence * light[:, 1:2]
+    noise = np.sqrt(instrument.noise**2 + instrument.photon_noise**2 * signal)
+    events = np.empty((count, signal.shape[1] + 4), np.float32)
+    events[:, 0], events[:, 2] = light[:, 0], light[:, 1]
+    events[:, 1] = height * _HEIGHT_PER_AREA * (1 + 0.03 * rng.standard_normal(count, np.float32))
+    events[:, 3:-1] = signal + noise * rng.standard_normal(signal.shape, np.float32)
+    np.minimum(events, instrument.top - 1, out=events)
+    events[:, -1] = (start + np.arange(count) + rng.random(count)) / instrument.events_per_second
+    return events, truth
+
+
+def _cells(
+    recipe: Recipe, marrow: Marrow, rng: np.random.Generator, count: int, *, whole: bool = False
+) -> tuple[Ints, Floats]:
+    """Each cell's kind, and its scatter and dyes. ``whole`` leaves out debris."""
+    cells = recipe.cells
+    shares = marrow.shares * [not whole or name != "Debris" for name in cells.populations]
+    kinds = rng.choice(len(shares), count, p=shares / shares.sum())
+    # A larger cell is brighter on every channel.
+    decades = rng.standard_normal((count, marrow.level.shape[1]), np.float32)
+    decades *= (1 - _SIZE_CORRELATION**2) ** 0.5
+    decades += _SIZE_CORRELATION * rng.standard_normal((count, 1), np.float32)
+    # Real populations have heavier tails than a log-normal.
+    decades *= 0.92 + rng.random((count, 1), np.float32) ** 12
+    decades *= cells.spread.astype(np.float32).take(kinds, axis=0)
+    immaturity = 0.794 - np.cbrt(rng.random((count, 1), np.float32))  # Beta(1, 3), less its median.
+    decades += immaturity * cells.maturation.astype(np.float32).take(kinds, axis=0)
+    decades += marrow.level.astype(np.float32).take(kinds, axis=0)
+    return kinds, np.exp(decades * np.float32(np.log(10)))
