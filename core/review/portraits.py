@@ -1,12 +1,13 @@
 """What is kept of each sample so that others can be compared with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from .imitation import Imitation, imitate
-from .samples import GatedSample, gate_quantiles, weighted_quantiles
+from .samples import LEVELS, GatedSample, gate_quantiles, weighted_quantiles
 
 FEWEST_EVENTS = 10
 """A gate with fewer events says too little about where it lies to serve as a reference."""
@@ -38,6 +39,25 @@ def portray(sample: GatedSample, *, seed: int = 0) -> Portrait:
         drawn=sample.drawn,
         imitation=imitate(sample, seed=seed),
     )
+
+
+def borrowed_quantiles(
+    events: Floats, portraits: Sequence[Portrait], usable: Bools, *, fewest: int
+) -> Floats:
+    """The gates' quantiles in a sample without gates, gated by the five most alike samples.
+
+    ``usable`` is portraits x gates. A gate that gets fewer than ``fewest`` events is NaN.
+    """
+    overall = np.quantile(events, LEVELS, axis=0).T
+    order = np.argsort([np.abs(one.overall - overall).mean() for one in portraits])
+    voting = usable[order] & (usable[order].cumsum(axis=0) <= 5)
+    votes = np.zeros((len(events), usable.shape[1]), np.float32)
+    for peer, gates in zip(order, voting, strict=True):
+        if gates.any():
+            votes += portraits[peer].imitation.apply(events) * gates
+    membership = (votes > voting.sum(axis=0) / 2).T
+    membership[membership.sum(axis=1) < fewest] = False
+    return gate_quantiles(GatedSample.from_membership(events, membership))
 
 
 def unlikeness(quantiles: Floats, usable: Bools) -> Floats:

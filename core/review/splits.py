@@ -111,8 +111,8 @@ def _cut(places: Floats) -> tuple[Bools, Floats, Floats]:
     """For each row: the smaller side of its best cut, the gain, and the variance between sides."""
     samples = places.shape[1]
     places = places - places.mean(axis=1, keepdims=True)
-    ranked = np.sort(places, axis=1).astype(np.float64)
-    ranked /= np.sqrt(np.square(ranked).mean(axis=1, keepdims=True)) + 1e-12
+    places = places.astype(np.float64) / (places.std(axis=1, keepdims=True) + 1e-12)
+    ranked = np.sort(places, axis=1)
     sums, squares = ranked.cumsum(axis=1)[:, :-1], np.square(ranked).cumsum(axis=1)[:, :-1]
     below = np.arange(1, samples)
     between = np.minimum(np.square(sums) / (below * (samples - below)), 0.9999)

@@ -1,0 +1,110 @@
+"""The gates that deserve a look, and what a person made of them."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from ..errors import CannotAnswer
+from ..review.check import FEWEST_SAMPLES, check_gates
+from .cache import Result
+from .cohort import Cohort
+from .distances import require_gates
+from .lookup import not_found, only
+from .results import Progress
+from .review_samples import gated_cohort, rejected_gates, samples_key
+from .review_verdicts import ACCEPTED, Verdict, verdicts
+
+_SCORING = "Scoring the gates"
+
+
+def check_table(cohort: Cohort, *, within: str | None = None) -> pd.DataFrame:
+    """One row a gate, the most suspect first.
+
+    After the score, flag, marker and reason come ``note`` on an unusual size, ``events``,
+    ``second_marker``, ``typical_sample`` (the most alike of those that it was compared with) and
+    the standing ``verdict``. The score is missing where there are too few samples to judge.
+
+    Parameters
+    ----------
+    within
+        A column of the sample sheet. Samples are compared only with those of the same value.
+    """
+    require_gates(cohort)
+    groups = None if within is None else _groups(cohort, within)
+
+    def compute() -> Result:
+        return {"table": _findings(cohort, groups)}
+
+    key = (samples_key(cohort), groups, cohort.rejected)
+    table = cohort.cached("check", key, compute, stage=_SCORING)["table"]
+    given = verdicts(cohort)
+    gates = zip(table["sample"], table["population"], strict=True)
+    return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
+
+
+def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
+    """The reason for each flagged (sample, gate) that nobody has accepted, for marks on plots."""
+    try:
+        table = check_table(cohort)
+    except CannotAnswer:
+        return {}
+    rows = table[table["flagged"] & (table["verdict"] != ACCEPTED)]
+    return {(row.sample, row.population): row.reason for row in rows.itertuples()}
+
+
+def verdicts_table(cohort: Cohort) -> pd.DataFrame:
+    """One row for each gate with a verdict or a note; ``stale`` if the gate changed since."""
+    rows = [
+        {"sample": sample, "population": gate, **asdict(verdict)}
+        for (sample, gate), verdict in sorted(verdicts(cohort).items())
+    ]
+    columns = ["sample", "population", "verdict", "stale", "note", "time"]
+    return pd.DataFrame(rows, columns=columns).astype({"stale": bool})
+
+
+def grouping_columns(cohort: Cohort) -> list[str]:
+    """The sheet's columns that part the gated samples into groups, some large enough to judge."""
+    sizes = {str(n): v.value_counts() for n, v in cohort.sheet.loc[list(cohort.gated)].items()}
+    return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
+
+
+def _groups(cohort: Cohort, typed: str) -> list[str]:
+    names = [str(name) for name in cohort.sheet.columns]
+    column = only(name for name in names if name.casefold() == typed.strip().casefold())
+    if column is None:
+        raise not_found("--within", "column of the sample sheet", typed, names)
+    values = cohort.sheet.loc[list(cohort.gated), column]
+    if values.value_counts().max() < FEWEST_SAMPLES:
+        raise CannotAnswer(
+            f"Too few samples to judge within {column}: no value of it is shared by "
+            f"{FEWEST_SAMPLES} gated samples. Choose another column, or compare all samples."
+        )
+    return values.tolist()
+
+
+def _findings(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
+    samples, gates, markers = cohort.gated, cohort.gates, cohort.markers
+    gated = gated_cohort(cohort)
+    findings = check_gates(
+        gated,
+        rejected=rejected_gates(cohort, samples),
+        groups=groups,
+        progress=lambda done: cohort.results.progress(Progress(_SCORING, fraction=done)),
+    )
+    rows = [
+        {
+            "sample": samples[finding.sample],
+            "population": gates[finding.gate],
+            "score": round(finding.score, 3),
+            "flagged": finding.flagged,
+            "marker": markers[finding.markers[0]],
+            "reason": finding.reason,
+            "note": finding.note,
+            "events": int(gated.portraits[finding.sample].counts[finding.gate]),
+            "second_marker": markers[finding.markers[-1]],
+            "typical_sample": samples[finding.peers[0]] if finding.peers else "",
+        }
+        for finding in findings
+    ]
+    table = pd.DataFrame(rows)
+    return table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)

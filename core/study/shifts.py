@@ -1,0 +1,126 @@
+"""Groups of samples that differ from the rest, the markers responsible, and what explains it."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..review.portraits import borrowed_quantiles
+from ..review.samples import weighted_quantiles
+from ..review.shifts import Shift, find_shifts
+from .cache import Result
+from .cohort import Cohort
+from .distances import orderings
+from .populations import FEWEST_EVENTS
+from .review_samples import gated_cohort, rejected_gates, samples_key
+
+ALL_EVENTS = "all events"
+SEPARATOR = ";"
+COLUMNS = [
+    *("marker", "samples", "effect", "p_value", "explained_by"),
+    *("shift", "share", "explanation"),
+]
+
+
+def shifts_table(cohort: Cohort) -> pd.DataFrame:
+    """One row for each shift and marker responsible, the largest first; none without a shift.
+
+    ``samples`` are the smaller group, joined by ``;``. ``effect`` is how far they lie above the
+    others, as a share of the marker's range. ``explained_by`` is the column that agrees best with
+    the group. Rows of one ``shift`` share its number, and ``share`` is each marker's part in it.
+    """
+    rows = [
+        (
+            *(marker["marker"], SEPARATOR.join(shift["samples"]), marker["effect"]),
+            *(shift["p_value"], shift["explained_by"], number, marker["share"]),
+            shift["explanation"],
+        )
+        for number, shift in enumerate(found_shifts(cohort), start=1)
+        for marker in shift["markers"]
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"effect": float, "p_value": float})
+
+
+def found_shifts(cohort: Cohort) -> list[dict[str, Any]]:
+    """Each shift: its ``samples``, ``p_value``, ``explained_by``, ``explanation`` and ``markers``.
+
+    A marker has its ``effect`` and ``share``, and the ``population`` in which it moved most.
+    """
+    columns = covariates(cohort)
+
+    def compute() -> Result:
+        names, quantiles = population_quantiles(cohort)
+        shifts = find_shifts(quantiles, columns, seed=cohort.settings.seed)
+        return {"shifts": [_described(cohort, names, shift) for shift in shifts]}
+
+    key = (samples_key(cohort), cohort.populations, cohort.rejected, columns)
+    return cohort.cached("shifts", key, compute, stage="Looking for shifts")["shifts"]
+
+
+def covariates(cohort: Cohort) -> dict[str, list[str]]:
+    """What is known of each sample: the sheet's columns, its date and its instrument."""
+    columns = {name: values.tolist() for name, values in orderings(cohort).items()}
+    columns = dict(sorted(columns.items(), key=lambda item: item[0] not in cohort.sheet))
+    keywords = [cohort.selected[sample].source.keywords for sample in cohort.samples]
+    instruments = [f"{one.get('$CYT', '')} {one.get('$CYTSN', '')}".strip() for one in keywords]
+    columns["instrument (from the files)" if "instrument" in columns else "instrument"] = (
+        instruments
+    )
+    return {name: values for name, values in columns.items() if len(set(values) - {""}) > 1}
+
+
+def population_quantiles(cohort: Cohort) -> tuple[list[str], Floats]:
+    """The populations, and samples x populations x markers x levels; NaN where one is unsound.
+
+    A sample without gates is gated like its most similar samples. Where no sample has gates,
+    all events count as one population.
+    """
+
+    def compute() -> Result:
+        return {"quantiles": _quantiles(cohort)}
+
+    key = (samples_key(cohort), cohort.populations, cohort.rejected)
+    stored = cohort.cached("quantiles", key, compute, stage="Summarising the populations")
+    return list(cohort.populations) or [ALL_EVENTS], stored["quantiles"]
+
+
+def _quantiles(cohort: Cohort) -> Floats:
+    if not cohort.populations:
+        previews = map(cohort.preview, cohort.samples)
+        return np.array([weighted_quantiles(one.events, one.weights)[None] for one in previews])
+    portraits = gated_cohort(cohort).portraits
+    sound = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
+    sound &= ~rejected_gates(cohort, cohort.gated)
+    quantiles = {
+        sample: np.where(usable[:, None, None], portrait.quantiles, np.nan)
+        for sample, portrait, usable in zip(cohort.gated, portraits, sound, strict=True)
+    }
+    for sample in cohort.samples:
+        if sample not in quantiles:
+            preview = cohort.preview(sample)
+            events = preview.events[preview.uniform]
+            quantiles[sample] = borrowed_quantiles(events, portraits, sound, fewest=FEWEST_EVENTS)
+    chosen = [cohort.gates.index(population) for population in cohort.populations]
+    return np.array([quantiles[sample][chosen] for sample in cohort.samples])
+
+
+def _described(cohort: Cohort, populations: list[str], shift: Shift) -> dict[str, Any]:
+    return {
+        "samples": [cohort.samples[sample] for sample in np.flatnonzero(shift.members)],
+        "p_value": round(shift.p_value, 4),
+        "explained_by": shift.explanations[0].column if shift.explanations else "",
+        "explanation": "; ".join(
+            f"{'' if one.agreement > 0.999 else 'mostly '}{one.column}: {one.values}"
+            for one in shift.explanations
+        ),
+        "markers": [
+            {
+                "marker": cohort.markers[marker],
+                "effect": round(float(shift.effects[marker]), 4),
+                "share": round(float(shift.shares[marker]), 4),
+                "population": populations[np.nanargmax(np.abs(shift.differences[:, marker]))],
+            }
+            for marker in shift.markers
+        ],
+    }
