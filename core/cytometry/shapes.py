@@ -11,6 +11,7 @@ from .transforms import Identity, Transform
 
 GatePath = tuple[str, ...]
 _AS_IT_IS = Identity()
+_TOUCH = 0.5 / 4096  # of a plot's width: half a channel at FlowJo's finest resolution
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,15 @@ class Rectangle:
             tuple(axis.position(value) for axis, value in zip(axes, low, strict=True)),
             tuple(axis.position(value) for axis, value in zip(axes, high, strict=True)),
         )
+
+    def open_at_edges(self) -> "Rectangle":
+        """With each side that touches the edge of its plot opened, to take in what lies beyond."""
+        low, high = list(self.low), list(self.high)
+        for index, (start, stop) in enumerate(axis.limits for axis in self.axes):
+            touch = _TOUCH * (stop - start) if math.isfinite(stop - start) else 0.0
+            low[index] = -math.inf if low[index] <= start + touch else low[index]
+            high[index] = math.inf if high[index] >= stop - touch else high[index]
+        return Rectangle(self.axes, tuple(low), tuple(high))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Reading a workspace's XML within limits.
 
 Namespaces are dropped: programs disagree on them, and FlowJo 7.5 uses prefixes that it never
-declares. A document type is refused, so no entity is expanded and nothing else is opened.
+declares. A document type definition is refused, so no entity is expanded and nothing is fetched.
 """
 
 import math
@@ -70,6 +70,10 @@ class _Builder:
         if self.unused_below is None and not text.isspace():
             self.tree.data(text)
 
+    def doctype(self, _name: str, system: str | None, _public: str | None, internal: int) -> None:
+        if system or internal:  # FlowJo 9 writes an empty one.
+            self.refuse("its XML defines entities or refers to another file")
+
     def refuse(self, cause: str) -> NoReturn:
         raise InputError(self.path, f"{cause}, which is beyond what is read", SAVE_AGAIN)
 
@@ -81,7 +85,7 @@ def _parse(path: Path, data: bytes) -> Element:
     parser.StartElementHandler = builder.start
     parser.EndElementHandler = builder.end
     parser.CharacterDataHandler = builder.text
-    parser.StartDoctypeDeclHandler = lambda *_: builder.refuse("its XML has a DOCTYPE")
+    parser.StartDoctypeDeclHandler = builder.doctype
     parser.Parse(data, True)
     return builder.tree.close()
 
@@ -145,3 +149,8 @@ def to_count(text: str | None) -> int | None:
     """A stored count, or None where there is none: FlowJo writes -1 until it has calculated."""
     digits = (text or "").strip()
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 19 else None
+
+
+def is_true(text: str | None) -> bool:
+    """An XML Schema Boolean."""
+    return (text or "").strip().casefold() in ("true", "1")

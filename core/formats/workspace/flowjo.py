@@ -1,60 +1,36 @@
 """Workspaces of FlowJo 10, and of FlowJo 7, from which it grew."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from ...cytometry.gates import GateSet
-from ...cytometry.shapes import AllOf, AnyOf, GatePath, Member, Not, Shape
+from ...cytometry.shapes import AllOf, AnyOf, Not, Shape
 from .document import to_count
-from .flowjo_axes import SampleAxes, read_keywords, read_matrix
+from .flowjo_axes import UNSTAINED, Matrix, SampleAxes, read_keywords, read_matrix
 from .flowjo_shapes import find_gate, read_shape
-from .hierarchy import Hierarchy
+from .flowjo_tree import Place, node_name, read_tree
+from .gatingml import read_entries, read_gates
 from .model import WorkspaceSample
 
-_BOOLEAN = ("AndNode", "OrNode", "NotNode")
-_KNOWN = ("Population", *_BOOLEAN)
 # Analyses that hang in the tree without being populations.
 _PLATFORMS = ("Kinetics", "CellCycle", "Proliferation", "PopulationComparison")
 
 
-@dataclass(frozen=True)
-class _Node:
-    path: GatePath
-    element: Element
-    children: tuple["_Node", ...]
-
-    def family(self) -> list["_Node"]:
-        return [self, *(node for child in self.children for node in child.family())]
-
-
-def _nodes(holder: Element, parent: GatePath, hierarchy: Hierarchy) -> tuple[_Node, ...]:
-    nodes = []
-    for element in holder.iterfind("Subpopulations/*"):
-        if (
-            element.tag.removesuffix("Node") not in _PLATFORMS
-            or element.find(".//Population") is not None
-        ):
-            path = hierarchy.place(parent, element.get("name") or element.tag)
-            nodes.append(_Node(path, element, _nodes(element, path, hierarchy)))
-    return tuple(nodes)
+def _children(node: Element) -> list[Element]:
+    return [
+        child
+        for child in node.iterfind("Subpopulations/*")
+        if child.tag.removesuffix("Node") not in _PLATFORMS
+        or child.find(".//Population") is not None
+    ]
 
 
-def _operand(name: str, parent: GatePath, paths: Mapping[str, list[GatePath]]) -> Member:
-    """The gate that a Boolean gate names by its path, or in FlowJo 7 as a sibling."""
-    # Names may hold slashes, so the text is compared whole and never split.
-    found = paths.get(name.removeprefix("/")) or paths.get("/".join((*parent, name)), [])
-    if len(found) != 1:
-        raise ValueError(f"it is built on {name}, which is not one gate of this sample")
-    return Member(found[0])
-
-
-def _shape(node: _Node, axes: SampleAxes, paths: Mapping[str, list[GatePath]]) -> Shape:
-    kind, gate = node.element.tag, find_gate(node.element)
-    if kind not in _KNOWN:
+def _shape(axes: SampleAxes, node: Element, place: Place) -> Shape:
+    kind, gate = node.tag, find_gate(node)
+    if kind not in ("Population", "AndNode", "OrNode", "NotNode"):
         raise ValueError(
             f"it comes from a FlowJo plugin or platform ({kind}), not from a drawn gate"
         )
@@ -62,34 +38,18 @@ def _shape(node: _Node, axes: SampleAxes, paths: Mapping[str, list[GatePath]]) -
         if gate is None:
             raise ValueError("the workspace holds no shape for it")
         return read_shape(gate, axes)
-    names = [one.get("name", "") for one in node.element.iterfind("Dependents/Dependent")]
-    if kind == "NotNode" and gate is not None and not any(name in paths for name in names):
-        return Not(read_shape(gate, axes))  # It keeps a copy of the gate that it negates.
-    operands = tuple(_operand(name, node.path[:-1], paths) for name in names)
-    if not operands or (kind == "NotNode" and len(operands) > 1):
-        raise ValueError("it does not say which gates it combines")
-    return (
-        Not(operands[0]) if kind == "NotNode" else (AllOf if kind == "AndNode" else AnyOf)(operands)
-    )
-
-
-def _gates(sample_node: Element, axes: SampleAxes) -> GateSet:
-    hierarchy = Hierarchy()
-    pending = list(reversed(_nodes(sample_node, (), hierarchy)))
-    paths = defaultdict(list)
-    for node in (member for root in pending for member in root.family()):
-        paths["/".join(node.path)].append(node.path)
-    if axes.matrix.fault:
-        hierarchy.skipped.append(f"The workspace's matrix is not used: {axes.matrix.fault}.")
-    while pending:
-        node = pending.pop()
-        try:
-            hierarchy.add(node.path, _shape(node, axes, paths), to_count(node.element.get("count")))
-        except ValueError as error:
-            hierarchy.skip(node.path, error, below=len(node.family()) - 1)
-        else:
-            pending.extend(reversed(node.children))
-    return hierarchy.gate_set(axes.matrix.compensation)
+    names = [one.get("name", "") for one in node.iterfind("Dependents/Dependent")]
+    try:
+        operands = tuple(place.member(name, nearest_first=False) for name in names)
+        if not operands or (kind == "NotNode" and len(operands) > 1):
+            raise ValueError("it does not say which gates it combines")
+    except ValueError:
+        if kind == "NotNode" and gate is not None:  # It keeps a copy of the gate that it negates.
+            return Not(read_shape(gate, axes))
+        raise
+    if kind == "NotNode":
+        return Not(operands[0])
+    return AllOf(operands) if kind == "AndNode" else AnyOf(operands)
 
 
 def _editor(root: Element, identifier: str) -> Element | None:
@@ -140,7 +100,10 @@ def read_samples(root: Element, path: Path) -> list[WorkspaceSample]:
         identifier = next(filter(None, identifiers), "")
         axes = _sample_axes(sample, root, identifier, path)
         n_events = to_count(axes.keywords.get("$TOT")) or to_count(node.get("count")) or None
-        name, gates = node.get("name", ""), _gates(node, axes)
+        name, gates = (
+            node_name(node),
+            read_tree(node, _children, partial(_shape, axes), axes.matrix),
+        )
         samples.append(
             WorkspaceSample(identifier, name, gates, _location(sample), n_events, axes.keywords)
         )
@@ -153,5 +116,20 @@ def read_groups(root: Element) -> dict[str, tuple[str, ...]]:
     for node in root.iterfind("Groups/GroupNode"):
         members = (one.get("sampleID", "") for one in node.iterfind("Group/SampleRefs/SampleRef"))
         if identifiers := tuple(dict.fromkeys(members)):
-            groups[node.get("name") or node.get("nodeName") or "unnamed"] = identifiers
+            groups[node_name(node) or "unnamed"] = identifiers
     return groups
+
+
+def read_loose_gates(root: Element) -> GateSet:
+    """The Gating-ML file that FlowJo exports: its own gates, without names, scales or matrix."""
+    channels = {one.get("name", "") for one in root.iter("fcs-dimension")}
+    biex = Element("biex", maxRange="262144", width="-10", pos="4.42", neg="0")
+    linear = Element("linear", maxRange="262144")
+    scales = {name: linear if UNSTAINED.match(name) else biex for name in channels}
+    axes = SampleAxes({}, Matrix(), scales)
+    gates = read_gates(read_entries(root), lambda entry: read_shape(entry.element, axes))
+    note = (
+        "FlowJo's Gating-ML holds no names, scales or matrix. The file's matrix and default scales "
+        "are assumed, so counts can differ from FlowJo's: use the .wsp file if you have it."
+    )
+    return replace(gates, notes=(*gates.notes, note))

@@ -11,11 +11,13 @@ import numpy as np
 
 from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.shapes import Axis, Ratio
-from ...cytometry.transforms import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Transform
+from ...cytometry.transforms import Biex, Linear, Transform
 from ...errors import InputError
 from .document import number, to_count, to_number
+from .scale_elements import log_scale, read_scale
 
 PLOT = (0.0, 1.0)
+UNSTAINED = re.compile(r"FSC?\b|SSC?\b|time", re.IGNORECASE)
 _PARAMETER = r'\s*<\s*Param\s+name\s*=\s*"([^"]+)"\s*/?\s*>\s*'
 _RATIO = re.compile(f"{_PARAMETER}/{_PARAMETER}")
 
@@ -45,7 +47,13 @@ def read_matrix(element: Element | None, path: Path) -> Matrix:
         return marks
     try:
         method = element.get("weightOptAlgorithmType") or "OLS"
-        spectra = [{_name(cell): number(cell, "value") for cell in row} for row in rows]
+        spectra = [
+            {
+                _name(cell): to_number(cell.get("value", cell.get("spillValue")), "coefficient")
+                for cell in row
+            }
+            for row in rows
+        ]
         outputs, detectors = [_name(row) for row in rows], list(spectra[0])
         if any(spectrum.keys() != spectra[0].keys() for spectrum in spectra):
             raise ValueError("the rows of its compensation matrix have different detectors")
@@ -58,7 +66,7 @@ def read_matrix(element: Element | None, path: Path) -> Matrix:
 
 
 def _name(element: Element) -> str:
-    return element.get("parameter") or element.get("name") or ""
+    return element.get("parameter") or element.get("name") or element.get("fluorName", "")
 
 
 def read_keywords(sample: Element) -> dict[str, str]:
@@ -67,33 +75,6 @@ def read_keywords(sample: Element) -> dict[str, str]:
         keyword.get("name", "").upper(): keyword.get("value", "").strip()
         for keyword in sample.iterfind("Keywords/Keyword")
     }
-
-
-def log_scale(bottom: float, decades: float) -> Log:
-    """The logarithmic scale that starts at ``bottom``."""
-    return Log(bottom * 10 ** min(decades, 100), decades)
-
-
-def _scale(element: Element) -> Transform:
-    match element.tag:
-        case "linear":
-            return Linear(number(element, "minRange", 0), number(element, "maxRange"))
-        case "log":
-            return log_scale(number(element, "offset"), number(element, "decades"))
-        case "biex":
-            return Biex(*(number(element, key) for key in ("maxRange", "width", "pos", "neg")))
-        case "logicle" | "hyperlog":
-            scale = Logicle if element.tag == "logicle" else Hyperlog
-            return scale(*(number(element, key) for key in "TWM"), number(element, "A", 0))
-        case "fasinh":
-            return Arcsinh.from_decades(
-                *(number(element, key) for key in "TM"), number(element, "A", 0)
-            )
-        case "flog":
-            return Log(number(element, "T"), number(element, "M"))
-        case "flin":
-            return Linear(-number(element, "A", 0), number(element, "T"))
-    raise ValueError(f"FlowJo's scale '{element.tag}' is not one that is read")
 
 
 @dataclass(frozen=True)
@@ -131,7 +112,7 @@ class SampleAxes:
         """The axis of a parameter as FlowJo plots it, with events piled up at its ends."""
         axis = self.unscaled(name)
         element = self.scales.get(name, self.scales.get(axis.channel) if not axis.ratio else None)
-        transform = self._default_scale(name, axis) if element is None else _scale(element)
+        transform = self._default_scale(name, axis) if element is None else read_scale(element)
         return replace(axis, transform=transform, limits=PLOT)
 
     def _channel(self, name: str) -> Axis:
@@ -148,15 +129,12 @@ class SampleAxes:
             ]
             if listed:
                 return Axis(output, compensation=True)
-        elif output is not None and self._number(output) and self._has_spillover():
+        elif output is not None and marked:  # The matrix in the FCS file is meant.
             return Axis(output, compensation=True)
         return Axis(name, gain=self._gain(name))
 
     def _own_channels(self) -> int:
         return to_count(self.keywords.get("$PAR")) or 0
-
-    def _has_spillover(self) -> bool:
-        return any(self.keywords.get(key) for key in ("$SPILLOVER", "SPILL", "$SPILL"))
 
     def _gain(self, name: str) -> float | None:
         element = self.scales.get(name)
@@ -184,7 +162,7 @@ class SampleAxes:
         if custom is None and to_number(decades, f"amplification of {name}") > 0:
             return log_scale(to_number(bottom or "1", f"offset of {name}") or 1, float(decades))
         shown = self.keywords.get(f"P{n}DISPLAY", "").upper()
-        linear = shown == "LIN" or (not shown and re.match("FSC?|SSC?|time", axis.channel, re.I))
+        linear = shown == "LIN" or (not shown and UNSTAINED.match(axis.channel))
         if custom is None and top > 2**16 and not linear:
             custom = self.digital.get("")
             if custom is None:

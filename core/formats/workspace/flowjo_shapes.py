@@ -12,17 +12,13 @@ from .flowjo_axes import SampleAxes
 
 _GRID = 256
 _BOXES = ("RectangleGate", "RangeGate")
-_EDGE = 1e-6
 
 
 def plot_rectangle(axes: Sequence[Axis], low: Sequence[float], high: Sequence[float]) -> Rectangle:
     """From bounds in instrument units. A side on the plot's edge takes in what lies beyond."""
-    lows, highs = [], []
-    for axis, bounds in zip(axes, zip(low, high, strict=True), strict=True):
-        start, stop = (axis.position(value) for value in sorted(bounds))
-        lows.append(-math.inf if start <= axis.limits[0] + _EDGE else start)
-        highs.append(math.inf if stop >= axis.limits[1] - _EDGE else stop)
-    return Rectangle(tuple(axes), tuple(lows), tuple(highs))
+    return Rectangle.in_units(
+        axes, list(map(min, low, high)), list(map(max, low, high))
+    ).open_at_edges()
 
 
 def plot_position(axis: Axis, value: float) -> float:

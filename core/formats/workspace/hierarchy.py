@@ -7,6 +7,8 @@ from ...cytometry.compensation import Compensation
 from ...cytometry.gates import Gate, GateSet, skipped_note
 from ...cytometry.shapes import GatePath, Shape
 
+MAX_LEVELS = 100
+
 
 @dataclass
 class Hierarchy:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ...cytometry.compensation import from_spillover
 from ...cytometry.gates import GateSet, skipped_note
 from ...cytometry.gating import bind
-from ...cytometry.shapes import axes_of
+from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError
 from ..events import EventSource
 from ..fcs import spillover
@@ -43,23 +43,47 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
-    """Fill in the file's own matrix for the gates that refer to it."""
-    needy = {
-        gate.path: gate
+def _without_matrix(gates: GateSet, cause: str) -> GateSet:
+    """The gates that can do without the sample's matrix."""
+    needy = _compensated(gates)
+    reason = f"it needs the sample's compensation, and {cause[:1].lower()}{cause[1:]}"
+    return GateSet(
+        tuple(gate for gate in gates.gates if gate.path not in needy),
+        None,
+        gates.notes,
+        (*gates.skipped, *(skipped_note(path, reason) for path in needy)),
+    )
+
+
+def _compensated(gates: GateSet) -> dict[GatePath, None]:
+    """The gates that use the gate set's matrix, in order."""
+    return dict.fromkeys(
+        gate.path
         for gate in gates.gates
         if any(axis.compensation is True for axis in axes_of(gate.shape))
-    }
-    if gates.compensation is not None or not needy:
+    )
+
+
+def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
+    """Check that the workspace's matrix fits the file, or fill in the file's own."""
+    try:
+        if gates.compensation is not None:
+            gates.compensation.columns([channel.name for channel in source.channels])
+            return gates
+    except InputError as error:
+        unfit = f"The workspace's matrix is not used: {error.cause}."
+        return _without_matrix(
+            replace(gates, skipped=(*gates.skipped, unfit)), "the matrix does not fit"
+        )
+    if not _compensated(gates):
         return gates
     try:
-        found = spillover(source)
-        return replace(gates, compensation=found and from_spillover(*found, source.path))
+        if (found := spillover(source)) is not None:
+            return replace(gates, compensation=from_spillover(*found, source.path))
     except InputError as error:
-        kept = tuple(gate for gate in gates.gates if gate.path not in needy)
-        reason = f"it needs the file's compensation. {error.cause}"
-        skipped = (*gates.skipped, *(skipped_note(path, reason) for path in needy))
-        return replace(gates, gates=kept, skipped=skipped)
+        return _without_matrix(gates, error.cause)
+    note = "The gates ask for the file's compensation, but it has none to apply: it is gated as is."
+    return replace(gates, notes=(*gates.notes, note))
 
 
 def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> Matching:

@@ -21,6 +21,8 @@ class WorkspaceSample:
         Its file's path on the computer that saved the workspace, with ``/``; may be empty.
     keywords
         The workspace's copy of its FCS keywords, with upper-case keys.
+    header_hash
+        Floreada's hash of its file.
     """
 
     id: str
@@ -29,6 +31,7 @@ class WorkspaceSample:
     location: str = ""
     n_events: int | None = None
     keywords: Mapping[str, str] = field(default_factory=dict)
+    header_hash: str = ""
 
 
 @dataclass(frozen=True)

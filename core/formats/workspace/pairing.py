@@ -8,11 +8,12 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from ..events import EventSource
+from .header_hash import header_hash
 from .model import WorkspaceSample
 
 _EXTENSION = re.compile(r"\.(fcs|lmd)$")
@@ -33,6 +34,7 @@ class _Clues:
     n_events: int | None
     acquired: tuple[str, str]
     channels: tuple[str, ...]
+    header_hash: str = ""
 
     @classmethod
     def of(
@@ -47,13 +49,14 @@ class _Clues:
 
     def handles(self) -> set[Hashable]:
         """Two samples that share none of these cannot be a pair."""
-        names = {*self.folders[:1], self.shown, self.recorded} - {""}
+        names = {*self.folders[:1], self.shown, self.recorded, self.header_hash} - {""}
         return names | ({(self.n_events, self.acquired[1])} if self.n_events else set())
 
 
 class _Evidence(NamedTuple):
     """Compared in this order."""
 
+    same_header: bool
     same_size: bool
     same_time: bool
     path_parts: int
@@ -73,8 +76,9 @@ def _evidence(entry: _Clues, file: _Clues) -> _Evidence | None:
         entry.shown,
         *entry.folders[:1],
     )
-    evidence = _Evidence(same_size, same_time, path_parts, same_name, recorded)
-    if path_parts or same_name:
+    same_header = bool(entry.header_hash) and entry.header_hash == file.header_hash
+    evidence = _Evidence(same_header, same_size, same_time, path_parts, same_name, recorded)
+    if same_header or path_parts or same_name:
         return evidence if same_size or same_time else None
     if not (same_size and same_time):
         return None
@@ -83,7 +87,8 @@ def _evidence(entry: _Clues, file: _Clues) -> _Evidence | None:
     # No name is left. Acquisitions often stop at a round count, which therefore proves nothing.
     telling = bool(entry.acquired[1]) or (file.n_events or 0) % 100 != 0
     named_apart = entry.recorded and file.recorded and not entry.acquired[1]
-    return evidence if telling and entry.channels == file.channels and not named_apart else None
+    same_channels = set(file.channels) <= set(entry.channels) or not entry.channels
+    return evidence if telling and same_channels and not named_apart else None
 
 
 @dataclass(frozen=True)
@@ -102,12 +107,18 @@ def _candidates(
         name: _Clues.of(source.path.absolute().parts, name, source.n_events, source.keywords)
         for name, source in sources.items()
     }
+    if any(sample.header_hash for sample in samples):
+        files = {
+            name: replace(file, header_hash=header_hash(sources[name].path))
+            for name, file in files.items()
+        }
     index: dict[Hashable, list[str]] = defaultdict(list)
     for name, file in files.items():
         for key in file.handles():
             index[key].append(name)
     for row, sample in enumerate(samples):
         entry = _Clues.of(sample.location.split("/"), sample.name, sample.n_events, sample.keywords)
+        entry = replace(entry, header_hash=sample.header_hash)
         for name in sorted({name for key in entry.handles() for name in index.get(key, ())}):
             if (evidence := _evidence(entry, files[name])) is not None:
                 yield evidence, row, name
@@ -124,7 +135,7 @@ def _doubt(evidence: _Evidence, sample: WorkspaceSample, name: str, source: Even
             f"{name} was acquired at another time than the workspace says. "
             "The gates are applied; check that it is the same sample."
         )
-    if evidence.path_parts or evidence.same_name:
+    if evidence.same_header or evidence.path_parts or evidence.same_name:
         return ""
     clue = "the name recorded in the file" if evidence.same_recorded_name else "its keywords"
     return (

@@ -1,24 +1,126 @@
 """Recognising a workspace file and handing it to its reader."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from ...errors import InputError
-from . import flowjo
+from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml
 from .document import read_document
 from .model import Workspace
 
+_SNIFF_BYTES = 1 << 14
+_PREAMBLE = re.compile(r"<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(\[.*?\]\s*)?>", re.DOTALL)
+_ROOT = re.compile(r"\s*<(?:[\w.-]+:)?([\w-]+)([^>]*)")
+_ELSEWHERE = {
+    "FlowJo 11": (
+        "it is a FlowJo 11 workbench, which is not read",
+        "In FlowJo 11, export the analysis as a FlowJo 10 workspace (.wsp), or export each "
+        "population as an FCS file, and use that instead.",
+    ),
+    "FlowJo 9 binary": (
+        "it is the binary workspace of FlowJo 9 or older for the Mac, which is not read",
+        "Open it in that FlowJo and save it as XML, or open it in FlowJo 10 and save it as .wsp.",
+    ),
+    "FlowJo archive": (
+        "it is an archive that holds a workspace and its FCS files",
+        "Rename it to end in .zip, unpack it, and open the unpacked folder.",
+    ),
+    "Gating-ML 1": (
+        "it is Gating-ML 1, and only version 2.0 is read",
+        "Export the gates again, as Gating-ML 2.0.",
+    ),
+}
+
+
+def _flowjo_kind(attributes: str) -> str:
+    layout = re.search(r"""\bversion\s*=\s*["'](\d+)\.(\d)""", attributes)
+    if layout is not None and layout[1] in ("2", "3"):
+        return "FlowJo 8 or 9"
+    return (
+        "FlowJo 7" if layout is not None and layout[1] == "1" and layout[2] < "8" else "FlowJo 10"
+    )
+
 
 def workspace_kind(path: str | PathLike[str]) -> str | None:
-    with Path(path).open("rb") as file:
-        return "FlowJo 10" if re.search(rb"<Workspace\s", file.read(4096)) else None
+    """The program that saved a file, from its first bytes; None if it is no workspace.
+
+    ``FlowJo 10``, ``FlowJo 8 or 9``, ``FlowJo 7``, ``Gating-ML`` and ``FACSDiva`` are read. For
+    the other kinds, such as ``FlowJo 11``, `read_workspace` says how to save one that is.
+    """
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            start = file.read(_SNIFF_BYTES)
+    except OSError:
+        return None
+    wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    text = start.decode("utf-16" if wide else "utf-8-sig", errors="replace")
+    root = _ROOT.match(_PREAMBLE.sub("", text)) if text.lstrip().startswith("<") else None
+    if root is None:
+        if start.startswith(b"\x00\x05\x16\x07"):  # macOS's companion to a file, ._name
+            return None
+        endings = {".flowjo": "FlowJo 11", ".jo": "FlowJo 9 binary", ".acs": "FlowJo archive"}
+        if start.startswith(b"PK\x03\x04"):
+            endings[".wsp"] = "FlowJo 11"
+        return endings.get(path.suffix.casefold())
+    if root[1] == "Workspace" and ("version" in root[2].casefold() or path.suffix == ".wsp"):
+        return _flowjo_kind(root[2])
+    if root[1] == "Gating-ML":
+        return "Gating-ML 1" if "Gating-ML/v1" in root[2] else "Gating-ML"
+    return "FACSDiva" if root[1] == "bdfacs" else None
+
+
+def _read_gatingml(root: Element, path: Path) -> Workspace:
+    if floreada.is_floreada(root):
+        samples = floreada.read_samples(root, path)
+        return Workspace(path, "Gating-ML", tuple(samples), floreada.read_groups(root))
+    if cytobank.is_cytobank(root):
+        template, samples = cytobank.read_experiment(root, path)
+        return Workspace(path, "Gating-ML", tuple(samples), template=template)
+    if root.find("*[@eventsInside]") is not None:
+        return Workspace(path, "Gating-ML", (), template=flowjo.read_loose_gates(root))
+    return Workspace(path, "Gating-ML", (), template=gatingml.read_template(root, path))
+
+
+def _read(root: Element, path: Path, kind: str) -> Workspace:
+    if kind == "Gating-ML":
+        return _read_gatingml(root, path)
+    if kind == "FACSDiva":
+        samples, groups = diva.read_tubes(root, path)
+    else:
+        samples = (flowjo_mac if kind == "FlowJo 8 or 9" else flowjo).read_samples(root, path)
+        groups = flowjo.read_groups(root)
+    repeats = Counter(sample.id for sample in samples)
+    unique = (
+        sample if repeats[sample.id] == 1 else replace(sample, id=f"{sample.id} {row}")
+        for row, sample in enumerate(samples)
+    )
+    return Workspace(path, kind, tuple(unique), groups)
 
 
 def read_workspace(path: str | PathLike[str]) -> Workspace:
+    """Read a FlowJo, Gating-ML or FACSDiva file.
+
+    A gate that cannot be read costs only its branch, and is named in its `GateSet`'s ``skipped``.
+    """
     path = Path(path)
+    kind = workspace_kind(path)
+    if kind in _ELSEWHERE:
+        raise InputError(path, *_ELSEWHERE[kind])
+    if kind is None:
+        cause = (
+            "it is not a FlowJo, Gating-ML or FACSDiva file"
+            if path.is_file()
+            else "there is no such file"
+        )
+        raise InputError(path, cause, "Choose the .wsp or .xml file that holds the gates.")
     root, notes = read_document(path)
-    if root.tag != "Workspace":
-        raise InputError(path, "it is not a workspace", "Choose a FlowJo workspace.")
-    samples = tuple(flowjo.read_samples(root, path))
-    return Workspace(path, "FlowJo 10", samples, flowjo.read_groups(root), notes)
+    workspace = _read(root, path, kind)
+    if not workspace.samples and workspace.template is None:
+        remedy = "Add the samples to it, apply the gates to them, and save it again."
+        raise InputError(path, "it holds no samples, as a template does", remedy)
+    return replace(workspace, notes=notes)
