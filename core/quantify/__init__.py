@@ -1,1 +1,32 @@
-"""Population proportions."""
+"""Estimate the proportions of populations in a sample from the gates of others."""
+
+from .auto import Auto
+from .bounds import bernstein_bound, contamination_bound, hoeffding_bound, hull_gap
+from .classifiers import ClassifyAndCount
+from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
+from .estimator import InseparableWarning
+from .foreign import QuaPy
+from .kernels import KMM, Energy
+from .protocols import absolute_error, compare_methods, dirichlet_shift, relative_error
+
+__all__ = [
+    "BBSE",
+    "KMM",
+    "PACC",
+    "RFFM",
+    "Auto",
+    "ClassifyAndCount",
+    "Energy",
+    "FourierClassifier",
+    "InseparableWarning",
+    "MeanDFM",
+    "QuaPy",
+    "absolute_error",
+    "bernstein_bound",
+    "compare_methods",
+    "contamination_bound",
+    "dirichlet_shift",
+    "hoeffding_bound",
+    "hull_gap",
+    "relative_error",
+]

@@ -1,0 +1,114 @@
+"""The folds of the cross-patient benchmark, and the peers' estimates in them."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import quapy
+from cohorts import PublicCohort
+from quapy.method.aggregative import CC, EMQ, PACC, KDEyML
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+
+from gatescope.core.arrays import Floats, Ints
+from gatescope.core.quantify import dirichlet_shift
+
+TRAINING_EVENTS = 20_000
+RESAMPLED_EVENTS = 10_000
+TAU = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    """Events to estimate, and the answer."""
+
+    events: Floats
+    truth: Floats
+
+
+class BlockedKDEyML(KDEyML):
+    """KDEyML with the same densities summed by matrix products, which is ten times quicker."""
+
+    def pdf(self, kde: Any, X: Floats, kernel: str, log_densities: bool = False) -> Floats:
+        width = kde.bandwidth_
+        centres = (np.asarray(kde.tree_.data) / width).astype(np.float32)
+        points = (X / width).astype(np.float32)
+        centres = np.c_[centres, -0.5 * (centres**2).sum(1), np.ones_like(centres[:, 0])]
+        points = np.c_[points, np.ones_like(points[:, 0]), -0.5 * (points**2).sum(1)]
+        sums = [
+            np.exp(np.maximum(points[start : start + 64] @ centres.T, -60)).mean(axis=1)
+            for start in range(0, len(points), 64)
+        ]
+        return np.concatenate(sums).astype(float) / (2 * np.pi * width**2) ** (X.shape[1] / 2)
+
+
+def logistic() -> LogisticRegression:
+    return LogisticRegression(max_iter=1000)
+
+
+PEERS: dict[str, Callable[[], Any]] = {
+    "QuaPy CC": lambda: CC(logistic()),
+    "QuaPy PACC": lambda: PACC(logistic()),
+    "QuaPy EMQ": lambda: EMQ(logistic()),
+    "QuaPy KDEyML": lambda: BlockedKDEyML(logistic(), random_state=0),
+    # Without a penalty on the leaves, boosting diverges now and then on hipc's rarest subset.
+    "Boosted CC": lambda: CC(HistGradientBoostingClassifier(l2_regularization=1, random_state=0)),
+}
+
+
+def folds(cohort: PublicCohort, column: str) -> list[Ints]:
+    """The samples that are hidden together: each alone, or those that share a sheet value."""
+    values = cohort.sheet.reset_index()[column].to_numpy()
+    return [np.flatnonzero(values == value) for value in dict.fromkeys(values)]
+
+
+def targets(cohort: PublicCohort, sample: int) -> tuple[Target, Target]:
+    """A sample as it is, and resampled to proportions drawn from Dirichlet(τ × its own)."""
+    rng = np.random.default_rng(sample)
+    events, labels, truth = cohort.events[sample], cohort.labels[sample], cohort.proportions(sample)
+    rows = dirichlet_shift(labels, tau=TAU, size=RESAMPLED_EVENTS, rng=rng)
+    shifted = np.bincount(labels[rows], minlength=len(truth)) / len(rows)
+    return Target(events, truth), Target(events[rows], shifted)
+
+
+def training_set(cohort: PublicCohort, hidden: Ints) -> tuple[Floats, Ints]:
+    """A uniform draw from the samples that are not hidden."""
+    kept = np.setdiff1d(np.arange(len(cohort.samples)), hidden)
+    events = np.vstack([cohort.events[sample] for sample in kept]).astype(float)
+    labels = np.concatenate([cohort.labels[sample] for sample in kept])
+    rows = np.random.default_rng(0).choice(len(labels), TRAINING_EVENTS, replace=False)
+    return events[rows], labels[rows]
+
+
+def peer_estimates(cohort: PublicCohort, hidden: Ints, peer: str, cache: Path) -> Floats:
+    """Hidden samples × (as it is, resampled) × populations; computed once for each fold."""
+    fold = "-".join(map(str, hidden))
+    path = cache / f"{cohort.name} {fold} {peer} {version('quapy')}.npy"
+    if not path.exists():
+        with warnings.catch_warnings(action="ignore"):
+            model = PEERS[peer]().fit(*training_set(cohort, hidden))
+            found = [[model.predict(t.events) for t in targets(cohort, s)] for s in hidden]
+        cache.mkdir(parents=True, exist_ok=True)
+        np.save(path, found)
+    return np.load(path)
+
+
+def kdey_tuning_seconds(cohort: PublicCohort, sample: int) -> float:
+    """Processor time of QuaPy's own search over five bandwidths, and of one estimate."""
+    events, labels = training_set(cohort, np.array([sample]))
+    start = time.process_time()
+    with warnings.catch_warnings(action="ignore"):
+        data = quapy.data.LabelledCollection(events, labels)
+        training, validation = data.split_stratified(0.7, random_state=0)
+        search = quapy.model_selection.GridSearchQ(
+            KDEyML(logistic(), random_state=0),
+            {"bandwidth": [0.01, 0.025, 0.05, 0.1, 0.2]},
+            quapy.protocol.UPP(validation, sample_size=1000, repeats=5),
+        )
+        search.fit(*training.Xy).predict(cohort.events[sample])
+    return time.process_time() - start

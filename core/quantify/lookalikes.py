@@ -1,0 +1,41 @@
+"""Populations that cannot be told apart, and the warning that names them."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..embedding.features import draw_directions, feature_map
+from .estimator import InseparableWarning, class_shares
+from .solver import inseparable
+
+EVENTS_A_POPULATION = 500
+
+
+def find_lookalikes(events: Floats, labels: Ints) -> list[list[int]]:
+    """Groups of labels whose shuffled events differ by no more than sampling explains."""
+    names, counts = np.unique(labels[labels >= 0], return_counts=True)
+    names, counts = names[counts >= 20], counts[counts >= 20].clip(max=EVENTS_A_POPULATION)
+    if len(names) < 2:
+        return []
+    rows = np.concatenate([np.flatnonzero(labels == name)[:EVENTS_A_POPULATION] for name in names])
+    sigma = 0.7 * float(np.sqrt(events[rows].var(axis=0).sum())) or 1.0
+    features = feature_map(events[rows], draw_directions(events.shape[1], 400), sigma)
+    means = class_shares(np.repeat(np.arange(len(names)), counts), np.ones(len(rows))) @ features
+    gram = means @ means.T
+    groups = inseparable(gram, soft=False, noise=(1 - gram.diagonal()) / counts)
+    return [names[group].tolist() for group in groups]
+
+
+def lookalike_sentence(group: Sequence[int], names: Sequence[object]) -> str:
+    *others, last = (str(names[index]) for index in group)
+    return (
+        f"{', '.join(others)} and {last} cannot be told apart, so only their sum can be trusted. "
+        "Merge them, or add a marker that separates them."
+    )
+
+
+def warn_of_lookalikes(groups: Sequence[Sequence[int]], names: Sequence[object]) -> None:
+    for group in groups:
+        warnings.warn(lookalike_sentence(group, names), InseparableWarning, stacklevel=4)
