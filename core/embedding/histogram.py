@@ -4,6 +4,8 @@ One panel of directions is binned at a time, about the events' own centre, so th
 stay in the first-level cache and a small, tight cell has few of them to transform.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -127,7 +129,8 @@ def _add_histograms(
     sums: Floats,
 ) -> None:
     sigmas, _, width = sums.shape
-    markers, zero = len(centre), np.intp(0)
+    markers = len(centre)
+    zero: Any = np.intp(0)  # A literal 0 would have `project` compiled again.
     for lane in range(0, width, LANES):
         used = _fill(block, count, panels, lane * markers, batch, bins)
         _fold(bins, used, weights, folded)

@@ -22,6 +22,7 @@ class KeOpsEngine(TorchEngine):
 
     def _waves(self, block: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
         # KeOps reports on standard output, which is for data.
+        os.environ.setdefault("KEOPS_VERBOSE", "0")
         os.environ.setdefault("PYKEOPS_VERBOSE", "0")
         import pykeops.config
         from pykeops.torch import LazyTensor

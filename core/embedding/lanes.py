@@ -9,9 +9,9 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 
 def _lane_count() -> int:
@@ -26,6 +26,9 @@ def _lane_count() -> int:
 
 
 LANES = _lane_count()
+
+# An intrinsic is called without its first parameter, which a type checker cannot be told.
+intrinsic: Any = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
