@@ -11,8 +11,8 @@ from .landmarks import Landmarks
 from .search import nearest_neighbours
 from .tomato import join_islands, log_density, tomato
 
-GRAPH_NEIGHBOURS = 10
-DENSITY_NEIGHBOURS = 20
+GRAPH_NEIGHBOURS = 7
+DENSITY_NEIGHBOURS = 10
 MAX_LEAVES = 500
 LANDMARKS_A_CELL = 128
 

@@ -47,6 +47,13 @@ class Hierarchy:
         return parents
 
     @cached_property
+    def standing(self) -> Floats:
+        """For each node, the prominence of the merge that ends it; NaN for the root."""
+        standing = np.full(self.n_nodes, np.nan)
+        standing[self.children] = self.prominence[:, None]
+        return standing
+
+    @cached_property
     def spans(self) -> Ints:
         """For each node, its first leaf and the one after its last."""
         spans = np.arange(self.n_nodes)[:, None] + np.array([0, 1])

@@ -5,7 +5,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from .hierarchy import Hierarchy
 
-NODE_COST = 0.004
+NODE_COST = 0.01
+LEAST_SHORTFALL = 0.03
 ROUNDS = 8
 
 
@@ -21,7 +22,7 @@ def select_nodes(
     sizes
         All the events of each leaf.
     node_cost
-        What a further node must add to a population's F1 to be taken.
+        The share of a population's shortfall from an F1 of 1 that a further node must remove.
     """
     hits, sizes = hierarchy.sum_up(expected), hierarchy.sum_up(sizes)
     totals = np.maximum(hits[-1], 1e-9)
@@ -30,15 +31,16 @@ def select_nodes(
     best_value = 0.0
     # F1 is a ratio, not a sum over nodes: each round solves its linear approximation exactly.
     for _ in range(ROUNDS):
-        gains = (2 * hits - scores * sizes[:, None]) / denominators - node_cost
+        costs = node_cost * np.maximum(1 - scores, LEAST_SHORTFALL)
+        gains = (2 * hits - scores * sizes[:, None]) / denominators - costs
         nodes, owners = _best_disjoint(hierarchy, gains)
         chosen = [nodes[owners == population] for population in range(len(totals))]
         taken = totals + [sizes[own].sum() for own in chosen]
         reached = 2 * np.bincount(owners, hits[nodes, owners], len(totals)) / taken
-        value = reached.sum() - node_cost * len(nodes)
+        value = reached.sum() - node_cost * np.maximum(1 - reached, LEAST_SHORTFALL)[owners].sum()
         if value > best_value:
             best, best_value = [tuple(own.tolist()) for own in chosen], value
-        scores, denominators = (scores + reached) / 2, (denominators + taken) / 2
+        scores, denominators = 0.3 * scores + 0.7 * reached, 0.3 * denominators + 0.7 * taken
     return best
 
 
