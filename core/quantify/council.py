@@ -77,6 +77,8 @@ class Council:
         They are thinned here, so they can be read one at a time.
     ungated
         The population, if any, of the events in no gate.
+    outside
+        The population, if any, that does not count: the others are shares of what is left.
     """
 
     def __init__(
@@ -85,9 +87,11 @@ class Council:
         populations: int,
         *,
         ungated: int | None = None,
+        outside: int | None = None,
         seed: int = 0,
     ) -> None:
-        self.populations, self.ungated, self.seed = populations, ungated, seed
+        self.populations, self.seed = populations, seed
+        self.ungated, self.outside = ungated, outside
         self.references = [reference.thinned(LEARNING_EVENTS, seed) for reference in references]
         self._support = np.array(
             [np.bincount(r.labels + 1, minlength=populations + 1)[1:] for r in self.references],
@@ -120,7 +124,7 @@ class Council:
         with threadpool_limits(1):
             opinions = self._ask(np.asarray(events[rows], dtype=np.float32), mass, usable)
             self._cross_examine(panel)
-        consensus = fuse(list(opinions.values()), self._support[list(opinions)], self.ungated)
+        consensus = self._fuse(opinions)
         plan = plan_hold_out([self.references[index].groups for index in panel], groups or {})
         trials = self._trials(panel, plan, consensus.distance)
         blend = choose_blend(trials, consensus.distance)
@@ -136,16 +140,17 @@ class Council:
         widths = consensus.doubt * (factor if calibrated else factor.clip(min=UNTESTED_WIDTH))
         seen = mass.sum() ** 2 / (mass**2).sum()
         size = max(total or len(events), TRIAL_EVENTS)
-        low, high = limits(proportions, np.hypot(widths, sampling_width(seen, size)))
+        noise = sampling_width(seen * consensus.counted, size * consensus.counted)
+        low, high = limits(proportions, np.hypot(widths, noise))
 
         strangers = min((opinion.unexplained for opinion in opinions.values()), key=np.sum)
         unexplained = float(strangers.sum()) if strangers.sum() > UNEXPLAINED_SHARE else 0.0
         if unexplained:
             # Whichever population was given these cells, they may belong to another or to none.
             given = np.max([opinion.unexplained[:-1] for opinion in opinions.values()], axis=0)
-            low = (low - np.minimum(given, unexplained)).clip(min=0)
+            low = (low - np.minimum(given, unexplained) / consensus.counted).clip(min=0)
             if self.ungated is not None:
-                high[self.ungated] = min(high[self.ungated] + unexplained, 1)
+                high[self.ungated] = min(high[self.ungated] + unexplained / consensus.counted, 1)
         nearest = min(opinions, key=lambda index: opinions[index].distance)
         return Estimate(
             proportions=proportions,
@@ -178,6 +183,10 @@ class Council:
             first = self._consult(voters, events[:DRIFT_EVENTS], weights[:DRIFT_EVENTS])
             voters = self._first(sorted(first, key=lambda index: first[index].distance), VOTERS)
         return self._consult(voters, events, weights)
+
+    def _fuse(self, opinions: dict[int, Opinion]) -> Consensus:
+        consensus = fuse(list(opinions.values()), self._support[list(opinions)], self.ungated)
+        return consensus if self.outside is None else consensus.without(self.outside)
 
     def _first(self, ranked: list[int], count: int) -> list[int]:
         """The head of a ranking, and for each population the first three that have it."""
@@ -236,16 +245,18 @@ class Council:
             starts = np.array([gaps[index] for index in ranked[: (len(ranked) + 1) * 2 // 3]])
             start = np.abs(np.log((starts + 1e-6) / (distance + 1e-6))).argmin()
             voters = self._first(ranked[start:], VOTERS)
-            support = self._support[voters]
-            consensus = fuse([self._opinions[one, i] for i in voters], support, self.ungated)
-            trials.append((consensus, np.where(support.any(axis=0), self._truth(one), np.nan)))
+            consensus = self._fuse({index: self._opinions[one, index] for index in voters})
+            known = self._support[voters].any(axis=0)
+            trials.append((consensus, np.where(known, self._truth(one), np.nan)))
         return trials
 
     def _truth(self, index: int) -> Floats:
         """A reference's manual proportions; NaN for what it has no gate for."""
         reference = self.references[index]
         sizes = np.bincount(reference.labels + 1, reference.mass, self.populations + 1)
-        truth = np.where(self._support[index] > 0, sizes[1:] / sizes.sum(), np.nan)
+        if self.outside is not None:
+            sizes[self.outside + 1] = 0
+        truth = np.where(sizes[1:] > 0, sizes[1:], np.nan) / (sizes.sum() or 1)
         if self.ungated is not None and sizes[0]:
             truth[self.ungated] = np.nan
         return truth

@@ -36,11 +36,21 @@ class Consensus:
         How much references and ingredients disagree on each population, on the angular scale.
     distance
         From the nearest reference.
+    counted
+        The share of the sample that the proportions are shares of.
     """
 
     proportions: Floats
     spread: Floats
     distance: float
+    counted: float = 1.0
+
+    def without(self, population: int) -> "Consensus":
+        """The other populations, as shares of what is left without this one."""
+        rest = self.proportions * (np.arange(len(self.spread)) != population)
+        counted = max(float(rest.sum(axis=1).mean()), 1e-6)
+        spread = self.spread / np.sqrt(counted)
+        return Consensus(_normalised(rest.T).T, spread, self.distance, counted)
 
     @property
     def doubt(self) -> Floats:
