@@ -18,6 +18,8 @@ VOTERS = 5
 VOTERS_A_POPULATION = 3
 # The drift, as a share of a marker's range, past which gates are no longer trusted as drawn.
 SMALL_DRIFT = 0.1
+# A gate that overlaps the consensus less than this share of what others do is being outvoted.
+OUTVOTED = 0.7
 CHUNK = 8192
 
 
@@ -87,9 +89,10 @@ def _chances(atlas: Atlas, events: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Transfer:
-    """The teachers nearest to a sample, nearest first."""
+    """The teachers nearest to a sample, and the say of each on each population."""
 
     voters: tuple[Voter, ...]
+    weights: Floats
 
     @cached_property
     def least_shares(self) -> Floats:
@@ -108,10 +111,9 @@ class Transfer:
 
     def _vote(self, events: Floats) -> tuple[Floats, Bools]:
         terms = quadratic_terms(events)
-        weights = np.array([v.teacher.knows / (v.drift**2 + 1e-4) for v in self.voters])
-        weights /= np.maximum(weights.sum(axis=0), 1e-12)
-        total, familiar = np.zeros((len(events), weights.shape[1])), np.zeros(len(events), bool)
-        for voter, weight in zip(self.voters, weights, strict=True):
+        total = np.zeros((len(events), self.weights.shape[1]))
+        familiar = np.zeros(len(events), bool)
+        for voter, weight in zip(self.voters, self.weights, strict=True):
             chances, seen = voter.vote(events, terms)
             total += chances * weight
             familiar |= seen
@@ -121,8 +123,8 @@ class Transfer:
 
 def fit_transfer(teachers: Sequence[Teacher], events: Floats, weights: Floats) -> Transfer:
     """Measure a sample's drift from each teacher, and keep the nearest for each population."""
-    rows = np.random.default_rng(0).permutation(len(events))[:DRIFT_EVENTS]
-    terms, weights = quadratic_terms(events[rows]), weights[rows]
+    rows = np.random.default_rng(0).permutation(len(events))[:CHUNK]
+    terms, weights = quadratic_terms(events[rows[:DRIFT_EVENTS]]), weights[rows[:DRIFT_EVENTS]]
 
     def drift_from(teacher: Teacher) -> float:
         moved = follow_drift(teacher.mixture, terms, weights, WHOLE_SAMPLE, -np.inf)
@@ -141,7 +143,22 @@ def fit_transfer(teachers: Sequence[Teacher], events: Floats, weights: Floats) -
     needed = (knows & (knows.cumsum(axis=0) <= VOTERS_A_POPULATION)).any(axis=1)
     needed[:VOTERS] = True
     voters = thread_map(enlist, [ranked[i] for i in np.flatnonzero(needed)])
-    return Transfer(tuple(sorted(voters, key=lambda voter: voter.drift)))
+    says = _trust(voters, events[rows]) / np.array([[v.drift**2 + 1e-4] for v in voters])
+    return Transfer(tuple(voters), says / np.maximum(says.sum(axis=0), 1e-12))
+
+
+def _trust(voters: Sequence[Voter], events: Floats) -> Floats:
+    """Voters × populations, 0 to 1: a gate that picks other events than most loses its say."""
+    terms = quadratic_terms(events)
+    votes = np.array(thread_map(lambda voter: voter.vote(events, terms)[0], voters))
+    trust = np.array([voter.teacher.knows for voter in voters], float)
+    for population in np.flatnonzero(trust.sum(axis=0) >= VOTERS_A_POPULATION):
+        knowing = trust[:, population] > 0
+        own = votes[knowing, :, population]
+        usual = np.median(own, axis=0)
+        overlap = (2 * np.minimum(own, usual).sum(axis=1) + 1) / (own.sum(axis=1) + usual.sum() + 1)
+        trust[knowing, population] = np.minimum(overlap / np.median(overlap) / OUTVOTED, 1) ** 4
+    return trust
 
 
 def _displacement(moved: Mixture, reference: Mixture) -> float:
