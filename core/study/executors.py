@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from functools import partial
-from importlib.metadata import version
 from typing import Any, TypeVar
 
 from ..errors import InputError
+from .version import code_version
 
 Result = TypeVar("Result")
 
@@ -41,7 +41,7 @@ def run_tasks(
             # A partial keeps dask from looking inside the arguments for tasks of its own.
             futures = {
                 client.submit(
-                    partial(_call, version("gatescope"), function, arguments),
+                    partial(_call, code_version(), function, arguments),
                     key=f"gatescope-{uuid.uuid4().hex}",
                     priority=-place,
                 ): name
@@ -115,7 +115,7 @@ def _has_workers(client: Any) -> bool:
 
 
 def _call(expected: str, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    found = version("gatescope")
+    found = code_version()
     if found != expected:
         raise InputError(
             "--scheduler",

@@ -74,7 +74,7 @@ def test_a_refusal_travels_back(cluster):
 
 
 def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr(executors, "version", lambda package: "0.0.1")
+    monkeypatch.setattr(executors, "code_version", lambda: "0.0.1")
     with pytest.raises(InputError, match=r"this computer has 0\.0\.1"):
         list(run_tasks(echo, {"a": ()}, scheduler=cluster.address))
 
