@@ -15,8 +15,9 @@ from bad_gates_faults import FAULTS, neighbours, spoil
 from cohorts import load_cohort
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.review.check import Finding, GatedCohort, check_gates
+from gatescope.core.review.check import Finding, check_gates
 from gatescope.core.review.hierarchy import Hierarchy
+from gatescope.core.review.opinions import GatedCohort
 from gatescope.core.review.portraits import portray
 from gatescope.core.review.samples import GatedSample, thin
 

@@ -1,18 +1,17 @@
 """Score every gate of a cohort, flag the suspect ones, and say why."""
 
-from collections.abc import Callable, Hashable, MutableMapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
-from .disagreement import Disagreement, disputed_events, tally
 from .hierarchy import Hierarchy
+from .opinions import GatedCohort, Opinion
 from .portraits import FEWEST_EVENTS, Portrait, unlikeness
-from .reasons import Account, Dispute
-from .regating import FEWEST_VOTERS, choose_peers, regate
-from .samples import GatedSample
+from .regating import FEWEST_VOTERS
 from .scores import THRESHOLD, Scores, score_gates
 from .sizes import parent_counts, size_notes
 
@@ -45,58 +44,6 @@ class Finding:
     peers: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Opinion:
-    """The outcome of gating one sample again: for each gate, its voters and both accounts."""
-
-    disagreement: Disagreement
-    voters: tuple[tuple[int, ...], ...]
-    excess: tuple[Account, ...]
-    loss: tuple[Account, ...]
-    defining: tuple[tuple[int, ...], ...]
-
-
-@dataclass(frozen=True)
-class GatedCohort:
-    """The gated samples: a portrait of each, and a way to get its thinned events when needed.
-
-    ``opinions`` remembers work between checks that differ in a few references. Its keys start
-    with the positions of the sample and its peers.
-    """
-
-    portraits: Sequence[Portrait]
-    events: Callable[[int], GatedSample]
-    hierarchy: Hierarchy
-    markers: Sequence[str]
-    opinions: MutableMapping[tuple[tuple[int, ...], bytes], Opinion]
-
-    def dispute(self, sample: int, peers: Sequence[int], usable: Bools) -> Dispute:
-        """Gate a sample again by the ``usable`` gates (peers x gates) of these peers."""
-        events, own = self.events(sample), self.portraits[sample]
-        regating = regate(events, own, [self.portraits[p] for p in peers], usable, self.hierarchy)
-        disputed = disputed_events(events, own.quantiles, regating, self.hierarchy)
-        return Dispute(events, own, regating, disputed, self.hierarchy, self.markers)
-
-    def opinion(self, sample: int, others: Ints, usable: Bools) -> Opinion:
-        """What the most alike of ``others`` make of a sample."""
-        peers = choose_peers(others, usable)
-        key = ((sample, *peers.tolist()), usable[peers].tobytes())
-        if key not in self.opinions:
-            dispute = self.dispute(sample, peers.tolist(), usable[peers])
-            gates = range(usable.shape[1])
-            self.opinions[key] = Opinion(
-                disagreement=tally(dispute.sample, dispute.own.quantiles, dispute.disputed),
-                voters=tuple(
-                    tuple(peers[np.argsort(-say, kind="stable")[: np.count_nonzero(say)]].tolist())
-                    for say in dispute.regating.weights.T
-                ),
-                excess=tuple(map(dispute.excess, gates)),
-                loss=tuple(map(dispute.loss, gates)),
-                defining=tuple(map(dispute.defining_markers, gates)),
-            )
-        return self.opinions[key]
-
-
 def check_gates(
     cohort: GatedCohort,
     *,
@@ -121,47 +68,65 @@ def check_gates(
             f"Too few samples to judge: gates are compared between samples, which takes at least "
             f"{FEWEST_SAMPLES} with gates, and there are {len(portraits)}. Add gated samples."
         )
-    values = np.array([0] * len(portraits) if groups is None else groups, dtype=object)
-    together = values[:, None] == values
-    drawn = np.array([one.drawn for one in portraits])
-    large = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
-    references = drawn if rejected is None else drawn & ~hierarchy.with_descendants(rejected)
-    distances = unlikeness(np.array([one.quantiles for one in portraits]), large)
-    order = np.argsort(distances, axis=1, kind="stable")
-    others = [row[together[s, row] & (row != s)] for s, row in enumerate(order)]
+    references = np.array([one.drawn for one in portraits])
+    if rejected is not None:
+        references &= ~hierarchy.with_descendants(rejected)
+    heard = count(1)
 
-    def hear(usable: Bools, done: float, part: float) -> tuple[list[Opinion], Scores]:
-        opinions = []
-        for sample in range(len(portraits)):
-            opinions.append(cohort.opinion(sample, others[sample], usable))
-            progress(done + part * (sample + 1) / len(portraits))
-        judged = drawn & np.array([[bool(v) for v in opinion.voters] for opinion in opinions])
-        return opinions, score_gates([one.disagreement for one in opinions], judged)
+    def advance() -> None:
+        progress(next(heard) / (2 * len(portraits)))
 
-    # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
-    usable = references & large
-    trusted = usable & ~hierarchy.with_descendants(hear(usable, 0, 0.7)[1].overall > THRESHOLD)
-    enough = together.astype(int) @ trusted >= FEWEST_SAMPLES
-    opinions, scores = hear(np.where(enough, trusted, usable), 0.7, 0.3)
-
+    groups = [0] * len(portraits) if groups is None else groups
     findings = []
-    for value in dict.fromkeys(values.tolist()):
-        members = np.flatnonzero(values == value)
-        group = [portraits[sample] for sample in members]
-        notes = size_notes(group, references[members], hierarchy)
-        missing = _missing(group, hierarchy)
-        for row, sample in enumerate(members.tolist()):
-            found = {
-                gate: _finding(sample, gate, opinions[sample], scores, notes.get((row, gate), ""))
-                if drawn[sample, gate]
-                else _absence(sample, gate, opinions[sample], missing[row, gate])
-                for gate in np.flatnonzero(drawn[sample] | ~np.isnan(missing[row])).tolist()
-            }
-            findings += _blame_parents(found, hierarchy)
+    for value in dict.fromkeys(groups):
+        members = np.flatnonzero([group == value for group in groups])
+        findings += _check_group(cohort, members, references, advance)
     return sorted(findings, key=lambda finding: (finding.sample, finding.gate))
 
 
-def _finding(sample: int, gate: int, opinion: Opinion, scores: Scores, note: str) -> Finding:
+def _check_group(
+    cohort: GatedCohort, members: Ints, references: Bools, advance: Callable[[], None]
+) -> list[Finding]:
+    portraits, hierarchy = [cohort.portraits[sample] for sample in members], cohort.hierarchy
+    drawn = np.array([one.drawn for one in portraits])
+    large = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
+    distances = unlikeness(np.array([one.quantiles for one in portraits]), large)
+    by_likeness = members[np.argsort(distances, axis=1, kind="stable")]
+
+    def hear(voting: Bools) -> tuple[list[Opinion], Scores]:
+        usable, opinions = np.zeros_like(references), []
+        usable[members] = voting
+        for sample, others in zip(members.tolist(), by_likeness, strict=True):
+            opinions.append(cohort.opinion(sample, others[others != sample], usable))
+            advance()
+        judged = drawn & np.array([[bool(v) for v in opinion.voters] for opinion in opinions])
+        disagreements = [opinion.disagreement for opinion in opinions]
+        return opinions, score_gates(disagreements, judged, references[members])
+
+    # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
+    able = references[members] & large
+    trusted = able & ~hierarchy.with_descendants(hear(able)[1].overall > THRESHOLD)
+    opinions, scores = hear(np.where(trusted.sum(axis=0) >= FEWEST_SAMPLES, trusted, able))
+
+    notes = size_notes(portraits, references[members], hierarchy)
+    missing = _missing(portraits, hierarchy)
+    findings = []
+    for row, (sample, opinion) in enumerate(zip(members.tolist(), opinions, strict=True)):
+        found = {}
+        for gate in range(drawn.shape[1]):
+            if drawn[row, gate]:
+                evidence = scores.excess[row, gate], scores.loss[row, gate]
+                note = notes.get((row, gate), "")
+                found[gate] = _finding(sample, gate, opinion, evidence, note)
+            elif not np.isnan(missing[row, gate]):
+                found[gate] = _absence(sample, gate, opinion, missing[row, gate])
+        findings += _blame_parents(found, hierarchy)
+    return findings
+
+
+def _finding(
+    sample: int, gate: int, opinion: Opinion, evidence: tuple[float, float], note: str
+) -> Finding:
     peers, markers = opinion.voters[gate], opinion.defining[gate]
     if not peers:
         reason = (
@@ -170,15 +135,15 @@ def _finding(sample: int, gate: int, opinion: Opinion, scores: Scores, note: str
         )
         return Finding(sample, gate, np.nan, False, reason, markers[:2], note, peers)
     sides = [
-        (scores.excess[sample, gate], opinion.excess[gate]),
-        (scores.loss[sample, gate], opinion.loss[gate]),
+        (evidence[0], opinion.excess[gate]),
+        (evidence[1], opinion.loss[gate]),
     ]
     if opinion.excess[gate].share < 0.75:
         sides.sort(key=lambda side: -side[0])
     else:  # it lies on other cells altogether, and that it lacks its own goes without saying
-        sides = [(max(sides[0][0], sides[1][0]), sides[0][1])]
+        sides = [(max(evidence), opinion.excess[gate])]
     score, flagged = float(sides[0][0]), bool(sides[0][0] > THRESHOLD)
-    told = [account for evidence, account in sides if evidence > THRESHOLD]
+    told = [account for strength, account in sides if strength > THRESHOLD]
     if told:
         markers = tuple(dict.fromkeys([one.markers[0] for one in told] + [*told[0].markers]))
     reason = "; ".join(account.words for account in told)

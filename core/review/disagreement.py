@@ -60,7 +60,9 @@ def disputed_events(
     extra = judged * _majority(1 - regating.votes / np.maximum(regating.parent_votes, 1e-6))
     lost = (in_parent & ~inside) * claimed
     confirmed = inside * claimed
-    apart = confirmed.T @ inside == 0
+    # One gate is apart from another if they share no event, and not merely because one is empty.
+    expected = claimed * sample.weights[:, None]
+    apart = (confirmed.T @ inside == 0) & (confirmed.T @ expected < 0.5 * expected.sum(axis=0))
     for gate in range(inside.shape[1]):
         rows = np.flatnonzero(lost[:, gate])
         # Peers without a population gate its events by guesswork: where those that have it

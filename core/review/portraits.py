@@ -24,7 +24,7 @@ class Portrait:
     quantiles: Floats
     overall: Floats
     counts: Ints
-    total: float
+    total: int
     drawn: Bools
     imitation: Imitation
 
@@ -35,7 +35,7 @@ def portray(sample: GatedSample, *, seed: int = 0) -> Portrait:
         quantiles=gate_quantiles(sample),
         overall=weighted_quantiles(sample.events, sample.weights),
         counts=sample.counts,
-        total=float(sample.weights.sum()),
+        total=sample.total,
         drawn=sample.drawn,
         imitation=imitate(sample, seed=seed),
     )
@@ -74,14 +74,13 @@ def unlikeness(quantiles: Floats, usable: Bools) -> Floats:
     return result
 
 
-def alignment(own: Portrait, peer: Portrait, usable: Bools) -> tuple[Floats, Floats]:
+def alignment(own: Portrait, peer: Portrait, shared: Bools) -> tuple[Floats, Floats]:
     """Each marker's slope and offset that carry a sample's values onto a peer's.
 
-    The line is fitted through the quantiles of all ``usable`` gates and of the whole sample. It
+    The line is fitted through the quantiles of the ``shared`` gates and of the whole sample. It
     starts from no change and discounts outliers, so a wrong gate does not bend it.
     """
     counts = np.minimum(own.counts, peer.counts)
-    shared = usable & (counts > 0)
     x = np.concatenate([own.quantiles[shared], own.overall[None]])
     y = np.concatenate([peer.quantiles[shared], peer.overall[None]])
     trust = np.append(counts[shared] / (counts[shared] + 50), 1.5)[:, None, None]

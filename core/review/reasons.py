@@ -52,7 +52,7 @@ class Dispute:
             looks = f"looks like {other}, not {name}" if other else f"does not look like {name}"
             return Account(share, f"{looks}: {how}", order)
         looks = f"looks like {other}" if other else "lies outside the usual gate"
-        return Account(share, f"{_about(share)} of it {looks}: {how} in that part", order)
+        return Account(share, f"{_about(share)} of it {looks}: {how} there", order)
 
     def loss(self, gate: int) -> Account:
         """What the gate lacks."""
@@ -71,17 +71,20 @@ class Dispute:
         levels = self.own.quantiles[gate]
         past = np.array([weights @ (events < levels[:, 0]), weights @ (events > levels[:, -1])])
         past /= weights.sum()
-        order = _by_size(past.max(axis=0) + 0.01 * np.abs(self._contrast(rows, levels)))
+        contrast = self._contrast(rows, levels)
+        order = _by_size(past.max(axis=0) + 0.05 * np.abs(contrast))
         side, marker = ("below", "above")[past[:, order[0]].argmax()], self.markers[order[0]]
         if past[:, order[0]].max() < 0.6:
-            words = f"leaves out {_about(share)} of the events that look like {name}"
+            order = _by_size(contrast)
+            how = self._high_or_low(contrast, order)
+            words = f"leaves out {_about(share)} of the events that look like {name}: {how} there"
         elif 0.4 <= share <= 0.6:
             words = f"cut off {side} the median of {marker}"
         else:
             end = "low" if side == "below" else "high"
             words = f"cut off at {end} {marker}, leaving out {_about(share)} of the population"
         other = self._home(gate, rows, self.sample.membership.T)
-        return Account(share, words + (f", and the rest is in {other}" if other else ""), order)
+        return Account(share, words + (f" (now in {other})" if other else ""), order)
 
     def defining_markers(self, gate: int) -> tuple[int, ...]:
         """Markers in the order in which they set the gate apart from the rest of its parent."""
@@ -133,4 +136,6 @@ def _by_size(values: Floats) -> tuple[int, ...]:
 
 def _about(share: float) -> str:
     percent = 100 * share
+    if percent >= 95:
+        return "nearly all"
     return f"about {5 * round(percent / 5) if percent >= 10 else max(round(percent), 1)}%"

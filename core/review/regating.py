@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from .hierarchy import Hierarchy
-from .portraits import Portrait, alignment
+from .portraits import FEWEST_EVENTS, Portrait, alignment
 from .samples import GatedSample
 
 CANDIDATES, VOTERS, FEWEST_VOTERS = 8, 6, 2
@@ -58,7 +58,9 @@ def regate(
     opinions = np.empty((len(peers), events, gates), np.float32)
     quantiles = np.empty((len(peers), *own.quantiles.shape))
     for index, peer in enumerate(peers):
-        slope, offset = alignment(own, peer, usable[index])
+        # A parent is a mixture, whose quantiles move with its make-up; so only the leaves count.
+        shared = usable[index] & (own.counts >= FEWEST_EVENTS)
+        slope, offset = alignment(own, peer, shared & ~(shared @ hierarchy.within))
         opinions[index] = peer.imitation.apply(sample.events * slope + offset)
         quantiles[index] = (np.nan_to_num(peer.quantiles) - offset[:, None]) / slope[:, None]
     counts = np.array([peer.counts for peer in peers]).reshape(len(peers), gates)

@@ -30,6 +30,8 @@ class GatedSample:
         Events in each gate, in the whole sample.
     drawn
         Whether the sample has each gate at all. A gate can be drawn and empty.
+    total
+        Events in the whole sample.
     """
 
     events: Floats
@@ -37,12 +39,13 @@ class GatedSample:
     membership: Bools
     counts: Ints
     drawn: Bools
+    total: int
 
     @classmethod
     def from_membership(cls, events: Floats, membership: Bools) -> "GatedSample":
         """A whole sample, in which a gate without events counts as not drawn."""
         counts = membership.sum(axis=1)
-        return cls(events, np.ones(len(events)), membership, counts, counts > 0)
+        return cls(events, np.ones(len(events)), membership, counts, counts > 0, len(events))
 
 
 def weighted_quantiles(events: Floats, weights: Floats) -> Floats:
@@ -68,13 +71,14 @@ def thin(sample: GatedSample, *, seed: int = 0) -> GatedSample:
     Those are the events on which two ways of gating disagree. Weighted sums over the result are
     unbiased, whatever the size of the gate.
     """
-    total = len(sample.events)
     by_marker = np.ascontiguousarray(sample.events.T, dtype=np.float32)
-    chance = ANYWHERE * sample.weights / max(sample.weights.sum(), 1)
+    chance = ANYWHERE * sample.weights / sample.total
     for inside in sample.membership:
         if inside.any():
             np.maximum(chance, _chance_for_gate(by_marker, inside), out=chance)
-    rows = np.flatnonzero(np.random.default_rng(seed).random(total) < chance)
+    # A stream of its own: events simulated from the same seed would follow the same draws.
+    draws = np.random.default_rng([seed, 2**31 - 1]).random(len(chance))
+    rows = np.flatnonzero(draws < chance)
     return replace(
         sample,
         events=np.ascontiguousarray(sample.events[rows], dtype=np.float32),

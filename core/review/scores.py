@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Bools, Floats
 from .disagreement import Disagreement
 
-THRESHOLD = 4.5
+THRESHOLD = 4.0
 """The score above which a gate is flagged."""
 
 SPARE_EVENTS = 5
@@ -34,17 +34,17 @@ class Scores:
         return np.maximum(self.excess, self.loss)
 
 
-def score_gates(disagreements: Sequence[Disagreement], judged: Bools) -> Scores:
+def score_gates(disagreements: Sequence[Disagreement], judged: Bools, references: Bools) -> Scores:
     """Robust z-scores of each disagreement, given what is usual for the gate and for the sample.
 
-    Gates that are not ``judged`` (samples x gates) score zero and do not count as usual.
+    Gates that are not ``judged`` (samples x gates) score zero. Only ``references`` count as usual.
     """
     size, extra, taken, lost, beyond = (
         np.array([getattr(one, field) for one in disagreements])
         for field in ("size", "extra", "taken", "lost", "beyond")
     )
     held, whole = size + SPARE_EVENTS, size + lost + SPARE_EVENTS
-    typical = judged & (size + lost >= SPARE_EVENTS)
+    typical = judged & references & (size + lost >= SPARE_EVENTS)
     level = _sample_levels(np.stack([extra / held, lost / whole], axis=2), typical)
 
     def excess_over_usual(events: Floats, out_of: Floats) -> Floats:
@@ -63,10 +63,12 @@ def score_gates(disagreements: Sequence[Disagreement], judged: Bools) -> Scores:
     spread = max(
         float(np.quantile(np.abs(gaps[0][typical]), 0.75)) if typical.any() else 0, LEAST_SPREAD
     )
+    doubt = 1 + 2 / np.maximum(typical.sum(axis=0), 1)[:, None]  # few samples understate a spread
     z = []
     for gap, (_, out_of) in zip(gaps, parts, strict=True):
         own_spread = np.maximum(1.48 * _median(np.abs(gap), typical[..., None], axis=0), spread)
-        z.append(judged * (gap / np.sqrt(own_spread**2 + 0.25 / out_of)).max(axis=2).clip(min=0))
+        variance = doubt * own_spread**2 + 0.25 / out_of
+        z.append(judged * (gap / np.sqrt(variance)).max(axis=2).clip(min=0))
     return Scores(excess=np.hypot(z[0], z[1]), loss=LOSS_WEIGHT * np.hypot(z[2], z[3]))
 
 

@@ -28,7 +28,8 @@ class Shift:
     markers
         The positions of the markers responsible, the most important first.
     differences
-        Gates x markers: the group's mean less the others', as a share of the marker's range.
+        Gates x markers: the group's mean less the others', as a share of the marker's range;
+        zero where it is not clear.
     effects
         For each marker, the root mean square of its clear differences, with their sign.
     explanations
@@ -87,11 +88,12 @@ def find_shifts(
         if found is None or any((found[0] == shift.members).all() for shift in shifts):
             break
         members, p_value, explanations = found
-        gaps, effects = _differences(table, known, members)
+        gaps, clear = _differences(table, known, members)
+        effects = _effects(clear)
         order = np.argsort(-np.abs(effects))
         responsible = order[np.abs(effects[order]) >= max(np.abs(effects).max() / 3, LEAST_EFFECT)]
-        differences = np.full(quantiles.shape[1:3], np.nan)
-        differences[common] = gaps.mean(axis=2)
+        differences = np.zeros(quantiles.shape[1:3])
+        differences[common] = np.where(clear.any(axis=2), gaps.mean(axis=2), 0)
         markers = tuple(responsible.tolist())
         shifts.append(Shift(members, markers, differences, effects, p_value, explanations))
         table = table - members[:, None, None, None] * gaps
@@ -114,7 +116,7 @@ def _strongest(
     p_sheet = [min((one.p_value for one in found), default=1) for found in explanations]
     p_values = (2 if columns else 1) * np.minimum(p_gap, p_sheet)
     for best in np.argsort(-splits.gain):
-        effects = _differences(table, known, splits.members[best])[1]
+        effects = _effects(_differences(table, known, splits.members[best])[1])
         if p_values[best] <= LEVEL and np.abs(effects).max() >= LEAST_EFFECT:
             # The group now stands, so its explanations need not pay for the other searches.
             (agreeing,) = explain(splits.members[[best]], columns, seed=seed)
@@ -124,7 +126,7 @@ def _strongest(
 
 
 def _differences(table: Floats, known: Bools, members: Bools) -> tuple[Floats, Floats]:
-    """The group's mean less the others' in each column, and each marker's effect."""
+    """The group's mean less the others' in each column, and the same where it is clear."""
     sides = [np.ma.array(table[rows], mask=~known[rows]) for rows in (members, ~members)]
     gaps = np.ma.filled(sides[0].mean(axis=0) - sides[1].mean(axis=0), 0)
     sizes = [np.maximum(side.count(axis=0), 1) for side in sides]
@@ -134,4 +136,8 @@ def _differences(table: Floats, known: Bools, members: Bools) -> tuple[Floats, F
     variance = squares / np.maximum(sizes[0] + sizes[1] - 2, 1)
     # Clear means beyond both the error of the means and the spread of the samples.
     clear = gaps * (np.square(gaps) > variance * np.maximum(12 / sizes[0] + 12 / sizes[1], 2))
-    return gaps, np.sign(clear.sum(axis=(0, 2))) * np.sqrt(np.square(clear).mean(axis=(0, 2)))
+    return gaps, clear
+
+
+def _effects(clear: Floats) -> Floats:
+    return np.sign(clear.sum(axis=(0, 2))) * np.sqrt(np.square(clear).mean(axis=(0, 2)))

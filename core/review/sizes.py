@@ -8,7 +8,7 @@ from ..arrays import Bools, Floats
 from .hierarchy import Hierarchy
 from .portraits import Portrait
 
-FEWEST_SAMPLES, LEAST_Z, LEAST_FOLD = 4, 3.5, 2.0
+FEWEST_SAMPLES, LEAST_Z, LEAST_FOLD = 4, 3.0, 2.0
 
 
 def parent_counts(portraits: Sequence[Portrait], hierarchy: Hierarchy) -> Floats:

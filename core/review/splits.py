@@ -99,9 +99,9 @@ def _gains_without_groups(samples: int) -> Floats:
 
 def _main_axis(tables: Floats) -> Floats:
     """Each sample's place on the first principal component of each table, by power iteration."""
-    start = np.square(tables).sum(axis=2).argmax(axis=1)
-    loadings = tables[np.arange(len(tables)), start][:, :, None]
-    for _ in range(10):
+    # A start that favours no sample, or the result would lean towards outliers.
+    loadings = (0.5 + np.cos(np.arange(tables.shape[2], dtype=tables.dtype) ** 2))[:, None]
+    for _ in range(12):
         loadings = tables.transpose(0, 2, 1) @ (tables @ loadings)
         loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-12
     return (tables @ loadings)[:, :, 0]

@@ -72,7 +72,7 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
     names = [str(name) for name in cohort.sheet.columns]
     column = only(name for name in names if name.casefold() == typed.strip().casefold())
     if column is None:
-        raise not_found("--within", "column of the sample sheet", typed, names)
+        raise not_found("--within", "sample-sheet column", typed, names)
     values = cohort.sheet.loc[list(cohort.gated), column]
     if values.value_counts().max() < FEWEST_SAMPLES:
         raise CannotAnswer(

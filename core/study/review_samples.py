@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from ..arrays import Bools
-from ..review.check import GatedCohort
 from ..review.hierarchy import Hierarchy
 from ..review.imitation import Imitation
+from ..review.opinions import GatedCohort
 from ..review.portraits import Portrait, portray
 from ..review.samples import GatedSample, thin
 from .cache import Result
@@ -77,7 +77,8 @@ def _whole(cohort: Cohort, sample: str) -> GatedSample:
     membership = np.zeros((len(drawn), len(preview.events)), bool)
     membership[drawn] = preview.members
     every_count = np.array([counts.get(gate, 0) for gate in cohort.gates])
-    return GatedSample(preview.events, preview.weights, membership, every_count, drawn)
+    total = round(float(preview.weights.sum()))
+    return GatedSample(preview.events, preview.weights, membership, every_count, drawn, total)
 
 
 def _record(kind: type[Record], stored: Result) -> Record:

@@ -19,7 +19,7 @@ ALL_EVENTS = "all events"
 SEPARATOR = ";"
 COLUMNS = [
     *("marker", "samples", "effect", "p_value", "explained_by"),
-    *("shift", "share", "explanation"),
+    *("shift", "share", "explanation", "populations"),
 ]
 
 
@@ -29,12 +29,13 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
     ``samples`` are the smaller group, joined by ``;``. ``effect`` is how far they lie above the
     others, as a share of the marker's range. ``explained_by`` is the column that agrees best with
     the group. Rows of one ``shift`` share its number, and ``share`` is each marker's part in it.
+    ``populations`` are those in which the marker moved.
     """
     rows = [
         (
             *(marker["marker"], SEPARATOR.join(shift["samples"]), marker["effect"]),
             *(shift["p_value"], shift["explained_by"], number, marker["share"]),
-            shift["explanation"],
+            *(shift["explanation"], SEPARATOR.join(marker["populations"])),
         )
         for number, shift in enumerate(found_shifts(cohort), start=1)
         for marker in shift["markers"]
@@ -45,7 +46,7 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
 def found_shifts(cohort: Cohort) -> list[dict[str, Any]]:
     """Each shift: its ``samples``, ``p_value``, ``explained_by``, ``explanation`` and ``markers``.
 
-    A marker has its ``effect`` and ``share``, and the ``population`` in which it moved most.
+    A marker has its ``effect`` and ``share``, and the ``populations`` in which it moved.
     """
     columns = covariates(cohort)
 
@@ -106,6 +107,9 @@ def _quantiles(cohort: Cohort) -> Floats:
 
 
 def _described(cohort: Cohort, populations: list[str], shift: Shift) -> dict[str, Any]:
+    def moved(sizes: Floats) -> list[str]:
+        return [populations[at] for at in np.argsort(-sizes) if sizes[at] >= sizes.max() / 5]
+
     return {
         "samples": [cohort.samples[sample] for sample in np.flatnonzero(shift.members)],
         "p_value": round(shift.p_value, 4),
@@ -119,7 +123,7 @@ def _described(cohort: Cohort, populations: list[str], shift: Shift) -> dict[str
                 "marker": cohort.markers[marker],
                 "effect": round(float(shift.effects[marker]), 4),
                 "share": round(float(shift.shares[marker]), 4),
-                "population": populations[np.nanargmax(np.abs(shift.differences[:, marker]))],
+                "populations": moved(np.abs(shift.differences[:, marker])),
             }
             for marker in shift.markers
         ],

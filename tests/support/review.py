@@ -1,0 +1,72 @@
+"""A small synthetic cohort with a hierarchy, in which faults are planted by hand."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gatescope.core.review.check import check_gates
+from gatescope.core.review.hierarchy import Hierarchy
+from gatescope.core.review.opinions import GatedCohort
+from gatescope.core.review.portraits import portray
+from gatescope.core.review.samples import GatedSample, thin
+
+MARKERS = ("CD3", "CD4", "CD8", "CD19", "CD45")
+PATHS = (("T",), ("T", "CD4"), ("T", "CD8"), ("B",), ("NK",))
+T, CD4, CD8, B, NK = range(5)
+CENTRES = np.array(
+    [
+        [0.8, 0.8, 0.2, 0.2, 0.7],
+        [0.8, 0.2, 0.8, 0.2, 0.7],
+        [0.2, 0.2, 0.2, 0.8, 0.7],
+        [0.2, 0.2, 0.5, 0.2, 0.7],
+        [0.2, 0.2, 0.2, 0.2, 0.1],
+    ]
+)
+
+
+def make_sample(seed, *, shares=(0.3, 0.2, 0.1, 0.1, 0.3), shift=0.0, events=2500):
+    """CD4, CD8, B and NK cells and ungated debris, all rightly gated."""
+    random = np.random.default_rng(seed)
+    kinds = random.choice(5, events, p=np.array(shares) / np.sum(shares))
+    centres = CENTRES + random.normal(0, 0.015, CENTRES.shape) + shift
+    values = centres[kinds] + random.normal(0, 0.05, (events, len(MARKERS)))
+    membership = np.array([kinds < 2, *(kinds == kind for kind in range(4))])
+    return GatedSample.from_membership(values.astype(np.float32), membership)
+
+
+def regated(sample, changes):
+    """The sample with some gates' events replaced; children keep within their parent."""
+    membership = sample.membership.copy()
+    for gate, members in changes.items():
+        membership[gate] = members
+    membership[[CD4, CD8]] &= membership[T]
+    return replace(sample, membership=membership, counts=membership.sum(axis=1))
+
+
+def check(samples, **options):
+    """The findings by (sample, gate)."""
+    thinned = [thin(sample) for sample in samples]
+    portraits = [portray(sample) for sample in thinned]
+    cohort = GatedCohort(portraits, thinned.__getitem__, Hierarchy.from_paths(PATHS), MARKERS, {})
+    return {(one.sample, one.gate): one for one in check_gates(cohort, **options)}
+
+
+def flagged(findings):
+    return {key for key, finding in findings.items() if finding.flagged}
+
+
+def write_study(folder, samples, sheet=None):
+    """Event tables S1, S2, ... labelled with the leaves; a sample without gates has no labels."""
+    folder.mkdir(exist_ok=True)
+    for number, sample in enumerate(samples, start=1):
+        table = pd.DataFrame(sample.events, columns=MARKERS)
+        if sample.membership.any():
+            table["label"] = "ungated"
+            for gate in (CD4, CD8, B, NK):
+                table.loc[sample.membership[gate], "label"] = PATHS[gate][-1]
+        table.to_csv(folder / f"S{number}.csv", index=False, float_format="%.4f")
+    if sheet:
+        names = [f"S{number + 1}" for number in range(len(samples))]
+        pd.DataFrame({"sample": names, **sheet}).to_csv(folder / "samples.csv", index=False)
+    return folder
