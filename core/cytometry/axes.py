@@ -1,5 +1,6 @@
 """From a sample's events to their positions on a gate's axis."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -38,10 +39,18 @@ def _positive_keyword(keywords: Mapping[str, str], key: str) -> float:
     return value if 0 < value < np.inf else 1.0
 
 
+def is_log_amplified(keywords: Mapping[str, str], n: int) -> bool:
+    """Whether channel ``n``, counted from 1, is stored as integers on a logarithmic scale."""
+    integers = keywords.get(f"$P{n}DATATYPE", keywords.get("$DATATYPE", "I")).upper() == "I"
+    return integers and re.match(r"\s*0*\.?0*[1-9]", keywords.get(f"$P{n}E", "")) is not None
+
+
 def stored_unit(source: Described, column: int) -> float:
     """What one unit of the numbers in the file has become when a channel is read."""
     if source.channels[column].name.strip().casefold() == "time":
         return _positive_keyword(source.keywords, "$TIMESTEP")
+    if is_log_amplified(source.keywords, column + 1):
+        return 1.0
     return 1 / _positive_keyword(source.keywords, f"$P{column + 1}G")
 
 

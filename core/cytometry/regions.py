@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,6 +15,7 @@ from .transforms import Biex, Linear, Log
 
 RegionTest = Callable[[Sequence[Floats]], Bools]
 _OUTLINE_POINTS = 180
+_TIE = 2e-5  # of a cell: a value that float32 leaves just short of a cell's edge is on that edge
 
 
 def region_test(region: Region) -> RegionTest:
@@ -27,41 +29,49 @@ def region_test(region: Region) -> RegionTest:
         return partial(_in_rectangle, region)
     if isinstance(region, Polygon):
         return _polygon_test(region)
-    whiten = np.linalg.inv(ellipse_radii(region))
+    form = _quadratic_form(region)
     if region.bins is None:
-        return partial(_in_ellipsoid, np.array(region.centre), whiten)
+        return partial(_in_ellipsoid, region.centre, form)
     corners = np.floor(outline_vertices(region) * region.bins + 0.5)
-    return _GridPolygon(region.axes, corners, region.bins)
+    return _GridPolygon(region.axes, corners, region.bins, _cell_offsets(region))
 
 
 def _in_rectangle(region: Rectangle, positions: Sequence[Floats]) -> Bools:
     inside = np.ones(len(positions[0]), dtype=bool)
     for values, low, high in zip(positions, region.low, region.high, strict=True):
-        inside &= values >= low
-        if high != math.inf:
-            inside &= values < high
+        inside &= (values >= low) & (values < high)
     return inside
 
 
-def ellipse_radii(region: Ellipsoid) -> Floats:
-    """An ellipsoid's radii, as columns, the longest first."""
+def _quadratic_form(region: Ellipsoid) -> Floats:
+    """The inverse of the covariance.
+
+    Gating-ML's own examples in three dimensions are neither symmetric nor positive definite, so
+    only an ellipse that is drawn has to be.
+    """
     covariance, size = np.array(region.covariance), len(region.axes)
-    fits = size > 0 and covariance.shape == (size, size) and len(region.centre) == size
+    fits = size > 1 and covariance.shape == (size, size) and len(region.centre) == size
     if fits and (np.abs([*covariance.flat, *region.centre]) < 1e100).all():
-        # A quadratic form only sees the symmetric part of its matrix, the covariance's inverse.
-        form = np.linalg.pinv(covariance, rcond=1e-30)
-        strengths, directions = np.linalg.eigh((form + form.T) / 2)
-        if strengths[0] > 0:
-            return directions / np.sqrt(strengths)
+        with np.errstate(all="ignore"), suppress(np.linalg.LinAlgError):
+            form = np.linalg.inv(covariance)
+            form = (form + form.T) / 2
+            if (np.abs(form) < 1e100).all() and (size > 2 or np.linalg.eigvalsh(form)[0] > 0):
+                return form
     raise ValueError("its ellipse has no area")
 
 
-def _in_ellipsoid(centre: Floats, whiten: Floats, positions: Sequence[Floats]) -> Bools:
+def ellipse_radii(region: Ellipsoid) -> Floats:
+    """An ellipse's two radii, as columns, the longer first."""
+    strengths, directions = np.linalg.eigh(_quadratic_form(region))
+    return directions / np.sqrt(strengths)
+
+
+def _in_ellipsoid(centre: Sequence[float], form: Floats, positions: Sequence[Floats]) -> Bools:
     offsets = [values - middle for values, middle in zip(positions, centre, strict=True)]
     distance = np.zeros(len(offsets[0]))
-    for row in whiten:
-        distance += sum(weight * offset for weight, offset in zip(row, offsets, strict=True)) ** 2
-    return distance <= 1 + 1e-12
+    for row, offset in zip(form, offsets, strict=True):
+        distance += offset * sum(weight * other for weight, other in zip(row, offsets, strict=True))
+    return distance <= 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -91,29 +101,33 @@ def _exact_polygon(vertices: Floats, positions: Sequence[Floats]) -> Bools:
     return inside
 
 
-def _cells(axis: Axis, positions: Floats, bins: int) -> Floats:
-    """FlowJo's channel numbers: it rounds on the scales that it calculates, and truncates on
-    those that it looks up in a table."""
-    half = 0.5 if isinstance(axis.transform, Linear | Log) else 0.0
-    return np.floor(positions * bins + (half + 1e-9))
+def _cell_offsets(region: Polygon | Ellipsoid) -> Floats:
+    """For each axis, what is added to a position on the grid before it is truncated."""
+    rounds = (
+        isinstance(axis.transform, Linear | Log) and not region.truncated for axis in region.axes
+    )
+    return np.array([0.5 * rounded + _TIE for rounded in rounds])
 
 
 @njit(cache=True, nogil=True)
-def _look_up(xs: Floats, ys: Floats, mask: Bools, inside: Bools) -> None:
+def _look_up(
+    xs: Floats, ys: Floats, bins: int, offsets: Floats, mask: Bools, inside: Bools
+) -> None:
     last_x, last_y = mask.shape[0] - 1.0, mask.shape[1] - 1.0
     for i in range(xs.size):
-        x, y = xs[i], ys[i]
+        x, y = xs[i] * bins + offsets[0], ys[i] * bins + offsets[1]
         known = x == x and y == y
         inside[i] = known and mask[int(min(max(x, 0.0), last_x)), int(min(max(y, 0.0), last_y))]
 
 
 @dataclass(frozen=True)
 class _GridPolygon:
-    """A polygon whose corners and events are both moved to the cells of a grid, as in FlowJo."""
+    """A polygon with whole numbers for corners, in which events are looked up by their cell."""
 
     axes: tuple[Axis, ...]
     corners: Floats
     bins: int
+    offsets: Floats
 
     @cached_property
     def mask(self) -> Bools:
@@ -123,9 +137,8 @@ class _GridPolygon:
         return _exact_polygon(self.corners, list(cells)).reshape(shape)
 
     def __call__(self, positions: Sequence[Floats]) -> Bools:
-        x, y = (_cells(*pair, self.bins) for pair in zip(self.axes, positions, strict=True))
-        inside = np.empty(len(x), dtype=bool)
-        _look_up(x, y, self.mask, inside)
+        inside = np.empty(len(positions[0]), dtype=bool)
+        _look_up(positions[0], positions[1], self.bins, self.offsets, self.mask, inside)
         return inside
 
 
@@ -137,8 +150,10 @@ def _polygon_test(region: Polygon) -> RegionTest:
         raise ValueError("a corner of its polygon is off the scale")
     if region.bins is None:
         return partial(_exact_polygon, vertices)
-    cells = [_cells(*pair, region.bins) for pair in zip(region.axes, vertices.T, strict=True)]
-    return _GridPolygon(region.axes, np.column_stack(cells), region.bins)
+    offsets = _cell_offsets(region)
+    return _GridPolygon(
+        region.axes, np.floor(vertices * region.bins + offsets), region.bins, offsets
+    )
 
 
 def outline_vertices(region: Region) -> Floats:

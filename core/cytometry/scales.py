@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
+from .axes import is_log_amplified
 from .transforms import Arcsinh, Identity, Linear, Logicle, Transform
 
 _MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm|standard biotools", re.IGNORECASE)
@@ -52,12 +53,10 @@ def parse_transform(text: str, *, top: float) -> Transform:
     raise InputError(f"transform '{text}'", cause, remedy)
 
 
-def _is_log_amplified(channel: Ranged, keywords: Mapping[str, str]) -> bool:
-    if keywords.get("$DATATYPE", "I").upper() != "I":
-        return False
+def _is_logarithmic(channel: Ranged, keywords: Mapping[str, str]) -> bool:
     keys = (key for key, value in keywords.items() if value.strip() == channel.name)
-    number = next((found[1] for key in keys if (found := re.fullmatch(r"\$P(\d+)N", key))), None)
-    return re.match(r"\s*0*\.?0*[1-9]", keywords.get(f"$P{number}E", "")) is not None
+    numbers = (int(found[1]) for key in keys if (found := re.fullmatch(r"\$P(\d{1,6})N", key)))
+    return any(is_log_amplified(keywords, n) for n in numbers)
 
 
 def _looks_transformed(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> bool:
@@ -84,7 +83,7 @@ def default_transform(
     """
     values = values[np.isfinite(values)]
     top = float(f"{max(channel.range, 1.0):.7g}")
-    if _is_log_amplified(channel, keywords):
+    if _is_logarithmic(channel, keywords):
         return _logicle_for(values, top, narrowest=0.1)
     if scatter or not len(values):
         return "none" if scatter else _logicle_for(values, top)

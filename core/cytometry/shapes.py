@@ -86,12 +86,14 @@ class Polygon:
     """A polygon with straight sides on its axes, by the even-odd rule, boundary included.
 
     With ``bins``, events and vertices are first moved to a grid of that many steps between 0 and 1
-    on each axis, as in FlowJo, whose usual number is 256.
+    on each axis, as FlowJo does, usually with 256. FlowJo 10 rounds on the scales that it
+    calculates and truncates on those that it looks up; ``truncated`` truncates on all of them.
     """
 
     axes: tuple[Axis, Axis]
     vertices: tuple[tuple[float, float], ...]
     bins: int | None = None
+    truncated: bool = False
 
     @classmethod
     def in_units(
@@ -112,6 +114,7 @@ class Ellipsoid:
     centre: tuple[float, ...]
     covariance: tuple[tuple[float, ...], ...]
     bins: int | None = None
+    truncated: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from .model import WorkspaceSample
 
 _TOP = 262144.0
 _STEPS = 4096  # of a biexponential axis
+_GRID = 256  # Diva gates the cells of a plot, and takes in those that a gate's side runs through
 _BIEX_DECADES = 4.5
 _ALL_EVENTS = "EventSource_Classifier"
 _QUADRANT_CENTRE = "Composite_Classifier"  # hidden; its four quadrants are gates of their own
@@ -58,8 +59,13 @@ def _region(gate: Element, region: Element, tube: _Tube) -> Shape:
         axes.append(axis)
         positions.append([number(point, letter) * factor + shift for point in points])
     if kind == "POLYGON_REGION":
-        return Polygon((axes[0], axes[1]), tuple(zip(positions[0], positions[1], strict=True)))
-    low, high = tuple(map(min, positions)), tuple(map(max, positions))
+        vertices = tuple(zip(positions[0], positions[1], strict=True))
+        return Polygon((axes[0], axes[1]), vertices, _GRID, truncated=True)
+    cells = np.floor(np.array(positions) * _GRID)
+    low, high = (
+        tuple((cells.min(axis=1) / _GRID).tolist()),
+        tuple(((cells.max(axis=1) + 1) / _GRID).tolist()),
+    )
     return Rectangle(tuple(axes), low, high).open_at_edges()
 
 

@@ -1,5 +1,6 @@
 """Workspaces of FlowJo 10, and of FlowJo 7, from which it grew."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,8 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
 from ...cytometry.gates import GateSet
-from ...cytometry.shapes import AllOf, AnyOf, Not, Shape
+from ...cytometry.shapes import AllOf, AnyOf, Not, Shape, axes_of
+from ...cytometry.transforms import Linear
 from .document import to_count
 from .flowjo_axes import UNSTAINED, Matrix, SampleAxes, read_keywords, read_matrix
 from .flowjo_shapes import find_gate, read_shape
@@ -60,6 +62,29 @@ def _editor(root: Element, identifier: str) -> Element | None:
     return None
 
 
+def _version(root: Element) -> tuple[int, ...]:
+    found = re.search(r"([0-9]{1,4})\.([0-9]{1,4})", root.get("flowJoVersion", ""))
+    return (int(found[1]), int(found[2])) if found else (10, 0)
+
+
+def _gates(node: Element, axes: SampleAxes) -> GateSet:
+    gates = read_tree(node, _children, partial(_shape, axes), axes.matrix)
+    used = (axis for gate in gates.gates for axis in axes_of(gate.shape))
+    spread = dict.fromkeys(
+        axis.channel
+        for axis in used
+        if isinstance(axis.transform, Linear)
+        and axis.channel in axes.scales
+        and axes.scales[axis.channel].tag == "log"
+    )
+    notes = (
+        f"FlowJo 10 takes the linear channel {name} to be logarithmic, and its gates are applied "
+        "as it applies them. Gates drawn in an older FlowJo are then in the wrong place."
+        for name in spread
+    )
+    return replace(gates, notes=(*gates.notes, *notes))
+
+
 def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) -> SampleAxes:
     editor = _editor(root, identifier)
     holders = [sample] if editor is None else [sample, editor]
@@ -82,7 +107,9 @@ def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) ->
     digital = {"": general[0]} if general else {}
     if editor is not None:
         digital |= {one.get("parameter", ""): one for one in editor.iter("logicle")}
-    return SampleAxes(read_keywords(sample), read_matrix(matrix, path), scales, formulas, digital)
+    return SampleAxes(
+        read_keywords(sample), read_matrix(matrix, path), scales, formulas, digital, _version(root)
+    )
 
 
 def _location(sample: Element) -> str:
@@ -102,7 +129,7 @@ def read_samples(root: Element, path: Path) -> list[WorkspaceSample]:
         n_events = to_count(axes.keywords.get("$TOT")) or to_count(node.get("count")) or None
         name, gates = (
             node_name(node),
-            read_tree(node, _children, partial(_shape, axes), axes.matrix),
+            _gates(node, axes),
         )
         samples.append(
             WorkspaceSample(identifier, name, gates, _location(sample), n_events, axes.keywords)

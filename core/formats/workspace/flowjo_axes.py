@@ -9,9 +9,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ...cytometry.axes import is_log_amplified
 from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.shapes import Axis, Ratio
-from ...cytometry.transforms import Biex, Linear, Transform
+from ...cytometry.transforms import Biex, Linear, Log, Transform
 from ...errors import InputError
 from .document import number, to_count, to_number
 from .scale_elements import log_scale, read_scale
@@ -87,6 +88,8 @@ class SampleAxes:
         The element that gives each parameter's scale. FlowJo 7 has none, and works from keywords.
     formulas
         Derived parameters.
+    version
+        FlowJo's, as its first two numbers.
     digital
         FlowJo 7's biexponentials for digital data, by parameter, with ``""`` for all others.
     """
@@ -96,6 +99,7 @@ class SampleAxes:
     scales: Mapping[str, Element]
     formulas: Mapping[str, str] = field(default_factory=dict)
     digital: Mapping[str, Element] = field(default_factory=dict)
+    version: tuple[int, ...] = (10, 0)
 
     def unscaled(self, name: str) -> Axis:
         """The axis of a parameter, in instrument units."""
@@ -114,6 +118,41 @@ class SampleAxes:
         element = self.scales.get(name, self.scales.get(axis.channel) if not axis.ratio else None)
         transform = self._default_scale(name, axis) if element is None else read_scale(element)
         return replace(axis, transform=transform, limits=PLOT)
+
+    def spread_as_log(self, axis: Axis) -> Linear | None:
+        """The true scale of a channel of linear integers that FlowJo 10 takes to be logarithmic.
+
+        When the workspace calls such a channel's own range logarithmic, FlowJo leaves the events
+        evenly spread, and applies the logarithm only to the gates.
+        """
+        n = None if axis.compensation or axis.ratio else self._number(axis.channel)
+        if (
+            n is None
+            or self.keywords.get("$DATATYPE") != "I"
+            or is_log_amplified(self.keywords, int(n))
+        ):
+            return None
+        top, scale = to_count(self.keywords.get(f"$P{n}R")), axis.transform
+        if not top or top > 4096 or not isinstance(scale, Log):
+            return None
+        own_range = np.allclose([scale.top, 10**scale.decades], top, rtol=1e-6)
+        return Linear(0, top) if own_range else None
+
+    def tie_shift(self, axis: Axis) -> float:
+        """How far to move a bound, so that events exactly on it fall to the side that FlowJo takes.
+
+        Gates on log-amplified integers often end on a channel. FlowJo calculates the channels'
+        values with the decades in single precision, which puts them just below or above it.
+        """
+        n = None if axis.compensation else self._number(axis.channel)
+        if (
+            n is None
+            or not is_log_amplified(self.keywords, int(n))
+            or not isinstance(axis.transform, Log)
+        ):
+            return 0.0
+        decades = axis.transform.decades
+        return 1e-7 if float(np.float32(decades)) < decades else -1e-7
 
     def _channel(self, name: str) -> Axis:
         output, known = self.matrix.output(name), self.matrix.compensation
@@ -137,9 +176,11 @@ class SampleAxes:
         return to_count(self.keywords.get("$PAR")) or 0
 
     def _gain(self, name: str) -> float | None:
-        element = self.scales.get(name)
-        if element is None or element.tag != "linear" or name.casefold() != "time":
+        """FlowJo 10 plots stored numbers times its own gain, and ignores the file's."""
+        if (element := self.scales.get(name)) is None:
             return None
+        if element.tag != "linear":
+            return None if name.casefold() == "time" else 1.0
         gain = number(element, "gain", 1)
         return gain if 0 < gain < math.inf else None
 
@@ -147,7 +188,7 @@ class SampleAxes:
         """The channel's n in the keywords ``$PnN``."""
         for key, value in self.keywords.items():
             if name in (value, value.replace("/", "_")) and (
-                found := re.fullmatch(r"\$P(\d+)N", key)
+                found := re.fullmatch(r"\$P([0-9]{1,6})N", key)
             ):
                 return found[1]
         return None

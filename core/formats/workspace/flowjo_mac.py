@@ -17,6 +17,10 @@ from .model import WorkspaceSample
 from .scale_elements import log_scale
 
 _TERM = re.compile(r"\s*(!?)\s*G(\d{1,6})\s*")
+# A bound is the start of a channel, written with few digits. That channel must stay above it.
+_ROUNDING = 2e-5
+# FlowJo fills an ellipse's pixels short of its outline. Measured from stored counts.
+_ELLIPSE_INSET = 0.75 / 256
 
 
 class _Tables:
@@ -75,13 +79,15 @@ def _region(drawing: Element, sample: _SampleAxes) -> Region:
     xs, ys = zip(*points, strict=True)
     x = sample.axis(drawing.get("xAxisName", ""))
     if drawing.tag == "Range":
-        return plot_rectangle([x], [min(xs)], [max(xs)])
+        return plot_rectangle([x], [min(xs)], [max(xs)], [-_ROUNDING])
     y = sample.axis(drawing.get("yAxisName", ""))
     if drawing.tag == "PolyRect":
-        return plot_rectangle([x, y], [min(xs), min(ys)], [max(xs), max(ys)])
+        return plot_rectangle([x, y], [min(xs), min(ys)], [max(xs), max(ys)], [-_ROUNDING] * 2)
     positions = tuple((plot_position(x, a), plot_position(y, b)) for a, b in points)
     return (
-        ellipse_through(x, y, positions) if drawing.tag == "Ellipse" else Polygon((x, y), positions)
+        ellipse_through(x, y, positions, inset=_ELLIPSE_INSET)
+        if drawing.tag == "Ellipse"
+        else Polygon((x, y), positions)
     )
 
 

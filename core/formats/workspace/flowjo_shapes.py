@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -11,14 +13,17 @@ from .document import number
 from .flowjo_axes import SampleAxes
 
 _GRID = 256
+_FINEST_GRID = 1024
 _BOXES = ("RectangleGate", "RangeGate")
 
 
-def plot_rectangle(axes: Sequence[Axis], low: Sequence[float], high: Sequence[float]) -> Rectangle:
-    """From bounds in instrument units. A side on the plot's edge takes in what lies beyond."""
-    return Rectangle.in_units(
-        axes, list(map(min, low, high)), list(map(max, low, high))
-    ).open_at_edges()
+def plot_rectangle(
+    axes: Sequence[Axis], low: Sequence[float], high: Sequence[float], shifts: Sequence[float]
+) -> Rectangle:
+    """From bounds in instrument units, moved by ``shifts``, and open at the plot's edges."""
+    box = Rectangle.in_units(axes, list(map(min, low, high)), list(map(max, low, high)))
+    starts, stops = (tuple(np.add(bounds, shifts).tolist()) for bounds in (box.low, box.high))
+    return Rectangle(box.axes, starts, stops).open_at_edges()
 
 
 def plot_position(axis: Axis, value: float) -> float:
@@ -28,15 +33,20 @@ def plot_position(axis: Axis, value: float) -> float:
 
 
 def ellipse_through(
-    x: Axis, y: Axis, ends: Sequence[Sequence[float]], *, bins: int | None = None
+    x: Axis, y: Axis, ends: Sequence[Sequence[float]], *, inset: float = 0.0
 ) -> Ellipsoid:
-    """The ellipse whose two diameters end at these four positions, pair by pair."""
+    """The ellipse whose two diameters end at these four positions, pair by pair, less ``inset``."""
     if len(ends) != 4 or not (np.abs(ends) < 1e30).all():
         raise ValueError("its ellipse does not have four points on its edge")
     points = np.array(ends)
-    radii = np.array([points[1] - points[0], points[3] - points[2]]) / 2
+    # The points are rounded, so FlowJo takes the centre and the angle from the first pair alone.
+    along, across = points[1] - points[0], points[3] - points[2]
+    angle = math.atan2(along[1], along[0])
+    directions = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    lengths = np.maximum(np.linalg.norm([along, across], axis=1) / 2 - inset, 0)
+    radii = directions * lengths[:, None]
     covariance = tuple(map(tuple, (radii.T @ radii).tolist()))
-    return Ellipsoid((x, y), tuple(points.mean(axis=0).tolist()), covariance, bins)
+    return Ellipsoid((x, y), tuple(points[:2].mean(axis=0).tolist()), covariance)
 
 
 def _parameter(dimension: Element) -> str:
@@ -57,7 +67,7 @@ def _rectangle(gate: Element, sample: SampleAxes) -> Rectangle:
             axes.append(sample.unscaled(name))
     low = [number(dimension, "min", -math.inf) for dimension in dimensions]
     high = [number(dimension, "max", math.inf) for dimension in dimensions]
-    return plot_rectangle(axes, low, high)
+    return plot_rectangle(axes, low, high, [sample.tie_shift(axis) for axis in axes])
 
 
 def _plane(gate: Element, sample: SampleAxes) -> tuple[Axis, Axis]:
@@ -82,9 +92,13 @@ def _points(holder: Element | None) -> list[tuple[float, float]]:
 
 def _polygon(gate: Element, sample: SampleAxes) -> Polygon:
     x, y = _plane(gate, sample)
-    bins = number(gate, "gateResolution", 256)
     vertices = tuple((plot_position(x, a), plot_position(y, b)) for a, b in _points(gate))
-    return Polygon((x, y), vertices, int(bins) if 2 <= bins <= 1024 else None)
+    bins = number(gate, "gateResolution", _GRID)
+    # The four parts of a spider gate would overlap on the grid, and FlowJo's do not.
+    spider = gate.get("quadId", "-1") != "-1"
+    if spider or (7, 5) <= sample.version < (10,) or not 2 <= bins <= _FINEST_GRID:
+        return Polygon((x, y), vertices)
+    return Polygon((x, y), vertices, int(bins), truncated=sample.version < (10,))
 
 
 def _ellipse(gate: Element, sample: SampleAxes) -> Ellipsoid:
@@ -92,7 +106,7 @@ def _ellipse(gate: Element, sample: SampleAxes) -> Ellipsoid:
     x, y = _plane(gate, sample)
     edge = gate.find("edge") if gate.tag == "EllipsoidGate" else gate.find("EdgePoints")
     ends = [(a / _GRID, b / _GRID) for a, b in _points(edge)]
-    return ellipse_through(x, y, ends, bins=_GRID)
+    return replace(ellipse_through(x, y, ends), bins=_GRID, truncated=sample.version < (10,))
 
 
 def find_gate(node: Element) -> Element | None:
@@ -119,4 +133,9 @@ def read_shape(gate: Element, sample: SampleAxes) -> Shape:
         )
     else:
         raise ValueError(f"FlowJo's {gate.tag} is not a kind of gate that is read")
+    axes: Any = tuple(
+        replace(axis, transform=sample.spread_as_log(axis) or axis.transform)
+        for axis in region.axes
+    )
+    region = replace(region, axes=axes)
     return Not(region) if gate.get("eventsInside") == "0" else region

@@ -68,9 +68,8 @@ def _is_magnetic(element: Element) -> bool:
         *element.iterfind("PolygonGate"),
         *element.iterfind("PolygonGate/*"),
     ]
-    return any(
-        gate.get(key, "0") not in ("0", "0.0") for gate in gates for key in ("adjustX", "adjustY")
-    )
+    keys = ("magnetic", "adjustX", "adjustY")
+    return any(gate.get(key, "0") not in ("0", "0.0") for gate in gates for key in keys)
 
 
 def read_tree(

@@ -59,6 +59,7 @@ class _Evidence(NamedTuple):
     same_header: bool
     same_size: bool
     same_time: bool
+    same_origin: bool  # $FIL does not differ
     path_parts: int
     same_name: bool
     same_recorded_name: bool
@@ -77,7 +78,10 @@ def _evidence(entry: _Clues, file: _Clues) -> _Evidence | None:
         *entry.folders[:1],
     )
     same_header = bool(entry.header_hash) and entry.header_hash == file.header_hash
-    evidence = _Evidence(same_header, same_size, same_time, path_parts, same_name, recorded)
+    same_origin = entry.recorded == file.recorded or not (entry.recorded and file.recorded)
+    evidence = _Evidence(
+        same_header, same_size, same_time, same_origin, path_parts, same_name, recorded
+    )
     if same_header or path_parts or same_name:
         return evidence if same_size or same_time else None
     if not (same_size and same_time):
@@ -124,7 +128,9 @@ def _candidates(
                 yield evidence, row, name
 
 
-def _doubt(evidence: _Evidence, sample: WorkspaceSample, name: str, source: EventSource) -> str:
+def _doubt(
+    evidence: _Evidence, sample: WorkspaceSample, name: str, source: EventSource, files: set[str]
+) -> str:
     if not evidence.same_size:
         return (
             f"{name} has {source.n_events:,} events, but had {sample.n_events:,} when it was "
@@ -134,6 +140,12 @@ def _doubt(evidence: _Evidence, sample: WorkspaceSample, name: str, source: Even
         return (
             f"{name} was acquired at another time than the workspace says. "
             "The gates are applied; check that it is the same sample."
+        )
+    linked = sample.location.rpartition("/")[2]
+    if _fold(linked) in files and not evidence.path_parts:
+        return (
+            f"The workspace links {sample.name} to the file {linked}, but its keywords are those "
+            f"of {name}, which gets its gates. The stored counts may be another file's."
         )
     if evidence.same_header or evidence.path_parts or evidence.same_name:
         return ""
@@ -149,6 +161,7 @@ def pair_samples(samples: Sequence[WorkspaceSample], sources: Mapping[str, Event
     used: set[int] = set()
     ambiguous: dict[str, None] = {}
     notes = []
+    files = {_fold(source.path.name) for source in sources.values()}
     ranked = sorted(_candidates(samples, sources), key=lambda found: found[0], reverse=True)
     claims: dict[int | str, int] = defaultdict(int)
     for _, row, name in ranked:
@@ -172,7 +185,7 @@ def pair_samples(samples: Sequence[WorkspaceSample], sources: Mapping[str, Event
                 ambiguous[name] = None
                 continue
             pairs[name] = gated[0]
-            notes.append(_doubt(evidence, gated[0], name, sources[name]))
+            notes.append(_doubt(evidence, gated[0], name, sources[name], files))
             if len(gated) > 1:
                 notes.append(
                     f"{name} is in the workspace {len(rows)} times; the first gates are used."
