@@ -1,0 +1,84 @@
+"""Distances between samples' gates, and the orders in which to show them."""
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..embedding.distances import gate_distances
+from ..errors import CannotAnswer
+from ..formats.fcs import acquired
+from .cohort import Cohort
+from .discovery import natural_key
+from .gate_embeddings import gate_embeddings
+
+BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
+
+
+def require_gates(cohort: Cohort) -> None:
+    """Say what to add to a study that has no gates."""
+    if not cohort.gated:
+        raise CannotAnswer(
+            "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a "
+            "<sample>.labels.csv for each gated sample, in the study's folder."
+        )
+
+
+def require_several(cohort: Cohort) -> None:
+    """Say what to add to a study that has no two samples to compare."""
+    require_gates(cohort)
+    if len(cohort.gated) < 2:
+        raise CannotAnswer(
+            f"Distances are between samples, and only {cohort.gated[0]} has gates. "
+            "Add at least one more gated sample."
+        )
+
+
+def gate_matrix(cohort: Cohort, gate: str, sigma: float) -> pd.DataFrame:
+    """Samples × samples distances for one gate, among the samples where it holds events."""
+    found = gate_embeddings(cohort, sigma).of_gate(gate)
+    names = list(found.samples)
+    return pd.DataFrame(gate_distances(found.means, found.counts), index=names, columns=names)
+
+
+def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
+    """One row for each gate and ordered pair of different samples."""
+    require_several(cohort)
+    parts = []
+    for gate in cohort.gates:
+        matrix = gate_matrix(cohort, gate, sigma)
+        first, second = np.nonzero(~np.eye(len(matrix), dtype=bool))
+        pairs = {"sample": matrix.index[first], "other": matrix.index[second]}
+        values = matrix.to_numpy()[first, second]
+        parts.append(pd.DataFrame({"population": gate, **pairs, "distance": values}))
+    filled = [part for part in parts if len(part)]
+    return pd.concat(filled or parts[:1], ignore_index=True)
+
+
+def orderings(cohort: Cohort) -> dict[str, pd.Series]:
+    """What samples can be sorted by: the files' dates and the sheet's columns."""
+    dates = {name: acquired(cohort.selected[name].source) for name in cohort.samples}
+    columns = {str(name): values for name, values in cohort.sheet.items()}
+    if len(set(dates.values())) > 1:
+        known = {name: date.isoformat() if date else "" for name, date in dates.items()}
+        columns = {BY_DATE: pd.Series(known), **columns}
+    return columns
+
+
+def sorted_samples(samples: list[str], values: pd.Series) -> list[str]:
+    """The samples by their value: as numbers if all are numbers, and those without one last."""
+    numbers = pd.to_numeric(values[values != ""], errors="coerce")
+    if numbers.notna().all():
+        return sorted(samples, key=lambda name: numbers.get(name, np.inf))
+    return sorted(samples, key=lambda name: (values[name] == "", natural_key(values[name])))
+
+
+def clustered(distances: Floats) -> list[int]:
+    """An order that puts similar samples side by side (average linkage)."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(distances) < 3:
+        return list(range(len(distances)))
+    condensed = squareform(distances, checks=False)
+    tree = linkage(condensed, "average", optimal_ordering=len(distances) <= 200)
+    return leaves_list(tree).tolist()

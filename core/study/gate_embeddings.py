@@ -1,0 +1,105 @@
+"""A cohort's embeddings, from the cache: of its gates, its populations and its whole samples."""
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from .cache import Result
+from .cohort import Cohort
+from .embeddings import Embeddings, array_name, run_embedding
+from .results import Task
+
+_STAGE = "Embedding"
+
+
+def embed_samples(cohort: Cohort, samples: tuple[str, ...], sigma: float | None = None) -> None:
+    """See to it that the samples' gates are embedded at ``sigma``, or over the grid."""
+    tasks = {name: _task(cohort, name, _gate_groups(cohort, name), sigma) for name in samples}
+    cohort.results.ensure(_STAGE, run_embedding, tasks)
+
+
+def gate_embeddings(cohort: Cohort, sigma: float) -> Embeddings:
+    """Every gate that holds events, of every sample."""
+
+    def stack() -> Embeddings:
+        embed_samples(cohort, cohort.gated, sigma)
+        samples, gates, counts = [], [], []
+        means = [np.empty((0, cohort.settings.features), np.float32)]
+        for sample in cohort.gated:
+            filled = {gate: count for gate, count in cohort.counts(sample).items() if count}
+            rows = [cohort.index.columns[sample][gate] for gate in filled]
+            means.append(_means(cohort, sample, _gate_groups(cohort, sample), sigma)[rows])
+            samples += [sample] * len(filled)
+            gates += filled
+            counts += filled.values()
+        stacked = np.concatenate(means)
+        return Embeddings(tuple(samples), tuple(gates), np.array(counts, np.int64), stacked)
+
+    return cohort.results.memory.get(("gate embeddings", cohort.key, sigma), stack)
+
+
+def gate_sweep(cohort: Cohort, sample: str, gates: list[str], sigma: float | None = None) -> Floats:
+    """Bandwidths × ``gates`` × D for one sample: over the grid, or at ``sigma`` alone."""
+    sigmas = cohort.sigmas if sigma is None else (sigma,)
+    result = _load(cohort, sample, _gate_groups(cohort, sample), sigma, sigmas)
+    rows = [cohort.index.columns[sample][gate] for gate in gates]
+    return np.stack([result[array_name(one)][rows] for one in sigmas])
+
+
+def sample_embedding(cohort: Cohort, sample: str, sigma: float) -> Floats:
+    """The mean features of all of a sample's events."""
+    return _means(cohort, sample, _gate_groups(cohort, sample), sigma)[-1].astype(np.float64)
+
+
+def label_embeddings(cohort: Cohort, sample: str, sigma: float) -> tuple[Ints, Floats]:
+    """Counts and mean features for the labels of `Cohort.cell_labels`; zeros where there are none.
+
+    They follow from the gates' embeddings, unless populations overlap in this sample.
+    """
+    counts, gates = cohort.label_counts(sample), _gate_groups(cohort, sample)
+    labels = cohort.cell_labels(sample) == np.arange(len(counts))[:, None]
+    weights = np.linalg.lstsq(gates.T.astype(float), labels.T.astype(float))[0].T
+    whole = np.rint(weights)
+    if not np.array_equal(whole @ gates, labels):
+        return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
+    sizes = gates @ cohort.surveys[sample].cell_counts
+    sums = (whole * sizes) @ _means(cohort, sample, gates, sigma)
+    # What is left of a large gate when nearly all is taken away would be rounding error.
+    if ((counts > 0) & (np.abs(whole) @ sizes > 1000 * counts)).any():
+        return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
+    return counts, np.where(counts[:, None] > 0, sums / np.maximum(counts, 1)[:, None], 0)
+
+
+def device_report(cohort: Cohort) -> tuple[set[str], set[str]]:
+    """The devices that computed the embeddings cached so far, and their notes."""
+    devices, notes = set(), set()
+    for sample in cohort.gated:
+        if result := _task(cohort, sample, _gate_groups(cohort, sample), None).entry.load(()):
+            devices.add(result["device"])
+            notes.update(result["notes"])
+    return devices, notes
+
+
+def _gate_groups(cohort: Cohort, sample: str) -> Bools:
+    """The cells of each gate, and lastly of the whole sample."""
+    members = cohort.surveys[sample].members
+    return np.vstack([members.T, np.ones(len(members), np.bool_)])
+
+
+def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Task:
+    sigmas = cohort.sigmas if sigma is None or sigma in cohort.sigmas else (float(sigma),)
+    features, device = cohort.features, cohort.snapshot.request.device
+    key = (cohort.sample_key(sample), features.features, features.seed, groups, sigmas)
+    entry = cohort.results.cache.entry("embeddings", key)
+    arguments = (cohort.reader(sample), features, groups, sigmas, device, entry)
+    return Task(entry, arguments, cohort.surveys[sample].n_events)
+
+
+def _load(
+    cohort: Cohort, sample: str, groups: Bools, sigma: float | None, wanted: tuple[float, ...]
+) -> Result:
+    task = _task(cohort, sample, groups, sigma)
+    return cohort.results.load(_STAGE, run_embedding, sample, task, tuple(map(array_name, wanted)))
+
+
+def _means(cohort: Cohort, sample: str, groups: Bools, sigma: float) -> Floats:
+    return _load(cohort, sample, groups, sigma, (sigma,))[array_name(sigma)]

@@ -1,0 +1,62 @@
+"""The t-SNE map of all gates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..embedding.distances import gate_distances
+from ..embedding.layout import tsne_layout
+from ..errors import CannotAnswer
+from .cache import Result, digest
+from .cohort import Cohort
+from .distances import require_gates
+from .embeddings import Embeddings
+from .gate_embeddings import gate_embeddings
+
+DEFAULT_PERPLEXITY = 30.0
+MOST_LIVE_GATES = 1500
+"""A larger map takes too long to follow a slider, so it is cached like any costly result."""
+
+
+@dataclass(frozen=True)
+class GateMap:
+    """A position for each gate."""
+
+    gates: Embeddings
+    positions: Floats
+
+
+def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: float) -> GateMap:
+    """The map at ``sigma``, which starts from the one at ``home_sigma`` so that points stay put.
+
+    Every map is thus a function of its settings alone, whatever was shown before it.
+    """
+    require_gates(cohort)
+    gates = gate_embeddings(cohort, sigma)
+    if len(gates.counts) < 3:
+        raise CannotAnswer("A map needs three gates that hold events. Add gates or gated samples.")
+    at_home = (sigma, perplexity) == (home_sigma, DEFAULT_PERPLEXITY)
+
+    def compute() -> Result:
+        start = None
+        if not at_home:
+            start = gate_map(
+                cohort, home_sigma, DEFAULT_PERPLEXITY, home_sigma=home_sigma
+            ).positions
+        distances = gate_distances(gates.means, gates.counts).astype(np.float32)
+        seed = cohort.settings.seed
+        return {"positions": tsne_layout(distances, perplexity=perplexity, seed=seed, start=start)}
+
+    key = digest(
+        [(s, cohort.sample_key(s)) for s in cohort.gated],
+        cohort.features,
+        sigma,
+        perplexity,
+        home_sigma,
+    )
+    if len(gates.counts) <= MOST_LIVE_GATES:
+        result = cohort.results.memory.get(("map", key), compute)
+    else:
+        result = cohort.cached("map", key, compute, stage="Laying out the map")
+    return GateMap(gates, result["positions"])

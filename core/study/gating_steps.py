@@ -1,0 +1,86 @@
+"""A sample's gating as a cytometrist drew it: each plot, its parent's events and its outlines."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..cytometry.compensation import find_channel
+from ..cytometry.gating import BoundGates, Outline, bind
+from ..cytometry.shapes import Axis
+from .cohort import Cohort
+from .gate_sources import DrawnGates
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """One axis of a plot, with the events' positions on it."""
+
+    axis: Axis
+    title: str
+    values: Floats
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """Sibling gates that share their channels. ``y`` is None for ranges on a histogram."""
+
+    parent: str | None
+    x: Dimension
+    y: Dimension | None
+    weights: Floats
+    outlines: dict[str, Outline]
+
+
+def gating_steps(cohort: Cohort, sample: str) -> list[Step]:
+    """The plots down the hierarchy; none if the gates came as labels. Boolean gates have none."""
+    own = cohort.selected[sample]
+    if not isinstance(gates := own.gates, DrawnGates):
+        return []
+    bound = cohort.memo(("bound", sample), lambda: bind(gates.gate_set, own.source))
+    survey, columns = cohort.surveys[sample], cohort.index.columns[sample]
+    plots: dict[tuple[str | None, Axis, Axis | None], dict[str, Outline]] = {}
+    for gate in cohort.counts(sample):
+        if outline := bound.outline(survey.paths[columns[gate]]):
+            plots.setdefault((cohort.index.parents[gate], outline.x, outline.y), {})[gate] = outline
+    preview, steps = cohort.raw_preview(sample), []
+    for (parent, x, y), outlines in plots.items():
+        events, weights = preview["events"], preview["weights"]
+        if parent in columns:
+            inside = survey.members[:, columns[parent]][preview["cells"]]
+            events, weights = events[inside], weights[inside]
+        first, *second = _dimensions(cohort, sample, bound, events, [x, y], outlines)
+        steps.append(Step(parent, first, next(iter(second), None), weights, outlines))
+    return steps
+
+
+def _dimensions(
+    cohort: Cohort,
+    sample: str,
+    bound: BoundGates,
+    events: Floats,
+    axes: list[Axis | None],
+    outlines: dict[str, Outline],
+) -> Iterator[Dimension]:
+    channels = cohort.selected[sample].source.channels
+    for place, axis in enumerate(filter(None, axes)):
+        values = bound.values(events, axis)
+        low, high = axis.limits
+        if not np.isfinite([low, high]).all():
+            corners = np.concatenate([outline.vertices[:, place] for outline in outlines.values()])
+            low, high = _extent(values[np.isfinite(values)], corners[np.isfinite(corners)])
+        column = find_channel(axis.channel, [channel.name for channel in channels])
+        label = "" if column is None or axis.ratio else channels[column].label
+        yield Dimension(axis, label or axis.channel, values, low, high)
+
+
+def _extent(values: Floats, corners: Floats) -> tuple[float, float]:
+    """Nearly all events, and the gates' corners unless they lie far beyond them."""
+    shown = values if len(values) else np.append(corners, 0)
+    low, high = np.percentile(shown, [0.1, 99.9])
+    span = (high - low) or 1.0
+    near = corners[(corners > low - span) & (corners < high + span)]
+    return float(near.min(initial=low) - span / 25), float(near.max(initial=high) + span / 25)

@@ -1,0 +1,197 @@
+"""The Python interface: a study, with one method for each command."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from .attention import cohort_notes, refuse_skipped, scaling_notes
+from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, suggested_bandwidth
+from .cohort import Cohort
+from .counts import gates_table
+from .distances import distances_table, require_several
+from .folder import Request, StudyFolder
+from .gate_embeddings import device_report
+from .notes import Note, merged
+from .results import Progress
+
+Names = str | Sequence[str]
+Place = str | PathLike[str]
+
+
+class Study:
+    """A folder of samples and gates. Every call sees the files as they are at that moment.
+
+    Refused input raises `InputError`. A question that the study cannot answer, such as distances
+    with one sample, raises `CannotAnswer`.
+    """
+
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._last: Cohort | None = None
+        self._notes: list[Note] = []
+
+    @classmethod
+    def open(
+        cls,
+        folder: Place,
+        *,
+        store: Place | None = None,
+        workspace: Place | Sequence[Place] | None = None,
+        transform: str | None = None,
+        markers: Names | None = None,
+        exclude_markers: Names | None = None,
+        populations: Names | None = None,
+        parent: str | None = None,
+        group: str | None = None,
+        panel: str | None = None,
+        exclude_samples: Names | None = None,
+        sigma: float | None = None,
+        features: int | None = None,
+        seed: int | None = None,
+        device: str = "auto",
+        scheduler: str | None = None,
+        strict: bool = False,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> "Study":
+        """Open a study folder. The options are the command line's, and override the settings."""
+        options = {
+            "workspace": workspace,
+            "transform": transform,
+            "markers": markers,
+            "exclude_markers": exclude_markers,
+            "populations": populations,
+            "parent": parent,
+            "group": group,
+            "panel": panel,
+            "exclude_samples": exclude_samples,
+            "sigma": sigma,
+            "features": features,
+            "seed": seed,
+        }
+        kept = None if store is None else Path(store).absolute()
+        request = Request(Path(folder).resolve(), kept, options, device, scheduler, strict)
+        study = cls(StudyFolder(request, progress=progress or (lambda progress: None)))
+        study._current()
+        return study
+
+    @property
+    def samples(self) -> list[str]:
+        """The samples that are analysed."""
+        return list(self._cohort().samples)
+
+    @property
+    def markers(self) -> list[str]:
+        """The markers that are embedded."""
+        return list(self._current().markers)
+
+    @property
+    def populations(self) -> list[str]:
+        """The gates that do not overlap, for which proportions are estimated."""
+        return list(self._cohort().populations)
+
+    @property
+    def sigma(self) -> float:
+        """The bandwidth in use: the chosen one, or else the criterion's."""
+        return current_sigma(self._embedded())
+
+    def notes(self) -> pd.DataFrame:
+        """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far."""
+        notes = merged([*cohort_notes(self._current()), *self._notes])
+        rows = [(note.level, str(note), note.subjects) for note in notes]
+        return pd.DataFrame(rows, columns=["level", "note", "subjects"])
+
+    def gates(self, *, medians: bool = False) -> pd.DataFrame:
+        """The events in each gate, and on request each marker's median."""
+        return gates_table(self._cohort().with_accepted, medians=medians)
+
+    def bandwidth(self) -> pd.DataFrame:
+        """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve."""
+        table = bandwidth_table(self._cohort())
+        cohort = self._embedded()
+        self._notes += curve_notes(cohort, curves(cohort))
+        return table
+
+    def distances(self) -> pd.DataFrame:
+        """The distance between every two samples, for each gate."""
+        require_several(self._cohort().with_accepted)
+        return distances_table(self._cohort().with_accepted, self.sigma)
+
+    def check(self, *, within: str | None = None) -> pd.DataFrame:
+        """A score for each gate, and a reason for the suspect ones.
+
+        ``within`` is a column of the sample sheet; gates are then compared within its groups.
+        """
+        from .review import check_table
+
+        return check_table(self._scaled(), within=within)
+
+    def verdicts(self) -> pd.DataFrame:
+        """The verdicts and notes given on the Review page."""
+        from .review import verdicts_table
+
+        return verdicts_table(self._cohort())
+
+    def shifts(self) -> pd.DataFrame:
+        """Groups of samples that differ from the rest, and the markers responsible."""
+        from .shifts import shifts_table
+
+        return shifts_table(self._scaled())
+
+    def quantify(
+        self, *, method: str = "auto", hide: Names = (), reference: str = "others"
+    ) -> pd.DataFrame:
+        """Proportions in the samples without gates, and in those whose gates are hidden."""
+        from .proportions import quantify_table
+
+        cohort = self._scaled()
+        hidden = cohort.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
+        return quantify_table(cohort, method=method, hide=hidden, reference=reference)
+
+    def evaluate(
+        self, *, hold_out: str | None = None, methods: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Each method's error on the gated samples, hidden singly or by a column of the sheet."""
+        from .proportions import evaluate_table
+
+        return evaluate_table(self._scaled(), hold_out=hold_out, methods=methods)
+
+    def tree(self, sample: str, *, method: str = "auto", reference: str = "others") -> pd.DataFrame:
+        """A sample's cluster tree: one row for each node and population."""
+        from .trees import tree_table
+
+        cohort = self._scaled()
+        return tree_table(cohort, cohort.find_sample(sample), method=method, reference=reference)
+
+    def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
+        """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""
+        from .export import export
+
+        return export(self._cohort(), to, Path(output), proposed=proposed)
+
+    def _current(self) -> Cohort:
+        snapshot = self._folder.snapshot()
+        if self._last is None or self._last.snapshot is not snapshot:
+            if self._last is None or self._last.snapshot.files != snapshot.files:
+                self._notes = []
+            self._last = Cohort(snapshot)
+        return self._last
+
+    def _cohort(self) -> Cohort:
+        cohort = self._current()
+        if self._folder.request.strict:
+            refuse_skipped(cohort)
+        return cohort
+
+    def _scaled(self) -> Cohort:
+        cohort = self._cohort()
+        self._notes += scaling_notes(cohort)
+        return cohort
+
+    def _embedded(self) -> Cohort:
+        cohort = self._scaled()
+        if cohort.settings.sigma is None:
+            self._notes += suggested_bandwidth(cohort).notes
+        self._notes += [Note("warning", text) for text in device_report(cohort)[1]]
+        return cohort
