@@ -15,3 +15,21 @@ def public_data():
     if not folder:
         pytest.skip("GATESCOPE_DATA does not name the folder of public data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, for `support.dashboard.visiting`."""
+    from support.dashboard import chromium, find_chromium
+
+    if not find_chromium():
+        pytest.skip("no Chromium on the PATH, and GATESCOPE_CHROMIUM names none")
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GATESCOPE_HOME", str(tmp_path_factory.mktemp("home")))
+        yield

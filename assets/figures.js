@@ -1,0 +1,81 @@
+// Clicks on figures, saving them as images, and the theme.
+window.gatescope = window.gatescope || {};
+
+(function (app) {
+  function selection(point) {
+    const [row, column] = Array.isArray(point.pointNumber) ? point.pointNumber : [];
+    const places = { point: point.pointNumber, row, column };
+    const rules = Object.entries(point.data.meta?.select || {});
+    return Object.fromEntries(rules.map(([key, rule]) => [key, rule?.by ? rule.values[places[rule.by]] ?? null : rule]));
+  }
+
+  document.addEventListener("pointerover", (event) => {
+    const plot = event.target.closest(".js-plotly-plot");
+    if (!plot?.on || plot.listeners("plotly_click").includes(follow)) return;
+    plot.on("plotly_click", follow);
+    plot.on("plotly_hover", ({ points }) => plot.classList.toggle("points", Boolean(points[0].data.meta?.select)));
+    plot.on("plotly_unhover", () => plot.classList.remove("points"));
+  });
+
+  function follow({ points }) {
+    app.setView(selection(points[0]));
+  }
+
+  // A figure with `layout.meta.drag` sets a key of the view to the step nearest the pointer.
+  document.addEventListener(
+    "pointerdown",
+    (start) => {
+      const plot = start.target.closest(".nsewdrag")?.closest(".js-plotly-plot");
+      const drag = plot?.layout.meta?.drag;
+      if (!drag) return;
+      const { left } = start.target.getBoundingClientRect();
+      const move = ({ clientX }) => {
+        const gap = (step) => Math.abs(plot._fullLayout.xaxis.d2p(Number(step)) - (clientX - left));
+        app.setView({ [drag.key]: drag.steps.reduce((best, step) => (gap(step) < gap(best) ? step : best)) });
+      };
+      move(start);
+      document.addEventListener("pointermove", move);
+      document.addEventListener("pointerup", () => document.removeEventListener("pointermove", move), { once: true });
+    },
+    true,
+  );
+
+  app.saveImage = function (panel, format) {
+    const plot = panel.querySelector(".js-plotly-plot");
+    const simulated = document.querySelector("#study-heading .badge");
+    const layout = { ...plot.layout, paper_bgcolor: "#fff" };
+    if (simulated) {
+      const corner = { xref: "paper", yref: "paper", x: 1, y: 1, xanchor: "right", showarrow: false };
+      layout.annotations = [...(layout.annotations || []), { text: simulated.textContent, ...corner }];
+    }
+    Plotly.downloadImage(
+      { data: plot.data, layout },
+      {
+        format,
+        filename: panel.dataset.panel.replace("/", "-"),
+        width: plot.clientWidth,
+        height: plot.clientHeight,
+        scale: format === "png" ? 3 : 1,
+      },
+    );
+  };
+
+  app.toggleTheme = function () {
+    const next = document.documentElement.dataset.mantineColorScheme === "dark" ? "light" : "dark";
+    document.documentElement.dataset.mantineColorScheme = next;
+    localStorage.setItem("mantine-color-scheme-value", next);
+  };
+
+  // A figure takes its panel's width, also when the panel was hidden while it was drawn.
+  const widths = new ResizeObserver((entries) => {
+    for (const { target } of entries) {
+      const plot = target.querySelector(".js-plotly-plot");
+      if (plot?._fullLayout && target.clientWidth && Math.abs(plot._fullLayout.width - target.clientWidth) > 1)
+        Plotly.relayout(plot, { width: target.clientWidth });
+    }
+  });
+  new MutationObserver(() => document.querySelectorAll(".dash-graph").forEach((graph) => widths.observe(graph))).observe(
+    document.documentElement,
+    { subtree: true, attributeFilter: ["data-state"] },
+  );
+})(window.gatescope);

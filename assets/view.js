@@ -1,0 +1,163 @@
+// The view (page and selection) lives here and in the address. Panels are redrawn when a key that
+// they use changes; buttons, controls and figures change it.
+window.gatescope = window.gatescope || {};
+window.dash_clientside = window.dash_clientside || {};
+
+(function (app) {
+  const SHARED = ["study", "sample", "gate", "other", "sigma", "without"];
+  const controls = new Map();
+  let serial = 0;
+
+  app.send = (id, data) => dash_clientside.set_props(id, { data: { ...data, serial: ++serial } });
+
+  function readAddress() {
+    const page = location.pathname.slice(1);
+    const known = [...document.querySelectorAll("nav a")].some((a) => a.dataset.page === page);
+    return { ...Object.fromEntries(new URLSearchParams(location.search)), page: known ? page : "overview" };
+  }
+
+  function address({ page, ...rest }) {
+    const query = new URLSearchParams(rest).toString();
+    return `/${page}${query ? "?" + query : ""}`;
+  }
+
+  const sharedPart = (view) => Object.fromEntries(Object.entries(view).filter(([key]) => SHARED.includes(key)));
+
+  function showPage() {
+    app.forgetPanels();
+    app.send("page", { view: app.view });
+    app.send("heading", { view: app.view });
+    markMenu();
+    window.scrollTo(0, 0);
+  }
+
+  function markMenu() {
+    for (const tab of document.querySelectorAll("nav a")) {
+      const current = tab.dataset.page === app.view.page;
+      tab.href = address({ ...sharedPart(app.view), page: tab.dataset.page });
+      tab.ariaCurrent = current ? "page" : null;
+      if (current) document.title = `${tab.textContent} · gatescope`;
+    }
+  }
+
+  app.setView = function (changes) {
+    const old = app.view;
+    const otherStudy = "study" in changes && (changes.study || "") !== (old.study || "");
+    const leaving = otherStudy || (changes.page && changes.page !== old.page);
+    const view = otherStudy ? { page: old.page } : leaving ? sharedPart(old) : { ...old };
+    for (const [key, value] of Object.entries(changes)) {
+      if (value === null || String(value) === "") delete view[key];
+      else view[key] = String(value);
+    }
+    const changed = Object.keys({ ...old, ...view }).filter((key) => old[key] !== view[key]);
+    if (!changed.length) return;
+    app.view = view;
+    history[leaving ? "pushState" : "replaceState"](null, "", address(view));
+    if (leaving) return showPage();
+    markMenu();
+    if (changed.includes("without") || !old.sigma !== !view.sigma) app.send("heading", { view });
+    // Only the server knows what a control shows when its key is gone.
+    const cleared = changed.filter((key) => !(key in view));
+    app.redraw((panel) => app.isOutdated(panel) || cleared.some((key) => holdsControl(panel, key)));
+    changed.forEach(app.followControls);
+  };
+
+  const holdsControl = (panel, key) =>
+    [...controls.values()].some(({ id }) => id.control === key && panel.querySelector(`[id*="${id.setup}"]`));
+
+  app.followControls = function (key) {
+    const wanted = app.view[key];
+    if (wanted === undefined) return;
+    for (const output of document.querySelectorAll("[data-shows]")) {
+      if (output.dataset.shows === key && output.firstChild) output.firstChild.nodeValue = wanted;
+    }
+    for (const control of controls.values()) {
+      if (control.id.control !== key || Array.isArray(control.value)) continue;
+      const place = control.steps.findIndex((step) => Number(step) === Number(wanted));
+      const value = control.steps.length ? place : wanted;
+      if (value === control.value || value === -1) continue;
+      control.value = value;
+      dash_clientside.set_props(control.id, { value });
+    }
+  };
+
+  function onControl() {
+    const present = dash_clientside.callback_context.inputs_list[0];
+    const changes = {};
+    for (const setup of controls.keys()) {
+      if (!present.some(({ id }) => id.setup === setup)) controls.delete(setup);
+    }
+    for (const { id, value = null } of present) {
+      if (!controls.has(id.setup)) {
+        const [first, steps] = JSON.parse(decodeURIComponent(id.setup.replace(/../g, "%$&")));
+        controls.set(id.setup, { id, steps, value: first });
+      }
+      const control = controls.get(id.setup);
+      if (JSON.stringify(value) === JSON.stringify(control.value)) continue;
+      control.value = value;
+      changes[id.control] = control.steps.length ? control.steps[value] : value;
+    }
+    app.setView(changes);
+  }
+
+  function step(button) {
+    const samples = JSON.parse(button.dataset.samples);
+    const shown = [...controls.values()].find(({ id }) => id.control === "sample")?.value;
+    const place = Math.max(samples.indexOf(shown), 0) + Number(button.dataset.step);
+    app.setView({ sample: samples[(place + samples.length) % samples.length] });
+  }
+
+  document.addEventListener("click", (event) => {
+    const target = event.target.closest("[data-view], [data-action], [data-step], [data-image], [data-theme]");
+    if (!target || (target.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
+    event.preventDefault();
+    const data = target.dataset;
+    if (data.view) app.setView(JSON.parse(data.view));
+    else if (data.action) app.press(data.action, JSON.parse(data.argument));
+    else if (data.step) step(target);
+    else if (data.image) app.saveImage(target.closest(".panel"), data.image);
+    else app.toggleTheme();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const typing = "input:not([readonly]), textarea, [aria-expanded=true], [role=slider], .ag-root";
+    if (event.target.closest(typing)) {
+      if (event.key === "Escape") event.target.blur();
+      return;
+    }
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const button = [...document.querySelectorAll("[data-key]")].find((b) => b.dataset.key === key);
+    if (!button || button.disabled || (event.repeat && button.dataset.action)) return;
+    event.preventDefault();
+    button.click();
+  });
+
+  window.addEventListener("popstate", () => {
+    if (address(readAddress()) === address(app.view)) return;
+    app.view = readAddress();
+    showPage();
+  });
+
+  window.dashAgGridFunctions = {
+    ...window.dashAgGridFunctions,
+    followCell({ event, data, colDef }) {
+      if (event.type === "keydown" && event.key !== "Enter") return;
+      if (data.view) app.setView({ ...data.view, ...colDef.context });
+    },
+  };
+
+  dash_clientside.gatescope = {
+    ...dash_clientside.gatescope,
+    onControl: () => void (app.view && onControl()),
+    start() {
+      const begin = () => {
+        if (!document.querySelector("nav a")) return setTimeout(begin, 10);
+        app.view = readAddress();
+        showPage();
+        app.poll();
+      };
+      setTimeout(begin);
+    },
+  };
+})(window.gatescope);

@@ -1,0 +1,55 @@
+"""The Dash application."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from dash import Dash, _dash_renderer
+from flask import Response, abort, request, send_from_directory
+
+from ..core.errors import InputError
+from .actions import downloads_folder
+from .callbacks import register
+from .guard import install_guard
+from .jobs.manager import SpawningManager
+from .jobs.worker import orders_for
+from .shell import layout
+from .workbench import Workbench
+
+
+def create_dashboard(
+    bench: Workbench, *, token: str | None, host: str
+) -> tuple[Dash, SpawningManager]:
+    """The application, and the manager of its jobs, which must be closed with it."""
+    _dash_renderer._set_react_version("19.2.4")  # Mantine's components render on no other.
+
+    def orders(asked: dict[str, Any]) -> dict[str, Any]:
+        return orders_for(bench.study(asked["view"]))
+
+    manager = SpawningManager(orders)
+    manager.warm_up()
+    assets = Path(import_module("..assets", __package__).__path__[0])
+    app = Dash(
+        __name__,
+        title="gatescope",
+        update_title="",
+        assets_folder=str(assets),
+        background_callback_manager=manager,
+        add_log_handler=False,
+    )
+    app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace(
+        "{%favicon%}", '<link rel="icon" href="/assets/icon.svg">'
+    )
+    app.layout = layout()
+    register(app, bench, manager)
+
+    @app.server.get("/download/<path:name>")
+    def download(name: str) -> Response:
+        try:
+            folder = downloads_folder(bench.study(request.args))
+        except InputError:
+            abort(404)
+        return send_from_directory(folder, name, as_attachment=True)
+
+    install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
+    return app, manager

@@ -1,0 +1,84 @@
+"""Each gate's count, share or median across the samples."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..page import Figure
+from .theme import INK, PALETTE, SYMBOLS, axis, each, figure, plain, selects
+
+
+def strip_figure(
+    table: pd.DataFrame,
+    names: Mapping[str, str],
+    colours: Mapping[str, str],
+    *,
+    title: str,
+    log: bool,
+    groups: pd.Series | None,
+    selected: str,
+) -> Figure:
+    """One dot a sample above each gate. ``table`` is samples × gates; ``groups`` colours the dots."""
+    long = (
+        table.rename_axis(index="sample", columns="gate")
+        .stack()
+        .dropna()
+        .rename("value")
+        .reset_index()
+    )
+    samples, gates = (
+        table.index.get_indexer(long["sample"]),
+        table.columns.get_indexer(long["gate"]),
+    )
+    spread = samples * 0.618 % 1  # even, and the same for a sample above every gate
+    long["group"] = (
+        long["gate"] if groups is None else long["sample"].map(groups).replace("", "not given")
+    )
+    order = list(dict.fromkeys(long["group"])) if groups is None else sorted(set(long["group"]))
+    if groups is not None:
+        spread = (pd.Index(order).get_indexer(long["group"]) + 0.2 + 0.6 * spread) / len(order)
+    long["x"] = gates + 0.7 * (spread - 0.5)
+    traces = []
+    for place, group in enumerate(order):
+        rows = long[long["group"] == group]
+        look = {"color": colours[group]} if groups is None else _group_look(place)
+        traces.append(
+            {
+                "name": plain(group),
+                "x": rows["x"].round(3).tolist(),
+                "y": rows["value"].tolist(),
+                "text": [
+                    plain(f"{s} · {names[g]}")
+                    for s, g in zip(rows["sample"], rows["gate"], strict=True)
+                ],
+                "mode": "markers",
+                "marker": {"size": 7 if len(table) < 80 else 4, "opacity": 0.8, **look},
+                "hovertemplate": "%{text}<br>%{y:,.4~r}<extra></extra>",
+                "meta": selects(
+                    sample=each(rows["sample"]), gate=each(rows["gate"]), page="samples"
+                ),
+            }
+        )
+    own = long[long["sample"] == selected]
+    ring = {"symbol": "circle-open", "size": 14, "color": INK, "line": {"width": 2}}
+    traces.append(
+        {"x": own["x"].tolist(), "y": own["value"].tolist(), "mode": "markers", "marker": ring}
+        | {"hoverinfo": "skip", "showlegend": False}
+    )
+    ticks = {
+        "tickvals": np.arange(table.shape[1]).tolist(),
+        "ticktext": [plain(names[g]) for g in table],
+    }
+    scale = {"type": "log", "dtick": 1, "tickformat": ",~r"} if log else {"type": "linear"}
+    return figure(
+        traces,
+        height=330,
+        showlegend=groups is not None,
+        xaxis=axis(showgrid=False, range=[-0.6, table.shape[1] - 0.4], **ticks),
+        yaxis=axis(plain(title), **scale),
+    )
+
+
+def _group_look(place: int) -> dict[str, str]:
+    return {"color": PALETTE[place % len(PALETTE)], "symbol": SYMBOLS[place % len(SYMBOLS)]}

@@ -1,0 +1,1 @@
+"""The background job: one process a study, which computes what the pages wait for."""

@@ -1,0 +1,13 @@
+"""The marks that the Review page puts on other pages' figures."""
+
+from ..core.study.cohort import Cohort
+from ..core.study.results import Pending
+from ..core.study.review import flagged_gates
+
+
+def flags(cohort: Cohort) -> tuple[dict[tuple[str, str], str], str]:
+    """The flagged gates with their reasons; and a caption, while the check has not yet run."""
+    try:
+        return flagged_gates(cohort), ""
+    except Pending:
+        return {}, "The gates have not been checked yet, so none is marked."

@@ -1,0 +1,36 @@
+"""What a panel shows in place of its content."""
+
+from dash import html
+
+from ..core.errors import InputError
+from ..core.study.workspaces import WorkspaceChoice
+from .page import Children
+from .widgets import button, link
+
+
+def unexpected(error: Exception) -> str:
+    """The text for a failure that is gatescope's own."""
+    return (
+        f"gatescope failed here ({type(error).__name__}: {error}). Your files and decisions are "
+        "untouched. The window that gatescope was started from has the details to report."
+    )
+
+
+def waiting() -> Children:
+    return [html.Span(className="spinner"), "Being computed. This fills in by itself."]
+
+
+def retry(text: str, label: str = "Try again") -> Children:
+    return [html.P(text), button(label, "resume")]
+
+
+def refusal(error: InputError) -> Children:
+    if isinstance(error, WorkspaceChoice):
+        return [
+            html.H3("Which workspace should be used?"),
+            html.P("These gate the same samples. You can change your choice later, in Set-up."),
+            html.Div(
+                [button(n, "choose-workspace", argument=n) for n in error.rivals], className="row"
+            ),
+        ]
+    return [html.P(str(error)), link("Open Set-up", page="setup")]

@@ -1,0 +1,162 @@
+"""What a page is made of.
+
+A page declares panels and actions as plain functions of the cohort and the view, and registers no
+callback of its own. A function may raise `CannotAnswer` or `InputError`, whose text then shows in
+its place. If it needs a result that is not cached, the background job runs it first.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..core.study.cohort import Cohort
+
+Figure = dict[str, Any]
+Children = Any
+
+
+class View(dict[str, str]):
+    """The selection that the address holds.
+
+    All pages share ``study``, ``sample``, ``gate``, ``other`` (a second sample), ``sigma`` and
+    ``without`` (markers left out). Other keys belong to one page, and are dropped on leaving it.
+    """
+
+    def choice(self, key: str, options: Sequence[str], default: str | None = None) -> str:
+        """The value if it is among ``options``; else the default, or the first option."""
+        if self.get(key) in options:
+            return self[key]
+        return default if default is not None else next(iter(options), "")
+
+    def number(self, key: str, default: float, low: float, high: float) -> float:
+        """The value if it is a number within bounds, else the default."""
+        try:
+            value = float(self.get(key, ""))
+        except ValueError:
+            return default
+        return value if low <= value <= high else default
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure (a plain dict), the numbers in it for download, and a line to show below it."""
+
+    figure: Figure
+    data: Callable[[], pd.DataFrame]
+    caption: Children = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Panel:
+    """A part of a page.
+
+    Attributes
+    ----------
+    uses
+        The keys of the view that make ``render`` run again when they change.
+    reads
+        Keys that it also sees, but need not run again for: those of its own controls, which follow
+        the view by themselves. It sees no other key, and the cohort follows ``sigma`` only if it is
+        named in one of the two.
+    span
+        Its width, in twelfths of the page.
+    partial
+        While the job runs, show it for the samples that are finished.
+    prefetch
+        Have the job prepare it before anybody asks.
+    """
+
+    name: str
+    render: Callable[[Any, View], Any]
+    title: str = ""
+    hint: str = ""
+    uses: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    span: int = 12
+    partial: bool = False
+    prefetch: bool = True
+
+    def own_view(self, view: Mapping[str, str]) -> View:
+        """The part of the view that this panel sees."""
+        keys = {*self.uses, *self.reads, "study", "without"}
+        return View({key: str(value) for key, value in view.items() if key in keys})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plot(Panel):
+    """One figure, redrawn in place. Its height is the figure's own, or else 380 pixels."""
+
+    render: Callable[[Cohort, View], Chart]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Block(Panel):
+    """Any components. Without a title it has no frame, as suits a row of controls."""
+
+    render: Callable[[Cohort, View], Children]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FolderBlock(Panel):
+    """A block that is given the `OpenStudy`, and so shows even when no cohort can be formed.
+
+    It holds a form, so only the user's own actions redraw it.
+    """
+
+
+@dataclass(frozen=True)
+class Download:
+    """A file for the browser to save: text, bytes, or a file that is moved out of its place."""
+
+    name: str
+    content: str | bytes | Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an action did: a confirmation, changes to the view and to the settings, a file."""
+
+    message: str = ""
+    view: Mapping[str, str | None] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    download: Download | None = None
+
+
+@dataclass(frozen=True)
+class Press:
+    """A press of a button: the whole view, the button's argument, and the values of the fields."""
+
+    view: View
+    argument: Any
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a button does: ``run(cohort, press)``, or with ``on_folder``, ``run(study, press)``.
+
+    A ``heavy`` one runs in the background job, as does any that needs a result not yet cached.
+    """
+
+    run: Callable[[Any, Press], Outcome]
+    heavy: bool = False
+    on_folder: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """A page: the question it answers, a line on how to read it, and its mathematics (a tooltip)."""
+
+    name: str
+    title: str
+    question: str
+    reading: str
+    mathematics: str = ""
+    panels: tuple[Panel, ...]
+    actions: Mapping[str, Action] = field(default_factory=dict)
+
+    def panel(self, name: str) -> Panel:
+        return {panel.name: panel for panel in self.panels}[name]

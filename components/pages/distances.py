@@ -1,0 +1,143 @@
+"""Distances: one heatmap a gate."""
+
+from functools import partial
+
+import pandas as pd
+
+from ...core.errors import CannotAnswer
+from ...core.study.bandwidth import current_sigma
+from ...core.study.cohort import Cohort
+from ...core.study.distances import (
+    BY_CLUSTER,
+    BY_NAME,
+    clustered,
+    distances_table,
+    gate_matrix,
+    orderings,
+    require_several,
+    sorted_samples,
+)
+from ...core.study.notes import listing
+from ..figures.heatmaps import colour_limit, heatmap_figure, thumbnails_figure
+from ..marks import flags
+from ..page import Block, Chart, Children, Page, Plot, View
+from ..widgets import gate_picker, go, link, row, select, sigma_slider, without_picker
+
+
+def _orders(cohort: Cohort) -> dict[str, pd.Series]:
+    return cohort.manual.memo("orderings", lambda: orderings(cohort.manual))
+
+
+def _order(cohort: Cohort, view: View) -> str:
+    return view.choice("order", [BY_NAME, BY_CLUSTER, *_orders(cohort)])
+
+
+def _gate(cohort: Cohort, view: View) -> str:
+    require_several(cohort.with_accepted)
+    return view.choice("gate", cohort.with_accepted.gates, (cohort.populations or cohort.gates)[0])
+
+
+def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
+    matrix, order = (
+        gate_matrix(cohort.with_accepted, gate, current_sigma(cohort)),
+        _order(cohort, view),
+    )
+    samples = list(matrix.index)
+    if order == BY_CLUSTER:
+        samples = [samples[place] for place in clustered(matrix.to_numpy())]
+    elif order != BY_NAME:
+        samples = sorted_samples(samples, _orders(cohort)[order])
+    return matrix.loc[samples, samples]
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    shown = cohort.with_accepted
+    return row(
+        gate_picker(shown, shown.gates, _gate(cohort, view)),
+        select(
+            "order",
+            "Order by",
+            [*dict.fromkeys([BY_NAME, *_orders(cohort), BY_CLUSTER])],
+            _order(cohort, view),
+            width=160,
+        ),
+        sigma_slider(cohort),
+        without_picker(cohort, view),
+        go("Why do groups differ?", page="shifts"),
+    )
+
+
+def heatmap_chart(cohort: Cohort, view: View) -> Chart:
+    gate, shown = _gate(cohort, view), cohort.with_accepted
+    matrix, name = _matrix(cohort, view, gate), shown.index.short[gate]
+    if len(matrix) < 2:
+        raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
+    flagged, caption = flags(cohort)
+    sample, other = view.get("sample", ""), view.get("other", "")
+    figure = heatmap_figure(
+        matrix,
+        gate,
+        flagged={owner for owner, own in flagged if own == gate},
+        selected=(sample, other),
+        groups=_orders(cohort).get(_order(cohort, view)),
+    )
+    lines: list[Children] = [f"{name}. {caption}"]
+    if colour_limit(matrix) < matrix.max(axis=None):
+        lines.append(
+            f" The colours stop short of the largest distance, {matrix.max(axis=None):.2f}."
+        )
+    if automatic := [s for s in matrix.index if gate in shown.automatic(s)]:
+        lines.append(f" The gate is automatic in {listing(automatic)}.")
+    if sample in matrix.index and other in matrix.index and sample != other:
+        lines += [
+            f" {sample} and {other} are {matrix.loc[sample, other]:.3f} apart: ",
+            link("see their events", page="samples"),
+        ]
+    return Chart(
+        figure, lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True), lines
+    )
+
+
+def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
+    selected, shown = _gate(cohort, view), cohort.with_accepted
+    gates = [*dict.fromkeys([*cohort.populations, *shown.gates])]
+    matrices = {gate: m for gate in gates if len(m := _matrix(cohort, view, gate)) >= 2}
+    if not matrices:
+        raise CannotAnswer(
+            "No gate holds events in two samples. Give the same gates the same names."
+        )
+    figure = thumbnails_figure(matrices, shown.index.short, selected=selected, columns=columns)
+    caption = "Each has its own colour scale. Click one to enlarge it."
+    return Chart(figure, partial(distances_table, shown, current_sigma(cohort)), caption)
+
+
+PAGE = Page(
+    name="distances",
+    title="Distances",
+    question="Do patients fall into groups?",
+    reading="Dark is alike and bright is different. A bright cross is one odd sample; a block is a batch. ⚑ marks a flagged gate.",
+    mathematics=(
+        "The distance between two samples' gates is that between the means of their events' random "
+        "Fourier features. It estimates the maximum mean discrepancy of a Gaussian kernel of width "
+        "σ, corrected for the noise of small gates, and lies between 0 and 1.41."
+    ),
+    panels=(
+        Block(name="controls", render=_controls, reads=("gate", "order", "sigma")),
+        Plot(
+            name="heatmap",
+            title="One gate",
+            render=heatmap_chart,
+            uses=("gate", "order", "sigma", "sample", "other"),
+            span=7,
+            partial=True,
+        ),
+        Plot(
+            name="all",
+            title="Every gate",
+            render=thumbnails_chart,
+            uses=("gate", "order", "sigma"),
+            span=5,
+            partial=True,
+        ),
+    ),
+)

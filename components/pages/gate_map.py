@@ -1,0 +1,162 @@
+"""Gate map: a t-SNE of all gates' embeddings."""
+
+import numpy as np
+import pandas as pd
+
+from ...core.embedding.distances import gate_distances
+from ...core.errors import CannotAnswer
+from ...core.study.bandwidth import current_sigma, suggested_bandwidth
+from ...core.study.cohort import Cohort
+from ...core.study.distances import require_gates
+from ...core.study.gate_embeddings import gate_embeddings
+from ...core.study.gate_map import DEFAULT_PERPLEXITY, gate_map
+from ..figures.gate_map import map_figure
+from ..figures.theme import PALETTE, SYMBOLS, gate_colours, gate_symbols
+from ..marks import flags
+from ..page import Block, Chart, Children, Page, Plot, View
+from ..widgets import (
+    badge,
+    facts,
+    gate_label,
+    go,
+    muted,
+    plain_table,
+    row,
+    select,
+    sigma_slider,
+    slider,
+    without_picker,
+)
+
+_PERPLEXITIES = (2, 3, 5, 8, 12, 16, 20, 25, 30, 40, 50, 75, 100)
+
+
+def _perplexity(view: View) -> float:
+    return view.number("perplexity", DEFAULT_PERPLEXITY, 1, 1000)
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    require_gates(cohort)
+    columns = list(cohort.sheet.columns)
+    by = select(
+        "by",
+        "Colour by",
+        columns,
+        view.choice("by", columns, ""),
+        optional=True,
+        placeholder="Gate",
+    )
+    perplexity = slider(
+        "perplexity", "Neighbours (perplexity)", _PERPLEXITIES, _perplexity(view), width=190
+    )
+    return row(
+        sigma_slider(cohort), perplexity, by if columns else None, without_picker(cohort, view)
+    )
+
+
+def map_chart(cohort: Cohort, view: View) -> Chart:
+    shown = cohort.with_accepted
+    require_gates(shown)
+    found = gate_map(
+        shown,
+        current_sigma(cohort),
+        _perplexity(view),
+        home_sigma=suggested_bandwidth(cohort).sigma,
+    )
+    flagged, caption = flags(cohort)
+    pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
+    automatic = {name: shown.automatic(name) for name in shown.gated}
+    points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
+        events=found.gates.counts,
+        x=found.positions[:, 0],
+        y=found.positions[:, 1],
+        automatic=[gate in automatic[sample] for sample, gate in pairs],
+        flag=[flagged.get(pair, "") for pair in pairs],
+    )
+    names = points["gate"].map(shown.index.short)
+    if by := view.choice("by", list(cohort.sheet.columns), ""):
+        groups = points["sample"].map(cohort.sheet[by]).replace("", "not given")
+        looks = {
+            g: (PALETTE[i % len(PALETTE)], SYMBOLS[i % len(SYMBOLS)])
+            for i, g in enumerate(sorted(set(groups)))
+        }
+    else:
+        groups, colours, symbols = names, gate_colours(cohort), gate_symbols(cohort)
+        looks = {name: (colours[gate], symbols[gate]) for gate, name in shown.index.short.items()}
+    if _perplexity(view) > (most := max((len(points) - 1) / 3, 1)):
+        caption += f" With {len(points)} gates, the perplexity in use is {most:.3g}."
+    if points["automatic"].any():
+        caption += " Hollow symbols are automatic gates."
+    selected = view.get("sample", ""), view.get("gate", "")
+    return Chart(
+        map_figure(points.assign(name=names, group=groups), looks, selected=selected),
+        lambda: points,
+        caption,
+    )
+
+
+def _selected(cohort: Cohort, view: View) -> Children:
+    shown, sample, gate = cohort.with_accepted, view.get("sample", ""), view.get("gate", "")
+    require_gates(shown)
+    if sample not in shown.gated or not shown.counts(sample).get(gate):
+        raise CannotAnswer(
+            "Click a point to see which gate it is, and which gates it is nearest to."
+        )
+    gates = gate_embeddings(shown, current_sigma(cohort))
+    own = list(zip(gates.samples, gates.gates, strict=True)).index((sample, gate))
+    others = np.flatnonzero(np.array(gates.samples) != sample)
+    nearest = others[
+        np.argsort(np.linalg.norm(gates.means[others] - gates.means[own], axis=1))[:40]
+    ]
+    distances = gate_distances(gates.means[[own, *nearest]], gates.counts[[own, *nearest]])[0, 1:]
+    rows = [
+        [
+            gate_label(shown, gates.gates[nearest[i]]),
+            gates.samples[nearest[i]],
+            f"{distances[i]:.3f}",
+        ]
+        for i in np.argsort(distances)[:8]
+    ]
+    reason = flags(cohort)[0].get((sample, gate))
+    return [
+        facts(
+            {"Sample": sample, "Gate": gate_label(shown, gate), "Events": f"{gates.counts[own]:,}"},
+            small=True,
+        ),
+        muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,
+        row(go("See its events", page="samples"), go("Review it", page="review")),
+        muted("The nearest gates of other samples:") if rows else None,
+        plain_table(["Gate", "Sample", "Distance"], rows) if rows else None,
+    ]
+
+
+PAGE = Page(
+    name="map",
+    title="Gate map",
+    question="Does any gate sit among the wrong kind?",
+    reading="Each point is one sample's gate, and gates that hold similar cells lie together. Gaps between islands mean little.",
+    mathematics=(
+        "A t-SNE of the gates' embeddings, the means of their events' random Fourier features. The "
+        "distance between two estimates the maximum mean discrepancy of a Gaussian kernel of width "
+        "σ, corrected for the noise of small gates."
+    ),
+    panels=(
+        Block(name="controls", render=_controls, reads=("sigma", "perplexity", "by")),
+        Plot(
+            name="map",
+            title="All gates",
+            render=map_chart,
+            uses=("sigma", "perplexity", "by", "sample", "gate"),
+            span=9,
+            partial=True,
+        ),
+        Block(
+            name="selected",
+            title="Selected gate",
+            render=_selected,
+            uses=("sigma", "sample", "gate"),
+            span=3,
+            prefetch=False,
+        ),
+    ),
+)

@@ -1,0 +1,139 @@
+"""The frame around the pages, and the frames of their panels."""
+
+import json
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import dcc, html
+
+from ..core.embedding.backends import describe_device
+from ..core.errors import InputError
+from .page import Children, FolderBlock, Page, Panel, Plot, View
+from .pages import PAGES
+from .widgets import badge, button, link
+from .workbench import Workbench
+
+_GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
+_STORES = ("page", "heading", "press", "outcome", "poll", "status", "job-start", "job-end")
+
+
+def layout() -> Children:
+    """What stays on screen whichever page is open."""
+    tabs = [
+        html.A(page.title, href=f"/{page.name}", **_data(view={"page": page.name}, page=page.name))
+        for page in PAGES.values()
+    ]
+    header = [
+        html.Div([html.Img(src="/assets/icon.svg", alt=""), "gatescope"], className="brand"),
+        html.Div(id="study-heading", className="row"),
+        button("Report", "report"),
+        html.Button("Light / dark", className="button", **_data(theme="toggle")),
+    ]
+    job = [
+        html.Span(id="job-text"),
+        html.Progress(id="job-progress", max="1"),
+        button("Cancel", "cancel"),
+        button("Resume", "resume"),
+    ]
+    body = [
+        html.A("Skip to the page", href="#content", className="skip"),
+        html.Header(header),
+        html.Nav([*tabs, html.Div(id="device")], **_aria(label="Pages")),
+        html.Main(id="content", tabIndex=-1),
+        html.Div(job, id="job", className="row", role="status"),
+        html.Div(id="toast", role="alert"),
+        *(dcc.Store(id=name) for name in _STORES),
+    ]
+    theme: Any = {"fontFamily": "Inter, system-ui, sans-serif", "defaultRadius": "sm"}
+    return dmc.MantineProvider(html.Div(body, id="shell"), theme=theme, defaultColorScheme="auto")
+
+
+def heading(bench: Workbench, view: View) -> tuple[Children, Children]:
+    """The study's name with what this view changes in it; and the device in use."""
+    parts: list[Children] = []
+    try:
+        study = bench.study(view)
+        parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
+        if study.cohort(View()).simulated:
+            parts.append(badge("Simulated data", "warning"))
+    except InputError:
+        pass  # The page says what is wrong.
+    if view.get("sigma"):
+        parts.append(_trial(["σ = ", html.Output(view["sigma"], **_data(shows="sigma"))], "sigma"))
+    if view.get("without"):
+        parts.append(_trial(f"Without {view['without']}", "without"))
+    return parts, [html.B("Computing on"), describe_device(bench.first.request.device)]
+
+
+def _trial(text: Children, key: str) -> Children:
+    buttons = [button("Save", f"save-{key}"), link("Undo", **{key: None})]
+    title = "In use on every page of this tab. Save it to keep it for the study."
+    return html.Span([html.Span(text), *buttons], className="trial", title=title)
+
+
+def page_frame(page: Page, view: dict[str, str]) -> Children:
+    """A page's heading and empty panels, each of which then asks for its content."""
+    reading: list[Children] = [page.reading]
+    if page.mathematics:
+        target = html.Button("The mathematics", className="link mathematics")
+        events: Any = {"hover": True, "focus": True, "touch": True}
+        tip = dmc.Tooltip(target, label=page.mathematics, multiline=True, w=440, events=events)
+        reading.append(tip)
+    return [
+        html.Div(
+            [html.H1(page.question), html.Div(reading, className="muted")], className="heading"
+        ),
+        html.Div([_frame(page, panel, view) for panel in page.panels], className="panels"),
+    ]
+
+
+def part_id(panel: Any, kind: Any, part: str) -> dict[str, Any]:
+    """The id of a part of a panel's frame."""
+    return {"panel": panel, "kind": kind, "part": part}
+
+
+def _frame(page: Page, panel: Panel, view: dict[str, str]) -> Children:
+    name = f"{page.name}/{panel.name}"
+    head: list[Children] = [html.H2(panel.title)]
+    if isinstance(panel, Plot):
+        kind = "plot"
+        images = [
+            html.Button(f.upper(), className="link", **_data(image=f)) for f in ("svg", "png")
+        ]
+        data = html.Button(
+            "CSV", className="link", **_data(action="figure-data", argument=json.dumps(panel.name))
+        )
+        head.append(html.Div([*images, data], className="downloads", title="Download"))
+        graph = dcc.Graph(id=part_id(name, kind, "graph"), config=_GRAPH_CONFIG, responsive=False)
+        body = [graph, html.Div(id=part_id(name, kind, "caption"), className="muted caption")]
+    else:
+        kind = "block"
+        body = [html.Div(id=part_id(name, kind, "content"))]
+    about = {
+        "kind": kind,
+        "uses": [*panel.uses, "without"],
+        "steady": isinstance(panel, FolderBlock),
+    }
+    children = [
+        html.Div(head, className="head") if panel.title else None,
+        html.P(panel.hint, className="muted hint") if panel.hint else None,
+        html.Div(id=part_id(name, kind, "message"), className="message"),
+        html.Div(body, className="body"),
+        dcc.Store(id=part_id(name, kind, "asked"), data={"view": view}),
+        dcc.Store(id=part_id(name, kind, "state")),
+    ]
+    return html.Section(
+        children,
+        key=f"{name}{view.get('study')}",
+        className="panel card" if panel.title else "panel",
+        style={"--span": panel.span},
+        **_data(panel=name, about=about, asked=view),
+    )
+
+
+def _data(**values: Any) -> dict[str, Any]:
+    return {f"data-{k}": v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
+
+
+def _aria(**values: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in values.items()}

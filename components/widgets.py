@@ -1,0 +1,285 @@
+"""Controls, buttons and tables. `assets/view.js` connects them to the view and the actions."""
+
+import json
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import dash_ag_grid as dag
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import html
+
+from ..core.formats.spreadsheet import csv_text
+from ..core.study.bandwidth import current_sigma
+from ..core.study.cohort import Cohort
+from ..core.study.notes import Note, listing
+from .figures.theme import gate_colours
+from .page import Children, Download, View
+
+Options = Mapping[str, str] | Sequence[str]
+"""Values, or values mapped to their labels."""
+
+_LEVELS = {"skipped": "Skipped", "warning": "Check", "info": "Note"}
+
+
+def row(*children: Children) -> Children:
+    """Controls side by side."""
+    return html.Div(list(children), className="row")
+
+
+def muted(text: Children) -> Children:
+    return html.P(text, className="muted")
+
+
+def badge(text: str, tone: str = "info") -> Children:
+    """A small label; ``tone`` is ``info``, ``good``, ``warning`` or ``bad``."""
+    return html.Span(text, className=f"badge {tone}")
+
+
+def swatch(colour: str) -> Children:
+    return html.Span(className="swatch", style={"background": colour})
+
+
+def gate_label(cohort: Cohort, gate: str, text: str = "") -> Children:
+    """A gate's short name, or ``text``, after its colour."""
+    name = text or cohort.index.short[gate]
+    return html.Span([swatch(gate_colours(cohort)[gate]), name], title=gate)
+
+
+def facts(values: Mapping[str, Children], *, small: bool = False) -> Children:
+    """Values under their names, side by side."""
+    items = [html.Div([html.Dt(name), html.Dd(value)]) for name, value in values.items()]
+    return html.Dl(items, className="facts small" if small else "facts")
+
+
+def plain_table(titles: Sequence[str], rows: Iterable[Sequence[Children]]) -> Children:
+    """A short table, with all columns but the first aligned to the right."""
+    body = html.Tbody([html.Tr([html.Td(cell) for cell in cells]) for cells in rows])
+    return html.Table([html.Thead(html.Tr([html.Th(t) for t in titles])), body], className="plain")
+
+
+def button(
+    label: str,
+    action: str,
+    *,
+    argument: Any = None,
+    key: str = "",
+    primary: bool = False,
+    disabled: bool = False,
+) -> Children:
+    """A button that runs one of the page's actions. ``key`` presses it from the keyboard."""
+    data = {"data-action": action, "data-argument": json.dumps(argument)}
+    return _button(label, data, key, "button primary" if primary else "button", disabled)
+
+
+def go(label: Children, *, key: str = "", disabled: bool = False, **view: str | None) -> Children:
+    """A button that changes the view; ``page=`` leads to another page."""
+    return _button(label, {"data-view": json.dumps(view)}, key, "button", disabled)
+
+
+def link(label: Children, **view: str | None) -> Children:
+    """As `go`, but it looks like a link."""
+    return _button(label, {"data-view": json.dumps(view)}, "", "link", False)
+
+
+def _button(label: Children, data: dict[str, Any], key: str, look: str, disabled: bool) -> Children:
+    shown = {"ArrowLeft": "←", "ArrowRight": "→", "ArrowUp": "↑", "ArrowDown": "↓"}.get(key, key)
+    children = [label, html.Kbd(shown.upper())] if key else label
+    keys: dict[str, Any] = {"data-key": key, "aria-keyshortcuts": key} if key else {}
+    return html.Button(children, className=look, disabled=disabled, **data, **keys)
+
+
+def control_id(key: str, value: Any, steps: Sequence[str] = ()) -> dict[str, str]:
+    """The id that binds a component's ``value`` to a key of the view.
+
+    With ``steps``, the value is a place among them. The id carries the first value, so that the
+    browser can tell a control that appears from one that the user has changed.
+    """
+    setup = json.dumps([value, steps, secrets.token_hex(4)])
+    return {"control": key, "setup": setup.encode().hex()}
+
+
+def field_id(name: str) -> dict[str, str]:
+    """The id that passes a component's ``value`` to actions, as ``press.fields[name]``."""
+    return {"field": name}
+
+
+def choices(options: Options) -> list[dict[str, str]]:
+    """Options as Mantine's inputs take them."""
+    labels = options if isinstance(options, Mapping) else {value: value for value in options}
+    return [{"value": value, "label": label} for value, label in labels.items()]
+
+
+def select(
+    key: str,
+    label: str,
+    options: Options,
+    value: str,
+    *,
+    width: int = 190,
+    optional: bool = False,
+    placeholder: str = "",
+) -> Children:
+    """A drop-down list for a key of the view."""
+    return dmc.Select(
+        id=control_id(key, value or None),
+        label=label,
+        data=choices(options),
+        value=value or None,
+        searchable=len(options) > 12,
+        allowDeselect=False,
+        clearable=optional,
+        placeholder=placeholder,
+        size="xs",
+        w=width,
+        comboboxProps={"width": "max-content", "position": "bottom-start"},
+    )
+
+
+def segmented(key: str, label: str, options: Options, value: str) -> Children:
+    """A few options side by side, for a key of the view."""
+    control = dmc.SegmentedControl(
+        id=control_id(key, value), data=choices(options), value=value, size="xs", **_named(label)
+    )
+    return html.Div([html.Span(label, className="label"), control], className="labelled")
+
+
+def slider(
+    key: str, label: str, steps: Sequence[float], value: float, *, width: int = 260
+) -> Children:
+    """A slider over ``steps`` that changes a key of the view while it is dragged."""
+    texts = [repr(float(step)).removesuffix(".0") for step in steps]
+    place = min(range(len(steps)), key=lambda index: abs(steps[index] - value))
+    control = dmc.Slider(
+        id=control_id(key, place, texts),
+        min=0,
+        max=len(steps) - 1,
+        value=place,
+        updatemode="drag",
+        label=None,
+        thumbLabel=label,
+        w=width,
+        my=7,
+    )
+    data: dict[str, Any] = {"data-shows": key}
+    title = html.Span([f"{label} ", html.Output(f"{value:g}", **data)], className="label")
+    return html.Div([title, control], className="labelled")
+
+
+def sigma_slider(cohort: Cohort) -> Children:
+    """The bandwidth, which every page follows."""
+    sigma = current_sigma(cohort)
+    return slider("sigma", "Bandwidth σ", sorted({*cohort.sigmas, sigma}), sigma)
+
+
+def without_picker(cohort: Cohort, view: View) -> Children:
+    """Markers to leave out for a while, on every page."""
+    markers = Cohort(cohort.snapshot).markers if view.get("without") else cohort.markers
+    left_out = [marker for marker in markers if marker not in cohort.markers]
+    return dmc.MultiSelect(
+        id=control_id("without", left_out),
+        label="Leave out markers",
+        data=choices(markers),
+        value=left_out,
+        maxValues=len(markers) - 1,
+        size="xs",
+        miw=170,
+    )
+
+
+def sample_picker(samples: Sequence[str], current: str, *, label: str = "Sample") -> Children:
+    """A list of samples, between buttons for the previous and the next (the arrow keys)."""
+    names = json.dumps(list(samples))
+    steps = [
+        _button(text, {"data-step": step, "data-samples": names}, key, "button", False)
+        for text, step, key in (("Previous", -1, "ArrowLeft"), ("Next", 1, "ArrowRight"))
+    ]
+    picker = select(
+        "sample", label, samples, current, width=min(7 * max(map(len, samples)) + 90, 340)
+    )
+    return row(picker, *steps)
+
+
+def gate_picker(
+    cohort: Cohort, gates: Iterable[str], current: str, label: str = "Gate"
+) -> Children:
+    return select(
+        "gate", label, {gate: cohort.index.short[gate] for gate in gates}, current, width=220
+    )
+
+
+def note_list(notes: Iterable[Note]) -> Children:
+    """Notes, each after a label of its gravity."""
+    tones = {"skipped": "bad", "warning": "warning", "info": "info"}
+    items = [
+        html.Li(
+            [
+                badge(_LEVELS[note.level], tones[note.level]),
+                html.Span(
+                    [html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else "", note.text],
+                    title=", ".join(note.subjects),
+                ),
+            ]
+        )
+        for note in notes
+    ]
+    return html.Ul(items, className="notes")
+
+
+def grid(
+    table: pd.DataFrame,
+    *,
+    formats: Mapping[str, str] | None = None,
+    views: Sequence[Mapping[str, str | None]] | None = None,
+    column_views: Mapping[str, Mapping[str, str]] | None = None,
+    most_rows: int = 12,
+) -> Children:
+    """A sortable table.
+
+    ``formats`` maps columns to d3 number formats, such as ``.1%``. A click on a cell, or Enter,
+    changes the view by its row's entry in ``views`` and its column's in ``column_views``.
+    """
+    columns = []
+    for place, (name, values) in enumerate(table.items()):
+        column: dict[str, Any] = {"field": f"c{place}", "headerName": str(name)}
+        column["context"] = (column_views or {}).get(str(name), {})
+        if values.dtype.kind in "iuf":
+            form = (formats or {}).get(str(name), ",d" if values.dtype.kind in "iu" else ",.4~r")
+            text = f"params.value == null ? '' : d3.format('{form}')(params.value)"
+            column |= {"type": "rightAligned", "valueFormatter": {"function": text}, "minWidth": 96}
+        else:
+            longest = max(map(len, map(str, [*values, *str(name).split()])), default=0)
+            column |= {"minWidth": min(7 * longest + 36, 340), "tooltipField": f"c{place}"}
+            column |= {"flex": max(longest // 14, 1), "cellDataType": "text"}
+        columns.append({**column, "pinned": place == 0 and table.shape[1] > 8})
+    plain = table.astype(object).where(table.notna(), None)
+    rows = plain.set_axis([column["field"] for column in columns], axis=1).to_dict("records")
+    for record, view in zip(rows, views or (), strict=False):
+        record["view"] = view
+    options = {
+        "rowHeight": 30,
+        "headerHeight": 34,
+        "animateRows": False,
+        "enableBrowserTooltips": True,
+    }
+    fits = len(table) <= most_rows
+    return dag.AgGrid(
+        rowData=rows,
+        columnDefs=columns,
+        defaultColDef={"flex": 1, "wrapHeaderText": True, "autoHeaderHeight": True},
+        dashGridOptions={**options, **({"domLayout": "autoHeight"} if fits else {})},
+        eventListeners={name: ["followCell(params)"] for name in ("cellClicked", "cellKeyDown")},
+        style={"height": None if fits else 30 * most_rows + 56},
+        className="grid selectable" if views else "grid",
+    )
+
+
+def csv_download(cohort: Cohort, name: str, table: pd.DataFrame) -> Download:
+    """A table as a file that Excel opens with its accents intact."""
+    simulated = "-simulated" if cohort.simulated else ""
+    return Download(f"{name}{simulated}.csv", "\ufeff" + csv_text(table))
+
+
+def _named(label: str) -> dict[str, Any]:
+    return {"aria-label": label}

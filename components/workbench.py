@@ -1,0 +1,129 @@
+"""The studies that the server has open. Each tab names its own in its address."""
+
+import json
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.study.attention import refuse_skipped
+from ..core.study.cache import digest
+from ..core.study.cohort import Cohort
+from ..core.study.folder import Request, Snapshot, StudyFolder
+from ..core.study.results import Progress
+from ..core.study.settings import save_settings
+from .jobs.board import Board
+from .page import View
+
+_SERVER_MEMORY = 512 << 20
+_OVERRIDDEN_BY = {"transforms": "transform", "exclude_markers": "markers"}
+
+
+class OpenStudy:
+    """One study. In the server it only reads the cache; given ``progress``, it computes."""
+
+    def __init__(
+        self, request: Request, root: Path, progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        self.root = root
+        self._progress = progress
+        self._folder = self._open(request)
+        self._cohorts: dict[object, Cohort] = {}
+        self._lock = threading.RLock()
+        self.board = Board(self._folder.store.folder / "jobs")
+
+    @property
+    def request(self) -> Request:
+        return self._folder.request
+
+    def snapshot(self) -> Snapshot:
+        return self._folder.snapshot()
+
+    def revision(self) -> str:
+        """Changes whenever what the pages show may have."""
+        try:
+            return digest(self.snapshot().state, self.request.options)
+        except InputError as error:
+            return digest(str(error))
+
+    def stamp(self) -> dict[str, Any]:
+        """What a wish must carry, so that the job works on the study as the server sees it."""
+        options = json.loads(json.dumps(dict(self.request.options), default=str))
+        return {"options": options, "revision": self.revision()}
+
+    def cohort(self, view: View) -> Cohort:
+        """The cohort as it is now, at the view's bandwidth and without the markers it leaves out."""
+        snapshot = self.snapshot()
+        with self._lock:
+            whole = self._cohorts.get(None)
+            if whole is None or whole.snapshot is not snapshot:
+                whole = Cohort(snapshot)
+                self._cohorts = {None: whole}
+            cohort = whole
+            if without := view.get("without"):
+                if without not in self._cohorts:
+                    self._cohorts[without] = whole.without_markers([without])
+                cohort = self._cohorts[without]
+        if self.request.strict:
+            whole.memo("strict", lambda: refuse_skipped(whole))
+        sigma = view.number("sigma", 0, 1e-3, 1e6)
+        return cohort.at_sigma(sigma) if sigma else cohort
+
+    def save(self, changes: Mapping[str, Any]) -> None:
+        """Save settings. They replace the options of this run that would override them."""
+        save_settings(self._folder.store, changes)
+        replaced = {*changes, *(_OVERRIDDEN_BY.get(name) for name in changes)}
+        given = {k: v for k, v in self.request.options.items() if v is not None}
+        if replaced & set(given):
+            # What the option said is kept, unless the change is to that very setting.
+            save_settings(
+                self._folder.store, {k: given[k] for k in replaced & set(given) - set(changes)}
+            )
+            options = {name: value for name, value in given.items() if name not in replaced}
+            self._folder = self._open(replace(self.request, options=options))
+
+    def _open(self, request: Request) -> StudyFolder:
+        if self._progress:
+            return StudyFolder(request, progress=self._progress)
+        return StudyFolder(request, compute=False, memory_bytes=_SERVER_MEMORY)
+
+
+class Workbench:
+    """The study that the server was started on, and any other below ``root``."""
+
+    def __init__(self, request: Request, root: Path) -> None:
+        self.root = root.resolve()
+        self.first = OpenStudy(request, self.root)
+        self.first.board.reset()
+        self._studies = {request.folder: self.first}
+        self._lock = threading.Lock()
+
+    def study(self, view: Mapping[str, str]) -> OpenStudy:
+        if not view.get("study"):
+            return self.first
+        folder = below_root(self.root, view["study"])
+        with self._lock:
+            if folder not in self._studies:
+                first = self.first.request
+                store = first.store and first.store / "studies" / f"{folder.name}-{digest(folder)}"
+                request = Request(folder, store, {}, first.device, first.scheduler, first.strict)
+                self._studies[folder] = OpenStudy(request, self.root)
+                self._studies[folder].board.reset()
+            return self._studies[folder]
+
+
+def below_root(root: Path, relative: str) -> Path:
+    """The place that a browser names, refused if it lies outside the root, through links too."""
+    try:
+        place = (root / relative).resolve()
+    except (OSError, ValueError, RuntimeError):
+        place = None
+    if place is None or not place.is_relative_to(root):
+        raise InputError(
+            relative,
+            f"lies outside {root}, below which this dashboard may open folders",
+            "Start gatescope with --root and a folder that holds it.",
+        )
+    return place
