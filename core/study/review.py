@@ -7,10 +7,10 @@ import pandas as pd
 from ..errors import CannotAnswer
 from ..review.check import FEWEST_SAMPLES, check_gates
 from .cache import Result
-from .cohort import Cohort
+from .cohort import REJECTED, Cohort
 from .distances import require_gates
 from .lookup import not_found, only
-from .results import Progress
+from .results import Pending
 from .review_samples import gated_cohort, rejected_gates, samples_key
 from .review_verdicts import ACCEPTED, Verdict, verdicts
 
@@ -29,27 +29,48 @@ def check_table(cohort: Cohort, *, within: str | None = None) -> pd.DataFrame:
     within
         A column of the sample sheet. Samples are compared only with those of the same value.
     """
+    return findings(cohort, within=within).drop(columns="peers")
+
+
+def findings(cohort: Cohort, *, within: str | None = None, latest: bool = False) -> pd.DataFrame:
+    """`check_table` with each gate's ``peers``, the samples that it was compared with.
+
+    With ``latest``, the last scores stand in while those that follow a rejection are computed,
+    so that a person can go on reviewing.
+    """
     require_gates(cohort)
     groups = None if within is None else _groups(cohort, within)
+    key = (samples_key(cohort), groups)
+    last = cohort.results.cache.entry("last-check", key)
 
     def compute() -> Result:
-        return {"table": _findings(cohort, groups)}
+        result = {"table": _score(cohort, groups)}
+        last.save(result)
+        return result
 
-    key = (samples_key(cohort), groups, cohort.rejected)
-    table = cohort.cached("check", key, compute, stage=_SCORING)["table"]
+    try:
+        table = cohort.cached("check", (key, cohort.rejected), compute, stage=_SCORING)["table"]
+    except Pending:
+        earlier = cohort.memo(last, last.load) if latest and last.exists() else None
+        if earlier is None:
+            raise
+        table = earlier["table"]
     given = verdicts(cohort)
     gates = zip(table["sample"], table["population"], strict=True)
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
 
 
 def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
-    """The reason for each flagged (sample, gate) that nobody has accepted, for marks on plots."""
+    """For marks on plots: why each (sample, gate) is flagged and not accepted, or was rejected."""
     try:
-        table = check_table(cohort)
+        table = findings(cohort, latest=True)
     except CannotAnswer:
         return {}
-    rows = table[table["flagged"] & (table["verdict"] != ACCEPTED)]
-    return {(row.sample, row.population): row.reason for row in rows.itertuples()}
+    marked = (table["flagged"] & (table["verdict"] != ACCEPTED)) | (table["verdict"] == REJECTED)
+    return {
+        (row.sample, row.population): row.reason or "rejected on the Review page"
+        for row in table[marked].itertuples()
+    }
 
 
 def verdicts_table(cohort: Cohort) -> pd.DataFrame:
@@ -82,14 +103,14 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
     return values.tolist()
 
 
-def _findings(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
+def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
     samples, gates, markers = cohort.gated, cohort.gates, cohort.markers
-    gated = gated_cohort(cohort)
-    findings = check_gates(
+    gated = gated_cohort(cohort, samples)
+    found = check_gates(
         gated,
         rejected=rejected_gates(cohort, samples),
         groups=groups,
-        progress=lambda done: cohort.results.progress(Progress(_SCORING, fraction=done)),
+        progress=lambda done: cohort.report(_SCORING, fraction=done),
     )
     rows = [
         {
@@ -103,8 +124,9 @@ def _findings(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
             "events": int(gated.portraits[finding.sample].counts[finding.gate]),
             "second_marker": markers[finding.markers[-1]],
             "typical_sample": samples[finding.peers[0]] if finding.peers else "",
+            "peers": [samples[peer] for peer in finding.peers],
         }
-        for finding in findings
+        for finding in found
     ]
     table = pd.DataFrame(rows)
     return table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..arrays import Bools
+from ..arrays import Bools, Floats
 from ..review.hierarchy import Hierarchy
 from ..review.imitation import Imitation
 from ..review.opinions import GatedCohort
-from ..review.portraits import Portrait, portray
+from ..review.portraits import FEWEST_EVENTS, Portrait, portray
 from ..review.samples import GatedSample, thin
 from .cache import Result
 from .cohort import Cohort
@@ -19,35 +19,39 @@ from .results import Pending, Progress
 Record = TypeVar("Record", GatedSample, Portrait, Imitation)
 
 
-def gated_cohort(cohort: Cohort) -> GatedCohort:
-    """The samples that have gates, in the order of ``cohort.gated`` and ``cohort.gates``."""
+def gated_cohort(cohort: Cohort, samples: Sequence[str]) -> GatedCohort:
+    """These gated samples, with all the cohort's gates in their order."""
     portraits = []
-    for done, sample in enumerate(cohort.gated):
-        stored = _stored(cohort, sample, done / len(cohort.gated))
+    for done, sample in enumerate(samples):
+        stored = _stored(cohort, sample, done / len(samples))
         portraits.append(_record(Portrait, {**stored, "imitation": _record(Imitation, stored)}))
     return GatedCohort(
         portraits=portraits,
-        events=lambda position: thinned(cohort, cohort.gated[position]),
-        hierarchy=hierarchy(cohort),
+        events=lambda position: _record(GatedSample, _stored(cohort, samples[position], 0)),
+        hierarchy=Hierarchy.from_paths(list(cohort.index.paths.values())),
         markers=cohort.markers,
         opinions={},
     )
 
 
-def hierarchy(cohort: Cohort) -> Hierarchy:
-    """How the cohort's gates nest."""
-    return Hierarchy.from_paths(list(cohort.index.paths.values()))
-
-
-def thinned(cohort: Cohort, sample: str) -> GatedSample:
-    """A few thousand weighted events of a gated sample, rich in each gate and around it."""
-    return _record(GatedSample, _stored(cohort, sample, 0))
+def disputed_examples(
+    cohort: Cohort, sample: str, gate: str, peers: Sequence[str]
+) -> tuple[Floats, Floats]:
+    """Some events that these peers would take out of a gate, and some that they would add."""
+    gated = gated_cohort(cohort, [*peers, sample])
+    usable = np.array([one.counts >= FEWEST_EVENTS for one in gated.portraits[:-1]])
+    dispute = gated.dispute(len(peers), range(len(peers)), usable & ~rejected_gates(cohort, peers))
+    column, events = cohort.gates.index(gate), dispute.sample.events
+    return events[dispute.disputed.extra[:, column] > 0], events[
+        dispute.disputed.lost[:, column] > 0
+    ]
 
 
 def rejected_gates(cohort: Cohort, samples: Sequence[str]) -> Bools:
     """Samples x gates: which were rejected, or lie within one that was."""
-    marks = [[(sample, gate) in cohort.rejected for gate in cohort.gates] for sample in samples]
-    return hierarchy(cohort).with_descendants(np.array(marks))
+    return np.array(
+        [[(name, gate) in cohort.rejected for gate in cohort.gates] for name in samples]
+    )
 
 
 def samples_key(cohort: Cohort) -> object:
@@ -63,7 +67,9 @@ def _stored(cohort: Cohort, sample: str, done: float) -> Result:
     if stored is None:
         if not results.compute:
             raise Pending
-        results.progress(Progress("Learning how each sample was gated", sample, done))
+        results.progress(
+            Progress("Learning how each sample was gated", sample, done, checkpoint=True)
+        )
         events = thin(_whole(cohort, sample), seed=seed)
         portrait = vars(portray(events, seed=seed)).copy()
         stored = {**vars(events), **vars(portrait.pop("imitation")), **portrait}

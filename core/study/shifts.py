@@ -1,6 +1,6 @@
 """Groups of samples that differ from the rest, the markers responsible, and what explains it."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,25 @@ COLUMNS = [
 ]
 
 
+class MovedMarker(TypedDict):
+    """A marker responsible for a shift, and the populations in which it moved, most first."""
+
+    marker: str
+    effect: float
+    share: float
+    populations: list[str]
+
+
+class FoundShift(TypedDict):
+    """A group of samples that differs, in the terms of `shifts_table`."""
+
+    samples: list[str]
+    p_value: float
+    explained_by: str
+    explanation: str
+    markers: list[MovedMarker]
+
+
 def shifts_table(cohort: Cohort) -> pd.DataFrame:
     """One row for each shift and marker responsible, the largest first; none without a shift.
 
@@ -43,11 +62,8 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype({"effect": float, "p_value": float})
 
 
-def found_shifts(cohort: Cohort) -> list[dict[str, Any]]:
-    """Each shift: its ``samples``, ``p_value``, ``explained_by``, ``explanation`` and ``markers``.
-
-    A marker has its ``effect`` and ``share``, and the ``populations`` in which it moved.
-    """
+def found_shifts(cohort: Cohort) -> list[FoundShift]:
+    """The shifts, the largest first."""
     columns = covariates(cohort)
 
     def compute() -> Result:
@@ -90,7 +106,7 @@ def _quantiles(cohort: Cohort) -> Floats:
     if not cohort.populations:
         previews = map(cohort.preview, cohort.samples)
         return np.array([weighted_quantiles(one.events, one.weights)[None] for one in previews])
-    portraits = gated_cohort(cohort).portraits
+    portraits = gated_cohort(cohort, cohort.gated).portraits
     sound = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
     sound &= ~rejected_gates(cohort, cohort.gated)
     quantiles = {
@@ -106,7 +122,7 @@ def _quantiles(cohort: Cohort) -> Floats:
     return np.array([quantiles[sample][chosen] for sample in cohort.samples])
 
 
-def _described(cohort: Cohort, populations: list[str], shift: Shift) -> dict[str, Any]:
+def _described(cohort: Cohort, populations: list[str], shift: Shift) -> FoundShift:
     def moved(sizes: Floats) -> list[str]:
         return [populations[at] for at in np.argsort(-sizes) if sizes[at] >= sizes.max() / 5]
 

@@ -1,0 +1,86 @@
+"""The evidence on one gate, for the Review page and the report.
+
+A ``finding`` is a row of `core.study.review.findings`.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from ...core.arrays import Floats
+from ...core.errors import CannotAnswer
+from ...core.study.cohort import Cohort
+from ...core.study.review_samples import disputed_examples
+from ...core.study.shifts_contrast import Side, compare
+from ..page import Chart
+from .density import EventPlot, event_data, event_plots
+from .gating import marker_plot
+from .shifts import contrast_data, histograms_figure
+from .theme import FLAG, GREY, INK, gate_colours
+
+_MOST_DOTS = 150
+
+
+def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
+    """The gate's events beside a typical sample's, on the two markers that tell most."""
+    sample, gate, typical = finding["sample"], finding["population"], finding["typical_sample"]
+    markers = finding["marker"], finding["second_marker"]
+    plots = [_gate_plot(cohort, sample, gate, markers, "This sample")]
+    parent = cohort.index.parents[gate]
+    caption = f"In grey, the rest of {cohort.index.short[parent] if parent else 'the sample'}."
+    if typical:
+        extra, lost = disputed_examples(cohort, sample, gate, finding["peers"])
+        columns = [cohort.markers.index(marker) for marker in markers]
+        dots = [
+            _dots(extra[:, columns], "Similar samples would leave these out", "x-thin", FLAG),
+            _dots(lost[:, columns], "Similar samples would take these in", "circle-open", INK),
+        ]
+        plots = [
+            replace(plots[0], traces=dots),
+            _gate_plot(cohort, typical, gate, markers, "Typical"),
+        ]
+        caption += " The marks are examples, not all the events in dispute."
+    figure = event_plots(plots, columns=2, row_height=270)
+    legend = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
+    layout = figure["layout"]
+    layout |= {"legend": legend, "showlegend": True, "height": layout["height"] + 26}
+    layout["margin"]["b"] += 26
+    return Chart(figure, partial(event_data, plots), caption)
+
+
+def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
+    """The gate's histograms over a typical sample's, on the four markers that differ most."""
+    sample, gate, typical = finding["sample"], finding["population"], finding["typical_sample"]
+    if not typical:
+        raise CannotAnswer(
+            "Too few other samples have events in this gate to choose a typical one."
+        )
+    if not finding["events"]:
+        raise CannotAnswer(f"This gate holds no events in {sample}, so it has no histograms.")
+    contrast, _ = compare(cohort, Side((sample,), gate), Side((typical,), gate))
+    table = contrast_data(contrast, cohort.markers)
+    shown = [*dict.fromkeys([finding["marker"], *table["marker"]])][:4]
+    names, colour = (sample, f"{typical} (typical)"), gate_colours(cohort)[gate]
+    figure = histograms_figure(contrast, cohort.space, shown, names, colour=colour)
+    return Chart(figure, lambda: table)
+
+
+def _gate_plot(
+    cohort: Cohort, sample: str, gate: str, markers: tuple[str, str], role: str
+) -> EventPlot:
+    preview = cohort.preview(sample)
+    members = dict(zip(preview.gates, preview.members, strict=True))
+    everything = preview.weights > 0
+    inside = members.get(gate, ~everything)
+    around = members.get(cohort.index.parents[gate] or "", everything) & ~inside
+    groups = [("outside the gate", around, GREY), (gate, inside, gate_colours(cohort)[gate])]
+    title = f"{role}: {sample}, {cohort.counts(sample).get(gate, 0):,} events"
+    return marker_plot(preview, cohort.space, markers, title, groups)
+
+
+def _dots(events: Floats, name: str, symbol: str, colour: str) -> dict[str, Any]:
+    x, y = events[:: -(-len(events) // _MOST_DOTS) or 1].astype(float).round(3).T.tolist()
+    marker = {"symbol": symbol, "size": 4, "color": colour, "line": {"width": 1, "color": colour}}
+    return {"x": x, "y": y, "name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip"}
