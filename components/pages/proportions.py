@@ -1,0 +1,260 @@
+"""Proportions: estimates for the samples without gates, and how far to trust them."""
+
+from importlib.util import find_spec
+
+import pandas as pd
+
+from ...core.cytometry.names import UNGATED
+from ...core.errors import CannotAnswer
+from ...core.quantify.methods import parse_method
+from ...core.study.cohort import Cohort
+from ...core.study.notes import Note
+from ...core.study.proportions import (
+    ALL_METHODS,
+    USUAL_METHODS,
+    evaluate_table,
+    held_out_table,
+    quantify_table,
+)
+from ...core.study.proportions_sources import grouping_columns, manual_proportions, row_names
+from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
+from ..figures.theme import GREY, gate_colours, gate_symbols
+from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ..widgets import button, csv_download, grid, link, note_list, row, sample_picker, select
+
+QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
+COLUMNS = ["sample", "population", "estimate", "low", "high", "warning", "manual"]
+MOST_GROUPS = 12
+
+
+def _methods() -> dict[str, str]:
+    titles = {name: parse_method(name).title for name in ALL_METHODS}
+    foreign = QUAPY_METHODS if find_spec("quapy") else ()
+    return titles | {name: name.replace("quapy:", "QuaPy ") for name in foreign}
+
+
+def _method(view: View) -> str:
+    return view.choice("method", list(_methods()))
+
+
+def _hold_outs(cohort: Cohort) -> dict[str, str]:
+    """The columns whose groups of gated samples can be hidden whole."""
+    sizes = cohort.sheet.loc[list(cohort.gated)].nunique()
+    columns = [name for name, size in sizes.items() if 1 < size < len(cohort.gated)]
+    return {"sample": "One sample", **{name: f"A whole {name}" for name in columns}}
+
+
+def _hold_out(cohort: Cohort, view: View) -> str:
+    """By default the finest grouping of patients or batches, since replicates flatter the error."""
+    options = _hold_outs(cohort)
+    columns = [name for name in grouping_columns(cohort) if name in options]
+    sizes = {name: size for name in columns if (size := cohort.sheet[name].nunique()) > 2}
+    finest = max(sizes, key=sizes.__getitem__, default="sample")
+    return view.choice("hide", list(options), finest)
+
+
+def _groupings(cohort: Cohort) -> list[str]:
+    sizes = cohort.sheet.nunique()
+    return [name for name, size in sizes.items() if 1 < size <= MOST_GROUPS]
+
+
+def _targets(cohort: Cohort) -> list[str]:
+    return [sample for sample in cohort.samples if sample not in cohort.gated]
+
+
+def _sample(cohort: Cohort, view: View) -> str:
+    return view.choice("sample", [*_targets(cohort), *cohort.gated])
+
+
+def _names(cohort: Cohort) -> dict[str, str]:
+    return {name: cohort.index.short.get(name, name) for name in row_names(cohort)}
+
+
+def _colours(cohort: Cohort) -> dict[str, str]:
+    return {**gate_colours(cohort), UNGATED: GREY}
+
+
+def _estimates(cohort: Cohort, view: View) -> pd.DataFrame:
+    """The samples without gates."""
+    if not _targets(cohort):
+        return pd.DataFrame(columns=COLUMNS)
+    return quantify_table(cohort, method=_method(view)).reindex(columns=COLUMNS)
+
+
+def _held_out(cohort: Cohort, view: View) -> pd.DataFrame:
+    """The gated samples. A row of ungated cells is dropped where no sample has any."""
+    table = held_out_table(cohort, method=_method(view), hold_out=_hold_out(cohort, view))
+    ungated = table["population"] == UNGATED
+    return table if table.loc[ungated, ["estimate", "manual"]].any(axis=None) else table[~ungated]
+
+
+def _everything(cohort: Cohort, view: View) -> pd.DataFrame:
+    """Manual proportions for the gated samples, and estimates for the others."""
+    names = row_names(cohort)
+    parts = [
+        pd.DataFrame(
+            {"sample": name, "population": names, "manual": manual_proportions(cohort, name)}
+        )
+        for name in cohort.gated
+    ]
+    if _targets(cohort):
+        parts.insert(0, _estimates(cohort, view).drop(columns="manual"))
+    return pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    row_names(cohort)
+    return row(
+        sample_picker([*_targets(cohort), *cohort.gated], _sample(cohort, view)),
+        select("method", "Method", _methods(), _method(view), width=230),
+        select("hide", "Test by hiding", _hold_outs(cohort), _hold_out(cohort, view), width=160),
+        button("Download all proportions", "download"),
+    )
+
+
+def sample_chart(cohort: Cohort, view: View) -> Chart:
+    sample = _sample(cohort, view)
+    table = (_held_out if sample in cohort.gated else _estimates)(cohort, view)
+    rows = table[table["sample"] == sample]
+    if rows.empty:
+        raise CannotAnswer(f"{sample} has gates, and is not among the samples that were tested.")
+    if sample not in cohort.gated:
+        caption = f"{sample} has no gates: it is estimated from the gated samples. "
+    elif (column := _hold_out(cohort, view)) == "sample":
+        caption = f"{sample} is estimated as if it had no gates. "
+    else:
+        caption = f"{sample} is estimated as if no sample of its {column} had gates. "
+    warning = rows["warning"].iloc[0]
+    notes = [note_list([Note("warning", warning)])] if warning else []
+    lines = [caption, link("See its events", page="samples", sample=sample), *notes]
+    return Chart(sample_figure(rows, _names(cohort), _colours(cohort)), lambda: rows, lines)
+
+
+def agreement_chart(cohort: Cohort, view: View) -> Chart:
+    table, symbols = _held_out(cohort, view), {**gate_symbols(cohort), UNGATED: "circle"}
+    errors = evaluate_table(cohort, hold_out=_hold_out(cohort, view), methods=[_method(view)]).iloc[
+        0
+    ]
+    caption = f"Off by {errors['percentage_points']:.2f} percentage points on average."
+    if pd.notna(errors["coverage"]):
+        caption += f" {errors['coverage']:.0%} of the 90% intervals hold the manual value."
+    caption += " A dot far from the line can also be a misplaced gate."
+    figure = agreement_figure(
+        table, _names(cohort), _colours(cohort), symbols, view.get("sample", "")
+    )
+    return Chart(figure, lambda: table, caption)
+
+
+def errors_chart(cohort: Cohort, view: View) -> Chart:
+    usual = view.get("compare") != "all"
+    methods = [*(USUAL_METHODS if usual else ALL_METHODS), _method(view)]
+    errors = evaluate_table(cohort, hold_out=_hold_out(cohort, view), methods=methods)
+    more = link("Test the slower methods too", compare="all") if usual else ""
+    figure = errors_figure(errors, _methods(), _method(view))
+    return Chart(figure, lambda: errors, ["Click a bar to use that method. ", more])
+
+
+def _group_controls(cohort: Cohort, view: View) -> Children:
+    names, columns = _names(cohort), _groupings(cohort)
+    controls = [select("gate", "Population", names, view.choice("gate", list(names)), width=220)]
+    if columns:
+        controls.append(select("by", "Group by", columns, view.choice("by", columns), width=160))
+    return row(*controls)
+
+
+def groups_chart(cohort: Cohort, view: View) -> Chart:
+    names, column = _names(cohort), view.choice("by", _groupings(cohort))
+    population, table = view.choice("gate", list(names)), _everything(cohort, view)
+    rows = table[table["population"] == population]
+    groups = rows["sample"].map(cohort.sheet[column]).replace("", "not given") if column else "All"
+    rows = rows.assign(group=groups, share=rows["manual"].fillna(rows["estimate"]))
+    rows = rows.dropna(subset="share")
+    if rows.empty:
+        raise CannotAnswer(f"Every gate of {names[population]} is rejected. Choose another.")
+    figure = groups_figure(rows, names, _colours(cohort)[population], view.get("sample", ""))
+    hint = "" if column else "To compare groups, add a column such as diagnosis to samples.csv."
+    return Chart(figure, lambda: rows.drop(columns="share"), hint)
+
+
+def _table(cohort: Cohort, view: View) -> Children:
+    names, table = _names(cohort), _estimates(cohort, view)
+    if table.empty:
+        raise CannotAnswer(
+            "Every sample has gates, so there is none to estimate. Add FCS files without gates "
+            "to the folder, and their proportions will be listed here."
+        )
+    views = [{"sample": r.sample, "gate": r.population} for r in table.itertuples()]
+    shown = pd.DataFrame(
+        {
+            "Sample": table["sample"],
+            "Population": table["population"].map(names),
+            "Estimate": table["estimate"],
+            "90% interval, from": table["low"],
+            "to": table["high"],
+        }
+    )
+    formats = dict.fromkeys(shown.columns[2:], ".2%")
+    notes = [Note("warning", text) for text in table.attrs["notes"]]
+    return [note_list(notes), grid(shown, formats=formats, views=views)]
+
+
+def _download(cohort: Cohort, press: Press) -> Outcome:
+    table = _everything(cohort, press.view)
+    table = table.assign(
+        method=table["estimate"].notna().map({True: _method(press.view), False: ""})
+    )
+    table = table.join(cohort.sheet, on="sample", rsuffix=" (sheet)")
+    return Outcome(download=csv_download(cohort, "proportions", table))
+
+
+_METHOD = ("method", "sigma")
+PAGE = Page(
+    name="proportions",
+    title="Proportions",
+    question="How much of each population is in each sample, and how far can I trust it?",
+    reading=(
+        "Samples without gates are estimated from the gated ones. To measure the error, gated "
+        "samples are estimated with their own gates hidden."
+    ),
+    mathematics=(
+        "The automatic method fits each gated sample's populations to the new sample, drift and "
+        "proportions together, and applies its gates after undoing the drift. The nearest "
+        "references count most. Held-out references choose the blend and give the intervals. The "
+        "thesis's methods minimise ‖Σ αᵢ Φ(population i) − Φ(sample)‖ over the proportions α."
+    ),
+    panels=(
+        Block(name="controls", render=_controls, reads=("sample", "method", "hide")),
+        Plot(
+            name="sample",
+            title="One sample",
+            render=sample_chart,
+            uses=(*_METHOD, "sample", "hide"),
+            span=6,
+        ),
+        Plot(
+            name="agreement",
+            title="Estimated against manual",
+            render=agreement_chart,
+            uses=(*_METHOD, "sample", "hide"),
+            span=6,
+            prefetch=False,
+        ),
+        Block(name="table", title="Samples without gates", render=_table, uses=_METHOD, span=6),
+        Plot(
+            name="errors",
+            title="Each method's error on this study",
+            render=errors_chart,
+            uses=(*_METHOD, "hide", "compare"),
+            span=6,
+            prefetch=False,
+        ),
+        Block(name="grouping", render=_group_controls, reads=("gate", "by")),
+        Plot(
+            name="groups",
+            title="Groups side by side",
+            render=groups_chart,
+            uses=(*_METHOD, "sample", "gate", "by"),
+        ),
+    ),
+    actions={"download": Action(_download)},
+)
