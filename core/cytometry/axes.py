@@ -77,9 +77,9 @@ class _Mixture:
         return result
 
 
-def _mixture(
-    name: str, matrix: Compensation | None, gain: float | None, source: Described
-) -> _Mixture:
+def _mixture(name: str, axis: Axis, shared: Compensation | None, source: Described) -> _Mixture:
+    own = axis.compensation
+    matrix = own if isinstance(own, Compensation) else shared if own else None
     names = [channel.name for channel in source.channels]
     output = None if matrix is None else find_channel(name, matrix.outputs)
     if matrix is not None and output is not None:
@@ -90,10 +90,12 @@ def _mixture(
         weights = matrix.unmixing[:, output]
     elif (column := find_channel(name, names)) is not None:
         columns, weights = np.array([column]), np.ones(1)
+    elif own and (column := find_channel(f"Comp-{name}", names)) is not None:
+        columns, weights = np.array([column]), np.ones(1)  # The file was exported compensated.
     else:
         raise ValueError(f"the sample has no channel {name}")
-    if gain is not None:
-        weights = weights * [gain / stored_unit(source, column) for column in columns]
+    if axis.gain is not None:
+        weights = weights * [axis.gain / stored_unit(source, column) for column in columns]
     return _Mixture(columns[weights != 0].astype(np.int64), weights[weights != 0])
 
 
@@ -122,8 +124,6 @@ def bind_axis(axis: Axis, shared: Compensation | None, source: Described) -> Bou
 
     ``shared`` is the gate set's matrix. A channel that the matrix leaves out is taken as it is.
     """
-    own = axis.compensation
-    matrix = own if isinstance(own, Compensation) else shared if own else None
     axis.position(0.0)  # builds the transform's table, which may prove impossible
-    below = axis.ratio and _mixture(axis.ratio.denominator, matrix, axis.gain, source)
-    return BoundAxis(axis, _mixture(axis.channel, matrix, axis.gain, source), below)
+    below = axis.ratio and _mixture(axis.ratio.denominator, axis, shared, source)
+    return BoundAxis(axis, _mixture(axis.channel, axis, shared, source), below)

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ _MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm|standard biotools", re.
 _METAL = re.compile(r"[A-Z][a-z]?\d{2,3}\)?D[id]$")
 _DECADES = 4.5
 _USUAL_TOP = 262144.0
+_HIGHEST_TOP = 1e12
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -59,47 +61,57 @@ def _is_logarithmic(channel: Ranged, keywords: Mapping[str, str]) -> bool:
     return any(is_log_amplified(keywords, n) for n in numbers)
 
 
-def _looks_transformed(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> bool:
-    """Whether values are on a display scale: a few units, or FlowJo's 256 to 4,096 channels.
-
-    Raw fluorescence of a dim marker is small too, but it comes from an instrument with a wide
-    range, or it crowds around zero under a long tail.
-    """
-    low, median, high, highest = np.percentile(values, [5, 50, 99.5, 100])
-    from_instrument = "$CYT" in keywords and channel.range > 4096
+def _nature(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> str:
+    """``counts`` of ions, raw ``light``, a few ``units`` of a transform, or a plot's ``steps``."""
+    lowest, low, median, high, highest = np.percentile(values, [0, 5, 50, 99.5, 100])
+    named = "$CYT" in keywords
+    mass = _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name)
+    # Counts of ions are often zero, and never below -1, even with the jitter that is added to them.
+    if mass or (not named and lowest >= -1 and highest < 5e4 and np.mean(values <= 0) > 1e-3):
+        return "units" if highest <= 12 and high > highest / 3 else "counts"
+    wide = named and channel.range > 4096
     if highest <= 20:
-        return not from_instrument or (highest > 0 and low > -highest / 2 and high > highest / 3)
-    return highest <= 4600 and not from_instrument and low >= 0 and median >= high / 12
+        fills_its_range = highest > 0 and low > -highest / 2 and high > highest / 3
+        return "units" if fills_its_range or not wide else "light"
+    # A dim marker's raw values are as small, but they crowd around zero under a long tail.
+    return "steps" if not wide and highest <= 4600 and low >= 0 and median >= high / 12 else "light"
 
 
 def default_transform(
-    values: Floats, *, channel: Ranged, keywords: Mapping[str, str], scatter: bool
+    values: Floats,
+    *,
+    channel: Ranged,
+    keywords: Mapping[str, str],
+    scatter: bool,
+    panel: Sequence[Floats] = (),
 ) -> str:
     """A transform that fits one channel's compensated values, as `parse_transform` reads it.
 
     Scatter and values that are already transformed stay as they are, and ion counts get
     ``asinh:5``. Fluorescence, conventional or unmixed, gets a logicle whose linear part covers the
     spread of the negative values (Parks, Roederer and Moore, 2006).
+
+    Parameters
+    ----------
+    panel
+        The values of all the stained channels. Most of them decide what kind of data this is,
+        since a marker that every cell has can look transformed when it is not.
     """
     values = values[np.isfinite(values)]
-    top = float(f"{max(channel.range, 1.0):.7g}")
+    top = float(f"{min(max(channel.range, 1.0), _HIGHEST_TOP):.7g}")
     if _is_logarithmic(channel, keywords):
         return _logicle_for(values, top, narrowest=0.1)
     if scatter or not len(values):
         return "none" if scatter else _logicle_for(values, top)
-    mass = _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name)
-    highest = float(values.max())
-    # Counts of ions are never below -1, even with the jitter that is added to them, and often zero.
-    if mass or (
-        values.min() >= -1
-        and np.mean(values <= 0) > 1e-3
-        and highest < 5e4
-        and "$CYT" not in keywords
-    ):
-        transformed = highest <= 12 and np.percentile(values, 99.5) > highest / 3
-        return "none" if transformed else "asinh:5"
-    if _looks_transformed(values, channel, keywords):
-        return "none"
+    nature = _nature(values, channel, keywords)
+    others = (one[np.isfinite(one)] for one in panel)
+    votes = Counter(_nature(one, channel, keywords) for one in others if len(one))
+    for usual, count in votes.most_common(1):
+        if count > votes.total() / 2 and (nature, usual) != ("units", "light"):
+            nature = usual
+    if nature != "light":
+        return "asinh:5" if nature == "counts" else "none"
+    highest = min(float(values.max()), _HIGHEST_TOP)
     return _logicle_for(values, top if highest < 2 * top else float(f"{highest:.3g}"))
 
 

@@ -41,7 +41,7 @@ def _flowjo_kind(attributes: str) -> str:
     if layout is not None and layout[1] in ("2", "3"):
         return "FlowJo 8 or 9"
     return (
-        "FlowJo 7" if layout is not None and layout[1] == "1" and layout[2] < "8" else "FlowJo 10"
+        "FlowJo 7" if layout is not None and layout[1] == "1" and layout[2] < "7" else "FlowJo 10"
     )
 
 
