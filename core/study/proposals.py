@@ -75,7 +75,7 @@ def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
     found = {}
     for done, sample in enumerate(samples):
         found[sample] = labelling(cohort, sample)
-        cohort.results.progress(Progress(_STAGE, sample, (done + 1) / len(samples)))
+        cohort.results.progress(Progress(_STAGE, sample, (done + 1) / len(samples), True))
     return found
 
 

@@ -29,6 +29,7 @@ def tree_table(
     method: str = "auto",
     reference: str = "others",
     rule: str | None = None,
+    rule_reference: str | None = None,
 ) -> pd.DataFrame:
     """One row for each node and population, from the root down; ``ungated`` is a row too.
 
@@ -38,9 +39,10 @@ def tree_table(
         ``auto``, or the thesis's ``rffm-soft`` or ``rffm`` (hard).
     reference
         Whose gates are learnt from: ``others`` or ``own``. The column of that name says whose were.
-    rule
+    rule, rule_reference
         How ``label`` is chosen: ``auto``, ``nearest`` or ``hybrid``. By default it is ``nearest``
         with the thesis's methods. An accepted gate takes the place of its population's proposal.
+        The rule learns from ``reference``, unless it is given one of its own.
     """
     method = _method(method)
     rule = rule or ("auto" if method == "auto" else "nearest")
@@ -53,10 +55,16 @@ def tree_table(
     if used:
         estimates = node_proportions(cohort, sample, method, used)
         labelled = dict(
-            zip(cohort.populations, chosen_nodes(cohort, sample, rule, used), strict=True)
+            zip(
+                cohort.populations,
+                chosen_nodes(cohort, sample, rule, rule_reference or used),
+                strict=True,
+            )
         )
     if used and rule == "auto":
-        for gate, proposal in zip(labelled, labelling(cohort, sample, used).proposals, strict=True):
+        for gate, proposal in zip(
+            labelled, labelling(cohort, sample, rule_reference or used).proposals, strict=True
+        ):
             if gate not in accepted:
                 confidence[list(proposal.nodes)] = proposal.confidence
 

@@ -113,11 +113,16 @@ class Transfer:
         terms = quadratic_terms(events)
         total = np.zeros((len(events), self.weights.shape[1]))
         familiar = np.zeros(len(events), bool)
+        in_none = np.zeros(len(events))
         for voter, weight in zip(self.voters, self.weights, strict=True):
             chances, seen = voter.vote(events, terms)
             total += chances * weight
+            in_none += (1 - chances.sum(axis=1)) * weight.sum() / self.weights.sum()
             familiar |= seen
-        total *= familiar[:, None] / np.maximum(total.sum(axis=1, keepdims=True), 1)
+        # A teacher that lacks a population calls it ungated, so that vote only fills what is left.
+        gated = total.sum(axis=1)
+        everything = gated + np.minimum(in_none, 1 - gated).clip(min=0)
+        total *= (familiar / np.maximum(everything, 1e-9))[:, None]
         return total.astype(np.float32), familiar
 
 

@@ -141,3 +141,14 @@ def test_the_thesis_rules_and_matching_on_leaves_that_are_populations():
     np.testing.assert_allclose(hard[-1], truth, atol=1e-5)
     soft = matching.matched_proportions(nodes, nodes[:3], soft=True)
     np.testing.assert_allclose(soft[-1], truth, atol=0.03)
+
+
+def test_teachers_without_ungated_events_leave_none_even_when_one_is_outvoted():
+    def cut(seed, line):
+        events, kinds = blobs(seed, shares=(0.7, 0.3, 0, 0))
+        return events, np.where((kinds == 0) & (events[:, 3] > line), 2, kinds)
+
+    teachers = [teach(*cut(seed, line)) for seed, line in enumerate((0.37, 0.37, 0.37, 0.28))]
+    events = cut(7, 0.37)[0]
+    chances, _ = fit_transfer(teachers, events, np.ones(len(events))).vote(events)
+    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-5)
