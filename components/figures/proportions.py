@@ -12,7 +12,8 @@ import pandas as pd
 from ..page import Figure
 from .theme import ACCENT, GREY, INK, axis, each, figure, plain, selects
 
-_TICKS = np.array([0, 0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1])
+_TICKS = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1])
+_SPARSE_TICKS = np.array([0, 0.02, 0.1, 0.25, 0.5, 1])
 
 
 def percent(share: float) -> str:
@@ -40,12 +41,19 @@ def sample_figure(
         cross = {"symbol": "x-thin", "size": 9, "line": {"width": 2, "color": INK}}
         traces.append(shared | {"name": "Manual gate", "x": _root(rows["manual"]), "marker": cross})
     labels = [plain(names[name]) for name in rows["population"]]
+    values = [
+        {"xref": "paper", "x": 1, "y": place, "xanchor": "left", "showarrow": False}
+        | {"text": f" <b>{percent(row.estimate)}</b>{_interval(row.low, row.high)}"}
+        for place, row in enumerate(rows.itertuples())
+    ]
     return figure(
         traces,
+        annotations=values,
+        margin={"l": 10, "r": 185, "t": 10, "b": 10},
         height=max(380, 22 * len(rows) + 90),
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        xaxis=_root_axis("Share of the cells", rows),
+        xaxis=_root_axis(plain(f"Share of {rows['sample'].iloc[0]}"), rows, sparse=True),
         yaxis=axis(tickvals=places, ticktext=labels, range=[len(rows) - 0.5, -0.5]),
     )
 
@@ -170,11 +178,11 @@ def _root(shares: pd.Series) -> list[float]:
     return np.sqrt(shares.astype(float)).tolist()
 
 
-def _root_axis(title: str, table: pd.DataFrame) -> dict[str, Any]:
+def _root_axis(title: str, table: pd.DataFrame, *, sparse: bool = False) -> dict[str, Any]:
     """A square-root scale, which gives rare populations room and still has a place for 0."""
     largest = table[["estimate", "high", "manual"]].max().max()
     top = float(np.sqrt(largest)) if largest > 0 else 1.0
-    ticks = _TICKS if top < 0.6 else np.delete(_TICKS, 1)
+    ticks = _SPARSE_TICKS if sparse else _TICKS
     return axis(
         f"{title} (square-root scale)",
         range=[-0.03 * top, 1.05 * top],
@@ -190,13 +198,16 @@ def _bars(rows: pd.DataFrame, *, root: bool) -> dict[str, Any]:
     return {"type": "data", "symmetric": False, "color": INK, "thickness": 1.5, "width": 3, **sides}
 
 
+def _interval(low: float, high: float) -> str:
+    return "" if np.isnan(low) else f" ({percent(low)} to {percent(high)})"
+
+
 def _hover(rows: pd.DataFrame, names: Mapping[str, str]) -> list[str]:
     texts = []
     for row in rows.itertuples():
         lines = [plain(f"{row.sample} · {names[row.population]}")]
         if pd.notna(row.estimate):
-            interval = f" ({percent(row.low)} to {percent(row.high)})" if pd.notna(row.low) else ""
-            lines.append(f"Estimate {percent(row.estimate)}{interval}")
+            lines.append(f"Estimate {percent(row.estimate)}{_interval(row.low, row.high)}")
         if pd.notna(row.manual):
             lines.append(f"Manual {percent(row.manual)}")
         texts.append("<br>".join(lines))

@@ -189,7 +189,7 @@ def _table(cohort: Cohort, view: View) -> Children:
             "Sample": table["sample"],
             "Population": table["population"].map(names),
             "Estimate": table["estimate"],
-            "90% interval, from": table["low"],
+            "90% from": table["low"],
             "to": table["high"],
         }
     )

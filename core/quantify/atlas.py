@@ -130,8 +130,10 @@ def build_atlas(reference: Reference, populations: int, seed: int) -> Atlas:
         ).fit(events, labels, sample_weight=weights * _bootstrap(len(labels), rng))
         for _ in range(TREES)
     )
-    mixture = fit_mixture(events, labels, weights, rng)
-    densities = mixture.memberships(quadratic_terms(events[-DRIFT_EVENTS:]))[1]
+    # With many markers, events that a mixture was fitted to look far likelier than new ones.
+    spare = (np.arange(len(labels)) % 8 == 7) & (np.bincount(labels)[labels] >= 100)
+    mixture = fit_mixture(events[~spare], labels[~spare], weights[~spare], rng)
+    densities = mixture.memberships(quadratic_terms(events[spare] if spare.any() else events))[1]
     low, middle = np.quantile(densities, [0.005, 0.5])
     return Atlas(trees, mixture, float(low - max(middle - low, 5)), populations)
 

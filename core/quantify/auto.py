@@ -83,9 +83,9 @@ class Auto(Quantifier):
         groups: Mapping[str, Floats] | None = None,
     ) -> None:
         some = events[:: 1 + len(events) // 200_000]
-        self._low, high = np.percentile(some, [0.5, 99.5], axis=0)
+        least, self._low, high, most = np.percentile(some, [0.01, 0.5, 99.5, 99.99], axis=0)
         # A marker that only a rare population expresses would otherwise be all noise.
-        self._span = np.maximum(high - self._low, np.ptp(some, axis=0) / 4)
+        self._span = np.maximum(high - self._low, (most - least) / 4)
         self._span[self._span == 0] = 1
         self.samples_, owners = np.unique(samples, return_inverse=True)
         members = (np.flatnonzero((owners == i) & (weights > 0)) for i in range(owners.max() + 1))

@@ -127,11 +127,12 @@ class Council:
         consensus = self._fuse(opinions)
         plan = plan_hold_out([self.references[index].groups for index in panel], groups or {})
         trials = self._trials(panel, plan, consensus.distance)
-        blend = choose_blend(trials, consensus.distance)
+        unlike = consensus.distance > max(UNLIKE_DISTANCE, 1.5 * self._spacing(panel))
+        # Trials within one batch say nothing about what works in another.
+        blend = choose_blend([] if plan.untested and unlike else trials, consensus.distance)
         proportions = blend @ consensus.proportions
 
         furthest = max((trial.distance for trial, _ in trials), default=0.0)
-        unlike = consensus.distance > max(UNLIKE_DISTANCE, 1.5 * self._spacing(panel))
         scores = [abs(angle(blend @ t.proportions) - angle(truth)) / t.doubt for t, truth in trials]
         factor = half_widths(scores, plan.independent)
         calibrated = factor is not None and not plan.untested

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from .mixture import Mixture, moments
+from .mixture import Mixture, moments, shape_trust
 
 STEPS = 14
 # Prior standard deviations and lengths, as shares of a marker's range.
@@ -67,6 +67,7 @@ def follow_drift(
 
         widening = np.sqrt((mass @ (np.einsum("kii->ki", scatter) / variances) + 0.2) / 1.2)
         trust = (freedom.shape * mass / (mass + 0.01))[:, None, None]
+        trust *= shape_trust(mass * len(weights), markers)
         expected = reference.covariances * np.outer(widening, widening)
         covariances = trust * scatter + (1 - trust) * expected
 

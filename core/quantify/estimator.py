@@ -1,6 +1,7 @@
 """What every estimator shares: labels, checks of the input, and the ``fit`` / ``predict`` pair."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ class InseparableWarning(UserWarning):
     """Some populations look the same to a method, so only their sum means anything."""
 
 
+@dataclass(eq=False)
 class Quantifier(ABC):
     """Learns populations from labelled events, and estimates their proportions in other events.
 
@@ -22,9 +24,6 @@ class Quantifier(ABC):
     classes_
         The populations, sorted: the order of the proportions.
     """
-
-    classes_: NDArray[Any]
-    n_features_in_: int
 
     def fit(
         self, events: ArrayLike, labels: ArrayLike, *, weights: ArrayLike | None = None
@@ -42,6 +41,10 @@ class Quantifier(ABC):
     def predict(self, events: ArrayLike, *, weights: ArrayLike | None = None) -> Floats:
         """The proportion of each of ``classes_`` among the events."""
         return self._predict(*self._target(events, weights))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, as scikit-learn's ``clone`` asks for them."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @abstractmethod
     def _fit(self, events: Floats, codes: Ints, weights: Floats) -> None: ...

@@ -77,6 +77,11 @@ def moments(shares: Floats, terms: Floats, markers: int) -> tuple[Floats, Floats
     return mass, means + 0.5, second - means[:, :, None] * means[:, None]
 
 
+def shape_trust(events: Floats, markers: int) -> Floats:
+    """How far to believe a full covariance of so many events (k × 1 × 1): it has d²/2 terms."""
+    return (events / (events + markers**2 / 16))[:, None, None]
+
+
 def fit_mixture(events: Floats, labels: Ints, weights: Floats, rng: np.random.Generator) -> Mixture:
     """A mixture for shuffled events, with more components for the larger populations."""
     shares = np.bincount(labels, weights) / weights.sum()
@@ -84,7 +89,8 @@ def fit_mixture(events: Floats, labels: Ints, weights: Floats, rng: np.random.Ge
     for population in np.flatnonzero(shares):
         rows = np.flatnonzero(labels == population)[:EVENTS_A_POPULATION]
         count = round(COMPONENTS * np.sqrt(shares[population]) / np.sqrt(shares).sum())
-        part = _fit_population(events[rows], weights[rows], min(count, len(rows) // 20) or 1, rng)
+        count = min(count, len(rows) // max(20, 5 * events.shape[1]))
+        part = _fit_population(events[rows], weights[rows], max(count, 1), rng)
         owners = np.full(len(part.weights), population)
         parts.append((part.weights * shares[population], part.means, part.covariances, owners))
     return Mixture(*(np.concatenate(field) for field in zip(*parts, strict=True)))
@@ -96,9 +102,11 @@ def _fit_population(
     markers = events.shape[1]
     terms = quadratic_terms(events)
     weights = (weights / weights.mean()).astype(np.float32)
-    shares = _clusters(events.clip(-1, 2), max(components, 1), rng)
+    shares = _clusters(events.clip(-1, 2), components, rng)
     for _ in range(10):
         mass, means, scatter = moments(shares * weights, terms, markers)
+        kept = shape_trust(mass, markers)
+        scatter *= kept + (1 - kept) * np.eye(markers)
         # Five imaginary events keep a component of very few from collapsing.
         trust = (mass / (mass + 5))[:, None, None]
         covariances = trust * scatter + ((1 - trust) * 0.005 + MIN_WIDTH**2) * np.eye(markers)

@@ -15,7 +15,6 @@ from .notes import listing
 from .proportions_methods import Answer, learn
 from .proportions_rows import HeldOutIntervals, answer_rows, evenly
 from .proportions_sources import find_column, manual_proportions, row_names, taught
-from .results import Progress
 
 USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
 ALL_METHODS = (
@@ -144,7 +143,7 @@ def _from_others(cohort: Cohort, method: Method) -> Result:
     learnt, intervals = learn(cohort, method, cohort.gated), HeldOutIntervals(cohort, method)
     parts = []
     for done, sample in enumerate(targets):
-        cohort.results.progress(Progress("Estimating proportions", sample, done / len(targets)))
+        cohort.report("Estimating proportions", sample, done / len(targets))
         answer = learnt.estimate(sample)
         rows = answer_rows(cohort, sample, answer)
         parts.append(rows if answer.details else intervals.add_to(rows, sample))
@@ -166,7 +165,7 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
         "says nothing about the error on a new patient."
     ]
     for done, sample in enumerate(samples):
-        cohort.results.progress(Progress("Estimating proportions", sample, done / len(samples)))
+        cohort.report("Estimating proportions", sample, done / len(samples))
         learnt = learn(cohort, method, [sample])
         rows = answer_rows(cohort, sample, Answer(learnt.estimate(sample).proportions))
         _blank_untaught(cohort, rows, [sample])
@@ -192,8 +191,7 @@ def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Resul
         learnt = learn(cohort, method, references, column)
         notes += [f"{method.title}: {text}" for text in learnt.notes]
         for sample in (sample for sample in tested if fold[sample] == hidden):
-            step = Progress(f"Testing {method.title}", sample, len(parts) / len(tested))
-            cohort.results.progress(step)
+            cohort.report(f"Testing {method.title}", sample, len(parts) / len(tested))
             rows = answer_rows(cohort, sample, learnt.estimate(sample))
             _blank_untaught(cohort, rows, references)
             parts[sample] = rows.assign(manual=manual_proportions(cohort, sample))

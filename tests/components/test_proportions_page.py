@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from gatescope.components.page import View
+from gatescope.components.pages.proportions import PAGE
+from gatescope.core import Study
+from gatescope.core.errors import CannotAnswer
+from support.dashboard import serving, visiting
+from support.quantify import NAMES, write_study
+
+
+@pytest.mark.browser
+def test_estimates_errors_groups_and_download(browser, tmp_path):
+    truth = write_study(tmp_path, gated=3, shift=[0, -0.2, 0])
+    with serving(tmp_path, "--transform", "none") as server, visiting(browser, server) as tab:
+        tab.open("proportions", by="diagnosis")
+        assert "Unlike every reference" in tab.panel("sample").inner_text()
+        shown = np.square(tab.traces("sample")[0]["x"])
+        np.testing.assert_allclose(sorted(shown), sorted(truth["new"]), atol=0.01)
+        assert "Guess the references' average" in tab.traces("errors")[0]["y"]
+        assert "well (2)" in tab.panel("groups").inner_text()
+
+        tab.choose("Sample", "s1")
+        manual = np.square(tab.traces("sample")[1]["x"])
+        np.testing.assert_allclose(sorted(manual), sorted(truth["s1"]))
+
+        with tab.page.expect_download() as download:
+            tab.press("Download all proportions")
+        table = pd.read_csv(download.value.path()).set_index(["sample", "population"])
+        np.testing.assert_allclose(table.loc["s0"].loc[NAMES, "manual"], truth["s0"])
+        np.testing.assert_allclose(table.loc["new"].loc[NAMES, "estimate"], truth["new"], atol=0.01)
+
+
+@pytest.mark.parametrize(("gated", "drawn"), [(0, 0), (1, 5)])
+def test_with_too_few_gated_samples_each_panel_draws_or_says_why(tmp_path, gated, drawn):
+    write_study(tmp_path, gated=gated)
+    cohort, reasons = Study.open(tmp_path, transform="none")._cohort(), []
+    for panel in PAGE.panels:
+        try:
+            panel.render(cohort, View())
+        except CannotAnswer as reason:
+            reasons.append(str(reason))
+    assert len(reasons) == len(PAGE.panels) - drawn
+    assert all("gate" in reason for reason in reasons)
