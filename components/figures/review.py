@@ -18,7 +18,7 @@ from ..page import Chart
 from .density import EventPlot, event_data, event_plots
 from .gating import marker_plot
 from .shifts import contrast_data, histograms_figure
-from .theme import FLAG, GREY, INK, gate_colours
+from .theme import FLAG, GREY, gate_colours
 
 _MOST_DOTS = 150
 
@@ -34,8 +34,8 @@ def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
         extra, lost = disputed_examples(cohort, sample, gate, finding["peers"])
         columns = [cohort.markers.index(marker) for marker in markers]
         dots = [
-            _dots(extra[:, columns], "Similar samples would leave these out", "x-thin", FLAG),
-            _dots(lost[:, columns], "Similar samples would take these in", "circle-open", INK),
+            _dots(extra[:, columns], "Similar samples would leave these out", "x-thin"),
+            _dots(lost[:, columns], "Similar samples would take these in", "circle-open"),
         ]
         plots = [
             replace(plots[0], traces=dots),
@@ -61,7 +61,8 @@ def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
         raise CannotAnswer(f"This gate holds no events in {sample}, so it has no histograms.")
     contrast, _ = compare(cohort, Side((sample,), gate), Side((typical,), gate))
     table = contrast_data(contrast, cohort.markers)
-    shown = [*dict.fromkeys([finding["marker"], *table["marker"]])][:4]
+    named = [finding["marker"]] if finding["flagged"] else []
+    shown = [*dict.fromkeys([*named, *table["marker"]])][:4]
     names, colour = (sample, f"{typical} (typical)"), gate_colours(cohort)[gate]
     figure = histograms_figure(contrast, cohort.space, shown, names, colour=colour)
     return Chart(figure, lambda: table)
@@ -80,7 +81,7 @@ def _gate_plot(
     return marker_plot(preview, cohort.space, markers, title, groups)
 
 
-def _dots(events: Floats, name: str, symbol: str, colour: str) -> dict[str, Any]:
+def _dots(events: Floats, name: str, symbol: str) -> dict[str, Any]:
     x, y = events[:: -(-len(events) // _MOST_DOTS) or 1].astype(float).round(3).T.tolist()
-    marker = {"symbol": symbol, "size": 4, "color": colour, "line": {"width": 1, "color": colour}}
+    marker = {"symbol": symbol, "size": 4, "color": FLAG, "line": {"width": 1, "color": FLAG}}
     return {"x": x, "y": y, "name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip"}

@@ -9,7 +9,6 @@ from dash import html
 
 from ...core.review.scores import THRESHOLD
 from ...core.study.cohort import REJECTED, Cohort
-from ...core.study.notes import listing
 from ...core.study.review import check_table, grouping_columns, verdicts_table
 from ...core.study.review_verdicts import (
     ACCEPTED,
@@ -115,8 +114,13 @@ def _in_words(finding: pd.Series) -> Children:
     judged = not pd.isna(finding["score"])
     reason = finding["reason"] or "no clear departure from how similar samples were gated"
     sentences = [f"{text[0].upper()}{text[1:]}. " for text in (reason, finding["note"]) if text]
-    basis = f"Score {finding['score']:.1f}, against {listing(finding['peers'], 3)}."
-    return [*sentences, html.Span(basis, className="muted") if judged and finding["peers"] else ""]
+    basis = f"Score {finding['score']:.1f}, against {len(finding['peers'])} similar samples."
+    return [
+        *sentences,
+        html.Span(basis, className="muted", title=", ".join(finding["peers"]))
+        if judged and finding["peers"]
+        else "",
+    ]
 
 
 def _events(cohort: Cohort, view: View) -> Chart:

@@ -74,7 +74,7 @@ def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Childre
         for one in markers
     ]
     return [
-        opens(f"Group {number}: {who} on {listing([one['marker'] for one in markers], 3)}", None),
+        opens(f"Group {number}: {who} on {listing([one['marker'] for one in markers], 2)}", None),
         html.P([html.B(why), f" p = {shift['p_value']:.2g}."]),
         html.Div(muted(listing(samples, 12)), title=", ".join(samples)),
         plain_table(["Marker", "Moved", "Share", ""], rows),
@@ -137,7 +137,7 @@ PAGE = Page(
     question="Which samples drifted, and on which markers?",
     reading=(
         "Groups are found from the events alone. Moved is how far the group lies above the rest, "
-        "as a share of the marker's range."
+        "as a share of the marker's range, averaged over the populations."
     ),
     mathematics=(
         "Samples are split along the main axis of their populations' quantiles, on each marker and "

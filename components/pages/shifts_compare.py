@@ -50,7 +50,9 @@ def _choices(cohort: Cohort, view: View) -> tuple[_Choice, _Choice]:
     """By default a pair selected in a heatmap, or else the open shift against the rest."""
     groups, shifts = list(_groups(cohort)), _shifts(cohort)
     sample, other = (f"sample:{view.get(key)}" for key in ("sample", "other"))
-    gate = view.choice("gate", cohort.gates, next(iter(cohort.populations), _EVERYTHING))
+    counts = cohort.counts(next(iter(cohort.gated), cohort.samples[0]))
+    largest = max(cohort.populations, key=lambda name: counts.get(name, 0), default=_EVERYTHING)
+    gate = view.choice("gate", cohort.gates, largest)
     first, second = sample if sample in groups else groups[0], _REST
     if sample in groups and other in groups and sample != other and "shift" not in view:
         second = other
@@ -96,7 +98,9 @@ def _compared(cohort: Cohort, view: View) -> tuple[Contrast, tuple[str, str], bo
         label, samples = groups[choice.group]
         gate = cohort.index.short[side.gate] if side.gate else ALL_EVENTS
         used = f"{len(side.samples)} samples" if len(side.samples) > 2 else listing(side.samples)
-        names.append(f"{label}, {gate}" + (f" ({used})" if len(samples) > 1 else ""))
+        if len(samples) == 1 and side.gate:
+            used = f"{cohort.counts(samples[0])[side.gate]:,} events"
+        names.append(f"{label}, {gate}" + (f" ({used})" if used != label else ""))
     tested = (
         not any(choice.group.startswith("shift:") for choice in choices)
         and min(len(side.samples) for side in sides) > 1

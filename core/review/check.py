@@ -144,8 +144,8 @@ def _finding(
         sides = [(max(evidence), opinion.excess[gate])]
     score, flagged = float(sides[0][0]), bool(sides[0][0] > THRESHOLD)
     told = [account for strength, account in sides if strength > THRESHOLD]
-    if told:
-        markers = tuple(dict.fromkeys([one.markers[0] for one in told] + [*told[0].markers]))
+    named = [marker for account in told for marker in account.markers]
+    markers = tuple(dict.fromkeys([*named, *markers]))
     reason = "; ".join(account.words for account in told)
     return Finding(sample, gate, score, flagged, reason, markers[:2], note, peers)
 

@@ -17,7 +17,7 @@ from .samples import MEDIAN, GatedSample
 class Account:
     """One side of a disagreement: its share of the events, its words, and the telling markers.
 
-    ``markers`` holds every marker's position, the most telling first.
+    ``markers`` are the positions of those that the words name.
     """
 
     share: float
@@ -42,9 +42,9 @@ class Dispute:
         weights = self.sample.weights
         share = weights[rows].sum() / max(weights[self.disputed.judged[:, gate] > 0].sum(), 1)
         if not rows.any():
-            return Account(0, "", self.defining_markers(gate))
+            return Account(0, "", ())
         contrast = self._contrast(rows, self.regating.expected[gate])
-        order = _by_size(contrast)
+        order = _clearest(contrast)
         how = self._high_or_low(contrast, order)
         other = self._home(gate, rows, self.disputed.claimed > 0)
         name = self.hierarchy.names[gate]
@@ -58,24 +58,24 @@ class Dispute:
         """What the gate lacks."""
         rows = self.disputed.lost[:, gate] > 0
         if not rows.any():
-            return Account(0, "", self.defining_markers(gate))
+            return Account(0, "", ())
         events, weights = self.sample.events[rows], self.sample.weights[rows]
         kept = self.sample.weights[self.disputed.judged[:, gate] > self.disputed.extra[:, gate]]
         share = weights.sum() / (weights.sum() + kept.sum())
         name = self.hierarchy.names[gate]
         if not self.sample.membership[gate].any():
-            count = f"{float(f'{weights.sum():.2g}'):,.0f}"
+            count = f"{float(f'{weights.sum():.1g}'):,.0f}"
             words = f"about {count} events outside it look like {name}"
-            return Account(share, f"empty, though {words}", self.defining_markers(gate))
+            return Account(share, f"empty, though {words}", ())
 
         levels = self.own.quantiles[gate]
         past = np.array([weights @ (events < levels[:, 0]), weights @ (events > levels[:, -1])])
         past /= weights.sum()
         contrast = self._contrast(rows, levels)
-        order = _by_size(past.max(axis=0) + 0.05 * np.abs(contrast))
+        order = _by_size(past.max(axis=0) + 0.05 * np.abs(contrast))[:1]
         side, marker = ("below", "above")[past[:, order[0]].argmax()], self.markers[order[0]]
         if past[:, order[0]].max() < 0.6:
-            order = _by_size(contrast)
+            order = _clearest(contrast)
             how = self._high_or_low(contrast, order)
             words = f"leaves out {_about(share)} of the events that look like {name}: {how} there"
         elif 0.4 <= share <= 0.6:
@@ -105,8 +105,7 @@ class Dispute:
     def _contrast(self, rows: Bools, levels: Floats) -> Floats:
         return np.average(self._departures(rows, levels), axis=0, weights=self.sample.weights[rows])
 
-    def _high_or_low(self, contrast: Floats, order: tuple[int, ...]) -> str:
-        named = [m for m in order[:2] if abs(contrast[m]) >= 0.5 * abs(contrast[order[0]])]
+    def _high_or_low(self, contrast: Floats, named: tuple[int, ...]) -> str:
         names = [self.markers[marker] for marker in named]
         levels = ["high" if contrast[marker] > 0 else "low" for marker in named]
         if len(named) == 2 and levels[0] == levels[1]:
@@ -132,6 +131,13 @@ class Dispute:
 
 def _by_size(values: Floats) -> tuple[int, ...]:
     return tuple(np.argsort(-np.abs(values), kind="stable").tolist())
+
+
+def _clearest(contrast: Floats) -> tuple[int, ...]:
+    """The marker that differs most, and the next if it differs half as much."""
+    return tuple(
+        m for m in _by_size(contrast)[:2] if abs(contrast[m]) >= np.abs(contrast).max() / 2
+    )
 
 
 def _about(share: float) -> str:

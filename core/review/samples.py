@@ -72,7 +72,9 @@ def thin(sample: GatedSample, *, seed: int = 0) -> GatedSample:
     unbiased, whatever the size of the gate.
     """
     by_marker = np.ascontiguousarray(sample.events.T, dtype=np.float32)
-    chance = ANYWHERE * sample.weights / sample.total
+    # The events that an empty gate should hold could lie anywhere.
+    at_large = ANYWHERE * (1 if sample.membership.any(axis=1).all() else 8)
+    chance = at_large * sample.weights / sample.total
     for inside in sample.membership:
         if inside.any():
             np.maximum(chance, _chance_for_gate(by_marker, inside), out=chance)

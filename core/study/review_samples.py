@@ -1,7 +1,7 @@
 """The cohort's samples in the form that the review compares, cached one by one."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from .cohort import Cohort
 from .results import Pending, Progress
 
 Record = TypeVar("Record", GatedSample, Portrait, Imitation)
+_MOST_EXAMINED = 20_000
 
 
 def gated_cohort(cohort: Cohort, samples: Sequence[str]) -> GatedCohort:
@@ -39,6 +40,7 @@ def disputed_examples(
 ) -> tuple[Floats, Floats]:
     """Some events that these peers would take out of a gate, and some that they would add."""
     gated = gated_cohort(cohort, [*peers, sample])
+    gated = replace(gated, events=lambda _: _whole(cohort, sample, most=_MOST_EXAMINED))
     usable = np.array([one.counts >= FEWEST_EVENTS for one in gated.portraits[:-1]])
     dispute = gated.dispute(len(peers), range(len(peers)), usable & ~rejected_gates(cohort, peers))
     column, events = cohort.gates.index(gate), dispute.sample.events
@@ -77,14 +79,21 @@ def _stored(cohort: Cohort, sample: str, done: float) -> Result:
     return stored
 
 
-def _whole(cohort: Cohort, sample: str) -> GatedSample:
+def _whole(cohort: Cohort, sample: str, *, most: int | None = None) -> GatedSample:
+    """The sample's preview, or an even part of it."""
     preview, counts = cohort.preview(sample), cohort.counts(sample)
+    step = 1 if most is None else -(-len(preview.events) // most)
     drawn = np.array([gate in counts for gate in cohort.gates])
     membership = np.zeros((len(drawn), len(preview.events)), bool)
     membership[drawn] = preview.members
-    every_count = np.array([counts.get(gate, 0) for gate in cohort.gates])
-    total = round(float(preview.weights.sum()))
-    return GatedSample(preview.events, preview.weights, membership, every_count, drawn, total)
+    return GatedSample(
+        events=preview.events[::step],
+        weights=preview.weights[::step] * step,
+        membership=membership[:, ::step],
+        counts=np.array([counts.get(gate, 0) for gate in cohort.gates]),
+        drawn=drawn,
+        total=int(cohort.surveys[sample].cell_counts.sum()),
+    )
 
 
 def _record(kind: type[Record], stored: Result) -> Record:

@@ -46,9 +46,9 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
     """One row for each shift and marker responsible, the largest first; none without a shift.
 
     ``samples`` are the smaller group, joined by ``;``. ``effect`` is how far they lie above the
-    others, as a share of the marker's range. ``explained_by`` is the column that agrees best with
-    the group. Rows of one ``shift`` share its number, and ``share`` is each marker's part in it.
-    ``populations`` are those in which the marker moved.
+    others, as a share of the marker's range (root mean square over the populations).
+    ``explained_by`` is the column that agrees best with the group. Rows of one ``shift`` share
+    its number, and ``share`` is each marker's part in it. ``populations`` are those that moved.
     """
     rows = [
         (
@@ -126,14 +126,14 @@ def _described(cohort: Cohort, populations: list[str], shift: Shift) -> FoundShi
     def moved(sizes: Floats) -> list[str]:
         return [populations[at] for at in np.argsort(-sizes) if sizes[at] >= sizes.max() / 5]
 
+    told: dict[str, str] = {}  # columns that say the same, such as two dates, are named once
+    for one in shift.explanations:
+        told.setdefault(one.values if one.agreement > 0.999 else f"mostly {one.values}", one.column)
     return {
         "samples": [cohort.samples[sample] for sample in np.flatnonzero(shift.members)],
         "p_value": round(shift.p_value, 4),
         "explained_by": shift.explanations[0].column if shift.explanations else "",
-        "explanation": "; ".join(
-            f"{'' if one.agreement > 0.999 else 'mostly '}{one.column}: {one.values}"
-            for one in shift.explanations
-        ),
+        "explanation": " and ".join(f"{column} ({values})" for values, column in told.items()),
         "markers": [
             {
                 "marker": cohort.markers[marker],

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import CannotAnswer
 from ..review.contrasts import Contrast, contrast, histograms
+from ..review.portraits import FEWEST_EVENTS
 from .cache import Result
 from .cohort import Cohort
 from .notes import listing
@@ -26,7 +27,7 @@ class Side:
 def compare(cohort: Cohort, first: Side, second: Side) -> tuple[Contrast, tuple[Side, Side]]:
     """The contrast, and the sides without the samples that could not take part.
 
-    Those lack the gate or have no event in it or, in a group, had it rejected.
+    Those have no event in the gate or, in a group, very few or a rejected gate.
     """
     sides = _able(cohort, first), _able(cohort, second)
     a, b = (_histograms(cohort, side) for side in sides)
@@ -37,15 +38,16 @@ def compare(cohort: Cohort, first: Side, second: Side) -> tuple[Contrast, tuple[
 def _able(cohort: Cohort, side: Side) -> Side:
     if side.gate is None:
         return side
+    alone = len(side.samples) == 1
     samples = tuple(
         sample
         for sample in side.samples
-        if cohort.counts(sample).get(side.gate)
-        and (len(side.samples) == 1 or (sample, side.gate) not in cohort.rejected)
+        if cohort.counts(sample).get(side.gate, 0) >= (1 if alone else FEWEST_EVENTS)
+        and (alone or (sample, side.gate) not in cohort.rejected)
     )
     if not samples:
         raise CannotAnswer(
-            f"{cohort.index.short[side.gate]} holds no events to compare in "
+            f"{cohort.index.short[side.gate]} holds too few events to compare in "
             f"{listing(side.samples)}. Choose another gate or other samples."
         )
     return Side(samples, side.gate)
