@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .options import study_command
-from .output import opened, print_table
+from .output import note, opened, print_table
 
 
 @click.command()
@@ -16,3 +16,5 @@ def shifts(folder: Path, form: str, **options: Any) -> None:
     with opened(folder, options) as study:
         table = study.shifts()
     print_table(table, form)
+    if table.empty:
+        note("No group of samples differs beyond chance.")

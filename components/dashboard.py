@@ -1,5 +1,6 @@
 """The Dash application."""
 
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -51,5 +52,9 @@ def create_dashboard(
             abort(404)
         return send_from_directory(folder, name, as_attachment=True)
 
+    with suppress(ImportError):
+        from .upload import install_upload
+
+        install_upload(app.server, bench)
     install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
     return app, manager

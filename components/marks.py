@@ -6,7 +6,7 @@ from ..core.study.review import flagged_gates
 
 
 def flags(cohort: Cohort) -> tuple[dict[tuple[str, str], str], str]:
-    """The flagged gates with their reasons; and a caption, while the check has not yet run."""
+    """The flagged gates with their reasons; and what to say while the check has not yet run."""
     try:
         return flagged_gates(cohort), ""
     except Pending:

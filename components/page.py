@@ -42,11 +42,15 @@ class View(dict[str, str]):
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure (a plain dict), the numbers in it for download, and a line to show below it."""
+    """A figure (a plain dict), the numbers in it for download, and a line to show below it.
+
+    ``unfinished`` says what it lacks because that is not cached yet; the job then supplies it.
+    """
 
     figure: Figure
     data: Callable[[], pd.DataFrame]
     caption: Children = None
+    unfinished: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +152,7 @@ class Action:
 
 @dataclass(frozen=True, kw_only=True)
 class Page:
-    """A page: the question it answers, a line on how to read it, and its mathematics (a tooltip)."""
+    """A page: its question, a line on how to read it, and its mathematics (a tooltip)."""
 
     name: str
     title: str

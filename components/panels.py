@@ -9,7 +9,7 @@ from typing import Any
 from ..core.errors import CannotAnswer, InputError
 from ..core.study.results import Pending
 from . import messages
-from .page import Children, FolderBlock, Page, Panel, View
+from .page import Chart, Children, FolderBlock, Page, Panel, View
 from .workbench import OpenStudy, Workbench
 
 _MOST_TRIES = 4
@@ -17,7 +17,7 @@ _MOST_TRIES = 4
 
 @dataclass(frozen=True)
 class Drawn:
-    """``state`` is ``ready``, ``partial`` (more samples will follow), ``waiting`` or ``message``."""
+    """``state`` is ``ready``, ``partial`` (more will follow), ``waiting`` or ``message``."""
 
     state: str
     content: Any = None
@@ -42,6 +42,9 @@ class Painter:
                 content = panel.render(study.cohort(view), view)
             except Pending as pending:
                 return self._meanwhile(study, page, panel, view, name, pending)
+            if isinstance(content, Chart) and content.unfinished:
+                self._meanwhile(study, page, panel, view, name, Pending())
+                return Drawn("partial", content, content.unfinished)
             self._tries.pop(name, None)
             return Drawn("ready", content)
         except CannotAnswer as reason:

@@ -252,7 +252,8 @@ def grid(
             longest = max(map(len, map(str, [*values, *str(name).split()])), default=0)
             column |= {"minWidth": min(7 * longest + 36, 340), "tooltipField": f"c{place}"}
             column |= {"flex": max(longest // 14, 1), "cellDataType": "text"}
-        columns.append({**column, "pinned": place == 0 and table.shape[1] > 8})
+        pinned = {"pinned": True, "width": column["minWidth"], "flex": 0}
+        columns.append({**column, **(pinned if place == 0 and table.shape[1] > 8 else {})})
     plain = table.astype(object).where(table.notna(), None)
     rows = plain.set_axis([column["field"] for column in columns], axis=1).to_dict("records")
     for record, view in zip(rows, views or (), strict=False):
@@ -268,7 +269,7 @@ def grid(
         rowData=rows,
         columnDefs=columns,
         defaultColDef={"flex": 1, "wrapHeaderText": True, "autoHeaderHeight": True},
-        dashGridOptions={**options, **({"domLayout": "autoHeight"} if fits else {})},
+        dashGridOptions={**options, "domLayout": "autoHeight" if fits else "normal"},
         eventListeners={name: ["followCell(params)"] for name in ("cellClicked", "cellKeyDown")},
         style={"height": None if fits else 30 * most_rows + 56},
         className="grid selectable" if views else "grid",

@@ -54,7 +54,7 @@ class OpenStudy:
         return {"options": options, "revision": self.revision()}
 
     def cohort(self, view: View) -> Cohort:
-        """The cohort as it is now, at the view's bandwidth and without the markers it leaves out."""
+        """The cohort as it is now, with the view's bandwidth and choice of markers."""
         snapshot = self.snapshot()
         with self._lock:
             whole = self._cohorts.get(None)

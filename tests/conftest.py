@@ -33,3 +33,16 @@ def _own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GATESCOPE_HOME", str(tmp_path_factory.mktemp("home")))
         yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """With GATESCOPE_NO_SKIPS, as in CI, only a test that needs a GPU may skip."""
+    report = yield
+    if (
+        report.skipped
+        and os.environ.get("GATESCOPE_NO_SKIPS")
+        and not item.get_closest_marker("gpu")
+    ):
+        report.outcome = "failed"
+    return report

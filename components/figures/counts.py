@@ -19,7 +19,7 @@ def strip_figure(
     groups: pd.Series | None,
     selected: str,
 ) -> Figure:
-    """One dot a sample above each gate. ``table`` is samples × gates; ``groups`` colours the dots."""
+    """One dot a sample above each gate. ``table`` is samples × gates; ``groups`` colours them."""
     long = (
         table.rename_axis(index="sample", columns="gate")
         .stack()

@@ -89,7 +89,7 @@ def event_plots(
     plots: Sequence[EventPlot], *, columns: int = 1, row_height: int = 300, bins: int = BINS
 ) -> Figure:
     """Event plots in a grid."""
-    places, height = subplots(len(plots), columns, row_height=row_height, gap=(0.24 / columns, 78))
+    places, height = subplots(len(plots), columns, row_height=row_height, gap=(0.28 / columns, 78))
     traces, layout = [], {}
     images, titles = [], []
     for plot, (suffix, across, up) in zip(plots, places, strict=True):

@@ -8,13 +8,15 @@ import pandas as pd
 from ..page import Figure
 from .theme import FLAG, INK, axis, each, figure, plain, selects
 
+_MOST_NAMED = 8
+
 
 def map_figure(
     points: pd.DataFrame,
     looks: Mapping[str, tuple[str, str]],
     *,
     selected: tuple[str, str] = ("", ""),
-    height: int = 540,
+    height: int = 510,
 ) -> Figure:
     """One point a gate.
 
@@ -30,24 +32,32 @@ def map_figure(
         symbols = [f"{symbol}-open" if automatic else symbol for automatic in rows["automatic"]]
         marker = {"color": colour, "symbol": symbols if rows["automatic"].any() else symbol}
         trace = _trace(rows, plain(group), {**marker, "size": size, "opacity": 0.85})
-        meta = selects(sample=each(rows["sample"]), gate=each(rows["gate"]))
-        texts = list(map(_hover, rows.itertuples()))
-        traces.append({**trace, "text": texts, "hoverinfo": "text", "meta": meta})
+        traces.append({**trace, **_selectable(rows)})
     flagged = points[points["flag"] != ""]
     chosen = points[(points["sample"] == selected[0]) & (points["gate"] == selected[1])]
+    # Drawn again on top, since a bad gate often lies under the very gates that it resembles.
+    colours, symbols = ([looks[group][part] for group in flagged["group"]] for part in (0, 1))
+    on_top = _trace(flagged, "", {"color": colours, "symbol": symbols, "size": size})
+    traces.append({**on_top, **_selectable(flagged), "showlegend": False})
+    names = [
+        {"text": plain(f"{point.sample} · {point.name}"), "x": point.x, "y": point.y}
+        | {"ax": 30, "ay": -26, "standoff": 10, "arrowcolor": FLAG, "arrowwidth": 1, "arrowhead": 0}
+        for point in (flagged.itertuples() if len(flagged) <= _MOST_NAMED else ())
+    ]
     for rows, name, colour, width in (
         (flagged, "Flagged", FLAG, 19),
         (chosen, "Selected", INK, 27),
     ):
         ring = {"symbol": "circle-open", "size": width, "color": colour, "line": {"width": 2}}
         traces.append({**_trace(rows, name, ring), "hoverinfo": "skip"})
-    hidden = axis(showticklabels=False, showgrid=False)
+    hidden = axis(visible=False)
     return figure(
         traces,
         height=height,
         xaxis=hidden,
         yaxis={**hidden, "scaleanchor": "x"},
         showlegend=True,
+        annotations=names,
         legend={"itemsizing": "constant"},
         uirevision="map",
     )
@@ -56,6 +66,11 @@ def map_figure(
 def _trace(rows: pd.DataFrame, name: str, marker: dict[str, Any]) -> dict[str, Any]:
     places = {column: rows[column].round(3).tolist() for column in ("x", "y")}
     return {"name": name, **places, "mode": "markers", "marker": marker}
+
+
+def _selectable(rows: pd.DataFrame) -> dict[str, Any]:
+    meta = selects(sample=each(rows["sample"]), gate=each(rows["gate"]))
+    return {"text": list(map(_hover, rows.itertuples())), "hoverinfo": "text", "meta": meta}
 
 
 def _hover(point: Any) -> str:

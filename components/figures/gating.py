@@ -1,7 +1,6 @@
-"""A sample's events with its gates: outlines where they were drawn, colours where they are labels."""
+"""A sample's events with its gates, as outlines or as colours."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -57,22 +56,6 @@ def marker_plot(
     x, y = (preview.events[:, space.markers.index(marker)] for marker in markers)
     layers = [Layer(name, x[rows], y[rows], preview.weights[rows], c) for name, rows, c in groups]
     return EventPlot(*(marker_scale(space, marker) for marker in markers), layers, title)
-
-
-def telling_markers(preview: Preview, markers: Sequence[str], inside: Bools) -> tuple[str, str]:
-    """The two markers that together best set some events apart from the rest (Fisher's criterion)."""
-    step = max(len(inside) // 5000, 1)
-    own, rest = preview.events[inside][:5000], preview.events[::step][~inside[::step]]
-    if len(markers) < 3 or min(len(own), len(rest)) < 2:
-        return markers[0], markers[min(1, len(markers) - 1)]
-    gap = own.mean(axis=0) - rest.mean(axis=0)
-    spread = np.cov(own.T) + np.cov(rest.T) + 1e-3 * np.eye(len(markers))
-    a, b = np.array(list(combinations(range(len(markers)), 2))).T
-    apart = (
-        gap[a] ** 2 * spread[b, b] - 2 * gap[a] * gap[b] * spread[a, b] + gap[b] ** 2 * spread[a, a]
-    )
-    best = np.argmax(apart / (spread[a, a] * spread[b, b] - spread[a, b] ** 2))
-    return markers[a[best]], markers[b[best]]
 
 
 _SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}

@@ -34,10 +34,11 @@ def heatmap_figure(
     matrix: pd.DataFrame,
     gate: str,
     *,
+    title: str = "",
     flagged: Collection[str] = (),
     selected: tuple[str, str] = ("", ""),
     groups: pd.Series | None = None,
-    height: int = 540,
+    height: int = 520,
 ) -> Figure:
     """One gate's distances. Flagged samples are marked, and ``groups`` are ruled off and named."""
     samples = list(matrix.index)
@@ -84,7 +85,8 @@ def heatmap_figure(
         yaxis={**side, "range": [last, -0.5], "scaleanchor": "x"},
         shapes=shapes,
         annotations=names,
-        margin={"l": 10, "r": 10, "t": 22, "b": 10},
+        title={"text": plain(title), "x": 0.01, "y": 0.99, "yanchor": "top", "font": {"size": 13}},
+        margin={"l": 10, "r": 10, "t": 44 if title else 22, "b": 10},
     )
 
 

@@ -1,7 +1,7 @@
 """The look that all figures share, and how a figure says what a click selects.
 
-Figures are plain dicts, which cost nothing to build. Their backgrounds are clear and the style sheet
-colours their text and lines, so one figure serves both themes.
+Figures are plain dicts, which cost nothing to build. Their backgrounds are clear and the style
+sheet colours their text and lines, so one figure serves both themes.
 """
 
 import base64
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.study.cohort import Cohort
+from ...core.study.decisions import NODE
 from ..page import Figure
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.
@@ -47,8 +48,9 @@ def _places(cohort: Cohort) -> dict[str, int]:
 
 def _ordered(cohort: Cohort) -> dict[str, int]:
     manual = cohort.manual
+    nodes = [gate for _, gate in manual.decided(NODE)]
     parents = set(manual.index.parents.values())
-    gates = [*sorted(manual.gates, key=lambda gate: gate in parents), *manual.with_accepted.gates]
+    gates = [*sorted(manual.gates, key=lambda gate: gate in parents), *nodes]
     return {gate: place for place, gate in enumerate(dict.fromkeys([*gates, *cohort.gates]))}
 
 

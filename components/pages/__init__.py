@@ -6,9 +6,18 @@ from importlib import import_module
 from ..page import Page
 
 PAGES: dict[str, Page] = {}
-for (
-    _name
-) in ["overview", "samples", "bandwidth", "gate_map", "distances", "review", "shifts", "tree", "proportions", "setup"]:
+for _name in [
+    "overview",
+    "samples",
+    "bandwidth",
+    "gate_map",
+    "distances",
+    "review",
+    "shifts",
+    "tree",
+    "proportions",
+    "setup",
+]:
     try:
         _page = import_module(f".{_name}", __name__).PAGE
         PAGES[_page.name] = _page

@@ -72,7 +72,8 @@ def _about(cohort: Cohort, view: View) -> Children:
     return [
         facts(numbers),
         muted(
-            "The suggestion is the median of the samples' own best σ, as large gates dominate the pool."
+            "The suggestion is the median of the samples' own best σ, because large gates "
+            "dominate the pool."
         ),
         facts(
             {"Populations compared": row(*(gate_label(cohort, g) for g in cohort.populations))},

@@ -72,16 +72,17 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
     matrix, name = _matrix(cohort, view, gate), shown.index.short[gate]
     if len(matrix) < 2:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
-    flagged, caption = flags(cohort)
+    flagged, unfinished = flags(cohort)
     sample, other = view.get("sample", ""), view.get("other", "")
     figure = heatmap_figure(
         matrix,
         gate,
+        title=f"{name}, σ = {current_sigma(cohort):g}",
         flagged={owner for owner, own in flagged if own == gate},
         selected=(sample, other),
         groups=_orders(cohort).get(_order(cohort, view)),
     )
-    lines: list[Children] = [f"{name}. {caption}"]
+    lines: list[Children] = []
     if colour_limit(matrix) < matrix.max(axis=None):
         lines.append(
             f" The colours stop short of the largest distance, {matrix.max(axis=None):.2f}."
@@ -94,7 +95,10 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
             link("see their events", page="samples"),
         ]
     return Chart(
-        figure, lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True), lines
+        figure,
+        lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True),
+        lines,
+        unfinished,
     )
 
 
@@ -115,7 +119,10 @@ PAGE = Page(
     name="distances",
     title="Distances",
     question="Do patients fall into groups?",
-    reading="Dark is alike and bright is different. A bright cross is one odd sample; a block is a batch. ⚑ marks a flagged gate.",
+    reading=(
+        "Dark is alike and bright is different. A bright cross is one odd sample; a block is a "
+        "batch. ⚑ marks a flagged gate."
+    ),
     mathematics=(
         "The distance between two samples' gates is that between the means of their events' random "
         "Fourier features. It estimates the maximum mean discrepancy of a Gaussian kernel of width "

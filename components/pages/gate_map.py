@@ -28,7 +28,7 @@ from ..widgets import (
     without_picker,
 )
 
-_PERPLEXITIES = (2, 3, 5, 8, 12, 16, 20, 25, 30, 40, 50, 75, 100)
+_PERPLEXITIES = (2, 3, 5, 8, 12, 15, 20, 25, 30, 40, 50, 75, 100)
 
 
 def _perplexity(view: View) -> float:
@@ -63,7 +63,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         _perplexity(view),
         home_sigma=suggested_bandwidth(cohort).sigma,
     )
-    flagged, caption = flags(cohort)
+    (flagged, unfinished), caption = flags(cohort), ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
     automatic = {name: shown.automatic(name) for name in shown.gated}
     points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
@@ -92,6 +92,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         map_figure(points.assign(name=names, group=groups), looks, selected=selected),
         lambda: points,
         caption,
+        unfinished,
     )
 
 
@@ -134,7 +135,10 @@ PAGE = Page(
     name="map",
     title="Gate map",
     question="Does any gate sit among the wrong kind?",
-    reading="Each point is one sample's gate, and gates that hold similar cells lie together. Gaps between islands mean little.",
+    reading=(
+        "Each point is one sample's gate, and gates that hold similar cells lie together. Gaps "
+        "between islands mean little."
+    ),
     mathematics=(
         "A t-SNE of the gates' embeddings, the means of their events' random Fourier features. The "
         "distance between two estimates the maximum mean discrepancy of a Gaussian kernel of width "

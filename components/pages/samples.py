@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from dash import html
 
+from ...core.cytometry.telling import telling_pair
 from ...core.errors import CannotAnswer
 from ...core.study.cohort import Cohort
 from ...core.study.counts import gates_table
 from ...core.study.gating_steps import gating_steps
 from ..figures.density import EventPlot, event_data, event_plots
-from ..figures.gating import marker_plot, step_plot, telling_markers
+from ..figures.gating import marker_plot, step_plot
 from ..figures.theme import GREY, gate_colours
 from ..page import Block, Chart, Children, Page, Plot, View
 from ..widgets import badge, facts, gate_label, go, link, muted, row, sample_picker, select
@@ -82,12 +83,14 @@ def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
     """The chosen markers. The automatic ones stay the same from sample to sample."""
 
     def automatic() -> tuple[str, str]:
-        holders = [name for name in cohort.gated if cohort.counts(name).get(gate)]
-        if not holders:
-            return cohort.markers[0], cohort.markers[min(1, len(cohort.markers) - 1)]
-        sizes = {name: cohort.counts(name)[gate] for name in holders}
-        preview = cohort.preview(sorted(holders, key=sizes.__getitem__)[len(holders) // 2])
-        return telling_markers(preview, cohort.markers, preview.members[preview.gates.index(gate)])
+        sizes = {name: cohort.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated}
+        holders = sorted(filter(sizes.get, sizes), key=sizes.__getitem__) or [cohort.samples[0]]
+        preview = cohort.preview(holders[len(holders) // 2])
+        members = dict(zip(preview.gates, preview.members, strict=True))
+        groups = [members[name] for name in cohort.manual.populations if name in members]
+        groups = [members[gate], ~members[gate]] if gate in members else groups
+        x, y = telling_pair([preview.events[rows] for rows in groups], len(cohort.markers))
+        return cohort.markers[x], cohort.markers[y]
 
     x, y = cohort.memo(("telling markers", gate), automatic)
     return view.choice("x", cohort.markers, x), view.choice("y", cohort.markers, y)
@@ -161,14 +164,16 @@ def _caption(cohort: Cohort, sample: str) -> str:
     shown, events = len(cohort.raw_preview(sample)["rows"]), cohort.surveys[sample].n_events
     if shown == events:
         return ""
-    return f"Drawn from {shown:,} of the {events:,} events, weighted so that rare gates show. Counts use all."
+    return (
+        f"Drawn from {shown:,} of {events:,} events, weighted to show rare gates. Counts use all."
+    )
 
 
 PAGE = Page(
     name="samples",
     title="Samples",
     question="What does this patient look like?",
-    reading="The arrow keys go from sample to sample. Click a gate to see it alone among the other events.",
+    reading="The arrow keys go from sample to sample. Click a gate to see it among the rest.",
     panels=(
         Block(name="controls", render=_controls, reads=("sample", "x", "y", "other"), partial=True),
         Block(

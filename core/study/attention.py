@@ -45,7 +45,7 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
         )
         if far := np.array(cohort.markers)[result["outside"] > _FAR_OUTSIDE].tolist():
             text = (
-                f"Over a quarter of the events lie far outside the saved scaling of {listing(far)}. "
+                f"Over a quarter of the events lie far outside the scaling of {listing(far)}. "
                 "If the instrument or the data have changed, fit the scaling again in Set-up, or "
                 "delete it from gatescope.toml."
             )

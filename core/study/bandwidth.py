@@ -61,7 +61,8 @@ def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
         has = "no gates" if not cohort.gates else f"{len(cohort.populations)} population"
         raise CannotAnswer(
             "A bandwidth is chosen by how well it separates populations, which takes two gates "
-            f"that do not overlap, and this study has {has}. Add gates, or choose other populations."
+            f"that do not overlap, and this study has {has}. Add gates, or choose other "
+            "populations."
         )
     embed_samples(cohort, cohort.gated, sigma)
     result = cohort.cached(

@@ -5,6 +5,7 @@ Everything is computed when first asked for, and cached under all that it depend
 
 import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -27,9 +28,10 @@ from .notes import Note, skipped
 from .populations import Populations, choose_populations
 from .results import Pending, Progress, Task
 from .samples import Sample, find_sample
+from .scaling import asked_transforms, fit_and_save, saved_scalings
 from .selection import choose_markers, nothing_left
-from .settings import Scaling, Settings, update_settings
-from .space import FIT_EVENTS, Reader, Space, asked_transforms, fit_scaling, saved_scalings
+from .settings import Settings
+from .space import Reader, Space
 from .survey import Survey, SurveyEntries, content_id, read_survey, run_survey
 
 REJECTED = "rejected"
@@ -95,6 +97,8 @@ class Cohort:
 
     def at_sigma(self, sigma: float) -> "Cohort":
         """The cohort with this bandwidth in place of the settings'."""
+        with suppress(Pending):
+            self.key  # noqa: B018 (computed here, every copy shares it and all that it needs)
         variant = copy.copy(self)
         variant.settings = replace(self.settings, sigma=sigma)
         variant._memo = {}
@@ -270,42 +274,17 @@ class Cohort:
         """The markers' transforms and scaling, fitted once and then kept with the settings."""
         if self._whole:
             return self._whole.space
-        saved = self._saved(self.settings.scaling)
-        if len(saved) < len(self.markers):
+        selected = list(self.selected.values())
+        saved = saved_scalings(self._asked, selected, self.panel, self.settings.scaling)
+        if missing := {m: text for m, text in self._asked.items() if m not in saved}:
+            readable = [self.selected[name] for name in self.samples]
             if not self.results.compute:
-                self.surveys  # noqa: B018 (says which samples are done, if not all are)
                 raise Pending
-            saved = self._saved(self._fit_missing(saved))
-        return Space(tuple(saved[marker] for marker in self.markers))
-
-    def _saved(self, scalings: Sequence[Scaling]) -> dict[str, Scaling]:
-        return saved_scalings(self._asked, list(self.selected.values()), self.panel, scalings)
-
-    def _fit_missing(self, saved: Mapping[str, Scaling]) -> tuple[Scaling, ...]:
-        each, parts = max(FIT_EVENTS // len(self.samples), 200), []
-        for name in self.samples:
-            preview = self.raw_preview(name)
-            raw = preview["events"][preview["uniform"]]
-            rows = np.random.default_rng(0).permutation(len(raw))[:each]
-            parts.append(self.reader(name).linear(raw[rows]))
-        self.report("Scaling the markers")
-        first, values = self.selected[self.samples[0]], np.concatenate(parts)
-        fitted = [
-            fit_scaling(
-                marker, self._asked[marker], column, first, self.panel.columns[first.name][marker]
+            self.report("Scaling the markers")
+            saved |= fit_and_save(
+                missing, readable, self.panel, self.raw_preview, self.snapshot.store
             )
-            for marker, column in zip(self.markers, values.T.astype(np.float64), strict=True)
-            if marker not in saved
-        ]
-        merged: list[Scaling] = []
-
-        def add(settings: Settings) -> dict[str, Any]:
-            meanwhile = self._saved(settings.scaling)
-            merged.extend([*settings.scaling, *(s for s in fitted if s.marker not in meanwhile)])
-            return {"scaling": merged}
-
-        update_settings(self.snapshot.store, add)
-        return (*saved.values(), *merged)
+        return Space(tuple(saved[marker] for marker in self.markers))
 
     @cached_property
     def features(self) -> Features:

@@ -44,7 +44,7 @@ def count_notes(cohort: Cohort) -> list[Note]:
     for gate, rows in far.groupby("population", sort=False):
         worst = rows.loc[(rows["count"] - rows["stored_count"]).abs().idxmax()]
         text = (
-            f"{cohort.index.short[gate]} differs from the workspace's stored count by more than 2%: "
+            f"{cohort.index.short[gate]} differs from the workspace's stored count by over 2%: "
             f"at worst {worst['count']:,} events here and {worst['stored_count']:,} there "
             f"({worst['sample']}). The stored count may be out of date: recalculate and save the "
             "workspace, and check that it belongs to these files."

@@ -1,7 +1,7 @@
 """Gates that were exported as one FCS file each, ``<sample>/<population>.fcs``.
 
-Such files carry no event numbers, so an event is known by its values. One that appears in a parent's
-file and again in a child's is one event, in both gates.
+Such files carry no event numbers, so an event is known by its values. One that appears in a
+parent's file and again in a child's is one event, in both gates.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 from ..cytometry.names import population_key
 from .discovery import shortest_unique
@@ -67,7 +68,7 @@ def index_gates(samples: Mapping[str, Sequence[GatePath]]) -> GateIndex:
         if parent not in paths.values():
             parent = paths.get((_key(parent), 0), parent) if parent else ()
         own, taken = path[-1].strip(), {"/".join(other) for other in paths.values()}
-        names = (own if number == 1 else f"{own} ({number})" for number in range(1, len(taken) + 2))
+        names = (own if number == 1 else f"{own} ({number})" for number in count(key[1] + 1))
         paths[key] = (*parent, next(n for n in names if "/".join((*parent, n)) not in taken))
     rank = {paths[key]: place for place, key in enumerate(best)}
     ordered = sorted(

@@ -14,7 +14,7 @@ from .distances import require_gates
 from .embeddings import Embeddings
 from .gate_embeddings import gate_embeddings
 
-DEFAULT_PERPLEXITY = 30.0
+DEFAULT_PERPLEXITY = 15.0
 MOST_LIVE_GATES = 1500
 """A larger map takes too long to follow a slider, so it is cached like any costly result."""
 

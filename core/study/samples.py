@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from ..arrays import Floats
 from ..cytometry.compensation import Compensation, from_spillover
 from ..errors import InputError
 from ..formats.event_table import open_event_table
@@ -31,6 +32,11 @@ class Sample:
     gates: GateSource | None = None
     compensation: Compensation | None = None
     groups: tuple[str, ...] = ()
+
+    def compensated(self, raw: Floats) -> Floats:
+        """Events as the file holds them, compensated."""
+        names = [channel.name for channel in self.source.channels]
+        return self.compensation.apply(raw, names) if self.compensation else raw
 
     @cached_property
     def events_key(self) -> str:
@@ -116,7 +122,7 @@ def _from_gate_files(
     whole = {path.with_name(stem(path.name)): found[0] for path, found in opened.items()}
     folders = {path.parent for path in opened} - {folder}
     exported = defaultdict(list)
-    for place, source in list(whole.items()):
+    for place in list(whole):
         if place.parent in folders and place not in folders:
             exported[place.parent].append(whole.pop(place))
     places = list(dict.fromkeys([*whole, *exported]))

@@ -120,7 +120,7 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
         raise InputError(
             settings.origin("exclude_markers"),
             "no marker is left to analyse",
-            "Leave out fewer markers, or give aliases for markers that the samples name differently.",
+            "Leave out fewer, or give aliases for markers that the samples name differently.",
         )
     return markers, notes
 

@@ -1,28 +1,21 @@
 """The space that is embedded: compensated, transformed markers, scaled alike across the cohort."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..cytometry.panel import Panel, find_marker, is_scatter
-from ..cytometry.scales import axis_ticks, default_transform, parse_transform
+from ..cytometry.scales import axis_ticks, parse_transform
 from ..cytometry.transforms import Transform
-from ..errors import InputError
 from ..threads import thread_map
-from .notes import Note
 from .samples import Sample
-from .settings import Scaling, Settings
+from .settings import Scaling
 from .survey import SurveyEntries, blocks
 
 CHUNK_VALUES = 1 << 23
-FIT_EVENTS = 400_000
-# The least span that is stretched to 0 to 1, so that a marker that is almost always negative does
-# not become pure noise: half of the logicle axis, or three units of arcsinh.
-_LEAST_SPAN = {"logicle": 0.5, "asinh": 3.0}
-_DEFAULT_TOP = 262144.0
+DEFAULT_TOP = 262144.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class Space:
 
     @cached_property
     def transforms(self) -> tuple[Transform, ...]:
-        return tuple(parse_transform(s.transform, top=_DEFAULT_TOP) for s in self.scalings)
+        return tuple(parse_transform(s.transform, top=DEFAULT_TOP) for s in self.scalings)
 
     @property
     def typical_distance(self) -> float:
@@ -81,10 +74,7 @@ class Reader:
 
     def linear(self, raw: Floats) -> Floats:
         """The markers' compensated values, of events as the file holds them."""
-        if self.sample.compensation:
-            names = [channel.name for channel in self.sample.source.channels]
-            raw = self.sample.compensation.apply(raw, names)
-        return raw[:, self.columns]
+        return self.sample.compensated(raw)[:, self.columns]
 
     def chunks(self, space: Space | None) -> Iterator[tuple[int, Floats, Ints]]:
         """Each chunk's first row, its events (scaled; linear without a space) and their cells.
@@ -92,7 +82,7 @@ class Reader:
         An event that is left out has the cell -1, and the values of a zero.
         """
         cells = self.survey.load_cells(self.sample)
-        step = max(CHUNK_VALUES // len(self.columns), 1 << 18)
+        step = max(CHUNK_VALUES // len(self.columns), 1)
         for start in range(0, len(cells), step):
             own = cells[start : start + step]
             yield start, self._chunk(start, own, space), own
@@ -108,57 +98,3 @@ class Reader:
 
         thread_map(fill, blocks(0, len(cells)))
         return events
-
-
-def asked_transforms(
-    markers: Sequence[str], panel: Panel, settings: Settings
-) -> tuple[dict[str, str], list[Note]]:
-    """The transform that the settings ask for each marker. Scatter stays linear unless named."""
-    for text in {settings.transform, *settings.transforms.values()} - {"auto"}:
-        try:
-            parse_transform(text, top=_DEFAULT_TOP)
-        except InputError as error:
-            key = "transform" if text == settings.transform else "transforms"
-            raise InputError(settings.origin(key), error.cause, error.remedy) from error
-    asked = {marker: "auto" if is_scatter(marker) else settings.transform for marker in markers}
-    notes = []
-    for typed, text in settings.transforms.items():
-        marker = find_marker(typed, panel.markers)
-        if marker is None:
-            notes.append(Note("warning", f"{settings.origin('transforms')}: no marker is {typed}."))
-        elif marker in asked:
-            asked[marker] = text
-    return asked, notes
-
-
-def saved_scalings(
-    asked: Mapping[str, str], samples: Sequence[Sample], panel: Panel, saved: Sequence[Scaling]
-) -> dict[str, Scaling]:
-    """The saved scalings that serve this run."""
-    found = {}
-    for marker, text in asked.items():
-        channels = {s.source.channels[panel.columns[s.name][marker]].name for s in samples}
-        for scaling in reversed(saved):
-            if (scaling.marker, scaling.asked) == (marker, text) and scaling.channel in channels:
-                found[marker] = scaling
-    return found
-
-
-def fit_scaling(marker: str, asked: str, values: Floats, sample: Sample, column: int) -> Scaling:
-    """Choose the transform, and the span between the 0.5th and 99.5th percentiles of ``values``."""
-    channel, text = sample.source.channels[column], asked.strip().lower()
-    if text == "auto":
-        text = default_transform(
-            values, channel=channel, keywords=sample.source.keywords, scatter=is_scatter(marker)
-        )
-    elif text == "logicle":
-        text = f"logicle:{max(channel.range, float(values.max()), 1.0):g},0.5,4.5,0"
-    transformed = parse_transform(text, top=_DEFAULT_TOP).apply(values)
-    lowest, low, high, highest = np.percentile(transformed, [0.01, 0.5, 99.5, 99.99]).tolist()
-    # Without a transform there is no natural unit; a few wild values must not flatten the rest.
-    own_floor = 0 if is_scatter(marker) else min((highest - lowest) / 2, 3 * (high - low) or np.inf)
-    span = max(high - low, _LEAST_SPAN.get(text.split(":")[0], own_floor)) or 1.0
-    spread = float(np.clip((transformed - low) / span, -0.5, 1.5).std())
-    digits = 6 - int(np.floor(np.log10(span)))
-    bounds = round(low, digits), round(low + span, digits)
-    return Scaling(marker, channel.name, asked, text, *bounds, round(spread, 4))

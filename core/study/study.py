@@ -157,12 +157,24 @@ class Study:
 
         return evaluate_table(self._scaled(), hold_out=hold_out, methods=methods)
 
-    def tree(self, sample: str, *, method: str = "auto", reference: str = "others") -> pd.DataFrame:
-        """A sample's cluster tree: one row for each node and population."""
+    def tree(
+        self,
+        sample: str,
+        *,
+        method: str = "auto",
+        reference: str = "others",
+        labels: str | None = None,
+    ) -> pd.DataFrame:
+        """A sample's cluster tree: one row for each node and population.
+
+        ``method`` estimates the proportions, and ``labels`` is the rule that names the nodes.
+        """
         from .trees import tree_table
 
         cohort = self._scaled()
-        return tree_table(cohort, cohort.find_sample(sample), method=method, reference=reference)
+        return tree_table(
+            cohort, cohort.find_sample(sample), method=method, reference=reference, rule=labels
+        )
 
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""

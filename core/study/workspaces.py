@@ -12,7 +12,7 @@ from .cache import file_state
 from .discovery import Files
 from .gate_sources import DrawnGates
 from .lookup import not_found, only
-from .notes import Note, skipped
+from .notes import Level, Note, skipped
 from .samples import Sample
 from .settings import Settings
 
@@ -42,8 +42,8 @@ def with_workspaces(
                 raise
             notes.append(skipped(error))
             continue
-        notes += [Note("info", text, (name,)) for text in (*workspace.notes, *matching.notes)]
-        notes += [Note("skipped", text, (name,)) for text in matching.skipped]
+        notes += [_about(name, "info", text) for text in (*workspace.notes, *matching.notes)]
+        notes += [_about(name, "skipped", text) for text in matching.skipped]
         if not matching.gates:
             notes.append(Note("warning", "gates none of the samples in this folder.", (name,)))
     _refuse_rivals(matchings, folder)
@@ -60,6 +60,10 @@ def with_workspaces(
 def workspace_name(path: Path, folder: Path) -> str:
     """How the settings name a workspace: by its path within the study, where it lies there."""
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _about(name: str, level: Level, text: str) -> Note:
+    return Note(level, text.removeprefix(f"{Path(name).name} "), (name,))
 
 
 def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -> Sample:

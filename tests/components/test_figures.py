@@ -1,0 +1,31 @@
+import base64
+import io
+
+import numpy as np
+from PIL import Image
+
+from gatescope.components.figures.density import EventPlot, Layer, Scale, event_data, event_plots
+from gatescope.core.cytometry.telling import telling_pair
+
+SCALE = Scale("CD3", 0, 1, [], [])
+
+
+def test_a_density_image_has_its_events_where_the_axes_say():
+    layer = Layer("T", np.array([0.1, 5.0]), np.array([0.9, -3.0]), np.array([2.0, 1.0]), "#ff0000")
+    plots = [EventPlot(SCALE, SCALE, [layer])]
+    source = event_plots(plots, bins=8)["layout"]["images"][0]["source"]
+    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(source.split(",")[1]))))
+    assert np.argwhere(pixels[..., 3]).tolist() == [[0, 0], [7, 7]]  # top left; piled in a corner
+    assert pixels[0, 0, :3].tolist() == [255, 0, 0]
+    assert event_data(plots, bins=8)[["x_bin", "y_bin", "events"]].values.tolist() == [
+        [7, 0, 1],
+        [0, 7, 2],
+    ]
+
+
+def test_the_telling_markers_are_those_that_differ():
+    rng = np.random.default_rng(0)
+    groups = [
+        rng.normal(centre, 0.1, (200, 4)) for centre in ([0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1])
+    ]
+    assert telling_pair(groups, 4) == (1, 3)

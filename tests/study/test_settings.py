@@ -1,0 +1,54 @@
+import pytest
+
+from gatescope.core import InputError, Study
+from gatescope.core.study.settings import load_settings, save_settings
+from gatescope.core.study.store import open_store
+from support.studies import write_study
+
+TEXT = '# Réglages\nsigma = 0.3\nmarkers = ["CD3"]\n\n[aliases]\n"CD3é" = "CD3"\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_settings_as_editors_save_them(tmp_path, encoding):
+    (tmp_path / "gatescope.toml").write_text(TEXT, encoding=encoding, newline="\r\n")
+    settings = load_settings(open_store(tmp_path), {})
+    assert (settings.sigma, settings.markers, settings.aliases) == (0.3, ("CD3",), {"CD3é": "CD3"})
+
+
+def test_saving_keeps_comments_and_other_settings(tmp_path):
+    (tmp_path / "gatescope.toml").write_text(TEXT, encoding="utf-8")
+    store = open_store(tmp_path)
+    save_settings(store, {"seed": 4, "sigma": None, "transforms": {"CD3": "none"}})
+    save_settings(store, {"parent": "Live"})
+    settings = load_settings(store, {})
+    assert (settings.seed, settings.sigma, settings.parent) == (4, None, "Live")
+    assert (settings.aliases, settings.transforms) == ({"CD3é": "CD3"}, {"CD3": "none"})
+    assert "# Réglages" in (tmp_path / "gatescope.toml").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("sigma = 0,3", "line 1"),
+        ("sigam = 0.3", "Did you mean sigma"),
+        ("sigma = true", "not valid"),
+        ("markers = [1]", "list of names"),
+        ('[aliases]\nparent = "Live"', "above the table"),
+        ("format = 2", "Upgrade"),
+        ('scaling = [{marker = "CD3"}]', "fit them again"),
+    ],
+)
+def test_bad_settings_are_refused_and_left_as_they_are(tmp_path, text, cause):
+    (tmp_path / "gatescope.toml").write_text(text)
+    store = open_store(tmp_path)
+    with pytest.raises(InputError, match=f"gatescope.toml.*{cause}"):
+        save_settings(store, {"seed": 1})
+    assert (tmp_path / "gatescope.toml").read_text() == text
+
+
+def test_an_option_holds_for_one_run(tmp_path):
+    write_study(tmp_path)
+    before = Study.open(tmp_path).distances()
+    other = Study.open(tmp_path, transform="asinh:0.5", exclude_markers="cd56", sigma=0.5)
+    assert other.markers == ["CD3", "CD19"] and not other.distances().equals(before)
+    assert Study.open(tmp_path).distances().equals(before)
