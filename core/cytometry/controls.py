@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 _KINDS = {
-    "an unstained control": r"un ?stain(ed)?|no ?stain|non ?stained|unst|unlabell?ed",
+    "an unstained control": r"un ?stain(ed)?|no ?stain|non ?stained|unlabell?ed",
     "a single-stain control": (
         r"single ?(stain(ed|s)?|colou?rs?)|stained controls?|compensation|comps?( controls?)?"
         r"|reference (group|controls?)"
     ),
-    "a fluorescence-minus-one control": r"fmos?|fluorescence minus one",
+    "a fluorescence-minus-one control": r"fmo\w*|\w*fmos?|fluorescence minus one",
     "an isotype control": r"isotypes?",
     "a bead control": r"(comp|ultracomp|e)? ?beads?|cs ?t",
     "a blank": r"blank",
@@ -26,6 +26,7 @@ _SPECIMEN = re.compile(
 _ROLE_TITLES = re.compile(
     r"(sample ?|tube ?|control ?)?(type|role|kind)|tube|group|stain(ing)?|control"
 )
+_SAID_SPECIMEN = re.compile(r"sample|specimen|patient|full(y)? ?stain(ed)?")
 _FLAG_TITLES = re.compile(r"(is )?control tube")
 
 
@@ -35,7 +36,7 @@ def control_reason(
     """Why the sample is taken for a control tube, or None for a specimen.
 
     The sample sheet has the last word: ``yes`` or ``no`` in a column ``control tube``, or a kind
-    of control in a column such as ``type``. Then come the workspace's groups, and the name.
+    of tube in a column such as ``type``. Then come the workspace's groups, and the name.
     """
     row = {_words(title): value for title, value in (sheet_row or {}).items()}
     for title, value in row.items():
@@ -46,6 +47,8 @@ def control_reason(
     for title, value in row.items():
         if _ROLE_TITLES.fullmatch(title) and (kind := _kind(value)):
             return f"The sample sheet says that it is {kind} ({title}: {value})."
+        if _ROLE_TITLES.fullmatch(title) and _SAID_SPECIMEN.fullmatch(_words(value)):
+            return None
     for group in groups:
         if kind := _kind(group):
             return f"Its group in the workspace, {group}, suggests {kind}."
@@ -53,6 +56,8 @@ def control_reason(
     # FlowJo and R add "comp" to specimens that they have compensated.
     if kind := _kind(re.sub(r"(?i)(?<=.)[ _-]comp$", "", file)):
         return f"Its name suggests {kind}."
+    if file.endswith("(Cells)"):
+        return "It is named as SpectroFlo names its single-stain controls."
     if folders and (kind := _kind(folders[-1])):
         return f"Its folder's name suggests {kind}."
     return None

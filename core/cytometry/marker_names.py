@@ -24,9 +24,10 @@ _METAL = (
 )
 _FILTER = r"\d{3}/\d{2}(?:@\d{3}(?:/[A-Z])?)?"
 _TAG = re.compile(rf"(?<![^\W_])(?:(?i:{_TANDEM})|{_METAL}|{_FILTER})(?![^\W_])")
-_DETECTOR = re.compile(
-    r"(?:(?:FL|UV|YG|[VBYR]L?)[ -]?\d{1,2}|(?:UV?|YG|[BGVRY]L?)[ -]?\d{3}|AF\d?)"
-    r"(?: (?:INT|PEAK|Log|Lin))*",
+# What detectors are called: FL1 Log, B530-A, YG3, L1 740LP, Red Fluorescence Width.
+_DETECTOR_WORD = re.compile(
+    r"(?:FL|UV?|YG|[BGLVRY]|[BVRY]L|AF)?(?:\d{1,2}|[3-8]\d\d)?(?:[LBS]P)?[AHW]?|H?(?:Lin|Log)"
+    r"|INT|PEAK|Area|Height|Width|Fluorescence|Violet|Blue?|Green|GRN|Yellow|YEL|Orange|Red|NIR",
     re.IGNORECASE,
 )
 _GREEK = {"α": "a", "β": "b", "γ": "g", "δ": "d", "ε": "e", "ζ": "z", "κ": "k", "λ": "l"}
@@ -44,11 +45,10 @@ def marker_key(name: str) -> str:
 
 def stain(text: str) -> str:
     """The text without its fluorochrome, metal or filter; ``""`` if it names no marker."""
-    text = re.sub("[™®]", "", text)
-    if text.upper() != "B220" and _DETECTOR.fullmatch(text):
-        return ""
+    text = re.sub(r"[™®]|(?<=\))D[id]$", "", text)
     rest = _TAG.sub(" ", text)
-    if rest == text:
-        return " ".join(text.split())
-    rest = re.sub(r"\(\W*\)|\[\W*\]", " ", rest)
-    return " ".join(rest.split()).strip(" _-:;,./|*")
+    if all(map(_DETECTOR_WORD.fullmatch, re.findall(r"[^\W_]+", rest))):
+        return ""
+    if rest != text:
+        rest = re.sub(r"\(\W*\)|\[\W*\]", " ", rest).strip(" _-:;,./|*")
+    return " ".join(rest.split())

@@ -12,15 +12,15 @@ from .marker_names import marker_key, stain
 Role = Literal["stain", "scatter", "detector", "auxiliary"]
 
 _SCATTER = re.compile(
-    r"(?:\d{3}[ _-])?(?:(?:U?V|[BRY])[ _-]?)?(?:[FSB]SC[AHW]?(?![a-z])|[FS]S(?![a-z])|ForSc|OrthSc"
-    r"|(?:forward|side)[ _.-]?scatter|light ?loss)",
+    r"(?:\d{3}[ _-])?(?:(?:U?V|[BRY])[ _-]?)?(?:[FSB]SC[AHW]?(?![a-z])|[FS]S(?![a-z\d])"
+    r"|ForSc|OrthSc|(?:forward|side)[ _.-]?scatter|light ?loss)",
     re.IGNORECASE,
 )
 _BOOKKEEPING = re.compile(
     r"(?:computed|hdr)?time(?:\d.*|[lm]sw|stamp|s|secs?|h)?|t[lm]sw|hdr(?:t|ce|se|v)"
     r"|(?:event|cell)(?:length|count|number|no|id|index)?|center|offset|residual|amplitude"
     r"|(?:pulse|trigger|triggerpulse)?width|beaddist|bcseparationdist|mahalanobisdist|doublet"
-    r"|(?:file|sample|original|orig|batch|cluster)(?:number|no|num|id|index)?|index|sort.*"
+    r"|(?:file|sample|original|orig|batch|cluster)(?:number|no|num|id|index)?|index|sort(?!ilin).*"
     r"|(?:t|opt|fit|vi)sne.*|umap.*|flowsom.*|phenograph.*|tray[xy]|well[xy]?|.*bckg.*"
 )
 _AUXILIARY = re.compile(
@@ -57,20 +57,20 @@ def is_scatter(marker: str) -> bool:
 
 def is_bookkeeping(channel: Channel) -> bool:
     """Whether the channel is time, a counter, a pulse fit or the result of an earlier analysis."""
-    return _BOOKKEEPING.fullmatch(marker_key(channel.name)) is not None
+    names = (channel.name, channel.label)
+    return any(_BOOKKEEPING.fullmatch(marker_key(name)) for name in names)
 
 
 def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> list[Marker]:
     """The sample's markers under unique names. ``aliases`` is keyed by `marker_key`."""
     detectors = [_COMPENSATED.sub("", channel.name) for channel in channels]
     compensated = {d for d, c in zip(detectors, channels, strict=True) if d != c.name}
-    pulses: dict[str, set[str]] = {}
-    for stem, pulse in map(_split_pulse, detectors):
-        pulses.setdefault(stem, set()).add(pulse)
+    identities = [_identify(c.label, d) for c, d in zip(channels, detectors, strict=True)]
+    main_pulse = _main_pulses(detectors, [role for _, role in identities])
 
     markers = []
     for column, (channel, detector) in enumerate(zip(channels, detectors, strict=True)):
-        name, role = _identify(channel.label, detector)
+        name, role = identities[column]
         keys = (marker_key(text) for text in (channel.label, name, channel.name, detector) if text)
         alias = next((aliases[key] for key in keys if key in aliases), None)
         if alias is None and is_bookkeeping(channel):
@@ -78,7 +78,7 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
         if alias is not None:
             name, role = alias, "scatter" if is_scatter(alias) else "stain"
         stem, pulse = _split_pulse(detector)
-        if pulse and pulse != min(pulses[stem] - {""}):  # Area, before height, before width.
+        if pulse and pulse != main_pulse[stem]:
             name = f"{name}-{pulse}" if role == "stain" else name
             role = "auxiliary"
         if channel.name in compensated:
@@ -90,6 +90,22 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
 def _split_pulse(name: str) -> tuple[str, str]:
     match = _PULSE.fullmatch(name)
     return (match[1], match[2][0].upper()) if match else (name, "")
+
+
+def _main_pulses(detectors: Sequence[str], roles: Sequence[Role]) -> dict[str, str]:
+    """The pulse shape that stands for each detector.
+
+    It is the one that names a stain, then the one that the instrument records most, which is the
+    height on older ones, and then the area.
+    """
+    split = [(*_split_pulse(d), role) for d, role in zip(detectors, roles, strict=True)]
+    uses = Counter(pulse for _, pulse, role in split if role != "scatter")
+    ranked = sorted(
+        (role != "stain", 0 if role == "scatter" else -uses[pulse], pulse, stem)
+        for stem, pulse, role in split
+        if pulse
+    )
+    return {stem: pulse for *_, pulse, stem in reversed(ranked)}
 
 
 def _identify(label: str, detector: str) -> tuple[str, Role]:
@@ -104,7 +120,10 @@ def _identify(label: str, detector: str) -> tuple[str, Role]:
             text = re.sub(rf"(?<=[ _:]){re.escape(stem)}$|^{re.escape(stem)}(?=[ _:])", "", text)
         name = stain(text.strip(" _:"))
     else:
-        name = stain(_without_pulse(detector, pulse))
+        # CD4-A is the area of CD4, but channel_A is a name of its own.
+        name = stain(
+            _without_pulse(detector, pulse) if detector[len(stem) :][:1] in "-." else detector
+        )
     if not name:
         return detector, "detector"
     return name, "auxiliary" if _AUXILIARY.fullmatch(marker_key(name)) else "stain"

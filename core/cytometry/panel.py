@@ -151,6 +151,10 @@ def _default(common: list[Marker]) -> tuple[list[Marker], list[str]]:
         notes.append(
             "The channels are raw spectral detectors. Export unmixed files to see markers."
         )
+    elif detectors and not stained:
+        notes.append(
+            f"No stain is named for {_list(detectors)}. An alias can give each its marker."
+        )
     return [marker for marker in common if marker.role not in unwanted] or common, notes
 
 

@@ -85,7 +85,7 @@ class EventTable:
     def read(self, start: int, stop: int) -> Floats:
         """Events ``start`` to ``stop``, with NaN for empty cells."""
         start, stop, _ = slice(start, stop).indices(self.n_events)
-        pieces = [np.empty((0, len(self.channels)))]
+        pieces: list[Floats] = [np.empty((0, len(self.channels)))]
         with _refusing(self.path):
             for part, (at, end) in enumerate(pairwise(self.edges)):
                 if end <= start or stop <= max(at, start):
@@ -158,8 +158,13 @@ def _open_parquet(path: Path) -> tuple[EventTable, int]:
     return _describe(path, _Parquet(path), titles, numeric, ()), parts
 
 
+def _is_header(row: Sequence[str]) -> bool:
+    words = [cell for cell in row if any(map(str.isalpha, cell)) and not is_number(cell)]
+    return 2 * len(words) > sum(map(bool, row))
+
+
 def _open_text(path: Path) -> tuple[EventTable, int]:
-    layout = sniff(path, lambda row: len(row) > 1 and label_column(row) is not None)
+    layout = sniff(path, _is_header)
     if any(layout.header) and all(is_number(title) for title in layout.header if title):
         raise InputError(path, "It has no header row", "Add a first row that names the channels.")
     storage = _Text(layout, tuple(blocks(layout)))

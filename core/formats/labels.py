@@ -108,6 +108,7 @@ def _cells(layout: Layout, column: int) -> Iterator[pa.ChunkedArray]:
     for block in blocks(layout):
         table = read_block(layout, block, [0, column] if numbered else [column])
         if numbered:
+            table = table.filter(pc.or_(pc.not_equal(table[0], ""), pc.not_equal(table[1], "")))
             index = table[0].filter(pc.match_substring_regex(table[0], r"^\d{1,18}$"))
             numbers = np.append(last, index.cast(pa.int64()).to_numpy())
             if (np.diff(numbers) < 0).any():
@@ -147,4 +148,6 @@ def _encode(
         for key in keys
         if len(populations[key]) > 1
     ]
+    if "NA" in spellings:
+        notes.append(f"{path.name}: NA is taken as a population. Write 'ungated' for no gate.")
     return tuple(populations[key][0] for key in keys), np.concatenate(pieces), notes

@@ -6,6 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,6 @@ from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, 
 MAX_SHEET_BYTES = 20 * 2**20
 MAX_SHEET_ROWS = 100_000
 
-_MAX_COLUMNS = 1_000
 _SAMPLE_TITLES = (
     *("sample", "sampleid", "samplename", "samples"),
     *("file", "filename", "fcs", "fcsfile", "fcsfilename", "fil", "files"),
@@ -59,6 +59,8 @@ def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> S
     rows = _filled_rows(path, header, rows)
     columns = [[row[at] for _, row in rows] for at in range(len(header))]
     key, names = _sample_column(path, header, columns, samples)
+    if names and names[-1].casefold() in ("total", "sum", "mean") and names[-1] not in samples:
+        names[-1] = ""
     kept = [at for at, name in enumerate(names) if name]
     if lines := [str(line) for (line, _), name in zip(rows, names, strict=True) if not name]:
         notes.append(
@@ -108,14 +110,16 @@ def _excel(path: Path) -> tuple[list[str], Rows, list[str]]:
     if not headed:
         raise InputError(path, "The workbook is empty", "Give it a header row, and rows below it.")
     rows, at = next(((r, at) for r, at in headed if _is_header(r[at])), headed[0])
+    if len(rows) > MAX_SHEET_ROWS and any(map(any, rows[-100:])):
+        cause = f"It has more rows than the limit for a sample sheet, {MAX_SHEET_ROWS:,}"
+        raise InputError(path, cause, "Keep one row for each sample.")
     header = rows[at] + [""] * (max(map(len, rows)) - len(rows[at]))
     return header, list(enumerate(rows, 1))[at + 1 :], []
 
 
 def _excel_rows(page: Any) -> list[list[str]]:
     page.reset_dimensions()  # The size that a worksheet states can be wrong.
-    rows = zip(page.iter_rows(), range(MAX_SHEET_ROWS), strict=False)
-    return [[_excel_text(cell) for cell in row[:_MAX_COLUMNS]] for row, _ in rows]
+    return [[*map(_excel_text, row)] for row in islice(page.iter_rows(), MAX_SHEET_ROWS + 1)]
 
 
 def _excel_text(cell: Any) -> str:
@@ -134,9 +138,7 @@ def _filled_rows(path: Path, header: list[str], rows: Rows) -> Rows:
     filled = []
     for line, row in rows:
         cells = [tidy(cell).strip("\x1a") for cell in row] + [""] * (len(header) - len(row))
-        if any(cells[len(header) :]) or any(
-            "\n" in cell and len(row) < len(header) for cell in row
-        ):
+        if any(cells[len(header) :]):
             cause = f"Line {line} has {len(row)} cells, and the header {len(header)}"
             raise InputError(path, cause, f"Look for a stray delimiter or quote. {SAVE_AS_CSV}")
         if any(cells) and cells[: len(header)] != header:

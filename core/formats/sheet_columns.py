@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from collections import Counter
 
 import pyarrow as pa
@@ -74,10 +75,11 @@ def _numbers(cells: list[str], given: list[str]) -> list[str]:
 
 
 def _categories(title: str, cells: list[str]) -> tuple[list[str], list[str]]:
-    """``Healthy`` and ``healthy`` are one group. Short codes, such as Aa and aa, are not."""
+    """``Healthy`` and ``healthy`` are one group. The genotypes Aa and aa are not."""
     spellings: dict[str, list[str]] = {}
     for cell, _ in Counter(cells).most_common():
-        spellings.setdefault(cell.casefold() if len(cell) > 2 else cell, []).append(cell)
+        key = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+        spellings.setdefault(cell if re.search("geno|allele", title) else key, []).append(cell)
     usual = {cell: group[0] for group in spellings.values() for cell in group}
     notes = [
         f"in the column '{title}', {' and '.join(map(repr, group))} are taken as one value."

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ import pyarrow.csv
 from ..errors import InputError
 
 SAVE_AS_CSV = "Save it again as 'CSV UTF-8', with one header row."
-MAX_LINE_BYTES = 2**20
 
+_HEAD_BYTES = 2**20
 _BLOCK_BYTES = 4 * 2**20
 _HEAD_ROWS = 200
 _NO_DELIMITER = "\x1f"
@@ -63,24 +64,30 @@ def is_index(title: str) -> bool:
 
 
 def tidy(cell: str) -> str:
-    """The cell without padding, invisible characters or runs of spaces."""
-    return " ".join(re.sub("[\u200b\ufeff]", "", cell).split())
+    """The cell with composed accents, and no padding, invisible characters or runs of spaces."""
+    return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).split())
 
 
 def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | None:
     """The row, below any title, that heads the table.
 
-    It is the first that passes ``is_header`` and is not far narrower than the table, or else the
-    first that is about as wide as the table.
+    Rows that pass ``is_header`` come first, and among them those that are as wide as the table.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    widths = Counter(count for count in filled if count)
-    if not widths:
+    filled = {at: count for at, row in enumerate(rows) if (count := sum(map(bool, map(tidy, row))))}
+    if not filled:
         return None
+    widths = Counter(filled.values())
     usual = max(widths, key=lambda width: (widths[width], width))
-    wide = [at for at, count in enumerate(filled) if count and 2 * count >= usual]
-    named = (at for at in wide if is_header([tidy(cell) for cell in rows[at]]))
-    return next(named, next(at for at in wide if filled[at] >= min(usual, max(2, usual - 1))))
+
+    def spans_table(at: int) -> bool:
+        if filled[at] != usual - 1:
+            return filled[at] >= usual > 1 or filled[at] == usual
+        # A column of row numbers has an empty title, or none.
+        below = rows[at + 1] if at + 1 in filled else [""]
+        return not rows[at][0] or (len(below) > len(rows[at]) and below[0].isdigit())
+
+    named = [at for at in filled if 2 * filled[at] >= usual and is_header([*map(tidy, rows[at])])]
+    return min(named or filled, key=lambda at: not spans_table(at))
 
 
 def sniff(path: Path, is_header: HeaderTest) -> Layout:
@@ -89,12 +96,12 @@ def sniff(path: Path, is_header: HeaderTest) -> Layout:
         encoding, skipped, notes = _encoding(path)
         with path.open("rb") as file:
             file.seek(skipped)
-            head = codecs.getincrementaldecoder(encoding)().decode(file.read(MAX_LINE_BYTES))
+            head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
     except OSError as error:
         cause = f"The file cannot be opened ({error.strerror})"
         raise InputError(path, cause, "Check that it exists and that you may read it.") from error
     except UnicodeError as error:
-        raise InputError(path, f"It is not valid {error}", SAVE_AS_CSV) from error
+        raise InputError(path, f"It is not {encoding} text", SAVE_AS_CSV) from error
     if "\0" in head or head.startswith("PK\x03\x04"):
         raise InputError(path, "It is not a text table", SAVE_AS_CSV)
     lines = io.StringIO(head, newline="").readlines()[:_HEAD_ROWS]
@@ -121,9 +128,14 @@ def read_rows(layout: Layout) -> list[tuple[int, list[str]]]:
         strict=False,
     )
     try:
-        return [(layout.first_line + reader.line_num - 1, row) for row in reader]
+        rows = [(layout.first_line + reader.line_num - 1, row) for row in reader]
     except csv.Error as error:
         raise InputError(layout.path, f"It is not a table ({error})", SAVE_AS_CSV) from error
+    spanning = [cell for _, row in rows for cell in row if len(cell.splitlines()) > 1]
+    if spanning and text.count('"') % 2:
+        cause = f"The quote before '{spanning[0].splitlines()[0][:40]}' is never closed"
+        raise InputError(layout.path, cause, "Close or remove it.")
+    return rows
 
 
 def blocks(layout: Layout) -> Iterator[Block]:

@@ -109,7 +109,9 @@ def _fit(span: tuple[int, int], needed: int, room: int) -> int | None:
         return None
     if abs(surplus) <= 1:
         return _OFF_BY_ONE if surplus else _EXACT
-    if end <= begin or end == _HEADER_OVERFLOW or spare <= _CHECKSUM_BYTES:
+    # The events end with the file, and are not made to by taking its checksum for one of them.
+    ends_file = spare in (0, _CHECKSUM_BYTES) and surplus < -_CHECKSUM_BYTES
+    if end <= begin or end == _HEADER_OVERFLOW or ends_file:
         return _NO_END
     return _TOO_LONG if surplus > 0 else None
 

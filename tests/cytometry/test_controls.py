@@ -1,0 +1,47 @@
+import pytest
+
+from gatescope.core.cytometry.controls import control_reason
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("Specimen_001_Unstained_003", "unstained"),
+        ("P1 no stain", "unstained"),
+        ("Compensation Controls_FITC Stained Control", "single-stain"),
+        ("Comp_PE", "single-stain"),
+        ("SingleStain-CD4", "single-stain"),
+        ("CCR4 BUV615 (Cells)", "single-stain"),
+        ("Reference Group/CD4 BUV805", "single-stain"),
+        ("CD25FMO", "minus-one"),
+        ("FMOCD25", "minus-one"),
+        ("IgG1 isotype", "isotype"),
+        ("Rainbow beads 01", "bead"),
+    ],
+)
+def test_control_tubes_by_name(name, kind):
+    assert kind in control_reason(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("INF052_00_Ctrl", "Healthy Control 3", "PTLG021_Unstim_Control_1", "donor1_unst"),
+        *("Compound A", "complete medium", "P12_comp", "P12_compensated", "singlets", "SS_patient"),
+        *("CD3 CD28 beads 24h", "P1_beadNormalized", "P1 with counting beads", "Beadle"),
+    ],
+)
+def test_biological_controls_and_lookalikes_are_specimens(name):
+    assert control_reason(name, ("All Samples", "Controls"), {"group": "control"}) is None
+
+
+def test_groups_and_the_sheet():
+    assert "Compensation" in control_reason("tube 1", ("All Samples", "Compensation"), {})
+    assert "sample sheet" in control_reason("tube 1", (), {"sample type": "FMO"})
+    assert "sample sheet" in control_reason("tube 1", (), {"control tube": "yes"})
+    assert control_reason("tube 1", (), {"remark": "see the FMO", "control": "yes"}) is None
+
+
+@pytest.mark.parametrize("row", [{"control tube": "No"}, {"type": "Patient"}])
+def test_the_sheet_overrules_the_name_and_the_group(row):
+    assert control_reason("unstained", ("Compensation",), row) is None
