@@ -2,14 +2,15 @@
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import flowkit
 import numpy as np
+from timing import best_time, hardware
 
+from gatescope.core.arrays import Floats
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
 from gatescope.core.cytometry.gating import bind
@@ -26,7 +27,7 @@ SPILL = np.eye(8) + 0.1 * np.eye(8, k=1) + 0.03 * np.eye(8, k=-1)
 CHUNK = 1 << 20
 
 
-def simulate(events: int, rng: np.random.Generator) -> np.ndarray:
+def simulate(events: int, rng: np.random.Generator) -> Floats:
     """Even scatter, and stains that are each negative or bright."""
     bright = (rng.random((events, 8)) < 0.6) * rng.lognormal(9, 0.6, (events, 8))
     light = (bright + rng.normal(0, 150, (events, 8))) @ SPILL
@@ -73,19 +74,9 @@ def gate_with_flowkit(folder: Path) -> int:
     return int(workspace.get_analysis_report()["count"].sum())
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """The better of two runs, so that compilation is left out."""
-    times = []
-    for _ in range(2):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def report(name: str, ours: Callable[[], object], theirs: Callable[[], object]) -> None:
     """Print both times and their ratio."""
-    here, there = seconds(ours), seconds(theirs)
+    here, there = best_time(ours, repeats=2), best_time(theirs, repeats=2)
     print(f"{name}: {here:.3f} s, FlowKit {there:.3f} s, {there / here:.1f} times as fast")
 
 
@@ -94,6 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=2_000_000)
     events, rng = parser.parse_args().events, np.random.default_rng(0)
+    print(f"{events:,} simulated events, 12 channels; {hardware()}")
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         chunks = (simulate(min(CHUNK, events - start), rng) for start in range(0, events, CHUNK))

@@ -125,5 +125,5 @@ def bind_axis(axis: Axis, shared: Compensation | None, source: Described) -> Bou
     ``shared`` is the gate set's matrix. A channel that the matrix leaves out is taken as it is.
     """
     axis.position(0.0)  # builds the transform's table, which may prove impossible
-    below = axis.ratio and _mixture(axis.ratio.denominator, axis, shared, source)
+    below = _mixture(axis.ratio.denominator, axis, shared, source) if axis.ratio else None
     return BoundAxis(axis, _mixture(axis.channel, axis, shared, source), below)

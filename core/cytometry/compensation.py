@@ -88,7 +88,7 @@ class Compensation:
             if not np.isfinite(events).all():  # 0 × NaN must not reach the other channels
                 rows = np.flatnonzero(~np.isfinite(events).all(axis=1))
                 result[rows] = events[rows]
-                result[np.ix_(rows, places)] = events[np.ix_(rows, columns)] @ self.unmixing
+                result[rows[:, None], places] = events[rows][:, columns] @ self.unmixing
         return result
 
     @cached_property

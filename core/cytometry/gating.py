@@ -87,7 +87,7 @@ class BoundGates:
 
     def _gate_block(self, block: Floats, inside: Bools) -> None:
         last_child = {gate.path[:-1]: row for row, gate in enumerate(self.gates)}
-        parents = {(): _Events(block, np.arange(len(block)))}
+        parents: dict[GatePath, _Events] = {(): _Events(block, np.arange(len(block)))}
         with np.errstate(all="ignore"):
             for row, gate in enumerate(self.gates):
                 parent = parents[gate.path[:-1]]

@@ -14,6 +14,7 @@ from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 from .transforms import Biex, Linear, Log
 
 RegionTest = Callable[[Sequence[Floats]], Bools]
+MAX_CORNERS = 10_000
 _OUTLINE_POINTS = 180
 _TIE = 2e-5  # of a cell: a value that float32 leaves just short of a cell's edge is on that edge
 
@@ -146,6 +147,8 @@ def _polygon_test(region: Polygon) -> RegionTest:
     vertices = np.array(region.vertices, dtype=np.float64)
     if len(vertices) < 3:
         raise ValueError("its polygon has fewer than three corners")
+    if len(vertices) > MAX_CORNERS:
+        raise ValueError(f"its polygon has more than {MAX_CORNERS:,} corners")
     if not (np.abs(vertices) < 1e100).all():
         raise ValueError("a corner of its polygon is off the scale")
     if region.bins is None:

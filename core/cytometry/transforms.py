@@ -18,6 +18,7 @@ from .lookup import BrokenLine, OddCurve, as_floats
 
 _LN10 = math.log(10)
 _MAX_DECADES = 30
+_BIEX_CHANNELS = 4096
 
 
 class Transform(Protocol):
@@ -210,15 +211,13 @@ class Biex:
     width: float = -10.0
     decades: float = 4.418539922
     negative: float = 0.0
-    channels: int = 4096
 
     def __post_init__(self) -> None:
         _require(
             _is_size(self.top)
             and self.width <= -1
             and math.log10(-self.width) / 2 + 0.1 < self.decades < _MAX_DECADES
-            and abs(self.negative) < _MAX_DECADES
-            and 16 <= self.channels <= 65536,
+            and abs(self.negative) < _MAX_DECADES,
             self,
         )
 
@@ -233,11 +232,11 @@ class Biex:
 def _biex_table(scale: Biex) -> BrokenLine:
     half_width = math.log10(-scale.width) / 2
     below, above = max(scale.negative, 0) + half_width, scale.decades - half_width
-    zero = min(int(scale.channels * below / (below + above)), scale.channels // 2)
-    decades = below * scale.channels / zero if zero else above
+    zero = min(int(_BIEX_CHANNELS * below / (below + above)), _BIEX_CHANNELS // 2)
+    decades = below * _BIEX_CHANNELS / zero if zero else above
     up = decades * _LN10
     down = _negative_rate(up, half_width / decades)
-    position = np.arange(zero, scale.channels + 1) / (scale.channels + 1)
+    position = np.arange(zero, _BIEX_CHANNELS + 1) / (_BIEX_CHANNELS + 1)
     weight = math.exp((up + down) * (half_width + below) / decades)
     curve = np.exp(up * position) - weight * np.exp(-down * position)
     positive = (curve - curve[0]) * scale.top / math.exp(up)

@@ -57,7 +57,9 @@ class _Builder:
         if self.depth > 1 and _local(name) in _UNUSED:
             self.unused_below = self.depth
         else:
-            self.tree.start(_local(name), {_local(key): text for key, text in attributes.items()})
+            self.tree.start(
+                _local(name), dict(zip(map(_local, attributes), attributes.values(), strict=True))
+            )
 
     def end(self, name: str) -> None:
         if self.unused_below is None:

@@ -150,9 +150,15 @@ def read_groups(root: Element) -> dict[str, tuple[str, ...]]:
 def read_loose_gates(root: Element) -> GateSet:
     """The Gating-ML file that FlowJo exports: its own gates, without names, scales or matrix."""
     channels = {one.get("name", "") for one in root.iter("fcs-dimension")}
-    biex = Element("biex", maxRange="262144", width="-10", pos="4.42", neg="0")
-    linear = Element("linear", maxRange="262144")
-    scales = {name: linear if UNSTAINED.match(name) else biex for name in channels}
+    written = (one.get(key) for one in root.iter() for key in ("value", "min", "max"))
+    # Spectral cytometers have 22 bits where others have 18.
+    top = str(
+        2**22 if any(re.match(r"[0-9]{7}|[3-9][0-9]{5}", text or "") for text in written) else 2**18
+    )
+    biex = Element("biex", maxRange=top, width="-10", pos="4.42", neg="0")
+    linear = Element("linear", maxRange=top)
+    scaled = (name for name in channels if name.casefold() != "time")
+    scales = {name: linear if UNSTAINED.match(name) else biex for name in scaled}
     axes = SampleAxes({}, Matrix(), scales)
     gates = read_gates(read_entries(root), lambda entry: read_shape(entry.element, axes))
     note = (

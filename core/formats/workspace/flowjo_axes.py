@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -125,12 +126,8 @@ class SampleAxes:
         When the workspace calls such a channel's own range logarithmic, FlowJo leaves the events
         evenly spread, and applies the logarithm only to the gates.
         """
-        n = None if axis.compensation or axis.ratio else self._number(axis.channel)
-        if (
-            n is None
-            or self.keywords.get("$DATATYPE") != "I"
-            or is_log_amplified(self.keywords, int(n))
-        ):
+        n = None if axis.compensation or axis.ratio else self._numbers.get(axis.channel)
+        if n is None or self.keywords.get("$DATATYPE") != "I" or is_log_amplified(self.keywords, n):
             return None
         top, scale = to_count(self.keywords.get(f"$P{n}R")), axis.transform
         if not top or top > 4096 or not isinstance(scale, Log):
@@ -144,10 +141,10 @@ class SampleAxes:
         Gates on log-amplified integers often end on a channel. FlowJo calculates the channels'
         values with the decades in single precision, which puts them just below or above it.
         """
-        n = None if axis.compensation else self._number(axis.channel)
+        n = None if axis.compensation else self._numbers.get(axis.channel)
         if (
             n is None
-            or not is_log_amplified(self.keywords, int(n))
+            or not is_log_amplified(self.keywords, n)
             or not isinstance(axis.transform, Log)
         ):
             return 0.0
@@ -158,7 +155,7 @@ class SampleAxes:
         output, known = self.matrix.output(name), self.matrix.compensation
         marked = bool(self.matrix.prefix or self.matrix.suffix)
         # FlowJo also lists the parameters that it adds among the keywords, after the file's own.
-        if marked and 0 < int(self._number(name) or 0) <= self._own_channels():
+        if marked and 0 < self._numbers.get(name, 0) <= self._own_channels():
             output = None  # The file was exported compensated, under these names.
         if output is not None and self.matrix.fault:
             raise ValueError(self.matrix.fault)
@@ -167,35 +164,33 @@ class SampleAxes:
                 other for other in known.outputs if output in (other, other.replace("/", "_"))
             ]
             if listed:
-                return Axis(output, compensation=True)
+                return Axis(output, compensation=True, gain=self._gain(name, output))
         elif output is not None and marked:  # The matrix in the FCS file is meant.
-            return Axis(output, compensation=True)
-        return Axis(name, gain=self._gain(name))
+            return Axis(output, compensation=True, gain=self._gain(name, output))
+        return Axis(name, gain=self._gain(name, name))
 
     def _own_channels(self) -> int:
         return to_count(self.keywords.get("$PAR")) or 0
 
-    def _gain(self, name: str) -> float | None:
+    def _gain(self, name: str, channel: str) -> float | None:
         """FlowJo 10 plots stored numbers times its own gain, and ignores the file's."""
-        if (element := self.scales.get(name)) is None:
+        if (element := self.scales.get(name, self.scales.get(channel))) is None:
             return None
         if element.tag != "linear":
             return None if name.casefold() == "time" else 1.0
         gain = number(element, "gain", 1)
         return gain if 0 < gain < math.inf else None
 
-    def _number(self, name: str) -> str | None:
-        """The channel's n in the keywords ``$PnN``."""
-        for key, value in self.keywords.items():
-            if name in (value, value.replace("/", "_")) and (
-                found := re.fullmatch(r"\$P([0-9]{1,6})N", key)
-            ):
-                return found[1]
-        return None
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        """Each channel's n in the keywords ``$PnN``, under FlowJo's spelling and its own."""
+        keys = (re.fullmatch(r"\$P([0-9]{1,6})N", key) for key in self.keywords if key[-1:] == "N")
+        own = {self.keywords[key[0]]: int(key[1]) for key in keys if key}
+        return {name.replace("/", "_"): n for name, n in own.items()} | own
 
     def _default_scale(self, name: str, axis: Axis) -> Transform:
-        n = self._number(axis.channel)
-        if n is None or axis.ratio:
+        n = self._numbers.get(axis.channel)
+        if n is None or axis.ratio or name.casefold() == "time":
             raise ValueError(f"the workspace gives no scale for {name}")
         decades, _, bottom = self.keywords.get(f"$P{n}E", "0,0").partition(",")
         top = to_number(self.keywords.get(f"$P{n}R"), f"range of {name}")

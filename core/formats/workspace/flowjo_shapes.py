@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...cytometry.shapes import Axis, Ellipsoid, Not, Polygon, Rectangle, Region, Shape
+from ...cytometry.transforms import Identity
 from .document import number
 from .flowjo_axes import SampleAxes
 
@@ -17,13 +18,26 @@ _FINEST_GRID = 1024
 _BOXES = ("RectangleGate", "RangeGate")
 
 
+def _side(axis: Axis, low: float, high: float, shift: float) -> Rectangle:
+    bottom, top = axis.transform.invert(np.array(axis.limits)).tolist()
+    if low > top or high < bottom:
+        # The axis was rescaled after the gate was drawn, and piling up would lose the other bound.
+        raw = replace(axis, transform=Identity(), limits=(-math.inf, math.inf))
+        return Rectangle((raw,), *(((low,), (math.inf,)) if low > top else ((-math.inf,), (high,))))
+    start, stop = axis.position(low) + shift, axis.position(high) + shift
+    return Rectangle((axis,), (start,), (stop,)).open_at_edges()
+
+
 def plot_rectangle(
     axes: Sequence[Axis], low: Sequence[float], high: Sequence[float], shifts: Sequence[float]
 ) -> Rectangle:
     """From bounds in instrument units, moved by ``shifts``, and open at the plot's edges."""
-    box = Rectangle.in_units(axes, list(map(min, low, high)), list(map(max, low, high)))
-    starts, stops = (tuple(np.add(bounds, shifts).tolist()) for bounds in (box.low, box.high))
-    return Rectangle(box.axes, starts, stops).open_at_edges()
+    sides = list(map(_side, axes, map(min, low, high), map(max, low, high), shifts))
+    return Rectangle(
+        tuple(side.axes[0] for side in sides),
+        tuple(side.low[0] for side in sides),
+        tuple(side.high[0] for side in sides),
+    )
 
 
 def plot_position(axis: Axis, value: float) -> float:

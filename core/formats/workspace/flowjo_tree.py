@@ -26,7 +26,10 @@ class _Node:
     children: tuple["_Node", ...]
 
     def family(self) -> list["_Node"]:
-        return [self, *(node for child in self.children for node in child.family())]
+        members = [self]
+        for member in members:
+            members.extend(member.children)
+        return members
 
 
 @dataclass(frozen=True)

@@ -104,9 +104,11 @@ def _write_scales(holder: Element, sample: GatedSample) -> None:
             axis = axes.get(name, used[0] if used else Axis(channel.name, fallback))
             tag, settings = _scale(axis.transform)
             element = _add(holder, f"transforms:{tag}", "transforms:", **settings)
+            gain = axis.gain or stored_unit(sample.source, column)
             if tag == "linear":
-                step = stored_unit(sample.source, column) if name.casefold() == "time" else 1
-                element.set("gain", str(axis.gain or step))
+                element.set("gain", str(gain))
+            elif gain != 1 and name in axes:
+                raise ValueError(f"FlowJo cannot hold a gain on the {tag} scale of {name}")
             _add(element, "data-type:parameter", "data-type:", name=name)
 
 

@@ -144,6 +144,12 @@ def test_a_gate_on_the_plots_edge_takes_the_events_piled_there(tmp_path):
     assert found == {"top": [2, 3], "bottom": [0, 1], "short": [1], "polygon": [2, 3]}
 
 
+def test_a_box_that_a_rescaled_plot_no_longer_shows_keeps_its_inner_bound(tmp_path):
+    gates = population("above", box(("X", 500, 900))), population("below", box(("X", -90, -50)))
+    found, _ = run(tmp_path, *gates, events={"X": [-70, -20, 300, 600]})
+    assert found == {"above": [3], "below": [0]}
+
+
 def test_negative_events_pile_up_at_the_foot_of_a_log_axis(tmp_path):
     scales = [scale("X", "log", offset=1, decades=4), scale("Y")]
     foot = polygon("X", "Y", [(-3, 0), (10, 0), (10, 90), (-3, 90)])
@@ -293,6 +299,9 @@ def test_flowjo_10_ignores_the_files_gain(tmp_path):
         ("", "Population", "no shape"),
         (polygon("X", "Y", [(1, 1), (2, 2)]), "Population", "fewer than three corners"),
         (polygon("X", "Y", [(1, 1), (2, "two"), (3, 9)]), "Population", "not a number"),
+        pytest.param(
+            polygon("X", "Y", [(1, 1)] * 10_001), "Population", "10,000 corners", id="huge"
+        ),
         (ellipse("X", "Y", [(5, 5)] * 4), "Population", "no area"),
         (box(("Z", 1, 2)), "Population", "no channel Z"),
     ],
