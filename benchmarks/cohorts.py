@@ -2,14 +2,19 @@
 
 import os
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import flowio
 import numpy as np
 import pandas as pd
 
 from gatescope.core.arrays import Floats, Ints
+from gatescope.core.cytometry.names import UNGATED
+from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.folder import Request, StudyFolder
+
+TRANSFORMS = {"hipc": "none", "cytof": "asinh:5"}
 
 
 @dataclass(frozen=True)
@@ -42,25 +47,23 @@ def cohort_folder(name: str) -> Path:
 
 
 def load_cohort(name: str) -> PublicCohort:
-    """``hipc`` or ``cytof``, transformed, with the 0.5th to 99.5th percentiles spanning 0 to 1."""
-    folder = cohort_folder(name)
-    sheet = pd.read_csv(folder / "samples.csv", dtype=str, index_col="sample")
-    files = [flowio.FlowData(str(folder / f"{sample}.fcs")) for sample in sheet.index]
-    events = [file.as_array() for file in files]
-    if name == "cytof":
-        events = [np.arcsinh(values / 5) for values in events]
-    low, high = np.percentile(np.vstack(events), [0.5, 99.5], axis=0)
-    names = [pd.read_csv(folder / f"{sample}.labels.csv")["label"] for sample in sheet.index]
-    populations = sorted(pd.concat(names).unique(), key=lambda name: (name == "ungated", name))
+    """``hipc`` or ``cytof``, read, transformed and scaled as gatescope does it."""
+    with tempfile.TemporaryDirectory() as store:
+        options = {"transform": TRANSFORMS[name]}
+        cohort = Cohort(StudyFolder(Request(cohort_folder(name), Path(store), options)).snapshot())
+        samples = tuple(pd.read_csv(cohort_folder(name) / "samples.csv")["sample"])
+        # These samples are small enough for a preview to hold all their events.
+        events = tuple(cohort.preview(sample).events for sample in samples)
+        names = [np.array([*cohort.populations, UNGATED])[cohort.labels(s)] for s in samples]
+        sheet = cohort.sheet.loc[list(samples)].rename_axis("sample")
+    met = np.unique(np.concatenate(names)).tolist()
+    populations = sorted(met, key=lambda population: population == UNGATED)
     return PublicCohort(
         name=name,
-        samples=tuple(sheet.index),
-        markers=tuple(
-            label or channel
-            for channel, label in zip(files[0].pnn_labels, files[0].pns_labels, strict=True)
-        ),
+        samples=samples,
+        markers=tuple(cohort.markers),
         populations=tuple(populations),
-        events=tuple(((values - low) / (high - low)).astype(np.float32) for values in events),
+        events=events,
         labels=tuple(pd.Index(populations).get_indexer(column) for column in names),
         sheet=sheet,
     )

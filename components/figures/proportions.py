@@ -28,7 +28,12 @@ def sample_figure(
 ) -> Figure:
     """One sample's populations, each with its interval and any manual value."""
     places = list(range(len(rows)))
-    shared = {"y": places, "mode": "markers", "text": _hover(rows, names), "hoverinfo": "text"}
+    shared: dict[str, Any] = {
+        "y": places,
+        "mode": "markers",
+        "text": _hover(rows, names),
+        "hoverinfo": "text",
+    }
     shared["meta"] = selects(gate=each(rows["population"]))
     marker = {"size": 10, "color": [colours[name] for name in rows["population"]]}
     estimated = {
@@ -90,8 +95,9 @@ def agreement_figure(
         )
     own = table[table["sample"] == selected]
     traces.append(_rings(_root(own["manual"]), _root(own["estimate"])))
-    axes = {"xaxis": _root_axis("Manual gate", table), "yaxis": _root_axis("Estimate", table)}
-    return figure(traces, **axes)
+    return figure(
+        traces, xaxis=_root_axis("Manual gate", table), yaxis=_root_axis("Estimate", table)
+    )
 
 
 def errors_figure(errors: pd.DataFrame, titles: Mapping[str, str], selected: str) -> Figure:

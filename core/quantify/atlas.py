@@ -88,7 +88,7 @@ class Atlas:
 
     def by_population(self, values: Floats) -> Floats:
         """Sums over each population's components."""
-        return np.bincount(self.mixture.owners, values, self.populations + 1)
+        return np.bincount(self.mixture.owners, values, self.populations + 1).astype(float)
 
 
 @dataclass(frozen=True)

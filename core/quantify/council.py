@@ -144,14 +144,11 @@ class Council:
         noise = sampling_width(seen * consensus.counted, size * consensus.counted)
         low, high = limits(proportions, np.hypot(widths, noise))
 
-        strangers = min((opinion.unexplained for opinion in opinions.values()), key=np.sum)
-        unexplained = float(strangers.sum()) if strangers.sum() > UNEXPLAINED_SHARE else 0.0
-        if unexplained:
-            # Whichever population was given these cells, they may belong to another or to none.
-            given = np.max([opinion.unexplained[:-1] for opinion in opinions.values()], axis=0)
-            low = (low - np.minimum(given, unexplained) / consensus.counted).clip(min=0)
-            if self.ungated is not None:
-                high[self.ungated] = min(high[self.ungated] + unexplained / consensus.counted, 1)
+        unexplained, given = _unexplained(list(opinions.values()))
+        # Whichever population was given such cells, they may belong to another or to none.
+        low = (low - given / consensus.counted).clip(min=0)
+        if self.ungated is not None:
+            high[self.ungated] = min(high[self.ungated] + unexplained / consensus.counted, 1)
         nearest = min(opinions, key=lambda index: opinions[index].distance)
         return Estimate(
             proportions=proportions,
@@ -170,7 +167,7 @@ class Council:
         )
 
     def lookalikes(self, hidden: Collection[int] = ()) -> list[list[int]]:
-        """Groups of populations that cannot be told apart in any of the first references."""
+        """Groups of populations that look the same in each of the first references."""
         shown = [r for index, r in enumerate(self.references) if index not in hidden][:3]
         found = [find_lookalikes(reference.events, reference.labels) for reference in shown]
         return [group for group in found[0] if all(group in groups for groups in found)]
@@ -192,7 +189,7 @@ class Council:
     def _first(self, ranked: list[int], count: int) -> list[int]:
         """The head of a ranking, and for each population the first three that have it."""
         has = self._support[ranked] > 0
-        needed = (has & (has.cumsum(axis=0) <= 3)).any(axis=1)
+        needed = (has & (has.cumsum(axis=0) <= 3)).sum(axis=1)
         return [index for rank, index in enumerate(ranked) if rank < count or needed[rank]]
 
     def _learn(self, indices: Sequence[int]) -> list[Atlas]:
@@ -261,6 +258,14 @@ class Council:
         if self.ungated is not None and sizes[0]:
             truth[self.ungated] = np.nan
         return truth
+
+
+def _unexplained(opinions: Sequence[Opinion]) -> tuple[float, Floats]:
+    """The share of cells that no reference explains, if notable, and each population's part."""
+    shares = np.array([opinion.unexplained for opinion in opinions])
+    least = float(shares.sum(axis=1).min())
+    least = least if least > UNEXPLAINED_SHARE else 0.0
+    return least, shares[:, :-1].max(axis=0).clip(max=least)
 
 
 def _sketch(events: Floats, weights: Floats) -> Floats:

@@ -85,11 +85,14 @@ class _KernelMatching(Quantifier):
         return solve_gram(self.gram_, products, soft=self.soft)
 
     def _norms(self) -> Floats:
-        return np.bincount(self._codes, self._shares * np.linalg.norm(self._events, axis=1))
+        return self._class_means(np.linalg.norm(self._events, axis=1))
+
+    def _class_means(self, values: Floats) -> Floats:
+        return np.bincount(self._codes, self._shares * values).astype(float)
 
     def _products(self, events: Floats, shares: Floats) -> Floats:
         """The inner product of each population's embedding with that of the events."""
-        products = np.bincount(self._codes, self._shares * self._sums(events, shares))
+        products = self._class_means(self._sums(events, shares))
         if self.sigma_ is None:
             products += self._norms() + shares @ np.linalg.norm(events, axis=1)
         return products

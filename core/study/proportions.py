@@ -185,7 +185,8 @@ def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Resul
             f"gated samples of two different values of {column}" if column else "two gated samples"
         )
         raise CannotAnswer(f"Measuring an error takes {what}: one to hide, and one to learn from.")
-    tested, parts, notes = evenly(gated, MOST_HELD_OUT), {}, []
+    tested, notes = evenly(gated, MOST_HELD_OUT), []
+    parts: dict[str, pd.DataFrame] = {}
     for hidden in dict.fromkeys(fold[sample] for sample in tested):
         references = [sample for sample in gated if fold[sample] != hidden]
         learnt = learn(cohort, method, references, column)

@@ -79,7 +79,7 @@ def _council(cohort: Cohort, references: Sequence[str], hold_out: str | None) ->
         )
         return Answer(found.proportions[:-1], found)
 
-    names = _label_names(cohort)
+    names = _label_names(cohort).tolist()
     return Learnt(estimate, tuple(lookalike_sentence(g, names) for g in council.lookalikes(hidden)))
 
 
