@@ -22,6 +22,7 @@ _BOOKKEEPING = re.compile(
     r"|(?:pulse|trigger|triggerpulse)?width|beaddist|bcseparationdist|mahalanobisdist|doublet"
     r"|(?:file|sample|original|orig|batch|cluster)(?:number|no|num|id|index)?|index|sort(?!ilin).*"
     r"|(?:t|opt|fit|vi)sne.*|umap.*|flowsom.*|phenograph.*|tray[xy]|well[xy]?|.*bckg.*"
+    r"|population\d*"
 )
 _AUXILIARY = re.compile(
     r"dna\d?|(?:bc|barcode)\d*|(?:eq\d?)?beads?\d?|intercalator|iridium|empty|blank"

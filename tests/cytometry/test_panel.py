@@ -167,6 +167,10 @@ def test_mass_cytometry_bookkeeping():
     assert panel.default_markers == ("CD19", "CD3")
 
 
+def test_the_channel_that_an_export_adds_is_no_marker():
+    assert only_panel("CD3", "Population", "Population (2)").markers == ("CD3",)
+
+
 def test_raw_spectral_detectors_are_pointed_out():
     panel = only_panel(*(f"V{n}-A" for n in range(1, 17)))
     assert len(panel.default_markers) == 16
