@@ -13,13 +13,14 @@ from ..threads import thread_count
 from .binning import bands, robust_centre
 from .cells import Cells
 from .features import draw_directions, feature_map, translate
-from .gpus import visible_gpu
+from .gpus import missing_software, visible_gpu
 
 Result = TypeVar("Result")
 
 DEVICES = ("auto", "cpu", "cuda")
-_INSTALL = 'Install the GPU extra: pip install "gatescope[gpu]".'
 _EVENTS_PER_CHUNK = 2**21
+# In radians. Beyond it, float32 phases are off by more than a hundredth.
+_LARGEST_PHASE = 1e5
 
 
 class Engine(Protocol):
@@ -89,6 +90,12 @@ class Backend:
             )
         if not (len(sigmas) and np.all(np.isfinite(sigmas) & (sigmas > 0))):
             raise InputError("sigma", "a bandwidth must be a positive number", "Try 0.25.")
+        if cells.typical_size() > _LARGEST_PHASE * sigmas.min():
+            raise InputError(
+                "sigma",
+                f"the bandwidth {sigmas.min():g} is far too small for these values",
+                "Give one near the distance between events, such as 0.25 for scaled markers.",
+            )
 
         def work(engine: Engine) -> Floats:
             self._check(engine, directions.shape[1])
@@ -138,8 +145,8 @@ def choose_backend(device: str = "auto") -> Backend:
     gpu, cpu = _wanted_gpu(device), CpuEngine()
     if gpu is None:
         return Backend([cpu])
-    if find_spec("torch") is None:
-        return Backend([cpu], [f"This computer has a GPU ({gpu}) that is not in use. {_INSTALL}"])
+    if remedy := missing_software():
+        return Backend([cpu], [f"This computer has a GPU ({gpu}) that is not in use. {remedy}"])
     try:
         return Backend([*torch_engines("cuda"), cpu])
     except Exception as error:  # A broken installation fails in every way there is.
@@ -162,8 +169,8 @@ def describe_device(device: str = "auto") -> str:
     gpu, cpu = _wanted_gpu(device), CpuEngine().description
     if gpu is None:
         return cpu
-    if find_spec("torch") is None:
-        return f"{cpu}. The GPU ({gpu}) is not in use. {_INSTALL}"
+    if remedy := missing_software():
+        return f"{cpu}. The GPU ({gpu}) is not in use. {remedy}"
     return f"GPU ({gpu})"
 
 
@@ -232,8 +239,8 @@ def _wanted_gpu(device: str) -> str | None:
             "Check that nvidia-smi lists one and CUDA_VISIBLE_DEVICES allows it, "
             "or use --device cpu.",
         )
-    if device == "cuda" and find_spec("torch") is None:
-        raise InputError("--device cuda", f"using the GPU ({gpu}) needs torch", _INSTALL)
+    if device == "cuda" and (remedy := missing_software()):
+        raise InputError("--device cuda", f"using the GPU ({gpu}) needs torch with CUDA", remedy)
     return gpu
 
 

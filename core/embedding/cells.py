@@ -33,6 +33,12 @@ class Cells:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    def typical_size(self) -> float:
+        """The largest value of a middling event, judged from a few dozen; 0 without events."""
+        rows = self.order[self.bounds[0] :]
+        sizes = np.sort(np.abs(self.events[rows[:: 1 + len(rows) // 48]]).max(axis=1))
+        return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
+
     def pieces(self, size: int) -> Iterator[tuple[int, Ints]]:
         """Each cell that has events and their rows, in near-equal pieces of at most ``size``."""
         for cell in np.flatnonzero(np.diff(self.bounds)):

@@ -84,6 +84,6 @@ def _gram(embeddings: Floats, counts: ArrayLike | None) -> Floats:
 
 
 def _smallest_eigenvalue(matrices: Floats) -> Floats:
-    known = np.isfinite(matrices).all(axis=(-2, -1))
+    known = np.asarray(np.isfinite(matrices).all(axis=(-2, -1)))
     values = np.linalg.eigvalsh(np.where(known[..., None, None], matrices, 0))[..., 0]
     return np.where(known, np.maximum(values, 0), np.nan)[()]

@@ -1,7 +1,10 @@
-"""Whether this machine has an NVIDIA GPU, found out without importing torch."""
+"""Whether this machine has an NVIDIA GPU and can use it, found out without importing torch."""
 
 import os
+import re
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from shutil import which
 from subprocess import SubprocessError, run
 
@@ -17,6 +20,17 @@ def visible_gpu() -> str | None:
         return None
     # Under a batch system the listing may hold only the job's own GPUs, under other numbers.
     return names[int(first) if first.isdigit() and int(first) < len(names) else 0]
+
+
+def missing_software() -> str | None:
+    """What to install before a GPU can be used, if anything."""
+    torch = find_spec("torch")
+    if torch is None or torch.origin is None:
+        return 'Install the GPU extra: pip install "gatescope[gpu]".'
+    build = Path(torch.origin).with_name("version.py")
+    if build.exists() and re.search(r"^cuda\b.*= None", build.read_text(encoding="utf-8"), re.M):
+        return "The installed torch lacks CUDA: replace it with a CUDA build from pytorch.org."
+    return None
 
 
 @cache

@@ -92,7 +92,7 @@ def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins:
             for i in range(LANES):
                 slot = np.uint32(batch[np.uintp(row * LANES + i)])
                 bins[slot] += np.uint32(batch[np.uintp((_BATCH + row) * LANES + i)])
-    return furthest + 2
+    return int(furthest) + 2
 
 
 @njit(nogil=True)

@@ -3,6 +3,9 @@
 numba vectorises a simple loop by itself, but cannot be told to keep a block of sums in registers.
 These few operations are LLVM's portable vector instructions, which become AVX-512, AVX2 or NEON.
 They exist only inside compiled functions, and index C-ordered arrays as if flat, without checks.
+
+numba notices only changes to a cached kernel's own file. After editing what kernels import, here or
+in `kernel` or `binning`, delete the ``.nbi`` files in the ``__pycache__`` folders.
 """
 
 import operator
@@ -16,7 +19,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 def _lane_count() -> int:
     """Two registers' worth on x86 and four on ARM: four such sums hide the latency of an FMA."""
-    features = config.CPU_FEATURES
+    features = config.CPU_FEATURES  # type: ignore[attr-defined]
     if features is None:
         try:
             features = binding.get_host_cpu_features().flatten()

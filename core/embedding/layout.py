@@ -103,7 +103,7 @@ def _forces(
     points: Floats, neighbours: Ints, affinities: Floats, pull: Floats, push: Floats
 ) -> float:
     """Add attraction to ``pull`` and repulsion, times the returned normaliser, to ``push``."""
-    n, one, total = points.shape[1], np.float32(1), 0.0
+    n, one, total = points.shape[1], np.float32(1), np.float64(0)
     for i in range(n):
         x, y = points[0, i], points[1, i]
         along_x = along_y = closeness = np.float32(0)
@@ -117,7 +117,7 @@ def _forces(
             push[1, j] -= q * q * dy
         push[0, i] += along_x
         push[1, i] += along_y
-        total += 2.0 * closeness
+        total += 2 * np.float64(closeness)
         along_x = along_y = np.float32(0)
         for k in range(neighbours.shape[1]):
             other = neighbours[i, k]

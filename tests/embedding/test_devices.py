@@ -100,7 +100,7 @@ def test_cuda_without_a_gpu_is_refused(nvidia_smi):
 
 def test_a_gpu_without_the_extra_gets_a_hint(nvidia_smi, monkeypatch):
     nvidia_smi("T4\n")
-    monkeypatch.setattr(backends, "find_spec", lambda name: None)
+    monkeypatch.setattr(gpus, "find_spec", lambda name: None)
     backend = choose_backend("auto")
     assert not backend.on_gpu
     for text in backend.notes[0], describe_device("auto"):
@@ -110,9 +110,17 @@ def test_a_gpu_without_the_extra_gets_a_hint(nvidia_smi, monkeypatch):
         choose_backend("cuda")
 
 
+def test_a_torch_without_cuda_is_not_taken_for_a_gpu(nvidia_smi):
+    built_with_cuda = pytest.importorskip("torch").version.cuda is not None
+    nvidia_smi("T4\n")
+    assert describe_device("auto").startswith("GPU") == built_with_cuda
+    assert ("lacks CUDA" in describe_device("auto")) != built_with_cuda
+
+
 def test_auto_takes_the_gpu_engines_in_order(nvidia_smi, monkeypatch):
     pytest.importorskip("torch")
     nvidia_smi("T4\n")
+    monkeypatch.setattr(backends, "missing_software", lambda: None)
     monkeypatch.setattr(backends, "torch_engines", lambda device: torch_engines("cpu"))
     backend = choose_backend("auto")
     assert error(backend) < 1e-5
@@ -126,6 +134,7 @@ def test_a_broken_cuda_falls_back_with_a_note(nvidia_smi, monkeypatch):
         raise RuntimeError("The NVIDIA driver on your system is too old.\nPlease update it.")
 
     monkeypatch.setattr(pytest.importorskip("torch").cuda, "get_device_name", broken)
+    monkeypatch.setattr(backends, "missing_software", lambda: None)
     nvidia_smi("T4\n")
     backend = choose_backend("cuda")
     assert error(backend) < 1e-5
