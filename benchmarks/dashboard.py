@@ -1,7 +1,9 @@
 """How fast the dashboard answers, beside a bare Dash app that returns the same figures ready-made.
 
 Each step is a real key press in Chromium, timed until the last of its figures is painted. The
-cohorts are simulated, with 29 gated samples. Usage: ``python benchmarks/dashboard.py [EVENTS ...]``.
+cohorts are simulated, with 29 gated samples.
+
+Usage: ``python benchmarks/dashboard.py [EVENTS ...]``.
 """
 
 import logging
@@ -40,7 +42,8 @@ TIMER = """selectors => {
   window.timed = Promise.all([pressed, ...drawn]).then(([start]) => new Promise((done) =>
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)))));
 }"""
-FIGURE = "plot => JSON.parse(JSON.stringify({data: plot.data, layout: plot.layout}, (k, v) => k[0] === '_' ? undefined : v))"
+FIGURE = """({data, layout}) =>
+  JSON.parse(JSON.stringify({data, layout}, (key, value) => key[0] === "_" ? undefined : value))"""
 
 
 def timed_press(page: Any, focus: str, key: str, plots: list[str]) -> float:
@@ -76,35 +79,37 @@ def idle(tab: Tab) -> None:
 
 
 def measure(events: int, browser: Any) -> Iterator[list[str]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        with serving(write_demo(Path(scratch), events=events)) as server:
-            tab = Tab(browser, server)
-            tab.page.set_default_timeout(3600_000)
-            for name, page, view, focus, panels in CASES:
-                idle(tab.open(page, **view))
-                plots = [f'[data-panel="{page}/{panel}"] .js-plotly-plot' for panel in panels]
-                own, figures = [], []
-                for _ in range(STEPS):
-                    own.append(timed_press(tab.page, focus, "ArrowRight", plots))
-                    figures.append([tab.settle().page.eval_on_selector(p, FIGURE) for p in plots])
-                widths = [tab.page.eval_on_selector(plot, "p => p.clientWidth") for plot in plots]
-                with bare_dash(figures, widths) as address:
-                    tab.page.goto(address)
-                    tab.page.wait_for_selector(".main-svg")
-                    tab.page.wait_for_timeout(1500)
-                    bare_plots = [f"#g{n} .js-plotly-plot" for n in range(len(plots))]
-                    bare = [timed_press(tab.page, "#next", "Enter", bare_plots) for _ in own]
-                ours, theirs = statistics.median(own), statistics.median(bare)
-                ratio = ours / theirs
-                yield [
-                    name,
-                    f"{events:,}",
-                    f"{ours:.3f}",
-                    f"{theirs:.3f}",
-                    f"{ratio:.1f}×",
-                    verdict(ratio <= 3),
-                ]
-            tab.context.close()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        serving(write_demo(Path(scratch), events=events)) as server,
+    ):
+        tab = Tab(browser, server)
+        tab.page.set_default_timeout(3600_000)
+        for name, page, view, focus, panels in CASES:
+            idle(tab.open(page, **view))
+            plots = [f'[data-panel="{page}/{panel}"] .js-plotly-plot' for panel in panels]
+            own, figures = [], []
+            for _ in range(STEPS):
+                own.append(timed_press(tab.page, focus, "ArrowRight", plots))
+                figures.append([tab.settle().page.eval_on_selector(p, FIGURE) for p in plots])
+            widths = [tab.page.eval_on_selector(plot, "p => p.clientWidth") for plot in plots]
+            with bare_dash(figures, widths) as address:
+                tab.page.goto(address)
+                tab.page.wait_for_selector(".main-svg")
+                tab.page.wait_for_timeout(1500)
+                bare_plots = [f"#g{n} .js-plotly-plot" for n in range(len(plots))]
+                bare = [timed_press(tab.page, "#next", "Enter", bare_plots) for _ in own]
+            ours, theirs = statistics.median(own), statistics.median(bare)
+            ratio = ours / theirs
+            yield [
+                name,
+                f"{events:,}",
+                f"{ours:.3f}",
+                f"{theirs:.3f}",
+                f"{ratio:.1f}×",
+                verdict(ratio <= 3),
+            ]
+        tab.context.close()
 
 
 def main() -> None:

@@ -45,6 +45,7 @@ class _Worker:
         self.board = self.study.board
         self.status = Status()
         self.in_hand_since: float = 0
+        self.page = ""
         self.stage_began = (0.0, 0.0)
 
     def run(self) -> None:
@@ -74,7 +75,7 @@ class _Worker:
             self.options = wish["options"]
             request = replace(self.study.request, options=self.options)
             self.study = OpenStudy(request, self.study.root, self._progress)
-        view = View(wish["view"])
+        view, self.page = View(wish["view"]), wish["page"]
         try:
             if "action" in wish:
                 self.in_hand_since = float("inf")  # An action is not begun twice.
@@ -106,7 +107,10 @@ class _Worker:
             seconds_left=left,
             steps=steps,
         )
-        if step.checkpoint and any(since > self.in_hand_since for since, _ in self.board.wishes()):
+        newer = [wish for since, wish in self.board.wishes() if since > self.in_hand_since]
+        # Between checkpoints, stopping wastes work: only what nobody asked for gives way there.
+        elsewhere = not self.in_hand_since and any(wish["page"] != self.page for wish in newer)
+        if newer and (step.checkpoint or elsewhere):
             raise _Overtaken
 
     def _post(self, **changes: Any) -> None:

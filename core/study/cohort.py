@@ -101,7 +101,6 @@ class Cohort:
             self.key  # noqa: B018 (computed here, every copy shares it and all that it needs)
         variant = copy.copy(self)
         variant.settings = replace(self.settings, sigma=sigma)
-        variant._memo = {}
         vars(variant).pop("with_accepted", None)
         return variant
 
@@ -358,7 +357,7 @@ class Cohort:
         return self.results.get(kind, key, compute, stage)
 
     def memo(self, key: object, compute: Callable[[], Any]) -> Any:
-        """A small, quick result, kept for as long as nothing in the study changes."""
+        """A small, quick result that does not depend on σ, kept until the study changes."""
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..arrays import Floats
 from ..cytometry.compensation import Compensation, from_spillover
 from ..errors import InputError
-from ..formats.event_table import open_event_table
+from ..formats.event_table import EventTable, open_event_table
 from ..formats.events import EventSource
 from ..formats.fcs import open_fcs, spillover
 from .cache import digest, file_state
@@ -112,7 +112,8 @@ def _data_sets(name: str, folder: Path, sources: list[EventSource]) -> Iterable[
     for number, source in enumerate(sources, 1):
         suffix = f" #{number}" if len(sources) > 1 else ""
         file = source.path.relative_to(folder).as_posix()
-        gates = LabelColumn() if getattr(source, "labels", None) else None
+        labelled = isinstance(source, EventTable) and source.label_column is not None
+        gates = LabelColumn() if labelled else None
         yield Sample(name + suffix, file + suffix, source, file_state(source.path), gates)
 
 
