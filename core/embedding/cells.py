@@ -34,9 +34,10 @@ class Cells:
         return len(self.bounds) - 1
 
     def typical_size(self) -> float:
-        """The largest value of a middling event, judged from a few dozen; 0 without events."""
+        """The largest value of a middling finite event, judged from a few dozen; else 0."""
         rows = self.order[self.bounds[0] :]
         sizes = np.sort(np.abs(self.events[rows[:: 1 + len(rows) // 48]]).max(axis=1))
+        sizes = sizes[np.isfinite(sizes)]
         return float(sizes[(len(sizes) - 1) // 2]) if len(sizes) else 0.0
 
     def pieces(self, size: int) -> Iterator[tuple[int, Ints]]:
