@@ -9,10 +9,12 @@ from ..arrays import Bools, Floats
 from ..errors import InputError
 from ..formats.events import EventSource
 from .decisions import Decision, Decisions
+from .gate_index import GateIndex
 from .gate_sources import NO_GATES, GatePath, Gater, GateSource
 from .notes import Note
 from .samples import Sample
-from .survey import content_id
+from .standing import Standing
+from .survey import Survey, content_id
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,31 @@ class AcceptedGates:
         return replace(manual, paths=(*paths, *accepted), apply=apply, stored_counts=stored)
 
 
-def with_nodes(
+def with_accepted_nodes(
+    samples: Mapping[str, Sample],
+    accepted: Standing,
+    surveys: Mapping[str, Survey],
+    index: GateIndex,
+    decisions: Decisions,
+) -> tuple[dict[str, Sample], list[Note]]:
+    """The samples with the accepted nodes that still fit their files, and a note on the others."""
+    nodes: dict[str, dict[GatePath, Decision]] = {}
+    for (name, gate), decision in accepted.items():
+        if name in surveys:
+            path = index.paths.get(gate, tuple((decision.value or {})["path"]))
+            if gate in index.columns[name]:
+                path = surveys[name].paths[index.columns[name][gate]]  # as this sample spells it
+            nodes.setdefault(name, {})[path] = decision
+    result, notes = dict(samples), []
+    for name, own in nodes.items():
+        result[name], own_notes = _with_nodes(samples[name], own, decisions)
+        notes += own_notes
+    return result, notes
+
+
+def _with_nodes(
     sample: Sample, nodes: Mapping[GatePath, Decision], decisions: Decisions
 ) -> tuple[Sample, list[Note]]:
-    """The sample with the accepted nodes that still fit its file, and a note on the others."""
     usable, notes = [], []
     identity = content_id(sample.source)
     for path, decision in nodes.items():

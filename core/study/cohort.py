@@ -16,7 +16,7 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from ..embedding.sweep import bandwidth_grid
 from ..errors import InputError
-from .accepted import AcceptedGates, with_nodes
+from .accepted import AcceptedGates, with_accepted_nodes
 from .cache import Result, digest
 from .decisions import NODE, VERDICT, Decision
 from .embeddings import Features
@@ -32,9 +32,10 @@ from .scaling import asked_transforms, fit_and_save, saved_scalings
 from .selection import choose_markers, nothing_left
 from .settings import Settings
 from .space import Reader, Space
+from .standing import REJECTED as REJECTED
+from .standing import Standing, rejected_gates, standing
 from .survey import Survey, SurveyEntries, content_id, read_survey, run_survey
 
-REJECTED = "rejected"
 _GATING = "Reading and gating"
 
 
@@ -112,20 +113,14 @@ class Cohort:
     @cached_property
     def with_accepted(self) -> "Cohort":
         """The cohort in which accepted nodes are gates too; never the truth for an error."""
-        nodes: dict[str, dict[tuple[str, ...], Decision]] = {}
-        for (name, gate), decision in self.decided(NODE).items():
-            if name in self.surveys:
-                own = self.index.columns[name].get(gate)
-                path = self.index.paths.get(gate, tuple((decision.value or {})["path"]))
-                path = path if own is None else self.surveys[name].paths[own]
-                nodes.setdefault(name, {})[path] = decision
-        samples, notes = dict(self.selected), []
-        for name, accepted in nodes.items():
-            samples[name], own_notes = with_nodes(
-                samples[name], accepted, self.snapshot.store.decisions
-            )
-            notes += own_notes
-        return self._variant(samples, notes) if nodes else self
+        samples, notes = with_accepted_nodes(
+            self.selected,
+            self.decided(NODE),
+            self.surveys,
+            self.index,
+            self.snapshot.store.decisions,
+        )
+        return self._variant(samples, notes) if self.decided(NODE) else self
 
     def _variant(self, samples: Mapping[str, Sample], notes: Sequence[Note] = ()) -> "Cohort":
         return Cohort(self.snapshot, samples, self._whole or self, notes, self.settings)
@@ -223,20 +218,11 @@ class Cohort:
         missing = set(self.populations) - set(self.index.columns[sample]) if drawn else set()
         return missing | {gate for gate in self.populations if (sample, gate) in self.rejected}
 
-    def decided(self, kind: str) -> dict[tuple[str, str], Decision]:
+    def decided(self, kind: str) -> Standing:
         """The standing decisions of one kind, by sample and gate."""
-        return self.memo(("decided", kind), lambda: self._decided(kind))
-
-    def _decided(self, kind: str) -> dict[tuple[str, str], Decision]:
-        by_file = {sample.file: name for name, sample in self.snapshot.inventory.samples.items()}
-        standing, gates = {}, {}
-        for decision in self.snapshot.decisions:
-            if decision.kind == kind and not decision.undone:
-                if decision.population not in gates:
-                    gates[decision.population] = self.index.respell(decision.population)
-                sample = by_file.get(decision.file, decision.sample)
-                standing[sample, gates[decision.population]] = decision
-        return {key: decision for key, decision in standing.items() if decision.value is not None}
+        history = (decision for decision in self.snapshot.decisions if decision.kind == kind)
+        samples = self.snapshot.inventory.samples
+        return self.memo(("decided", kind), lambda: standing(history, samples, self.index))
 
     def decide(self, decisions: Iterable[Decision]) -> None:
         """Save decisions as one step that can be undone. They show in the next cohort opened."""
@@ -256,17 +242,8 @@ class Cohort:
 
     @cached_property
     def rejected(self) -> frozenset[tuple[str, str]]:
-        """Gates that serve as no reference: those rejected and not redrawn since, and all below."""
-        return frozenset(
-            (sample, below)
-            for (sample, gate), decision in self.decided(VERDICT).items()
-            if sample in self.surveys
-            and (value := decision.value or {}).get("verdict") == REJECTED
-            and value.get("fingerprint") == self.fingerprint(sample, gate)
-            and gate in self.index.paths
-            for below in self.gates
-            if below == gate or self.index.is_within(below, gate)
-        )
+        """The samples' gates that serve as no reference."""
+        return rejected_gates(self.decided(VERDICT), self.index, self.fingerprint)
 
     @cached_property
     def space(self) -> Space:

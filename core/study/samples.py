@@ -32,6 +32,7 @@ class Sample:
     gates: GateSource | None = None
     compensation: Compensation | None = None
     groups: tuple[str, ...] = ()
+    workspace_matrix: bool = False
 
     def compensated(self, raw: Floats) -> Floats:
         """Events as the file holds them, compensated."""

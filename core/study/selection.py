@@ -11,6 +11,7 @@ from ..cytometry.controls import control_reason
 from ..cytometry.panel import Panel, find_marker, match_panels
 from ..errors import InputError
 from ..formats.sheet import read_sheet
+from .compensations import compensation_notes
 from .discovery import Files
 from .lookup import Finder, not_found, resolve
 from .notes import Note, listing, skipped
@@ -97,6 +98,7 @@ def select(inventory: Inventory, settings: Settings) -> Selection:
         notes.append(Note("warning" if other_panel else "info", f"Set aside: {reason}.", (name,)))
     notes += [Note("warning", text) for text in panel.notes]
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
+    notes += compensation_notes(list(chosen.values()))
     return Selection(chosen, aside, panel, tuple(panels), tuple(notes))
 
 

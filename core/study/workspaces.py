@@ -69,7 +69,8 @@ def _about(name: str, level: Level, text: str) -> Note:
 def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -> Sample:
     gate_set = matching.gates[sample.name]
     groups = tuple(matching.groups.get(sample.name, ()))
-    sample = replace(sample, compensation=gate_set.compensation, groups=groups)
+    matrix = gate_set.compensation
+    sample = replace(sample, compensation=matrix, groups=groups, workspace_matrix=bool(matrix))
     if not gate_set.gates:
         notes.extend(Note("skipped", text, (sample.name,)) for text in gate_set.skipped)
         return sample

@@ -1,10 +1,12 @@
 """Finding samples, labels and the sheet in a folder."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from gatescope.core import CannotAnswer, InputError, Study
+from gatescope.core import CannotAnswer, InputError, Study, write_demo
 from support.studies import draw, notes_of, range_gates, write_labels, write_sample, write_study
 
 
@@ -32,6 +34,25 @@ def test_medians_are_of_compensated_values(tmp_path):
     write_labels(tmp_path / "a.labels.csv", labels)
     row = Study.open(tmp_path).gates(medians=True).set_index("population").loc["T"]
     assert row["median CD19"] == pytest.approx(np.median(events[labels == "T", 1]), abs=1e-5)
+
+
+def test_a_sample_without_the_others_compensation_gets_a_warning(tmp_path):
+    write_study(tmp_path, samples=1)
+    for name, spill in (("S2", 0.2), ("singular", 1)):
+        keywords = {"spillover": f"2,FL1-A,FL2-A,1,{spill},{spill},1"}
+        write_sample(tmp_path / f"{name}.fcs", draw(0)[0], keywords=keywords)
+    study = Study.open(tmp_path)
+    assert study.samples == ["S1", "S2"] and "singular.fcs" in notes_of(study, "skipped")
+    assert "S1: No compensation" in notes_of(study, "warning")
+
+
+def test_an_ungated_sample_that_misses_the_workspaces_corrected_matrix_gets_a_warning(tmp_path):
+    write_demo(tmp_path, samples=2, events=300)
+    assert "matrix" not in notes_of(Study.open(tmp_path), "warning")
+    workspace = next(tmp_path.glob("*.wsp"))
+    text = workspace.read_text(encoding="utf-8")
+    workspace.write_text(re.sub(r'(coefficient [^>]*value=")0\.0"', r'\g<1>0.02"', text), "utf-8")
+    assert "U01, U02, U03: Compensated with" in notes_of(Study.open(tmp_path), "warning")
 
 
 def test_names_take_as_much_of_the_path_as_makes_them_unique(tmp_path):
