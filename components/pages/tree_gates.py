@@ -29,6 +29,7 @@ _EXPORTS = {
     "anndata": "AnnData, for scanpy",
     "embeddings": "The gates' embeddings",
 }
+_OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
 _SHOWS_GATE = {"node": None, "refine": None}
 
 
@@ -116,9 +117,7 @@ def offer_panel(cohort: Cohort, view: View) -> Children:
             text,
         ]
         offers.append(row(html.Div(said, style={"flex": "1 1 400px"}), *actions))
-    return (
-        html.Div(offers, className="card", style={"display": "grid", "gap": 8}) if offers else None
-    )
+    return html.Div(offers, className="card", style=_OFFERS) if offers else None
 
 
 def export_panel(cohort: Cohort, view: View) -> Children:

@@ -20,7 +20,6 @@ from .discovery import EXPORT_MARK
 from .export_anndata import require_anndata, write_anndata
 from .export_embeddings import FILES, write_embedding_archive, write_embedding_tables
 from .export_labels import EventLabels, event_labels, exported_populations
-from .results import Progress
 from .survey import blocks
 from .tree_decisions import Choice, accepted_gates, open_proposals
 
@@ -82,7 +81,7 @@ def _write_samples(
     names, rows = exported_populations(cohort), []
     _write_legend(output, [])  # Marks the files as ours, should the work be cancelled.
     for done, (sample, path) in enumerate(zip(samples, paths, strict=True)):
-        cohort.results.progress(Progress("Exporting", sample, done / len(samples)))
+        cohort.report("Exporting", sample, done / len(samples))
         labels = event_labels(cohort, sample, proposals)
         path.parent.mkdir(parents=True, exist_ok=True)
         writers[kind](cohort, path, sample, labels)

@@ -89,7 +89,7 @@ def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> In
         kept = np.array([*(p if found.found else -1 for p, found in enumerate(proposals)), -1])
         labels = np.empty(cohort.selected[sample].source.n_events, np.int16)
         for start, events, cells in cohort.chunks(sample):
-            cohort.results.progress(Progress(stage, sample, start / len(labels)))
+            cohort.report(stage, sample, start / len(labels))
             labels[start : start + len(cells)] = np.where(
                 cells < 0, -1, kept[labeller.labels(events)]
             )

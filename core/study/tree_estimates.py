@@ -1,10 +1,11 @@
 """Each node's proportions and each population's nodes, by any of the methods."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..errors import CannotAnswer, InputError
 from ..tree import matching
 from ..tree.agreement import Agreement, node_agreement
@@ -12,6 +13,7 @@ from .bandwidth import current_sigma
 from .cohort import Cohort
 from .gate_embeddings import embed_samples, label_embeddings
 from .proposals import known_populations, labelling, require_references
+from .results import Value
 from .tree_data import leaf_counts, leaf_sums, sample_tree
 
 METHODS = ("auto", "rffm-soft", "rffm")
@@ -23,22 +25,19 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
 
     A population that no reference has is NaN.
     """
-    known = _known(cohort, sample, reference)
-    shares = np.full(
-        (sample_tree(cohort, sample).hierarchy.n_nodes, len(cohort.populations)), np.nan
-    )
+    known, tree = _known(cohort, sample, reference), sample_tree(cohort, sample)
+    shares = np.full((tree.hierarchy.n_nodes, len(cohort.populations)), np.nan)
+
+    def match() -> Floats:
+        references, ungated = _references(cohort, sample, reference)
+        return matching.matched_proportions(
+            _nodes(cohort, sample), references, soft=method == "rffm-soft", ungated=ungated
+        )
+
     if method == "auto":
-        expected = labelling(cohort, sample, reference).expected
-        shares[:, known] = sample_tree(cohort, sample).shares(expected)[:, known]
+        shares[:, known] = tree.shares(labelling(cohort, sample, reference).expected)[:, known]
     else:
-        nodes, (references, ungated) = (
-            _nodes(cohort, sample),
-            _references(cohort, sample, reference),
-        )
-        soft = method == "rffm-soft"
-        shares[:, known] = matching.matched_proportions(
-            nodes, references, soft=soft, ungated=ungated
-        )
+        shares[:, known] = _kept(cohort, sample, (method, reference), match)
     return _with_ungated(shares)
 
 
@@ -72,14 +71,23 @@ def chosen_nodes(cohort: Cohort, sample: str, rule: str, reference: str) -> list
         raise CannotAnswer(f"The hybrid rule needs gates drawn on {sample}. Choose another rule.")
     reference = "own" if rule == "hybrid" else reference
     known = _known(cohort, sample, reference)
-    nodes, references = _nodes(cohort, sample), _references(cohort, sample, reference)[0]
-    if rule == "hybrid":
+
+    def pick() -> Ints:
+        nodes, references = _nodes(cohort, sample), _references(cohort, sample, reference)[0]
+        if rule == "nearest":
+            return matching.nearest_nodes(nodes, references)
         scores = population_agreement(cohort, sample).f1[:, known]
-        picks = matching.hybrid_nodes(nodes, references, scores)
-    else:
-        picks = matching.nearest_nodes(nodes, references)
+        return matching.hybrid_nodes(nodes, references, scores)
+
+    picks = _kept(cohort, sample, (rule, reference), pick)
     picked = {population: (int(node),) for population, node in zip(known, picks, strict=True)}
     return [picked.get(population, ()) for population in range(len(cohort.populations))]
+
+
+def _kept(cohort: Cohort, sample: str, what: tuple[str, str], make: Callable[[], Value]) -> Value:
+    """A result at the present bandwidth, which the panels of a page then share."""
+    key = (what, cohort.key, sample_tree(cohort, sample).key, current_sigma(cohort))
+    return cohort.results.memory.get(key, make)
 
 
 def _with_ungated(shares: Floats) -> Floats:

@@ -14,6 +14,11 @@ from .tree_data import sample_tree
 from .tree_decisions import accepted_nodes
 from .tree_estimates import METHODS, chosen_nodes, node_proportions, observed_proportions
 
+_FALLBACKS = {
+    "own": "No other sample has gates, so labels and estimates come from this sample's own.",
+    None: "No sample has gates, so the nodes have no estimates.",
+}
+
 
 def usable_reference(cohort: Cohort, sample: str, reference: str) -> str | None:
     """``reference``; but the sample's own gates if it alone has any, and ``None`` if none has."""
@@ -76,7 +81,7 @@ def tree_table(
     node = order.repeat(len(names))
     parents = pd.array(hierarchy.parents[node], dtype="Int64")
     parents[node == hierarchy.root] = pd.NA
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "node": node,
             "parent": parents,
@@ -91,6 +96,8 @@ def tree_table(
             "reference": used or "",
         }
     )
+    table.attrs["notes"] = [] if used == reference else [_FALLBACKS[used]]
+    return table
 
 
 def _method(typed: str) -> str:
