@@ -61,7 +61,7 @@ def _region(gate: Element, region: Element, tube: _Tube) -> Shape:
     if kind == "POLYGON_REGION":
         vertices = tuple(zip(positions[0], positions[1], strict=True))
         return Polygon((axes[0], axes[1]), vertices, _GRID, truncated=True)
-    cells = np.floor(np.array(positions) * _GRID)
+    cells = np.floor(np.clip(positions, -1, 2) * _GRID)
     low, high = (
         tuple((cells.min(axis=1) / _GRID).tolist()),
         tuple(((cells.max(axis=1) + 1) / _GRID).tolist()),
