@@ -1,6 +1,7 @@
 """How samples differ on a marker: overlaid histograms, and each sample's median."""
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,7 @@ def histograms_figure(
 ) -> Figure:
     """Both sides' histograms on each of ``markers``, titled with its share of the difference."""
     places, height = subplots(len(markers), columns, row_height=130, gap=(0.03, 64))
-    looks = (
+    looks: tuple[dict[str, Any], ...] = (
         {"line": {"color": colour, "width": 2}, "fill": "tozeroy", "fillcolor": f"{colour}44"},
         {"line": {"color": INK, "width": 2, "dash": "dot"}},
     )
@@ -41,7 +42,7 @@ def histograms_figure(
         for name, side, look in zip(names, (contrast.first, contrast.second), looks, strict=True):
             smooth = np.convolve(side[row], [0.25, 0.5, 0.25], "same").round(5)
             curve = {"x": _CENTRES.round(4).tolist(), "y": smooth.tolist(), "xaxis": x, "yaxis": y}
-            legend = {"name": plain(name), "legendgroup": name, "showlegend": not suffix}
+            legend = {"name": plain(name), "legendgroup": plain(name), "showlegend": not suffix}
             traces.append({**curve, **look, **legend, "mode": "lines", "hoverinfo": "skip"})
     margin = {"l": 14, "r": 14, "t": 54, "b": 26}
     return figure(

@@ -104,6 +104,10 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
                 *steps,
                 html.Div(note, className="note", **note_of),
                 link("See how it was gated", page="samples", **selection),
+                link("Propose a replacement", page="tree", **selection)
+                if gate[1] in cohort.populations
+                and (finding["flagged"] or saved.standing == REJECTED)
+                else None,
             ),
         ],
         className="card verdict",

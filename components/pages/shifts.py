@@ -29,8 +29,8 @@ def _shifts(cohort: Cohort) -> list[FoundShift]:
     if shifts := found_shifts(cohort):
         return shifts
     raise CannotAnswer(
-        f"No group among these {len(cohort.samples)} samples differs from the rest beyond chance. "
-        "With few samples only a stark shift shows; any two groups can be compared below."
+        "No group of samples differs from the rest beyond chance. With few samples only a stark "
+        "shift shows. Any two groups can be compared below."
     )
 
 

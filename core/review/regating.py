@@ -42,8 +42,8 @@ def choose_peers(others: Ints, usable: Bools) -> Ints:
     """
     able = usable[others]
     needed = (able & (able.cumsum(axis=0) <= VOTERS // 2 + 1)).any(axis=1)
-    needed[:CANDIDATES] = True
-    return others[needed & able.any(axis=1)]
+    nearest = np.arange(len(others)) < CANDIDATES
+    return others[(nearest | needed) & able.any(axis=1)]
 
 
 def regate(

@@ -29,7 +29,14 @@ def check_table(cohort: Cohort, *, within: str | None = None) -> pd.DataFrame:
     within
         A column of the sample sheet. Samples are compared only with those of the same value.
     """
-    return findings(cohort, within=within).drop(columns="peers")
+    table = findings(cohort, within=within).drop(columns="peers")
+    table.attrs["notes"] = []
+    if unjudged := table["score"].isna().sum():
+        table.attrs["notes"].append(
+            f"{unjudged} of {len(table)} gates have no score: too few other samples have "
+            "enough events in them to judge by."
+        )
+    return table
 
 
 def findings(cohort: Cohort, *, within: str | None = None, latest: bool = False) -> pd.DataFrame:

@@ -1,0 +1,71 @@
+"""The pages' panels, without a browser, on studies that allow little."""
+
+from dataclasses import replace
+
+import pytest
+
+from gatescope.components.page import View
+from gatescope.components.pages import review, shifts
+from gatescope.components.pages.review_queue import queue
+from gatescope.core.errors import CannotAnswer
+from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.folder import Request, StudyFolder
+from gatescope.core.study.results import Pending
+from gatescope.core.study.review import check_table, flagged_gates
+from gatescope.core.study.review_verdicts import give_verdict
+from support.review import NK, B, make_sample, regated, write_study
+
+
+def opened(folder, *, compute=True, **options):
+    request = Request(folder, None, {"transform": "none", **options}, "cpu", None, False)
+    return Cohort(StudyFolder(request, compute=compute).snapshot())
+
+
+def answers(cohort, **view):
+    """For each panel that needs no embedding, why it cannot answer; empty where it can."""
+    found = {}
+    for page in (review.PAGE, shifts.PAGE):
+        for panel in page.panels:
+            try:
+                if panel.name not in ("map", "heatmap"):
+                    result = panel.render(cohort, View(view))
+                    getattr(result, "data", lambda: None)()
+            except CannotAnswer as reason:
+                found[f"{page.name}/{panel.name}"] = str(reason)
+    return found
+
+
+@pytest.fixture
+def folder(tmp_path):
+    samples = [make_sample(seed) for seed in range(5)]
+    samples[1] = regated(samples[1], {NK: False})
+    samples[4] = regated(
+        samples[4], {B: samples[4].membership[B] & (samples[4].events[:, 4] < 0.7)}
+    )
+    return write_study(tmp_path, samples)
+
+
+@pytest.mark.parametrize("markers", [None, ["CD19"]])
+def test_a_missing_gate_has_evidence_but_no_histograms(folder, markers):
+    found = answers(opened(folder, markers=markers), sample="S2", gate="NK")
+    assert "review/events" not in found and "review/gate" not in found
+    assert "holds no events in S2" in found["review/histograms"]
+
+
+def test_one_sample_is_too_few_but_its_gates_can_be_compared(tmp_path):
+    cohort = opened(write_study(tmp_path, [make_sample(0)]))
+    found = answers(cohort, second="sample:S1", first_gate="B", second_gate="NK")
+    assert "Too few samples" in found["review/gate"] and "Too few samples" in found["shifts/found"]
+    assert "shifts/histograms" not in found
+
+
+def test_the_queue_stays_open_while_a_rejection_is_scored(folder):
+    before = flagged_gates(opened(folder))
+    give_verdict(opened(folder), "S5", "B", "rejected")
+    server = opened(folder, compute=False)
+    with pytest.raises(Pending):
+        check_table(server)
+    assert flagged_gates(server) == before
+    found = queue(server, View())
+    assert found.view(found.current) == {"sample": "S2", "gate": "NK"}
+    assert replace(found, current=found.table.index[-1]).neighbour(1) is None
