@@ -85,8 +85,8 @@ def _options(study: OpenStudy) -> Children:
         for name in TITLES
         if study.request.options.get(name) is not None and (value := getattr(settings, name)) != ()
     ]
-    remark = " Saving a change to one of them ends its option."
-    text = ["These options of this run override the saved settings: ", *given, remark]
+    remark = " A change that you save here wins over them."
+    text = ["gatescope was started with options that override the saved settings: ", *given, remark]
     return html.Div(text, className="alert") if given else None
 
 
@@ -105,7 +105,9 @@ def _panel(
         try:
             return render(subject, view) if name.startswith(_step(view)) else None
         except InputError as error:
-            raise CannotAnswer("This shows once the problem above is put right.") from error
+            late = f"{error} A saved choice can be reset under All settings."
+            above = "This shows once the problem above is put right."
+            raise CannotAnswer(above if kind is FolderBlock else late) from error
 
     return kind(
         name=name, title=title, render=at_step, uses=("step", *uses), prefetch=False, **look

@@ -21,7 +21,7 @@ _MOST_FOLDERS = 200
 _MOST_ENTRIES = 5000
 _KINDS = {
     "FCS file": (".fcs", ".lmd"),
-    "workspace": (".wsp",),
+    "FlowJo file": (".wsp",),
     "table": (".csv", ".tsv", ".parquet"),
 }
 

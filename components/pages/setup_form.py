@@ -45,7 +45,7 @@ class Form:
     def save(self, action: str, remark: str = "", *others: Children) -> Children:
         """The Save button. Make it after the inputs."""
         save = button("Save", action, argument=self.shown, primary=True)
-        return html.Div(row(save, *others, muted(remark)), className="save")
+        return foot(save, *others, muted(remark))
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,11 @@ def without(saved: Iterable[str], names: Iterable[str], find: Finder) -> list[st
 def section(title: str, hint: str, *content: Children) -> Children:
     """A part of a form, under its own heading."""
     return html.Div([html.H3(title), muted(hint) if hint else None, *content], className="part")
+
+
+def foot(*content: Children) -> Children:
+    """A row of buttons that stays in view below a long form."""
+    return html.Div(row(*content), className="save")
 
 
 def table(titles: Iterable[Children], rows: Iterable[Children]) -> Children:

@@ -47,8 +47,9 @@ def layouts(snapshot: Snapshot) -> list[Layout]:
 
 
 def row_names(found: list[Layout]) -> list[str]:
-    """Every marker once, those that the panel in use shares first; then the skipped channels."""
+    """Every marker once, those of the panel in use first; then the skipped channels."""
     names = [
+        *found[0].panel.default_markers,
         *found[0].panel.markers,
         *(marker for layout in found for marker in layout.markers),
         *(channel.name for layout in found for channel in layout.skipped),

@@ -25,7 +25,7 @@ def populations(cohort: Cohort, view: View) -> Children:
     for gate, path in index.paths.items():
         own = [count[gate] for count in counts if gate in count]
         where = f", in {len(own)} of {len(counts)} samples" if len(own) < len(counts) else ""
-        labels[gate] = f"{_INDENT * (len(path) - 1)}{path[-1]} · {median(own):,.0f} events{where}"
+        labels[gate] = f"{_INDENT * (len(path) - 1)}{path[-1]} ({median(own):,.0f}{where})"
     automatic = button("Choose automatically", "reset", argument="populations", disabled=not chosen)
     return [
         section(
@@ -35,7 +35,7 @@ def populations(cohort: Cohort, view: View) -> Children:
         ),
         section(
             "Chosen by you" if chosen else "Chosen automatically: the deepest that do not overlap",
-            "Tick gates that do not overlap. Each count is the median of the samples.",
+            "Tick gates that do not overlap. In brackets, the events in a typical sample.",
             form.ticks("populations", labels, cohort.populations),
             note_list(cohort.partition.notes),
         ),

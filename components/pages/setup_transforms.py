@@ -12,10 +12,10 @@ from ...core.study.cohort import Cohort
 from ...core.study.scaling import asked_transforms, saved_scalings
 from ...core.study.selection import choose_markers
 from ..page import Children, Outcome, Press, View
-from ..widgets import button, muted, note_list, row
+from ..widgets import button, muted, note_list
 from ..workbench import OpenStudy
 from .setup_checks import saving
-from .setup_form import Edits, Form, cells, named, table
+from .setup_form import Edits, Form, cells, foot, named, table
 
 _KINDS = {"auto": "Automatic", "logicle": "Logicle", "asinh": "Arcsinh", "none": "None (linear)"}
 _SPELLINGS = {"arcsinh": "asinh", "linear": "none"}
@@ -37,9 +37,9 @@ def transforms(study: OpenStudy, view: View) -> Children:
 
     rows = [line("All but scatter", "", settings.transform, _KINDS)]
     for marker in choose_markers(snapshot.selection, settings)[0]:
-        usual = "As for scatter: linear" if is_scatter(marker) else "As for all"
+        usual = "Linear, as scatter" if is_scatter(marker) else "As for all"
         rows.append(line(marker, marker, own.get(marker, ""), {"": usual, **_KINDS}))
-    remark = "Arcsinh needs its cofactor, such as 5. Logicle takes T,W,M,A, or nothing."
+    remark = "Numbers: a cofactor for Arcsinh; T,W,M,A or nothing for Logicle."
     return [table(("Marker", "Transform", "Numbers"), rows), form.save("transforms", remark)]
 
 
@@ -48,9 +48,9 @@ def in_use(cohort: Cohort, view: View) -> Children:
     return [
         table(("Marker", "Transform in use", "0 stands for", "1 stands for"), rows),
         note_list(scaling_notes(cohort)),
-        row(
+        foot(
             button("Fit the scaling again", "refit"),
-            muted("To the samples that are analysed now. Distances and scores will change."),
+            muted("To today's samples. Distances and scores will change."),
         ),
     ]
 
