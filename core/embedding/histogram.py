@@ -22,7 +22,7 @@ from .binning import (
     to_steps,
 )
 from .kernel import ROWS, Panels, add_direct, aligned_zeros, gather, project, wave
-from .lanes import LANES, add_to, fma, load, load_one, splat, store
+from .lanes import LANES, add_to, fma, load, load_one, rint, splat, store
 
 _BATCH = 16
 
@@ -76,10 +76,10 @@ def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins:
         size = count - first if count - first < _BATCH else _BATCH
         for row in range(0, size, ROWS):
             a, b, c, d = project(block, (first + row) * markers, markers, markers, panels, at)
-            store(batch, row * LANES, a)
-            store(batch, (row + 1) * LANES, b)
-            store(batch, (row + 2) * LANES, c)
-            store(batch, (row + 3) * LANES, d)
+            store(batch, row * LANES, rint(a))
+            store(batch, (row + 1) * LANES, rint(b))
+            store(batch, (row + 2) * LANES, rint(c))
+            store(batch, (row + 3) * LANES, rint(d))
         # Whatever can be vectorised is done apart, which leaves the scalar loop one addition.
         for i in range(size * LANES):
             position = batch[i]

@@ -131,7 +131,7 @@ class _Sweep:
 
     def waves(self, block: torch.Tensor, centre: Floats, used: int) -> torch.Tensor:
         """Σcos and Σsin (sigmas × 2 × directions) of events given in steps from ``centre``."""
-        positions = (self._projection @ block.T).long()
+        positions = (self._projection @ block.T).round_().long()
         bins = positions.new_zeros((len(positions), 2 * used))
         numbers = (positions >> FRACTION_BITS).add_(used)
         bins.scatter_add_(1, numbers, positions.bitwise_and_(STEPS - 1).add_(ONE_EVENT))

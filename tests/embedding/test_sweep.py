@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import ndtri
 
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
@@ -41,6 +42,16 @@ def test_events_piled_on_one_point_are_the_worst_case(backend):
 
 def test_a_cell_with_nothing_near_its_centre(backend):
     assert errors(*clusters([200], 5, spread=50), 1, backend=backend).max() < 4e-3
+
+
+def test_binning_has_no_bias_that_a_huge_diffuse_cell_would_show(backend):
+    """Evenly spread events have almost no noise, like many millions drawn at random."""
+    events = np.zeros((30_000, 5), np.float32)
+    events[:, 0] = ndtri((np.arange(len(events)) + 0.5) / len(events)) * 0.2
+    cells, directions = np.zeros(len(events), int), np.ones((3, 5))
+    found = sweep_sums(events, cells, 1, directions, GRID, backend)[:, 0]
+    right = exact_sums(events, cells, 1, directions, GRID[0])
+    assert np.linalg.norm(found - right) / len(events) < 1e-6
 
 
 def test_a_cell_of_several_pieces():
