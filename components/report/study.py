@@ -1,0 +1,143 @@
+"""The report on what was loaded, the counts, and the gates seen together."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from ...core.study.attention import cohort_notes, scaling_notes
+from ...core.study.bandwidth import current_sigma, curve_notes, curves, suggested_bandwidth
+from ...core.study.cohort import Cohort
+from ...core.study.counts import count_differs, gates_table
+from ...core.study.distances import require_gates
+from ...core.study.notes import Note, merged
+from ..figures.counts import strip_figure
+from ..figures.theme import gate_colours
+from ..page import View
+from ..pages.bandwidth import curve_chart
+from ..pages.distances import thumbnails_chart
+from ..pages.gate_map import map_chart
+from .parts import (
+    Facts,
+    Group,
+    Notes,
+    Part,
+    Picture,
+    Table,
+    Text,
+    counted,
+    finding,
+    percent,
+    picture,
+    wide_tables,
+    words,
+)
+
+_MOST_SHEET_COLUMNS = 5
+
+
+def loaded(cohort: Cohort) -> Iterator[Part]:
+    notes = [
+        _local(cohort, note) for note in merged([*cohort_notes(cohort), *scaling_notes(cohort)])
+    ]
+    events = sum(survey.n_events for survey in cohort.surveys.values())
+    skipped = sum(note.level == "skipped" for note in notes)
+    aside = cohort.snapshot.selection.set_aside
+    yield finding(
+        f"{counted(len(cohort.samples), 'sample')} with {counted(events, 'event')}; "
+        f"{len(cohort.gated)} with gates."
+        + (f" {counted(len(aside), 'sample')} set aside." if aside else "")
+        + (" Some files or gates were skipped." if skipped else " Nothing was skipped.")
+    )
+    origins = (gates.origin for name in cohort.gated if (gates := cohort.selected[name].gates))
+    sources = (Path(origin).name if Path(origin).is_absolute() else origin for origin in origins)
+    populations = ", ".join(cohort.index.short[gate] for gate in cohort.populations)
+    yield Facts(
+        {
+            "Markers": ", ".join(cohort.markers),
+            "Gates from": ", ".join(dict.fromkeys(sources)) or "nowhere",
+            "Populations": populations or "none",
+            "Within": cohort.partition.parent or "all events",
+        }
+    )
+    if notes:
+        yield Group("Skipped, doubtful or assumed", [Notes(notes)])
+    sheet = cohort.sheet.iloc[:, :_MOST_SHEET_COLUMNS]
+    rows = [
+        (name, f"{survey.n_events:,}", str(len(survey.paths)), *sheet.loc[name])
+        for name, survey in cohort.surveys.items()
+    ]
+    titles = ["Sample", "Events", "Gates", *map(str, sheet.columns)]
+    yield Group("Samples", [Table(titles, rows, ("Events", "Gates"))])
+
+
+def counts(cohort: Cohort) -> Iterator[Part]:
+    shown = cohort.with_accepted
+    require_gates(shown)
+    table, short = gates_table(shown), shown.index.short
+
+    def wide(values: pd.Series) -> pd.DataFrame:
+        cells = table.assign(cell=values).pivot(index="sample", columns="population", values="cell")
+        return cells.reindex(index=list(shown.gated), columns=list(shown.gates))
+
+    figure = strip_figure(
+        wide(table["percent_of_parent"]),
+        short,
+        gate_colours(cohort),
+        title="% of parent",
+        log=False,
+        groups=None,
+        selected="",
+    )
+    yield Picture(figure, "Each dot is one sample's gate.")
+    automatic = " A star marks an automatic gate." * bool(table["automatic"].any())
+    yield Text(f"Events, and their share of the parent. A dash is a missing gate.{automatic}")
+    cells = [
+        f"{row.count:,}{'*' * row.automatic} ({percent(row.percent_of_parent / 100)})"
+        for row in table.itertuples()
+    ]
+    yield from wide_tables(wide(pd.Series(cells, table.index)), short)
+    if len(far := table[count_differs(table)]):
+        titles = ["Sample", "Gate", "Here", "In the workspace"]
+        rows = [
+            (row.sample, short[row.population], f"{row.count:,}", f"{row.stored_count:,}")
+            for row in far.itertuples()
+        ]
+        title = "Counts that differ from the workspace's by over 2%"
+        yield Group(title, [Table(titles, rows, titles[2:])])
+
+
+def bandwidth(cohort: Cohort) -> Iterator[Part]:
+    chart, suggested = curve_chart(cohort, View()), suggested_bandwidth(cohort)
+    how = f"chosen by hand; the curves suggest {suggested.sigma:g}"
+    how = how if cohort.settings.sigma else "the median of the samples' own best"
+    yield finding(f"σ = {current_sigma(cohort):g}, {how}.")
+    caption = "Higher is better. The pooled curve is in colour, and each sample's in grey."
+    yield picture(chart, caption)
+    yield Notes(merged([*suggested.notes, *curve_notes(cohort, curves(cohort))]))
+
+
+def gate_map(cohort: Cohort) -> Iterator[Part]:
+    chart = map_chart(cohort, View())
+    yield picture(
+        chart,
+        "Each point is one sample's gate, and gates that hold similar cells lie together (t-SNE). "
+        f"Gaps between islands mean little. {words(chart.caption)}",
+    )
+
+
+def distances(cohort: Cohort) -> Iterator[Part]:
+    yield picture(
+        thumbnails_chart(cohort, View(), columns=5),
+        "Distances between the samples, in order of name, with a colour scale for each gate. Dark "
+        "is alike. A bright cross is one odd sample, and a block is a batch.",
+    )
+
+
+def _local(cohort: Cohort, note: Note) -> Note:
+    """The note with paths from the study's folder: a reader has no use for the author's disk."""
+    prefix = f"{cohort.snapshot.request.folder}{os.sep}"
+    subjects = tuple(subject.removeprefix(prefix) for subject in note.subjects)
+    return replace(note, text=note.text.replace(prefix, ""), subjects=subjects)
