@@ -79,16 +79,19 @@ def main() -> None:
     print(f"Peak memory besides the events: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
     tracemalloc.stop()
 
-    some = events[:100_000]
-    timed("100,000 events: leaves", lambda: tree.assign(some))
+    some = events[-20_000:]
+    timed("20,000 of them: leaves", lambda: tree.assign(some))
     exact = timed(
-        "100,000 events: SciPy's k-d tree",
+        "20,000 of them: SciPy's k-d tree",
         lambda: KDTree(tree.landmarks.points).query(some, workers=-1)[1],
     )
-    same = (tree.landmark_leaves[exact] == leaves[: len(some)]).mean()
+    same = (tree.landmark_leaves[exact] == leaves[-len(some) :]).mean()
     print(f"Events in the leaf of their very nearest landmark: {same:.1%}")
     hierarchy = tree.hierarchy
     counts = hierarchy.sum_up(count_by_leaf(leaves, kinds, hierarchy.n_leaves, len(SHARES)))
+    main_kind = counts.argmax(axis=1)
+    alike = (main_kind[tree.landmark_leaves[exact]] == main_kind[leaves[-len(some) :]]).mean()
+    print(f"Events in a leaf of the same population as that one: {alike:.2%}")
     rare = node_agreement(counts, counts.sum(axis=1)).f1[:, -1].max()
     print(f"Best F1 for the population of {SHARES[-1]:.2%}: {rare:.3f}")
 

@@ -46,7 +46,8 @@ def best_f1_heatmap(table: pd.DataFrame, names: Mapping[str, str]) -> Figure:
             "opacity": [float(under) for under in low],
         },
         "text": [
-            f'<span style="fill:{_ink(score)}">{text.removeprefix("0")}</span>' * numbered
+            f'<span style="fill:{_ink(score)};stroke:none">{text.removeprefix("0")}</span>'
+            * numbered
             for score, text in zip(table["best_f1"], texts, strict=True)
         ],
         "textfont": {"size": 10},

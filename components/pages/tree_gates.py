@@ -90,10 +90,13 @@ def offer_panel(cohort: Cohort, view: View) -> Children:
     proposals = dict(zip(cohort.populations, labelling(cohort, sample).proposals, strict=True))
     offers = []
     for (flagged, gate), reason in flagged_gates(cohort).items():
-        if flagged != sample or gate in shown.accepted or gate not in proposals:
+        if flagged != sample or gate in shown.accepted:
             continue
-        nodes, actions = proposals[gate].nodes, []
+        nodes = proposals[gate].nodes if gate in proposals else ()
+        actions = [go("Choose a node", gate=gate, **_SHOWS_GATE)]
         text = "The other samples' gates point to no node that could replace it."
+        if gate not in proposals:
+            text = "Nodes are proposed only for populations, and this gate is not one."
         if nodes:
             cluster, total = nodes_cluster(cohort, sample, nodes), cohort.counts(sample)[gate]
             text = (

@@ -71,11 +71,11 @@ def run_leaf_sums(
     if saved is None:
         raise InputError(tree.path, "was removed while it was in use", "Try again.")
     backend, directions, n_leaves = choose_backend(device), features.directions, len(saved["sizes"])
-    sums = np.zeros((n_leaves, len(sigmas), features.features))
+    sums = np.zeros((n_leaves, len(sigmas), features.features), np.float32)
     for start, events, _ in reader.chunks(features.space):
         leaves = saved["leaves"][start : start + len(events)]
         sums += sweep_sums(events, leaves, n_leaves, directions, sigmas, backend)
-    entry.save({array_name(s): sums[:, at].astype(np.float32) for at, s in enumerate(sigmas)})
+    entry.save({array_name(s): sums[:, at] for at, s in enumerate(sigmas)})
 
 
 def _usable(events: Floats, cells: Ints) -> Floats:

@@ -13,6 +13,7 @@ from .tomato import join_islands, log_density, tomato
 
 GRAPH_NEIGHBOURS = 7
 DENSITY_NEIGHBOURS = 10
+SHORTLIST_NEIGHBOURS = 24
 MAX_LEAVES = 500
 LANDMARKS_A_CELL = 128
 
@@ -41,7 +42,7 @@ def grow_tree(
     """Estimate the density at the landmarks and cluster them with ToMATo."""
     points = landmarks.points
     centres, cells, _ = coarse_cells(points, -(-len(points) // LANDMARKS_A_CELL))
-    k = min(max(graph_neighbours, density_neighbours), len(points))
+    k = min(max(graph_neighbours, density_neighbours, SHORTLIST_NEIGHBOURS), len(points))
     neighbours, squared = nearest_neighbours(points, k, cells)
     density = log_density(
         squared[:, :density_neighbours],
