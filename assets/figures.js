@@ -9,17 +9,19 @@ window.gatescope = window.gatescope || {};
     return Object.fromEntries(rules.map(([key, rule]) => [key, rule?.by ? rule.values[places[rule.by]] ?? null : rule]));
   }
 
+  const listeners = {
+    plotly_click: ({ points }) => app.setView(selection(points[0])),
+    plotly_hover: ({ points }) => document.body.classList.toggle("points", Boolean(points[0].data.meta?.select)),
+    plotly_unhover: () => document.body.classList.remove("points"),
+  };
+
   document.addEventListener("pointerover", (event) => {
     const plot = event.target.closest(".js-plotly-plot");
-    if (!plot?.on || plot.listeners("plotly_click").includes(follow)) return;
-    plot.on("plotly_click", follow);
-    plot.on("plotly_hover", ({ points }) => plot.classList.toggle("points", Boolean(points[0].data.meta?.select)));
-    plot.on("plotly_unhover", () => plot.classList.remove("points"));
+    for (const [name, listener] of plot?.on ? Object.entries(listeners) : []) {
+      plot.removeListener(name, listener);
+      plot.on(name, listener);
+    }
   });
-
-  function follow({ points }) {
-    app.setView(selection(points[0]));
-  }
 
   // A figure with `layout.meta.drag` sets a key of the view to the step nearest the pointer.
   document.addEventListener(

@@ -1,6 +1,5 @@
 """The Dash application."""
 
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from .guard import install_guard
 from .jobs.manager import SpawningManager
 from .jobs.worker import orders_for
 from .shell import layout
+from .upload import install_upload
 from .workbench import Workbench
 
 
@@ -52,9 +52,6 @@ def create_dashboard(
             abort(404)
         return send_from_directory(folder, name, as_attachment=True)
 
-    with suppress(ImportError):
-        from .upload import install_upload
-
-        install_upload(app.server, bench)
+    install_upload(app.server, bench)
     install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
     return app, manager

@@ -24,6 +24,10 @@ def retry(text: str, label: str = "Try again") -> Children:
     return [html.P(text), button(label, "resume")]
 
 
+def no_study(error: InputError) -> Children:
+    return [html.P(str(error)), link("Open another folder", page="setup", study=None)]
+
+
 def refusal(error: InputError) -> Children:
     if isinstance(error, WorkspaceChoice):
         return [

@@ -35,6 +35,9 @@ class Painter:
         view = panel.own_view(whole_view)
         try:
             study = self._bench.study(view)
+        except InputError as error:
+            return Drawn("message", message=messages.no_study(error))
+        try:
             if isinstance(panel, FolderBlock):
                 return Drawn("ready", panel.render(study, view))
             name = json.dumps([page.name, panel.name, view])

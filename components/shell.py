@@ -23,24 +23,24 @@ def layout() -> Children:
         html.A(page.title, href=f"/{page.name}", **_data(view={"page": page.name}, page=page.name))
         for page in PAGES.values()
     ]
-    header = [
-        html.Div([html.Img(src="/assets/icon.svg", alt=""), "gatescope"], className="brand"),
-        html.Div(id="study-heading", className="row"),
-        button("Report", "report"),
-        html.Button("Light / dark", className="button", **_data(theme="toggle")),
-    ]
     job = [
         html.Span(id="job-text"),
         html.Progress(id="job-progress", max="1"),
         button("Cancel", "cancel"),
         button("Resume", "resume"),
     ]
+    header = [
+        html.Div([html.Img(src="/assets/icon.svg", alt=""), "gatescope"], className="brand"),
+        html.Div(id="study-heading", className="row"),
+        html.Div(job, id="job", role="status"),
+        button("Report", "report"),
+        html.Button("Light / dark", className="button", **_data(theme="toggle")),
+    ]
     body = [
         html.A("Skip to the page", href="#content", className="skip"),
         html.Header(header),
         html.Nav([*tabs, html.Div(id="device")], **_aria(label="Pages")),
         html.Main(id="content", tabIndex=-1),
-        html.Div(job, id="job", className="row", role="status"),
         html.Div(id="toast", role="alert"),
         *(dcc.Store(id=name) for name in _STORES),
     ]

@@ -108,8 +108,8 @@ class _Worker:
             steps=steps,
         )
         newer = [wish for since, wish in self.board.wishes() if since > self.in_hand_since]
-        # Between checkpoints, stopping wastes work: only what nobody asked for gives way there.
-        elsewhere = not self.in_hand_since and any(wish["page"] != self.page for wish in newer)
+        # Between checkpoints, stopping wastes work: only another page is worth that.
+        elsewhere = any(wish["page"] != self.page for wish in newer)
         if newer and (step.checkpoint or elsewhere):
             raise _Overtaken
 

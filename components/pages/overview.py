@@ -81,15 +81,16 @@ def _shifts(cohort: Cohort) -> list[Children]:
         return [html.Li([badge("Shifts"), str(reason)])]
     if shifts.empty:
         return [html.Li([badge("Shifts", "good"), "No group of samples differs beyond chance."])]
-    markers = ", ".join(dict.fromkeys(shifts["marker"]))
-    return [
-        html.Li(
-            [
-                badge("Shift", "warning"),
-                link(f"Groups of samples differ in {markers}", page="shifts"),
-            ]
-        )
-    ]
+    items = []
+    for number, rows in shifts.groupby("shift"):
+        text = f"{len(rows['samples'].iloc[0].split(';'))} samples differ in {', '.join(rows['marker'])}"
+        cause = rows["explained_by"].iloc[0]
+        said = [
+            link(text, page="shifts", shift=str(number)),
+            f": goes with {cause}" if cause else "",
+        ]
+        items.append(html.Li([badge("Shift", "warning"), html.Span(said)]))
+    return items
 
 
 def _measures(cohort: Cohort) -> dict[str, str]:

@@ -356,7 +356,11 @@ class Cohort:
         self.results.ensure(_GATING, run_survey, tasks)
 
         def load(name: str) -> Survey | InputError:
-            return read_survey(self.results.load(_GATING, run_survey, name, tasks[name]))
+            result = self.results.load(_GATING, run_survey, name, tasks[name])
+            if 0 < (result.get("out of reach at") or 0) < self.results.opened:
+                tasks[name].entry.path.unlink(missing_ok=True)
+                result = self.results.load(_GATING, run_survey, name, tasks[name])
+            return read_survey(result)
 
         memory = self.results.memory
         return {name: memory.get(task.entry, partial(load, name)) for name, task in tasks.items()}

@@ -1,9 +1,10 @@
 """Fetching a result from memory or the cache, or computing it."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -82,6 +83,7 @@ class Results:
     compute: bool = True
     scheduler: str | None = None
     progress: Callable[[Progress], None] = lambda progress: None
+    opened: float = field(default_factory=time.time)
 
     def get(self, kind: str, key: object, compute: Callable[[], Result], stage: str) -> Result:
         """The result of ``compute``, which runs only if nothing is cached under ``key``."""
@@ -150,4 +152,6 @@ def _size(value: object) -> int:
         value = list(value.values())
     elif hasattr(value, "__dataclass_fields__"):
         value = list(vars(value).values())
-    return 100 + (sum(map(_size, value)) if isinstance(value, list | tuple) else 0)
+    if not isinstance(value, list | tuple) or not value:
+        return 100
+    return len(value) * _size(value[0]) if len(value) > 50 else sum(map(_size, value))

@@ -5,6 +5,7 @@ is a sum of cells.
 """
 
 import hashlib
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -90,7 +91,10 @@ def run_survey(sample: Sample, entries: SurveyEntries) -> None:
         summary, cells = _gate(sample.source, _open_gates(sample))
         preview = _preview(sample.source, cells, summary["cell_counts"])
     except InputError as error:
-        entries.summary.save({"refused": [error.source, error.cause, error.remedy]})
+        # A file that was only out of reach may be back at the next start, with nothing else changed.
+        passing = time.time() if isinstance(error.__cause__, OSError) else None
+        refusal = [error.source, error.cause, error.remedy]
+        entries.summary.save({"refused": refusal, "out of reach at": passing})
         return
     entries.cells.save({"cells": cells})
     entries.preview.save(preview)

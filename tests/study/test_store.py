@@ -103,6 +103,21 @@ def test_with_a_store_or_a_read_only_folder_nothing_is_written_beside_the_data(t
     assert contents(folder) == before
 
 
+def test_a_sample_that_was_out_of_reach_is_tried_again_at_the_next_start(tmp_path, monkeypatch):
+    write_study(tmp_path)
+    read = FcsData.read
+
+    def blink(source, start, stop):
+        if source.path.name == "S2.fcs":
+            raise InputError(source.path, "cannot be opened", "Try again.") from OSError()
+        return read(source, start, stop)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FcsData, "read", blink)
+        assert Study.open(tmp_path).samples == ["S1", "S3"]
+    assert Study.open(tmp_path).samples == ["S1", "S2", "S3"]
+
+
 def test_a_newer_store_is_refused_untouched(tmp_path):
     write_study(tmp_path)
     analyse(tmp_path)

@@ -1,0 +1,129 @@
+"""A new user's whole path through the dashboard, in Chromium, on a simulated cohort."""
+
+import io
+import json
+import tomllib
+
+import pandas as pd
+import pytest
+
+from gatescope.core import Study, write_demo
+from support.dashboard import serving, visiting
+from support.studies import range_gates, write_study
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("root")
+    write_demo(folder / "demo", samples=8, events=3000)
+    write_study(folder / "rivals", events=200)
+    for name, low in (("first.xml", 1), ("second.xml", 2)):
+        range_gates(folder / "rivals" / name, [("High", None, "FL1-A", low, 9)])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(root):
+    with serving(root / "rivals") as started:
+        yield started
+
+
+def menu(tab, title):
+    tab.page.get_by_role("link", name=title, exact=True).click()
+    return tab.settle()
+
+
+def downloaded(tab, locator):
+    with tab.page.expect_download() as download:
+        locator.click()
+    return download.value.path().read_bytes()
+
+
+def click_at(tab, locator, across, down):
+    locator.scroll_into_view_if_needed()
+    box = locator.bounding_box()
+    place = box["x"] + across * box["width"], box["y"] + down * box["height"]
+    tab.page.mouse.move(*place, steps=3)
+    tab.page.wait_for_timeout(150)
+    tab.page.mouse.click(*place)
+    return tab.settle()
+
+
+def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, root):
+    demo = root / "demo"
+    with visiting(browser, server) as tab:
+        assert tab.open("overview").text().count("Which workspace") == 1
+        assert "second.xml" in tab.press("second.xml").toast("Using").panel("loaded").inner_text()
+
+        menu(tab, "Set-up").page.get_by_role("button", name="demo", exact=True).click()
+        tab.settle().press("Open this folder").page.wait_for_url("**study=demo**")
+        menu(tab, "Overview").page.locator("header", has_text="Simulated data").wait_for()
+        table = pd.read_csv(
+            io.BytesIO(downloaded(tab, tab.page.get_by_text("Download this table")))
+        )
+        expected = Study.open(demo).gates()
+        assert table.iloc[0, 1:].tolist() == pytest.approx(
+            expected.query("sample == 'P01'")["percent_of_parent"].tolist()
+        )
+
+        click_at(menu(tab, "Bandwidth"), tab.panel("curves").locator(".nsewdrag"), 0.4, 0.05)
+        sigma = tab.view["sigma"]
+        assert f"σ = {sigma}" in menu(tab, "Distances").panel("heatmap").inner_text()
+        tab.page.locator("header").get_by_role("button", name="Save").click()
+        tab.toast("Saved")
+        assert tomllib.loads((demo / "gatescope.toml").read_text())["sigma"] == float(sigma)
+
+        click_at(tab, tab.panel("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
+        assert (tab.view["sample"], tab.view["other"]) == ("P02", "P05")
+        tab.press("see their events").settle().page.keyboard.press("ArrowRight")
+        tab.settle().page.reload()
+        assert "P03: all events" in tab.settle().text() and "P05: all events" in tab.text()
+
+        menu(tab, "Overview").panel("attention").get_by_role("button", name="Plasma cells").click()
+        assert "like B cells" in tab.settle().panel("gate").inner_text()
+        patient = tab.view["sample"]
+        assert patient in json.dumps(json.loads((demo / "truth.json").read_text())["faults"])
+        tab.page.keyboard.press("r")
+        tab.toast("Rejected")
+
+        tab.open("tree", study="demo", sample="U01").press("In all samples").toast("Accepted")
+        assert "U01 (automatic gates)" in menu(tab, "Overview").panel("table").inner_text()
+        assert "U02" in menu(tab, "Proportions").text()
+
+        report = downloaded(tab, tab.page.get_by_role("button", name="Report")).decode()
+        assert all(word in report for word in ("imulated", patient, "ejected", f"sigma = {sigma}"))
+
+    study = Study.open(demo)
+    assert study.verdicts()[["sample", "verdict"]].values.tolist() == [[patient, "rejected"]]
+    assert {"U01", "U02", "U03"} <= set(study.gates().query("automatic")["sample"])
+
+
+def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, server):
+    with visiting(browser, server) as tab:
+        panel = tab.open("map", study="demo").panel("map")
+        svg, png, csv = (downloaded(tab, panel.get_by_text(kind)) for kind in ("SVG", "PNG", "CSV"))
+        assert b"Simulated data" in svg and png.startswith(b"\x89PNG") and b"P08" in csv
+
+        def brightness():
+            colour = tab.page.evaluate("getComputedStyle(document.body).backgroundColor")
+            return int(colour[4:].split(",")[0])
+
+        light = brightness()
+        tab.press("Light / dark")
+        for title in ("Overview", "Samples", "Distances", "Review", "Shifts"):
+            menu(tab, title)
+            assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1366
+        tab.page.reload()
+        tab.settle()
+        assert brightness() < 60 < 200 < light
+
+
+def test_a_changed_file_shows_in_an_open_page(browser, server, root):
+    with visiting(browser, server) as tab:
+        (root / "rivals" / "gatescope.toml").write_text('workspace = "none"\n')
+        assert "S3" in tab.open("overview").panel("table").inner_text()
+        (root / "rivals" / "S3.fcs").write_bytes(b"FCS3.1 cut short")
+        tab.panel("loaded").get_by_text("Skipped").first.wait_for()
+        assert "S3" not in tab.settle().panel("table").inner_text()
