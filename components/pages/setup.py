@@ -86,7 +86,11 @@ def _options(study: OpenStudy) -> Children:
         if study.request.options.get(name) is not None and (value := getattr(settings, name)) != ()
     ]
     remark = " A change that you save here wins over them."
-    text = ["gatescope was started with options that override the saved settings: ", *given, remark]
+    text: Children = [
+        "gatescope was started with options that override the saved settings: ",
+        *given,
+        remark,
+    ]
     return html.Div(text, className="alert") if given else None
 
 

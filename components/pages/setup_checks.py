@@ -94,10 +94,10 @@ def saving(snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = "") -> O
             raise InputError(f"Not saved. {source}", error.cause, remedy) from error
         else:
             break
-    return Outcome(" ".join(filter(None, sentences)), settings=with_partners(old, changes))
+    return Outcome(" ".join(filter(None, sentences)), settings=_with_partners(old, changes))
 
 
-def with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+def _with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The changes, and what else must be saved for the file to take over from an option."""
     partners = [b for a, b in _PAIRS.items() if a in changes and settings.is_option(a)]
     return {**{name: getattr(settings, name) for name in partners}, **changes}

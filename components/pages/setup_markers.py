@@ -1,6 +1,7 @@
 """Set-up: the markers that are analysed, and their names."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -36,7 +37,7 @@ def markers(study: OpenStudy, view: View) -> Children:
                 *(_cell(layout, name) for layout in shown),
             ]
         )
-        for name in row_names(found)
+        for name in row_names(shown)
     ]
     headings = [_heading(layout, other=layout.panel is not panel) for layout in shown]
     legend = row(
@@ -94,7 +95,8 @@ def _heading(layout: Layout, *, other: bool) -> Children:
 
 def _cell(layout: Layout, marker: str) -> Children:
     if not (hit := layout.find(marker)):
-        return html.Td("missing", className="missing")
+        usual = any(marker in columns for columns in layout.panel.columns.values())
+        return html.Td("missing", className="missing") if usual else html.Td("–")
     channel, match = hit
     text = " · ".join(dict.fromkeys(filter(None, (channel.label, channel.name))))
     return html.Td(text if match == "matched" else f"{text} ({match})", className=match)
@@ -134,14 +136,23 @@ def _renamed(snapshot: Snapshot, aliases: dict[str, str], old: str, new: str) ->
         cause = f"a sample has both {old} and {new}, so they cannot be one marker"
         raise InputError("Not saved. Aliases", cause, "Choose another name.")
     moved = {k: new if marker_key(v) == marker_key(old) else v for k, v in aliases.items()}
-    wanted = _names(found) | {(layout.samples[0], channel.name): new for layout, channel in owners}
-    stains = {channel.label or channel.name for _, channel in owners}
-    for keys in ((), (old,), sorted(stains), sorted({channel.name for _, channel in owners})):
+    wanted = {(sample, channel.name) for layout, channel in owners for sample in layout.samples}
+    wanted |= _called(snapshot, aliases, new)
+    labels = {channel.label or channel.name for _, channel in owners}
+    # An alias can name a marker, a label or a detector, and must catch no other channel.
+    for keys in ((), (old,), sorted(labels), sorted({channel.name for _, channel in owners})):
         tried = moved | dict.fromkeys(keys, new)
-        given = _names(layouts(with_changes(snapshot, {"aliases": tried, "panel": ""})))
-        if all(given.get(place) == name for place, name in wanted.items() if name == new):
+        if _called(snapshot, tried, new) == wanted and new in tried.values():
             return tried
-    raise InputError("Not saved. Aliases", f"{old} cannot be named {new}", "Choose another name.")
+    cause = f"{old} cannot be named {new} without renaming other channels too"
+    raise InputError("Not saved. Aliases", cause, "Leave out the samples that differ.")
+
+
+def _called(snapshot: Snapshot, aliases: Mapping[str, str], marker: str) -> set[tuple[str, str]]:
+    """The samples' channels that these aliases make the marker."""
+    found = layouts(with_changes(snapshot, {"aliases": aliases, "panel": ""}))
+    hits = ((layout, hit) for layout in found if (hit := layout.find(marker)))
+    return {(s, hit[0].name) for layout, hit in hits if hit[1] != "skipped" for s in layout.samples}
 
 
 def _names(found: list[Layout]) -> dict[tuple[str, str], str]:
@@ -165,6 +176,8 @@ def _following(snapshot: Snapshot, aliases: Mapping[str, str]) -> dict[str, Any]
         return now.get(find_marker(typed, panel.markers) or "", typed)
 
     changes: dict[str, Any] = {"transforms": {follow(k): v for k, v in settings.transforms.items()}}
+    renamed = (replace(scaling, marker=follow(scaling.marker)) for scaling in settings.scaling)
+    changes["scaling"] = list(dict.fromkeys([*settings.scaling, *renamed]))
     for name in ("markers", "exclude_markers"):
         known, unknown = resolve(getattr(settings, name), lambda t: find_marker(t, panel.markers))
         changes[name] = [*map(follow, known), *unknown]

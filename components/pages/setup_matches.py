@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import pandas as pd
@@ -25,11 +26,17 @@ class Layout:
 
     def find(self, marker: str) -> tuple[Channel, Match] | None:
         """The channel that stands for a row of the table, and how it came to."""
-        key = marker_key(marker)
+        return self._rows.get(marker_key(marker))
+
+    @cached_property
+    def _rows(self) -> dict[str, tuple[Channel, Match]]:
+        rows: dict[str, tuple[Channel, Match]] = {}
         for name, channel in self.markers.items():
-            if marker_key(name) == key:
-                return channel, "matched" if name == (channel.label or channel.name) else "assumed"
-        return next(((c, "skipped") for c in self.skipped if marker_key(c.name) == key), None)
+            verbatim = name == (channel.label or channel.name)
+            rows[marker_key(name)] = channel, "matched" if verbatim else "assumed"
+        for channel in self.skipped:
+            rows.setdefault(marker_key(channel.name), (channel, "skipped"))
+        return rows
 
 
 def layouts(snapshot: Snapshot) -> list[Layout]:

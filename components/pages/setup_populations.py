@@ -1,6 +1,6 @@
 """Set-up: the gates that count as populations, and the parent to work within."""
 
-from statistics import median
+import numpy as np
 
 from ...core.errors import InputError
 from ...core.study.cohort import Cohort
@@ -25,7 +25,7 @@ def populations(cohort: Cohort, view: View) -> Children:
     for gate, path in index.paths.items():
         own = [count[gate] for count in counts if gate in count]
         where = f", in {len(own)} of {len(counts)} samples" if len(own) < len(counts) else ""
-        labels[gate] = f"{_INDENT * (len(path) - 1)}{path[-1]} ({median(own):,.0f}{where})"
+        labels[gate] = f"{_INDENT * (len(path) - 1)}{path[-1]} ({np.median(own):,.0f}{where})"
     automatic = button("Choose automatically", "reset", argument="populations", disabled=not chosen)
     return [
         section(
@@ -69,7 +69,7 @@ def _refuse_unusable(trial: Cohort) -> None:
             cause = f"{index.short[outer]} holds {listing(inner)}, and populations must not overlap"
             raise InputError(source, cause, "Untick the one or the other.")
     if parent := trial.partition.parent:
-        counts = sum(trial.label_counts(sample) for sample in trial.gated)
+        counts = np.sum([trial.label_counts(sample) for sample in trial.gated], axis=0)
         outside = [
             index.short[gate]
             for place, gate in enumerate(names)

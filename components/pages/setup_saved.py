@@ -11,7 +11,7 @@ from ...core.study.store import open_store
 from ..page import Children, Outcome, Press, View
 from ..widgets import badge, button, muted, row
 from ..workbench import OpenStudy
-from .setup_checks import TITLES, default, saving, with_partners
+from .setup_checks import TITLES, default, saving
 from .setup_form import Edits, Form, cells, table
 
 
@@ -68,7 +68,7 @@ def reset(study: OpenStudy, press: Press) -> Outcome:
     name = press.argument
     if name not in TITLES:
         raise InputError(str(name), "there is no such setting", "Reload the page.")
-    changes = with_partners(study.snapshot().settings, {name: default(name)})
+    changes = {name: default(name)}
     return Outcome(f"Back to the default: {TITLES[name].lower()}.", settings=changes)
 
 

@@ -66,7 +66,7 @@ def settings_text(cohort: Cohort) -> str:
         value = getattr(settings, name)
         if isinstance(value, dict):
             document[name] = tomlkit.inline_table()
-            document[name].update(value)  # type: ignore[union-attr]
+            document[name].update(value)
         else:
             document[name] = "auto" if value is None else value
     scaling = tomlkit.array().multiline(True)

@@ -50,7 +50,7 @@ def flagged(cohort: Cohort) -> Iterator[Part]:
         yield Text(f"Plots follow for the first {MOST_WITH_EVIDENCE}; the dashboard has them all.")
     for row, verdict in zip(suspect[:MOST_WITH_EVIDENCE], own, strict=False):
         title = f"{short[row['population']]} in {row['sample']}"
-        yield Group(title, gathered(_evidence(cohort, row, verdict)), whole=True)
+        yield Group(title, gathered(_evidence(cohort, row, verdict)))
 
 
 def all_verdicts(cohort: Cohort) -> Iterator[Part]:

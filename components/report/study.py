@@ -13,11 +13,12 @@ from ...core.study.cohort import Cohort
 from ...core.study.counts import count_differs, gates_table
 from ...core.study.distances import require_gates
 from ...core.study.notes import Note, merged
+from ...core.study.review import flagged_gates
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours
 from ..page import View
 from ..pages.bandwidth import curve_chart
-from ..pages.distances import thumbnails_chart
+from ..pages.distances import heatmap_chart, thumbnails_chart
 from ..pages.gate_map import map_chart
 from .parts import (
     Facts,
@@ -29,6 +30,7 @@ from .parts import (
     Text,
     counted,
     finding,
+    gathered,
     percent,
     picture,
     wide_tables,
@@ -36,6 +38,7 @@ from .parts import (
 )
 
 _MOST_SHEET_COLUMNS = 5
+_MOST_HEATMAPS = 4
 
 
 def loaded(cohort: Cohort) -> Iterator[Part]:
@@ -134,6 +137,15 @@ def distances(cohort: Cohort) -> Iterator[Part]:
         "Distances between the samples, in order of name, with a colour scale for each gate. Dark "
         "is alike. A bright cross is one odd sample, and a block is a batch.",
     )
+    # Only a heatmap at full size names its samples.
+    shown = cohort.with_accepted
+    suspect = [*dict.fromkeys(gate for _, gate in flagged_gates(cohort))][:_MOST_HEATMAPS]
+    for gate in suspect or (cohort.populations or shown.gates)[:1]:
+        yield Group(shown.index.short[gate], gathered(_heatmap(cohort, gate)))
+
+
+def _heatmap(cohort: Cohort, gate: str) -> Iterator[Part]:
+    yield picture(heatmap_chart(cohort, View(gate=gate)))
 
 
 def _local(cohort: Cohort, note: Note) -> Note:

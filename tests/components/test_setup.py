@@ -202,6 +202,18 @@ def test_a_renamed_marker_keeps_its_transform_and_stays_left_out(folder):
     assert scalings == {"T marker": "asinh:2", "CD19": "none"}
 
 
+def test_a_new_name_changes_no_number_and_catches_no_other_marker(folder):
+    study = opened(folder)
+    high = now(study).space.scalings[0].high
+    write_sample(folder / "S4.fcs", 2 * draw(4)[0], ["CD3", "CD19", ""])
+    submit(study, "markers-form", {"rename:CD3": "TCR"})
+    assert now(study).space.scalings[0].high == high
+    with pytest.raises(InputError, match="other channels too"):
+        submit(study, "markers-form", {"rename:FL3-A": "CD16"})
+    submit(study, "markers-form", {"rename:FL3-A": "CD56"})
+    assert now(study).markers == ("TCR", "CD19", "CD56")
+
+
 def test_a_marker_beyond_the_default_can_be_ticked(folder):
     for number in (1, 2, 3):
         write_sample(folder / f"S{number}.fcs", draw(number)[0], ["CD3", "CD19", "DNA1"])
