@@ -128,7 +128,11 @@ def dendrogram(
         barmode="overlay",
         dragmode=False,
         margin={"l": 4, "r": 4, "t": 6, "b": 4},
-        xaxis={"visible": False, "range": [-0.05, _END], "fixedrange": True},
+        xaxis={
+            "visible": False,
+            "range": [-0.05, _END if roomy else _BAR_START + _BAR_WIDTH],
+            "fixedrange": True,
+        },
         yaxis={"visible": False, "range": [len(rows) - 0.4, -1.2], "fixedrange": True},
     )
 
@@ -170,7 +174,7 @@ def _bars(rows: list[int], colouring: Colouring) -> dict[str, Any]:
         "x": widths[row, part].round(4).tolist(),
         "base": starts[row, part].round(4).tolist(),
         "width": 0.72,
-        "marker": {"color": [colouring.colours[p] for p in part], "line": {"width": 0}},
+        "marker": {"color": [colouring.colours[p] for p in part.tolist()], "line": {"width": 0}},
     }
 
 

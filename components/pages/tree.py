@@ -93,7 +93,7 @@ def _tree(cohort: Cohort, view: View) -> Chart:
         folded, tree.sizes, colouring, tokens=tokens, labels=labels, selected=selected
     )
 
-    text = f"{len(folded.rows)} clusters, folded from {np.diff(hierarchy.spans[top])[0]}. {text}"
+    text = f"{len(folded.rows)} clusters, of {np.diff(hierarchy.spans[top])[0]} at most. {text}"
     if any(folded.holder(node) not in (node, None) for node in selected):
         text += " A diamond marks a cluster of which only a part is selected."
     caption = [muted([text, *_legend(colouring)])]

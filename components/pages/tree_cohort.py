@@ -25,6 +25,7 @@ def best_f1_panel(cohort: Cohort, view: View) -> Chart:
     text = (
         f"{low} of {len(table)} gates are under {RECOVERED_F1}, in red: no one node recovers them. "
     )
+    text = text if low else f"Every gate has a node with an F1 of {RECOVERED_F1} or more. "
     text += "Each population's mean follows its name. "
     figure = best_f1_heatmap(_with_tokens(cohort, table), cohort.index.short)
     return Chart(figure, table.copy, muted([text, *note]))

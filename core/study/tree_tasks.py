@@ -1,5 +1,7 @@
 """The passes over one sample's events that its tree needs. They can run on a worker."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Floats, Ints
@@ -15,7 +17,7 @@ from .cache import Entry, Result
 from .embeddings import Features, array_name
 from .space import Reader, Space
 
-_PARTS = {"hierarchy": Hierarchy, "landmarks": Landmarks, "shortlists": Shortlists}
+_PARTS: dict[str, Any] = {"hierarchy": Hierarchy, "landmarks": Landmarks, "shortlists": Shortlists}
 TREE_ARRAYS = (
     *(name for part in _PARTS.values() for name in part.__dataclass_fields__),
     "landmark_leaves",

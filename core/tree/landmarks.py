@@ -94,4 +94,5 @@ def choose_landmarks(
             points, scores, priorities = points[kept], scores[kept], priorities[kept]
     # Events piled on one spot become one heavy landmark, so that no distance is zero.
     points, which, copies = np.unique(points, axis=0, return_inverse=True, return_counts=True)
-    return Landmarks(points, np.bincount(which.ravel(), np.maximum(1, threshold / scores)), copies)
+    weights = np.bincount(which.ravel(), np.maximum(1, threshold / scores)).astype(float)
+    return Landmarks(points, weights, copies)

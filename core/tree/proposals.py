@@ -61,7 +61,10 @@ def label_tree(tree: DensityTree, leaf_sizes: Ints, transfer: Transfer) -> Label
     leaves, n_leaves = tree.landmark_leaves, tree.hierarchy.n_leaves
     weights = tree.landmarks.weights
     weights = weights * (leaf_sizes / np.bincount(leaves, weights, n_leaves))[leaves]
-    expected = np.column_stack([np.bincount(leaves, weights * c, n_leaves) for c in chances.T])
+    votes = np.column_stack([chances, ~familiar]) * weights[:, None]
+    sums = np.zeros((n_leaves, votes.shape[1]))
+    np.add.at(sums, leaves, votes)
+    expected, unfamiliar = sums[:, :-1], sums[:, -1]
     totals = expected.sum(axis=0)
     labels = likeliest(chances)
 
@@ -83,5 +86,4 @@ def label_tree(tree: DensityTree, leaf_sizes: Ints, transfer: Transfer) -> Label
             proposals.append(Proposal(True, refined_confidence=refined))
         else:
             proposals.append(Proposal(True, nodes, whole, refined))
-    unfamiliar = np.bincount(leaves, weights * ~familiar, n_leaves)
     return Labelling(expected, unfamiliar, tuple(proposals))

@@ -11,7 +11,7 @@ ROUNDS = 8
 
 
 def select_nodes(
-    hierarchy: Hierarchy, expected: Floats, sizes: Floats, *, node_cost: float = NODE_COST
+    hierarchy: Hierarchy, expected: Floats, sizes: Floats | Ints, *, node_cost: float = NODE_COST
 ) -> list[tuple[int, ...]]:
     """For each population, the nodes that together have the best expected F1.
 
