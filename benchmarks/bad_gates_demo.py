@@ -105,10 +105,11 @@ def main() -> None:
             planted(write_demo(Path(scratch, "faults"), seed=seed))
             folder = write_demo(Path(scratch, "none"), seed=seed, faults=False).resolve()
             study = Study.open(folder)
-            table, shifts = study.check(), study.shifts()["shift"].nunique()
+            table, shifts = study.check(), study.shifts().drop_duplicates("shift")
             print(
                 f"  without faults: {table['flagged'].sum()} of {len(table)} gates flagged, "
-                f"highest score {table['score'].max():.1f}; {shifts} shifts"
+                f"highest score {table['score'].max():.1f}; "
+                f"shifts: {(shifts['explanation'] + ' in ' + shifts['populations']).tolist()}"
             )
             if seed == 0 and options.trials:
                 run_moves(folder, options.trials)
