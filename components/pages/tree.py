@@ -96,7 +96,7 @@ def _tree(cohort: Cohort, view: View) -> Chart:
     text = f"{len(folded.rows)} clusters, of {np.diff(hierarchy.spans[top])[0]} at most. {text}"
     if any(folded.holder(node) not in (node, None) for node in selected):
         text += " A diamond marks a cluster of which only a part is selected."
-    caption = [muted([text, *_legend(colouring)])]
+    caption = [muted([text, *_legend(colouring)]), *map(muted, tree.notes)]
     if top != hierarchy.root:
         out = go("Zoom out", key="o", zoom=token(tree, [hierarchy.parents[top]]))
         caption.append(row(out, go("Whole tree", zoom=None)))

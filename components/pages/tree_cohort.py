@@ -83,5 +83,5 @@ def _with_tokens(cohort: Cohort, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scatter(cohort: Cohort) -> partial[dict[str, object]]:
-    looks = {"colours": gate_colours(cohort), "symbols": gate_symbols(cohort)}
-    return partial(against_diagonal, names=cohort.index.short, **looks)
+    colours, symbols = gate_colours(cohort), gate_symbols(cohort)
+    return partial(against_diagonal, names=cohort.index.short, colours=colours, symbols=symbols)

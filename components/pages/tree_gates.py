@@ -62,7 +62,7 @@ def populations_panel(cohort: Cohort, view: View) -> Children:
 def _population_row(shown: TreeView, gate: str) -> list[Children]:
     cohort, proposal = shown.cohort, shown.proposal(gate)
     name = html.B(shown.name(gate)) if gate == shown.gate else shown.name(gate)
-    title = link([swatch(shown.colour(gate)), name], gate=gate, **_SHOWS_GATE)
+    title = link([swatch(shown.colour(gate)), name], gate=gate, node=None, refine=None)
     if gate in shown.accepted:
         cluster, standing = accepted_cluster(cohort, shown.sample, gate), badge("accepted", "good")
     elif nodes := shown.proposed[gate]:
@@ -93,7 +93,7 @@ def offer_panel(cohort: Cohort, view: View) -> Children:
         if flagged != sample or gate in shown.accepted:
             continue
         nodes = proposals[gate].nodes if gate in proposals else ()
-        actions = [go("Choose a node", gate=gate, **_SHOWS_GATE)]
+        actions = [go("Choose a node", gate=gate, node=None, refine=None)]
         text = "The other samples' gates point to no node that could replace it."
         if gate not in proposals:
             text = "Nodes are proposed only for populations, and this gate is not one."
@@ -105,7 +105,7 @@ def offer_panel(cohort: Cohort, view: View) -> Children:
                 f"the gate's {total:,}."
             )
             argument = {"gate": gate, "nodes": token(shown.tree, nodes)}
-            actions = [go("Show them", gate=gate, labels=None, **_SHOWS_GATE)]
+            actions = [go("Show them", gate=gate, labels=None, node=None, refine=None)]
             if proposals[gate].confidence >= RECOVERED_F1:
                 actions.append(button("Replace the gate", "accept", argument=argument))
             else:

@@ -113,8 +113,12 @@ def _scores(shown: TreeView) -> Children:
     gate = shown.gate if shown.gate in totals else max(scores, key=lambda g: float(scores[g].f1))
     score = scores[gate]
     low = badge("not recovered", "bad") if score.f1 < RECOVERED_F1 else ""
-    values = {"Against the manual gate": shown.name(gate), "Precision": f"{score.precision:.2f}"}
-    values |= {"Recall": f"{score.recall:.2f}", "F1": [f"{score.f1:.2f} ", low]}
+    values = {
+        "Against the manual gate": shown.name(gate),
+        "Precision": f"{score.precision:.2f}",
+        "Recall": f"{score.recall:.2f}",
+        "F1": [f"{score.f1:.2f} ", low],
+    }
     return facts(values, small=True)
 
 
@@ -218,7 +222,8 @@ def events_panel(cohort: Cohort, view: View) -> Chart:
     if grey:
         own = cluster.events
         layers.append(Layer("selected", own[:, x], own[:, y], cluster.weights, _colour(shown)))
-    plots = [EventPlot(*(marker_scale(cohort.space, marker) for marker in axes), layers)]
+    across, up = (marker_scale(cohort.space, marker) for marker in axes)
+    plots = [EventPlot(across, up, layers)]
     pickers = [
         select(
             key,

@@ -1,7 +1,9 @@
 """What the gated samples propose for a sample's tree."""
 
-from collections.abc import Sequence
-from dataclasses import astuple
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, replace
+from functools import partial
 
 import numpy as np
 
@@ -57,6 +59,7 @@ def labelling(cohort: Cohort, sample: str, reference: str = "others") -> Labelli
     tree = sample_tree(cohort, sample)
 
     def label() -> Result:
+        cohort.report(_STAGE, sample)
         transfer = _transfer(cohort, sample, reference)
         found = label_tree(tree.density, tree.leaf_sizes, transfer)
         proposals = [astuple(proposal) for proposal in found.proposals]
@@ -72,11 +75,19 @@ def labelling(cohort: Cohort, sample: str, reference: str = "others") -> Labelli
 def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
     """Several samples' labellings from the other samples' gates, with progress."""
     grow_trees(cohort, samples)
-    found = {}
+    return {sample: labelling(own, sample) for sample, own in in_turn(cohort, samples, _STAGE)}
+
+
+def in_turn(cohort: Cohort, samples: Sequence[str], stage: str) -> Iterator[tuple[str, Cohort]]:
+    """Each sample, with a cohort whose work shows as that sample's part of one progress bar."""
+
+    def report(sample: str, fraction: float, step: Progress) -> None:
+        cohort.results.progress(Progress(stage, sample, fraction, step.checkpoint))
+
     for done, sample in enumerate(samples):
-        found[sample] = labelling(cohort, sample)
-        cohort.results.progress(Progress(_STAGE, sample, (done + 1) / len(samples), True))
-    return found
+        own = copy.copy(cohort)
+        own.results = replace(cohort.results, progress=partial(report, sample, done / len(samples)))
+        yield sample, own
 
 
 def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> Ints:

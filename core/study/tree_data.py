@@ -23,11 +23,15 @@ _ROWS_A_STEP = 1 << 21
 
 @dataclass(frozen=True)
 class SampleTree:
-    """A sample's tree and the events in each leaf. ``key`` changes when the nodes do."""
+    """A sample's tree and the events in each leaf.
+
+    ``key`` changes when the nodes do. ``notes`` tell of a GPU that was not used.
+    """
 
     key: str
     density: DensityTree
     leaf_sizes: Ints
+    notes: tuple[str, ...]
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -72,7 +76,7 @@ def sample_tree(cohort: Cohort, sample: str) -> SampleTree:
         result = cohort.results.load(_GROWING, run_tree, sample, task, TREE_ARRAYS)
         tree = read_tree(result)
         key = digest(cohort.events_key(sample), tree.hierarchy.children, result["sizes"])
-        return SampleTree(key, tree, result["sizes"])
+        return SampleTree(key, tree, result["sizes"], tuple(result.get("notes", ())))
 
     return cohort.results.memory.get(("tree", task.entry), load)
 

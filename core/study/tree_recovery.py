@@ -11,8 +11,7 @@ from ..tree.agreement import agreement
 from .bandwidth import current_sigma
 from .cache import Result
 from .cohort import Cohort
-from .proposals import known_populations, reference_samples
-from .results import Progress
+from .proposals import in_turn, known_populations, reference_samples
 from .tree_data import grow_trees, leaf_counts, sample_tree
 from .tree_estimates import (
     chosen_nodes,
@@ -47,12 +46,11 @@ def recovery_table(
     sigma = None if labels[0] == estimates[0] == "auto" else current_sigma(cohort)
     grow_trees(cohort, samples)
     tables = []
-    for done, sample in enumerate(samples):
+    for sample, own in in_turn(cohort, samples, _STAGE):
         if all(reference_samples(cohort, sample, whose) for _, whose in (labels, estimates)):
-            cohort.results.progress(Progress(_STAGE, sample, done / len(samples), checkpoint=True))
             key = (cohort.key, sample_tree(cohort, sample).key, labels, estimates, sigma)
-            score = partial(_recovery, cohort, sample, labels, estimates)
-            tables.append(cohort.cached("recovery", key, score, stage=_STAGE)["table"])
+            score = partial(_recovery, own, sample, labels, estimates)
+            tables.append(own.cached("recovery", key, score, stage=_STAGE)["table"])
     if not tables:
         raise CannotAnswer("Testing the proposals needs two or more gated samples.")
     return pd.concat(tables, ignore_index=True)

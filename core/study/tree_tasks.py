@@ -46,9 +46,8 @@ def run_tree(reader: Reader, space: Space, seed: int, device: str, entry: Entry)
         for part, kind in _PARTS.items()
         for name in kind.__dataclass_fields__
     }
-    entry.save(
-        {**arrays, "landmark_leaves": tree.landmark_leaves, "sizes": sizes, "leaves": leaves}
-    )
+    arrays |= {"landmark_leaves": tree.landmark_leaves, "sizes": sizes, "leaves": leaves}
+    entry.save({**arrays, "notes": backend.notes})
 
 
 def read_tree(result: Result) -> DensityTree:

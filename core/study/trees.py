@@ -75,8 +75,8 @@ def tree_table(
 
     labels: list[list[str]] = [[] for _ in range(hierarchy.n_nodes)]
     for gate, nodes in (labelled | accepted).items():
-        for node in nodes:
-            labels[node].append(gate)
+        for own in nodes:
+            labels[own].append(gate)
     order = np.arange(hierarchy.n_nodes)[::-1]
     node = order.repeat(len(names))
     parents = pd.array(hierarchy.parents[node], dtype="Int64")
@@ -96,7 +96,7 @@ def tree_table(
             "reference": used or "",
         }
     )
-    table.attrs["notes"] = [] if used == reference else [_FALLBACKS[used]]
+    table.attrs["notes"] = [*tree.notes, *([] if used == reference else [_FALLBACKS[used]])]
     return table
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -163,3 +165,11 @@ def test_naming_changing_withdrawing_and_undoing(folder, truth):
             decisions.accept(open_cohort(folder), [choice])
     write_sample(folder, "new", blobs(5)[0])
     assert accepted() == {}
+
+
+def test_labelling_several_samples_moves_one_bar_forwards(folder, truth):
+    cohort, steps = open_cohort(folder), []
+    cohort.results = replace(cohort.results, progress=steps.append)
+    proposals.labellings(cohort, cohort.samples)
+    seen = [(step.sample, step.fraction) for step in steps if step.stage == "Labelling the tree"]
+    assert list(dict.fromkeys(seen)) == [("a", 0), ("b", 1 / 3), ("new", 2 / 3)]
