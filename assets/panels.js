@@ -57,6 +57,7 @@ window.dash_clientside = window.dash_clientside || {};
         Object.assign(own, { time: answer.time, since: 0 });
         panel.dataset.state = answer.state;
         panel.ariaBusy = "false";
+        setTimeout(app.catchUp, 50, own.view);
         if (own.again || app.isOutdated(panel)) ask(panel);
         if (newlyWaiting) app.poll();
       }

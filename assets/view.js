@@ -58,51 +58,56 @@ window.dash_clientside = window.dash_clientside || {};
     if (changed.includes("without") || !old.sigma !== !view.sigma) app.send("heading", { view });
     // Only the server knows what a control shows when its key is gone.
     const cleared = changed.filter((key) => !(key in view));
-    app.redraw((panel) => app.isOutdated(panel) || cleared.some((key) => holdsControl(panel, key)));
-    changed.forEach(app.followControls);
+    app.redraw((panel) => app.isOutdated(panel) || cleared.some((key) => controlsOf(key, panel).length));
+    changed.forEach(followControls);
   };
 
-  const holdsControl = (panel, key) =>
-    [...controls.values()].some(({ id }) => id.control === key && panel.querySelector(`[id*="${id.setup}"]`));
+  // A control's id holds its key, its first value and its steps; `value` is what it shows now.
+  function control(id) {
+    if (!controls.has(id.setup)) {
+      const [value, steps] = JSON.parse(decodeURIComponent(id.setup.replace(/../g, "%$&")));
+      controls.set(id.setup, { id, steps, value });
+    }
+    return controls.get(id.setup);
+  }
 
-  app.followControls = function (key) {
+  const controlsOf = (key, within = document) =>
+    [...within.querySelectorAll(`[id^='{"control":"${CSS.escape(key)}"'][id$="}"]`)].map((element) => control(JSON.parse(element.id)));
+
+  function followControls(key) {
     const wanted = app.view[key];
     if (wanted === undefined) return;
     for (const output of document.querySelectorAll("[data-shows]")) {
       if (output.dataset.shows === key && output.firstChild) output.firstChild.nodeValue = wanted;
     }
-    for (const control of controls.values()) {
-      if (control.id.control !== key || Array.isArray(control.value)) continue;
-      const place = control.steps.findIndex((step) => Number(step) === Number(wanted));
-      const value = control.steps.length ? place : wanted;
-      if (value === control.value || value === -1) continue;
-      control.value = value;
-      dash_clientside.set_props(control.id, { value });
+    for (const shown of controlsOf(key)) {
+      const value = shown.steps.length ? shown.steps.findIndex((step) => Number(step) === Number(wanted)) : wanted;
+      if (value === shown.value || value === -1 || Array.isArray(shown.value)) continue;
+      shown.value = value;
+      dash_clientside.set_props(shown.id, { value });
     }
-  };
+  }
+
+  // Controls that were drawn for an earlier view catch up with the present one.
+  app.catchUp = (drawnFor) =>
+    Object.keys(app.view)
+      .filter((key) => app.view[key] !== drawnFor[key])
+      .forEach(followControls);
 
   function onControl() {
-    const present = dash_clientside.callback_context.inputs_list[0];
     const changes = {};
-    for (const setup of controls.keys()) {
-      if (!present.some(({ id }) => id.setup === setup)) controls.delete(setup);
-    }
-    for (const { id, value = null } of present) {
-      if (!controls.has(id.setup)) {
-        const [first, steps] = JSON.parse(decodeURIComponent(id.setup.replace(/../g, "%$&")));
-        controls.set(id.setup, { id, steps, value: first });
-      }
-      const control = controls.get(id.setup);
-      if (JSON.stringify(value) === JSON.stringify(control.value)) continue;
-      control.value = value;
-      changes[id.control] = control.steps.length ? control.steps[value] : value;
+    for (const { id, value = null } of dash_clientside.callback_context.inputs_list[0]) {
+      const shown = control(id);
+      if (JSON.stringify(value) === JSON.stringify(shown.value)) continue;
+      shown.value = value;
+      changes[id.control] = shown.steps.length ? shown.steps[value] : value;
     }
     app.setView(changes);
   }
 
   function step(button) {
     const samples = JSON.parse(button.dataset.samples);
-    const shown = [...controls.values()].find(({ id }) => id.control === "sample")?.value;
+    const shown = samples.includes(app.view.sample) ? app.view.sample : controlsOf("sample")[0]?.value;
     const place = Math.max(samples.indexOf(shown), 0) + Number(button.dataset.step);
     app.setView({ sample: samples[(place + samples.length) % samples.length] });
   }

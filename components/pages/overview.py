@@ -83,7 +83,9 @@ def _shifts(cohort: Cohort) -> list[Children]:
         return [html.Li([badge("Shifts", "good"), "No group of samples differs beyond chance."])]
     items = []
     for number, rows in shifts.groupby("shift"):
-        text = f"{len(rows['samples'].iloc[0].split(';'))} samples differ in {', '.join(rows['marker'])}"
+        samples = rows["samples"].iloc[0].split(";")
+        who = f"{len(samples)} samples differ" if samples[1:] else f"{samples[0]} differs"
+        text = f"{who} in {', '.join(rows['marker'])}"
         cause = rows["explained_by"].iloc[0]
         said = [
             link(text, page="shifts", shift=str(number)),

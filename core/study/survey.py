@@ -91,7 +91,7 @@ def run_survey(sample: Sample, entries: SurveyEntries) -> None:
         summary, cells = _gate(sample.source, _open_gates(sample))
         preview = _preview(sample.source, cells, summary["cell_counts"])
     except InputError as error:
-        # A file that was only out of reach may be back at the next start, with nothing else changed.
+        # A file that was only out of reach may be back, unchanged, at the next start.
         passing = time.time() if isinstance(error.__cause__, OSError) else None
         refusal = [error.source, error.cause, error.remedy]
         entries.summary.save({"refused": refusal, "out of reach at": passing})

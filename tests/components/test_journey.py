@@ -77,14 +77,20 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
 
         click_at(tab, tab.panel("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
         assert (tab.view["sample"], tab.view["other"]) == ("P02", "P05")
+        tab.choose("Gate", "B cells")
+        click_at(tab, tab.panel("all").locator(".nsewdrag").first, 0.5, 0.5)
+        assert tab.page.get_by_label("Gate", exact=True).first.input_value() == "Plasma cells"
         tab.press("see their events").settle().page.keyboard.press("ArrowRight")
         tab.settle().page.reload()
-        assert "P03: all events" in tab.settle().text() and "P05: all events" in tab.text()
+        for name in ("P03", "P05"):
+            tab.page.get_by_text(f"{name}: all events").wait_for()
 
         menu(tab, "Overview").panel("attention").get_by_role("button", name="Plasma cells").click()
         assert "like B cells" in tab.settle().panel("gate").inner_text()
         patient = tab.view["sample"]
-        assert patient in json.dumps(json.loads((demo / "truth.json").read_text())["faults"])
+        assert patient in json.dumps(
+            json.loads((demo / "truth.json").read_text())["misplaced_gates"]
+        )
         tab.page.keyboard.press("r")
         tab.toast("Rejected")
 
