@@ -5,7 +5,7 @@
 
 Each cell is the geometric mean of the absolute error × 100, with the thesis's figure in brackets.
 A star marks the methods that a paired Wilcoxon test (p < 0.01) does not put behind the best.
-Exits with status 1 if an RFFM figure is more than 25% from the thesis's or a finding differs.
+Exits with status 1 if an RFFM figure departs from the thesis's, or a finding differs.
 """
 
 import argparse
@@ -100,6 +100,11 @@ def simulated_trial(
                 yield (distance, share, markers, name), 100 * error
 
 
+def departs(ours: float, theirs: float, *, metric: bool) -> bool:
+    """Over 25% off. With a metric, γ is chosen otherwise than in the thesis, and may do better."""
+    return ours > 1.25 * theirs or (ours < 0.75 * theirs and not metric)
+
+
 def cell(standing: Standing, published: float | None = None) -> str:
     ours = f"{standing.geometric_mean:.2f}{'*' if standing.among_best else ' '}"
     return ours if published is None else f"{ours}({published:.2f})"
@@ -119,7 +124,7 @@ def contamination_table(
                 theirs, ours = published[name][row][column], standing.geometric_mean
                 cells[share, name][f"{markers} markers"] = cell(standing, theirs)
                 where = f"{title}, {name}, ε = {share}, {markers} markers"
-                if "RFFM" in name and abs(ours / theirs - 1) > 0.25:
+                if "RFFM" in name and departs(ours, theirs, metric=name != "RFFM"):
                     departures.append(f"{where}: {ours:.2f} against {theirs}")
                 # A method that gives every contaminating cell to some class errs by ε/5.
                 if distance == 10 and share and (ours < 0.5 * 100 * share / 5) != ("RFFM" in name):
@@ -141,7 +146,7 @@ def metric_table(errors: Errors) -> list[str]:
     departures = [
         f"Table 4.2, RFFM, {metric}: {standing.geometric_mean:.2f}"
         for metric, standing in found["RFFM"].items()
-        if abs(standing.geometric_mean / METRICS["RFFM"][metric] - 1) > 0.25
+        if departs(standing.geometric_mean, METRICS["RFFM"][metric], metric=metric != "identity")
     ]
     if found["RFFM"]["identity"].among_best:
         departures.append("Table 4.2: the Mahalanobis metric does not improve RFFM")
@@ -177,13 +182,13 @@ def cytof_tables(repetitions: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repetitions", type=int, help="50, or 3 for each sample of cytof")
+    parser.add_argument("--repetitions", type=int, help="50, or 2 for each sample of cytof")
     parser.add_argument("--cytof", action="store_true", help="the real-data protocol")
     options = parser.parse_args()
     # Random Gaussians in two dimensions do overlap, and five means there are never independent.
     warnings.simplefilter("ignore", quantify.InseparableWarning)
     if options.cytof:
-        cytof_tables(options.repetitions or 3)
+        cytof_tables(options.repetitions or 2)
         return 0
     errors = Errors(list)
     for seed, markers, classes in product(range(options.repetitions or 50), MARKERS, (2, 5)):
@@ -195,7 +200,11 @@ def main() -> int:
         *metric_table(errors),
         *contamination_table("Table 4.4", errors, 10, CHAPTER_4),
     ]
-    print("", *departures or ["Every RFFM figure is within 25%, and the findings agree."], sep="\n")
+    print(
+        "",
+        *departures or ["RFFM is within 25%, M-RFFM no more than 25% worse; the findings agree."],
+        sep="\n",
+    )
     return int(bool(departures))
 
 

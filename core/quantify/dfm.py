@@ -11,7 +11,7 @@ from .classifiers import Classifier, held_out_outputs
 from .estimator import Quantifier, class_shares
 from .fourier import FourierMap, best_bandwidth
 from .lookalikes import warn_of_lookalikes
-from .metrics import Metric, choose_gamma, metric_problem
+from .metrics import Metric, choose_gamma, metric_problem, unexplained_variance
 from .solver import inseparable, solve, solve_gram
 
 COVARIANCE_EVENTS = 5000
@@ -29,7 +29,7 @@ class MeanDFM(Quantifier):
         ``identity``, or for M-DFM ``pooled``, (Σ + γI)⁻¹, or ``optimal`` (Theorem 4.3). Σ is the
         covariance of the features under a first, plain estimate.
     gamma
-        γ; by default it is chosen on held-out events.
+        γ; by default it is chosen on held-out events, and with ``soft``, raised for unknown cells.
 
     Attributes
     ----------
@@ -81,7 +81,11 @@ class MeanDFM(Quantifier):
         if self.metric == "identity" or not first.any():
             return first
         pooled = np.tensordot(first / first.sum(), self.covariances_, 1)
-        problem = metric_problem(self.embeddings_, target, pooled, self.gamma_, self.metric)
+        gamma = self.gamma_
+        if self.soft and self.gamma is None:
+            noise = np.sum(weights**2) / weights.sum() ** 2 + np.sum(first**2 / self.counts_)
+            gamma += unexplained_variance(target - first @ self.embeddings_, pooled, noise)
+        problem = metric_problem(self.embeddings_, target, pooled, gamma, self.metric)
         return solve_gram(*problem, soft=self.soft)
 
     @property

@@ -26,6 +26,15 @@ def metric_problem(
     return images @ images.T, images @ (matrix @ target)
 
 
+def unexplained_variance(residual: Floats, covariance: Floats, noise: float) -> float:
+    """What to add to γ for the part of a target that sampling (``noise`` × Σ) cannot explain.
+
+    Unknown cells lie in the directions where the references hardly vary, which are just those
+    that a small γ magnifies. They are taken for noise of the same size in every direction.
+    """
+    return max(float(residual @ residual / noise - 2 * np.trace(covariance)), 0) / len(residual)
+
+
 def optimal_matrix(means: Floats, weighted: Floats) -> Floats:
     """An M (c × D) of Theorem 4.3, from V and VΣ⁻¹: with W = Σ^-½Vᵀ, M = W⁺Σ^-½."""
     return np.linalg.pinv(weighted @ means.T, rcond=1e-12, hermitian=True) @ weighted

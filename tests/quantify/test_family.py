@@ -195,3 +195,13 @@ def test_quapy_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(foreign, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"gatescope\[quapy\]"):
         parse_method("quapy:EMQ")
+
+
+def test_a_metric_does_not_magnify_unknown_cells():
+    source, near = draw([0.25] * 4, size=8000, width=0.2), draw(TRUTH, seed=1, size=8000, width=0.2)
+    target = np.vstack([near[0], draw([1], size=8000, shift=4.0, width=0.2)[0]])
+    errors = [
+        np.abs(fitted(name, *source).predict(target) - TRUTH / 2).mean()
+        for name in ("rffm-soft", "rffm-optimal-soft")
+    ]
+    assert errors[1] < 1.2 * errors[0]
