@@ -11,6 +11,9 @@ from ...core.study.lookup import Finder, resolve
 from ..page import Children, Press
 from ..widgets import Options, button, choices, field_id, muted, row
 
+# Dash draws only the visible part of a longer list, where the browser's search finds no name.
+_MOST_TICKS = 50
+
 
 def field_name(name: str) -> str:
     """A name that is safe in a component's id, whatever a marker is called."""
@@ -29,8 +32,13 @@ class Form:
 
     def ticks(self, name: str, options: Options, ticked: Iterable[str]) -> Children:
         """A list of tick boxes. Lists whose names agree up to a colon count as one."""
-        value = [option for option in ticked if option in options]
-        return self._input(dcc.Checklist, name, value, options=choices(options), className="ticks")
+        every, on, lists = choices(options), set(ticked), []
+        for start in range(0, len(every), _MOST_TICKS):
+            own = every[start : start + _MOST_TICKS]
+            value = [option["value"] for option in own if option["value"] in on]
+            part = f"{name}:from {start}" if start else name
+            lists.append(self._input(dcc.Checklist, part, value, options=own))
+        return html.Div(lists, className="ticks")
 
     def choice(self, name: str, options: Options, value: str, **look: Any) -> Children:
         """A drop-down list. It offers ``value`` even where that is no longer an option."""

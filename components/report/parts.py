@@ -11,6 +11,7 @@ from ...core.study.notes import Note
 from ..page import Chart, Figure
 
 _MOST_COLUMNS = 7
+_LONG_NAME = 16
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def words(caption: Any) -> str:
 
 def wide_tables(cells: pd.DataFrame, names: Mapping[str, str]) -> Iterator[Table]:
     """Samples × gates, as tables narrow enough for paper. A missing cell shows as a dash."""
-    tables = -(-cells.shape[1] // _MOST_COLUMNS)
+    long_names = max(map(len, cells.index), default=0) > _LONG_NAME
+    tables = -(-cells.shape[1] // (_MOST_COLUMNS - 2 * long_names))
     width = -(-cells.shape[1] // max(tables, 1))
     for start in range(0, cells.shape[1], width or 1):
         own = cells.iloc[:, start : start + width].fillna("–")

@@ -24,7 +24,7 @@ def repair_settings(store: Store) -> tuple[Path, list[str]]:
         except OSError as error:
             remedy = "Check the file's permissions."
             raise InputError(path, f"cannot be opened ({error.strerror})", remedy) from error
-        document, lost = _readable_lines(content.decode(json.detect_encoding(content), "replace"))
+        document, lost = _readable_lines(_decoded(content))
         values = document.unwrap()
         found = values.pop("format", FORMAT)
         if isinstance(found, int) and found > FORMAT:
@@ -41,6 +41,13 @@ def repair_settings(store: Store) -> tuple[Path, list[str]]:
             stream.write(content)
         write_text(path, tomlkit.dumps(document))
     return copy, lost
+
+
+def _decoded(content: bytes) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        return content.decode("cp1252", "replace")
 
 
 def _readable_lines(text: str) -> tuple[tomlkit.TOMLDocument, list[str]]:

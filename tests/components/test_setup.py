@@ -149,6 +149,13 @@ def test_samples_are_left_out_and_controls_taken_in_and_both_undone(folder):
         submit(study, "samples-form", {"samples:0": []})
 
 
+def test_a_long_list_of_samples_acts_as_one(folder):
+    for number in range(4, 53):
+        write_sample(folder / f"S{number}.fcs", [[0, 0, 0]])
+    submit(opened(folder), "samples-form", {"samples:0:from 50": ["S51"]})
+    assert saved(folder)["exclude_samples"] == ["S52"]
+
+
 def test_two_tabs_do_not_undo_each_other(folder):
     study = opened(folder)
     old_samples, old_seed = drawn(study, "samples-form"), drawn(study, "settings-form")
@@ -312,6 +319,14 @@ def test_one_button_undoes_a_bad_saved_setting_and_keeps_the_rest(folder, line):
     assert "# mine" in (folder / "gatescope.toml").read_text(encoding="utf-8")
     copies = [path.read_text(encoding="utf-8") for path in folder.glob("*.before-repair-*")]
     assert copies == ([text] if action == "repair" else [])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_repair_keeps_the_accents_of_a_windows_file(folder, encoding):
+    text = 'exclude_samples = ["Zoë"]\r\nsigma = 0,25\r\n'
+    (folder / "gatescope.toml").write_bytes(text.encode(encoding))
+    assert "line 2" in press(opened(folder), "repair")["message"]
+    assert saved(folder) == {"exclude_samples": ["Zoë"]}
 
 
 def test_newer_settings_are_not_repaired(folder):
