@@ -69,3 +69,11 @@ def test_the_queue_stays_open_while_a_rejection_is_scored(folder):
     found = queue(server, View())
     assert found.view(found.current) == {"sample": "S2", "gate": "NK"}
     assert replace(found, current=found.table.index[-1]).neighbour(1) is None
+
+
+def test_a_redrawn_gate_returns_to_the_queue_as_stale(folder):
+    give_verdict(opened(folder), "S5", "B", "accepted")
+    cohort, view = opened(write_study(folder, map(make_sample, range(5)))), View(show="stale")
+    found = queue(cohort, view)
+    assert [found.view(rank) for rank in found.listed] == [{"sample": "S5", "gate": "B"}]
+    assert "That verdict no longer counts" in str(review.PAGE.panel("gate").render(cohort, view))

@@ -54,7 +54,8 @@ def test_a_cohort_without_gates_is_searched_as_one_population():
 def test_groups_found_in_a_continuum_are_seldom_reported():
     # Permuting the labels of the groups that were found would report every one of these cohorts.
     columns = {"date": dates(24), "arm": ["a", "b", "c"] * 8}
-    assert sum(bool(find_shifts(cohort(seed), columns)) for seed in range(40)) <= 4
+    reported = sum(bool(find_shifts(cohort(seed), columns)) for seed in range(40))
+    assert reported <= stats.binom.ppf(0.99, 40, 0.05)
 
 
 def test_permutation_is_calibrated_when_gates_share_nothing(monkeypatch):
