@@ -23,7 +23,8 @@ window.dash_clientside = window.dash_clientside || {};
     if (own.again) return;
     Object.assign(own, { view: app.view, since: Date.now() });
     panel.ariaBusy = "true";
-    app.send({ panel: panel.dataset.panel, kind: about(panel).kind, part: "asked" }, { view: app.view });
+    const spinning = Boolean(panel.querySelector(".message .spinner"));
+    app.send({ panel: panel.dataset.panel, kind: about(panel).kind, part: "asked" }, { view: app.view, spinning });
   }
 
   // When a whole page cannot answer, its reason is given once.

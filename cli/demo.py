@@ -1,6 +1,7 @@
 """``gatescope demo``."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,7 +15,7 @@ from .output import note
 @click.option("--samples", type=click.IntRange(1), help="Gated patients; three ungated are added.")
 @click.option("--events", type=click.IntRange(1), help="Events in a sample.")
 @click.option("--seed", type=click.IntRange(0))
-def demo(folder: Path, **sizes: int | None) -> None:
+def demo(folder: Path, **sizes: Any) -> None:
     """Write a simulated myeloma cohort, and truth.json with the faults planted in it."""
     core.write_demo(folder, **{name: size for name, size in sizes.items() if size is not None})
     note(f'Wrote a simulated cohort. Open it with: gatescope serve "{folder}"')

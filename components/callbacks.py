@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from dataclasses import replace
 from typing import Any
 
 from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
@@ -11,7 +12,7 @@ from ..core.study.results import Pending
 from .actions import find_action, perform
 from .jobs.manager import SpawningManager
 from .jobs.worker import analyse
-from .messages import unexpected
+from .messages import WAITING, unexpected
 from .page import Press, View
 from .pages import PAGES
 from .panels import Drawn, Painter
@@ -40,6 +41,8 @@ def _register_panels(app: Dash, bench: Workbench) -> None:
     def draw(name: str, asked: dict[str, Any]) -> tuple[Drawn, dict[str, Any]]:
         page, panel = name.split("/")
         drawn = painter.draw(PAGES[page], PAGES[page].panel(panel), asked["view"])
+        if drawn.message is WAITING and asked.get("spinning"):
+            drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
         return drawn, {"state": drawn.state, "time": time.time()}
 
     @app.callback(Output("content", "children"), Input("page", "data"), prevent_initial_call=True)

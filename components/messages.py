@@ -7,6 +7,8 @@ from ..core.study.workspaces import WorkspaceChoice
 from .page import Children
 from .widgets import button, link
 
+WAITING = [html.Span(className="spinner"), "Being computed. This fills in by itself."]
+
 
 def unexpected(error: Exception) -> str:
     """The text for a failure that is gatescope's own."""
@@ -14,10 +16,6 @@ def unexpected(error: Exception) -> str:
         f"gatescope failed here ({type(error).__name__}: {error}). Your files and decisions are "
         "untouched. The window that gatescope was started from has the details to report."
     )
-
-
-def waiting() -> Children:
-    return [html.Span(className="spinner"), "Being computed. This fills in by itself."]
 
 
 def retry(text: str, label: str = "Try again") -> Children:

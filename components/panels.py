@@ -79,4 +79,4 @@ class Painter:
                 return Drawn("partial", panel.render(cohort.only(pending.done), view), note)
             except (Pending, CannotAnswer, InputError):
                 pass  # The samples that are finished are too few for this panel.
-        return Drawn("waiting", message=messages.waiting())
+        return Drawn("waiting", message=messages.WAITING)

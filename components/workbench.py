@@ -74,7 +74,7 @@ class OpenStudy:
     def save(self, changes: Mapping[str, Any]) -> None:
         """Save settings. They replace the options of this run that would override them."""
         save_settings(self._folder.store, changes)
-        replaced = {*changes, *(_OVERRIDDEN_BY.get(name) for name in changes)}
+        replaced = {*changes, *(_OVERRIDDEN_BY.get(name, name) for name in changes)}
         given = {k: v for k, v in self.request.options.items() if v is not None}
         if replaced & set(given):
             # What the option said is kept, unless the change is to that very setting.

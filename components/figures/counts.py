@@ -1,6 +1,7 @@
 """Each gate's count, share or median across the samples."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ def strip_figure(
         {"x": own["x"].tolist(), "y": own["value"].tolist(), "mode": "markers", "marker": ring}
         | {"hoverinfo": "skip", "showlegend": False}
     )
-    ticks = {
+    ticks: dict[str, Any] = {
         "tickvals": np.arange(table.shape[1]).tolist(),
         "ticktext": [plain(names[g]) for g in table],
     }

@@ -75,7 +75,7 @@ class EventPlot:
 
     def counts(self, layer: Layer, bins: int) -> Floats:
         cells = self.y.bins(layer.y, bins) * bins + self.x.bins(layer.x, bins)
-        return np.bincount(cells, layer.weights, bins * bins).reshape(bins, bins)
+        return np.bincount(cells, layer.weights, bins * bins).astype(float).reshape(bins, bins)
 
 
 def marker_scale(space: Space, marker: str) -> Scale:

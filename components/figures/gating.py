@@ -55,7 +55,8 @@ def marker_plot(
     """Groups of events, each with its name and colour, on two markers."""
     x, y = (preview.events[:, space.markers.index(marker)] for marker in markers)
     layers = [Layer(name, x[rows], y[rows], preview.weights[rows], c) for name, rows, c in groups]
-    return EventPlot(*(marker_scale(space, marker) for marker in markers), layers, title)
+    across, up = (marker_scale(space, marker) for marker in markers)
+    return EventPlot(across, up, layers, title)
 
 
 _SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}

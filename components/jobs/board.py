@@ -79,7 +79,7 @@ class Board:
     def wishes(self) -> list[tuple[int, Wish]]:
         """What is waited for and since when, the latest first."""
         found = [(file_state(p)[1], self._read(p)) for p in self.folder.glob("wishes/*.json")]
-        return sorted((item for item in found if item[1]), key=lambda item: -item[0])
+        return sorted(((since, wish) for since, wish in found if wish), key=lambda item: -item[0])
 
     def settle(self, wish: Wish, answer: dict[str, Any] | None = None) -> None:
         """Take a wish off the board, leaving an action's outcome or the reason for a failure."""

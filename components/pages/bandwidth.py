@@ -79,7 +79,7 @@ def _about(cohort: Cohort, view: View) -> Children:
             {"Populations compared": row(*(gate_label(cohort, g) for g in cohort.populations))},
             small=True,
         ),
-        link("Choose other populations", page="setup"),
+        link("Choose other populations", page="setup", step="populations"),
         note_list(merged([*suggested.notes, *curve_notes(cohort, found)])),
     ]
 

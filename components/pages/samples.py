@@ -68,7 +68,7 @@ def _gate_row(cohort: Cohort, gate: pd.Series, selected: str | None) -> Children
     title = [link(gate_label(cohort, name, path[-1]), gate=None if chosen else name)]
     title += [" ", badge("automatic")] if gate["automatic"] else []
     title += [" ", badge("rejected", "bad")] if (gate["sample"], name) in cohort.rejected else []
-    events = [f"{count:,}"]
+    events: list[Children] = [f"{count:,}"]
     if pd.notna(stored) and stored != count:
         events.append(html.Div(f"workspace: {stored:,}", className="muted small"))
     shares = [
@@ -104,7 +104,7 @@ def _coloured(
     members = preview.members[[preview.gates.index(gate) for gate in present]]
     groups = [(gate, rows, colours[gate]) for gate, rows in zip(present, members, strict=True)]
     return marker_plot(
-        preview, cohort.space, axes, title, [("others", ~members.any(axis=0), GREY), *groups]
+        preview, cohort.space, axes, title, [("others", members.sum(axis=0) == 0, GREY), *groups]
     )
 
 

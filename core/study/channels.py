@@ -30,10 +30,11 @@ def inspect(file: str | PathLike[str]) -> pd.DataFrame:
         raise InputError(path, cause, "Give the path of an FCS file or an event table.")
     is_table = path.suffix.lower() in TABLE_SUFFIXES and not is_fcs(path)
     sources: list[EventSource] = [open_event_table(path)] if is_table else [*open_fcs(path)]
-    rows, notes = [], []
+    rows = []
+    notes: list[str] = []
     for number, source in enumerate(sources, 1):
         ranges = blocks(0, source.n_events)
-        usable = [np.isfinite(source.read(*block)).all(axis=1) for block in ranges]
+        usable = [np.asarray(np.isfinite(source.read(*block)).all(axis=1)) for block in ranges]
         events = sum(int(keep.sum()) for keep in usable)
         notes += source.notes
         if events < source.n_events:

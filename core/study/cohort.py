@@ -291,8 +291,9 @@ class Cohort:
             raw, survey = self.raw_preview(sample), self.surveys[sample]
             events = self.space.scale(self.reader(sample).linear(raw["events"]))
             members = survey.members.T[columns][:, raw["cells"]]
-            arrays = (raw[name] for name in ("rows", "weights", "uniform", "cells"))
-            return Preview(events, *arrays, gates, members, len(events) == survey.n_events)
+            arrays = {name: raw[name] for name in ("rows", "weights", "uniform", "cells")}
+            complete = len(events) == survey.n_events
+            return Preview(events, gates=gates, members=members, complete=complete, **arrays)
 
         gates = tuple(self.counts(sample))
         columns = [self.index.columns[sample][gate] for gate in gates]

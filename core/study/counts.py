@@ -68,7 +68,11 @@ def _counts(cohort: Cohort) -> pd.DataFrame:
             parent = cohort.index.parents[gate]
             if len(cohort.index.paths[gate]) == 1:
                 whole = survey.n_events
-            elif parent in columns and survey.shared[columns[gate], columns[parent]] == count:
+            elif (
+                parent
+                and parent in columns
+                and survey.shared[columns[gate], columns[parent]] == count
+            ):
                 whole = survey.counts[columns[parent]]
             else:
                 whole = 0  # The sample lacks the parent, or an accepted node reaches outside it.

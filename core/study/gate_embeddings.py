@@ -22,7 +22,9 @@ def gate_embeddings(cohort: Cohort, sigma: float) -> Embeddings:
 
     def stack() -> Embeddings:
         embed_samples(cohort, cohort.gated, sigma)
-        samples, gates, counts = [], [], []
+        samples: list[str] = []
+        gates: list[str] = []
+        counts: list[int] = []
         means = [np.empty((0, cohort.settings.features), np.float32)]
         for sample in cohort.gated:
             filled = {gate: count for gate, count in cohort.counts(sample).items() if count}

@@ -68,7 +68,8 @@ class JoinedFiles:
 
     @cached_property
     def _new_rows(self) -> list[Ints]:
-        seen, rows = np.empty(0, np.uint64), []
+        seen = np.empty(0, np.uint64)
+        rows: list[Ints] = []
         for part in self.parts:
             hashes = _file_hashes(part, self.channels)
             rows.append(np.flatnonzero(~_among(hashes, seen)))
@@ -103,8 +104,7 @@ class GateFiles:
             return np.stack([_among(hashes, gate) for gate in gates])
 
         paths = tuple((stem(file.path.name),) for file in self.files)
-        counts = {path: file.n_events for path, file in zip(paths, self.files, strict=True)}
-        return Gater(paths, apply, dict(counts))
+        return Gater(paths, apply, {p: f.n_events for p, f in zip(paths, self.files, strict=True)})
 
 
 def _columns(source: EventSource, channels: Sequence[Channel]) -> list[int]:

@@ -49,7 +49,7 @@ def gating_steps(cohort: Cohort, sample: str) -> list[Step]:
     preview, steps = cohort.raw_preview(sample), []
     for (parent, x, y), outlines in plots.items():
         events, weights = preview["events"], preview["weights"]
-        if parent in columns:
+        if parent and parent in columns:
             inside = survey.members[:, columns[parent]][preview["cells"]]
             events, weights = events[inside], weights[inside]
         first, *second = _dimensions(cohort, sample, bound, events, [x, y], outlines)

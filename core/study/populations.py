@@ -37,7 +37,7 @@ class Populations:
         present = [(label, columns[n]) for label, n in enumerate(self.names) if n in columns]
         for label, column in sorted(present, key=lambda item: -survey.counts[item[1]]):
             labels[survey.members[:, column]] = label
-        if self.parent in columns:
+        if self.parent and self.parent in columns:
             labels[~survey.members[:, columns[self.parent]]] = len(self.names) + 1
         return labels
 
@@ -54,7 +54,7 @@ def choose_populations(
     if unknown:
         raise not_found(settings.origin("populations"), "gate", unknown[0], gates)
     gated = {sample: survey for sample, survey in surveys.items() if survey.paths}
-    notes = []
+    notes: list[Note] = []
     if not names and gated:
         candidates = [gate for gate in gates if parent is None or index.is_within(gate, parent)]
         names, notes = _deepest_disjoint(candidates, index, gated)
@@ -94,7 +94,7 @@ def _deepest_disjoint(
         return bool((inside & large & (sizes < 0.99 * sizes[a])).any())
 
     order = sorted(
-        np.flatnonzero(large),
+        np.flatnonzero(large).tolist(),
         key=lambda g: (-len(index.paths[gates[g]]), holds_others(g), -sizes[g]),
     )
     chosen: list[int] = []

@@ -144,7 +144,7 @@ def _with_labels(
     samples: list[Sample], folder: Path, files: Files, notes: list[Note]
 ) -> list[Sample]:
     beside = {stem(sample.file).casefold(): sample.name for sample in samples}
-    claims = defaultdict(list)
+    claims: defaultdict[str, list[Path]] = defaultdict(list)
     for path, name in files.labels.items():
         place = path.with_name(name).relative_to(folder).as_posix()
         if neighbour := beside.get(stem(place).casefold()):

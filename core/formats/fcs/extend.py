@@ -10,7 +10,7 @@ from ...arrays import Ints
 from ..events import Channel
 from .data import Bytes, FcsData
 from .text import HEADER_BYTES
-from .writer import _text
+from .writer import text_segment
 
 _LAYOUT_KEY = re.compile(r"\$(BEGIN|END)DATA")
 _NO_SEGMENT = ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA")
@@ -39,12 +39,12 @@ def write_extended(
     words = {key: value for key, value in {**words, **keywords}.items() if key and value}
 
     row = sum(parameter.width for parameter in data.parameters)
-    begin = HEADER_BYTES + len(_text(words, 0, 0))
+    begin = HEADER_BYTES + len(text_segment(words, 0, 0))
     end = begin + (row + width) * data.n_events - 1
     offsets = (HEADER_BYTES, begin - 1, *((begin, end) if end <= 99_999_999 else (0, 0)), 0, 0)
     version = "FCS3.2" if data.version.endswith("3.2") else "FCS3.1"
     stream.write(f"{version:<10}{''.join(f'{offset:>8}' for offset in offsets)}".encode("ascii"))
-    stream.write(_text(words, begin, end))
+    stream.write(text_segment(words, begin, end))
     for start, rows in _stored_rows(data, row):
         added = values[start : start + len(rows), None].astype(stored).view(np.uint8)
         stream.write(np.hstack([rows, added]).data)

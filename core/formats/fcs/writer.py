@@ -34,7 +34,7 @@ def write_fcs(
     """
     path = Path(path)
     described = _describe(channels, n_events, keywords or {})
-    begin = HEADER_BYTES + len(_text(described, 0, 0))
+    begin = HEADER_BYTES + len(text_segment(described, 0, 0))
     end = begin + 4 * len(channels) * n_events - 1
     span = (begin, end) if n_events else (0, 0)
     offsets = (HEADER_BYTES, begin - 1, *(span if end <= 99_999_999 else (0, 0)), 0, 0)
@@ -42,7 +42,7 @@ def write_fcs(
     partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(header.encode("ascii") + _text(described, *span))
+            file.write(header.encode("ascii") + text_segment(described, *span))
             written = 0
             for chunk in chunks:
                 if chunk.ndim != 2 or chunk.shape[1] != len(channels):
@@ -76,7 +76,7 @@ def _describe(
     return {key: value for key, value in described.items() if key and value}
 
 
-def _text(described: Mapping[str, str], begin: int, end: int) -> bytes:
+def text_segment(described: Mapping[str, str], begin: int, end: int) -> bytes:
     words = ["$BEGINDATA", f"{begin:0{_OFFSET_DIGITS}}", "$ENDDATA", f"{end:0{_OFFSET_DIGITS}}"]
     words += [word for pair in described.items() for word in pair]
     # Readers differ on escaped delimiters, so take one that needs no escaping where there is one.
