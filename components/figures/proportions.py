@@ -167,7 +167,12 @@ def groups_figure(
         height=340,
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        xaxis=axis(tickvals=list(range(len(groups))), ticktext=ticks, showgrid=False),
+        xaxis=axis(
+            tickvals=list(range(len(groups))),
+            ticktext=ticks,
+            showgrid=False,
+            range=[-0.5, len(groups) - 0.5],
+        ),
         yaxis=axis(plain(names[rows["population"].iloc[0]]), ticksuffix="%", rangemode="tozero"),
     )
 

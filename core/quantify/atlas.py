@@ -104,7 +104,8 @@ class Opinion:
     shift
         The sample's mean displacement on each marker.
     unexplained
-        The share of the sample that each population was given but does not resemble.
+        The share of the sample that each population was given but does not resemble: one row
+        for the mixture, and one for the gates.
     """
 
     proportions: Floats
@@ -153,7 +154,7 @@ def consult(atlases: Sequence[Atlas], events: Floats, weights: Floats) -> list[O
         ]
         for atlas in atlases
     ]
-    totals = [np.zeros((len(INGREDIENTS) + 1, atlas.populations + 1)) for atlas in atlases]
+    totals = [np.zeros((len(INGREDIENTS) + 2, atlas.populations + 1)) for atlas in atlases]
     for start in range(0, len(events), CHUNK):
         chunk, mass = events[start : start + CHUNK], weights[start : start + CHUNK]
         terms = quadratic_terms(chunk)
@@ -166,11 +167,11 @@ def consult(atlases: Sequence[Atlas], events: Floats, weights: Floats) -> list[O
         sizes = atlas.by_population(own.weights).clip(min=1e-12)
         opinions.append(
             Opinion(
-                proportions=total[:-1],
+                proportions=total[:-2],
                 distances=np.sqrt(atlas.by_population(own.weights * squares) / sizes),
                 distance=float(np.sqrt(each.weights @ squares)),
                 shift=whole.weights @ (whole.means - own.means),
-                unexplained=total[-1],
+                unexplained=total[-2:],
             )
         )
     return opinions
@@ -179,10 +180,10 @@ def consult(atlases: Sequence[Atlas], events: Floats, weights: Floats) -> list[O
 def _tally(
     atlas: Atlas, whole: Mixture, each: Mixture, events: Floats, terms: Floats, weights: Floats
 ) -> Floats:
-    """One row for each ingredient, then one of the events that the reference does not explain."""
+    """One row for each ingredient, then two of the events that the reference does not explain."""
     with_whole, density = whole.memberships(terms)
     with_each = each.memberships(terms)[0]
-    mass = weights.astype(np.float32)
+    mass, odd = weights.astype(np.float32), density < atlas.background
     return np.array(
         [
             atlas.count(events, weights),
@@ -192,6 +193,7 @@ def _tally(
             atlas.count(undo_drift(events, with_each, each, atlas.mixture, widths=True), weights),
             atlas.by_population(with_whole @ mass),
             atlas.by_population(with_each @ mass),
-            atlas.by_population(with_whole @ (mass * (density < atlas.background))),
+            atlas.by_population(with_whole @ (mass * odd)),
+            atlas.count(events[odd], weights[odd]),
         ]
     )

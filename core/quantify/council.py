@@ -28,6 +28,8 @@ PANEL, VOTERS = 24, 10
 # The half-width, in units of a consensus's doubt, where no trial resembles the real estimate.
 UNTESTED_WIDTH = 1.5
 UNLIKE_DISTANCE, UNEXPLAINED_SHARE = 0.1, 0.01
+# With this share of the cells unexplained, the references have not been fitted to the sample.
+LOST_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,10 @@ class Council:
         unexplained, given = _unexplained(list(opinions.values()))
         # Whichever population was given such cells, they may belong to another or to none.
         low = (low - given / consensus.counted).clip(min=0)
-        if self.ungated is not None:
+        if unexplained > LOST_SHARE:
+            calibrated = False
+            low, high = (low - unexplained).clip(min=0), (high + unexplained).clip(max=1)
+        elif self.ungated is not None:
             high[self.ungated] = min(high[self.ungated] + unexplained / consensus.counted, 1)
         nearest = min(opinions, key=lambda index: opinions[index].distance)
         return Estimate(
@@ -263,9 +268,9 @@ class Council:
 def _unexplained(opinions: Sequence[Opinion]) -> tuple[float, Floats]:
     """The share of cells that no reference explains, if notable, and each population's part."""
     shares = np.array([opinion.unexplained for opinion in opinions])
-    least = float(shares.sum(axis=1).min())
+    least = float(shares[:, 0].sum(axis=1).min())
     least = least if least > UNEXPLAINED_SHARE else 0.0
-    return least, shares[:, :-1].max(axis=0).clip(max=least)
+    return least, shares[:, :, :-1].max(axis=(0, 1)).clip(max=least)
 
 
 def _sketch(events: Floats, weights: Floats) -> Floats:

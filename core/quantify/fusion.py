@@ -74,12 +74,15 @@ def fuse(opinions: Sequence[Opinion], support: Floats, ungated: int | None) -> C
     local = np.array([opinion.distances[:-1] for opinion in opinions])
     gaps = np.sqrt(0.7 * local**2 + 0.3 * overall[:, None] ** 2 + SAME**2)
     weights = support / (support + 10) / gaps**POWER
-    # Cells that a reference cannot name are missing from its other populations.
-    weights /= 1 + unlabelled.mean(axis=1, keepdims=True) / 0.01
+    # Cells that a reference cannot name make its other populations too large or too small.
+    missing = support == 0
+    unnamed = unlabelled.mean(axis=1) + missing @ (_normalised(weights) * votes.mean(axis=1)).sum(
+        axis=0
+    )
+    weights /= 1 + unnamed[:, None] / 0.01
     weights = _normalised(weights * _agreement(angle(votes.mean(axis=1)), weights))
 
     if ungated is not None:
-        missing = support == 0
         missing[:, ungated] = False
         others = np.einsum("rp,rip->ip", weights, votes)
         votes[:, :, ungated] = (votes[:, :, ungated] + unlabelled - missing @ others.T).clip(min=0)

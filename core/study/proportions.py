@@ -1,6 +1,7 @@
 """Estimated proportions in a study's samples, and each method's error on the gated ones."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ..quantify.protocols import absolute_error, relative_error
 from .cache import Result
 from .cohort import Cohort
 from .notes import listing
-from .proportions_methods import Answer, learn
+from .proportions_methods import Answer, Learnt, learn
 from .proportions_rows import HeldOutIntervals, answer_rows, evenly
 from .proportions_sources import find_column, manual_proportions, row_names, taught
 
@@ -141,13 +142,15 @@ def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
 def _from_others(cohort: Cohort, method: Method) -> Result:
     targets = [sample for sample in cohort.samples if sample not in cohort.gated]
     learnt, intervals = learn(cohort, method, cohort.gated), HeldOutIntervals(cohort, method)
-    parts = []
-    for done, sample in enumerate(targets):
-        cohort.report("Estimating proportions", sample, done / len(targets))
+
+    def estimate(sample: str) -> Result:
         answer = learnt.estimate(sample)
         rows = answer_rows(cohort, sample, answer)
-        parts.append(rows if answer.details else intervals.add_to(rows, sample))
-    table, notes = pd.concat(parts, ignore_index=True), list(learnt.notes)
+        rows = rows if answer.details else intervals.add_to(rows, sample)
+        return {"table": rows, "notes": list(learnt.notes)}
+
+    key = (_key(cohort, method), "others")
+    table, notes = _each_sample(cohort, targets, key, estimate, "Estimating proportions")
     if untaught := _blank_untaught(cohort, table, cohort.gated):
         notes.append(f"No estimate for {listing(untaught)}: each such gate is rejected or empty.")
     if parent := cohort.partition.parent:
@@ -185,23 +188,48 @@ def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Resul
             f"gated samples of two different values of {column}" if column else "two gated samples"
         )
         raise CannotAnswer(f"Measuring an error takes {what}: one to hide, and one to learn from.")
-    tested, notes = evenly(gated, MOST_HELD_OUT), []
-    parts: dict[str, pd.DataFrame] = {}
-    for hidden in dict.fromkeys(fold[sample] for sample in tested):
-        references = [sample for sample in gated if fold[sample] != hidden]
-        learnt = learn(cohort, method, references, column)
-        notes += [f"{method.title}: {text}" for text in learnt.notes]
-        for sample in (sample for sample in tested if fold[sample] == hidden):
-            cohort.report(f"Testing {method.title}", sample, len(parts) / len(tested))
-            rows = answer_rows(cohort, sample, learnt.estimate(sample))
-            _blank_untaught(cohort, rows, references)
-            parts[sample] = rows.assign(manual=manual_proportions(cohort, sample))
+    tested = evenly(gated, MOST_HELD_OUT)
+
+    @lru_cache(maxsize=1)
+    def learn_from(references: tuple[str, ...]) -> Learnt:
+        return learn(cohort, method, references, column)
+
+    def test(sample: str) -> Result:
+        references = tuple(other for other in gated if fold[other] != fold[sample])
+        learnt = learn_from(references)
+        rows = answer_rows(cohort, sample, learnt.estimate(sample))
+        _blank_untaught(cohort, rows, references)
+        notes = [f"{method.title}: {text}" for text in learnt.notes]
+        return {"table": rows.assign(manual=manual_proportions(cohort, sample)), "notes": notes}
+
+    by_fold = sorted(tested, key=lambda sample: str(fold[sample]))
+    key = (_key(cohort, method), "held out", column)
+    table, notes = _each_sample(cohort, by_fold, key, test, f"Testing {method.title}")
     if len(tested) < len(gated):
         notes.append(f"{len(tested)} of the {len(gated)} gated samples were tested.")
     if column and (blank := [sample for sample in gated if not values[sample]]):
         notes.append(f"{listing(blank)}: Hidden alone, because the sheet gives no {column}.")
-    table = pd.concat([parts[sample] for sample in tested], ignore_index=True)
-    return {"table": table, "notes": list(dict.fromkeys(notes))}
+    return {"table": table, "notes": notes}
+
+
+def _each_sample(
+    cohort: Cohort, samples: Sequence[str], key: object, work: Callable[[str], Result], stage: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The samples' rows and notes. Each is cached, so an interrupted job loses one at most."""
+
+    def step(done: int, sample: str) -> Result:
+        cohort.report(stage, sample, done / len(samples))
+        return work(sample)
+
+    found = {
+        sample: cohort.cached(
+            "proportions", (key, sample), partial(step, done, sample), stage=stage
+        )
+        for done, sample in enumerate(samples)
+    }
+    parts = [found[sample] for sample in cohort.samples if sample in found]
+    notes = dict.fromkeys(note for part in parts for note in part["notes"])
+    return pd.concat([part["table"] for part in parts], ignore_index=True), list(notes)
 
 
 def _blank_untaught(cohort: Cohort, table: pd.DataFrame, references: Sequence[str]) -> list[str]:

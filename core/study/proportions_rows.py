@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..quantify.council import Estimate
+from ..quantify.council import LOST_SHARE, Estimate
 from ..quantify.holdout import plan_hold_out
 from ..quantify.intervals import angle, half_widths, limits
 from ..quantify.methods import Method
@@ -45,7 +45,7 @@ def _warnings(cohort: Cohort, details: Estimate) -> list[str]:
         )
     if details.unexplained:
         found.append(f"No reference explains {details.unexplained:.1%} of its cells.")
-    if not details.calibrated:
+    if not details.calibrated and details.unexplained <= LOST_SHARE:
         found.append(f"Its intervals are a guess, because {_why_untested(details.untested)}.")
     return found
 

@@ -149,3 +149,16 @@ def test_half_widths_cover_nine_new_errors_in_ten(held_out):
         errors = np.abs(rng.standard_t(5, (held_out + 1, 6))) * sizes
         covered.append(errors[0] <= half_widths(errors[1:], held_out))
     assert 0.86 <= np.mean(covered) <= 0.94
+
+
+def test_a_sample_on_another_scale_gets_intervals_that_claim_nothing(council):
+    found = council.estimate(1000 * patient(10)[0])
+    assert found.unexplained > 0.95
+    assert (found.high - found.low > 0.95).all()
+
+
+def test_a_reference_that_never_met_a_population_does_not_inflate_the_others():
+    events, labels = patient(0, size=800)
+    references = [Reference(events[labels != 1], labels[labels != 1]), Reference(*patient(1))]
+    found = Council(references, 4).estimate(events)
+    np.testing.assert_allclose(found.proportions, shares_of(labels), atol=0.03)
