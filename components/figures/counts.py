@@ -76,7 +76,12 @@ def strip_figure(
         traces,
         height=330,
         showlegend=groups is not None,
-        xaxis=axis(showgrid=False, range=[-0.6, table.shape[1] - 0.4], **ticks),
+        xaxis=axis(
+            showgrid=False,
+            autotickangles=[0, -35, -90],
+            range=[-0.6, table.shape[1] - 0.4],
+            **ticks,
+        ),
         yaxis=axis(plain(title), **scale),
     )
 

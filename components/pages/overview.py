@@ -80,7 +80,9 @@ def _shifts(cohort: Cohort) -> list[Children]:
     except CannotAnswer as reason:
         return [html.Li([badge("Shifts"), str(reason)])]
     if shifts.empty:
-        return [html.Li([badge("Shifts", "good"), "No group of samples differs beyond chance."])]
+        few = " With so few, only a stark shift would show." * (len(cohort.samples) < 10)
+        text = f"No group of samples differs beyond chance.{few}"
+        return [html.Li([badge("Shifts", "good"), text])]
     items = []
     for number, rows in shifts.groupby("shift"):
         samples = rows["samples"].iloc[0].split(";")

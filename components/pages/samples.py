@@ -137,7 +137,7 @@ def _gating(cohort: Cohort, view: View) -> Chart:
     for step in gating_steps(cohort, sample):
         whole = counts.get(step.parent or "", cohort.surveys[sample].n_events)
         labels = {
-            g: f"{_clipped(cohort.index.paths[g][-1])} {counts[g] / max(whole, 1):.1%}"
+            g: f"{_clipped(cohort.index.paths[g][-1])} {100 * counts[g] / max(whole, 1):.3g}%"
             for g in step.outlines
         }
         title = short[step.parent] if step.parent else "All events"

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -124,7 +125,12 @@ def _read(path: Path) -> tomlkit.TOMLDocument:
             text = content.decode("utf-16" if wide else "utf-8-sig")
         except UnicodeDecodeError:
             text = content.decode("cp1252", "replace")
-        document = tomlkit.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+        # Text pasted from a web page or an e-mail brings no-break spaces between its words.
+        lines = [
+            re.sub(r'("[^"]*")|\xa0', lambda m: m[1] or " ", line)
+            for line in re.split("\r\n?|\n", text)
+        ]
+        document = tomlkit.parse("\n".join(lines))
     except FileNotFoundError:
         return tomlkit.document()
     except (OSError, TOMLKitError) as error:

@@ -5,7 +5,7 @@ from gatescope.core.study.settings import load_settings, save_settings
 from gatescope.core.study.store import open_store
 from support.studies import write_study
 
-TEXT = '# Réglages\nsigma = 0.3\nmarkers = ["CD3"]\n\n[aliases]\n"CD3é" = "CD3"\n'
+TEXT = '# Réglages\nsigma\xa0= 0.3\nmarkers = ["CD3"]\n\n[aliases]\n"CD3é" = "CD3"\n'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
