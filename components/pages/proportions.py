@@ -1,5 +1,6 @@
 """Proportions: estimates for the samples without gates, and how far to trust them."""
 
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pandas as pd
@@ -17,6 +18,7 @@ from ...core.study.proportions import (
     quantify_table,
 )
 from ...core.study.proportions_sources import grouping_columns, manual_proportions, row_names
+from ...core.study.results import Pending
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
 from ..figures.theme import GREY, gate_colours, gate_symbols
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
@@ -147,11 +149,20 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
 
 def errors_chart(cohort: Cohort, view: View) -> Chart:
     usual = view.get("compare") != "all"
-    methods = [*(USUAL_METHODS if usual else ALL_METHODS), _method(view)]
-    errors = evaluate_table(cohort, hold_out=_hold_out(cohort, view), methods=methods)
+    methods = [_method(view), *(USUAL_METHODS if usual else ALL_METHODS)]
+    hold_out, finished = _hold_out(cohort, view), []
+    for method in methods:
+        with suppress(Pending):
+            held_out_table(cohort, method=method, hold_out=hold_out)
+            finished.append(method)
+    if not finished:
+        raise Pending
+    errors = evaluate_table(cohort, hold_out=hold_out, methods=finished)
     more = link("Test the slower methods too", compare="all") if usual else ""
     figure = errors_figure(errors, _methods(), _method(view))
-    return Chart(figure, lambda: errors, ["Click a bar to use that method. ", more])
+    unfinished = "" if finished == methods else "Testing the other methods"
+    caption = ["Click a bar to use that method. ", more]
+    return Chart(figure, lambda: errors, caption, unfinished=unfinished)
 
 
 def _group_controls(cohort: Cohort, view: View) -> Children:
