@@ -22,7 +22,7 @@ from gatescope.core.review.samples import GatedSample
 from gatescope.core.simulate.cohort import simulate_cohort
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.demo import write_demo
-from gatescope.core.study.folder import Request, StudyFolder
+from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.study import Study
 
 

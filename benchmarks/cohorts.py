@@ -12,7 +12,7 @@ import pandas as pd
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.cytometry.names import UNGATED
 from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.folder import Request, StudyFolder
+from gatescope.core.study.loading.folder import Request, StudyFolder
 
 TRANSFORMS = {"hipc": "none", "cytof": "asinh:5"}
 

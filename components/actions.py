@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.study.atomic import atomic_write
 from ..core.study.bandwidth import current_sigma
 from ..core.study.cohort import Cohort
-from ..core.study.workspaces import workspace_name
+from ..core.study.loading.workspaces import workspace_name
+from ..core.study.storage.atomic import atomic_write
 from .page import Action, Download, Outcome, Press, View
 from .pages import PAGES
 from .widgets import csv_download

@@ -8,7 +8,7 @@ from typing import Any
 from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
 
 from ..core.errors import CannotAnswer, InputError
-from ..core.study.results import Pending
+from ..core.study.storage.results import Pending
 from .actions import find_action, perform
 from .jobs.manager import SpawningManager
 from .jobs.worker import analyse

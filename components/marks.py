@@ -1,8 +1,8 @@
 """The marks that the Review page puts on other pages' figures."""
 
 from ..core.study.cohort import Cohort
-from ..core.study.results import Pending
-from ..core.study.review import flagged_gates
+from ..core.study.review.check import flagged_gates
+from ..core.study.storage.results import Pending
 
 
 def flags(cohort: Cohort) -> tuple[dict[tuple[str, str], str], str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import CannotAnswer, InputError
-from ..core.study.results import Pending
+from ..core.study.storage.results import Pending
 from . import messages
 from .page import Chart, Children, FolderBlock, Page, Panel, View
 from .workbench import OpenStudy, Workbench

@@ -16,10 +16,10 @@ from typing import Any
 from waitress import create_server
 
 from ..core.errors import InputError
-from ..core.study.folder import Request
-from ..core.study.store import user_folder
-from ..core.study.version import version
-from ..core.study.workspaces import WorkspaceChoice
+from ..core.study.loading.folder import Request
+from ..core.study.loading.workspaces import WorkspaceChoice
+from ..core.study.storage.store import user_folder
+from ..core.study.storage.version import version
 from .dashboard import create_dashboard
 from .guard import LOOPBACK
 from .page import View

@@ -12,9 +12,9 @@ from werkzeug.exceptions import ClientDisconnected
 
 from ..core.errors import InputError
 from ..core.formats.fcs import is_fcs
-from ..core.study.atomic import PARTIAL_SUFFIX, cannot_write
-from ..core.study.settings import load_settings
-from ..core.study.store import SETTINGS_NAME, STORE_MARK, Store
+from ..core.study.storage.atomic import PARTIAL_SUFFIX, cannot_write
+from ..core.study.storage.settings import load_settings
+from ..core.study.storage.store import SETTINGS_NAME, STORE_MARK, Store
 from .workbench import Workbench, below_root
 
 MOST_UPLOAD_BYTES = 4 * 10**9

@@ -9,11 +9,11 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.study.attention import refuse_skipped
-from ..core.study.cache import digest
 from ..core.study.cohort import Cohort
-from ..core.study.folder import Request, Snapshot, StudyFolder
-from ..core.study.results import Progress
-from ..core.study.settings import save_settings
+from ..core.study.loading.folder import Request, Snapshot, StudyFolder
+from ..core.study.storage.cache import digest
+from ..core.study.storage.results import Progress
+from ..core.study.storage.settings import save_settings
 from .jobs.board import Board
 from .page import View
 

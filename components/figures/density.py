@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.arrays import Floats, Ints
-from ...core.study.space import Space
+from ...core.study.passes.space import Space
 from ..page import Figure
 from .theme import axis, figure, plain, subplot_title, subplots
 

@@ -10,7 +10,7 @@ from ...core.cytometry.gating import Outline
 from ...core.cytometry.scales import axis_ticks
 from ...core.study.cohort import Preview
 from ...core.study.gating_steps import Dimension, Step
-from ...core.study.space import Space
+from ...core.study.passes.space import Space
 from .density import BINS, EventPlot, Layer, Scale, marker_scale
 from .theme import GREY, INK, plain, selects
 

@@ -1,6 +1,6 @@
 """The evidence on one gate, for the Review page and the report.
 
-A ``finding`` is a row of `core.study.review.findings`.
+A ``finding`` is a row of `core.study.review.check.findings`.
 """
 
 from dataclasses import replace
@@ -12,8 +12,8 @@ import pandas as pd
 from ...core.arrays import Floats
 from ...core.errors import CannotAnswer
 from ...core.study.cohort import Cohort
-from ...core.study.review_samples import disputed_examples
-from ...core.study.shifts_contrast import Side, compare
+from ...core.study.review.samples import disputed_examples
+from ...core.study.review.shifts_contrast import Side, compare
 from ..page import Chart
 from .density import EventPlot, event_data, event_plots
 from .gating import marker_plot

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.review.contrasts import EDGES, Contrast
-from ...core.study.space import Space
+from ...core.study.passes.space import Space
 from ..page import Figure
 from .density import marker_scale
 from .theme import ACCENT, INK, axis, each, figure, plain, selects, subplot_title, subplots

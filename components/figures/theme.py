@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.study.cohort import Cohort
-from ...core.study.decisions import NODE
+from ...core.study.storage.decisions import NODE
 from ..page import Figure
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.

@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from ...core.study.atomic import write_text
-from ...core.study.cache import digest, file_state
+from ...core.study.storage.atomic import write_text
+from ...core.study.storage.cache import digest, file_state
 
 Wish = dict[str, Any]
 """A panel to prepare or an action to run, with the view that it is for."""

@@ -15,6 +15,8 @@ import psutil
 def main(server_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the server's to handle.
     threading.Thread(target=_follow, args=(server_pid,), daemon=True).start()
+    with suppress(psutil.Error):  # The pages and the browser come first.
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
     from .manager import open_results
 
     import_module(".worker", __package__)

@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ...core.errors import CannotAnswer, InputError
-from ...core.study.folder import Request
-from ...core.study.results import Progress
+from ...core.study.loading.folder import Request
+from ...core.study.storage.results import Progress
 from ..actions import find_action, perform
 from ..messages import unexpected
 from ..page import FolderBlock, Press, View

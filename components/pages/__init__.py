@@ -1,17 +1,10 @@
 """One module a page, in the order of the menu."""
 
-from . import (
-    bandwidth,
-    distances,
-    gate_map,
-    overview,
-    proportions,
-    review,
-    samples,
-    setup,
-    shifts,
-    tree,
-)
+from . import bandwidth, distances, gate_map, overview, proportions, samples
+from .review import page as review
+from .setup import page as setup
+from .shifts import page as shifts
+from .tree import page as tree
 
 _MODULES = (
     overview,

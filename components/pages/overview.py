@@ -11,8 +11,8 @@ from ...core.study.counts import MEDIAN, count_differs, gates_table
 from ...core.study.distances import require_gates
 from ...core.study.gate_embeddings import device_report
 from ...core.study.notes import Note, merged
-from ...core.study.review import check_table, flagged_gates
-from ...core.study.shifts import shifts_table
+from ...core.study.review.check import check_table, flagged_gates
+from ...core.study.review.shifts import shifts_table
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View

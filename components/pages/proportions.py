@@ -10,15 +10,15 @@ from ...core.errors import CannotAnswer
 from ...core.quantify.methods import parse_method
 from ...core.study.cohort import Cohort
 from ...core.study.notes import Note
-from ...core.study.proportions import (
+from ...core.study.proportions.sources import grouping_columns, manual_proportions, row_names
+from ...core.study.proportions.tables import (
     ALL_METHODS,
     USUAL_METHODS,
     evaluate_table,
     held_out_table,
     quantify_table,
 )
-from ...core.study.proportions_sources import grouping_columns, manual_proportions, row_names
-from ...core.study.results import Pending
+from ...core.study.storage.results import Pending
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
 from ..figures.theme import GREY, gate_colours, gate_symbols
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
@@ -46,7 +46,7 @@ def _hold_outs(cohort: Cohort) -> dict[str, str]:
     return {"sample": "One sample", **{name: f"A whole {name}" for name in columns}}
 
 
-def _hold_out(cohort: Cohort, view: View) -> str:
+def chosen_hold_out(cohort: Cohort, view: View) -> str:
     """By default the finest grouping of patients or batches, since replicates flatter the error."""
     options = _hold_outs(cohort)
     columns = [name for name in grouping_columns(cohort) if name in options]
@@ -85,7 +85,7 @@ def _estimates(cohort: Cohort, view: View) -> pd.DataFrame:
 
 def _held_out(cohort: Cohort, view: View) -> pd.DataFrame:
     """The gated samples. A row of ungated cells is dropped where no sample has any."""
-    table = held_out_table(cohort, method=_method(view), hold_out=_hold_out(cohort, view))
+    table = held_out_table(cohort, method=_method(view), hold_out=chosen_hold_out(cohort, view))
     ungated = table["population"] == UNGATED
     return table if table.loc[ungated, ["estimate", "manual"]].any(axis=None) else table[~ungated]
 
@@ -109,7 +109,9 @@ def _controls(cohort: Cohort, view: View) -> Children:
     return row(
         sample_picker([*_targets(cohort), *cohort.gated], _sample(cohort, view)),
         select("method", "Method", _methods(), _method(view), width=230),
-        select("hide", "Test by hiding", _hold_outs(cohort), _hold_out(cohort, view), width=160),
+        select(
+            "hide", "Test by hiding", _hold_outs(cohort), chosen_hold_out(cohort, view), width=160
+        ),
         button("Download all proportions", "download"),
     )
 
@@ -122,7 +124,7 @@ def sample_chart(cohort: Cohort, view: View) -> Chart:
         raise CannotAnswer(f"{sample} has gates, and is not among the samples that were tested.")
     if sample not in cohort.gated:
         caption = f"{sample} has no gates: it is estimated from the gated samples. "
-    elif (column := _hold_out(cohort, view)) == "sample":
+    elif (column := chosen_hold_out(cohort, view)) == "sample":
         caption = f"{sample} is estimated as if it had no gates. "
     else:
         caption = f"{sample} is estimated as if no sample of its {column} had gates. "
@@ -134,9 +136,9 @@ def sample_chart(cohort: Cohort, view: View) -> Chart:
 
 def agreement_chart(cohort: Cohort, view: View) -> Chart:
     table, symbols = _held_out(cohort, view), {**gate_symbols(cohort), UNGATED: "circle"}
-    errors = evaluate_table(cohort, hold_out=_hold_out(cohort, view), methods=[_method(view)]).iloc[
-        0
-    ]
+    errors = evaluate_table(
+        cohort, hold_out=chosen_hold_out(cohort, view), methods=[_method(view)]
+    ).iloc[0]
     caption = f"Off by {errors['percentage_points']:.2f} percentage points on average."
     if pd.notna(errors["coverage"]):
         caption += f" {errors['coverage']:.0%} of the 90% intervals hold the manual value."
@@ -150,7 +152,7 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
 def errors_chart(cohort: Cohort, view: View) -> Chart:
     usual = view.get("compare") != "all"
     methods = [_method(view), *(USUAL_METHODS if usual else ALL_METHODS)]
-    hold_out, finished = _hold_out(cohort, view), []
+    hold_out, finished = chosen_hold_out(cohort, view), []
     for method in methods:
         with suppress(Pending):
             held_out_table(cohort, method=method, hold_out=hold_out)

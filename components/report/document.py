@@ -12,9 +12,9 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from ...core.errors import InputError
-from ...core.study.atomic import write_text
 from ...core.study.cohort import Cohort
-from ...core.study.version import version
+from ...core.study.storage.atomic import write_text
+from ...core.study.storage.version import version
 from .estimates import accepted_nodes, proportions
 from .parts import Part, Text, gathered
 from .provenance import provenance

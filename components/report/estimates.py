@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...core.study.cohort import Cohort
-from ...core.study.decisions import NODE
 from ...core.study.notes import Note
-from ...core.study.proportions import quantify_table
-from ...core.study.proportions_sources import manual_proportions, row_names
+from ...core.study.proportions.sources import manual_proportions, row_names
+from ...core.study.proportions.tables import quantify_table
+from ...core.study.storage.decisions import NODE
 from ..page import View
-from ..pages.proportions import _hold_out, agreement_chart
+from ..pages.proportions import agreement_chart, chosen_hold_out
 from .parts import (
     Group,
     Notes,
@@ -72,7 +72,7 @@ def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
 
 
 def _tested(cohort: Cohort) -> Iterator[Part]:
-    chart, hidden = agreement_chart(cohort, View()), _hold_out(cohort, View())
+    chart, hidden = agreement_chart(cohort, View()), chosen_hold_out(cohort, View())
     whose = "it had no gates" if hidden == "sample" else f"no sample of its {hidden} had gates"
     yield picture(chart, f"Each gated sample is estimated as if {whose}. {words(chart.caption)}")
     yield Notes([Note("info", text) for text in chart.data().attrs.get("notes", ())])

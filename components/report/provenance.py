@@ -9,16 +9,16 @@ from pathlib import Path
 import tomlkit
 
 from ...core.errors import InputError
-from ...core.study.cache import Result, file_state
 from ...core.study.cohort import Cohort
 from ...core.study.gate_embeddings import device_report
-from ...core.study.gate_sources import LabelFile
+from ...core.study.loading.gate_sources import LabelFile
+from ...core.study.loading.workspaces import NO_WORKSPACE, workspace_name
 from ...core.study.notes import Note
-from ...core.study.settings import FORMAT, Settings
-from ...core.study.store import SETTINGS_NAME
-from ...core.study.version import version
-from ...core.study.workspaces import NO_WORKSPACE, workspace_name
-from ..pages.setup_transforms import scaling_rows
+from ...core.study.storage.cache import Result, file_state
+from ...core.study.storage.settings import FORMAT, Settings
+from ...core.study.storage.store import SETTINGS_NAME
+from ...core.study.storage.version import version
+from ..pages.setup.transforms import scaling_rows
 from .parts import Code, Facts, Group, Notes, Part, Table, Text
 
 _PACKAGES = (

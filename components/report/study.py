@@ -13,7 +13,7 @@ from ...core.study.cohort import Cohort
 from ...core.study.counts import count_differs, gates_table
 from ...core.study.distances import require_gates
 from ...core.study.notes import Note, merged
-from ...core.study.review import flagged_gates
+from ...core.study.review.check import flagged_gates
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours
 from ..page import View

@@ -8,11 +8,11 @@ import pandas as pd
 from ..arrays import Floats
 from ..embedding.criteria import choose_sigma, delta_min, lambda_min
 from ..errors import CannotAnswer
-from .cache import Result
 from .cohort import Cohort
 from .gate_embeddings import embed_samples, gate_sweep
 from .notes import Note, listing
 from .populations import FEWEST_EVENTS
+from .storage.cache import Result
 
 
 @dataclass(frozen=True)

@@ -16,25 +16,24 @@ import pandas as pd
 from ..arrays import Bools, Floats, Ints
 from ..embedding.sweep import bandwidth_grid
 from ..errors import InputError
-from .accepted import AcceptedGates, with_accepted_nodes
-from .cache import Result, digest
-from .decisions import NODE, VERDICT, Decision
-from .embeddings import Features
-from .folder import Snapshot
 from .gate_index import GateIndex, index_gates
-from .gate_sources import DrawnGates
+from .loading.folder import Snapshot
+from .loading.gate_sources import DrawnGates
+from .loading.samples import Sample, find_sample
+from .loading.selection import choose_markers, nothing_left
 from .lookup import not_found, resolve
 from .notes import Note, skipped
+from .passes.accepted import AcceptedGates, with_accepted_nodes
+from .passes.embeddings import Features
+from .passes.scaling import asked_transforms, fit_and_save, saved_scalings
+from .passes.space import Reader, Space
+from .passes.survey import Survey, SurveyEntries, content_id, read_survey, run_survey
 from .populations import Populations, choose_populations
-from .results import Pending, Progress, Task
-from .samples import Sample, find_sample
-from .scaling import asked_transforms, fit_and_save, saved_scalings
-from .selection import choose_markers, nothing_left
-from .settings import Settings
-from .space import Reader, Space
-from .standing import REJECTED as REJECTED
-from .standing import Standing, rejected_gates, standing
-from .survey import Survey, SurveyEntries, content_id, read_survey, run_survey
+from .storage.cache import Result, digest
+from .storage.decisions import NODE, VERDICT, Decision
+from .storage.results import Pending, Progress, Task
+from .storage.settings import Settings
+from .storage.standing import Standing, rejected_gates, standing
 
 _GATING = "Reading and gating"
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from .cohort import Cohort
-from .medians import run_medians
 from .notes import Note
-from .results import Task
+from .passes.medians import run_medians
+from .storage.results import Task
 
 _STAGE = "Taking medians"
 _COLUMNS = [

@@ -8,8 +8,8 @@ from ..embedding.distances import gate_distances
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
 from .cohort import Cohort
-from .discovery import natural_key
 from .gate_embeddings import gate_embeddings
+from .loading.discovery import natural_key
 
 BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
 

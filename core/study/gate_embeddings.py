@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from .cache import Result
 from .cohort import Cohort
-from .embeddings import Embeddings, array_name, run_embedding
-from .results import Task
+from .passes.embeddings import Embeddings, array_name, run_embedding
+from .storage.cache import Result
+from .storage.results import Task
 
 _STAGE = "Embedding"
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import count
 
 from ..cytometry.names import population_key
-from .discovery import shortest_unique
-from .gate_sources import GatePath
+from .loading.discovery import shortest_unique
+from .loading.gate_sources import GatePath
 from .lookup import only
 
 

@@ -8,11 +8,11 @@ from ..arrays import Floats
 from ..embedding.distances import gate_distances
 from ..embedding.layout import tsne_layout
 from ..errors import CannotAnswer
-from .cache import Result, digest
 from .cohort import Cohort
 from .distances import require_gates
-from .embeddings import Embeddings
 from .gate_embeddings import gate_embeddings
+from .passes.embeddings import Embeddings
+from .storage.cache import Result, digest
 
 DEFAULT_PERPLEXITY = 15.0
 MOST_LIVE_GATES = 1500

@@ -10,7 +10,7 @@ from ..cytometry.compensation import find_channel
 from ..cytometry.gating import BoundGates, Outline, bind
 from ..cytometry.shapes import Axis
 from .cohort import Cohort
-from .gate_sources import DrawnGates
+from .loading.gate_sources import DrawnGates
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from ..arrays import Floats, Ints
 from .gate_index import GateIndex
 from .lookup import not_found, resolve
 from .notes import Note, listing
-from .settings import Settings
-from .survey import Survey
+from .passes.survey import Survey
+from .storage.settings import Settings
 
 FEWEST_EVENTS = 20
 """A gate with fewer events says too little about its population's shape."""

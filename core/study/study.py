@@ -11,10 +11,10 @@ from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, sugg
 from .cohort import Cohort
 from .counts import gates_table
 from .distances import distances_table, require_several
-from .folder import Request, StudyFolder
 from .gate_embeddings import device_report
+from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
-from .results import Progress
+from .storage.results import Progress
 
 Names = str | Sequence[str]
 Place = str | PathLike[str]
@@ -123,19 +123,19 @@ class Study:
 
         ``within`` is a column of the sample sheet; gates are then compared within its groups.
         """
-        from .review import check_table
+        from .review.check import check_table
 
         return check_table(self._scaled(), within=within)
 
     def verdicts(self) -> pd.DataFrame:
         """The verdicts and notes given on the Review page."""
-        from .review import verdicts_table
+        from .review.check import verdicts_table
 
         return verdicts_table(self._cohort())
 
     def shifts(self) -> pd.DataFrame:
         """Groups of samples that differ from the rest, and the markers responsible."""
-        from .shifts import shifts_table
+        from .review.shifts import shifts_table
 
         return shifts_table(self._scaled())
 
@@ -143,7 +143,7 @@ class Study:
         self, *, method: str = "auto", hide: Names = (), reference: str = "others"
     ) -> pd.DataFrame:
         """Proportions in the samples without gates, and in those whose gates are hidden."""
-        from .proportions import quantify_table
+        from .proportions.tables import quantify_table
 
         cohort = self._scaled()
         hidden = cohort.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
@@ -153,7 +153,7 @@ class Study:
         self, *, hold_out: str | None = None, methods: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """Each method's error on the gated samples, hidden singly or by a column of the sheet."""
-        from .proportions import evaluate_table
+        from .proportions.tables import evaluate_table
 
         return evaluate_table(self._scaled(), hold_out=hold_out, methods=methods)
 
@@ -169,7 +169,7 @@ class Study:
 
         ``method`` estimates the proportions, and ``labels`` is the rule that names the nodes.
         """
-        from .trees import tree_table
+        from .trees.table import tree_table
 
         cohort = self._scaled()
         return tree_table(
@@ -178,7 +178,7 @@ class Study:
 
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""
-        from .export import export
+        from .export.files import export
 
         return export(self._cohort(), to, Path(output), proposed=proposed)
 

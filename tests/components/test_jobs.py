@@ -40,7 +40,9 @@ def has_ended(process):
 
 
 def cached(folder):
-    return {path: path.stat().st_mtime_ns for path in folder.glob(".gatescope/cache/embed*/*.npz")}
+    return {
+        path: path.stat().st_mtime_ns for path in folder.glob(".gatescope/cache/*/embed*/*.npz")
+    }
 
 
 def test_cancelled_and_killed_at_random_the_work_resumes_and_no_verdict_is_lost(tmp_path):

@@ -10,7 +10,7 @@ from gatescope.components.page import Chart, FolderBlock, View
 from gatescope.components.pages import PAGES
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import CannotAnswer, write_demo
-from gatescope.core.study.folder import Request
+from gatescope.core.study.loading.folder import Request
 from support.studies import range_gates, write_labels, write_sample, write_study
 
 MARKUP = '<a href="//x.example">y</a>'

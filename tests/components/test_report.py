@@ -10,8 +10,8 @@ from gatescope.components.report import report_html, save_report
 from gatescope.core import write_demo
 from gatescope.core.errors import InputError
 from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.folder import Request, StudyFolder
-from gatescope.core.study.review_verdicts import give_verdict, write_note
+from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.review.verdicts import give_verdict, write_note
 from support.studies import range_gates, write_labels, write_study
 
 MARKUP = "</script><img src=x>'\"<!--{{7*7}}"

@@ -5,14 +5,15 @@ from dataclasses import replace
 import pytest
 
 from gatescope.components.page import View
-from gatescope.components.pages import review, shifts
-from gatescope.components.pages.review_queue import queue
+from gatescope.components.pages.review import page as review
+from gatescope.components.pages.review.queue import queue
+from gatescope.components.pages.shifts import page as shifts
 from gatescope.core.errors import CannotAnswer
 from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.folder import Request, StudyFolder
-from gatescope.core.study.results import Pending
-from gatescope.core.study.review import check_table, flagged_gates
-from gatescope.core.study.review_verdicts import give_verdict
+from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.review.check import check_table, flagged_gates
+from gatescope.core.study.review.verdicts import give_verdict
+from gatescope.core.study.storage.results import Pending
 from support.review import NK, B, make_sample, regated, write_study
 
 

@@ -10,11 +10,11 @@ from plotly.io.json import to_json_plotly
 
 from gatescope.components.actions import downloads_folder, perform
 from gatescope.components.page import FolderBlock, Press, View
-from gatescope.components.pages.setup import PAGE
-from gatescope.components.pages.setup_form import field_name
+from gatescope.components.pages.setup.form import field_name
+from gatescope.components.pages.setup.page import PAGE
 from gatescope.components.workbench import OpenStudy
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.study.folder import Request
+from gatescope.core.study.loading.folder import Request
 from support.studies import draw, range_gates, write_sample, write_study
 
 GATES = [

@@ -6,11 +6,11 @@ import pytest
 
 from gatescope.components.figures.tree import fold
 from gatescope.components.page import View
-from gatescope.components.pages import tree_gates
-from gatescope.components.pages.tree import PAGE
-from gatescope.components.pages.tree_view import TreeView, token
+from gatescope.components.pages.tree import gates as tree_gates
+from gatescope.components.pages.tree.page import PAGE
+from gatescope.components.pages.tree.view import TreeView, token
 from gatescope.core.errors import CannotAnswer
-from gatescope.core.study.tree_data import sample_tree
+from gatescope.core.study.trees.data import sample_tree
 from gatescope.core.tree.hierarchy import Hierarchy
 from support.dashboard import serving, visiting
 from support.tree import blobs, open_cohort, write_sample, write_study

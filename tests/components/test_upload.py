@@ -11,7 +11,7 @@ from gatescope.components.server import MOST_REQUEST_BYTES
 from gatescope.components.upload import MOST_UPLOAD_BYTES, install_upload, receive
 from gatescope.components.workbench import Workbench
 from gatescope.core.errors import InputError
-from gatescope.core.study.folder import Request
+from gatescope.core.study.loading.folder import Request
 
 FCS = b"FCS3.1    " + b"58".rjust(8) * 6 + b"events"
 

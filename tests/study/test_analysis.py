@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gatescope.core import Study
-from gatescope.core.study import medians, space, survey
+from gatescope.core.study.passes import medians, space, survey
 from support.studies import draw, kernel_mean, notes_of, write_labels, write_sample, write_study
 
 

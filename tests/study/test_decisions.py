@@ -14,14 +14,14 @@ import numpy as np
 import pytest
 
 from gatescope.core import InputError, Study
-from gatescope.core.study.decisions import NOTE, VERDICT, Decision, Decisions
+from gatescope.core.study.storage.decisions import NOTE, VERDICT, Decision, Decisions
 from support.studies import notes_of, write_labels, write_sample, write_study
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1"
 WRITER = """
 import itertools, sys
 from pathlib import Path
-from gatescope.core.study.decisions import Decision, Decisions
+from gatescope.core.study.storage.decisions import Decision, Decisions
 for number in itertools.count():
     name = f"{sys.argv[2]}-{number}"
     Decisions(Path(sys.argv[1])).record([Decision("note", name, "T", {"text": "x" * 500})])

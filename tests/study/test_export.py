@@ -12,9 +12,9 @@ from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import is_fcs, open_fcs
 from gatescope.core.formats.fcs.extend import write_extended
-from gatescope.core.study.export import LEGEND, export
-from gatescope.core.study.tree_data import event_leaves
-from gatescope.core.study.tree_decisions import Choice, accept, open_proposals
+from gatescope.core.study.export.files import LEGEND, export
+from gatescope.core.study.trees.data import event_leaves
+from gatescope.core.study.trees.decisions import Choice, accept, open_proposals
 from support.fcs_files import data_set
 from support.tree import MARKERS, blobs, open_cohort, write_study
 

@@ -4,11 +4,11 @@ import pytest
 
 from gatescope.core import Study
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.study import survey
-from gatescope.core.study.cohort import REJECTED
-from gatescope.core.study.decisions import VERDICT, Decision
 from gatescope.core.study.demo import write_demo
-from gatescope.core.study.proportions import held_out_table
+from gatescope.core.study.passes import survey
+from gatescope.core.study.proportions.tables import held_out_table
+from gatescope.core.study.storage.decisions import VERDICT, Decision
+from gatescope.core.study.storage.standing import REJECTED
 from support.quantify import NAMES, write_study
 
 

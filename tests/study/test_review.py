@@ -6,9 +6,9 @@ import pytest
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.demo import write_demo
-from gatescope.core.study.folder import Request, StudyFolder
-from gatescope.core.study.review import check_table, flagged_gates, verdicts_table
-from gatescope.core.study.review_verdicts import give_verdict, undo_verdict, write_note
+from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.review.check import check_table, flagged_gates, verdicts_table
+from gatescope.core.study.review.verdicts import give_verdict, undo_verdict, write_note
 from gatescope.core.study.study import Study
 from support.review import NK, B, make_sample, regated, write_study
 

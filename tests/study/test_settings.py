@@ -1,8 +1,8 @@
 import pytest
 
 from gatescope.core import InputError, Study
-from gatescope.core.study.settings import load_settings, save_settings
-from gatescope.core.study.store import open_store
+from gatescope.core.study.storage.settings import load_settings, save_settings
+from gatescope.core.study.storage.store import open_store
 from support.studies import write_study
 
 TEXT = '# Réglages\nsigma\xa0= 0.3\nmarkers = ["CD3"]\n\n[aliases]\n"CD3é" = "CD3"\n'

@@ -6,14 +6,15 @@ import pytest
 from gatescope.core.embedding.features import feature_map
 from gatescope.core.embedding.nearest import nearest
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.study import proposals, survey, tree_tasks
-from gatescope.core.study import tree_decisions as decisions
-from gatescope.core.study.cohort import REJECTED
-from gatescope.core.study.decisions import VERDICT, Decision
-from gatescope.core.study.space import Reader
-from gatescope.core.study.tree_data import event_leaves, leaf_sums
-from gatescope.core.study.tree_decisions import Choice
-from gatescope.core.study.trees import tree_table
+from gatescope.core.study.passes import survey
+from gatescope.core.study.passes.space import Reader
+from gatescope.core.study.storage.decisions import VERDICT, Decision
+from gatescope.core.study.storage.standing import REJECTED
+from gatescope.core.study.trees import decisions, proposals
+from gatescope.core.study.trees import tasks as tree_tasks
+from gatescope.core.study.trees.data import event_leaves, leaf_sums
+from gatescope.core.study.trees.decisions import Choice
+from gatescope.core.study.trees.table import tree_table
 from support.tree import blobs, open_cohort, write_sample, write_study
 
 

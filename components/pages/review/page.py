@@ -1,0 +1,231 @@
+"""Review: the suspect gates one by one, with the evidence and a person's verdict."""
+
+import json
+from typing import Any
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import html
+
+from ....core.review.scores import THRESHOLD
+from ....core.study.cohort import Cohort
+from ....core.study.review.check import check_table, grouping_columns, verdicts_table
+from ....core.study.review.verdicts import (
+    ACCEPTED,
+    Verdict,
+    give_verdict,
+    undo_verdict,
+    verdicts,
+    write_note,
+)
+from ....core.study.storage.standing import REJECTED
+from ...figures.review import events_chart, histograms_chart
+from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ...widgets import button, csv_download, gate_label, go, link, muted, row, select
+from ..distances import heatmap_chart
+from ..gate_map import map_chart
+from .queue import SHOWN, queue, queue_list, status_badge, within
+
+_SELECTION = ("sample", "gate", "within", "show")
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    table, columns = queue(cohort, view).table, grouping_columns(cohort)
+    flagged = table[table["flagged"]]
+    counts = {
+        "awaiting a verdict": (flagged["verdict"] == "").sum(),
+        "changed since their verdict": table["stale"].sum(),
+        "could not be judged": table["score"].isna().sum(),
+    }
+    summary = [f"{len(flagged)} of {len(table):,} gates flagged"]
+    summary += [f"{words}: {n}" for words, n in counts.items() if n]
+    groups = select(
+        "within",
+        "Compare within",
+        columns,
+        within(cohort, view) or "",
+        optional=True,
+        placeholder="All samples",
+        width=150,
+    )
+    return row(
+        select("show", "Show", SHOWN, view.choice("show", list(SHOWN)), width=220),
+        groups if columns else None,
+        button("Undo", "undo", key="u"),
+        button("Export verdicts", "verdicts"),
+        button("Export scores", "scores"),
+        muted(" · ".join(summary)),
+    )
+
+
+def _rescoring(cohort: Cohort, view: View) -> Children:
+    """Shows nothing, but has the job score the gates again after a rejection."""
+    check_table(cohort, within=within(cohort, view))
+
+
+def _open_gate(cohort: Cohort, view: View) -> Children:
+    found = queue(cohort, view)
+    finding, selection = found.finding, found.view(found.current)
+    gate = [finding["sample"], finding["population"]]
+    saved = verdicts(cohort).get((gate[0], gate[1]), Verdict())
+    steps = [
+        go(
+            label,
+            key=key,
+            disabled=rank is None,
+            **found.view(found.current if rank is None else rank),
+        )
+        for label, key, rank in (
+            ("Previous", "k", found.neighbour(-1)),
+            ("Next", "j", found.neighbour(1)),
+        )
+    ]
+    note = dmc.TextInput(
+        value=saved.note,
+        placeholder="Add a note (N); Enter saves it",
+        size="xs",
+        inputProps={"aria-label": "Note"},
+    )
+    note_of: dict[str, Any] = {
+        "data-note-of": json.dumps(gate),
+        "key": json.dumps([*gate, saved.note]),
+    }
+    stale = f"It was {saved.verdict} when it held other events. That verdict no longer counts."
+    return html.Div(
+        [
+            html.H2([gate_label(cohort, gate[1]), f" in {gate[0]} ", status_badge(finding)]),
+            html.P(_in_words(finding), className="reason"),
+            muted(stale) if saved.stale else None,
+            row(
+                button("Accept", "verdict", argument=[*gate, ACCEPTED], key="a"),
+                button("Reject", "verdict", argument=[*gate, REJECTED], key="r"),
+                button(
+                    "Clear", "verdict", argument=[*gate, ""], key="c", disabled=not saved.verdict
+                ),
+                *steps,
+                html.Div(note, className="note", **note_of),
+                link("See how it was gated", page="samples", **selection),
+                link("Propose a replacement", page="tree", **selection)
+                if gate[1] in cohort.populations
+                and (finding["flagged"] or saved.standing == REJECTED)
+                else None,
+            ),
+        ],
+        className="card verdict",
+    )
+
+
+def _in_words(finding: pd.Series) -> Children:
+    judged = not pd.isna(finding["score"])
+    reason = finding["reason"] or "no clear departure from how similar samples were gated"
+    sentences = [f"{text[0].upper()}{text[1:]}. " for text in (reason, finding["note"]) if text]
+    basis = f"Score {finding['score']:.1f}, against {len(finding['peers'])} similar samples."
+    return [
+        *sentences,
+        html.Span(basis, className="muted", title=", ".join(finding["peers"]))
+        if judged and finding["peers"]
+        else "",
+    ]
+
+
+def _events(cohort: Cohort, view: View) -> Chart:
+    return events_chart(cohort, queue(cohort, view).finding)
+
+
+def _histograms(cohort: Cohort, view: View) -> Chart:
+    return histograms_chart(cohort, queue(cohort, view).finding)
+
+
+def _at_open_gate(cohort: Cohort, view: View) -> View:
+    found = queue(cohort, view)
+    return View({**view, **found.view(found.current)})
+
+
+def _map(cohort: Cohort, view: View) -> Chart:
+    return map_chart(cohort, _at_open_gate(cohort, view))
+
+
+def _heatmap(cohort: Cohort, view: View) -> Chart:
+    return heatmap_chart(cohort, _at_open_gate(cohort, view))
+
+
+def _verdict(cohort: Cohort, press: Press) -> Outcome:
+    sample, gate, verdict = press.argument
+    found = queue(cohort, View({**press.view, "sample": sample, "gate": gate}))
+    give_verdict(cohort, sample, gate, verdict)
+    name = f"{cohort.index.short[gate]} in {sample}"
+    following = found.next_undecided() if verdict else None
+    message = f"{verdict.capitalize() or 'Cleared'}: {name}."
+    if (
+        verdict
+        and found.finding["flagged"]
+        and not (following is not None and found.table.at[following, "flagged"])
+    ):
+        message += " That was the last flagged gate."
+    return Outcome(message, found.view(found.current if following is None else following))
+
+
+def _note(cohort: Cohort, press: Press) -> Outcome:
+    write_note(cohort, *press.argument)
+    return Outcome("The note is saved.")
+
+
+def _undo(cohort: Cohort, press: Press) -> Outcome:
+    taken = undo_verdict(cohort)
+    if taken is None:
+        return Outcome("There is nothing to undo.")
+    name = cohort.index.short.get(taken.population, taken.population)
+    view = {"sample": taken.sample, "gate": taken.population}
+    return Outcome(f"Undone: the {taken.kind} on {name} in {taken.sample}.", view)
+
+
+def _export_verdicts(cohort: Cohort, press: Press) -> Outcome:
+    return Outcome(download=csv_download(cohort, "verdicts", verdicts_table(cohort)))
+
+
+def _export_scores(cohort: Cohort, press: Press) -> Outcome:
+    table = check_table(cohort, within=within(cohort, press.view))
+    return Outcome(download=csv_download(cohort, "scores", table))
+
+
+PAGE = Page(
+    name="review",
+    title="Review",
+    question="Which gates should I look at, and why?",
+    reading="Accept a gate that is right. Reject a wrong one, and it stops being a reference.",
+    mathematics=(
+        "Each sample is gated again by decision trees learnt from its most similar samples, after "
+        "allowing for the overall shift between them. The score says how unusual the disagreement "
+        f"is, in robust standard deviations; above {THRESHOLD:g} the gate is flagged."
+    ),
+    panels=(
+        Block(name="controls", render=_controls, uses=("within",), reads=("show",)),
+        Block(name="gate", render=_open_gate, uses=_SELECTION),
+        Block(name="queue", title="Queue", render=queue_list, uses=_SELECTION, span=3),
+        Plot(
+            name="events", title="Beside a typical sample", render=_events, uses=_SELECTION, span=9
+        ),
+        Plot(
+            name="histograms",
+            title="The markers that differ most",
+            render=_histograms,
+            uses=_SELECTION,
+        ),
+        Plot(name="map", title="On the map", render=_map, uses=(*_SELECTION, "sigma"), span=6),
+        Plot(
+            name="heatmap",
+            title="In the heatmap",
+            render=_heatmap,
+            uses=(*_SELECTION, "sigma"),
+            span=6,
+        ),
+        Block(name="rescoring", render=_rescoring, uses=("within",)),
+    ),
+    actions={
+        "verdict": Action(_verdict),
+        "note": Action(_note),
+        "undo": Action(_undo),
+        "verdicts": Action(_export_verdicts),
+        "scores": Action(_export_scores),
+    },
+)

@@ -1,0 +1,109 @@
+"""The Review page's queue: which gates it holds, in what order, and which one is open."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from dash import html
+
+from ....core.study.cohort import Cohort
+from ....core.study.review.check import findings, grouping_columns
+from ....core.study.review.verdicts import ACCEPTED, Verdict, verdicts
+from ...page import Children, View
+from ...widgets import badge, gate_label, link, muted
+
+SHOWN = {
+    "all": "All gates, most suspect first",
+    "flagged": "Flagged",
+    "sizes": "Unusual sizes",
+    "decided": "With a verdict or a note",
+    "stale": "Changed since their verdict",
+}
+_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Queue:
+    """``table`` has every gate, by rank; ``listed`` and ``current`` are ranks in it."""
+
+    table: pd.DataFrame
+    listed: list[int]
+    current: int
+
+    @property
+    def finding(self) -> pd.Series:
+        return self.table.loc[self.current]
+
+    def view(self, rank: int) -> dict[str, str]:
+        """The selection that opens a gate."""
+        return {"sample": self.table.at[rank, "sample"], "gate": self.table.at[rank, "population"]}
+
+    def neighbour(self, step: int) -> int | None:
+        """The listed gate before (-1) or after (1) the open one."""
+        return next(
+            (rank for rank in self.listed[::step] if (rank - self.current) * step > 0), None
+        )
+
+    def next_undecided(self) -> int | None:
+        """The next listed gate without a verdict; flagged ones that were passed come first."""
+        waiting = self.table.loc[self.listed].query("verdict == ''")
+        waiting = waiting.drop(index=self.current, errors="ignore")
+        if self.finding["flagged"] and waiting["flagged"].any():
+            waiting = waiting[waiting["flagged"]]
+        later = waiting.index[waiting.index > self.current]
+        return next(iter([*later, *waiting.index]), None)
+
+
+def within(cohort: Cohort, view: View) -> str | None:
+    """The column of the sample sheet within which gates are compared."""
+    return view.choice("within", grouping_columns(cohort), "") or None
+
+
+def queue(cohort: Cohort, view: View) -> Queue:
+    """The queue, open at the selected gate, or else at the first that awaits a verdict."""
+    table, given = findings(cohort, within=within(cohort, view), latest=True), verdicts(cohort)
+    gates = list(zip(table["sample"], table["population"], strict=True))
+    table["stale"] = [given.get(gate, Verdict()).stale for gate in gates]
+    filters = {
+        "all": [True] * len(table),
+        "flagged": table["flagged"],
+        "sizes": table["note"] != "",
+        "decided": [gate in given for gate in gates],
+        "stale": table["stale"],
+    }
+    listed = table[filters[view.choice("show", list(SHOWN))]]
+    of_sample = table[table["sample"] == view.get("sample")]
+    selected = of_sample[of_sample["population"] == view.get("gate")]
+    choices = (selected, of_sample, listed[listed["verdict"] == ""], listed, table)
+    current = next(rows.index[0] for rows in choices if len(rows))
+    return Queue(table, listed.index.tolist(), int(current))
+
+
+def status_badge(finding: pd.Series) -> Children:
+    """The gate's verdict, or else what the check made of it."""
+    if finding["verdict"]:
+        accepted = finding["verdict"] == ACCEPTED
+        return badge("Accepted" if accepted else "Rejected", "good" if accepted else "bad")
+    if finding["stale"]:
+        return badge("Stale", "warning")
+    if finding["flagged"]:
+        return badge("⚑ Flagged", "warning")
+    return badge("Size") if finding["note"] else None
+
+
+def queue_list(cohort: Cohort, view: View) -> Children:
+    """The few gates around the open one."""
+    found = queue(cohort, view)
+    if not found.listed:
+        return muted("No gate is of this kind. Choose another under Show.")
+    place = sum(rank < found.current for rank in found.listed)
+    start = max(min(place - 3, len(found.listed) - _ROWS), 0)
+    items = []
+    for rank in found.listed[start : start + _ROWS]:
+        finding = found.table.loc[rank]
+        score = "–" if pd.isna(finding["score"]) else f"{finding['score']:.1f}"
+        name = [gate_label(cohort, finding["population"]), html.Small(finding["sample"])]
+        cells = [html.B(score), html.Span(name, className="name"), status_badge(finding)]
+        look = "current" if rank == found.current else ""
+        items.append(html.Li(link(cells, **found.view(rank)), className=look))
+    shown = f"{start + 1} to {start + len(items)} of {len(found.listed):,}"
+    return [html.Ol(items, className="queue"), muted(shown)]

@@ -1,0 +1,136 @@
+"""Trying a change of settings on the study before it is saved."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ....core.errors import InputError
+from ....core.study.cohort import Cohort
+from ....core.study.gate_index import index_gates
+from ....core.study.loading.folder import Snapshot
+from ....core.study.loading.gate_sources import DrawnGates
+from ....core.study.loading.workspaces import WorkspaceChoice
+from ....core.study.populations import choose_populations
+from ....core.study.storage.results import Pending
+from ....core.study.storage.settings import Settings, load_settings
+from ...page import Outcome
+
+TITLES = {
+    "workspace": "Workspace",
+    "event_tables": "Event tables as samples",
+    "gate_files": "One file a gate",
+    "group": "Group",
+    "panel": "Panel",
+    "exclude_samples": "Samples left out",
+    "include_samples": "Samples taken in",
+    "markers": "Markers",
+    "exclude_markers": "Markers left out",
+    "aliases": "Aliases",
+    "transform": "Transform",
+    "transforms": "Transforms of single markers",
+    "populations": "Populations",
+    "parent": "Parent gate",
+    "sigma": "Bandwidth",
+    "features": "Features",
+    "seed": "Seed",
+    "scaling": "Scaling",
+}
+
+# These name things that another workspace, group or panel may not have.
+_DEPENDENT = ("group", "panel", "markers", "populations", "parent")
+# An option for the one also switches off what the file says of the other.
+_PAIRS = {"transform": "transforms", "markers": "exclude_markers"}
+
+
+def with_changes(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
+    """The study as it would be. Its errors blame a setting by its name."""
+    no_files = replace(snapshot.store, settings_files=())
+    values = {}
+    for name, value in changes.items():
+        try:
+            values[name] = getattr(load_settings(no_files, {name: value}), name)
+        except InputError as error:
+            raise InputError(TITLES[name], error.cause, error.remedy) from error
+    return replace(snapshot, settings=replace(snapshot.settings, **values, origins={}))
+
+
+def find_problem(snapshot: Snapshot) -> InputError | None:
+    """What stops the study from being analysed, as far as shows without reading an event."""
+    try:
+        cohort = Cohort(snapshot)
+        if cohort.settings.populations or cohort.settings.parent:
+            _check_populations(cohort)
+    except InputError as error:
+        return error
+    return None
+
+
+def blamed(error: InputError, settings: Settings) -> str | None:
+    """The setting that an error is about, if any."""
+    if isinstance(error, WorkspaceChoice):
+        return "workspace"
+    return next((name for name in TITLES if settings.origin(name) == error.source), None)
+
+
+def saving(snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = "") -> Outcome:
+    """Save what differs from the settings in use, or refuse it if the study would then not open.
+
+    A saved choice that the change leaves without meaning goes back to its default.
+    """
+    old, new = snapshot.settings, with_changes(snapshot, wanted).settings
+    changes = {n: getattr(new, n) for n in wanted if getattr(new, n) != getattr(old, n)}
+    if not changes:
+        return Outcome("Nothing was changed.")
+    sentences = [f"Saved: {', '.join(TITLES[name].lower() for name in changes)}.", remark]
+    while error := find_problem(trial := with_changes(snapshot, changes)):
+        name = blamed(error, trial.settings)
+        if name and name in _DEPENDENT and name not in changes:
+            changes[name] = _same_panel(snapshot, trial) if name == "panel" else default(name)
+            if not changes[name]:
+                sentences.append(f"The choice of {TITLES[name].lower()} no longer fits: reset.")
+        elif name in changes or not _fails_alike(snapshot, error):
+            remedy = "Tick only one of those." if name == "workspace" else error.remedy
+            source = TITLES[name] if name else error.source
+            raise InputError(f"Not saved. {source}", error.cause, remedy) from error
+        else:
+            break
+    return Outcome(" ".join(filter(None, sentences)), settings=_with_partners(old, changes))
+
+
+def _with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes, and what else must be saved for the file to take over from an option."""
+    partners = [b for a, b in _PAIRS.items() if a in changes and settings.is_option(a)]
+    return {**{name: getattr(settings, name) for name in partners}, **changes}
+
+
+def default(name: str) -> Any:
+    return getattr(Settings(), name)
+
+
+def _fails_alike(snapshot: Snapshot, error: InputError) -> bool:
+    """Whether the study was broken already, so that this change may be one step of its repair."""
+    before = find_problem(with_changes(snapshot, {}))
+    return before is not None and (before.source == error.source or error.source in TITLES)
+
+
+def _same_panel(before: Snapshot, after: Snapshot) -> str:
+    """A panel is named after some of its markers, so aliases and other samples can rename it."""
+    try:
+        members = set(before.selection.samples)
+        panels = with_changes(after, {"panel": ""}).selection.panels
+    except InputError:
+        return ""
+    shared = {panel.name: len(members.intersection(panel.samples)) for panel in panels}
+    return max(shared, key=shared.__getitem__) if any(shared.values()) else ""
+
+
+def _check_populations(cohort: Cohort) -> None:
+    try:
+        index = cohort.index
+    except Pending:
+        sources = {name: sample.gates for name, sample in cohort.selected.items() if sample.gates}
+        drawn = {n: s.gate_set.gates for n, s in sources.items() if isinstance(s, DrawnGates)}
+        if len(drawn) < len(sources):
+            return  # Only reading a label file tells its gates.
+        index = index_gates({name: [gate.path for gate in own] for name, own in drawn.items()})
+    choose_populations(index, {}, cohort.settings)

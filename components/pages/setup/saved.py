@@ -1,0 +1,77 @@
+"""Set-up: features and seed, every saved setting, and the way back from a bad one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....core.errors import InputError
+from ....core.study.notes import listing
+from ....core.study.storage.settings import load_settings
+from ....core.study.storage.settings_repair import repair_settings
+from ....core.study.storage.store import open_store
+from ...page import Children, Outcome, Press, View
+from ...widgets import badge, button, muted, row
+from ...workbench import OpenStudy
+from .checks import TITLES, default, saving
+from .form import Edits, Form, cells, table
+
+
+def randomness(study: OpenStudy, view: View) -> Children:
+    settings, form = study.snapshot().settings, Form()
+    numeric: dict[str, Any] = {"w": 130, "inputProps": {"inputMode": "numeric"}}
+    return [
+        row(
+            form.text("features", str(settings.features), label="Features", **numeric),
+            form.text("seed", str(settings.seed), label="Seed", **numeric),
+        ),
+        muted(
+            "More features give finer distances and take longer; 1000 suits most studies. The seed "
+            "decides which are drawn: a finding that goes away with another seed is not firm."
+        ),
+        form.save("randomness", "Every sample is then analysed again."),
+    ]
+
+
+def saved(study: OpenStudy, view: View) -> Children:
+    snapshot = study.snapshot()
+    in_file, rows = load_settings(snapshot.store, {}), []
+    for name, title in TITLES.items():
+        value, in_use = getattr(in_file, name), getattr(snapshot.settings, name)
+        if value != default(name) or in_use != value:
+            text = [describe(name, value)]
+            if in_use != value:
+                text += [" ", badge(f"This run uses {describe(name, in_use)}", "warning")]
+            rows.append(cells(title, text, button("Reset", "reset", argument=name)))
+    return [
+        table(("Setting", "Saved", ""), rows) if rows else muted("Every setting has its default."),
+        muted(f"Kept in {snapshot.store.settings_files[-1]}"),
+    ]
+
+
+def describe(name: str, value: Any) -> str:
+    """A setting's value in a few words."""
+    if name == "scaling" and value:
+        return f"fitted for {listing(dict.fromkeys(scaling.marker for scaling in value))}"
+    if isinstance(value, Mapping):
+        value = tuple(f"{key} → {item}" for key, item in value.items())
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value in (None, "", ()):
+        return "the default"
+    return listing(value, 12) if isinstance(value, tuple) else str(value)
+
+
+def save_randomness(study: OpenStudy, press: Press) -> Outcome:
+    return saving(study.snapshot(), Edits.of(press).settings("features", "seed"))
+
+
+def reset(study: OpenStudy, press: Press) -> Outcome:
+    name = press.argument
+    if name not in TITLES:
+        raise InputError(str(name), "there is no such setting", "Reload the page.")
+    changes = {name: default(name)}
+    return Outcome(f"Back to the default: {TITLES[name].lower()}.", settings=changes)
+
+
+def repair(study: OpenStudy, press: Press) -> Outcome:
+    copy, lost = repair_settings(open_store(study.request.folder, study.request.store))
+    return Outcome(f"Taken out: {listing(lost)}. The file as it was is kept as {copy.name}.")

@@ -1,0 +1,210 @@
+"""The Tree page's list of proposals, the offer for a flagged gate, and what their buttons do."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import dash_mantine_components as dmc
+import numpy as np
+from dash import html
+
+from ....core.errors import CannotAnswer, InputError
+from ....core.study.cohort import Cohort
+from ....core.study.export.files import export
+from ....core.study.review.check import flagged_gates
+from ....core.study.storage.decisions import NODE
+from ....core.study.trees import decisions
+from ....core.study.trees.clusters import accepted_cluster, nodes_cluster
+from ....core.study.trees.decisions import Choice
+from ....core.study.trees.proposals import labelling, reference_samples
+from ....core.tree.agreement import RECOVERED_F1, agreement
+from ....core.tree.proposals import CONFIDENT
+from ...page import Action, Children, Download, Outcome, Press, View
+from ...widgets import badge, button, choices, field_id, go, link, muted, plain_table, row, swatch
+from .view import TreeView, read_token, token
+
+_EXPORTS = {
+    "fcs": "FCS files with a Population channel, for FlowJo",
+    "labels": "A label for each event (CSV)",
+    "anndata": "AnnData, for scanpy",
+    "embeddings": "The gates' embeddings",
+}
+_OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
+_SHOWS_GATE = {"node": None, "refine": None}
+
+
+def populations_panel(cohort: Cohort, view: View) -> Children:
+    shown = TreeView(cohort, view)
+    gated = shown.sample in cohort.gated
+    gates = list(dict.fromkeys([*shown.proposed, *shown.accepted]))
+    titles = ["Population", "Events", "Confidence", *["F1"] * gated]
+    table = plain_table(titles, [_population_row(shown, gate)[: len(titles)] for gate in gates])
+    if not gates:
+        table = muted("No sample has gates to learn from. Click a node and name it to make one.")
+    undoable = any(d.kind == NODE and not d.undone for d in cohort.snapshot.decisions)
+    learnt = shown.labelling is not None
+    waiting = {sample for sample in cohort.samples if decisions.open_populations(cohort, sample)}
+    buttons = row(
+        button(
+            "Accept the confident ones",
+            "confident",
+            argument=False,
+            disabled=not (learnt and shown.sample in waiting),
+        ),
+        button("In all samples", "confident", argument=True, disabled=not (learnt and waiting)),
+        button("Undo", "undo", key="u", disabled=not undoable),
+    )
+    note = f"Confident means {CONFIDENT} or more. Those buttons never replace a standing gate."
+    body = html.Div(table, className="scrolls", style={"maxHeight": 330, "marginBottom": 8})
+    return [body, buttons, muted(note)]
+
+
+def _population_row(shown: TreeView, gate: str) -> list[Children]:
+    cohort, proposal = shown.cohort, shown.proposal(gate)
+    name = html.B(shown.name(gate)) if gate == shown.gate else shown.name(gate)
+    title = link([swatch(shown.colour(gate)), name], gate=gate, node=None, refine=None)
+    if gate in shown.accepted:
+        cluster, standing = accepted_cluster(cohort, shown.sample, gate), badge("accepted", "good")
+    elif nodes := shown.proposed[gate]:
+        cluster, standing = nodes_cluster(cohort, shown.sample, nodes), "–"
+        if proposal:
+            low = proposal.confidence < CONFIDENT
+            standing = badge(f"{proposal.confidence:.2f}", "warning" if low else "good")
+    elif proposal and proposal.found:
+        return [title, "–", link("refine", gate=gate, refine="1", node=None), "–"]
+    else:
+        return [title, "–", badge("not found"), "–"]
+    score, total = "–", cohort.counts(shown.sample).get(gate)
+    if total is not None:
+        counts = (np.array(count) for count in (cluster.by_gate[gate], cluster.size, total))
+        score = f"{agreement(*counts).f1:.2f}"
+    return [title, f"{cluster.size:,}", standing, score]
+
+
+def offer_panel(cohort: Cohort, view: View) -> Children:
+    """For each of the sample's gates that Review flags, the nodes that could replace it."""
+    shown = TreeView(cohort, view)
+    sample = shown.sample
+    if sample not in cohort.gated or not reference_samples(cohort, sample, "others"):
+        return None
+    proposals = dict(zip(cohort.populations, labelling(cohort, sample).proposals, strict=True))
+    offers = []
+    for (flagged, gate), reason in flagged_gates(cohort).items():
+        if flagged != sample or gate in shown.accepted:
+            continue
+        nodes = proposals[gate].nodes if gate in proposals else ()
+        actions = [go("Choose a node", gate=gate, node=None, refine=None)]
+        text = "The other samples' gates point to no node that could replace it."
+        if gate not in proposals:
+            text = "Nodes are proposed only for populations, and this gate is not one."
+        if nodes:
+            cluster, total = nodes_cluster(cohort, sample, nodes), cohort.counts(sample)[gate]
+            text = (
+                f"The other samples' gates point to {cluster.size:,} events (confidence "
+                f"{proposals[gate].confidence:.2f}), {cluster.by_gate[gate]:,} of which are among "
+                f"the gate's {total:,}."
+            )
+            argument = {"gate": gate, "nodes": token(shown.tree, nodes)}
+            actions = [go("Show them", gate=gate, labels=None, node=None, refine=None)]
+            if proposals[gate].confidence >= RECOVERED_F1:
+                actions.append(button("Replace the gate", "accept", argument=argument))
+            else:
+                text += " That is too unsure to replace it."
+        reason = f"{reason.rstrip('.')}."
+        said = [
+            badge("Flagged", "bad"),
+            " ",
+            html.B(f"{shown.name(gate)}: "),
+            reason,
+            html.Br(),
+            text,
+        ]
+        offers.append(row(html.Div(said, style={"flex": "1 1 400px"}), *actions))
+    return html.Div(offers, className="card", style=_OFFERS) if offers else None
+
+
+def export_panel(cohort: Cohort, view: View) -> Children:
+    sources = {
+        "accepted": "Manual gates and accepted nodes",
+        "proposed": "Also proposals not yet accepted",
+    }
+    fields = [
+        dmc.Select(
+            id=field_id(name),
+            label=label,
+            data=choices(options),
+            value=next(iter(options)),
+            allowDeselect=False,
+            size="xs",
+            w=width,
+        )
+        for name, label, options, width in (
+            ("to", "Export as", _EXPORTS, 330),
+            ("with", "With", sources, 250),
+        )
+    ]
+    return row(*fields, button("Export all samples", "export", primary=True))
+
+
+def _accept(cohort: Cohort, view: View, typed: str, text: str) -> Outcome:
+    shown, gate = TreeView(cohort, view), decisions.gate_name(cohort, typed)
+    nodes = read_token(shown.tree, text)
+    if text and not nodes:
+        raise InputError(shown.sample, "its tree has changed", "Choose the node again.")
+    decisions.accept(cohort, [Choice(shown.sample, gate, nodes)])
+    return Outcome(
+        f"Accepted as {shown.name(gate)} in {shown.sample}.", {"gate": gate, **_SHOWS_GATE}
+    )
+
+
+def _accept_selected(cohort: Cohort, press: Press) -> Outcome:
+    return _accept(cohort, press.view, press.argument["gate"], press.argument["nodes"])
+
+
+def _name(cohort: Cohort, press: Press) -> Outcome:
+    return _accept(cohort, press.view, press.fields.get("name") or "", press.argument)
+
+
+def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
+    samples = cohort.samples if press.argument else [TreeView(cohort, press.view).sample]
+    found = decisions.open_proposals(cohort, samples)
+    if not found:
+        raise CannotAnswer("No confident proposal is left. Look at the others one at a time.")
+    decisions.accept(cohort, found)
+    count = len({choice.sample for choice in found})
+    where = found[0].sample if count == 1 else f"{count} samples"
+    return Outcome(f"Accepted {len(found)} population{'s' * (len(found) > 1)} in {where}.")
+
+
+def _withdraw(cohort: Cohort, press: Press) -> Outcome:
+    shown = TreeView(cohort, press.view)
+    decisions.withdraw(cohort, shown.sample, press.argument)
+    return Outcome(f"Withdrew {shown.name(press.argument)} in {shown.sample}.")
+
+
+def _undo(cohort: Cohort, press: Press) -> Outcome:
+    undone = decisions.undo(cohort)
+    if len(undone) != 1:
+        return Outcome(f"Undone for {len(undone)} gates." if undone else "Nothing is left to undo.")
+    name = TreeView(cohort, press.view).name(undone[0].population)
+    return Outcome(f"Undone: {name} in {undone[0].sample}.")
+
+
+def _export(cohort: Cohort, press: Press) -> Outcome:
+    kind, store = press.fields["to"], cohort.snapshot.store.folder
+    name = f"{cohort.snapshot.request.folder.name}-{kind}{'-simulated' * cohort.simulated}"
+    with tempfile.TemporaryDirectory(dir=store) as scratch:
+        files = Path(scratch, "export")
+        export(cohort, kind, files, proposed=press.fields["with"] == "proposed")
+        archive = shutil.make_archive(scratch, "zip", files)
+    return Outcome("The export is ready.", download=Download(f"{name}.zip", Path(archive)))
+
+
+ACTIONS = {
+    "accept": Action(_accept_selected),
+    "name": Action(_name),
+    "confident": Action(_accept_confident),
+    "withdraw": Action(_withdraw),
+    "undo": Action(_undo),
+    "export": Action(_export, heavy=True),
+}

@@ -1,0 +1,1 @@
+"""Gates, accepted nodes and embeddings, written for other programs."""

@@ -1,0 +1,137 @@
+"""What a study folder holds, found without any set-up file."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from ...errors import InputError
+from ...formats.fcs import is_fcs
+from ...formats.workspace import workspace_kind
+from ..notes import Note
+from ..storage.cache import digest, file_state
+from ..storage.store import STORE_MARK
+
+EXPORT_MARK = ".gatescope-export"
+
+_FCS = {".fcs", ".lmd"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".parquet"}
+_WORKSPACES = {".wsp", ".wspt", ".xml", ".jo", ".flowjo", ".acs"}
+_LABELS = re.compile(r"(.+)\.labels\.(csv|tsv|txt)", re.IGNORECASE)
+_SHEETS = ("samples.csv", "samples.xlsx", "samples.tsv")
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files of a study by kind. ``labels`` maps a label file to the name before ``.labels``."""
+
+    fcs: tuple[Path, ...]
+    tables: tuple[Path, ...]
+    labels: dict[Path, str]
+    workspaces: tuple[Path, ...]
+    sheets: tuple[Path, ...]
+    notes: tuple[Note, ...]
+
+    def state(self) -> str:
+        """Changes when a file is added, removed or changed."""
+        paths = (*self.fcs, *self.tables, *self.labels, *self.workspaces, *self.sheets)
+        return digest([(str(path), file_state(path)) for path in paths], self.notes)
+
+
+def require_folder(folder: Path) -> None:
+    """Refuse a path that is not a folder."""
+    if not folder.is_dir():
+        cause = "is a file, not a folder" if folder.exists() else "there is no such folder"
+        raise InputError(folder, cause, "Give the folder that holds the study's FCS files.")
+
+
+def find_files(folder: Path) -> Files:
+    """Sort the files at any depth below ``folder``, leaving out stores and exports."""
+    require_folder(folder)
+    fcs, tables, workspaces, sheets = [], [], [], []
+    labels = {}
+    notes: list[Note] = []
+    for path in _walk(folder, folder, set(), notes):
+        suffix = path.suffix.lower()
+        if match := _LABELS.fullmatch(path.name):
+            labels[path] = match[1]
+        elif path.name.lower() in _SHEETS:
+            sheets.append(path)
+        elif suffix in TABLE_SUFFIXES:
+            tables.append(path)
+        elif suffix in _FCS or (kind := _sniff(path, file_state(path))) == "fcs":
+            fcs.append(path)
+        elif kind == "workspace":
+            workspaces.append(path)
+    sheets.sort(key=lambda path: (len(path.parts), _SHEETS.index(path.name.lower())))
+    return Files(tuple(fcs), tuple(tables), labels, tuple(workspaces), tuple(sheets), tuple(notes))
+
+
+def stem(name: str) -> str:
+    """A file's name without a known extension. ``060909.001`` keeps its number."""
+    base, dot, suffix = name.rpartition(".")
+    return base if base and (dot + suffix).lower() in _FCS | TABLE_SUFFIXES else name
+
+
+def sample_names(paths: Sequence[Path], folder: Path) -> list[str]:
+    """Each file's stem, with as much of its path as it takes to make it unique."""
+    relative = [path.relative_to(folder).parts for path in paths]
+    stems = [(*parts[:-1], stem(parts[-1])) for parts in relative]
+    names = shortest_unique(stems)
+    taken = Counter(names)
+    return [n if taken[n] == 1 else "/".join(p) for n, p in zip(names, relative, strict=True)]
+
+
+def shortest_unique(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    """The last parts of each path, as few as tell it from the others, joined by ``/``."""
+    tails = Counter(path[-depth:] for path in paths for depth in range(1, len(path) + 1))
+    return [
+        "/".join(next((t for d in range(1, len(path)) if tails[t := path[-d:]] == 1), path))
+        for path in paths
+    ]
+
+
+def natural_key(name: str) -> list[tuple[int, int, str]]:
+    """Sorts ``P2`` before ``P10``."""
+    return [
+        (0, int(piece), piece) if piece.isdecimal() else (1, 0, piece.casefold())
+        for piece in re.split(r"(\d+)", name)
+    ]
+
+
+def _walk(root: Path, folder: Path, seen: set[Path], notes: list[Note]) -> Iterator[Path]:
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: natural_key(entry.name))
+    except OSError as error:
+        text = f"The folder cannot be listed ({error.strerror}). Check its permissions."
+        notes.append(Note("skipped", text, (str(folder),)))
+        return
+    if folder != root and {STORE_MARK, EXPORT_MARK} & {entry.name for entry in entries}:
+        return
+    for entry in entries:
+        if entry.name.startswith((".", "~$", "__MACOSX")):
+            continue
+        if entry.is_dir():
+            yield from _walk(root, Path(entry.path), seen, notes)
+        elif entry.is_file() or entry.is_symlink():
+            yield Path(entry.path)
+
+
+@lru_cache(maxsize=20_000)
+def _sniff(path: Path, state: object) -> str | None:
+    suffix = path.suffix.lower()
+    try:
+        if is_fcs(path):
+            return "fcs"
+        if suffix in (".wsp", ".flowjo", ".jo") or (suffix in _WORKSPACES and workspace_kind(path)):
+            return "workspace"
+    except (OSError, InputError):
+        return "workspace" if suffix in _WORKSPACES else None
+    return None

@@ -1,0 +1,106 @@
+"""A study folder as it stands at one moment: files, settings and decisions. No event is read."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ...embedding.backends import describe_device
+from ..storage.cache import file_state
+from ..storage.decisions import Decision
+from ..storage.results import Memory, Progress, Results
+from ..storage.settings import Settings, load_settings
+from ..storage.store import Store, open_store
+from .discovery import Files, find_files, require_folder
+from .selection import Inventory, Selection, select, take_inventory
+
+_READ_BY_INVENTORY = ("workspace", "event_tables", "gate_files")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to open, and how. ``options`` override the settings for this run."""
+
+    folder: Path
+    store: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    device: str = "auto"
+    scheduler: str | None = None
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The folder at one moment. Its properties raise `InputError` for what must be put right."""
+
+    request: Request
+    store: Store
+    files: Files
+    settings: Settings
+    results: Results
+    state: object
+    _inventory: Callable[["Snapshot"], Inventory]
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        return self._inventory(self)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return select(self.inventory, self.settings)
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return self.store.decisions.history()
+
+
+class StudyFolder:
+    """Gives the current snapshot, and a new one as soon as any file of the study has changed."""
+
+    def __init__(
+        self,
+        request: Request,
+        *,
+        compute: bool = True,
+        progress: Callable[[Progress], None] = lambda progress: None,
+        memory_bytes: int = 64 << 20,
+    ) -> None:
+        self.request = request
+        require_folder(request.folder)
+        describe_device(request.device)
+        self.store = open_store(request.folder, request.store)
+        self._results = Results(
+            self.store.cache, Memory(memory_bytes), compute, request.scheduler, progress
+        )
+        self._inventories = Memory(0)
+        self._snapshot: Snapshot | None = None
+        self._lock = threading.Lock()
+
+    def snapshot(self) -> Snapshot:
+        with self._lock:
+            files = find_files(self.request.folder)
+            watched = [*self.store.settings_files, self.store.decisions.path]
+            state = (files.state(), [file_state(path) for path in watched])
+            last = self._snapshot
+            if last is None or last.state != (state, self._named_workspaces(last.settings)):
+                settings = load_settings(self.store, self.request.options)
+                whole = (state, self._named_workspaces(settings))
+                last = self._snapshot = Snapshot(
+                    self.request, self.store, files, settings, self._results, whole, self._inventory
+                )
+            return last
+
+    def _named_workspaces(self, settings: Settings) -> object:
+        """A workspace that the settings name can lie outside the folder."""
+        places = (self.request.folder, Path())
+        return tuple(file_state(place / name) for name in settings.workspace for place in places)
+
+    def _inventory(self, snapshot: Snapshot) -> Inventory:
+        files, settings = snapshot.files, snapshot.settings
+        chosen = tuple(getattr(settings, name) for name in _READ_BY_INVENTORY)
+        key = (files.state(), chosen, self._named_workspaces(settings))
+        return self._inventories.get(
+            key, lambda: take_inventory(self.request.folder, files, settings)
+        )

@@ -1,0 +1,211 @@
+"""Which samples and markers are analysed together, and why the others are not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ...cytometry.compensation import find_channel
+from ...cytometry.controls import control_reason
+from ...cytometry.panel import Panel, find_marker, match_panels
+from ...errors import InputError
+from ...formats.sheet import read_sheet
+from ..lookup import Finder, not_found, resolve
+from ..notes import Note, listing, skipped
+from ..storage.settings import Settings
+from .compensations import compensation_notes
+from .discovery import Files
+from .samples import Sample, find_sample, open_samples, with_own_compensation
+from .workspaces import with_workspaces
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Every sample that opened, and the sample sheet, indexed by their names."""
+
+    samples: Mapping[str, Sample]
+    sheet: pd.DataFrame
+    notes: tuple[Note, ...]
+
+    def groups(self) -> dict[str, list[str]]:
+        """The samples of each FlowJo group, and of each ``column=value`` of the sheet."""
+        groups: dict[str, list[str]] = {}
+        for name, sample in self.samples.items():
+            for group in sample.groups:
+                groups.setdefault(group, []).append(name)
+        for column, values in self.sheet.items():
+            for name, value in values[values != ""].items():
+                groups.setdefault(f"{column}={value}", []).append(name)
+        return groups
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The samples of one panel, and for each of the others the reason it is set aside."""
+
+    samples: Mapping[str, Sample]
+    set_aside: Mapping[str, str]
+    panel: Panel
+    panels: tuple[Panel, ...]
+    notes: tuple[Note, ...]
+
+
+def take_inventory(folder: Path, files: Files, settings: Settings) -> Inventory:
+    """Open the samples, workspaces and sheet. What does not open becomes a note."""
+    opened, notes = open_samples(folder, files, settings)
+    gated, workspace_notes = with_workspaces(opened, folder, files, settings)
+    samples = {}
+    for sample in gated:
+        try:
+            samples[sample.name] = with_own_compensation(sample)
+        except InputError as error:
+            notes.append(skipped(error))
+    if not samples:
+        raise nothing_left(folder, notes)
+    sheet = _sheet(files, list(samples.values()), notes)
+    return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes))
+
+
+def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
+    """The refusal of a study in which every sample was skipped."""
+    causes = [str(note) for note in notes if note.level == "skipped"]
+    more = f" ({len(causes) - 3} more were skipped.)" if len(causes) > 3 else ""
+    return InputError(folder, "no sample could be read", " ".join(causes[:3]) + more)
+
+
+def select(inventory: Inventory, settings: Settings) -> Selection:
+    """Set aside controls, other groups, other panels and what the user left out."""
+    notes: list[Note] = []
+    aside = _set_aside(inventory, settings, notes)
+    kept = {name: sample for name, sample in inventory.samples.items() if name not in aside}
+    if not kept:
+        raise InputError(
+            settings.origin("include_samples"),
+            f"every sample is set aside ({listing(dict.fromkeys(aside.values()))})",
+            "Leave out fewer samples, or tick the ones to analyse on the Set-up page.",
+        )
+    panels = match_panels(
+        {n: sample.source.channels for n, sample in kept.items()}, settings.aliases
+    )
+    panel = _panel(panels, kept, settings)
+    for other in panels:
+        if other is not panel:
+            reason = f"another panel, {other.name}, which can be chosen with --panel or in Set-up"
+            aside.update(dict.fromkeys(other.samples, reason))
+    for name, reason in aside.items():
+        other_panel = name in kept
+        notes.append(Note("warning" if other_panel else "info", f"Set aside: {reason}.", (name,)))
+    notes += [Note("warning", text) for text in panel.notes]
+    chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
+    notes += compensation_notes(list(chosen.values()))
+    return Selection(chosen, aside, panel, tuple(panels), tuple(notes))
+
+
+def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str, ...], list[Note]]:
+    """The markers to embed, in the panel's order."""
+    panel = selection.panel
+    notes: list[Note] = []
+
+    def find(typed: str) -> str | None:
+        return find_marker(typed, panel.markers)
+
+    wanted, unknown = resolve(settings.markers, find)
+    if unknown:
+        raise not_found(settings.origin("markers"), "shared marker", unknown[0], panel.markers)
+    unwanted = _named(settings, "exclude_markers", find, "marker", panel.markers, notes)
+    if not wanted:
+        mixed = {m for sample in selection.samples.values() for m in _still_mixed(sample, panel)}
+        wanted = [marker for marker in panel.default_markers if marker not in mixed]
+    markers = tuple(m for m in panel.markers if m in wanted and m not in unwanted)
+    if not markers:
+        raise InputError(
+            settings.origin("exclude_markers"),
+            "no marker is left to analyse",
+            "Leave out fewer, or give aliases for markers that the samples name differently.",
+        )
+    return markers, notes
+
+
+def _still_mixed(sample: Sample, panel: Panel) -> list[str]:
+    """The detectors of a spectral sample that hold no dye's values after unmixing."""
+    matrix = sample.compensation
+    if matrix is None or len(matrix.outputs) == len(matrix.detectors):
+        return []
+    names = [channel.name for channel in sample.source.channels]
+    spare = {find_channel(d, names) for d in matrix.detectors if d not in matrix.places}
+    return [marker for marker, column in panel.columns[sample.name].items() if column in spare]
+
+
+def _named(
+    settings: Settings, key: str, find: Finder, noun: str, names: Sequence[str], notes: list[Note]
+) -> list[str]:
+    """A mistyped option is refused; a saved name may just have outlived its file."""
+    found, unknown = resolve(getattr(settings, key), find)
+    if unknown and settings.is_option(key):
+        raise not_found(settings.origin(key), noun, unknown[0], names)
+    if unknown:
+        notes.append(Note("warning", f"{settings.origin(key)}: no {noun} is {listing(unknown)}."))
+    return found
+
+
+def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> dict[str, str]:
+    names = list(inventory.samples)
+
+    def find(typed: str) -> str | None:
+        return find_sample(typed, inventory.samples.values())
+
+    excluded = _named(settings, "exclude_samples", find, "sample", names, notes)
+    included = _named(settings, "include_samples", find, "sample", names, notes)
+    members = names
+    if settings.group:
+        groups = inventory.groups()
+        folded = {group.casefold(): group for group in groups}
+        if settings.group.casefold() not in folded:
+            raise not_found(settings.origin("group"), "group", settings.group, list(groups))
+        members = groups.get(settings.group) or groups[folded[settings.group.casefold()]]
+    aside = {}
+    for name, sample in inventory.samples.items():
+        if name in excluded:
+            aside[name] = "left out by you"
+        elif name in included:
+            continue
+        elif name not in members:
+            aside[name] = f"not in the group {settings.group}"
+        elif reason := control_reason(name, sample.groups, inventory.sheet.loc[name].to_dict()):
+            aside[name] = reason.rstrip(".")
+    return aside
+
+
+def _panel(panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings) -> Panel:
+    if not settings.panel:
+        return max(panels, key=lambda panel: sum(bool(samples[s].gates) for s in panel.samples))
+    member = find_sample(settings.panel, samples.values())
+    for panel in panels:
+        if panel.name.casefold() == settings.panel.casefold() or member in panel.samples:
+            return panel
+    raise not_found(settings.origin("panel"), "panel", settings.panel, [p.name for p in panels])
+
+
+def _sheet(files: Files, samples: list[Sample], notes: list[Note]) -> pd.DataFrame:
+    names = pd.Index([sample.name for sample in samples], name="sample")
+    if not files.sheets:
+        return pd.DataFrame(index=names)
+    path, *others = files.sheets
+    notes.extend(Note("warning", f"is not used, because {path} is.", (str(p),)) for p in others)
+    try:
+        sheet = read_sheet(path, samples=list(names))
+        owners = sheet.table["sample"].map(lambda typed: find_sample(typed, samples))
+        table = sheet.table.assign(sample=owners).dropna(subset="sample").drop_duplicates()
+        if twice := list(table["sample"][table["sample"].duplicated()]):
+            raise InputError(path, f"has differing rows for {listing(twice)}", "Keep one of each.")
+    except InputError as error:
+        notes.append(skipped(error))
+        return pd.DataFrame(index=names)
+    notes.extend(Note("info", text, (path.name,)) for text in sheet.notes)
+    if strangers := list(sheet.table["sample"][owners.isna()]):
+        text = f"Rows that match no one sample are not used: {listing(strangers)}."
+        notes.append(Note("warning", text, (path.name,)))
+    if absent := tuple(names.difference(table["sample"], sort=False)):
+        notes.append(Note("warning", f"Not in {path.name}.", absent))
+    return table.set_index("sample").reindex(names).fillna("")

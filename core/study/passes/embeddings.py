@@ -1,0 +1,80 @@
+"""The second pass over a sample: its gates' embeddings, at every bandwidth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ...embedding.backends import choose_backend
+from ...embedding.features import draw_directions
+from ...embedding.sweep import sweep_sums
+from ..storage.cache import Entry
+from .space import Reader, Space
+
+_CELL_VALUES = 1 << 22  # sums held at a time, however many cells the gates cut a sample into
+
+
+@dataclass(frozen=True)
+class Features:
+    """What an embedding depends on, besides the events and the bandwidth."""
+
+    space: Space
+    features: int
+    seed: int
+
+    @property
+    def directions(self) -> Floats:
+        return draw_directions(len(self.space.scalings), self.features, self.seed)
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """Gates × D mean features at one bandwidth. Row ``i`` is ``gates[i]`` of ``samples[i]``."""
+
+    samples: tuple[str, ...]
+    gates: tuple[str, ...]
+    counts: Ints
+    means: Floats
+
+    def select(self, keep: Bools) -> "Embeddings":
+        rows = np.flatnonzero(keep)
+        samples, gates = (tuple(names[r] for r in rows) for names in (self.samples, self.gates))
+        return Embeddings(samples, gates, self.counts[rows], self.means[rows])
+
+    def of_gate(self, gate: str) -> "Embeddings":
+        return self.select(np.array([name == gate for name in self.gates], np.bool_))
+
+    def of_sample(self, sample: str) -> "Embeddings":
+        return self.select(np.array([name == sample for name in self.samples], np.bool_))
+
+
+def array_name(sigma: float) -> str:
+    """Each bandwidth is an array of its own, so that one loads without the others."""
+    return f"sigma {float(sigma)!r}"
+
+
+def run_embedding(
+    reader: Reader,
+    features: Features,
+    groups: Bools,
+    sigmas: tuple[float, ...],
+    device: str,
+    entry: Entry,
+) -> None:
+    """Save the mean features of each group of cells; ``groups`` is groups × cells."""
+    backend, directions = choose_backend(device), features.directions
+    n_cells = groups.shape[1]
+    sums = np.zeros((len(groups), len(sigmas) * features.features))
+    counts = np.zeros(n_cells, np.int64)
+    step = max(_CELL_VALUES // sums.shape[1], 1)
+    for _, events, cells in reader.chunks(features.space):
+        counts += np.bincount(cells + 1, minlength=n_cells + 1)[1:]
+        for first in range(0, n_cells, step):
+            batch = groups[:, first : first + step]
+            own = np.where((cells >= first) & (cells < first + step), cells - first, -1)
+            part = sweep_sums(events, own, batch.shape[1], directions, sigmas, backend)
+            sums += batch.astype(float) @ part.reshape(len(part), -1)
+    sums /= np.maximum(groups @ counts, 1)[:, None]
+    means = sums.reshape(len(groups), len(sigmas), -1).astype(np.float32)
+    arrays = {array_name(sigma): means[:, place] for place, sigma in enumerate(sigmas)}
+    entry.save({**arrays, "device": backend.description, "notes": backend.notes})

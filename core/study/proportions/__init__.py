@@ -1,0 +1,1 @@
+"""Estimated proportions of a cohort, and their errors."""

@@ -1,0 +1,179 @@
+"""Each method, learnt from some of a cohort's gated samples and applied to another sample."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...arrays import Bools, Floats
+from ...cytometry.names import UNGATED
+from ...embedding.criteria import choose_sigma
+from ...errors import CannotAnswer
+from ...quantify.council import Estimate
+from ...quantify.estimator import InseparableWarning
+from ...quantify.lookalikes import lookalike_sentence
+from ...quantify.methods import EXACT, Method
+from ...quantify.solver import inseparable, solve
+from ..bandwidth import current_sigma, curves
+from ..cohort import Cohort
+from ..gate_embeddings import label_embeddings, sample_embedding
+from .sources import (
+    council_of,
+    groups_of,
+    manual_proportions,
+    positions,
+    target_events,
+    taught,
+)
+
+POOLED_EVENTS = 20_000
+# Exact kernels and QuaPy's density estimates compare every pair of events, so they get fewer.
+PAIRWISE_EVENTS = 10_000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One sample's proportions, ungated last. Only ``auto`` gives ``details``."""
+
+    proportions: Floats
+    details: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A method that is ready to estimate samples, and its warnings about the populations."""
+
+    estimate: Callable[[str], Answer]
+    notes: tuple[str, ...] = ()
+
+
+def learn(
+    cohort: Cohort, method: Method, references: Sequence[str], hold_out: str | None = None
+) -> Learnt:
+    """Fit a method to the references' gates, and to no other sample's."""
+    if not any(taught(cohort, sample)[:-2].any() for sample in references):
+        raise CannotAnswer("No gate is left to learn from. Gate more samples, or reject fewer.")
+    if method.family == "auto":
+        return _council(cohort, references, hold_out)
+    if method.family == "average":
+        manual = np.ma.masked_invalid([manual_proportions(cohort, name) for name in references])
+        average = manual.mean(axis=0).filled(0)
+        return Learnt(lambda sample: Answer(average / (average.sum() or 1)))
+    if method.family == "rffm" and method.metric == "identity":
+        return _embedded(cohort, references, soft=method.soft)
+    return _pooled(cohort, method, references)
+
+
+def _council(cohort: Cohort, references: Sequence[str], hold_out: str | None) -> Learnt:
+    council = council_of(cohort, hold_out)
+    hidden = set(positions(cohort, set(cohort.gated) - set(references)))
+
+    def estimate(sample: str) -> Answer:
+        found = council.estimate(
+            target_events(cohort, sample),
+            total=cohort.surveys[sample].n_events,
+            groups=groups_of(cohort, sample, hold_out),
+            hidden=hidden,
+        )
+        return Answer(found.proportions[:-1], found)
+
+    names = _label_names(cohort).tolist()
+    return Learnt(estimate, tuple(lookalike_sentence(g, names) for g in council.lookalikes(hidden)))
+
+
+def _embedded(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Learnt:
+    """The thesis's own: the unweighted mean of the references' embeddings, of all their events."""
+    sigma, usable = _bandwidth(cohort, references), _usable(cohort, references, soft=soft)
+    sums = np.zeros((usable.shape[1], cohort.settings.features))
+    noise = np.zeros(usable.shape[1])
+    for sample, kept in zip(references, usable, strict=True):
+        counts, means = label_embeddings(cohort, sample, sigma)
+        sums[kept] += means[kept]
+        noise[kept] += (1 - (means[kept] ** 2).sum(axis=1)) / counts[kept]
+    labels = np.flatnonzero(usable.any(axis=0))
+    givers = usable.sum(axis=0)[labels]
+    means = sums[labels] / givers[:, None]
+
+    def estimate(sample: str) -> Answer:
+        shares = np.zeros(usable.shape[1])
+        shares[labels] = solve(means, sample_embedding(cohort, sample, sigma), soft=soft)
+        return _answer(shares)
+
+    groups = inseparable(means @ means.T, soft=soft, noise=noise[labels] / givers**2)
+    names = _label_names(cohort)[labels].tolist()
+    return Learnt(estimate, tuple(lookalike_sentence(group, names) for group in groups))
+
+
+def _pooled(cohort: Cohort, method: Method, references: Sequence[str]) -> Learnt:
+    """An estimator fitted to events of all the references, each of which weighs the same."""
+    pairwise = method.family in EXACT or method.family.startswith("quapy:")
+    each = (PAIRWISE_EVENTS if pairwise else POOLED_EVENTS) // len(references) + 1
+    council, settings = council_of(cohort), cohort.settings
+    usable = dict(zip(references, _usable(cohort, references, soft=method.soft), strict=True))
+    parts = []
+    for index in positions(cohort, references):
+        part = council.references[index].thinned(each, settings.seed)
+        kept = (part.labels >= 0) & usable[cohort.gated[index]][part.labels]
+        parts.append((part.events[kept], part.labels[kept], part.mass[kept] / part.mass.sum()))
+    events, labels, weights = map(np.concatenate, zip(*parts, strict=True))
+    model = method.estimator(
+        sigma=_bandwidth(cohort, references) if method.family in ("rffm", "kmm") else None,
+        features=settings.features,
+        seed=settings.seed,
+        device=cohort.snapshot.request.device,
+    )
+    names = _label_names(cohort)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.fit(events, names[labels], weights=weights)
+    order = [names.tolist().index(name) for name in model.classes_]
+
+    def estimate(sample: str) -> Answer:
+        target, shares = target_events(cohort, sample), np.zeros(len(names))
+        if pairwise:
+            target = np.random.default_rng(settings.seed).permutation(target)[: 2 * PAIRWISE_EVENTS]
+        shares[order] = model.predict(target)
+        return _answer(shares)
+
+    ours = [found for found in caught if found.category in (InseparableWarning, UserWarning)]
+    return Learnt(estimate, tuple(str(found.message) for found in ours))
+
+
+def _usable(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Bools:
+    """References × labels: which serve as examples."""
+    usable = np.array([taught(cohort, sample) for sample in references])
+    # Where a gate is missing its cells are among the ungated, so those serve only if they must.
+    whole = np.array([not cohort.unknown_populations(sample) for sample in references])
+    usable[:, -2] &= (whole | (not whole.any())) & (not soft)
+    return usable
+
+
+def _answer(shares: Floats) -> Answer:
+    """What no population explains is ungated, and what lies outside the parent does not count."""
+    inside = shares[:-1].copy()
+    rest = 1 - shares.sum()
+    inside[-1] += rest if rest > 1e-9 else 0
+    return Answer(inside / inside.sum() if inside.any() else np.full(len(inside), np.nan))
+
+
+def _label_names(cohort: Cohort) -> NDArray[np.str_]:
+    return np.array([*cohort.populations, UNGATED, "cells outside the parent gate"])
+
+
+def _bandwidth(cohort: Cohort, references: Sequence[str]) -> float:
+    """The chosen bandwidth, or the criterion's over these references alone."""
+    others = set(cohort.gated) - set(references)
+    if cohort.settings.sigma or not others:
+        return current_sigma(cohort)
+    try:
+        found = curves(cohort)
+        own = [
+            curve
+            for name, curve in zip(found.names, found.delta, strict=True)
+            if name in references
+        ]
+        return choose_sigma(found.sigmas, own, None).sigma
+    except CannotAnswer:
+        return current_sigma(cohort.only(references))

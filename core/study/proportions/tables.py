@@ -1,0 +1,240 @@
+"""Estimated proportions in a study's samples, and each method's error on the gated ones."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
+
+import numpy as np
+import pandas as pd
+
+from ...cytometry.names import UNGATED
+from ...errors import CannotAnswer, InputError
+from ...quantify.methods import Method, parse_method
+from ...quantify.protocols import absolute_error, relative_error
+from ..cohort import Cohort
+from ..notes import listing
+from ..storage.cache import Result
+from .methods import Answer, Learnt, learn
+from .rows import HeldOutIntervals, answer_rows, evenly
+from .sources import find_column, manual_proportions, row_names, taught
+
+USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
+ALL_METHODS = (
+    *USUAL_METHODS,
+    "rffm-pooled",
+    "rffm-optimal",
+    "fourier-classifier",
+    "fourier-classifier-optimal",
+    "kmm",
+    "energy",
+)
+# In a larger study, this many of the gated samples are enough to measure an error.
+MOST_HELD_OUT = 60
+
+
+def quantify_table(
+    cohort: Cohort, *, method: str = "auto", hide: Collection[str] = (), reference: str = "others"
+) -> pd.DataFrame:
+    """Proportions, from 0 to 1, in the samples without gates and those whose gates are hidden.
+
+    With ``reference="own"``, each gated sample is estimated from its own gates instead.
+    ``attrs["notes"]`` holds what the user should be told.
+    """
+    chosen = parse_method(method)
+    if reference not in ("others", "own"):
+        raise InputError("--reference", f"{reference!r} is unknown", "Use others or own.")
+    if reference == "own" and hide:
+        cause = "a sample whose gates are hidden cannot be its own reference"
+        raise InputError("--hide", cause, "Leave out --hide, or use --reference others.")
+    visible = cohort.hiding(hide)
+    row_names(visible)
+    if reference == "others" and len(visible.gated) == len(visible.samples):
+        raise CannotAnswer(
+            "Every sample has gates, so there is none to estimate. Add samples without gates, "
+            "hide one's gates with --hide, or run evaluate to see how well it would work."
+        )
+    compute = _from_own_gates if reference == "own" else _from_others
+    result = visible.cached(
+        "proportions",
+        (_key(visible, chosen), reference),
+        lambda: compute(visible, chosen),
+        stage="Estimating proportions",
+    )
+    table = result["table"]
+    warned = table[table["warning"] != ""].groupby("warning", sort=False)["sample"].unique()
+    table.attrs["notes"] = [
+        *result["notes"],
+        *(f"{listing(samples)}: {text}" for text, samples in warned.items()),
+    ]
+    return table
+
+
+def held_out_table(
+    cohort: Cohort, *, method: str = "auto", hold_out: str | None = None
+) -> pd.DataFrame:
+    """Each gated sample's estimate with its gates hidden, beside its ``manual`` proportions.
+
+    With ``hold_out``, a column of the sheet, the gates of its whole group are hidden too.
+    """
+    chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
+    row_names(cohort)
+    result = cohort.cached(
+        "proportions",
+        (_key(cohort, chosen), "held out", column),
+        lambda: _cross_validate(cohort, chosen, column),
+        stage=f"Testing {chosen.title}",
+    )
+    result["table"].attrs["notes"] = list(result["notes"])
+    return result["table"]
+
+
+def evaluate_table(
+    cohort: Cohort, *, hold_out: str | None = None, methods: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Each method's error on the gated samples, the least first. The method ``all`` adds the slow.
+
+    Errors are on the scale of the proportions, so 0.01 is one percentage point. ``coverage`` is
+    the share of the 90% intervals that hold the manual proportion.
+    """
+    asked = [methods] if isinstance(methods, str) else methods or USUAL_METHODS
+    names = [one for name in asked for one in (ALL_METHODS if name == "all" else [name])]
+    rows, notes = [], []
+    for name in dict.fromkeys(parse_method(name).name for name in names):
+        table = held_out_table(cohort, method=name, hold_out=hold_out)
+        rows.append({"method": name, **_errors(cohort, table)})
+        notes += table.attrs["notes"]
+    errors = pd.DataFrame(rows).sort_values("mean_absolute_error", kind="stable", ignore_index=True)
+    errors.attrs["notes"] = list(dict.fromkeys(notes))
+    return errors
+
+
+def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
+    table = table.dropna(subset="manual").fillna({"estimate": 0})
+    if not table.loc[table["population"] == UNGATED, "manual"].any():
+        table = table[table["population"] != UNGATED]  # a row of zeros would flatter every method
+    errors = [
+        (
+            absolute_error(rows["estimate"], rows["manual"]),
+            relative_error(rows["estimate"], rows["manual"], events=cohort.surveys[name].n_events),
+        )
+        for name, rows in table.groupby("sample")
+    ]
+    absolute, relative = np.mean(errors, axis=0)
+    bounded = table.dropna(subset="low")
+    return {
+        "mean_absolute_error": absolute,
+        "percentage_points": 100 * absolute,
+        "mean_relative_error": relative,
+        "coverage": bounded["manual"].between(bounded["low"], bounded["high"]).mean(),
+        "samples": len(errors),
+    }
+
+
+def _key(cohort: Cohort, method: Method) -> object:
+    sigma = cohort.settings.sigma if method.family in ("rffm", "kmm") else None
+    return (cohort.key, cohort.sheet, method.name, sigma)
+
+
+def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
+    column = find_column(cohort, typed, "--hold-out") if typed else "sample"
+    return None if column == "sample" else column
+
+
+def _from_others(cohort: Cohort, method: Method) -> Result:
+    targets = [sample for sample in cohort.samples if sample not in cohort.gated]
+    learnt, intervals = learn(cohort, method, cohort.gated), HeldOutIntervals(cohort, method)
+
+    def estimate(sample: str) -> Result:
+        answer = learnt.estimate(sample)
+        rows = answer_rows(cohort, sample, answer)
+        rows = rows if answer.details else intervals.add_to(rows, sample)
+        return {"table": rows, "notes": list(learnt.notes)}
+
+    key = (_key(cohort, method), "others")
+    table, notes = _each_sample(cohort, targets, key, estimate, "Estimating proportions")
+    if untaught := _blank_untaught(cohort, table, cohort.gated):
+        notes.append(f"No estimate for {listing(untaught)}: each such gate is rejected or empty.")
+    if parent := cohort.partition.parent:
+        notes.append(f"Proportions are shares of {parent}.")
+    return {"table": table, "notes": notes}
+
+
+def _from_own_gates(cohort: Cohort, method: Method) -> Result:
+    samples = [sample for sample in cohort.gated if taught(cohort, sample)[:-2].any()]
+    if not samples:
+        raise CannotAnswer("No gate is left to learn from. Gate more samples, or reject fewer.")
+    parts = []
+    notes = [
+        "Each sample was estimated from its own gates, so there are no intervals, and the result "
+        "says nothing about the error on a new patient."
+    ]
+    for done, sample in enumerate(samples):
+        cohort.report("Estimating proportions", sample, done / len(samples))
+        learnt = learn(cohort, method, [sample])
+        rows = answer_rows(cohort, sample, Answer(learnt.estimate(sample).proportions))
+        _blank_untaught(cohort, rows, [sample])
+        parts.append(rows.assign(manual=manual_proportions(cohort, sample)))
+        notes += learnt.notes
+    if left_out := [sample for sample in cohort.samples if sample not in samples]:
+        notes.append(f"{listing(left_out)}: Left out, for want of gates of its own.")
+    return {"table": pd.concat(parts, ignore_index=True), "notes": list(dict.fromkeys(notes))}
+
+
+def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Result:
+    gated = [sample for sample in cohort.gated if taught(cohort, sample)[:-2].any()]
+    values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
+    fold = {sample: values[sample] or (sample,) for sample in gated}
+    if len(set(fold.values())) < 2:
+        what = (
+            f"gated samples of two different values of {column}" if column else "two gated samples"
+        )
+        raise CannotAnswer(f"Measuring an error takes {what}: one to hide, and one to learn from.")
+    tested = evenly(gated, MOST_HELD_OUT)
+
+    @lru_cache(maxsize=1)
+    def learn_from(references: tuple[str, ...]) -> Learnt:
+        return learn(cohort, method, references, column)
+
+    def test(sample: str) -> Result:
+        references = tuple(other for other in gated if fold[other] != fold[sample])
+        learnt = learn_from(references)
+        rows = answer_rows(cohort, sample, learnt.estimate(sample))
+        _blank_untaught(cohort, rows, references)
+        notes = [f"{method.title}: {text}" for text in learnt.notes]
+        return {"table": rows.assign(manual=manual_proportions(cohort, sample)), "notes": notes}
+
+    by_fold = sorted(tested, key=lambda sample: str(fold[sample]))
+    key = (_key(cohort, method), "held out", column)
+    table, notes = _each_sample(cohort, by_fold, key, test, f"Testing {method.title}")
+    if len(tested) < len(gated):
+        notes.append(f"{len(tested)} of the {len(gated)} gated samples were tested.")
+    if column and (blank := [sample for sample in gated if not values[sample]]):
+        notes.append(f"{listing(blank)}: Hidden alone, because the sheet gives no {column}.")
+    return {"table": table, "notes": notes}
+
+
+def _each_sample(
+    cohort: Cohort, samples: Sequence[str], key: object, work: Callable[[str], Result], stage: str
+) -> tuple[pd.DataFrame, list[str]]:
+    """The samples' rows and notes. Each is cached, so an interrupted job loses one at most."""
+
+    def step(done: int, sample: str) -> Result:
+        cohort.report(stage, sample, done / len(samples))
+        return work(sample)
+
+    found = {
+        sample: cohort.cached(
+            "proportions", (key, sample), partial(step, done, sample), stage=stage
+        )
+        for done, sample in enumerate(samples)
+    }
+    parts = [found[sample] for sample in cohort.samples if sample in found]
+    notes = dict.fromkeys(note for part in parts for note in part["notes"])
+    return pd.concat([part["table"] for part in parts], ignore_index=True), list(notes)
+
+
+def _blank_untaught(cohort: Cohort, table: pd.DataFrame, references: Sequence[str]) -> list[str]:
+    """Blank the populations that no reference has: 0 would look like a finding."""
+    known = np.any([taught(cohort, sample) for sample in references], axis=0)
+    names = [name for name, seen in zip(cohort.populations, known[:-2], strict=True) if not seen]
+    table.loc[table["population"].isin(names), ["estimate", "low", "high"]] = np.nan
+    return names

@@ -1,0 +1,1 @@
+"""Suspect gates, verdicts and shifts of a cohort."""

@@ -1,0 +1,74 @@
+"""The markers' shares of the difference between any two gates or groups of samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import CannotAnswer
+from ...review.contrasts import Contrast, contrast, histograms
+from ...review.portraits import FEWEST_EVENTS
+from ..cohort import Cohort
+from ..notes import listing
+from ..storage.cache import Result
+from .samples import samples_key
+
+_QUICK_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Side:
+    """One gate of some samples; without a gate, all their events."""
+
+    samples: tuple[str, ...]
+    gate: str | None = None
+
+
+def compare(cohort: Cohort, first: Side, second: Side) -> tuple[Contrast, tuple[Side, Side]]:
+    """The contrast, and the sides without the samples that could not take part.
+
+    Those have no event in the gate or, in a group, very few or a rejected gate.
+    """
+    sides = _able(cohort, first), _able(cohort, second)
+    a, b = (_histograms(cohort, side) for side in sides)
+    events = a["events"], b["events"]
+    return contrast(a["histograms"], b["histograms"], events, seed=cohort.settings.seed), sides
+
+
+def _able(cohort: Cohort, side: Side) -> Side:
+    if side.gate is None:
+        return side
+    alone = len(side.samples) == 1
+    samples = tuple(
+        sample
+        for sample in side.samples
+        if cohort.counts(sample).get(side.gate, 0) >= (1 if alone else FEWEST_EVENTS)
+        and (alone or (sample, side.gate) not in cohort.rejected)
+    )
+    if not samples:
+        raise CannotAnswer(
+            f"{cohort.index.short[side.gate]} holds too few events to compare in "
+            f"{listing(side.samples)}. Choose another gate or other samples."
+        )
+    return Side(samples, side.gate)
+
+
+def _histograms(cohort: Cohort, side: Side) -> Result:
+    if len(side.samples) <= _QUICK_SAMPLES:
+        return _count(cohort, side.samples, side.gate)
+    return cohort.cached(
+        "histograms",
+        (samples_key(cohort), side),
+        lambda: _count(cohort, side.samples, side.gate),
+        stage="Comparing the groups",
+    )
+
+
+def _count(cohort: Cohort, samples: Sequence[str], gate: str | None) -> Result:
+    counted, events = [], []
+    for preview in map(cohort.preview, samples):
+        rows = slice(None) if gate is None else preview.members[preview.gates.index(gate)]
+        weights = preview.weights[rows]
+        counted.append(histograms(preview.events[rows], weights))
+        events.append(weights.sum() ** 2 / np.square(weights).sum())
+    return {"histograms": np.array(counted), "events": np.array(events)}

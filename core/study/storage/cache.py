@@ -1,0 +1,130 @@
+"""Results on disk, keyed by everything that they depend on. Any of them can be deleted."""
+
+import hashlib
+import json
+import shutil
+import time
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .atomic import PARTIAL_SUFFIX, atomic_write
+from .version import code_version
+
+Result = dict[str, Any]
+"""Names mapped to arrays, data frames, or values that JSON can hold."""
+
+_META = "_meta"
+
+
+def digest(*parts: object) -> str:
+    """A short fingerprint of values whose ``repr`` is stable, and of arrays."""
+    hasher = hashlib.sha256()
+    pending = list(parts)
+    while pending:
+        part = pending.pop()
+        if isinstance(part, np.ndarray):
+            hasher.update(repr((part.shape, part.dtype.str)).encode())
+            hasher.update(repr(part.tolist()).encode() if part.dtype == object else part.tobytes())
+        elif isinstance(part, tuple | list):
+            hasher.update(f"[{len(part)}".encode())
+            pending.extend(part)
+        elif isinstance(part, Mapping):
+            pending.append(list(part.items()))
+        elif isinstance(part, set | frozenset):
+            pending.append(sorted(part))
+        elif isinstance(part, pd.DataFrame):
+            pending.append(part.to_csv())
+        else:
+            hasher.update(repr(part).encode("utf-8", "backslashreplace") + b"\0")
+    return hasher.hexdigest()[:24]
+
+
+def file_state(path: Path) -> tuple[int, int, int]:
+    """What changes whenever a file does, even if a copy keeps its size and date."""
+    try:
+        status = path.stat()
+    except OSError:
+        return (-1, 0, 0)
+    return (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The place of one result: a zip archive of arrays, whose checksums reveal damage."""
+
+    path: Path
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def save(self, result: Mapping[str, Any]) -> None:
+        arrays: dict[str, Any] = {}
+        meta: dict[str, dict[str, Any]] = {"values": {}, "frames": {}}
+        for name, value in result.items():
+            if isinstance(value, np.ndarray):
+                arrays[name] = value.astype(str) if value.dtype == object else value
+            elif isinstance(value, pd.DataFrame):
+                meta["frames"][name] = _encode_frame(value)
+            else:
+                meta["values"][name] = value
+        text = json.dumps({**meta, "arrays": list(arrays)}, default=lambda value: value.tolist())
+        arrays[_META] = np.frombuffer(text.encode(), np.uint8)
+        with atomic_write(self.path, durable=False) as stream:
+            np.savez(stream, **arrays)
+
+    def load(self, arrays: Iterable[str] | None = None) -> Result | None:
+        """The result, with all its arrays or those named; ``None`` if missing or damaged."""
+        try:
+            with self.path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
+                meta = json.loads(archive[_META].tobytes())
+                if set(archive.files) != {_META, *meta["arrays"]}:
+                    raise ValueError("an array is missing")
+                names = set(archive.files) - {_META} if arrays is None else arrays
+                result = {name: archive[name] for name in names if name in archive}
+            frames = {name: _decode_frame(frame) for name, frame in meta["frames"].items()}
+            return {**result, **meta["values"], **frames}
+        except FileNotFoundError:
+            return None
+        except _DAMAGE:
+            self.path.unlink(missing_ok=True)
+            return None
+
+
+_DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A folder of results."""
+
+    folder: Path
+
+    def entry(self, kind: str, key: object) -> Entry:
+        return Entry(self.folder / code_version() / kind / f"{digest(key)}.npz")
+
+    def sweep(self) -> None:
+        """Remove what killed jobs left half written, and the old results of other versions."""
+        for path in self.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
+            if time.time_ns() - file_state(path)[1] > 3600e9:
+                path.unlink(missing_ok=True)
+        for other in set(self.folder.glob("*")) - {self.folder / code_version()}:
+            written = max((file_state(kind)[1] for kind in other.glob("*")), default=0)
+            if time.time_ns() - written > 7 * 86400e9:
+                shutil.rmtree(other, ignore_errors=True)
+
+
+def _encode_frame(frame: pd.DataFrame) -> list[list[Any]]:
+    return [
+        [name, str(column.dtype), column.astype(object).where(column.notna(), None).tolist()]
+        for name, column in frame.items()
+    ]
+
+
+def _decode_frame(columns: list[list[Any]]) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(values, dtype=dtype) for name, dtype, values in columns})

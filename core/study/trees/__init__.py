@@ -1,0 +1,1 @@
+"""The samples' trees, their proposed nodes and the accepting of them."""

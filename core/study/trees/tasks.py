@@ -1,0 +1,94 @@
+"""The passes over one sample's events that its tree needs. They can run on a worker."""
+
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...embedding.backends import choose_backend
+from ...embedding.nearest import nearest
+from ...embedding.sweep import sweep_sums
+from ...errors import InputError
+from ...tree.cells import Shortlists
+from ...tree.density_tree import DensityTree, grow_tree
+from ...tree.hierarchy import Hierarchy
+from ...tree.landmarks import PILOT_EVENTS, Landmarks, choose_landmarks
+from ..passes.embeddings import Features, array_name
+from ..passes.space import Reader, Space
+from ..storage.cache import Entry, Result
+
+_PARTS: dict[str, Any] = {"hierarchy": Hierarchy, "landmarks": Landmarks, "shortlists": Shortlists}
+TREE_ARRAYS = (
+    *(name for part in _PARTS.values() for name in part.__dataclass_fields__),
+    "landmark_leaves",
+    "sizes",
+)
+_PILOT_RUNS = 50
+
+
+def run_tree(reader: Reader, space: Space, seed: int, device: str, entry: Entry) -> None:
+    """Save the tree, and the leaf of each row of the file (-1 where the event is left out)."""
+    usable = (_usable(events, cells) for _, events, cells in reader.chunks(space))
+    tree = grow_tree(choose_landmarks(usable, _pilot(reader, space), seed=seed))
+    backend = choose_backend(device)
+    leaves = np.empty(reader.sample.source.n_events, np.int16)
+    sizes = np.zeros(tree.hierarchy.n_leaves, np.int64)
+    for start, events, cells in reader.chunks(space):
+        if backend.on_gpu:
+            own = tree.landmark_leaves[nearest(events, tree.landmarks.points, backend)]
+        else:
+            own = tree.assign(events)
+        own[cells < 0] = -1
+        leaves[start : start + len(own)] = own
+        sizes += np.bincount(own + 1, minlength=len(sizes) + 1)[1:]
+    arrays = {
+        name: getattr(getattr(tree, part), name)
+        for part, kind in _PARTS.items()
+        for name in kind.__dataclass_fields__
+    }
+    arrays |= {"landmark_leaves": tree.landmark_leaves, "sizes": sizes, "leaves": leaves}
+    entry.save({**arrays, "notes": backend.notes})
+
+
+def read_tree(result: Result) -> DensityTree:
+    """The tree that `run_tree` saved."""
+    parts = {
+        part: kind(*(result[name] for name in kind.__dataclass_fields__))
+        for part, kind in _PARTS.items()
+    }
+    return DensityTree(landmark_leaves=result["landmark_leaves"], **parts)
+
+
+def run_leaf_sums(
+    reader: Reader,
+    features: Features,
+    tree: Entry,
+    sigmas: tuple[float, ...],
+    device: str,
+    entry: Entry,
+) -> None:
+    """Save the sums of each leaf's features, at each bandwidth."""
+    saved = tree.load(("leaves", "sizes"))
+    if saved is None:
+        raise InputError(tree.path, "was removed while it was in use", "Try again.")
+    backend, directions, n_leaves = choose_backend(device), features.directions, len(saved["sizes"])
+    sums = np.zeros((n_leaves, len(sigmas), features.features), np.float32)
+    for start, events, _ in reader.chunks(features.space):
+        leaves = saved["leaves"][start : start + len(events)]
+        sums += sweep_sums(events, leaves, n_leaves, directions, sigmas, backend)
+    entry.save({array_name(s): sums[:, at] for at, s in enumerate(sigmas)})
+
+
+def _usable(events: Floats, cells: Ints) -> Floats:
+    return events if cells.min() >= 0 else events[cells >= 0]
+
+
+def _pilot(reader: Reader, space: Space) -> Floats:
+    """Runs of events from all along the file, chosen without regard to the gates."""
+    usable, raw = reader.survey.load_cells(reader.sample) >= 0, []
+    step = -(-len(usable) // _PILOT_RUNS)
+    for start in range(0, len(usable), step):
+        rows = np.flatnonzero(usable[start : start + step])[: PILOT_EVENTS // _PILOT_RUNS]
+        if len(rows):
+            raw.append(reader.sample.source.read(start, start + int(rows[-1]) + 1)[rows])
+    return space.scale(reader.linear(np.concatenate(raw)))
