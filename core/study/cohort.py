@@ -313,7 +313,8 @@ class Cohort:
 
     def sample_key(self, sample: str) -> str:
         """Changes with the sample's scaled events or its gates."""
-        return digest(self.events_key(sample), self.selected[sample].gates_key)
+        parts = self.events_key(sample), self.selected[sample].gates_key
+        return self.memo(parts, lambda: digest(*parts))
 
     @cached_property
     def key(self) -> str:
@@ -366,7 +367,8 @@ class Cohort:
         return {name: memory.get(task.entry, partial(load, name)) for name, task in tasks.items()}
 
     def _entries(self, sample: str) -> SurveyEntries:
-        return SurveyEntries.of(self.results.cache, self.selected[sample])
+        entries = partial(SurveyEntries.of, self.results.cache, self.selected[sample])
+        return self.memo(("entries", sample), entries)
 
     def _survey_task(self, name: str) -> Task:
         sample, entries = self.selected[name], self._entries(name)

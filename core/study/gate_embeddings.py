@@ -1,5 +1,7 @@
 """A cohort's embeddings, from the cache: of its gates, its populations and its whole samples."""
 
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
@@ -57,18 +59,23 @@ def label_embeddings(cohort: Cohort, sample: str, sigma: float) -> tuple[Ints, F
 
     They follow from the gates' embeddings, unless populations overlap in this sample.
     """
+    counts = cohort.label_counts(sample)
+    labels, weights = cohort.memo(("label weights", sample), lambda: _label_weights(cohort, sample))
+    if weights is None:
+        return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
+    return counts, weights @ _means(cohort, sample, _gate_groups(cohort, sample), sigma)
+
+
+def _label_weights(cohort: Cohort, sample: str) -> tuple[Bools, Floats | None]:
+    """The cells of each label; and its mean in terms of the gates' means, if it can be put so."""
     counts, gates = cohort.label_counts(sample), _gate_groups(cohort, sample)
     labels = cohort.cell_labels(sample) == np.arange(len(counts))[:, None]
-    weights = np.linalg.lstsq(gates.T.astype(float), labels.T.astype(float))[0].T
-    whole = np.rint(weights)
-    if not np.array_equal(whole @ gates, labels):
-        return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
+    signs = np.rint(np.linalg.lstsq(gates.T.astype(float), labels.T.astype(float))[0].T)
     sizes = gates @ cohort.surveys[sample].cell_counts
-    sums = (whole * sizes) @ _means(cohort, sample, gates, sigma)
+    weights = signs * sizes / np.maximum(counts, 1)[:, None]
     # What is left of a large gate when nearly all is taken away would be rounding error.
-    if ((counts > 0) & (np.abs(whole) @ sizes > 1000 * counts)).any():
-        return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
-    return counts, np.where(counts[:, None] > 0, sums / np.maximum(counts, 1)[:, None], 0)
+    sound = np.array_equal(signs @ gates, labels) and np.abs(weights).sum(axis=1).max() <= 1000
+    return labels, weights if sound else None
 
 
 def device_report(cohort: Cohort) -> tuple[set[str], set[str]]:
@@ -89,18 +96,28 @@ def _gate_groups(cohort: Cohort, sample: str) -> Bools:
 
 def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Task:
     sigmas = cohort.sigmas if sigma is None or sigma in cohort.sigmas else (float(sigma),)
-    features, device = cohort.features, cohort.snapshot.request.device
-    key = (cohort.sample_key(sample), features.features, features.seed, groups, sigmas)
-    entry = cohort.results.cache.entry("embeddings", key)
-    arguments = (cohort.reader(sample), features, groups, sigmas, device, entry)
-    return Task(entry, arguments, cohort.surveys[sample].n_events)
+
+    def plan() -> Task:
+        features, device = cohort.features, cohort.snapshot.request.device
+        key = (cohort.sample_key(sample), features.features, features.seed, groups, sigmas)
+        entry = cohort.results.cache.entry("embeddings", key)
+        arguments = (cohort.reader(sample), features, groups, sigmas, device, entry)
+        return Task(entry, arguments, cohort.surveys[sample].n_events)
+
+    return cohort.memo(("embedding", sample, groups.tobytes(), sigmas), plan)
 
 
 def _load(
     cohort: Cohort, sample: str, groups: Bools, sigma: float | None, wanted: tuple[float, ...]
 ) -> Result:
     task = _task(cohort, sample, groups, sigma)
-    return cohort.results.load(_STAGE, run_embedding, sample, task, tuple(map(array_name, wanted)))
+    load = partial(cohort.results.load, _STAGE, run_embedding, sample, task)
+    whole_bytes = (
+        4 * len(cohort.gated) * len(groups) * len(cohort.sigmas) * cohort.settings.features
+    )
+    if whole_bytes < cohort.results.memory.most_bytes / 4:
+        return cohort.results.memory.get(task.entry, load)  # The slider then reads no file.
+    return load(tuple(map(array_name, wanted)))
 
 
 def _means(cohort: Cohort, sample: str, groups: Bools, sigma: float) -> Floats:

@@ -12,7 +12,9 @@ from .hierarchy import Hierarchy
 def node_embeddings(hierarchy: Hierarchy, leaf_sums: Floats, leaf_sizes: Floats | Ints) -> Floats:
     """Each node's mean embedding, from the sums of the leaves' features."""
     sizes = np.maximum(hierarchy.sum_up(leaf_sizes), 1)
-    return hierarchy.sum_up(leaf_sums.astype(np.float64)) / sizes[:, None]
+    means = hierarchy.sum_up(np.asarray(leaf_sums, np.float64))
+    means /= sizes[:, None]
+    return means
 
 
 def nearest_nodes(nodes: Floats, references: Floats) -> Ints:

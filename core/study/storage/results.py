@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -54,24 +55,33 @@ class Memory:
     """The values used last, up to a number of bytes."""
 
     def __init__(self, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         self._bytes = 0
         self._items: OrderedDict[object, tuple[Any, int]] = OrderedDict()
+        self._making: WeakValueDictionary[object, Any] = WeakValueDictionary()
         self._lock = threading.Lock()
 
     def get(self, key: object, make: Callable[[], Value]) -> Value:
+        """The kept value, or else ``make()``. Threads that want the same value make it once."""
         with self._lock:
             if key in self._items:
                 self._items.move_to_end(key)
                 return self._items[key][0]
-        value = make()
-        with self._lock:
-            if value is not None and key not in self._items:
-                self._items[key] = (value, size := _size(value))
-                self._bytes += size
-                while self._bytes > self._most_bytes and len(self._items) > 1:
-                    self._bytes -= self._items.popitem(last=False)[1][1]
+            turn = self._making.setdefault(key, threading.RLock())
+        with turn:
+            if (kept := self._items.get(key)) is not None:
+                return kept[0]
+            value = make()
+            if value is not None:
+                self._keep(key, value)
         return value
+
+    def _keep(self, key: object, value: object) -> None:
+        with self._lock:
+            self._items[key] = (value, size := _size(value))
+            self._bytes += size
+            while self._bytes > self.most_bytes and len(self._items) > 1:
+                self._bytes -= self._items.popitem(last=False)[1][1]
 
 
 @dataclass(frozen=True)
