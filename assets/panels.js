@@ -5,6 +5,7 @@ window.dash_clientside = window.dash_clientside || {};
 
 (function (app) {
   const PATIENCE_MS = 15000;
+  const FADE_MS = 600;
   let known = new Map();
 
   const about = (panel) => JSON.parse(panel.dataset.about);
@@ -17,12 +18,20 @@ window.dash_clientside = window.dash_clientside || {};
     return known.get(name);
   }
 
+  // What is shown no longer fits the view; if that lasts, it fades.
+  function markBusy(panel) {
+    if (panel.ariaBusy === "true") return;
+    panel.ariaBusy = "true";
+    memory(panel).fading = setTimeout(() => panel.classList.add("late"), FADE_MS);
+  }
+
   function ask(panel) {
     const own = memory(panel);
+    own.waits = false;
     own.again = Date.now() - own.since < PATIENCE_MS;
     if (own.again) return;
     Object.assign(own, { view: app.view, since: Date.now() });
-    panel.ariaBusy = "true";
+    markBusy(panel);
     const spinning = Boolean(panel.querySelector(".message .spinner"));
     app.send({ panel: panel.dataset.panel, kind: about(panel).kind, part: "asked" }, { view: app.view, spinning });
   }
@@ -44,7 +53,21 @@ window.dash_clientside = window.dash_clientside || {};
   app.isOutdated = (panel) => about(panel).uses.some((key) => memory(panel).view[key] !== app.view[key]);
   app.isUnfinished = (panel) => ["waiting", "partial"].includes(panel.dataset.state);
   app.isSteady = (panel) => about(panel).steady;
-  app.redraw = (which) => mounted().filter(which).forEach(ask);
+
+  // A page's leading figure is painted before the panels around it are asked for.
+  app.redraw = function (which) {
+    const due = mounted().filter(which);
+    const leads = due.some((panel) => about(panel).leads && panel.dataset.state === "ready");
+    for (const panel of due) {
+      if (!leads || about(panel).leads) ask(panel);
+      else markBusy(panel), (memory(panel).waits = true);
+    }
+  };
+
+  function releaseWaiting() {
+    if (mounted().some((panel) => about(panel).leads && memory(panel).since)) return;
+    mounted().filter((panel) => memory(panel).waits).forEach(ask);
+  }
 
   dash_clientside.gatescope = {
     ...dash_clientside.gatescope,
@@ -58,9 +81,12 @@ window.dash_clientside = window.dash_clientside || {};
         Object.assign(own, { time: answer.time, since: 0 });
         panel.dataset.state = answer.state;
         panel.ariaBusy = "false";
-        setTimeout(app.catchUp, 50, own.view);
-        if (own.again || app.isOutdated(panel)) ask(panel);
+        clearTimeout(own.fading);
+        panel.classList.remove("late");
+        if (about(panel).kind === "block") setTimeout(app.catchUp, 50, own.view);
+        if (own.again || own.waits || app.isOutdated(panel)) ask(panel);
         if (newlyWaiting) app.poll();
+        if (about(panel).leads) requestAnimationFrame(() => setTimeout(releaseWaiting, 60));
       }
       if (app.view) requestAnimationFrame(foldRepeats);
     },

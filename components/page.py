@@ -69,6 +69,8 @@ class Panel:
         Its width, in twelfths of the page.
     partial
         While the job runs, show it for the samples that are finished.
+    leads
+        Redraw it before the page's other panels, so that it keeps up with a slider.
     prefetch
         Have the job prepare it before anybody asks.
     """
@@ -81,6 +83,7 @@ class Panel:
     reads: tuple[str, ...] = ()
     span: int = 12
     partial: bool = False
+    leads: bool = False
     prefetch: bool = True
 
     def own_view(self, view: Mapping[str, str]) -> View:

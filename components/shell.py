@@ -111,6 +111,7 @@ def _frame(page: Page, panel: Panel, view: dict[str, str]) -> Children:
         body = [html.Div(id=part_id(name, kind, "content"))]
     about = {
         "kind": kind,
+        "leads": panel.leads,
         "uses": [*panel.uses, "without"],
         "steady": isinstance(panel, FolderBlock),
     }

@@ -155,6 +155,7 @@ PAGE = Page(
             name="tree",
             title="Clusters",
             render=_tree,
+            leads=True,
             uses=(*SELECTION_KEYS, "estimates", "colour", "rows", "zoom"),
             span=7,
         ),

@@ -30,8 +30,14 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
 
     def match() -> Floats:
         references, ungated = _references(cohort, sample, reference)
+        # Only what lies in the references' span bears on the solution, and that is little to sum.
+        span = np.linalg.qr(np.vstack([references, *([] if ungated is None else [ungated])]).T).Q
+        sums = leaf_sums(cohort, sample, current_sigma(cohort)) @ span
         return matching.matched_proportions(
-            _nodes(cohort, sample), references, soft=method == "rffm-soft", ungated=ungated
+            matching.node_embeddings(tree.hierarchy, sums, tree.leaf_sizes),
+            references @ span,
+            soft=method == "rffm-soft",
+            ungated=None if ungated is None else ungated @ span,
         )
 
     if method == "auto":
