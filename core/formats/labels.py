@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ..arrays import Ints
 from ..cytometry.names import UNGATED, population_key
 from ..errors import InputError
+from .spreadsheet import as_text, from_text
 from .tables import Layout, blocks, is_index, read_block, sniff, tidy, title_key
 
 MAX_POPULATIONS = 10_000
@@ -60,6 +61,7 @@ def read_labels(path: str | PathLike[str], n_events: int) -> Labels:
     if len(codes) != n_events:
         cause = f"It has {len(codes):,} labels, and its sample has {n_events:,} events"
         raise InputError(path, cause, "Give one row for each event, with 'ungated' for no gate.")
+    names = tuple(map(from_text, names))
     return Labels(names, np.maximum(codes, _NO_GATE, out=codes), (*layout.notes, *notes))
 
 
@@ -86,7 +88,7 @@ def write_labels(path: str | PathLike[str], labels: Labels) -> None:
 
 def _csv_line(name: str) -> str:
     line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow([tidy(name)])
+    csv.writer(line, lineterminator="\n").writerow([as_text(tidy(name))])
     return line.getvalue()
 
 

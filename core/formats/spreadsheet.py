@@ -15,6 +15,11 @@ def as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def csv_text(table: pd.DataFrame) -> str:
     """The table without its index, with ``true`` and ``false`` for flags."""
     safe = table.copy()

@@ -7,7 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from gatescope.cli import gatescope
-from support.studies import write_labels, write_study
+from gatescope.core import Study
+from support.studies import draw, write_labels, write_sample, write_study
 
 COLUMNS = {
     "gates": "sample,population,count,stored_count,percent_of_parent,percent_of_total",
@@ -88,6 +89,14 @@ def test_a_name_cannot_become_a_formula(tmp_path):
     write_study(tmp_path, samples=1, events=4)
     write_labels(tmp_path / "S1.labels.csv", ["=1+1", "@x", "-CD4", "CD4-"])
     assert set(table_of("gates", tmp_path)["population"]) == {"'=1+1", "'@x", "'-CD4", "CD4-"}
+    write_labels(tmp_path / "S1.labels.csv", ["=1+1", "@x"] * 30)
+    write_sample(tmp_path / "S1.fcs", draw(0, 60)[0])
+    for kind in ("labels", "embeddings"):
+        run("export", tmp_path, "--to", kind, "--output", tmp_path / kind)
+    texts = [path.read_text(encoding="utf-8") for path in tmp_path.glob("*/*.csv")]
+    assert sum("'=1+1" in text for text in texts) == sum("=1+1" in text for text in texts) == 3
+    (tmp_path / "labels" / "S1.labels.csv").replace(tmp_path / "S1.labels.csv")
+    assert Study.open(tmp_path).populations == ["=1+1", "@x"]
 
 
 def test_the_demo_goes_through_its_workspace(tmp_path):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
+from ...formats.spreadsheet import csv_text
 from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..gate_embeddings import gate_embeddings
@@ -44,7 +45,7 @@ def write_embedding_tables(cohort: Cohort, folder: Path, proposals: Sequence[Cho
     waves = [f"{wave}{n}" for wave in ("cos", "sin") for n in range(1, means.shape[1] // 2 + 1)]
     table = pd.concat([gates, pd.DataFrame(means, columns=waves)], axis=1)
     directions = pd.DataFrame(cohort.features.directions, columns=list(cohort.markers))
-    texts = [frame.to_csv(index=False, lineterminator="\n") for frame in (table, directions)]
+    texts = [csv_text(frame) for frame in (table, directions)]
     texts.append(json.dumps(_parameters(cohort), indent=2) + "\n")
     for name, text in reversed(list(zip(FILES, texts, strict=True))):
         write_text(folder / name, text)

@@ -14,6 +14,7 @@ from ...formats.fcs import write_fcs
 from ...formats.fcs.data import FcsData
 from ...formats.fcs.extend import write_extended
 from ...formats.labels import Labels, write_labels
+from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
 from ..loading.discovery import EXPORT_MARK
 from ..passes.survey import blocks
@@ -94,7 +95,7 @@ def _write_samples(
 
 def _write_legend(output: Path, rows: Sequence[tuple[object, ...]]) -> Path:
     table = pd.DataFrame(rows, columns=["sample", "code", "population", "origin", "events"])
-    write_text(output / LEGEND, table.to_csv(index=False, lineterminator="\n"))
+    write_text(output / LEGEND, csv_text(table))
     return output / LEGEND
 
 

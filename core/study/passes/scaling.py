@@ -32,7 +32,8 @@ def asked_transforms(
         except InputError as error:
             key = "transform" if text == settings.transform else "transforms"
             raise InputError(settings.origin(key), error.cause, error.remedy) from error
-    asked = {marker: "auto" if is_scatter(marker) else settings.transform for marker in markers}
+    scatter = "none" if settings.transform == "none" else "auto"
+    asked = {marker: scatter if is_scatter(marker) else settings.transform for marker in markers}
     notes = []
     for typed, text in settings.transforms.items():
         marker = find_marker(typed, panel.markers)
