@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..arrays import Floats, Ints
 from .estimator import Quantifier, deal
@@ -31,7 +32,9 @@ class Classifier:
         if len(self._met) > 1:
             # Not every classifier takes weights, so they are passed only where they matter.
             options = {"sample_weight": weights / weights.mean()} if np.ptp(weights) else {}
-            self._model.fit(self._inputs(events), codes, **options)
+            # Logistic regression's products are so small that threads only wait for each other.
+            with threadpool_limits(1 if model is None else None):
+                self._model.fit(self._inputs(events), codes, **options)
 
     def outputs(self, events: Floats, *, crisp: bool) -> Floats:
         """Events × classes: probabilities, or 1 for the class that is chosen."""

@@ -94,9 +94,12 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
         tab.page.keyboard.press("r")
         tab.toast("Rejected")
 
-        tab.open("tree", study="demo", sample="U01").press("In all samples").toast("Accepted")
+        # The figures that test the methods on the whole cohort have tests of their own.
+        tab.page.goto(f"{server.origin}/tree?study=demo&sample=U01")
+        tab.press("In all samples").page.locator("#toast", has_text="Accepted").wait_for()
         assert "U01 (automatic gates)" in menu(tab, "Overview").panel("table").inner_text()
-        assert "U02" in menu(tab, "Proportions").text()
+        tab.page.get_by_role("link", name="Proportions").click()
+        tab.panel("table").get_by_text("U02").first.wait_for()
 
         report = downloaded(tab, tab.page.get_by_role("button", name="Report")).decode()
         assert all(word in report for word in ("imulated", patient, "ejected", f"sigma = {sigma}"))
