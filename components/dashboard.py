@@ -8,14 +8,16 @@ from dash import Dash, _dash_renderer
 from flask import Response, abort, request, send_from_directory
 
 from ..core.errors import InputError
+from ..core.study.storage.results import Pending
 from .actions import downloads_folder
 from .callbacks import register
 from .guard import install_guard
 from .jobs.manager import SpawningManager
-from .jobs.worker import orders_for
+from .jobs.worker import analyse, orders_for
+from .page import View
 from .shell import layout
 from .upload import install_upload
-from .workbench import Workbench
+from .workbench import OpenStudy, Workbench
 
 
 def create_dashboard(
@@ -28,7 +30,10 @@ def create_dashboard(
         return orders_for(bench.study(asked["view"]))
 
     manager = SpawningManager(orders)
-    manager.warm_up()
+    if _is_unread(bench.first):  # The job need not wait for the browser to load the page.
+        manager.call_job_fn("first", manager.make_job_fn(analyse, None), [{"view": {}}], None)
+    else:
+        manager.warm_up()
     assets = Path(import_module("..assets", __package__).__path__[0])
     app = Dash(
         __name__,
@@ -55,3 +60,12 @@ def create_dashboard(
     install_upload(app.server, bench)
     install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
     return app, manager
+
+
+def _is_unread(study: OpenStudy) -> bool:
+    try:
+        return not study.cohort(View()).samples
+    except Pending:
+        return True
+    except InputError:
+        return False
