@@ -12,8 +12,7 @@ import pandas as pd
 from ..page import Figure
 from .theme import ACCENT, GREY, INK, axis, each, figure, plain, selects
 
-_TICKS = np.array([0, 0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1])
-_SPARSE_TICKS = np.array([0, 0.02, 0.1, 0.25, 0.5, 1])
+_ROUND_SHARES = (1, 0.75, 0.5, 0.3, 0.2, 0.1, *(n / 10**d for d in range(2, 7) for n in (5, 2, 1)))
 
 
 def percent(share: float) -> str:
@@ -193,7 +192,11 @@ def _root_axis(title: str, table: pd.DataFrame, *, sparse: bool = False) -> dict
     """A square-root scale, which gives rare populations room and still has a place for 0."""
     largest = table[["estimate", "high", "manual"]].max().max()
     top = float(np.sqrt(largest)) if largest > 0 else 1.0
-    ticks = _SPARSE_TICKS if sparse else _TICKS
+    gap, ticks = top / (5 if sparse else 9), [0.0]
+    for share in _ROUND_SHARES:
+        room = np.sqrt(ticks[-1]) - gap if ticks[-1] else 1.05 * top
+        if gap <= np.sqrt(share) <= room:
+            ticks.append(share)
     return axis(
         f"{title} (square-root scale)",
         range=[-0.03 * top, 1.05 * top],

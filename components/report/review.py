@@ -89,7 +89,7 @@ def shifts(cohort: Cohort) -> Iterator[Part]:
         rows = [
             (
                 one["marker"],
-                f"{one['effect']:+.0%}",
+                f"{one['effect']:+z.0%}",
                 f"{one['share']:.0%}",
                 ", ".join(cohort.index.short.get(gate, gate) for gate in one["populations"]),
             )

@@ -1,4 +1,4 @@
-"""When two spellings are one population."""
+"""When two spellings are one population, and the order of names."""
 
 import re
 import unicodedata
@@ -12,3 +12,11 @@ def population_key(name: str) -> str:
     plain = re.sub("[\u2010-\u2015\u2212]", "-", plain)
     # A space between digits stays, or "cluster 1 2" would be "cluster 12".
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(plain.split()))
+
+
+def natural_key(name: str) -> list[tuple[int, int, str]]:
+    """Sorts ``P2`` before ``P10``."""
+    return [
+        (0, int(piece), piece) if piece.isdecimal() else (1, 0, piece.casefold())
+        for piece in re.split(r"(\d+)", name)
+    ]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Ints
-from ..cytometry.names import UNGATED, population_key
+from ..cytometry.names import UNGATED, natural_key, population_key
 from ..errors import InputError
 from .spreadsheet import as_text, from_text
 from .tables import Layout, blocks, is_index, read_block, sniff, tidy, title_key
@@ -140,7 +140,7 @@ def _encode(
     populations: dict[str, list[str]] = {}
     for spelling in sorted(spellings, key=lambda word: (-uses[spellings[word]], word)):
         populations.setdefault(population_key(spelling), []).append(spelling)
-    keys = sorted(populations.keys() - {"", UNGATED})
+    keys = sorted(populations.keys() - {"", UNGATED}, key=natural_key)
     code_of = {"": _EMPTY, UNGATED: _NO_GATE} | {key: code for code, key in enumerate(keys)}
     recode = np.array([code_of[population_key(word)] for word in spellings], np.int16)
     for codes in pieces:

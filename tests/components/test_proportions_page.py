@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gatescope.components.figures.proportions import sample_figure
 from gatescope.components.page import View
 from gatescope.components.pages.proportions import PAGE
 from gatescope.core import Study
@@ -43,3 +44,13 @@ def test_with_too_few_gated_samples_each_panel_draws_or_says_why(tmp_path, gated
             reasons.append(str(reason))
     assert len(reasons) == len(PAGE.panels) - drawn
     assert all("gate" in reason for reason in reasons)
+
+
+@pytest.mark.parametrize("largest", [0.0004, 0.008, 0.075, 0.4, 1])
+def test_the_axis_has_true_ticks_however_rare_the_populations(largest):
+    rows = pd.DataFrame({"sample": ["s"], "population": "A", "estimate": largest})
+    rows = rows.assign(low=np.nan, high=np.nan, manual=np.nan)
+    axis = sample_figure(rows, {"A": "A"}, {"A": "red"})["layout"]["xaxis"]
+    assert 3 <= sum(tick <= axis["range"][1] for tick in axis["tickvals"]) <= 6
+    written = [float(text.rstrip("%")) / 100 for text in axis["ticktext"]]
+    np.testing.assert_allclose(np.square(axis["tickvals"]), written)

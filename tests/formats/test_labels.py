@@ -125,3 +125,9 @@ def test_written_labels_read_back(tmp_path):
     again = read_labels(tmp_path / "out.csv", 5)
     assert again.names == labels.names
     assert_array_equal(again.codes, labels.codes)
+
+
+def test_numbered_populations_come_in_the_order_of_their_numbers(read):
+    labels = read("label\nC10\nC2\nC1\nC20\nC2\n")
+    assert list(labels.names) == ["C1", "C2", "C10", "C20"]
+    assert spelled(labels) == ["C10", "C2", "C1", "C20", "C2"]

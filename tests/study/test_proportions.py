@@ -134,3 +134,12 @@ def test_hipc_miami_from_the_other_centres(public_data, tmp_path):
     manual = pd.read_csv(folder / "Miami3A.labels.csv")["label"].value_counts(normalize=True)
     gaps = table.set_index("population")["estimate"][manual.index] - manual
     assert gaps.abs().mean() < 0.015
+
+
+def test_the_progress_of_a_test_never_falls_back(tmp_path):
+    write_study(tmp_path, gated=4)
+    steps = []
+    opened(tmp_path, progress=steps.append).evaluate(methods=["average"])
+    fractions = [step.fraction for step in steps if step.stage.startswith("Testing")]
+    assert fractions == sorted(fractions)
+    assert set(fractions) == {0, 0.25, 0.5, 0.75}

@@ -8,8 +8,8 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import html
 
+from ....core.cytometry.names import natural_key
 from ....core.errors import InputError
-from ....core.study.loading.discovery import natural_key
 from ....core.study.storage.store import STORE_MARK
 from ...page import Children, View
 from ...upload import MOST_UPLOAD_BYTES, gigabytes

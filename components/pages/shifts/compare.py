@@ -116,7 +116,7 @@ def shares_table(cohort: Cohort, view: View) -> Children:
     words = "Moved is the first side's mean less the second's, as a share of the marker's range."
     if tested:
         words += " p comes from permuting the samples, and allows for the number of markers."
-    formats = {"Share": ".0%", "Moved": "+.0%", "p": ".3f"}
+    formats = {"Share": ".0%", "Moved": ".0%", "p": ".3f"}
     return [grid(table.rename(columns=titles), formats=formats, most_rows=10), muted(words)]
 
 

@@ -67,7 +67,7 @@ def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Childre
     rows = [
         [
             opens(one["marker"], one["marker"]),
-            f"{one['effect']:+.0%}",
+            f"{one['effect']:+z.0%}",
             f"{one['share']:.0%}",
             _leave_out(cohort, view, shift, one),
         ]

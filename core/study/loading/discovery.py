@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from ...cytometry.names import natural_key
 from ...errors import InputError
 from ...formats.fcs import is_fcs
 from ...formats.workspace import workspace_kind
@@ -91,14 +92,6 @@ def shortest_unique(paths: Sequence[tuple[str, ...]]) -> list[str]:
     return [
         "/".join(next((t for d in range(1, len(path)) if tails[t := path[-d:]] == 1), path))
         for path in paths
-    ]
-
-
-def natural_key(name: str) -> list[tuple[int, int, str]]:
-    """Sorts ``P2`` before ``P10``."""
-    return [
-        (0, int(piece), piece) if piece.isdecimal() else (1, 0, piece.casefold())
-        for piece in re.split(r"(\d+)", name)
     ]
 
 

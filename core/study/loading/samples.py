@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...arrays import Floats
 from ...cytometry.compensation import Compensation, from_spillover
+from ...cytometry.names import natural_key
 from ...errors import InputError
 from ...formats.event_table import EventTable, open_event_table
 from ...formats.events import EventSource
@@ -16,7 +17,7 @@ from ..lookup import only
 from ..notes import Note, skipped
 from ..storage.cache import digest, file_state
 from ..storage.settings import Settings
-from .discovery import Files, natural_key, sample_names, stem
+from .discovery import Files, sample_names, stem
 from .gate_files import GateFiles, JoinedFiles
 from .gate_sources import GateSource, LabelColumn, LabelFile
 

@@ -13,6 +13,7 @@ from ...quantify.protocols import absolute_error, relative_error
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result
+from ..turns import in_turn
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows, evenly
 from .sources import find_column, manual_proportions, row_names, taught
@@ -216,16 +217,9 @@ def _each_sample(
     cohort: Cohort, samples: Sequence[str], key: object, work: Callable[[str], Result], stage: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """The samples' rows and notes. Each is cached, so an interrupted job loses one at most."""
-
-    def step(done: int, sample: str) -> Result:
-        cohort.report(stage, sample, done / len(samples))
-        return work(sample)
-
     found = {
-        sample: cohort.cached(
-            "proportions", (key, sample), partial(step, done, sample), stage=stage
-        )
-        for done, sample in enumerate(samples)
+        sample: own.cached("proportions", (key, sample), partial(work, sample), stage=stage)
+        for sample, own in in_turn(cohort, samples, stage)
     }
     parts = [found[sample] for sample in cohort.samples if sample in found]
     notes = dict.fromkeys(note for part in parts for note in part["notes"])

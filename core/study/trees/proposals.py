@@ -1,9 +1,7 @@
 """What the gated samples propose for a sample's tree."""
 
-import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from ...tree.refinement import refiner
 from ...tree.transfer import VOTERS_A_POPULATION, Teacher, Transfer, fit_transfer, teacher
 from ..cohort import Cohort
 from ..storage.cache import Result
-from ..storage.results import Progress
+from ..turns import in_turn
 from .data import grow_trees, sample_tree
 
 REFERENCES = ("others", "own")
@@ -76,18 +74,6 @@ def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
     """Several samples' labellings from the other samples' gates, with progress."""
     grow_trees(cohort, samples)
     return {sample: labelling(own, sample) for sample, own in in_turn(cohort, samples, _STAGE)}
-
-
-def in_turn(cohort: Cohort, samples: Sequence[str], stage: str) -> Iterator[tuple[str, Cohort]]:
-    """Each sample, with a cohort whose work shows as that sample's part of one progress bar."""
-
-    def report(sample: str, fraction: float, step: Progress) -> None:
-        cohort.results.progress(Progress(stage, sample, fraction, step.checkpoint))
-
-    for done, sample in enumerate(samples):
-        own = copy.copy(cohort)
-        own.results = replace(cohort.results, progress=partial(report, sample, done / len(samples)))
-        yield sample, own
 
 
 def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> Ints:
