@@ -69,8 +69,12 @@ class SpawningManager(DiskcacheManager):
         return process is not None and process.poll() is None
 
     def terminate_job(self, job: Any) -> None:
-        if process := self._started.pop(int(job or 0), None):
-            _stop(process)
+        """Dash asks for this when a tab starts its next job, which may be another study's.
+
+        A job ends by itself or through its board, so only one that has ended is cleared away.
+        """
+        if not self.job_running(job):
+            self._started.pop(int(job or 0), None)
 
     def get_or_create_signing_secret(self, generate: Any) -> bytes:
         return self._secret

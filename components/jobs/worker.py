@@ -67,7 +67,8 @@ class _Worker:
                     else:
                         ahead.pop(0)
                     self._post(steps=self.status.steps + 1)
-            self.study.snapshot().store.cache.sweep()
+            with suppress(InputError):
+                self.study.snapshot().store.cache.sweep()
             self.board.post(Status())
 
     def _attempt(self, wish: Wish) -> dict[str, Any] | None:

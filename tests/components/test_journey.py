@@ -133,6 +133,7 @@ def test_a_changed_file_shows_in_an_open_page(browser, server, root):
     with visiting(browser, server) as tab:
         (root / "rivals" / "gatescope.toml").write_text('workspace = "none"\n')
         assert "S3" in tab.open("overview").panel("table").inner_text()
-        (root / "rivals" / "S3.fcs").write_bytes(b"FCS3.1 cut short")
+        (root / "cut").write_bytes(b"FCS3.1 cut short")
+        (root / "cut").replace(root / "rivals" / "S3.fcs")
         tab.panel("loaded").get_by_text("Skipped").first.wait_for()
         assert "S3" not in tab.settle().panel("table").inner_text()
