@@ -16,6 +16,7 @@ from ..page import Figure
 from .theme import axis, figure, plain, subplot_title, subplots
 
 BINS = 128
+_FEW_EVENTS = 60
 _RAMP = np.array([[64, 84, 190], [38, 150, 200], [60, 190, 140], [235, 205, 50], [225, 80, 40]])
 
 
@@ -127,11 +128,16 @@ def _paint(plot: EventPlot, bins: int) -> Ints:
     colours, cover = np.zeros((bins, bins, 3)), np.zeros((bins, bins, 1))
     for layer in plot.layers:
         counts = plot.counts(layer, bins)
+        # Over other events, single bins of a rare gate would not be seen.
+        rare = layer is not plot.layers[0] and len(layer.x) <= _FEW_EVENTS
+        if rare:
+            padded = np.pad(counts, 1)
+            counts += padded[2:, 1:-1] + padded[:-2, 1:-1] + padded[1:-1, 2:] + padded[1:-1, :-2]
         filled = np.nonzero(counts)
         if not len(filled[0]):
             continue
         logs = np.log(counts[filled] / counts[filled].min())
-        level = (logs / max(np.percentile(logs, 99.5), np.log(8))).clip(max=1)[:, None]
+        level = (logs / max(np.percentile(logs, 99.5), np.log(8))).clip(int(rare), 1)[:, None]
         if layer.colour:
             colour, alpha = np.array(list(bytes.fromhex(layer.colour[1:]))), 0.5 + 0.5 * level
         else:

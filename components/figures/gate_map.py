@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..page import Figure
@@ -39,11 +40,8 @@ def map_figure(
     colours, symbols = ([looks[group][part] for group in flagged["group"]] for part in (0, 1))
     on_top = _trace(flagged, "", {"color": colours, "symbol": symbols, "size": size})
     traces.append({**on_top, **_selectable(flagged), "showlegend": False})
-    names = [
-        {"text": plain(f"{point.sample} · {point.name}"), "x": point.x, "y": point.y}
-        | {"ax": 30, "ay": -26, "standoff": 10, "arrowcolor": FLAG, "arrowwidth": 1, "arrowhead": 0}
-        for point in (flagged.itertuples() if len(flagged) <= _MOST_NAMED else ())
-    ]
+    named = flagged.itertuples() if len(flagged) <= _MOST_NAMED else ()
+    names = [_name(point, flagged) for point in named]
     for rows, name, colour, width in (
         (flagged, "Flagged", FLAG, 19),
         (chosen, "Selected", INK, 27),
@@ -61,6 +59,15 @@ def map_figure(
         legend={"itemsizing": "constant"},
         uirevision="map",
     )
+
+
+def _name(point: Any, flagged: pd.DataFrame) -> dict[str, Any]:
+    """A flagged gate's name, on the side away from the nearest other one."""
+    nearest = flagged.iloc[np.hypot(flagged["x"] - point.x, flagged["y"] - point.y).argsort()[:2]]
+    side = 1 if nearest["y"].iloc[-1] > point.y else -1
+    arrow = {"standoff": 10, "arrowcolor": FLAG, "arrowwidth": 1, "arrowhead": 0}
+    text = plain(f"{point.sample} · {point.name}")
+    return {"text": text, "x": point.x, "y": point.y, "ax": 30, "ay": 30 * side, **arrow}
 
 
 def _trace(rows: pd.DataFrame, name: str, marker: dict[str, Any]) -> dict[str, Any]:

@@ -95,7 +95,8 @@ class _Worker:
 
     def _progress(self, step: Progress) -> None:
         now = time.monotonic()
-        if step.stage != self.status.stage or step.fraction < self.status.fraction:
+        from_cache = not self.stage_began[1] and now - self.stage_began[0] < 0.2
+        if step.stage != self.status.stage or step.fraction < self.status.fraction or from_cache:
             self.stage_began = (now, step.fraction)
         began, head_start = self.stage_began
         done = step.fraction - head_start

@@ -23,6 +23,19 @@ def test_a_density_image_has_its_events_where_the_axes_say():
     ]
 
 
+def test_a_rare_gate_stands_out_from_the_events_under_it():
+    x, y = np.random.default_rng(0).random((2, 5000))
+    middle = np.array([0.5])
+    layers = [
+        Layer("rest", x, y, x + 1, "#999999"),
+        Layer("rare", middle, middle, middle, "#ff0000"),
+    ]
+    source = event_plots([EventPlot(SCALE, SCALE, layers)], bins=9)["layout"]["images"][0]["source"]
+    pixels = np.array(Image.open(io.BytesIO(base64.b64decode(source.split(",")[1]))))
+    solid = np.argwhere((pixels == [255, 0, 0, 255]).all(axis=2))
+    assert solid.tolist() == [[3, 4], [4, 3], [4, 4], [4, 5], [5, 4]]
+
+
 def test_the_telling_markers_are_those_that_differ():
     rng = np.random.default_rng(0)
     groups = [
