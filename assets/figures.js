@@ -68,16 +68,19 @@ window.gatescope = window.gatescope || {};
     localStorage.setItem("mantine-color-scheme-value", next);
   };
 
-  // A figure takes its panel's width, also when the panel was hidden while it was drawn.
-  const widths = new ResizeObserver((entries) => {
-    for (const { target } of entries) {
-      const plot = target.querySelector(".js-plotly-plot");
-      if (plot?._fullLayout && target.clientWidth && Math.abs(plot._fullLayout.width - target.clientWidth) > 1)
-        Plotly.relayout(plot, { width: target.clientWidth });
-    }
-  });
-  new MutationObserver(() => document.querySelectorAll(".dash-graph").forEach((graph) => widths.observe(graph))).observe(
-    document.documentElement,
-    { subtree: true, attributeFilter: ["data-state"] },
+  // A figure takes its panel's width, also when the panel was hidden while it was drawn. Either of
+  // the two can be the last to get its size, so both are watched.
+  function fit(graph) {
+    const plot = graph?.querySelector(".js-plotly-plot");
+    if (plot?._fullLayout && graph.clientWidth && Math.abs(plot._fullLayout.width - graph.clientWidth) > 1)
+      Plotly.relayout(plot, { width: graph.clientWidth });
+  }
+  const widths = new ResizeObserver((entries) =>
+    requestAnimationFrame(() => entries.forEach(({ target }) => fit(target.closest(".dash-graph")))),
   );
+  const watched = new WeakSet();
+  new MutationObserver(() => {
+    for (const box of document.querySelectorAll(".dash-graph, .svg-container"))
+      if (!watched.has(box)) watched.add(box), widths.observe(box);
+  }).observe(document.documentElement, { subtree: true, childList: true });
 })(window.gatescope);

@@ -66,7 +66,7 @@ def check_gates(
     if len(portraits) < FEWEST_SAMPLES:
         raise CannotAnswer(
             f"Too few samples to judge: gates are compared between samples, which takes at least "
-            f"{FEWEST_SAMPLES} with gates, and there are {len(portraits)}. Add gated samples."
+            f"{FEWEST_SAMPLES} with gates, and this study has {len(portraits)}. Add gated samples."
         )
     references = np.array([one.drawn for one in portraits])
     if rejected is not None:

@@ -67,8 +67,8 @@ def find_shifts(
     """
     if len(quantiles) < FEWEST_SAMPLES:
         raise CannotAnswer(
-            f"Too few samples to look for groups: it takes at least {FEWEST_SAMPLES}, and there "
-            f"are {len(quantiles)}. Add samples."
+            f"Too few samples to look for groups: it takes at least {FEWEST_SAMPLES}, and this "
+            f"study has {len(quantiles)}. Add samples."
         )
     # Two values a marker, for the dim and for the bright half of each gate.
     table = np.stack([quantiles[..., 1:4].mean(axis=3), quantiles[..., 3:6].mean(axis=3)], axis=3)

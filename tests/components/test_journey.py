@@ -13,6 +13,10 @@ from support.studies import range_gates, write_study
 
 pytestmark = pytest.mark.browser
 
+FIGURES_FILL_THEIR_PANELS = """() =>
+  [...document.querySelectorAll('[data-state="ready"] .dash-graph')].every((graph) =>
+    Math.abs(graph.querySelector(".svg-container").clientWidth - graph.clientWidth) <= 1)"""
+
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -124,6 +128,7 @@ def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, ser
         for title in ("Overview", "Samples", "Distances", "Review", "Shifts"):
             menu(tab, title)
             assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1366
+            tab.page.wait_for_function(FIGURES_FILL_THEIR_PANELS, polling=50)
         tab.page.reload()
         tab.settle()
         assert brightness() < 60 < 200 < light
