@@ -3,6 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from dash import Dash, _dash_renderer
 from flask import Response, abort, request, send_from_directory
@@ -43,8 +44,10 @@ def create_dashboard(
         background_callback_manager=manager,
         add_log_handler=False,
     )
+    # Inline, because a browser asks for the icon again at every change of the address.
+    icon = "data:image/svg+xml," + quote((assets / "icon.svg").read_bytes())
     app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace(
-        "{%favicon%}", '<link rel="icon" href="/assets/icon.svg">'
+        "{%favicon%}", f'<link rel="icon" href="{icon}">'
     )
     app.layout = layout()
     register(app, bench, manager)
