@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..cytometry.names import natural_key
 from ..embedding.distances import gate_distances
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
 from .cohort import Cohort
 from .gate_embeddings import gate_embeddings
-from .loading.discovery import natural_key
 
 BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
 

@@ -1,6 +1,7 @@
 import pytest
 
-from gatescope.core.cytometry.panel import find_marker, is_scatter, match_panels
+from gatescope.core.cytometry.markers import is_scatter
+from gatescope.core.cytometry.panel import find_marker, match_panels
 from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ....core.cytometry.panel import find_marker, is_scatter
+from ....core.cytometry.markers import is_scatter
+from ....core.cytometry.panel import find_marker
 from ....core.cytometry.scales import parse_transform
 from ....core.errors import InputError
 from ....core.study.attention import scaling_notes

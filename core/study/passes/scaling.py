@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ...cytometry.panel import Panel, find_marker, is_scatter
+from ...cytometry.markers import is_scatter
+from ...cytometry.panel import Panel, find_marker
 from ...cytometry.scales import default_transform, parse_transform
 from ...errors import InputError
 from ..loading.samples import Sample
