@@ -11,7 +11,7 @@ from gatescope.cli import gatescope
 from gatescope.core import Study, write_demo
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -20,7 +20,9 @@ def blocks(page, language):
 
 def pages_with(language, word=""):
     found = [page for page in PAGES if any(word in block for block in blocks(page, language))]
-    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", found, ids=lambda page: f"{page.parent.name}/{page.name}"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +63,7 @@ def test_settings_load(page, workplace, tmp_path):
         assert len(study.distances()) and not study.notes()["note"].str.contains("setting").any()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.name}")
 def test_links_lead_to_files_and_headings(page):
     text = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
