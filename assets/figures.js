@@ -42,8 +42,8 @@ window.gatescope = window.gatescope || {};
     true,
   );
 
-  app.saveImage = function (panel, format) {
-    const plot = panel.querySelector(".js-plotly-plot");
+  app.saveImage = function (tile, format) {
+    const plot = tile.querySelector(".js-plotly-plot");
     const simulated = document.querySelector("#study-heading .badge");
     const layout = { ...plot.layout, paper_bgcolor: "#fff" };
     if (simulated) {
@@ -54,7 +54,7 @@ window.gatescope = window.gatescope || {};
       { data: plot.data, layout },
       {
         format,
-        filename: panel.dataset.panel.replace("/", "-"),
+        filename: tile.dataset.tile.replace("/", "-"),
         width: plot.clientWidth,
         height: plot.clientHeight,
         scale: format === "png" ? 3 : 1,
@@ -68,7 +68,7 @@ window.gatescope = window.gatescope || {};
     localStorage.setItem("mantine-color-scheme-value", next);
   };
 
-  // A figure takes its panel's width, also when the panel was hidden while it was drawn. Either of
+  // A figure takes its tile's width, also when the tile was hidden while it was drawn. Either of
   // the two can be the last to get its size, so both are watched.
   function fit(graph) {
     const plot = graph?.querySelector(".js-plotly-plot");

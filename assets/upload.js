@@ -84,7 +84,7 @@ window.gatescope = window.gatescope || {};
       element("ul", { className: "notes" }, ...refusals.map((line) => element("li", {}, line))),
       element("div", { className: "row" }, target ? open : "", button("Close", close)),
     );
-    app.redraw((panel) => ["setup/steps", "setup/folder-open"].includes(panel.dataset.panel));
+    app.redraw((tile) => ["setup/steps", "setup/folder-open"].includes(tile.dataset.tile));
   }
 
   async function filesBelow(entry) {

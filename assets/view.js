@@ -1,4 +1,4 @@
-// The view (page and selection) lives here and in the address. Panels are redrawn when a key that
+// The view (page and selection) lives here and in the address. Tiles are redrawn when a key that
 // they use changes; buttons, controls and figures change it.
 window.gatescope = window.gatescope || {};
 window.dash_clientside = window.dash_clientside || {};
@@ -24,7 +24,7 @@ window.dash_clientside = window.dash_clientside || {};
   const sharedPart = (view) => Object.fromEntries(Object.entries(view).filter(([key]) => SHARED.includes(key)));
 
   function showPage() {
-    app.forgetPanels();
+    app.forgetTiles();
     app.send("page", { view: app.view });
     app.send("heading", { view: app.view });
     markMenu();
@@ -58,7 +58,7 @@ window.dash_clientside = window.dash_clientside || {};
     if (changed.includes("without") || !old.sigma !== !view.sigma) app.send("heading", { view });
     // Only the server knows what a control shows when its key is gone.
     const cleared = changed.filter((key) => !(key in view));
-    app.redraw((panel) => app.isOutdated(panel) || cleared.some((key) => controlsOf(key, panel).length));
+    app.redraw((tile) => app.isOutdated(tile) || cleared.some((key) => controlsOf(key, tile).length));
     changed.forEach(followControls);
   };
 
@@ -120,7 +120,7 @@ window.dash_clientside = window.dash_clientside || {};
     if (data.view) app.setView(JSON.parse(data.view));
     else if (data.action) app.press(data.action, JSON.parse(data.argument));
     else if (data.step) step(target);
-    else if (data.image) app.saveImage(target.closest(".panel"), data.image);
+    else if (data.image) app.saveImage(target.closest(".tile"), data.image);
     else app.toggleTheme();
   });
 

@@ -49,7 +49,7 @@ window.dash_clientside = window.dash_clientside || {};
   }
 
   function redrawAll(formsToo) {
-    app.redraw((panel) => formsToo || !app.isSteady(panel));
+    app.redraw((tile) => formsToo || !app.isSteady(tile));
     app.send("heading", { view: app.view });
   }
 

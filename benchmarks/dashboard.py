@@ -85,9 +85,9 @@ def measure(events: int, browser: Any) -> Iterator[list[str]]:
     ):
         tab = Tab(browser, server)
         tab.page.set_default_timeout(3600_000)
-        for name, page, view, focus, panels in CASES:
+        for name, page, view, focus, tiles in CASES:
             idle(tab.open(page, **view))
-            plots = [f'[data-panel="{page}/{panel}"] .js-plotly-plot' for panel in panels]
+            plots = [f'[data-tile="{page}/{tile}"] .js-plotly-plot' for tile in tiles]
             own, figures = [], []
             for _ in range(STEPS):
                 own.append(timed_press(tab.page, focus, "ArrowRight", plots))

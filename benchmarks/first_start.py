@@ -14,8 +14,8 @@ from support.dashboard import Tab, chromium, serving
 
 RESULTS = {
     "Page shown": "main h1",
-    "First counts": '[data-panel="overview/strips"] .point',
-    "Flagged gates and shifts": '[data-panel="overview/attention"][data-state="ready"]',
+    "First counts": '[data-tile="overview/strips"] .point',
+    "Flagged gates and shifts": '[data-tile="overview/attention"][data-state="ready"]',
 }
 
 

@@ -49,8 +49,8 @@ def _offer(study: OpenStudy, download: Download) -> str:
 
 def _figure_data(cohort: Cohort, press: Press) -> Outcome:
     page, name = press.view["page"], press.argument
-    panel = PAGES[page].panel(name)
-    chart = panel.render(cohort, panel.own_view(press.view))
+    tile = PAGES[page].tile(name)
+    chart = tile.render(cohort, tile.own_view(press.view))
     return Outcome(download=csv_download(cohort, f"{page}-{name}", chart.data()))
 
 

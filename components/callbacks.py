@@ -15,32 +15,32 @@ from .jobs.worker import analyse
 from .messages import WAITING, unexpected
 from .page import Press, View
 from .pages import PAGES
-from .panels import Drawn, Painter
 from .shell import heading, page_frame, part_id
+from .tiles import Drawn, Painter
 from .workbench import OpenStudy, Workbench
 
 _START_SECONDS = 20
 
 
 def register(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
-    _register_panels(app, bench)
+    _register_tiles(app, bench)
     _register_work(app, bench, manager)
     for function, trigger in (
         ("start", Input("shell", "id")),
         ("onControl", Input({"control": ALL, "setup": ALL}, "value")),
-        ("onPanel", Input(part_id(ALL, ALL, "state"), "data")),
+        ("onTile", Input(part_id(ALL, ALL, "state"), "data")),
         ("onOutcome", Input("outcome", "data")),
         ("onStatus", Input("status", "data")),
     ):
         app.clientside_callback(ClientsideFunction("gatescope", function), trigger)
 
 
-def _register_panels(app: Dash, bench: Workbench) -> None:
+def _register_tiles(app: Dash, bench: Workbench) -> None:
     painter = Painter(bench)
 
     def draw(name: str, asked: dict[str, Any]) -> tuple[Drawn, dict[str, Any]]:
-        page, panel = name.split("/")
-        drawn = painter.draw(PAGES[page], PAGES[page].panel(panel), asked["view"])
+        page, tile = name.split("/")
+        drawn = painter.draw(PAGES[page], PAGES[page].tile(tile), asked["view"])
         if drawn.message is WAITING and asked.get("spinning"):
             drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
         return drawn, {"state": drawn.state, "time": time.time()}
@@ -61,21 +61,21 @@ def _register_panels(app: Dash, bench: Workbench) -> None:
     @app.callback(
         Output(part_id(MATCH, "plot", "graph"), "figure"),
         Output(part_id(MATCH, "plot", "caption"), "children"),
-        *_panel_wiring("plot"),
+        *_tile_wiring("plot"),
     )
     def show_plot(asked: dict[str, Any], name: dict[str, str]) -> Any:
-        drawn, state = draw(name["panel"], asked)
+        drawn, state = draw(name["tile"], asked)
         chart = drawn.content
         shown = (chart.figure, chart.caption) if chart else (no_update, None)
         return *shown, drawn.message, state
 
-    @app.callback(Output(part_id(MATCH, "block", "content"), "children"), *_panel_wiring("block"))
+    @app.callback(Output(part_id(MATCH, "block", "content"), "children"), *_tile_wiring("block"))
     def show_block(asked: dict[str, Any], name: dict[str, str]) -> Any:
-        drawn, state = draw(name["panel"], asked)
+        drawn, state = draw(name["tile"], asked)
         return drawn.content, drawn.message, state
 
 
-def _panel_wiring(kind: str) -> list[Any]:
+def _tile_wiring(kind: str) -> list[Any]:
     return [
         Output(part_id(MATCH, kind, "message"), "children"),
         Output(part_id(MATCH, kind, "state"), "data"),

@@ -1,4 +1,4 @@
-"""What a panel shows in place of its content."""
+"""What a tile shows in place of its content."""
 
 from dash import html
 

@@ -1,6 +1,6 @@
 """What a page is made of.
 
-A page declares panels and actions as plain functions of the cohort and the view, and registers no
+A page declares tiles and actions as plain functions of the cohort and the view, and registers no
 callback of its own. A function may raise `CannotAnswer` or `InputError`, whose text then shows in
 its place. If it needs a result that is not cached, the background job runs it first.
 """
@@ -54,7 +54,7 @@ class Chart:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Panel:
+class Tile:
     """A part of a page.
 
     Attributes
@@ -70,7 +70,7 @@ class Panel:
     partial
         While the job runs, show it for the samples that are finished.
     leads
-        Redraw it before the page's other panels, so that it keeps up with a slider.
+        Redraw it before the page's other tiles, so that it keeps up with a slider.
     prefetch
         Have the job prepare it before anybody asks.
     """
@@ -87,27 +87,27 @@ class Panel:
     prefetch: bool = True
 
     def own_view(self, view: Mapping[str, str]) -> View:
-        """The part of the view that this panel sees."""
+        """The part of the view that this tile sees."""
         keys = {*self.uses, *self.reads, "study", "without"}
         return View({key: str(value) for key, value in view.items() if key in keys})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plot(Panel):
+class Plot(Tile):
     """One figure, redrawn in place. Its height is the figure's own, or else 380 pixels."""
 
     render: Callable[[Cohort, View], Chart]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Block(Panel):
+class Block(Tile):
     """Any components. Without a title it has no frame, as suits a row of controls."""
 
     render: Callable[[Cohort, View], Children]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FolderBlock(Panel):
+class FolderBlock(Tile):
     """A block that is given the `OpenStudy`, and so shows even when no cohort can be formed.
 
     It holds a form, so only the user's own actions redraw it.
@@ -162,8 +162,8 @@ class Page:
     question: str
     reading: str
     mathematics: str = ""
-    panels: tuple[Panel, ...]
+    tiles: tuple[Tile, ...]
     actions: Mapping[str, Action] = field(default_factory=dict)
 
-    def panel(self, name: str) -> Panel:
-        return {panel.name: panel for panel in self.panels}[name]
+    def tile(self, name: str) -> Tile:
+        return {tile.name: tile for tile in self.tiles}[name]

@@ -1,4 +1,4 @@
-"""The frame around the pages, and the frames of their panels."""
+"""The frame around the pages, and the frames of their tiles."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ from dash import dcc, html
 
 from ..core.embedding.backends import describe_device
 from ..core.errors import InputError
-from .page import Children, FolderBlock, Page, Panel, Plot, View
+from .page import Children, FolderBlock, Page, Plot, Tile, View
 from .pages import PAGES
 from .widgets import badge, button, link
 from .workbench import Workbench
@@ -72,7 +72,7 @@ def _trial(text: Children, key: str) -> Children:
 
 
 def page_frame(page: Page, view: dict[str, str]) -> Children:
-    """A page's heading and empty panels, each of which then asks for its content."""
+    """A page's heading and empty tiles, each of which then asks for its content."""
     reading: list[Children] = [page.reading]
     if page.mathematics:
         target = html.Button("The mathematics", className="link mathematics")
@@ -83,25 +83,25 @@ def page_frame(page: Page, view: dict[str, str]) -> Children:
         html.Div(
             [html.H1(page.question), html.Div(reading, className="muted")], className="heading"
         ),
-        html.Div([_frame(page, panel, view) for panel in page.panels], className="panels"),
+        html.Div([_frame(page, tile, view) for tile in page.tiles], className="tiles"),
     ]
 
 
-def part_id(panel: Any, kind: Any, part: str) -> dict[str, Any]:
-    """The id of a part of a panel's frame."""
-    return {"panel": panel, "kind": kind, "part": part}
+def part_id(tile: Any, kind: Any, part: str) -> dict[str, Any]:
+    """The id of a part of a tile's frame."""
+    return {"tile": tile, "kind": kind, "part": part}
 
 
-def _frame(page: Page, panel: Panel, view: dict[str, str]) -> Children:
-    name = f"{page.name}/{panel.name}"
-    head: list[Children] = [html.H2(panel.title)]
-    if isinstance(panel, Plot):
+def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
+    name = f"{page.name}/{tile.name}"
+    head: list[Children] = [html.H2(tile.title)]
+    if isinstance(tile, Plot):
         kind = "plot"
         images = [
             html.Button(f.upper(), className="link", **_data(image=f)) for f in ("svg", "png")
         ]
         data = html.Button(
-            "CSV", className="link", **_data(action="figure-data", argument=json.dumps(panel.name))
+            "CSV", className="link", **_data(action="figure-data", argument=json.dumps(tile.name))
         )
         head.append(html.Div([*images, data], className="downloads", title="Download"))
         graph = dcc.Graph(id=part_id(name, kind, "graph"), config=_GRAPH_CONFIG, responsive=False)
@@ -111,13 +111,13 @@ def _frame(page: Page, panel: Panel, view: dict[str, str]) -> Children:
         body = [html.Div(id=part_id(name, kind, "content"))]
     about = {
         "kind": kind,
-        "leads": panel.leads,
-        "uses": [*panel.uses, "without"],
-        "steady": isinstance(panel, FolderBlock),
+        "leads": tile.leads,
+        "uses": [*tile.uses, "without"],
+        "steady": isinstance(tile, FolderBlock),
     }
     children = [
-        html.Div(head, className="head") if panel.title else None,
-        html.P(panel.hint, className="muted hint") if panel.hint else None,
+        html.Div(head, className="head") if tile.title else None,
+        html.P(tile.hint, className="muted hint") if tile.hint else None,
         html.Div(id=part_id(name, kind, "message"), className="message"),
         html.Div(body, className="body"),
         dcc.Store(id=part_id(name, kind, "asked"), data={"view": view}),
@@ -126,9 +126,9 @@ def _frame(page: Page, panel: Panel, view: dict[str, str]) -> Children:
     return html.Section(
         children,
         key=f"{name}{view.get('study')}",
-        className="panel card" if panel.title else "panel",
-        style={"--span": panel.span},
-        **_data(panel=name, about=about, asked=view),
+        className="tile card" if tile.title else "tile",
+        style={"--span": tile.span},
+        **_data(tile=name, about=about, asked=view),
     )
 
 

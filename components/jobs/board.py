@@ -18,7 +18,7 @@ from ...core.study.storage.atomic import write_text
 from ...core.study.storage.cache import digest, file_state
 
 Wish = dict[str, Any]
-"""A panel to prepare or an action to run, with the view that it is for."""
+"""A tile to prepare or an action to run, with the view that it is for."""
 
 CANCELLED = "The analysis was cancelled. Finished samples are kept."
 CRASHED = (

@@ -53,10 +53,10 @@ class _Worker:
         with suppress(Timeout), FileLock(self.board.folder / "job.lock", timeout=0.5):
             self.status = self.board.sign_on()
             ahead = [
-                {"page": page.name, "panel": panel.name, "view": {}}
+                {"page": page.name, "tile": tile.name, "view": {}}
                 for page in PAGES.values()
-                for panel in page.panels
-                if panel.prefetch and not isinstance(panel, FolderBlock)
+                for tile in page.tiles
+                if tile.prefetch and not isinstance(tile, FolderBlock)
             ]
             while (wishes := self.board.wishes()) or ahead:
                 self.in_hand_since, wish = wishes[0] if wishes else (0, ahead[0])
@@ -85,7 +85,7 @@ class _Worker:
                 )
                 press = Press(view, wish["argument"], wish["fields"])
                 return perform(find_action(wish["page"], wish["action"]), self.study, press)
-            PAGES[wish["page"]].panel(wish["panel"]).render(self.study.cohort(view), view)
+            PAGES[wish["page"]].tile(wish["tile"]).render(self.study.cohort(view), view)
         except (CannotAnswer, InputError) as error:
             return {"error": str(error)}
         except Exception as error:

@@ -95,7 +95,7 @@ PAGE = Page(
         "Δ min the least uᵀGu over unit vectors u that sum to 0: how far apart two different "
         "mixtures of the populations must look."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, reads=("sigma", "criterion")),
         Plot(
             name="curves",

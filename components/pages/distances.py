@@ -128,7 +128,7 @@ PAGE = Page(
         "Fourier features. It estimates the maximum mean discrepancy of a Gaussian kernel of width "
         "σ, corrected for the noise of small gates, and lies between 0 and 1.41."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, reads=("gate", "order", "sigma")),
         Plot(
             name="heatmap",

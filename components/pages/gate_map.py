@@ -144,7 +144,7 @@ PAGE = Page(
         "distance between two estimates the maximum mean discrepancy of a Gaussian kernel of width "
         "σ, corrected for the noise of small gates."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, reads=("sigma", "perplexity", "by")),
         Plot(
             name="map",

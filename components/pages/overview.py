@@ -214,7 +214,7 @@ PAGE = Page(
     title="Overview",
     question="What was loaded, and what needs my attention?",
     reading="Each dot is one sample's gate. Click a dot or a cell to see the events behind it.",
-    panels=(
+    tiles=(
         Block(name="loaded", title="Loaded", render=_loaded, span=6, partial=True),
         Block(name="attention", title="Needs attention", render=_attention, span=6),
         Block(name="controls", render=_controls, reads=("measure", "by"), partial=True),

@@ -235,7 +235,7 @@ PAGE = Page(
         "references count most. Held-out references choose the blend and give the intervals. The "
         "thesis's methods minimise ‖Σ αᵢ Φ(population i) − Φ(sample)‖ over the proportions α."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, reads=("sample", "method", "hide")),
         Plot(
             name="sample",

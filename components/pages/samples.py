@@ -174,7 +174,7 @@ PAGE = Page(
     title="Samples",
     question="What does this patient look like?",
     reading="The arrow keys go from sample to sample. Click a gate to see it among the rest.",
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, reads=("sample", "x", "y", "other"), partial=True),
         Block(
             name="hierarchy",

@@ -13,7 +13,7 @@ from support.studies import range_gates, write_study
 
 pytestmark = pytest.mark.browser
 
-FIGURES_FILL_THEIR_PANELS = """() =>
+FIGURES_FILL_THEIR_TILES = """() =>
   [...document.querySelectorAll('[data-state="ready"] .dash-graph')].every((graph) =>
     Math.abs(graph.querySelector(".svg-container").clientWidth - graph.clientWidth) <= 1)"""
 
@@ -59,7 +59,7 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
     demo = root / "demo"
     with visiting(browser, server) as tab:
         assert tab.open("overview").text().count("Which workspace") == 1
-        assert "second.xml" in tab.press("second.xml").toast("Using").panel("loaded").inner_text()
+        assert "second.xml" in tab.press("second.xml").toast("Using").tile("loaded").inner_text()
 
         menu(tab, "Set-up").page.get_by_role("button", name="demo", exact=True).click()
         tab.settle().press("Open this folder").page.wait_for_url("**study=demo**")
@@ -72,25 +72,25 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
             expected.query("sample == 'P01'")["percent_of_parent"].tolist()
         )
 
-        click_at(menu(tab, "Bandwidth"), tab.panel("curves").locator(".nsewdrag"), 0.4, 0.05)
+        click_at(menu(tab, "Bandwidth"), tab.tile("curves").locator(".nsewdrag"), 0.4, 0.05)
         sigma = tab.view["sigma"]
-        assert f"σ = {sigma}" in menu(tab, "Distances").panel("heatmap").inner_text()
+        assert f"σ = {sigma}" in menu(tab, "Distances").tile("heatmap").inner_text()
         tab.page.locator("header").get_by_role("button", name="Save").click()
         tab.toast("Saved")
         assert tomllib.loads((demo / "gatescope.toml").read_text())["sigma"] == float(sigma)
 
-        click_at(tab, tab.panel("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
+        click_at(tab, tab.tile("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
         assert (tab.view["sample"], tab.view["other"]) == ("P02", "P05")
         tab.choose("Gate", "B cells")
-        click_at(tab, tab.panel("all").locator(".nsewdrag").first, 0.5, 0.5)
+        click_at(tab, tab.tile("all").locator(".nsewdrag").first, 0.5, 0.5)
         assert tab.page.get_by_label("Gate", exact=True).first.input_value() == "Plasma cells"
         tab.press("see their events").settle().page.keyboard.press("ArrowRight")
         tab.settle().page.reload()
         for name in ("P03", "P05"):
             tab.page.get_by_text(f"{name}: all events").wait_for()
 
-        menu(tab, "Overview").panel("attention").get_by_role("button", name="Plasma cells").click()
-        assert "like B cells" in tab.settle().panel("gate").inner_text()
+        menu(tab, "Overview").tile("attention").get_by_role("button", name="Plasma cells").click()
+        assert "like B cells" in tab.settle().tile("gate").inner_text()
         patient = tab.view["sample"]
         assert patient in json.dumps(
             json.loads((demo / "truth.json").read_text())["misplaced_gates"]
@@ -101,9 +101,9 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
         # The figures that test the methods on the whole cohort have tests of their own.
         tab.page.goto(f"{server.origin}/tree?study=demo&sample=U01")
         tab.press("In all samples").page.locator("#toast", has_text="Accepted").wait_for()
-        assert "U01 (automatic gates)" in menu(tab, "Overview").panel("table").inner_text()
+        assert "U01 (automatic gates)" in menu(tab, "Overview").tile("table").inner_text()
         tab.page.get_by_role("link", name="Proportions").click()
-        tab.panel("table").get_by_text("U02").first.wait_for()
+        tab.tile("table").get_by_text("U02").first.wait_for()
 
         report = downloaded(tab, tab.page.get_by_role("button", name="Report")).decode()
         assert all(word in report for word in ("imulated", patient, "ejected", f"sigma = {sigma}"))
@@ -115,8 +115,8 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
 
 def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, server):
     with visiting(browser, server) as tab:
-        panel = tab.open("map", study="demo").panel("map")
-        svg, png, csv = (downloaded(tab, panel.get_by_text(kind)) for kind in ("SVG", "PNG", "CSV"))
+        tile = tab.open("map", study="demo").tile("map")
+        svg, png, csv = (downloaded(tab, tile.get_by_text(kind)) for kind in ("SVG", "PNG", "CSV"))
         assert b"Simulated data" in svg and png.startswith(b"\x89PNG") and b"P08" in csv
 
         def brightness():
@@ -128,7 +128,7 @@ def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, ser
         for title in ("Overview", "Samples", "Distances", "Review", "Shifts"):
             menu(tab, title)
             assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1366
-            tab.page.wait_for_function(FIGURES_FILL_THEIR_PANELS, polling=50)
+            tab.page.wait_for_function(FIGURES_FILL_THEIR_TILES, polling=50)
         tab.page.reload()
         tab.settle()
         assert brightness() < 60 < 200 < light
@@ -137,8 +137,8 @@ def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, ser
 def test_a_changed_file_shows_in_an_open_page(browser, server, root):
     with visiting(browser, server) as tab:
         (root / "rivals" / "gatescope.toml").write_text('workspace = "none"\n')
-        assert "S3" in tab.open("overview").panel("table").inner_text()
+        assert "S3" in tab.open("overview").tile("table").inner_text()
         (root / "cut").write_bytes(b"FCS3.1 cut short")
         (root / "cut").replace(root / "rivals" / "S3.fcs")
-        tab.panel("loaded").get_by_text("Skipped").first.wait_for()
-        assert "S3" not in tab.settle().panel("table").inner_text()
+        tab.tile("loaded").get_by_text("Skipped").first.wait_for()
+        assert "S3" not in tab.settle().tile("table").inner_text()

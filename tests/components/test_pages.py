@@ -1,4 +1,4 @@
-"""Every panel of every page, on awkward studies: it shows something, or says why it cannot."""
+"""Every tile of every page, on awkward studies: it shows something, or says why it cannot."""
 
 import json
 
@@ -52,21 +52,21 @@ def markup_in_names(folder):
 
 
 def draw_all(folder, store=None, options=None, **view):
-    """Each panel's content or reason, as the job computes it."""
+    """Each tile's content or reason, as the job computes it."""
     study = OpenStudy(Request(folder, store, options or {}), folder, lambda progress: None)
     drawn = {}
     for page in PAGES.values():
-        for panel in page.panels:
-            own = panel.own_view(view)
+        for tile in page.tiles:
+            own = tile.own_view(view)
             try:
-                content = panel.render(
-                    study if isinstance(panel, FolderBlock) else study.cohort(own), own
+                content = tile.render(
+                    study if isinstance(tile, FolderBlock) else study.cohort(own), own
                 )
             except CannotAnswer as reason:
                 content = reason
             if isinstance(content, Chart):
                 assert len(content.data().columns)
-            drawn[f"{page.name}/{panel.name}"] = content
+            drawn[f"{page.name}/{tile.name}"] = content
     return drawn
 
 

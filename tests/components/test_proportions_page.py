@@ -16,11 +16,11 @@ def test_estimates_errors_groups_and_download(browser, tmp_path):
     truth = write_study(tmp_path, gated=3, shift=[0, -0.2, 0])
     with serving(tmp_path, "--transform", "none") as server, visiting(browser, server) as tab:
         tab.open("proportions", by="diagnosis")
-        assert "Unlike every reference" in tab.panel("sample").inner_text()
+        assert "Unlike every reference" in tab.tile("sample").inner_text()
         shown = np.square(tab.traces("sample")[0]["x"])
         np.testing.assert_allclose(sorted(shown), sorted(truth["new"]), atol=0.01)
         assert "Guess the references' average" in tab.traces("errors")[0]["y"]
-        assert "well (2)" in tab.panel("groups").inner_text()
+        assert "well (2)" in tab.tile("groups").inner_text()
 
         tab.choose("Sample", "s1")
         manual = np.square(tab.traces("sample")[1]["x"])
@@ -34,15 +34,15 @@ def test_estimates_errors_groups_and_download(browser, tmp_path):
 
 
 @pytest.mark.parametrize(("gated", "drawn"), [(0, 0), (1, 5)])
-def test_with_too_few_gated_samples_each_panel_draws_or_says_why(tmp_path, gated, drawn):
+def test_with_too_few_gated_samples_each_tile_draws_or_says_why(tmp_path, gated, drawn):
     write_study(tmp_path, gated=gated)
     cohort, reasons = Study.open(tmp_path, transform="none")._cohort(), []
-    for panel in PAGE.panels:
+    for tile in PAGE.tiles:
         try:
-            panel.render(cohort, View())
+            tile.render(cohort, View())
         except CannotAnswer as reason:
             reasons.append(str(reason))
-    assert len(reasons) == len(PAGE.panels) - drawn
+    assert len(reasons) == len(PAGE.tiles) - drawn
     assert all("gate" in reason for reason in reasons)
 
 

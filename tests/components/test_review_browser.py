@@ -24,7 +24,7 @@ def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(folder, browser)
         serving(folder, "--transform", "none", "--features", 100) as server,
         visiting(browser, server) as tab,
     ):
-        keyboard, gate = tab.page.keyboard, tab.panel("gate")
+        keyboard, gate = tab.page.keyboard, tab.tile("gate")
         tab.open("review", sample="S3", gate="B")
         assert "3 of 40 gates flagged" in tab.text()
         assert "CD3" in gate.inner_text() and "Cut off" in gate.inner_text()
@@ -55,7 +55,7 @@ def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(folder, browser)
 
         tab.open("shifts")
         assert "4 samples differ on CD45" in tab.text() and "lot (new)" in tab.text()
-        assert "CD45" in tab.panel("shares").locator(".ag-row-first").first.inner_text()
+        assert "CD45" in tab.tile("shares").locator(".ag-row-first").first.inner_text()
         tab.press("Leave it out").settle()
         assert (tab.view["page"], tab.view["without"], tab.view["order"]) == (
             "distances",

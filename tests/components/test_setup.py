@@ -38,9 +38,9 @@ def opened(folder, **options):
 
 
 def drawn(study, name, **view):
-    panel = PAGE.panel(name)
+    tile = PAGE.tile(name)
     view = View(view, step=name.partition("-")[0])
-    return panel.render(study if isinstance(panel, FolderBlock) else study.cohort(view), view)
+    return tile.render(study if isinstance(tile, FolderBlock) else study.cohort(view), view)
 
 
 def shown(study, name, **view):
@@ -84,7 +84,7 @@ def now(study):
     return study.cohort(View())
 
 
-FORMS = [panel.name for panel in PAGE.panels if panel.name.endswith("-form")]
+FORMS = [tile.name for tile in PAGE.tiles if tile.name.endswith("-form")]
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -306,10 +306,10 @@ def test_one_button_undoes_a_bad_saved_setting_and_keeps_the_rest(folder, line):
     text = f'# mine\n{line}\nexclude_samples = [\n  "S3",\n]\nseed = 5\n'
     (folder / "gatescope.toml").write_text(text, encoding="utf-8")
     study = opened(folder)
-    for panel in PAGE.panels:
-        if isinstance(panel, FolderBlock):
+    for tile in PAGE.tiles:
+        if isinstance(tile, FolderBlock):
             try:
-                shown(study, panel.name)
+                shown(study, tile.name)
             except CannotAnswer as reason:
                 assert "problem above" in str(reason)
     ((action, argument),) = buttons(drawn(study, "steps"))

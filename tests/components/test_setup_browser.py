@@ -37,7 +37,7 @@ def test_from_an_empty_folder_to_an_uploaded_study_that_is_set_up(tmp_path, brow
         tab.choose("Transform of CD56", "Arcsinh").press("Save").toast("needs a cofactor")
         page.get_by_label("Numbers of CD56").fill("2")
         tab.press("Save").toast("Saved: transforms")
-        tab.panel("transforms-scaling").get_by_text("asinh:2").wait_for()
+        tab.tile("transforms-scaling").get_by_text("asinh:2").wait_for()
         tab.press("Samples").settle()
         page.get_by_label("S2").uncheck()
         assert "Set aside: left out by you (1)" in tab.press("Save").toast("Saved: samples").text()

@@ -27,7 +27,7 @@ def truth(folder):
 
 
 def render(cohort, name, **view):
-    return PAGE.panel(name).render(cohort, View(view))
+    return PAGE.tile(name).render(cohort, View(view))
 
 
 def test_folding_opens_the_most_prominent_splits_and_the_way_to_the_selection():
@@ -55,7 +55,7 @@ def test_a_node_of_another_tree_selects_nothing(folder, truth):
 )
 def test_the_cohorts_figures_score_only_the_gated_samples(folder, truth, view):
     cohort = open_cohort(folder)
-    drawn = {panel.name: panel.render(cohort, panel.own_view(view)) for panel in PAGE.panels}
+    drawn = {tile.name: tile.render(cohort, tile.own_view(view)) for tile in PAGE.tiles}
     table = drawn["estimated"].data()
     assert set(table["sample"]) == {"a", "b"}
     assert table[["best_f1", "chosen_f1"]].min(axis=None) > 0.98
@@ -67,7 +67,7 @@ def test_without_any_gate_the_tree_still_shows(folder, truth):
     for path in folder.glob("*.labels.csv"):
         path.unlink()
     cohort = open_cohort(folder)
-    drawn = {panel.name: render(cohort, panel.name) for panel in PAGE.panels[:8]}
+    drawn = {tile.name: render(cohort, tile.name) for tile in PAGE.tiles[:8]}
     assert "Node" in str(drawn["tree"].figure)
     assert "No sample has gates" in str(drawn["populations"])
     with pytest.raises(CannotAnswer, match="needs a sample that has some"):
@@ -89,7 +89,7 @@ def test_a_flagged_gate_is_offered_the_node_of_its_real_cells(folder, truth, mon
 def test_clicking_naming_accepting_undoing_and_exporting(browser, folder, truth):
     with serving(folder, "--transform", "none") as server, visiting(browser, server) as tab:
         tab.open("tree", sample="new", rows="8")
-        bar = tab.panel("tree").locator(".barlayer .trace").last.locator(".point").first
+        bar = tab.tile("tree").locator(".barlayer .trace").last.locator(".point").first
         box = bar.bounding_box()
         spot = box["x"] + 20, box["y"] + box["height"] / 2
         tab.page.mouse.move(*spot, steps=3)
@@ -98,11 +98,11 @@ def test_clicking_naming_accepting_undoing_and_exporting(browser, folder, truth)
         tab.page.get_by_placeholder("Any population").fill("Odd cells")
         tab.page.get_by_role("button", name="Accept", exact=True).click()
         tab.toast("Accepted as Odd cells")
-        assert "Odd cells, accepted" in tab.panel("node").inner_text()
+        assert "Odd cells, accepted" in tab.tile("node").inner_text()
         tab.press("Undo").toast("Undone: Odd cells")
 
         tab.press("Accept the confident ones").toast("Accepted 3 populations")
-        assert tab.panel("populations").inner_text().count("accepted") == 3
+        assert tab.tile("populations").inner_text().count("accepted") == 3
         tab.choose("Export as", "A label for each event (CSV)")
         with tab.page.expect_download() as download:
             tab.press("Export all samples")

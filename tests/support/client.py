@@ -34,10 +34,10 @@ class Client:
         )
         return answer.get("response", {}).get(output, {}).get("data")
 
-    def plot(self, panel, **view):
-        """A panel's figure, or None while it waits for the job."""
+    def plot(self, tile, **view):
+        """A tile's figure, or None while it waits for the job."""
         parts = {"graph": "figure", "caption": "children", "message": "children", "state": "data"}
-        asked = {"panel": panel, "kind": "plot", "part": "asked"}
+        asked = {"tile": tile, "kind": "plot", "part": "asked"}
         outputs = [{"id": {**asked, "part": p}, "property": name} for p, name in parts.items()]
         state = [{"id": asked, "property": "id", "value": asked}]
         answer = self._call(".figure", outputs, asked, {"view": view}, state)["response"]

@@ -11,10 +11,10 @@ from playwright.sync_api import sync_playwright
 
 SETTLED = """() => {
   const page = location.pathname.slice(1) || "overview";
-  const panels = [...document.querySelectorAll("[data-panel]")];
+  const tiles = [...document.querySelectorAll("[data-tile]")];
   const shown = (p) => !p.querySelector(".dash-graph") || p.querySelector(".main-svg");
-  return panels.length > 0 && panels.every((p) =>
-    p.dataset.panel.startsWith(page + "/") && p.ariaBusy === "false" &&
+  return tiles.length > 0 && tiles.every((p) =>
+    p.dataset.tile.startsWith(page + "/") && p.ariaBusy === "false" &&
     (p.dataset.state === "message" || (p.dataset.state === "ready" && shown(p)) ||
      (p.dataset.state === "waiting" && !p.querySelector(".spinner"))));
 }"""
@@ -79,7 +79,7 @@ class Tab:
         return self.settle()
 
     def settle(self):
-        """Wait until every panel shows its content, or says why it cannot."""
+        """Wait until every tile shows its content, or says why it cannot."""
         for _ in range(2):
             self.page.wait_for_timeout(100)
             self.page.wait_for_function(SETTLED, polling=50)
@@ -101,11 +101,11 @@ class Tab:
         self.page.get_by_role("option", name=option, exact=True).click()
         return self.settle()
 
-    def panel(self, name):
-        return self.page.locator(f'[data-panel$="/{name}"]')
+    def tile(self, name):
+        return self.page.locator(f'[data-tile$="/{name}"]')
 
     def traces(self, name):
-        return self.panel(name).locator(".js-plotly-plot").evaluate("plot => plot.data")
+        return self.tile(name).locator(".js-plotly-plot").evaluate("plot => plot.data")
 
     def text(self):
         return self.page.locator("main").inner_text()

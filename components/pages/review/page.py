@@ -198,7 +198,7 @@ PAGE = Page(
         "allowing for the overall shift between them. The score says how unusual the disagreement "
         f"is, in robust standard deviations; above {THRESHOLD:g} the gate is flagged."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls, uses=("within",), reads=("show",)),
         Block(name="gate", render=_open_gate, uses=_SELECTION),
         Block(name="queue", title="Queue", render=queue_list, uses=_SELECTION, span=3),

@@ -8,7 +8,7 @@ from dash import html
 from ....core.errors import CannotAnswer, InputError
 from ....core.study.loading.workspaces import WorkspaceChoice
 from ....core.study.storage.store import SETTINGS_NAME
-from ...page import Action, Block, Children, FolderBlock, Page, Panel, View
+from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
 from ...workbench import OpenStudy
 from .checks import TITLES, blamed, default, find_problem
@@ -36,7 +36,7 @@ def _step(view: View) -> str:
 
 
 def _steps(study: OpenStudy, view: View) -> Children:
-    """The menu of the page. `assets/setup.css` shows only the panels of its current step."""
+    """The menu of the page. `assets/setup.css` shows only the tiles of its current step."""
     current: dict[str, Any] = {"aria-current": "step"}
     items = [
         html.Li(link(title, step=name), **(current if name == _step(view) else {}))
@@ -94,16 +94,16 @@ def _options(study: OpenStudy) -> Children:
     return html.Div(text, className="alert") if given else None
 
 
-def _panel(
+def _tile(
     name: str,
     title: str,
     render: Callable[[Any, View], Children],
     *,
-    kind: type[Panel] = FolderBlock,
+    kind: type[Tile] = FolderBlock,
     uses: tuple[str, ...] = (),
     **look: Any,
-) -> Panel:
-    """A panel that is drawn only at the step that its name begins with."""
+) -> Tile:
+    """A tile that is drawn only at the step that its name begins with."""
 
     def at_step(subject: Any, view: View) -> Children:
         try:
@@ -123,22 +123,22 @@ PAGE = Page(
     title="Set-up",
     question="Which files, samples and markers should be analysed?",
     reading="Nothing changes until you press Save. Your data files are never changed.",
-    panels=(
+    tiles=(
         FolderBlock(name="steps", render=_steps, uses=("step",)),
-        _panel("folder-open", "Open a folder", browser, uses=("browse",), span=7),
-        _panel("folder-upload", "Upload files", uploader, uses=("browse", "into"), span=5),
-        _panel("gates-form", "Where the gates come from", sources, span=6),
-        _panel("gates-files", "Found in the folder", found, span=6),
-        _panel("samples-form", "Samples", samples),
-        _panel("markers-form", "Markers", markers),
-        _panel(
+        _tile("folder-open", "Open a folder", browser, uses=("browse",), span=7),
+        _tile("folder-upload", "Upload files", uploader, uses=("browse", "into"), span=5),
+        _tile("gates-form", "Where the gates come from", sources, span=6),
+        _tile("gates-files", "Found in the folder", found, span=6),
+        _tile("samples-form", "Samples", samples),
+        _tile("markers-form", "Markers", markers),
+        _tile(
             "transforms-form",
             "Transforms",
             transforms,
             span=6,
             hint="For the analysis and the plots. Gates keep the scales that they were drawn on.",
         ),
-        _panel(
+        _tile(
             "transforms-scaling",
             "In use",
             in_use,
@@ -146,15 +146,15 @@ PAGE = Page(
             span=6,
             hint="Each marker is scaled to run from 0 to 1, alike in all samples.",
         ),
-        _panel(
+        _tile(
             "populations-form",
             "Populations",
             populations,
             kind=Block,
             hint="The bandwidth and the proportions use these gates. Every gate is checked anyway.",
         ),
-        _panel("settings-saved", "Saved settings", saved, span=8),
-        _panel("settings-form", "Features and seed", randomness, span=4),
+        _tile("settings-saved", "Saved settings", saved, span=8),
+        _tile("settings-form", "Features and seed", randomness, span=4),
     ),
     actions={
         name: Action(run, on_folder=True)

@@ -144,7 +144,7 @@ PAGE = Page(
         "on all. The p-value permutes samples, never events, and allows for the search. A marker's "
         "share in a comparison is its part of the summed Cramér distances."
     ),
-    panels=(
+    tiles=(
         Block(name="controls", render=_controls),
         Block(name="found", title="Groups that differ", render=_found, uses=("shift",), span=5),
         Plot(

@@ -18,7 +18,7 @@ from .view import ESTIMATES, LABELS, TreeView, token
 _FIRST_SAMPLES = 40
 
 
-def best_f1_panel(cohort: Cohort, view: View) -> Chart:
+def best_f1_tile(cohort: Cohort, view: View) -> Chart:
     samples, note = _samples(cohort, view)
     table = best_nodes_table(cohort, samples)
     low = int((table["best_f1"] < RECOVERED_F1).sum())
@@ -31,7 +31,7 @@ def best_f1_panel(cohort: Cohort, view: View) -> Chart:
     return Chart(figure, table.copy, muted([text, *note]))
 
 
-def chosen_panel(cohort: Cohort, view: View) -> Chart:
+def chosen_tile(cohort: Cohort, view: View) -> Chart:
     table, labels, _, note = _recovery(cohort, view)
     axes = ("best_f1", "F1 of the best single node"), ("chosen_f1", "F1 of the chosen nodes")
     text = (
@@ -42,7 +42,7 @@ def chosen_panel(cohort: Cohort, view: View) -> Chart:
     return Chart(figure, table.copy, muted([text, *note]))
 
 
-def estimated_panel(cohort: Cohort, view: View) -> Chart:
+def estimated_tile(cohort: Cohort, view: View) -> Chart:
     table, _, estimates, note = _recovery(cohort, view)
     axes = ("observed", "Share in the manual gate"), ("estimate", "Estimated share")
     error = 100 * (table["estimate"] - table["observed"]).abs().mean()

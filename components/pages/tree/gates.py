@@ -33,7 +33,7 @@ _OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
 _SHOWS_GATE = {"node": None, "refine": None}
 
 
-def populations_panel(cohort: Cohort, view: View) -> Children:
+def populations_tile(cohort: Cohort, view: View) -> Children:
     shown = TreeView(cohort, view)
     gated = shown.sample in cohort.gated
     gates = list(dict.fromkeys([*shown.proposed, *shown.accepted]))
@@ -81,7 +81,7 @@ def _population_row(shown: TreeView, gate: str) -> list[Children]:
     return [title, f"{cluster.size:,}", standing, score]
 
 
-def offer_panel(cohort: Cohort, view: View) -> Children:
+def offer_tile(cohort: Cohort, view: View) -> Children:
     """For each of the sample's gates that Review flags, the nodes that could replace it."""
     shown = TreeView(cohort, view)
     sample = shown.sample
@@ -123,7 +123,7 @@ def offer_panel(cohort: Cohort, view: View) -> Children:
     return html.Div(offers, className="card", style=_OFFERS) if offers else None
 
 
-def export_panel(cohort: Cohort, view: View) -> Children:
+def export_tile(cohort: Cohort, view: View) -> Children:
     sources = {
         "accepted": "Manual gates and accepted nodes",
         "proposed": "Also proposals not yet accepted",

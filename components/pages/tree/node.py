@@ -1,4 +1,4 @@
-"""The Tree page's panels on the selected node: its make-up, its events and its markers."""
+"""The Tree page's tiles on the selected node: its make-up, its events and its markers."""
 
 from functools import partial
 
@@ -36,7 +36,7 @@ _MOST_LISTED = 12
 _UNFAMILIAR = 0.1
 
 
-def node_panel(cohort: Cohort, view: View) -> Children:
+def node_tile(cohort: Cohort, view: View) -> Children:
     shown = TreeView(cohort, view)
     size = shown.cluster.size
     about = {"Events": f"{size:,}", "Of the sample": percent(size / shown.tree.sizes[-1])}
@@ -211,7 +211,7 @@ def _markers(shown: TreeView) -> tuple[str, str]:
     return x, shown.view.choice("y", markers, y)
 
 
-def events_panel(cohort: Cohort, view: View) -> Chart:
+def events_tile(cohort: Cohort, view: View) -> Chart:
     shown = TreeView(cohort, view)
     preview, cluster, axes = cohort.preview(shown.sample), shown.cluster, _markers(shown)
     x, y = (cohort.markers.index(marker) for marker in axes)
@@ -246,7 +246,7 @@ def events_panel(cohort: Cohort, view: View) -> Chart:
     )
 
 
-def profile_panel(cohort: Cohort, view: View) -> Chart:
+def profile_tile(cohort: Cohort, view: View) -> Chart:
     shown = TreeView(cohort, view)
     if not len(shown.cluster.events):
         raise CannotAnswer("The selection has too few events to draw. Choose one of its nodes.")

@@ -14,9 +14,9 @@ from ...figures.theme import GREY
 from ...figures.tree import Colouring, dendrogram, fold
 from ...page import Block, Chart, Children, Page, Plot, View
 from ...widgets import go, muted, row, sample_picker, select, sigma_slider, slider, swatch
-from .cohort import best_f1_panel, chosen_panel, estimated_panel
-from .gates import ACTIONS, export_panel, offer_panel, populations_panel
-from .node import events_panel, node_panel, profile_panel
+from .cohort import best_f1_tile, chosen_tile, estimated_tile
+from .gates import ACTIONS, export_tile, offer_tile, populations_tile
+from .node import events_tile, node_tile, profile_tile
 from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, read_token, token
 
 _ROWS = (8, 12, 16, 24, 36, 50, 70, 120, 250, 500)
@@ -121,7 +121,7 @@ def _after_the_sample(
     """Have the job finish the sample on screen before it turns to the whole cohort."""
 
     def rendered(cohort: Cohort, view: View) -> Children:
-        node_panel(cohort, view)
+        node_tile(cohort, view)
         _tree(cohort, view)
         return render(cohort, view)
 
@@ -141,16 +141,14 @@ PAGE = Page(
         "nearest gated samples vote on the events, after the sample's drift is undone. A "
         "confidence is the F1 that those votes lead one to expect."
     ),
-    panels=(
+    tiles=(
         Block(
             name="controls",
             render=_controls,
             uses=("sample", *_METHODS),
             reads=("sigma", "rows", "colour"),
         ),
-        Block(
-            name="offer", render=_after_the_sample(offer_panel), uses=("sample",), prefetch=False
-        ),
+        Block(name="offer", render=_after_the_sample(offer_tile), uses=("sample",), prefetch=False),
         Plot(
             name="tree",
             title="Clusters",
@@ -162,32 +160,30 @@ PAGE = Page(
         Block(
             name="node",
             title="Selection",
-            render=node_panel,
+            render=node_tile,
             uses=(*SELECTION_KEYS, "estimates"),
             span=5,
         ),
         Block(
             name="populations",
             title="Proposed gates",
-            render=populations_panel,
+            render=populations_tile,
             uses=("sample", "gate", "labels", "sigma"),
             span=5,
         ),
         Plot(
             name="events",
             title="Its events, over the whole sample",
-            render=events_panel,
+            render=events_tile,
             uses=(*SELECTION_KEYS, "x", "y"),
             span=4,
         ),
-        Plot(
-            name="profile", title="Its markers", render=profile_panel, uses=SELECTION_KEYS, span=3
-        ),
-        Block(name="export", title="Export", render=export_panel),
+        Plot(name="profile", title="Its markers", render=profile_tile, uses=SELECTION_KEYS, span=3),
+        Block(name="export", title="Export", render=export_tile),
         Plot(
             name="best",
             title="The best F1 of any node",
-            render=_after_the_sample(best_f1_panel),
+            render=_after_the_sample(best_f1_tile),
             uses=("every",),
             reads=("sample",),
             prefetch=False,
@@ -195,7 +191,7 @@ PAGE = Page(
         Plot(
             name="chosen",
             title="The chosen nodes against the best",
-            render=_after_the_sample(chosen_panel),
+            render=_after_the_sample(chosen_tile),
             uses=("every", *_METHODS),
             reads=("sample", "sigma"),
             prefetch=False,
@@ -204,7 +200,7 @@ PAGE = Page(
         Plot(
             name="estimated",
             title="Estimated against observed",
-            render=_after_the_sample(estimated_panel),
+            render=_after_the_sample(estimated_tile),
             uses=("every", *_METHODS),
             reads=("sample", "sigma"),
             prefetch=False,

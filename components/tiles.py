@@ -1,4 +1,4 @@
-"""Drawing a panel: its content, or the reason why there is none."""
+"""Drawing a tile: its content, or the reason why there is none."""
 
 import json
 import traceback
@@ -9,7 +9,7 @@ from typing import Any
 from ..core.errors import CannotAnswer, InputError
 from ..core.study.storage.results import Pending
 from . import messages
-from .page import Chart, Children, FolderBlock, Page, Panel, View
+from .page import Chart, Children, FolderBlock, Page, Tile, View
 from .workbench import OpenStudy, Workbench
 
 _MOST_TRIES = 4
@@ -25,28 +25,28 @@ class Drawn:
 
 
 class Painter:
-    """Draws panels from the cache, and asks the job for what is not there."""
+    """Draws tiles from the cache, and asks the job for what is not there."""
 
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
         self._tries: Counter[str] = Counter()
 
-    def draw(self, page: Page, panel: Panel, whole_view: dict[str, str]) -> Drawn:
-        view = panel.own_view(whole_view)
+    def draw(self, page: Page, tile: Tile, whole_view: dict[str, str]) -> Drawn:
+        view = tile.own_view(whole_view)
         try:
             study = self._bench.study(view)
         except InputError as error:
             return Drawn("message", message=messages.no_study(error))
         try:
-            if isinstance(panel, FolderBlock):
-                return Drawn("ready", panel.render(study, view))
-            name = json.dumps([page.name, panel.name, view])
+            if isinstance(tile, FolderBlock):
+                return Drawn("ready", tile.render(study, view))
+            name = json.dumps([page.name, tile.name, view])
             try:
-                content = panel.render(study.cohort(view), view)
+                content = tile.render(study.cohort(view), view)
             except Pending as pending:
-                return self._meanwhile(study, page, panel, view, name, pending)
+                return self._meanwhile(study, page, tile, view, name, pending)
             if isinstance(content, Chart) and content.unfinished:
-                self._meanwhile(study, page, panel, view, name, Pending())
+                self._meanwhile(study, page, tile, view, name, Pending())
                 return Drawn("partial", content, content.unfinished)
             self._tries.pop(name, None)
             return Drawn("ready", content)
@@ -59,9 +59,9 @@ class Painter:
             return Drawn("message", message=messages.unexpected(error))
 
     def _meanwhile(
-        self, study: OpenStudy, page: Page, panel: Panel, view: View, name: str, pending: Pending
+        self, study: OpenStudy, page: Page, tile: Tile, view: View, name: str, pending: Pending
     ) -> Drawn:
-        wish = {"page": page.name, "panel": panel.name, "view": view, **study.stamp()}
+        wish = {"page": page.name, "tile": tile.name, "view": view, **study.stamp()}
         if stopped := study.board.status().stopped:
             return Drawn("waiting", message=messages.retry(stopped, "Resume"))
         if failure := study.board.answer(wish):
@@ -72,11 +72,11 @@ class Painter:
                 del self._tries[name]
                 text = "The result was computed but cannot be found. Check the store's disk."
                 study.board.settle(wish, {"error": text})
-        if panel.partial and pending.done:
+        if tile.partial and pending.done:
             try:
                 cohort = study.cohort(view)
                 note = f"{len(pending.done)} of {len(cohort.selected)} samples so far"
-                return Drawn("partial", panel.render(cohort.only(pending.done), view), note)
+                return Drawn("partial", tile.render(cohort.only(pending.done), view), note)
             except (Pending, CannotAnswer, InputError):
-                pass  # The samples that are finished are too few for this panel.
+                pass  # The samples that are finished are too few for this tile.
         return Drawn("waiting", message=messages.WAITING)

@@ -1,4 +1,4 @@
-"""The pages' panels, without a browser, on studies that allow little."""
+"""The pages' tiles, without a browser, on studies that allow little."""
 
 from dataclasses import replace
 
@@ -23,16 +23,16 @@ def opened(folder, *, compute=True, **options):
 
 
 def answers(cohort, **view):
-    """For each panel that needs no embedding, why it cannot answer; empty where it can."""
+    """For each tile that needs no embedding, why it cannot answer; empty where it can."""
     found = {}
     for page in (review.PAGE, shifts.PAGE):
-        for panel in page.panels:
+        for tile in page.tiles:
             try:
-                if panel.name not in ("map", "heatmap"):
-                    result = panel.render(cohort, View(view))
+                if tile.name not in ("map", "heatmap"):
+                    result = tile.render(cohort, View(view))
                     getattr(result, "data", lambda: None)()
             except CannotAnswer as reason:
-                found[f"{page.name}/{panel.name}"] = str(reason)
+                found[f"{page.name}/{tile.name}"] = str(reason)
     return found
 
 
@@ -77,4 +77,4 @@ def test_a_redrawn_gate_returns_to_the_queue_as_stale(folder):
     cohort, view = opened(write_study(folder, map(make_sample, range(5)))), View(show="stale")
     found = queue(cohort, view)
     assert [found.view(rank) for rank in found.listed] == [{"sample": "S5", "gate": "B"}]
-    assert "That verdict no longer counts" in str(review.PAGE.panel("gate").render(cohort, view))
+    assert "That verdict no longer counts" in str(review.PAGE.tile("gate").render(cohort, view))

@@ -1,0 +1,94 @@
+// Each tile has at most one request under way. When the answer comes it asks again if the view has
+// moved on, so a dragged slider draws as often as the server can answer and always ends right.
+window.gatescope = window.gatescope || {};
+window.dash_clientside = window.dash_clientside || {};
+
+(function (app) {
+  const PATIENCE_MS = 15000;
+  const FADE_MS = 600;
+  let known = new Map();
+
+  const about = (tile) => JSON.parse(tile.dataset.about);
+  const mounted = () =>
+    [...document.querySelectorAll("[data-tile]")].filter((p) => p.dataset.tile.startsWith(app.view.page + "/"));
+
+  function memory(tile) {
+    const name = tile.dataset.tile;
+    if (!known.has(name)) known.set(name, { view: JSON.parse(tile.dataset.asked), since: Date.now() });
+    return known.get(name);
+  }
+
+  // What is shown no longer fits the view; if that lasts, it fades.
+  function markBusy(tile) {
+    if (tile.ariaBusy === "true") return;
+    tile.ariaBusy = "true";
+    memory(tile).fading = setTimeout(() => tile.classList.add("late"), FADE_MS);
+  }
+
+  function ask(tile) {
+    const own = memory(tile);
+    own.waits = false;
+    own.again = Date.now() - own.since < PATIENCE_MS;
+    if (own.again) return;
+    Object.assign(own, { view: app.view, since: Date.now() });
+    markBusy(tile);
+    const spinning = Boolean(tile.querySelector(".message .spinner"));
+    app.send({ tile: tile.dataset.tile, kind: about(tile).kind, part: "asked" }, { view: app.view, spinning });
+  }
+
+  // When a whole page cannot answer, its reason is given once.
+  function foldRepeats() {
+    const seen = new Set();
+    for (const tile of mounted()) {
+      const text = tile.querySelector(".message").textContent;
+      const stopped = tile.dataset.state === "message" || (tile.dataset.state === "waiting" && !tile.querySelector(".spinner"));
+      const bare = !tile.classList.contains("card");
+      const waitsWithOthers = bare && tile.dataset.state === "waiting" && !stopped;
+      tile.hidden = waitsWithOthers || (stopped && seen.has(text));
+      if (stopped) seen.add(text);
+    }
+  }
+
+  app.forgetTiles = () => (known = new Map());
+  app.isOutdated = (tile) => about(tile).uses.some((key) => memory(tile).view[key] !== app.view[key]);
+  app.isUnfinished = (tile) => ["waiting", "partial"].includes(tile.dataset.state);
+  app.isSteady = (tile) => about(tile).steady;
+
+  // A page's leading figure is painted before the tiles around it are asked for.
+  app.redraw = function (which) {
+    const due = mounted().filter(which);
+    const leads = due.some((tile) => about(tile).leads && tile.dataset.state === "ready");
+    for (const tile of due) {
+      if (!leads || about(tile).leads) ask(tile);
+      else markBusy(tile), (memory(tile).waits = true);
+    }
+  };
+
+  function releaseWaiting() {
+    if (mounted().some((tile) => about(tile).leads && memory(tile).since)) return;
+    mounted().filter((tile) => memory(tile).waits).forEach(ask);
+  }
+
+  dash_clientside.gatescope = {
+    ...dash_clientside.gatescope,
+    onTile() {
+      const answers = dash_clientside.callback_context.inputs_list[0];
+      for (const tile of app.view ? mounted() : []) {
+        const own = memory(tile);
+        const answer = answers.find(({ id }) => id.tile === tile.dataset.tile)?.value;
+        if (!answer || answer.time === own.time) continue;
+        const newlyWaiting = answer.state !== tile.dataset.state && answer.state !== "ready";
+        Object.assign(own, { time: answer.time, since: 0 });
+        tile.dataset.state = answer.state;
+        tile.ariaBusy = "false";
+        clearTimeout(own.fading);
+        tile.classList.remove("late");
+        if (about(tile).kind === "block") setTimeout(app.catchUp, 50, own.view);
+        if (own.again || own.waits || app.isOutdated(tile)) ask(tile);
+        if (newlyWaiting) app.poll();
+        if (about(tile).leads) requestAnimationFrame(() => setTimeout(releaseWaiting, 60));
+      }
+      if (app.view) requestAnimationFrame(foldRepeats);
+    },
+  };
+})(window.gatescope);
