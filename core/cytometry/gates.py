@@ -1,21 +1,28 @@
 """The one gate model that every workspace reader produces."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .compensation import Compensation
 from .shapes import GatePath, Shape
+
+Origin = Literal["imported", "edited", "automatic"]
 
 
 @dataclass(frozen=True)
 class Gate:
     """A population: the events of its parent, ``path[:-1]``, that lie in ``shape``.
 
-    ``stored_count`` is the count that the workspace holds, if it holds one.
+    ``stored_count`` is the count that the workspace holds, if it holds one. ``origin`` says
+    whose gate it is. ``imported_path`` is set on a sample's current gates: it is the gate's path in
+    the source file, or None for a gate that was made here.
     """
 
     path: GatePath
     shape: Shape
     stored_count: int | None = None
+    origin: Origin = "imported"
+    imported_path: GatePath | None = None
 
 
 @dataclass(frozen=True)

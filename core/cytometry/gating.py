@@ -1,7 +1,7 @@
 """Applying a gate set to a sample's events, chunk by chunk."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,7 +12,7 @@ from .axes import BoundAxis, Described, bind_axis
 from .gates import Gate, GateSet, skipped_note
 from .lookup import as_floats
 from .regions import RegionTest, outline_vertices, region_test
-from .shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Region, Shape, axes_of, parts
+from .shapes import AllOf, AnyOf, Axis, GatePath, Listed, Member, Not, Region, Shape, axes_of, parts
 
 _BLOCK = 1 << 16  # events gated at a time: a block and its positions stay in the processor's cache
 
@@ -37,6 +37,7 @@ class _Events:
 
     block: Floats
     rows: Ints
+    listed: Callable[[str], Bools]
     positions: dict[Axis, Floats] = field(default_factory=dict)
 
 
@@ -52,16 +53,22 @@ class BoundGates:
     _rows: Mapping[GatePath, int] = field(repr=False)
     _channels: int = field(repr=False)
 
-    def apply(self, events: Floats) -> Bools:
+    def apply(self, events: Floats, listed: Mapping[str, Bools] | None = None) -> Bools:
         """Gates × events: whether each event is in each gate and in all of its ancestors.
 
         ``events`` are any rows of the sample, uncompensated and with all channels. An event is in
-        no region on whose axes it is NaN.
+        no region on whose axes it is NaN. ``listed`` has one flag an event for each `Listed` key.
         """
         events = self._checked(events)
         inside = np.zeros((len(self.gates), len(events)), dtype=bool)
-        blocks = [slice(start, start + _BLOCK) for start in range(0, len(events), _BLOCK)]
-        thread_map(lambda block: self._gate_block(events[block], inside[:, block]), blocks)
+
+        def gate(start: int) -> None:
+            block = slice(start, start + _BLOCK)
+            self._gate_block(
+                events[block], lambda key: (listed or {})[key][block], inside[:, block]
+            )
+
+        thread_map(gate, range(0, len(events), _BLOCK))
         return inside
 
     def values(self, events: Floats, axis: Axis) -> Floats:
@@ -85,22 +92,26 @@ class BoundGates:
             raise ValueError(f"expected events × {self._channels} channels, got {events.shape}")
         return np.ascontiguousarray(as_floats(events))
 
-    def _gate_block(self, block: Floats, inside: Bools) -> None:
+    def _gate_block(self, block: Floats, listed: Callable[[str], Bools], inside: Bools) -> None:
         last_child = {gate.path[:-1]: row for row, gate in enumerate(self.gates)}
-        parents: dict[GatePath, _Events] = {(): _Events(block, np.arange(len(block)))}
+        parents: dict[GatePath, _Events] = {(): _Events(block, np.arange(len(block)), listed)}
         with np.errstate(all="ignore"):
             for row, gate in enumerate(self.gates):
-                parent = parents[gate.path[:-1]]
-                members = parent.rows.compress(self._test(gate.shape, parent, inside))
-                inside[row][members] = True
+                if isinstance(gate.shape, Listed):
+                    inside[row] = listed(gate.shape.key)
+                else:
+                    parent = parents[gate.path[:-1]]
+                    inside[row][parent.rows.compress(self._test(gate.shape, parent, inside))] = True
                 if gate.path in last_child:
-                    parents[gate.path] = _Events(block, members)
+                    parents[gate.path] = _Events(block, np.flatnonzero(inside[row]), listed)
                 if last_child[gate.path[:-1]] == row:
-                    del parents[gate.path[:-1]]
+                    parents.pop(gate.path[:-1], None)
 
     def _test(self, shape: Shape, events: _Events, inside: Bools) -> Bools:
         if isinstance(shape, Member):
             return inside[self._rows[shape.path]][events.rows]
+        if isinstance(shape, Listed):
+            return events.listed(shape.key)[events.rows]
         if isinstance(shape, Not):
             return ~self._test(shape.shape, events, inside)
         if isinstance(shape, AllOf | AnyOf):
@@ -117,6 +128,8 @@ class BoundGates:
 
 def _needs(gate: Gate) -> set[GatePath]:
     """The gates that have to be applied before this one."""
+    if isinstance(gate.shape, Listed):
+        return set()
     others = {part.path for part in parts(gate.shape) if isinstance(part, Member)}
     return others | ({gate.path[:-1]} if len(gate.path) > 1 else set())
 
@@ -176,7 +189,7 @@ def bind(gate_set: GateSet, source: Described) -> BoundGates:
                 if axis not in axes:
                     axes[axis] = bind_axis(axis, gate_set.compensation, source)
             for part in parts(gate.shape):
-                if not isinstance(part, Member) and part not in tests:
+                if isinstance(part, Region) and part not in tests:
                     tests[part] = region_test(part)
         except ValueError as error:
             faults[gate.path] = str(error)

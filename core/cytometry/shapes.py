@@ -1,7 +1,7 @@
 """The regions that gates enclose, and the axes on which they are drawn."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,6 +125,16 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Listed:
+    """Events that are given row by row under ``key``: a label's, or an accepted node's.
+
+    A gate of this shape alone holds exactly those events, whatever its parent holds.
+    """
+
+    key: str
+
+
+@dataclass(frozen=True)
 class Not:
     """The events outside a shape."""
 
@@ -146,11 +156,11 @@ class AnyOf:
 
 
 Region = Rectangle | Polygon | Ellipsoid
-Shape = Region | Member | Not | AllOf | AnyOf
+Shape = Region | Member | Listed | Not | AllOf | AnyOf
 
 
-def parts(shape: Shape) -> Iterator[Region | Member]:
-    """The regions and the other gates that a shape is made of."""
+def parts(shape: Shape) -> Iterator[Region | Member | Listed]:
+    """The regions, the lists and the other gates that a shape is made of."""
     if isinstance(shape, Not):
         yield from parts(shape.shape)
     elif isinstance(shape, AllOf | AnyOf):
@@ -162,4 +172,13 @@ def parts(shape: Shape) -> Iterator[Region | Member]:
 
 def axes_of(shape: Shape) -> list[Axis]:
     """The axes of all of a shape's regions."""
-    return [axis for part in parts(shape) if not isinstance(part, Member) for axis in part.axes]
+    return [axis for part in parts(shape) if isinstance(part, Region) for axis in part.axes]
+
+
+def with_parts(shape: Shape, change: Callable[[Region | Member | Listed], Shape]) -> Shape:
+    """The shape with ``change`` made to each of its `parts`."""
+    if isinstance(shape, Not):
+        return Not(with_parts(shape.shape, change))
+    if isinstance(shape, AllOf | AnyOf):
+        return type(shape)(tuple(with_parts(operand, change) for operand in shape.shapes))
+    return change(shape)

@@ -10,7 +10,16 @@ from hypothesis import strategies as st
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
 from gatescope.core.cytometry.gating import bind
-from gatescope.core.cytometry.shapes import AllOf, Axis, Ellipsoid, Member, Not, Polygon, Rectangle
+from gatescope.core.cytometry.shapes import (
+    AllOf,
+    Axis,
+    Ellipsoid,
+    Listed,
+    Member,
+    Not,
+    Polygon,
+    Rectangle,
+)
 from gatescope.core.cytometry.transforms import Arcsinh, Linear
 from gatescope.core.formats.events import Channel
 
@@ -104,3 +113,11 @@ def test_outlines_are_in_the_space_of_the_values():
 def test_events_of_another_width_are_refused():
     with pytest.raises(ValueError, match="2 channels"):
         inside(POSITIVE, [[1]])
+
+
+def test_a_listed_gate_needs_no_parent_and_holds_its_children():
+    low = Rectangle((X,), (0.0,), (2.0,))
+    gates = (Gate(("absent", "odd"), Listed("odd")), Gate(("absent", "odd", "low"), low))
+    events = np.arange(4.0)[:, None].repeat(2, axis=1)
+    inside = bind(GateSet(gates), SOURCE).apply(events, {"odd": events[:, 0] % 2 == 1})
+    assert inside.tolist() == [[False, True, False, True], [False, True, False, False]]
