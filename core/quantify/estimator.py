@@ -1,11 +1,12 @@
 """What every estimator shares: labels, checks of the input, and the ``fit`` / ``predict`` pair."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 
 from ..arrays import Floats, Ints
 from ..errors import CannotAnswer, InputError
@@ -16,7 +17,7 @@ class InseparableWarning(UserWarning):
 
 
 @dataclass(eq=False)
-class Quantifier(ABC):
+class Quantifier(BaseEstimator, ABC):
     """Learns populations from labelled events, and estimates their proportions in other events.
 
     Attributes
@@ -41,10 +42,6 @@ class Quantifier(ABC):
     def predict(self, events: ArrayLike, *, weights: ArrayLike | None = None) -> Floats:
         """The proportion of each of ``classes_`` among the events."""
         return self._predict(*self._target(events, weights))
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, as scikit-learn's ``clone`` asks for them."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @abstractmethod
     def _fit(self, events: Floats, codes: Ints, weights: Floats) -> None: ...

@@ -167,6 +167,7 @@ def test_predicting_needs_a_fit_on_the_same_markers():
 def test_scikit_learn_can_clone_an_estimator():
     copy = clone(quantify.RFFM(sigma=0.3, soft=True).fit(*SOURCE))
     assert (copy.sigma, copy.soft, hasattr(copy, "classes_")) == (0.3, True, False)
+    assert copy.set_params(sigma=0.5).get_params()["sigma"] == 0.5
 
 
 @pytest.mark.parametrize(
