@@ -7,6 +7,7 @@ from dash import html
 
 from ....core.errors import CannotAnswer, InputError
 from ....core.study.loading.workspaces import WorkspaceChoice
+from ....core.study.storage.settings import NotUtf8
 from ....core.study.storage.store import SETTINGS_NAME
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
@@ -49,7 +50,7 @@ def _problem(study: OpenStudy) -> Children:
     try:
         snapshot = study.snapshot()
     except InputError as unreadable:
-        mendable = SETTINGS_NAME in unreadable.source
+        mendable = SETTINGS_NAME in unreadable.source and not isinstance(unreadable, NotUtf8)
         return _alert(
             str(unreadable), button("Take out what cannot be read", "repair") if mendable else None
         )

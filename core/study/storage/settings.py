@@ -16,6 +16,14 @@ from .atomic import locked, write_text
 from .store import Store
 
 FORMAT = 1
+# A sample's embeddings take 132 bytes for each gate and feature: 13 MB a gate at the limit.
+MOST_FEATURES = 100_000
+# Markers span 0 to 1. Below the range float32 phases fail; above it all gates look the same.
+SIGMA_RANGE = (1e-3, 1e6)
+
+
+class NotUtf8(InputError):
+    """A settings file in another encoding, which only its author can name."""
 
 
 @dataclass(frozen=True)
@@ -117,20 +125,26 @@ def _as_toml(value: Any) -> Any:
     return array
 
 
+def settings_text(path: Path) -> str:
+    """A settings file's text. TOML is UTF-8, so anything else raises `NotUtf8`."""
+    refusal = NotUtf8(
+        path,
+        "is not UTF-8 text, which a TOML file must be",
+        "Open it in a text editor and save it with the encoding UTF-8. It was left untouched.",
+    )
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise refusal from error
+    if "\0" in text:  # No TOML holds one, and the repair must not take such lines for typos.
+        raise refusal
+    # Text pasted from a web page or an e-mail brings no-break spaces between its words.
+    return re.sub(r"""("[^"\n]*"|'[^'\n]*')|\xa0""", lambda found: found[1] or " ", text)
+
+
 def _read(path: Path) -> tomlkit.TOMLDocument:
     try:
-        content = path.read_bytes()
-        try:
-            wide = content[:2] in (b"\xff\xfe", b"\xfe\xff")
-            text = content.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", "replace")
-        # Text pasted from a web page or an e-mail brings no-break spaces between its words.
-        lines = [
-            re.sub(r'("[^"]*")|\xa0', lambda m: m[1] or " ", line)
-            for line in re.split("\r\n?|\n", text)
-        ]
-        document = tomlkit.parse("\n".join(lines))
+        document = tomlkit.parse(settings_text(path))
     except FileNotFoundError:
         return tomlkit.document()
     except (OSError, TOMLKitError) as error:
@@ -207,14 +221,14 @@ def _whole(value: Any) -> int:
 
 
 def _features(value: Any) -> int:
-    _require(2 <= _whole(value) <= 100_000 and _whole(value) % 2 == 0)
+    _require(2 <= _whole(value) <= MOST_FEATURES and _whole(value) % 2 == 0)
     return _whole(value)
 
 
 def _sigma(value: Any) -> float | None:
     if value in (None, "auto"):
         return None
-    _require(not isinstance(value, bool) and 1e-3 <= float(value) <= 1e6)
+    _require(not isinstance(value, bool) and SIGMA_RANGE[0] <= float(value) <= SIGMA_RANGE[1])
     return float(value)
 
 
@@ -243,8 +257,8 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "transforms": _TABLE,
     "populations": _NAMES,
     "parent": _TEXT,
-    "sigma": (_sigma, 'a number of 0.001 or more, such as 0.25, or "auto"'),
-    "features": (_features, "an even number from 2 to 100000, such as 1000"),
+    "sigma": (_sigma, 'a number from 0.001 to 1000000, such as 0.25, or "auto"'),
+    "features": (_features, f"an even number from 2 to {MOST_FEATURES}, such as 1000"),
     "seed": (_whole, "a whole number, 0 or more"),
     "scaling": (_scaling, "the entries as gatescope wrote them, or delete them to fit them again"),
 }

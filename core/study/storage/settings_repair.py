@@ -1,6 +1,5 @@
 """Rescuing a settings file that cannot be read, for people who do not edit such files."""
 
-import json
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -10,7 +9,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from ...errors import InputError
 from .atomic import atomic_write, locked, write_text
-from .settings import FORMAT, load_settings
+from .settings import FORMAT, load_settings, settings_text
 from .store import Store
 
 
@@ -20,11 +19,11 @@ def repair_settings(store: Store) -> tuple[Path, list[str]]:
     load_settings(replace(store, settings_files=tuple(others)), {})  # Those are never written.
     with locked(store.folder / "settings.lock"):
         try:
-            content = path.read_bytes()
+            content, text = path.read_bytes(), settings_text(path)
         except OSError as error:
             remedy = "Check the file's permissions."
             raise InputError(path, f"cannot be opened ({error.strerror})", remedy) from error
-        document, lost = _readable_lines(_decoded(content))
+        document, lost = _readable_lines(text)
         values = document.unwrap()
         found = values.pop("format", FORMAT)
         if isinstance(found, int) and found > FORMAT:
@@ -43,16 +42,9 @@ def repair_settings(store: Store) -> tuple[Path, list[str]]:
     return copy, lost
 
 
-def _decoded(content: bytes) -> str:
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        return content.decode("cp1252", "replace")
-
-
 def _readable_lines(text: str) -> tuple[tomlkit.TOMLDocument, list[str]]:
     """The document without the lines that spoil it. A list may run over several lines."""
-    lines, kept, lost, start = text.splitlines(), "", [], 0
+    lines, kept, lost, start = text.removesuffix("\n").split("\n"), "", [], 0
     while start < len(lines):
         opens = lines[start].count("[") > lines[start].count("]")
         ends = [start, *(n for n in range(start + 1, len(lines)) if opens and "]" in lines[n])]
