@@ -16,7 +16,7 @@ from sweep import grid_for, simulate
 from timing import best_time, hardware, print_table
 
 from gatescope.core.arrays import Floats
-from gatescope.core.embedding.backends import Backend, CpuEngine, cell_sums, torch_engines
+from gatescope.core.embedding.backends import Backend, CpuEngine, stratum_sums, torch_engines
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.embedding.nearest import nearest
 from gatescope.core.embedding.sweep import sweep_sums
@@ -32,8 +32,8 @@ def jobs(count: int) -> dict[str, Callable[[Backend], Floats]]:
     sizes = np.bincount(labels)[:, None]
 
     def proportions(backend: Backend) -> Floats:
-        references = cell_sums(source, labels, POPULATIONS, directions, SIGMA, backend) / sizes
-        mixture = cell_sums(target, np.zeros_like(labels), 1, directions, SIGMA, backend) / count
+        references = stratum_sums(source, labels, POPULATIONS, directions, SIGMA, backend) / sizes
+        mixture = stratum_sums(target, np.zeros_like(labels), 1, directions, SIGMA, backend) / count
         return solve(references, mixture[0], soft=False)
 
     def curve(backend: Backend) -> Floats:

@@ -10,7 +10,7 @@ from timing import best_time, hardware, print_table, verdict
 
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.embedding import delta_min
-from gatescope.core.embedding.backends import cell_sums
+from gatescope.core.embedding.backends import stratum_sums
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 
@@ -47,7 +47,7 @@ def measure(count: int, markers: int, populations: int) -> list[object]:
     ]
 
     def direct(sigma: float) -> Floats:
-        return np.sum([cell_sums(*chunk, sigma) for chunk in chunks], axis=0) / sizes
+        return np.sum([stratum_sums(*chunk, sigma) for chunk in chunks], axis=0) / sizes
 
     def swept() -> Floats:
         sums = np.sum([sweep_sums(*chunk, sigmas) for chunk in chunks], axis=0)

@@ -16,7 +16,7 @@ import pandas as pd
 from cohorts import PublicCohort, load_cohort
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.embedding.backends import cell_sums
+from gatescope.core.embedding.backends import stratum_sums
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.quantify.atlas import Reference
 from gatescope.core.tree import matching
@@ -115,7 +115,10 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
     ]
     directions = draw_directions(len(cohort.markers))
     means = np.array(
-        [cell_sums(x, y, count, directions, SIGMA) / np.bincount(y + 1)[1:, None] for x, y in pairs]
+        [
+            stratum_sums(x, y, count, directions, SIGMA) / np.bincount(y + 1)[1:, None]
+            for x, y in pairs
+        ]
     )
     groups = np.array(cohort.sheet[GROUPS[cohort.name]] if hold_out else cohort.samples)
     clusters = flowsom_clusters(cohort, flowsom) if flowsom else None
@@ -127,7 +130,7 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
         hierarchy, proposals = tree.hierarchy, labelling.proposals
         sizes = np.bincount(leaves, minlength=hierarchy.n_leaves)
         counts = count_by_leaf(leaves, labels, hierarchy.n_leaves, count)
-        sums = cell_sums(events, leaves, hierarchy.n_leaves, directions, SIGMA)
+        sums = stratum_sums(events, leaves, hierarchy.n_leaves, directions, SIGMA)
         gates = {"own": means[sample], "others": means[others].mean(axis=0)}
         row, estimates = thesis_scores(hierarchy, sums, sizes, counts, gates)
         if clusters:

@@ -11,9 +11,9 @@ from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..threads import thread_count
 from .binning import bands, robust_centre
-from .cells import Cells
 from .features import draw_directions, feature_map, translate
 from .gpus import missing_software, visible_gpu
+from .strata import Strata
 
 Result = TypeVar("Result")
 
@@ -30,8 +30,8 @@ class Engine(Protocol):
     description: str
     on_gpu: bool
 
-    def sums(self, cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
-        """Σφ of each cell at each bandwidth: cells × sigmas × D."""
+    def sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
+        """Σφ of each stratum at each bandwidth: strata × sigmas × D."""
 
     def nearest(self, events: Floats, landmarks: Floats) -> Ints:
         """The index of each event's nearest landmark."""
@@ -47,10 +47,10 @@ class CpuEngine:
         threads = thread_count()
         self.description = f"CPU, {threads} thread{'s' if threads > 1 else ''}"
 
-    def sums(self, cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
+    def sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
         from .cpu import cpu_sums
 
-        return cpu_sums(cells, directions, sigmas)
+        return cpu_sums(strata, directions, sigmas)
 
     def nearest(self, events: Floats, landmarks: Floats) -> Ints:
         from sklearn.metrics import pairwise_distances_argmin
@@ -82,15 +82,15 @@ class Backend:
     def on_gpu(self) -> bool:
         return self._engines[0].on_gpu
 
-    def sums(self, cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
-        """Σφ of each cell at each bandwidth: cells × sigmas × D."""
-        if cells.events.shape[1] != directions.shape[1] or not directions.size:
+    def sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
+        """Σφ of each stratum at each bandwidth: strata × sigmas × D."""
+        if strata.events.shape[1] != directions.shape[1] or not directions.size:
             raise ValueError(
-                f"Events of shape {cells.events.shape} do not fit directions {directions.shape}."
+                f"Events of shape {strata.events.shape} do not fit directions {directions.shape}."
             )
         if not (len(sigmas) and np.all(np.isfinite(sigmas) & (sigmas > 0))):
             raise InputError("sigma", "a bandwidth must be a positive number", "Try 0.25.")
-        if cells.typical_size() > _LARGEST_PHASE * sigmas.min():
+        if strata.typical_size() > _LARGEST_PHASE * sigmas.min():
             raise InputError(
                 "sigma",
                 f"the bandwidth {sigmas.min():g} is far too small for these values",
@@ -101,10 +101,10 @@ class Backend:
             self._check(engine, directions.shape[1])
             groups = list(bands(sigmas))
             if len(groups) == 1:
-                return engine.sums(cells, directions, sigmas)
-            sums = np.empty((len(cells), len(sigmas), 2 * len(directions)))
+                return engine.sums(strata, directions, sigmas)
+            sums = np.empty((len(strata), len(sigmas), 2 * len(directions)))
             for group in groups:
-                sums[:, group] = engine.sums(cells, directions, sigmas[group])
+                sums[:, group] = engine.sums(strata, directions, sigmas[group])
             return sums
 
         sums = self.attempt(work)
@@ -131,8 +131,8 @@ class Backend:
             return
         events = np.random.default_rng(0).random((512, markers), dtype=np.float32)
         directions, sigma = draw_directions(markers, 256), 0.25
-        cells = Cells.of(events, np.arange(len(events)) // 64, 8)
-        found = engine.sums(cells, directions, np.array([sigma]))[:, 0] / 64
+        strata = Strata.of(events, np.arange(len(events)) // 64, 8)
+        found = engine.sums(strata, directions, np.array([sigma]))[:, 0] / 64
         right = feature_map(events, directions, sigma).reshape(8, 64, -1).mean(axis=1)
         error = np.abs(found - right).max()
         if not error < 1e-5:
@@ -174,19 +174,19 @@ def describe_device(device: str = "auto") -> str:
     return f"GPU ({gpu})"
 
 
-def cell_sums(
+def stratum_sums(
     events: Floats,
-    cells: Ints,
-    n_cells: int,
+    strata: Ints,
+    n_strata: int,
     directions: Floats,
     sigma: float,
     backend: Backend | None = None,
 ) -> Floats:
-    """Σφ over each cell's events (n_cells × D, float64), on the CPU unless a back end is given.
+    """Σφ over each stratum's events (n_strata × D, float64), on the CPU unless a back end is given.
 
-    Events of cell −1 are skipped. Phases are float32, so events must be scaled to about 0 to 1.
+    Events of stratum −1 are skipped. Phases are float32, so events must be scaled to about 0 to 1.
     """
-    grouped = Cells.of(events, cells, n_cells)
+    grouped = Strata.of(events, strata, n_strata)
     return (backend or choose_backend("cpu")).sums(grouped, directions, np.array([sigma]))[:, 0]
 
 
@@ -224,7 +224,9 @@ def embed(
     total = np.zeros(features)
     for start in range(0, len(table), _EVENTS_PER_CHUNK):
         chunk = table[start : start + _EVENTS_PER_CHUNK] - centre
-        total += cell_sums(chunk, np.zeros(len(chunk), np.int16), 1, directions, sigma, backend)[0]
+        total += stratum_sums(chunk, np.zeros(len(chunk), np.int16), 1, directions, sigma, backend)[
+            0
+        ]
     return translate(total / len(table), centre, directions, sigma)
 
 

@@ -1,7 +1,7 @@
 """The CPU kernel of the one-pass sweep: histograms of the projections, and their transform.
 
 One panel of directions is binned at a time, about the events' own centre, so that the bins in use
-stay in the first-level cache and a small, tight cell has few of them to transform.
+stay in the first-level cache and a small, tight stratum has few of them to transform.
 """
 
 from typing import Any
@@ -21,8 +21,8 @@ from .binning import (
     safe_radius,
     to_steps,
 )
-from .kernel import ROWS, Panels, add_direct, aligned_zeros, gather, project, wave
-from .lanes import LANES, add_to, fma, load, load_one, rint, splat, store
+from .kernel import ROWS, PackedDirections, add_direct, add_sincos, aligned_zeros, gather, project
+from .simd import LANES, add_to, fma, load, load_one, rint, splat, store
 
 _BATCH = 16
 
@@ -30,13 +30,13 @@ _BATCH = 16
 class Histograms:
     """One thread's working memory for sweeping pieces of up to ``MOST_EVENTS`` events."""
 
-    def __init__(self, directions: Floats, panels: Panels, sigmas: Floats) -> None:
-        self._panels, self._sigmas = panels, sigmas
+    def __init__(self, directions: Floats, packed: PackedDirections, sigmas: Floats) -> None:
+        self._packed, self._sigmas = packed, sigmas
         self._bin = bin_width(sigmas)
         self._radius = safe_radius(directions)
         padded = np.pad(sigmas, (0, -len(sigmas) % ROWS), mode="edge")
         self._table = fourier_table(tuple(padded))
-        self._turns = (1 / (2 * np.pi * padded)).astype(np.float32)
+        self._cycles = (1 / (2 * np.pi * padded)).astype(np.float32)
         self._bins = aligned_zeros((2 * REACH * LANES,), np.int64)
         self._batch = aligned_zeros((2 * _BATCH * LANES,), np.int32)
         self._weights = aligned_zeros((2 * REACH * LANES,), np.float32)
@@ -49,16 +49,16 @@ class Histograms:
         centre, near = to_steps(block[: len(rows)], self._bin, min(self._radius, len(rows)))
         count = int(np.count_nonzero(near))
         if count < len(rows):
-            add_direct(events, rows[~near], self._panels, self._sigmas, sums)
+            add_direct(events, rows[~near], self._packed, self._sigmas, sums)
             block = gather(block, np.flatnonzero(near))
         if count:
             _add_histograms(
                 block,
                 count,
                 centre,
-                self._panels.values,
+                self._packed.values,
                 self._table,
-                self._turns,
+                self._cycles,
                 self._batch,
                 self._bins,
                 self._weights,
@@ -68,14 +68,14 @@ class Histograms:
 
 
 @njit(nogil=True)
-def _fill(block: Floats, count: int, panels: Floats, at: int, batch: Ints, bins: Ints) -> int:
+def _fill(block: Floats, count: int, packed: Floats, at: int, batch: Ints, bins: Ints) -> int:
     """Bin one panel's projections; returns how many bins on each side of the centre are in use."""
     markers = block.shape[1]
     furthest = np.int32(0)
     for first in range(0, count, _BATCH):
         size = count - first if count - first < _BATCH else _BATCH
         for row in range(0, size, ROWS):
-            a, b, c, d = project(block, (first + row) * markers, markers, markers, panels, at)
+            a, b, c, d = project(block, (first + row) * markers, markers, markers, packed, at)
             store(batch, row * LANES, rint(a))
             store(batch, (row + 1) * LANES, rint(b))
             store(batch, (row + 2) * LANES, rint(c))
@@ -119,9 +119,9 @@ def _add_histograms(
     block: Floats,
     count: int,
     centre: Floats,
-    panels: Floats,
+    packed: Floats,
     table: Floats,
-    turns: Floats,
+    cycles: Floats,
     batch: Ints,
     bins: Ints,
     weights: Floats,
@@ -132,17 +132,17 @@ def _add_histograms(
     markers = len(centre)
     zero: Any = np.intp(0)  # A literal 0 would have `project` compiled again.
     for lane in range(0, width, LANES):
-        used = _fill(block, count, panels, lane * markers, batch, bins)
+        used = _fill(block, count, packed, lane * markers, batch, bins)
         _fold(bins, used, weights, folded)
-        origin = project(centre, zero, zero, markers, panels, lane * markers)[0]
+        origin = project(centre, zero, zero, markers, packed, lane * markers)[0]
         for first in range(0, sigmas, ROWS):
             stride, sines = table.shape[2], table.shape[1] + first
             even = project(table, first * stride, stride, used, folded, zero)
             odd = project(table, sines * stride, stride, used, folded, stride * LANES)
             for row in range(ROWS if first + ROWS < sigmas else sigmas - first):
                 # Turn the transform from the centre back to the origin.
-                phase = origin * load_one(turns, first + row)
-                minus_cos, sin = wave(phase, splat(-1.0), splat(0.0))
+                phase = origin * load_one(cycles, first + row)
+                minus_cos, sin = add_sincos(phase, splat(-1.0), splat(0.0))
                 at = (first + row) * 2 * width + lane
                 add_to(sums, at, splat(0.0) - fma(even[row], minus_cos, odd[row] * sin))
                 add_to(sums, at + width, even[row] * sin - odd[row] * minus_cos)

@@ -20,7 +20,7 @@ class KeOpsEngine(TorchEngine):
         sums = max(1, self.device.elements // (8 * frequencies))
         return min(sums * _EVENTS_PER_SUM, max(self.device.elements // 128, _EVENTS_PER_SUM))
 
-    def _waves(self, block: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
+    def _sincos_sums(self, block: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
         # KeOps reports on standard output, which is for data.
         os.environ.setdefault("KEOPS_VERBOSE", "0")
         os.environ.setdefault("PYKEOPS_VERBOSE", "0")
@@ -32,9 +32,9 @@ class KeOpsEngine(TorchEngine):
         padding = -len(block) % _EVENTS_PER_SUM
         padded = torch.nn.functional.pad(block, (0, 0, 0, padding))
         events = LazyTensor(padded.reshape(-1, 1, _EVENTS_PER_SUM, block.shape[1]))
-        turns = events | LazyTensor((frequencies / math.tau)[None, :, None, :])
-        # The GPU's fast sine and cosine are accurate only within half a turn.
-        phases = (turns - turns.round()) * math.tau
+        cycles = events | LazyTensor((frequencies / math.tau)[None, :, None, :])
+        # The GPU's fast sine and cosine are accurate only within half a cycle.
+        phases = (cycles - cycles.round()) * math.tau
         sums = phases.cos().concat(phases.sin()).sum(dim=2).double().sum(dim=0).T
         sums[0] -= padding
         return sums

@@ -1,7 +1,7 @@
 """The fused CPU kernel: project, take sine and cosine, and sum, without an events × D matrix.
 
 Each lane follows one direction, and four events pass at a time, so the sums stay in registers
-however few events a cell has. Phases are measured in turns, which reduces their range in one step.
+however few events a stratum has. Phases are in cycles, which reduces their range in one step.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
-from .lanes import LANES, add_to, fma, load, load_one, rint, splat
+from .simd import LANES, add_to, fma, load, load_one, rint, splat
 
 ROWS = 4
 # Events whose sum float32 holds well, and which stay in the first-level cache with 40 markers.
@@ -19,14 +19,14 @@ _BLOCK = 128
 
 
 @dataclass(frozen=True)
-class Panels:
-    """Directions as the kernels read them: panels × markers × LANES, filled up with zeros."""
+class PackedDirections:
+    """Directions as the kernels read them: blocks × markers × LANES, filled up with zeros."""
 
     values: Floats
     directions: int
 
     @classmethod
-    def of(cls, directions: Floats) -> "Panels":
+    def of(cls, directions: Floats) -> "PackedDirections":
         count, markers = directions.shape
         padded = np.pad(directions, ((0, -count % LANES), (0, 0)))
         values = aligned_zeros((len(padded) // LANES, markers, LANES), np.float32)
@@ -54,12 +54,14 @@ def gather(events: Floats, rows: Ints) -> Floats:
     return block
 
 
-def add_direct(events: Floats, rows: Ints, panels: Panels, sigmas: Floats, sums: Floats) -> None:
+def add_direct(
+    events: Floats, rows: Ints, packed: PackedDirections, sigmas: Floats, sums: Floats
+) -> None:
     """Add Σcos and Σsin of these rows at each bandwidth to ``sums`` (sigmas × 2 × width)."""
-    turns = (1 / (2 * np.pi * sigmas)).astype(np.float32)
+    cycles = (1 / (2 * np.pi * sigmas)).astype(np.float32)
     block = gather(events, rows)
-    for scale, total in zip(turns, sums, strict=True):
-        _add_waves(block * scale, len(rows), panels.values, total)
+    for scale, total in zip(cycles, sums, strict=True):
+        _sum_sincos(block * scale, len(rows), packed.values, total)
 
 
 @njit(nogil=True, forceinline=True)
@@ -76,12 +78,12 @@ def project(rows: Floats, at: int, stride: int, depth: int, panel: Floats, start
 
 
 @njit(nogil=True, forceinline=True)
-def wave(turns: Any, versine: Any, sine: Any) -> Any:
+def add_sincos(cycles: Any, versine: Any, sine: Any) -> Any:
     """``versine + 1 − cos`` and ``sine + sin`` of a phase, to 3·10⁻⁶; a zero phase adds nothing.
 
     The polynomials are minimax fits of √2·sin and √2·cos of half the angle.
     """
-    r = turns - rint(turns)
+    r = cycles - rint(cycles)
     z = r * r
     s = fma(z, splat(-0.784374033), splat(3.594788079))
     s = fma(z, s, splat(-7.307443421))
@@ -94,17 +96,17 @@ def wave(turns: Any, versine: Any, sine: Any) -> Any:
 
 
 @njit(cache=True, nogil=True)
-def _add_waves(block: Floats, count: int, panels: Floats, sums: Floats) -> None:
+def _sum_sincos(block: Floats, count: int, packed: Floats, sums: Floats) -> None:
     markers, width = block.shape[1], sums.shape[1]
     for first in range(0, count, _BLOCK):
         size = count - first if count - first < _BLOCK else _BLOCK
         for lane in range(0, width, LANES):
             versine = sine = splat(0.0)
             for row in range(first, first + size, ROWS):
-                a, b, c, d = project(block, row * markers, markers, markers, panels, lane * markers)
-                versine, sine = wave(a, versine, sine)
-                versine, sine = wave(b, versine, sine)
-                versine, sine = wave(c, versine, sine)
-                versine, sine = wave(d, versine, sine)
+                a, b, c, d = project(block, row * markers, markers, markers, packed, lane * markers)
+                versine, sine = add_sincos(a, versine, sine)
+                versine, sine = add_sincos(b, versine, sine)
+                versine, sine = add_sincos(c, versine, sine)
+                versine, sine = add_sincos(d, versine, sine)
             add_to(sums, lane, splat(size) - versine)
             add_to(sums, width + lane, sine)

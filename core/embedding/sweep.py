@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from .backends import Backend, choose_backend
-from .cells import Cells
+from .strata import Strata
 
 # The bandwidth of the thesis, which the lattice holds.
 _ANCHOR = 0.25
@@ -30,18 +30,18 @@ def bandwidth_grid(typical_distance: float) -> Floats:
 
 def sweep_sums(
     events: Floats,
-    cells: Ints,
-    n_cells: int,
+    strata: Ints,
+    n_strata: int,
     directions: Floats,
     sigmas: ArrayLike,
     backend: Backend | None = None,
 ) -> Floats:
-    """Σφ over each cell's events at each bandwidth (n_cells × sigmas × D, float64).
+    """Σφ over each stratum's events at each bandwidth (n_strata × sigmas × D, float64).
 
-    Large cells go through histograms, whose relative error is below 0.4% at the smallest bandwidth
-    and falls with the square of the bandwidth. Small cells and far outliers are embedded directly.
-    Otherwise as `cell_sums`.
+    Large strata go through histograms, whose relative error is below 0.4% at the smallest bandwidth
+    and falls with the square of the bandwidth. Small strata and far outliers are embedded directly.
+    Otherwise as `stratum_sums`.
     """
-    grouped = Cells.of(events, cells, n_cells)
+    grouped = Strata.of(events, strata, n_strata)
     grid = np.asarray(sigmas, dtype=np.float64)
     return (backend or choose_backend("cpu")).sums(grouped, directions, grid)

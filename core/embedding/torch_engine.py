@@ -10,7 +10,7 @@ import torch
 from ..arrays import Floats, Ints
 from . import binning
 from .binning import COUNT_BIT, FRACTION_BITS, ONE_EVENT, STEPS
-from .cells import Cells, split
+from .strata import Strata, split
 from .torch_device import Device
 
 _FEWEST_TO_BIN = 128
@@ -18,9 +18,9 @@ _FEWEST_TO_BIN = 128
 
 @dataclass(frozen=True)
 class _Piece:
-    """Some of a cell's events. If they are to be binned: their centre, and the bins each side."""
+    """Some events of a stratum. If they are to be binned: their centre, and the bins each side."""
 
-    cell: int
+    stratum: int
     centre: Floats | None = None
     used: int = 0
 
@@ -35,30 +35,30 @@ class TorchEngine:
         self.on_gpu = device.on_gpu
         self.description = f"{device.description} with {self.name}"
 
-    def sums(self, cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
-        """Σφ of each cell at each bandwidth: cells × sigmas × D."""
-        return self.device.run(lambda: self._sums(cells, directions, sigmas))
+    def sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
+        """Σφ of each stratum at each bandwidth: strata × sigmas × D."""
+        return self.device.run(lambda: self._sums(strata, directions, sigmas))
 
     def nearest(self, events: Floats, landmarks: Floats) -> Ints:
         """The index of each event's nearest landmark."""
         return self.device.run(lambda: self._nearest(events, landmarks))
 
     def _direct_rows(self, frequencies: int) -> int:
-        """How many events `_waves` may be given at once."""
+        """How many events `_sincos_sums` may be given at once."""
         return max(1, self.device.elements // frequencies)
 
-    def _waves(self, block: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
+    def _sincos_sums(self, block: torch.Tensor, frequencies: torch.Tensor) -> torch.Tensor:
         """Σcos and Σsin of the events' phases: 2 × frequencies."""
         phases = block @ frequencies.T
         return torch.stack([phases.cos().sum(dim=0), phases.sin_().sum(dim=0)])
 
-    def _sums(self, cells: Cells, directions: Floats, sigmas: Floats) -> Floats:
+    def _sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
         device, half = self.device, len(directions)
         omegas = directions / sigmas[:, None, None]
         frequencies = device.tensor(omegas.reshape(len(sigmas) * half, -1))
         sweep = _Sweep(device, directions, sigmas) if len(sigmas) > binning.DIRECT_PASSES else None
-        sums = np.zeros((len(cells), len(sigmas), 2, half))
-        # Only as many cells' sums stay on the device as the budget allows.
+        sums = np.zeros((len(strata), len(sigmas), 2, half))
+        # The sums of only as many strata stay on the device as the budget allows.
         held: dict[int, torch.Tensor] = {}
 
         def download() -> None:
@@ -66,32 +66,32 @@ class TorchEngine:
                 sums[list(held)] += torch.stack(list(held.values())).cpu().numpy()
                 held.clear()
 
-        for piece, block in device.upload(self._blocks(cells, sweep, len(frequencies))):
+        for piece, block in device.upload(self._blocks(strata, sweep, len(frequencies))):
             if sweep and piece.centre is not None:
-                waves = sweep.waves(block, piece.centre, piece.used)
+                sincos = sweep.sincos_sums(block, piece.centre, piece.used)
             else:
-                waves = self._waves(block, frequencies).reshape(2, -1, half).transpose(0, 1)
-            held[piece.cell] = held.get(piece.cell, 0) + waves.double()
-            if len(held) * 4 * waves.numel() > device.elements:
+                sincos = self._sincos_sums(block, frequencies).reshape(2, -1, half).transpose(0, 1)
+            held[piece.stratum] = held.get(piece.stratum, 0) + sincos.double()
+            if len(held) * 4 * sincos.numel() > device.elements:
                 download()
         download()
         sums /= math.sqrt(half)
-        return sums.reshape(len(cells), len(sigmas), 2 * half)
+        return sums.reshape(len(strata), len(sigmas), 2 * half)
 
     def _blocks(
-        self, cells: Cells, sweep: "_Sweep | None", frequencies: int
+        self, strata: Strata, sweep: "_Sweep | None", frequencies: int
     ) -> Iterator[tuple[_Piece, Floats]]:
         direct_rows = self._direct_rows(frequencies)
-        for cell, rows in cells.pieces(sweep.rows if sweep else direct_rows):
+        for stratum, rows in strata.pieces(sweep.rows if sweep else direct_rows):
             if sweep and len(rows) >= _FEWEST_TO_BIN:
-                block = cells.events.take(rows, axis=0)
+                block = strata.events.take(rows, axis=0)
                 centre, near = binning.to_steps(block, sweep.width, sweep.radius)
                 rows, block = rows[~near], block if near.all() else block[near]
                 if len(block):
-                    yield _Piece(cell, centre, sweep.bins_used(block)), block
+                    yield _Piece(stratum, centre, sweep.bins_used(block)), block
             if len(rows):
                 for part in split(rows, direct_rows):
-                    yield _Piece(cell), cells.events.take(part, axis=0)
+                    yield _Piece(stratum), strata.events.take(part, axis=0)
 
     def _nearest(self, events: Floats, landmarks: Floats) -> Ints:
         # ‖l‖² − 2x·l loses digits with the distance from the origin, so that goes in the middle.
@@ -129,7 +129,7 @@ class _Sweep:
         furthest = math.sqrt(np.einsum("ij,ij->i", block, block).max())
         return int(furthest * self._longest / STEPS) + 4
 
-    def waves(self, block: torch.Tensor, centre: Floats, used: int) -> torch.Tensor:
+    def sincos_sums(self, block: torch.Tensor, centre: Floats, used: int) -> torch.Tensor:
         """Σcos and Σsin (sigmas × 2 × directions) of events given in steps from ``centre``."""
         positions = (self._projection @ block.T).round_().long()
         bins = positions.new_zeros((len(positions), 2 * used))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..embedding.backends import cell_sums, choose_backend
+from ..embedding.backends import choose_backend, stratum_sums
 from ..embedding.criteria import delta_min
 from ..embedding.features import draw_directions
 from ..embedding.sweep import bandwidth_grid, sweep_sums
@@ -43,7 +43,7 @@ class FourierMap:
         classes = int(codes.max()) + 1
         levels, level = np.unique(weights, return_inverse=True)
         if len(levels) <= WEIGHT_LEVELS:
-            cells = cell_sums(
+            cells = stratum_sums(
                 events - self.centre,
                 codes * len(levels) + level,
                 classes * len(levels),

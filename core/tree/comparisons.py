@@ -1,11 +1,11 @@
-"""Comparisons of the vectors of `embedding.lanes`, for use inside compiled functions."""
+"""Comparisons of the vectors of `embedding.simd`, for use inside compiled functions."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 
-from ..embedding.lanes import intrinsic
+from ..embedding.simd import intrinsic
 
 
 @intrinsic

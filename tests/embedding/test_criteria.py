@@ -80,10 +80,10 @@ def test_one_population_cannot_be_separated():
 
 def test_the_curve_peaks_where_the_closed_form_does():
     spread, markers = 0.1, 4
-    events, cells = clusters([8000, 8000], markers, spread=spread)
-    apart = np.sum((events[cells == 0].mean(axis=0) - events[cells == 1].mean(axis=0)) ** 2)
+    events, strata = clusters([8000, 8000], markers, spread=spread)
+    apart = np.sum((events[strata == 0].mean(axis=0) - events[strata == 1].mean(axis=0)) ** 2)
     sigmas = bandwidth_grid(0.8)
-    means = sweep_sums(events, cells, 2, draw_directions(markers, 8000), sigmas) / 8000
+    means = sweep_sums(events, strata, 2, draw_directions(markers, 8000), sigmas) / 8000
     variance = sigmas**2 + 2 * spread**2
     exact = (sigmas**2 / variance) ** (markers / 2) * (1 - np.exp(-apart / (2 * variance)))
     found = delta_min(means.swapaxes(0, 1))
@@ -102,9 +102,9 @@ def test_the_samples_median_peak_is_chosen_over_the_pooled_one():
 
 
 def test_corrected_norms_and_distances_are_the_u_statistics():
-    events, cells = clusters([7, 30, 12], 3)
+    events, strata = clusters([7, 30, 12], 3)
     features = feature_map(events, draw_directions(3), 0.3)
-    gates = [features[cells == cell] for cell in range(3)]
+    gates = [features[strata == stratum] for stratum in range(3)]
     means, counts = np.array([gate.mean(axis=0) for gate in gates]), [7, 30, 12]
     within = [(gate @ gate.T)[~np.eye(len(gate), dtype=bool)].mean() for gate in gates]
     np.testing.assert_allclose(unbiased_norm2(means, counts), within)

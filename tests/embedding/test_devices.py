@@ -12,9 +12,9 @@ from gatescope.core.embedding import backends, gpus
 from gatescope.core.embedding.backends import (
     Backend,
     CpuEngine,
-    cell_sums,
     choose_backend,
     describe_device,
+    stratum_sums,
     torch_engines,
 )
 from gatescope.core.embedding.features import draw_directions
@@ -23,13 +23,13 @@ from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import InputError
 from support.embedding import clusters, exact_sums, relative_errors
 
-EVENTS, CELLS = clusters([3000, 300], 5)
+EVENTS, STRATA = clusters([3000, 300], 5)
 DIRECTIONS = draw_directions(5, 200)
 
 
 def error(backend):
-    found = cell_sums(EVENTS, CELLS, 2, DIRECTIONS, 0.25, backend)
-    return relative_errors(found, exact_sums(EVENTS, CELLS, 2, DIRECTIONS, 0.25)).max()
+    found = stratum_sums(EVENTS, STRATA, 2, DIRECTIONS, 0.25, backend)
+    return relative_errors(found, exact_sums(EVENTS, STRATA, 2, DIRECTIONS, 0.25)).max()
 
 
 @pytest.fixture
@@ -155,8 +155,8 @@ def test_an_engine_that_computes_wrongly_is_not_used():
     class TenBits(CpuEngine):
         name = description = "TF32"
 
-        def sums(self, cells, directions, sigmas):
-            return super().sums(cells, directions.astype(np.float16).astype(float), sigmas)
+        def sums(self, strata, directions, sigmas):
+            return super().sums(strata, directions.astype(np.float16).astype(float), sigmas)
 
     backend = Backend([TenBits(), CpuEngine()])
     assert error(backend) < 1e-5
@@ -172,10 +172,12 @@ def test_running_out_of_memory_shrinks_the_chunk(torch_device, watch):
             raise torch.cuda.OutOfMemoryError("CUDA out of memory")
 
     sigmas, landmarks = bandwidth_grid(0.8), EVENTS[:100]
-    swept = sweep_sums(EVENTS, CELLS, 2, DIRECTIONS, sigmas)
+    swept = sweep_sums(EVENTS, STRATA, 2, DIRECTIONS, sigmas)
     checks = [
         lambda b: error(b) < 1e-5,
-        lambda b: np.allclose(sweep_sums(EVENTS, CELLS, 2, DIRECTIONS, sigmas, b), swept, atol=0.3),
+        lambda b: np.allclose(
+            sweep_sums(EVENTS, STRATA, 2, DIRECTIONS, sigmas, b), swept, atol=0.3
+        ),
         lambda b: (nearest(EVENTS, landmarks, b)[:100] == np.arange(100)).all(),
     ]
     for check in checks:
@@ -226,8 +228,8 @@ def test_nearest_landmarks_are_those_of_a_kd_tree(backend, offset):
 def test_auto_really_uses_the_gpu():
     if not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("no CUDA device")
-    events, cells = clusters([900_000, 100_000, 50], 5)
-    arguments = (events, cells, 3, draw_directions(5), bandwidth_grid(0.8))
+    events, strata = clusters([900_000, 100_000, 50], 5)
+    arguments = (events, strata, 3, draw_directions(5), bandwidth_grid(0.8))
     backend = choose_backend("auto")
     assert relative_errors(sweep_sums(*arguments, backend), sweep_sums(*arguments)).max() < 5e-3
     assert backend.on_gpu

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from gatescope.core.embedding import embed
-from gatescope.core.embedding.backends import cell_sums
+from gatescope.core.embedding.backends import stratum_sums
 from gatescope.core.embedding.features import draw_directions, feature_map, translate
 from gatescope.core.errors import InputError
 from support.embedding import clusters, exact_sums, relative_errors
@@ -21,10 +21,10 @@ from support.embedding import clusters, exact_sums, relative_errors
 @pytest.mark.parametrize("sigma", [0.1, 0.25, 2.0])
 def test_engines_agree_with_float64(backend, sigma):
     sizes = np.array([3000, 0, 1, 2, 3, 129, 257])
-    events, cells = clusters(sizes, 5, skipped=50)
+    events, strata = clusters(sizes, 5, skipped=50)
     directions = draw_directions(5, seed=3)
-    found = cell_sums(events, cells, len(sizes), directions, sigma, backend)
-    right = exact_sums(events, cells, len(sizes), directions, sigma)
+    found = stratum_sums(events, strata, len(sizes), directions, sigma, backend)
+    right = exact_sums(events, strata, len(sizes), directions, sigma)
     assert found.dtype == np.float64
     assert relative_errors(found, right).max() < 1e-5
     assert not found[1].any()
@@ -34,39 +34,39 @@ def test_engines_agree_with_float64(backend, sigma):
     st.lists(st.integers(0, 300), min_size=1, max_size=5), st.integers(1, 45), st.integers(1, 70)
 )
 def test_any_shape(sizes, markers, half):
-    events, cells = clusters(sizes, markers, skipped=3)
+    events, strata = clusters(sizes, markers, skipped=3)
     directions = draw_directions(markers, 2 * half)
-    found = cell_sums(np.asfortranarray(events, np.float64), cells, len(sizes), directions, 0.5)
-    right = exact_sums(events, cells, len(sizes), directions, 0.5)
+    found = stratum_sums(np.asfortranarray(events, np.float64), strata, len(sizes), directions, 0.5)
+    right = exact_sums(events, strata, len(sizes), directions, 0.5)
     assert (np.abs(found - right).max(axis=1) <= 1e-5 * np.array(sizes)).all()
 
 
 def test_a_million_equal_events_lose_no_digits():
     event, directions = np.array([[0.3, 0.7]], np.float32), draw_directions(2, 64)
-    cells = np.zeros(10**6, int)
-    found = cell_sums(event.repeat(10**6, axis=0), cells, 1, directions, 0.25)
+    strata = np.zeros(10**6, int)
+    found = stratum_sums(event.repeat(10**6, axis=0), strata, 1, directions, 0.25)
     assert relative_errors(found / 10**6, feature_map(event, directions, 0.25)) < 1e-5
 
 
-def test_more_cells_than_a_short_integer_holds():
+def test_more_strata_than_a_short_integer_holds():
     events, directions = clusters([4], 3)[0], draw_directions(3, 8)
-    cells = np.array([40_000, -1, 7, 32_768])
-    found = cell_sums(events, cells, 40_001, directions, 0.3)
+    strata = np.array([40_000, -1, 7, 32_768])
+    found = stratum_sums(events, strata, 40_001, directions, 0.3)
     assert np.flatnonzero(found.any(axis=1)).tolist() == [7, 32_768, 40_000]
     np.testing.assert_allclose(found[40_000], feature_map(events[0], directions, 0.3), atol=1e-5)
 
 
 def test_no_events(backend):
-    found = cell_sums(np.zeros((0, 5)), np.zeros(0, int), 2, draw_directions(5, 10), 1, backend)
+    found = stratum_sums(np.zeros((0, 5)), np.zeros(0, int), 2, draw_directions(5, 10), 1, backend)
     np.testing.assert_array_equal(found, np.zeros((2, 10)))
 
 
 def test_the_number_of_threads_changes_no_bit(monkeypatch):
-    events, cells = clusters([100_000, 500, 40_000], 4)
+    events, strata = clusters([100_000, 500, 40_000], 4)
     results = []
     for threads in "1", "3":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        results.append(cell_sums(events, cells, 3, draw_directions(4, 100), 0.3))
+        results.append(stratum_sums(events, strata, 3, draw_directions(4, 100), 0.3))
     np.testing.assert_array_equal(*results)
 
 
@@ -75,11 +75,11 @@ def test_kernels_on_a_processor_without_wide_vectors(tmp_path):
 import numpy as np
 from gatescope.core.embedding import features, lanes, sweep
 from support.embedding import *
-events, cells = clusters([900, 7], 6)
+events, strata = clusters([900, 7], 6)
 directions, sigmas = features.draw_directions(6, 90), sweep.bandwidth_grid(1)
-found = sweep.sweep_sums(events, cells, 2, directions, sigmas)[:, 20]
-right = exact_sums(events, cells, 2, directions, sigmas[20])
-print(lanes.LANES, relative_errors(found, right).max())
+found = sweep.sweep_sums(events, strata, 2, directions, sigmas)[:, 20]
+right = exact_sums(events, strata, 2, directions, sigmas[20])
+print(simd.LANES, relative_errors(found, right).max())
 """
     settings = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     output = subprocess.check_output(
@@ -91,8 +91,8 @@ print(lanes.LANES, relative_errors(found, right).max())
 
 
 def test_distances_converge_to_the_exact_mmd():
-    events, cells = clusters([300, 300], 5, spread=0.2)
-    x, y = events[cells == 0], events[cells == 1]
+    events, strata = clusters([300, 300], 5, spread=0.2)
+    x, y = events[strata == 0], events[strata == 1]
 
     def kernel(a, b):
         return np.exp(-cdist(a, b, "sqeuclidean") / (2 * 0.4**2)).mean()
@@ -149,8 +149,8 @@ def test_bad_input_is_refused(events, options, message):
 
 
 @pytest.mark.parametrize(
-    ("cells", "markers"), [([0, 2], 3), ([0, -2], 3), ([0], 3), ([0, 1], 4)], ids=str
+    ("strata", "markers"), [([0, 2], 3), ([0, -2], 3), ([0], 3), ([0, 1], 4)], ids=str
 )
-def test_arrays_that_do_not_fit_never_reach_a_kernel(cells, markers):
+def test_arrays_that_do_not_fit_never_reach_a_kernel(strata, markers):
     with pytest.raises(ValueError, match=r"fit|between"):
-        cell_sums(np.zeros((2, 3)), np.array(cells), 2, draw_directions(markers), 1)
+        stratum_sums(np.zeros((2, 3)), np.array(strata), 2, draw_directions(markers), 1)

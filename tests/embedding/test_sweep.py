@@ -12,15 +12,15 @@ from support.embedding import clusters, exact_sums, relative_errors
 GRID = bandwidth_grid(0.8)
 
 
-def errors(events, cells, n_cells, sigmas=GRID, backend=None, features=100):
-    """Relative errors, cells × sigmas."""
+def errors(events, strata, n_strata, sigmas=GRID, backend=None, features=100):
+    """Relative errors, strata × sigmas."""
     directions = draw_directions(events.shape[1], features)
-    found = sweep_sums(events, cells, n_cells, directions, sigmas, backend)
-    right = [exact_sums(events, cells, n_cells, directions, sigma) for sigma in sigmas]
+    found = sweep_sums(events, strata, n_strata, directions, sigmas, backend)
+    right = [exact_sums(events, strata, n_strata, directions, sigma) for sigma in sigmas]
     return relative_errors(found, np.stack(right, axis=1))
 
 
-def test_cells_of_every_size(backend):
+def test_strata_of_every_size(backend):
     sizes = [6000, 0, 1, 23, 24, 61, 127, 128, 700]
     found = errors(*clusters(sizes, 5, skipped=40), len(sizes), backend=backend)
     assert found.max() < 4e-3
@@ -29,34 +29,34 @@ def test_cells_of_every_size(backend):
 
 @pytest.mark.parametrize("distance", [2, 8, 30, 1000])
 def test_outliers_are_neither_lost_nor_wrapped_around(backend, distance):
-    events, cells = clusters([2000, 150], 5)
+    events, strata = clusters([2000, 150], 5)
     events[::10, 2] += distance
     events[3::50] -= distance
-    assert errors(events, cells, 2, backend=backend).max() < 4e-3
+    assert errors(events, strata, 2, backend=backend).max() < 4e-3
 
 
 def test_events_piled_on_one_point_are_the_worst_case(backend):
-    events, cells = clusters([3000, 200], 5, spread=0)
-    assert errors(events, cells, 2, backend=backend).max() < 4e-3
+    events, strata = clusters([3000, 200], 5, spread=0)
+    assert errors(events, strata, 2, backend=backend).max() < 4e-3
 
 
-def test_a_cell_with_nothing_near_its_centre(backend):
+def test_a_stratum_with_nothing_near_its_centre(backend):
     assert errors(*clusters([200], 5, spread=50), 1, backend=backend).max() < 4e-3
 
 
-def test_binning_has_no_bias_that_a_huge_diffuse_cell_would_show(backend):
+def test_binning_has_no_bias_that_a_huge_diffuse_stratum_would_show(backend):
     """Evenly spread events have almost no noise, like many millions drawn at random."""
     events = np.zeros((30_000, 5), np.float32)
     events[:, 0] = ndtri((np.arange(len(events)) + 0.5) / len(events)) * 0.2
-    cells, directions = np.zeros(len(events), int), np.ones((3, 5))
-    found = sweep_sums(events, cells, 1, directions, GRID, backend)[:, 0]
-    right = exact_sums(events, cells, 1, directions, GRID[0])
+    strata, directions = np.zeros(len(events), int), np.ones((3, 5))
+    found = sweep_sums(events, strata, 1, directions, GRID, backend)[:, 0]
+    right = exact_sums(events, strata, 1, directions, GRID[0])
     assert np.linalg.norm(found - right) / len(events) < 1e-6
 
 
-def test_a_cell_of_several_pieces():
-    events, cells = clusters([70_000, 100], 2, spread=0.2)
-    assert errors(events, cells, 2, GRID[::8], features=20).max() < 4e-3
+def test_a_stratum_of_several_pieces():
+    events, strata = clusters([70_000, 100], 2, spread=0.2)
+    assert errors(events, strata, 2, GRID[::8], features=20).max() < 4e-3
 
 
 def test_events_along_the_longest_direction_stay_inside_the_histogram():
@@ -81,16 +81,16 @@ def test_bandwidths_in_any_order_and_far_apart(backend):
     spread=st.sampled_from([0.001, 0.05, 0.5]),
 )
 def test_any_shape(sizes, markers, half, count, spread):
-    events, cells = clusters(sizes, markers, spread=spread, skipped=2)
-    assert errors(events, cells, len(sizes), GRID[::4][:count], features=2 * half).max() < 0.01
+    events, strata = clusters(sizes, markers, spread=spread, skipped=2)
+    assert errors(events, strata, len(sizes), GRID[::4][:count], features=2 * half).max() < 0.01
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_value_that_is_no_number_is_refused(backend, value):
-    events, cells = clusters([500], 5)
+    events, strata = clusters([500], 5)
     events[17, 1] = value
     with pytest.raises(InputError, match="NaN"):
-        sweep_sums(events, cells, 1, draw_directions(5, 20), GRID, backend)
+        sweep_sums(events, strata, 1, draw_directions(5, 20), GRID, backend)
 
 
 @given(st.floats(1e-3, 1e4))

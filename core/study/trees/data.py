@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...embedding.backends import cell_sums
+from ...embedding.backends import stratum_sums
 from ...tree.agreement import count_by_leaf
 from ...tree.density_tree import DensityTree
 from ...tree.hierarchy import Hierarchy
@@ -113,7 +113,7 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
     def find() -> Floats:
         if cohort.preview(sample).complete:
             shown, n_leaves = shown_events(cohort, sample), tree.hierarchy.n_leaves
-            return cell_sums(shown.events, shown.leaves, n_leaves, features.directions, sigma)
+            return stratum_sums(shown.events, shown.leaves, n_leaves, features.directions, sigma)
         sigmas = cohort.sigmas if sigma in cohort.sigmas else (float(sigma),)
         entry = cohort.results.cache.entry("leaf-sums", (tree.key, features, sigmas))
         grown, device = _task(cohort, sample), cohort.snapshot.request.device

@@ -1,4 +1,4 @@
-"""A vector of float32 lanes for numba kernels.
+"""SIMD vectors of float32 for numba kernels.
 
 numba vectorises a simple loop by itself, but cannot be told to keep a block of sums in registers.
 These few operations are LLVM's portable vector instructions, which become AVX-512, AVX2 or NEON.
@@ -37,16 +37,16 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
-class _Lanes(types.Type):
+class _Vector(types.Type):
     def __init__(self) -> None:
         super().__init__(name=f"float32x{LANES}")
 
 
-_lanes = _Lanes()
+_vector = _Vector()
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
@@ -78,7 +78,7 @@ def splat(typing: Any, value: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _spread(builder, values[0])
 
-    return _lanes(types.float32), build
+    return _vector(types.float32), build
 
 
 @intrinsic
@@ -89,7 +89,7 @@ def load_one(typing: Any, array: Any, at: Any) -> Any:
         address = _address(context, builder, signature, values, ir.FloatType())
         return _spread(builder, builder.load(address))
 
-    return (_lanes(array, types.intp), build) if _holds(array, types.float32) else None
+    return (_vector(array, types.intp), build) if _holds(array, types.float32) else None
 
 
 @intrinsic
@@ -99,12 +99,12 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values, _FLOATS), align=4)
 
-    return (_lanes(array, types.intp), build) if _holds(array, types.float32) else None
+    return (_vector(array, types.intp), build) if _holds(array, types.float32) else None
 
 
 @intrinsic
-def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """``array.flat[at : at + LANES] = lanes``; an int32 array takes the whole part."""
+def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """``array.flat[at : at + LANES] = vector``; an int32 array takes the whole part."""
     whole = _holds(array, types.int32)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -112,12 +112,12 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
         builder.store(vector, _address(context, builder, signature, values, vector.type), align=4)
 
     known = whole or _holds(array, types.float32)
-    return (types.void(array, types.intp, _lanes), build) if known else None
+    return (types.void(array, types.intp, _vector), build) if known else None
 
 
 @intrinsic
-def add_to(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """``array.flat[at : at + LANES] += lanes`` in float64."""
+def add_to(typing: Any, array: Any, at: Any, vector: Any) -> Any:
+    """``array.flat[at : at + LANES] += vector`` in float64."""
     doubles = ir.VectorType(ir.DoubleType(), LANES)
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -125,7 +125,7 @@ def add_to(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
         total = builder.fadd(builder.load(address, align=8), builder.fpext(values[2], doubles))
         builder.store(total, address, align=8)
 
-    return (types.void(array, types.intp, _lanes), build) if _holds(array, types.float64) else None
+    return (types.void(array, types.intp, _vector), build) if _holds(array, types.float64) else None
 
 
 @intrinsic
@@ -135,25 +135,25 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "fmuladd", values)
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    return _vector(_vector, _vector, _vector), build
 
 
 @intrinsic
-def rint(typing: Any, lanes: Any) -> Any:
+def rint(typing: Any, vector: Any) -> Any:
     """The nearest whole number."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "rint", values)
 
-    return _lanes(_lanes), build
+    return _vector(_vector), build
 
 
 def _define(operation: Any, instruction: str) -> None:
     @type_callable(operation)
     def typing(context: Any) -> Any:
-        return lambda a, b: _lanes if a == b == _lanes else None
+        return lambda a, b: _vector if a == b == _vector else None
 
-    @lower_builtin(operation, _Lanes, _Lanes)
+    @lower_builtin(operation, _Vector, _Vector)
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*values)
 
