@@ -11,7 +11,7 @@ FORBIDDEN = [
     (("core",), ("components", "cli", "dash", "plotly", "flask")),
     (("components",), ("cli",)),
     ((*NUMERICAL, "core.formats", "core.cytometry", "core.simulate"), ("core.study",)),
-    (NUMERICAL, ("core.formats",)),
+    ((*NUMERICAL, "core.cytometry"), ("core.formats",)),
     (("core", "components", "cli"), ("gatescope", "fcntl", "pickle", "resource", "pwd")),
 ]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cytometry.telling import telling_pair
+from ...core.cytometry.separation import separating_pair
 from ...core.errors import CannotAnswer
 from ...core.study.cohort import Cohort
 from ...core.study.counts import gates_table
@@ -89,10 +89,10 @@ def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
         members = dict(zip(preview.gates, preview.members, strict=True))
         groups = [members[name] for name in cohort.manual.populations if name in members]
         groups = [members[gate], ~members[gate]] if gate in members else groups
-        x, y = telling_pair([preview.events[rows] for rows in groups], len(cohort.markers))
+        x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
         return cohort.markers[x], cohort.markers[y]
 
-    x, y = cohort.memo(("telling markers", gate), automatic)
+    x, y = cohort.memo(("separating markers", gate), automatic)
     return view.choice("x", cohort.markers, x), view.choice("y", cohort.markers, y)
 
 

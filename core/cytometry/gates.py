@@ -1,6 +1,6 @@
 """The one gate model that every workspace reader produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .compensation import Compensation
@@ -13,9 +13,19 @@ Origin = Literal["imported", "edited", "automatic"]
 class Gate:
     """A population: the events of its parent, ``path[:-1]``, that lie in ``shape``.
 
-    ``stored_count`` is the count that the workspace holds, if it holds one. ``origin`` says
-    whose gate it is. ``imported_path`` is set on a sample's current gates: it is the gate's path in
-    the source file, or None for a gate that was made here.
+    Attributes
+    ----------
+    stored_count
+        The count that the workspace holds, if it holds one.
+    origin
+        Whose gate it is.
+    imported_path
+        Set on a sample's current gates: the gate's path in the source file, or None for a gate that
+        was made here.
+    element
+        The number of the gate's element among those of its workspace file, in document order:
+        FlowJo's ``Population`` or Boolean node, Gating-ML's gate or quadrant, or Diva's ``gate``.
+        It is no part of what the gate means, so it is left out of comparisons and cache keys.
     """
 
     path: GatePath
@@ -23,6 +33,7 @@ class Gate:
     stored_count: int | None = None
     origin: Origin = "imported"
     imported_path: GatePath | None = None
+    element: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..formats.events import Channel, unique_names
+from .channels import Channel
 from .marker_names import marker_key, stain
+from .names import unique_names
 
 Role = Literal["stain", "scatter", "detector", "auxiliary"]
 

@@ -1,7 +1,8 @@
-"""When two spellings are one population, and the order of names."""
+"""When two spellings are one population, the order of names, and names that repeat."""
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 UNGATED = "ungated"
 
@@ -20,3 +21,21 @@ def natural_key(name: str) -> list[tuple[int, int, str]]:
         (0, int(piece), piece) if piece.isdecimal() else (1, 0, piece.casefold())
         for piece in re.split(r"(\d+)", name)
     ]
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """The names, with ``(2)``, ``(3)``... after those that came before."""
+    given = list(names)
+    taken = set(given)
+    repeats: dict[str, int] = {}
+    unique = []
+    for name in given:
+        told_apart = name
+        if name in repeats:
+            while told_apart in taken:
+                repeats[name] += 1
+                told_apart = f"{name} ({repeats[name]})"
+            taken.add(told_apart)
+        repeats.setdefault(name, 1)
+        unique.append(told_apart)
+    return unique

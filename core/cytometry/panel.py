@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..formats.events import Channel, unique_names
+from .channels import Channel
 from .marker_names import marker_key, stain
 from .markers import Marker, is_scatter, sample_markers
+from .names import unique_names
 
 __all__ = ["Panel", "find_marker", "is_scatter", "match_panels"]
 
@@ -110,8 +111,8 @@ def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list
         if other is not group
         for key in _signature(next(iter(other.values())))
     )
-    telling = sorted((m for m in own if m.key in shared), key=lambda marker: others[marker.key])
-    return " ".join(marker.name for marker in telling[:4]) or "No markers"
+    distinctive = sorted((m for m in own if m.key in shared), key=lambda marker: others[marker.key])
+    return " ".join(marker.name for marker in distinctive[:4]) or "No markers"
 
 
 def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, str]) -> Panel:

@@ -1,67 +1,63 @@
-"""Dates as instruments, spreadsheets and people spell them."""
+"""Dates as instruments, spreadsheets and people spell them, read by dateutil."""
 
 import datetime
 import re
-import unicodedata
 from typing import Literal
+
+from dateutil import parser
 
 Order = Literal["day first", "month first"]
 
-# English, French, German, Spanish and Italian, by their first letters.
+_LONGEST = 60  # characters: a weekday, a date, a time and a zone fit
 _MONTHS = (
-    "jan|ene|gen",
-    "feb|fev",
-    "mar|mrz",
-    "apr|avr|abr",
-    "may|mai|mag",
-    "jun|juin|giu",
-    "jul|juil|lug",
-    "aug|aou|ago",
-    "sep|set",
-    "oct|okt|ott",
-    "nov",
-    "dec|dez|dic",
+    "Jan January janv janvier Januar Jänner ene enero gen gennaio",
+    "Feb February fév févr février fev fevr fevrier Februar febrero febbraio",
+    "Mar March mars Mär Mrz März marzo",
+    "Apr April avr avril abr abril aprile",
+    "May mai mayo mag maggio",
+    "Jun June juin Juni junio giu giugno",
+    "Jul July juil juillet Juli julio lug luglio",
+    "Aug August aoû août aou aout ago agosto",
+    "Sep Sept September septembre septiembre set settembre",
+    "Oct October octobre Okt Oktober octubre ott ottobre",
+    "Nov November novembre noviembre",
+    "Dec December déc décembre decembre Dez Dezember dic diciembre dicembre",
 )
-_CLOCK = re.compile(r"[t\s,]+\d{1,2}:\d\d(:\d\d(\.\d+)?)?\s?([ap]m)?\s?(z|utc|[+-]\d\d:?\d\d)?$")
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+")
-_ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th|er)\b")
+
+
+class _Words(parser.parserinfo):
+    """The months in English, French, German, Spanish and Italian."""
+
+    MONTHS = [tuple(names.split()) for names in _MONTHS]  # noqa: RUF012
+    JUMP = [*parser.parserinfo.JUMP, "_", "er"]  # noqa: RUF012
+
+
+_PARSER = parser.parser(_Words())
+# dateutil fills in what the text lacks, so a date is whole only if both of these give the same.
+_FILLERS = (datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 3))
 
 
 def date_readings(text: str) -> dict[Order, datetime.date]:
-    """The date that ``text`` means under each convention that gives one.
+    """The date that ``text`` means under each order of day and month that fits it.
 
-    A spelling that leaves no doubt gives the same date under every convention.
+    A spelling that starts with the year, or names the month, gives the same date under both.
     """
-    if len(text) > 60:
+    if len(text) > _LONGEST:
         return {}
-    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower().strip()
-    plain = _ORDINAL.sub("", _WEEKDAY.sub("", _CLOCK.sub("", plain)))
-    if compact := re.fullmatch(r"((?:19|20)\d\d)(\d\d)(\d\d)", plain):
-        plain = "-".join(compact.groups())
-    parts = re.findall(r"\d+|[a-z]+", plain)
-    if len(parts) != 3 or re.search(r"[^a-z\d\s./,_-]", plain):
-        return {}
-    first, second, third = parts
-    orders: dict[Order, tuple[str, str, str]] = {
-        "day first": (third, second, first),
-        "month first": (third, first, second),
-    }
-    if first.isalpha():
-        orders = dict.fromkeys(orders, orders["month first"])
-    elif len(first) == 4:
-        orders = dict.fromkeys(orders, (first, second, third))
-    elif second.isalpha():
-        orders = dict.fromkeys(orders, orders["day first"])
-    return {order: date for order, fields in orders.items() if (date := _date(*fields))}
-
-
-def _date(year: str, month: str, day: str) -> datetime.date | None:
-    if month.isalpha():
-        month = next((str(n) for n, start in enumerate(_MONTHS, 1) if re.match(start, month)), "")
-    if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2:
-        return None
-    try:
-        century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-        return datetime.date(century + int(year), int(month), int(day))
-    except ValueError:
-        return None
+    numeric = re.match(r"\s*(\d\d?)\W+\d\d?\W+\d", text)
+    readings: dict[Order, datetime.date] = {}
+    orders: tuple[Order, ...] = ("day first", "month first")
+    for order in orders:
+        day_first = bool(numeric) and order == "day first"
+        try:
+            date, other = (
+                _PARSER.parse(text, filler, ignoretz=True, dayfirst=day_first).date()
+                for filler in _FILLERS
+            )
+        except (ValueError, ArithmeticError):
+            continue
+        # Where the order asked for gives no date, dateutil takes the other one.
+        in_order = not numeric or int(numeric[1]) == (date.day if day_first else date.month)
+        if date == other and in_order:
+            readings[order] = date
+    return readings

@@ -1,32 +1,16 @@
 """What every file of events offers, whatever its format."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
 from ..arrays import Floats
+from ..cytometry.channels import Channel
+from ..cytometry.names import unique_names
+
+__all__ = ["MAX_CHANNELS", "Channel", "EventSource", "unique_names"]
 
 MAX_CHANNELS = 10_000
-
-
-@dataclass(frozen=True)
-class Channel:
-    """One column of events.
-
-    Attributes
-    ----------
-    name
-        The detector (``$PnN``), unique within its sample.
-    label
-        The stain (``$PnS``), or ``""``.
-    range
-        The top of the scale, in the linear units of the values that are read.
-    """
-
-    name: str
-    label: str = ""
-    range: float = 262144.0
 
 
 class EventSource(Protocol):
@@ -51,21 +35,3 @@ class EventSource(Protocol):
 
     def read(self, start: int, stop: int) -> Floats:
         """A new array of events x channels: linear scale, uncompensated, NaN rows kept."""
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """The names, with ``(2)``, ``(3)``... after those that came before."""
-    given = list(names)
-    taken = set(given)
-    repeats: dict[str, int] = {}
-    unique = []
-    for name in given:
-        told_apart = name
-        if name in repeats:
-            while told_apart in taken:
-                repeats[name] += 1
-                told_apart = f"{name} ({repeats[name]})"
-            taken.add(told_apart)
-        repeats.setdefault(name, 1)
-        unique.append(told_apart)
-    return unique

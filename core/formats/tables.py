@@ -8,8 +8,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import chardet
 import pyarrow as pa
 import pyarrow.csv
 
@@ -22,11 +25,17 @@ _BLOCK_BYTES = 4 * 2**20
 _HEAD_ROWS = 200
 _NO_DELIMITER = "\x1f"
 _DELIMITERS = ("\t", ";", ",", "|")
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+# What Excel and R write. Among all encodings, a few accents would be too little to go by.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "latin-1",
+)
 _INDEX_TITLE = re.compile(r"|#|unnamed: ?0|\.\.\.1|index|row|row\.?names?", re.IGNORECASE)
 
 HeaderTest = Callable[[Sequence[str]], bool]
@@ -93,9 +102,8 @@ def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | N
 def sniff(path: Path, is_header: HeaderTest) -> Layout:
     """Work out a text table's layout. ``is_header`` recognises its header row."""
     try:
-        encoding, skipped, notes = _encoding(path)
+        encoding = _encoding(path)
         with path.open("rb") as file:
-            file.seek(skipped)
             head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
     except OSError as error:
         cause = f"The file cannot be opened ({error.strerror})"
@@ -104,7 +112,8 @@ def sniff(path: Path, is_header: HeaderTest) -> Layout:
         raise InputError(path, f"It is not {encoding} text", SAVE_AS_CSV) from error
     if "\0" in head or head.startswith("PK\x03\x04"):
         raise InputError(path, "It is not a text table", SAVE_AS_CSV)
-    lines = io.StringIO(head, newline="").readlines()[:_HEAD_ROWS]
+    mark = "\ufeff" if head.startswith("\ufeff") else ""
+    lines = io.StringIO(head.removeprefix(mark), newline="").readlines()[:_HEAD_ROWS]
     delimiter, rows, ends = _split(path, lines, is_header)
     at = find_header(rows, is_header)
     if at is None:
@@ -114,8 +123,10 @@ def sniff(path: Path, is_header: HeaderTest) -> Layout:
     if body and all(len(row) == len(header) + 1 for row in body):
         # R leaves out the title of its row names; some exports end every row with a delimiter.
         header.insert(0 if any(row[-1] for row in body) else len(header), "")
-    start = skipped + len("".join(lines[: ends[at]]).encode(encoding))
-    return Layout(path, encoding, delimiter, tuple(header), start, ends[at] + 1, tuple(notes))
+    start = len("".join([mark, *lines[: ends[at]]]).encode(encoding))
+    western = f"{path.name} is not UTF-8, and was read as Western European text."
+    notes = () if encoding.startswith("utf") else (western,)
+    return Layout(path, encoding, delimiter, tuple(header), start, ends[at] + 1, notes)
 
 
 def read_rows(layout: Layout) -> list[tuple[int, list[str]]]:
@@ -190,27 +201,17 @@ def read_block(layout: Layout, block: Block, columns: Sequence[int] | None = Non
         ) from error
 
 
-def _encoding(path: Path) -> tuple[str, int, list[str]]:
-    """The encoding, the length of the byte-order mark, and notes."""
+def _encoding(path: Path) -> str:
+    """What chardet makes of the first block that is not plain ASCII, or else of the first."""
     with path.open("rb") as file:
-        head = file.read(200)
-        for mark, encoding in _MARKS.items():
-            if head.startswith(mark):
-                return encoding, len(mark), []
-        for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-            if 0.8 * len(high_bytes) < high_bytes.count(0) > 0.9 * head.count(0):
-                return encoding, 0, []
-        file.seek(0)
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        try:
-            while data := file.read(_BLOCK_BYTES):
-                decoder.decode(data)
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError:
-            unassigned = re.search(rb"[\x81\x8d\x8f\x90\x9d]", data)
-            note = f"{path.name} is not UTF-8, and was read as Western European text."
-            return "latin-1" if unassigned else "cp1252", 0, [note]
-    return "utf-8", 0, []
+        first = file.read(_BLOCK_BYTES)
+        pieces = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
+        piece = next((piece for piece in pieces if not piece.isascii()), first)
+    found = chardet.detect(piece, include_encodings=_ENCODINGS, max_bytes=_BLOCK_BYTES)
+    name = codecs.lookup(found["encoding"] or "utf-8").name
+    # Blocks are decoded one by one, so the codec must do without the byte-order mark.
+    order = "be" if first.startswith(codecs.BOM_UTF16_BE) else "le"
+    return {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}"}.get(name, name)
 
 
 def _decode(layout: Layout, data: bytes) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from gatescope.components.figures.density import EventPlot, Layer, Scale, event_data, event_plots
-from gatescope.core.cytometry.telling import telling_pair
+from gatescope.core.cytometry.separation import separating_pair
 
 SCALE = Scale("CD3", 0, 1, [], [])
 
@@ -36,9 +36,9 @@ def test_a_rare_gate_stands_out_from_the_events_under_it():
     assert solid.tolist() == [[3, 4], [4, 3], [4, 4], [4, 5], [5, 4]]
 
 
-def test_the_telling_markers_are_those_that_differ():
+def test_the_separating_markers_are_those_that_differ():
     rng = np.random.default_rng(0)
     groups = [
         rng.normal(centre, 0.1, (200, 4)) for centre in ([0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1])
     ]
-    assert telling_pair(groups, 4) == (1, 3)
+    assert separating_pair(groups, 4) == (1, 3)

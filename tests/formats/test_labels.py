@@ -60,7 +60,7 @@ def test_spellings_of_one_file(read, text):
     assert spelled(read(text)) == EXPECTED
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 def test_unicode_encodings(read, encoding):
     assert spelled(read(CLEAN, encoding=encoding)) == EXPECTED
 
@@ -69,6 +69,12 @@ def test_a_windows_code_page(read):
     labels = read("label\nNaïve – CD4\n", 1, "cp1252")
     assert labels.names == ("Naïve – CD4",)
     assert "not UTF-8" in labels.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_far_down_the_file(read, monkeypatch, encoding):
+    monkeypatch.setattr("gatescope.core.formats.tables._BLOCK_BYTES", 64)
+    assert read("label\n" + "B\n" * 100 + "naïve\n", 101, encoding).names == ("B", "naïve")
 
 
 def test_names_may_hold_delimiters_and_digits(read):

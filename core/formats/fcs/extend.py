@@ -10,11 +10,12 @@ from ...arrays import Ints
 from ..events import Channel
 from .data import Bytes, FcsData
 from .text import HEADER_BYTES
-from .writer import text_segment
+from .writer import NO_CHECKSUM
 
 _LAYOUT_KEY = re.compile(r"\$(BEGIN|END)DATA")
 _NO_SEGMENT = ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA")
 _BYTES_A_STEP = 1 << 25
+_OFFSET_DIGITS = 16
 
 
 def write_extended(
@@ -39,16 +40,16 @@ def write_extended(
     words = {key: value for key, value in {**words, **keywords}.items() if key and value}
 
     row = sum(parameter.width for parameter in data.parameters)
-    begin = HEADER_BYTES + len(text_segment(words, 0, 0))
+    begin = HEADER_BYTES + len(_text_segment(words, 0, 0))
     end = begin + (row + width) * data.n_events - 1
     offsets = (HEADER_BYTES, begin - 1, *((begin, end) if end <= 99_999_999 else (0, 0)), 0, 0)
     version = "FCS3.2" if data.version.endswith("3.2") else "FCS3.1"
     stream.write(f"{version:<10}{''.join(f'{offset:>8}' for offset in offsets)}".encode("ascii"))
-    stream.write(text_segment(words, begin, end))
+    stream.write(_text_segment(words, begin, end))
     for start, rows in _stored_rows(data, row):
         added = values[start : start + len(rows), None].astype(stored).view(np.uint8)
         stream.write(np.hstack([rows, added]).data)
-    stream.write(b"00000000")  # The standard's way to give no checksum.
+    stream.write(NO_CHECKSUM)
 
 
 def _stored_rows(data: FcsData, row: int) -> Iterator[tuple[int, Bytes]]:
@@ -58,3 +59,13 @@ def _stored_rows(data: FcsData, row: int) -> Iterator[tuple[int, Bytes]]:
         for start in range(0, data.n_events, step):
             count = min(step, data.n_events - start)
             yield start, np.frombuffer(file.read(count * row), np.uint8).reshape(count, row)
+
+
+def _text_segment(described: Mapping[str, str], begin: int, end: int) -> bytes:
+    words = ["$BEGINDATA", f"{begin:0{_OFFSET_DIGITS}}", "$ENDDATA", f"{end:0{_OFFSET_DIGITS}}"]
+    words += [word for pair in described.items() for word in pair]
+    # Readers differ on escaped delimiters, so take one that needs no escaping where there is one.
+    used = set("".join(words))
+    delimiter = next((mark for mark in "|/\\\f!\x1e" if mark not in used), "|")
+    escaped = (word.replace(delimiter, delimiter * 2) for word in words)
+    return f"{delimiter}{delimiter.join(escaped)}{delimiter}".encode()

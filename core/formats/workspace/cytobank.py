@@ -82,6 +82,7 @@ def _region(entry: Entry, definitions: Definitions) -> Region:
 class _Population:
     name: str
     terms: tuple[_Term, ...]
+    element: Element
 
 
 def _populations(entries: Mapping[str, Entry]) -> list[_Population]:
@@ -93,14 +94,16 @@ def _populations(entries: Mapping[str, Entry]) -> list[_Population]:
             terms = (
                 (one.get("ref", ""), is_true(one.get("use-as-complement"))) for one in references
             )
-            populations.append(_Population(entry.name, tuple(dict.fromkeys(terms))))
+            populations.append(_Population(entry.name, tuple(dict.fromkeys(terms)), entry.element))
     used = {
         _identity(entries[gate]) for one in populations for gate, _ in one.terms if gate in entries
     }
     for identifier, entry in entries.items():
         if entry.element.tag != "BooleanGate" and _identity(entry) not in used:
             used.add(_identity(entry))
-            populations.append(_Population(_gate_name(entry), ((identifier, False),)))
+            populations.append(
+                _Population(_gate_name(entry), ((identifier, False),), entry.element)
+            )
     return populations
 
 
@@ -125,7 +128,8 @@ def _gates(
         except ValueError as error:
             hierarchy.skip(path, error)
         else:
-            hierarchy.add(path, shapes[0] if len(shapes) == 1 else AllOf(tuple(shapes)))
+            shape = shapes[0] if len(shapes) == 1 else AllOf(tuple(shapes))
+            hierarchy.add(path, shape, population.element)
             placed.append((terms, path))
     return with_sole_matrix(hierarchy.gate_set())
 

@@ -134,7 +134,7 @@ def _gates(
     for place, gate in placed:
         try:
             stored = to_count(gate.findtext("num_events")) if counted else None
-            hierarchy.add(place, _shape(gate, _Tube(compensated, decades), paths), stored)
+            hierarchy.add(place, _shape(gate, _Tube(compensated, decades), paths), gate, stored)
         except ValueError as error:
             hierarchy.skip(place, error)
     return hierarchy.gate_set(matrix)

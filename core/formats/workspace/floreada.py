@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+import xxhash
+
 from .gatingml import Entry, read_entries, read_gates
 from .gatingml_shapes import Definitions
 from .model import WorkspaceSample
@@ -42,3 +44,16 @@ def read_groups(root: Element) -> dict[str, tuple[str, ...]]:
         for name in filter(None, map(str.strip, file.get("pipelines", "").split(","))):
             groups[name] = (*groups.get(name, ()), str(number))
     return groups
+
+
+def header_hash(path: Path) -> str:
+    """Floreada's name for a file: the XXH64 of its HEADER and TEXT. Empty if it is no FCS file."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(26)  # up to the offset at which TEXT ends
+            if not start.startswith(b"FCS"):
+                return ""
+            rest = file.read(max(int(start[18:]) + 1 - len(start), 0))
+    except (OSError, ValueError):
+        return ""
+    return str(xxhash.xxh64_intdigest(start + rest))

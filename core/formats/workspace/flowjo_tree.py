@@ -97,7 +97,7 @@ def read_tree(
         except ValueError as error:
             hierarchy.skip(node.path, error, below=len(node.family()) - 1)
             continue
-        hierarchy.add(node.path, found, to_count(node.element.get("count")))
+        hierarchy.add(node.path, found, node.element, to_count(node.element.get("count")))
         pending.extend(reversed(node.children))
         if _is_magnetic(node.element):
             hierarchy.note(

@@ -101,7 +101,8 @@ def read_gates(entries: Mapping[str, Entry], region: Callable[[Entry], Shape]) -
         entry = entries[identifier]
         try:
             boolean = entry.element.tag == "BooleanGate"
-            hierarchy.add(path, combine(entry.element, member) if boolean else region(entry))
+            shape = combine(entry.element, member) if boolean else region(entry)
+            hierarchy.add(path, shape, entry.element)
         except ValueError as error:
             hierarchy.skip(path, error)
     return with_sole_matrix(hierarchy.gate_set())

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from xml.etree.ElementTree import Element
 
 from ...cytometry.compensation import Compensation
 from ...cytometry.gates import Gate, GateSet, skipped_note
 from ...cytometry.shapes import GatePath, Shape
+from .document import element_number
 
 MAX_LEVELS = 100
 
@@ -31,9 +33,11 @@ class Hierarchy:
         self._uses[path] = 1
         return path
 
-    def add(self, path: GatePath, shape: Shape, stored_count: int | None = None) -> None:
-        """Keep a gate."""
-        self.gates.append(Gate(path, shape, stored_count))
+    def add(
+        self, path: GatePath, shape: Shape, element: Element, stored_count: int | None = None
+    ) -> None:
+        """Keep a gate, which was read from ``element``."""
+        self.gates.append(Gate(path, shape, stored_count, element_number(element)))
 
     def skip(self, path: GatePath, reason: object, *, below: int = 0) -> None:
         """Record that a gate, and ``below`` gates under it, cannot be applied."""

@@ -13,7 +13,7 @@ from itertools import groupby, takewhile
 from typing import NamedTuple
 
 from ..events import EventSource
-from .header_hash import header_hash
+from .floreada import header_hash
 from .model import WorkspaceSample
 
 _EXTENSION = re.compile(r"\.(fcs|lmd)$")
@@ -89,10 +89,10 @@ def _evidence(entry: _Clues, file: _Clues) -> _Evidence | None:
     if recorded or (entry.recorded and entry.recorded in file.folders[:1]):
         return evidence
     # No name is left. Acquisitions often stop at a round count, which therefore proves nothing.
-    telling = bool(entry.acquired[1]) or (file.n_events or 0) % 100 != 0
+    distinctive = bool(entry.acquired[1]) or (file.n_events or 0) % 100 != 0
     named_apart = entry.recorded and file.recorded and not entry.acquired[1]
     same_channels = set(file.channels) <= set(entry.channels) or not entry.channels
-    return evidence if telling and same_channels and not named_apart else None
+    return evidence if distinctive and same_channels and not named_apart else None
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element
+
+from lxml import etree
 
 from ...errors import InputError
 from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml
-from .document import read_document
+from .document import local_name, read_document
 from .model import Workspace
 
 _SNIFF_BYTES = 1 << 14
-_PREAMBLE = re.compile(r"<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>\[]*(\[.*?\]\s*)?>", re.DOTALL)
-_ROOT = re.compile(r"\s*<(?:[\w.-]+:)?([\w-]+)([^>]*)")
 _ELSEWHERE = {
     "FlowJo 11": (
         "it is a FlowJo 11 workbench, which is not read",
@@ -36,8 +38,16 @@ _ELSEWHERE = {
 }
 
 
-def _flowjo_kind(attributes: str) -> str:
-    layout = re.search(r"""\bversion\s*=\s*["'](\d+)\.(\d)""", attributes)
+def _root(start: bytes) -> Any:
+    """The root element of the XML that these bytes begin, or None."""
+    parser = etree.XMLPullParser(("start",), recover=True, resolve_entities=False, no_network=True)
+    with suppress(etree.XMLSyntaxError):
+        parser.feed(start.lstrip())
+    return next((element for _, element in parser.read_events()), None)
+
+
+def _flowjo_kind(version: str) -> str:
+    layout = re.match(r"(\d+)\.(\d)", version)
     if layout is not None and layout[1] in ("2", "3"):
         return "FlowJo 8 or 9"
     return (
@@ -57,9 +67,7 @@ def workspace_kind(path: str | PathLike[str]) -> str | None:
             start = file.read(_SNIFF_BYTES)
     except OSError:
         return None
-    wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = start.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    root = _ROOT.match(_PREAMBLE.sub("", text)) if text.lstrip().startswith("<") else None
+    root = _root(start)
     if root is None:
         if start.startswith(b"\x00\x05\x16\x07"):  # macOS's companion to a file, ._name
             return None
@@ -67,11 +75,17 @@ def workspace_kind(path: str | PathLike[str]) -> str | None:
         if start.startswith(b"PK\x03\x04"):
             endings[".wsp"] = "FlowJo 11"
         return endings.get(path.suffix.casefold())
-    if root[1] == "Workspace" and ("version" in root[2].casefold() or path.suffix == ".wsp"):
-        return _flowjo_kind(root[2])
-    if root[1] == "Gating-ML":
-        return "Gating-ML 1" if "Gating-ML/v1" in root[2] else "Gating-ML"
-    return "FACSDiva" if root[1] == "bdfacs" else None
+    try:
+        tag, attributes = local_name(root.tag), dict(root.items())
+        namespaces = " ".join(root.nsmap.values())
+    except UnicodeError:
+        return None
+    versioned = any("version" in key.casefold() for key in attributes)
+    if tag == "Workspace" and (versioned or path.suffix == ".wsp"):
+        return _flowjo_kind(attributes.get("version", ""))
+    if tag == "Gating-ML":
+        return "Gating-ML 1" if "Gating-ML/v1" in namespaces else "Gating-ML"
+    return "FACSDiva" if tag == "bdfacs" else None
 
 
 def _read_gatingml(root: Element, path: Path) -> Workspace:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.formats.workspace.header_hash import header_hash, xxh64
+from gatescope.core.formats.workspace.floreada import header_hash
 from support.workspaces import (
     box,
     cytobank_info,
@@ -165,17 +165,3 @@ def test_floreada_tells_files_of_one_name_apart_by_their_hash(tmp_path):
     matching = match_samples(read_workspace(saved(tmp_path / "g.xml", text)), sources)
     assert members(matching.gates["a"], sources["a"])[0] == {"Cells": [2, 3], "Cells/Half": [2]}
     assert members(matching.gates["b"], sources["b"])[0] == {"Cells": [0, 1], "Cells/Half": [1]}
-
-
-@pytest.mark.parametrize(
-    ("size", "expected"),
-    [
-        (0, 0xEF46DB3751D8E999),
-        (3, 0xE5C7BB4533BC65DD),
-        (13, 0x13D17C4C779723A8),
-        (32, 0xCBF59C5116FF32B4),
-        (111, 0x666CC5E38345DE58),
-    ],
-)
-def test_xxh64_agrees_with_the_reference_library(size, expected):
-    assert xxh64(bytes(range(size))) == expected

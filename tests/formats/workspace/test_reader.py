@@ -68,7 +68,6 @@ def test_a_missing_file_is_refused(tmp_path):
         SOUND.encode("utf-8-sig"),
         SOUND.replace("UTF-8", "UTF-16").encode("utf-16"),
         SOUND.replace("UTF-8", "windows-1252").encode("cp1252"),
-        SOUND.encode("cp1252"),
         SOUND.replace("here", "\x01 and &#x1f; and &#0;").encode(),
         b"\r\n" + SOUND.encode(),
     ],
@@ -115,3 +114,19 @@ def test_size_limits(tmp_path, monkeypatch, limit, message):
     monkeypatch.setattr(document, limit, 10)
     with pytest.raises(InputError, match=message):
         read_workspace(saved(tmp_path / "w.wsp", SOUND))
+
+
+def test_bytes_that_break_the_declared_encoding_cost_only_themselves(tmp_path):
+    (tmp_path / "w.wsp").write_bytes(SOUND.encode("cp1252"))
+    assert gate_names(tmp_path / "w.wsp") == ["CD8 \ufffd"]
+    assert "does not allow" in read_workspace(tmp_path / "w.wsp").notes[0]
+
+
+def test_a_writer_finds_each_gates_element(tmp_path):
+    tree = population("a", box(("X", 1, 2)), population("b &amp; c", box(("X", 1, 2))))
+    text = flowjo(sample(tree)).replace("<Groups>", "<!-- x --><Graph><Axis/></Graph><Groups>")
+    path = saved(tmp_path / "w.wsp", text)
+    _, elements = document.read_whole_document(path)
+    gates = read_workspace(path).samples[0].gates.gates
+    found = [(elements[gate.element].tag, elements[gate.element].get("name")) for gate in gates]
+    assert found == [("Population", gate.path[-1]) for gate in gates] and len(found) == 2

@@ -1,0 +1,22 @@
+"""A channel of a sample."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One column of events.
+
+    Attributes
+    ----------
+    name
+        The detector (``$PnN``), unique within its sample.
+    label
+        The stain (``$PnS``), or ``""``.
+    range
+        The top of the scale, in the linear units of the values that are read.
+    """
+
+    name: str
+    label: str = ""
+    range: float = 262144.0
