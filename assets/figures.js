@@ -33,7 +33,8 @@ window.gatescope = window.gatescope || {};
       const { left } = start.target.getBoundingClientRect();
       const move = ({ clientX }) => {
         const gap = (step) => Math.abs(plot._fullLayout.xaxis.d2p(Number(step)) - (clientX - left));
-        app.setView({ [drag.key]: drag.steps.reduce((best, step) => (gap(step) < gap(best) ? step : best)) });
+        const nearest = drag.steps.reduce((best, step) => (gap(step) < gap(best) ? step : best));
+        app.setView({ [drag.key]: nearest }, { dragged: true });
       };
       move(start);
       document.addEventListener("pointermove", move);

@@ -8,12 +8,7 @@ window.gatescope = window.gatescope || {};
   const plural = (count) => `${count} file${count === 1 ? "" : "s"}`;
   let running = null;
 
-  function element(tag, properties, ...children) {
-    const made = Object.assign(document.createElement(tag), properties);
-    made.append(...children);
-    return made;
-  }
-
+  const element = (...parts) => app.element(...parts);
   const button = (text, onclick) => element("button", { className: "button", onclick }, text);
 
   function showBox(...children) {

@@ -7,8 +7,15 @@ window.dash_clientside = window.dash_clientside || {};
   const SHARED = ["study", "sample", "gate", "other", "sigma", "without"];
   const controls = new Map();
   let serial = 0;
+  let dragging = false;
 
   app.send = (id, data) => dash_clientside.set_props(id, { data: { ...data, serial: ++serial } });
+
+  app.element = function (tag, properties, ...children) {
+    const made = Object.assign(document.createElement(tag), properties);
+    made.append(...children);
+    return made;
+  };
 
   function readAddress() {
     const page = location.pathname.slice(1);
@@ -40,7 +47,10 @@ window.dash_clientside = window.dash_clientside || {};
     }
   }
 
-  app.setView = function (changes) {
+  const changedKeys = (old, view) => Object.keys({ ...old, ...view }).filter((key) => old[key] !== view[key]);
+
+  // Each change is a step for the browser's Back button; all the changes of one drag are one step.
+  app.setView = function (changes, { dragged = false } = {}) {
     const old = app.view;
     const otherStudy = "study" in changes && (changes.study || "") !== (old.study || "");
     const leaving = otherStudy || (changes.page && changes.page !== old.page);
@@ -49,18 +59,25 @@ window.dash_clientside = window.dash_clientside || {};
       if (value === null || String(value) === "") delete view[key];
       else view[key] = String(value);
     }
-    const changed = Object.keys({ ...old, ...view }).filter((key) => old[key] !== view[key]);
-    if (!changed.length) return;
+    if (!changedKeys(old, view).length) return;
+    history[dragged && dragging ? "replaceState" : "pushState"](null, "", address(view));
+    dragging = dragged;
+    show(view);
+  };
+
+  function show(view, { travelled = false } = {}) {
+    const old = app.view;
+    const changed = changedKeys(old, view);
     app.view = view;
-    history[leaving ? "pushState" : "replaceState"](null, "", address(view));
-    if (leaving) return showPage();
+    document.dispatchEvent(new Event("gatescope:view"));
+    if (changed.includes("page") || changed.includes("study")) return showPage();
     markMenu();
     if (changed.includes("without") || !old.sigma !== !view.sigma) app.send("heading", { view });
-    // Only the server knows what a control shows when its key is gone.
-    const cleared = changed.filter((key) => !(key in view));
-    app.redraw((tile) => app.isOutdated(tile) || cleared.some((key) => controlsOf(key, tile).length));
+    // Only the server knows what a control shows when its key is gone, or no longer among its options.
+    const unknown = changed.filter((key) => travelled || !(key in view));
+    app.redraw((tile) => app.isOutdated(tile) || unknown.some((key) => controlsOf(key, tile).length));
     changed.forEach(followControls);
-  };
+  }
 
   // A control's id holds its key, its first value and its steps; `value` is what it shows now.
   function control(id) {
@@ -96,52 +113,40 @@ window.dash_clientside = window.dash_clientside || {};
 
   function onControl() {
     const changes = {};
+    let dragged = false;
     for (const { id, value = null } of dash_clientside.callback_context.inputs_list[0]) {
       const shown = control(id);
       if (JSON.stringify(value) === JSON.stringify(shown.value)) continue;
       shown.value = value;
       changes[id.control] = shown.steps.length ? shown.steps[value] : value;
+      dragged ||= shown.steps.length > 0;
     }
-    app.setView(changes);
+    app.setView(changes, { dragged });
   }
 
   function step(button) {
     const samples = JSON.parse(button.dataset.samples);
     const shown = samples.includes(app.view.sample) ? app.view.sample : controlsOf("sample")[0]?.value;
-    const place = Math.max(samples.indexOf(shown), 0) + Number(button.dataset.step);
+    const place = samples.includes(shown) ? samples.indexOf(shown) + Number(button.dataset.step) : 0;
     app.setView({ sample: samples[(place + samples.length) % samples.length] });
   }
 
   document.addEventListener("click", (event) => {
-    const target = event.target.closest("[data-view], [data-action], [data-step], [data-image], [data-theme]");
+    const target = event.target.closest("[data-view], [data-step], [data-image], [data-theme]");
     if (!target || (target.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
     event.preventDefault();
     const data = target.dataset;
     if (data.view) app.setView(JSON.parse(data.view));
-    else if (data.action) app.press(data.action, JSON.parse(data.argument));
     else if (data.step) step(target);
     else if (data.image) app.saveImage(target.closest(".tile"), data.image);
     else app.toggleTheme();
   });
 
-  document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
-    const typing = "input:not([readonly]), textarea, [aria-expanded=true], [role=slider], .ag-root";
-    if (event.target.closest(typing)) {
-      if (event.key === "Escape") event.target.blur();
-      return;
-    }
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const button = [...document.querySelectorAll("[data-key]")].find((b) => b.dataset.key === key);
-    if (!button || button.disabled || (event.repeat && button.dataset.action)) return;
-    event.preventDefault();
-    button.click();
-  });
+  document.addEventListener("pointerdown", () => (dragging = false), true);
 
   window.addEventListener("popstate", () => {
-    if (address(readAddress()) === address(app.view)) return;
-    app.view = readAddress();
-    showPage();
+    dragging = false;
+    if (changedKeys(app.view, readAddress()).length) show(readAddress(), { travelled: true });
   });
 
   window.dashAgGridFunctions = {

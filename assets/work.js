@@ -18,18 +18,21 @@ window.dash_clientside = window.dash_clientside || {};
     toastTimer = setTimeout(box.onclick, isError ? 20000 : 4000);
   };
 
-  app.press = function (action, argument) {
-    const id = `${Date.now()}-${Math.random()}`;
-    presses.push({ action, argument, view: app.view, id });
-    if (presses.length === 1) sendNext();
-  };
+  // Gives a promise of the outcome.
+  app.press = (action, argument) =>
+    new Promise((resolve) => {
+      const id = `${Date.now()}-${Math.random()}`;
+      presses.push({ action, argument, view: app.view, id, resolve });
+      if (presses.length === 1) sendNext();
+    });
 
   function sendNext() {
     clearTimeout(lostTimer);
     if (!presses.length) return;
-    app.send("press", presses[0]);
+    const { resolve, ...press } = presses[0];
+    app.send("press", press);
     lostTimer = setTimeout(() => {
-      presses.length = 0;
+      presses.splice(0).forEach((lost) => lost.resolve({ error: "unconfirmed" }));
       app.toast("gatescope has not confirmed this. Reload the page to see what was saved.", true);
     }, 3 * LOST_MS);
   }
@@ -87,6 +90,7 @@ window.dash_clientside = window.dash_clientside || {};
         awaited.push(outcome.awaited);
         app.toast("Working on it. You can go on meanwhile.");
       } else conclude(outcome, pressed.view);
+      pressed.resolve(outcome);
       sendNext();
       app.poll();
     },

@@ -14,6 +14,7 @@ from ..core.formats.spreadsheet import csv_text
 from ..core.study.bandwidth import current_sigma
 from ..core.study.cohort import Cohort
 from ..core.study.notes import Note, listing
+from ..core.study.storage.cache import digest
 from .figures.theme import gate_colours
 from .page import Children, Download, View
 
@@ -73,6 +74,12 @@ def button(
     return _button(label, data, key, "button primary" if primary else "button", disabled)
 
 
+def command(label: str, name: str, *, argument: Any = None, key: str = "") -> Children:
+    """A button that a script in `assets` answers, as ``gatescope.commands[name]``."""
+    data = {"data-command": name, "data-argument": json.dumps(argument)}
+    return _button(label, data, key, "button", False)
+
+
 def go(label: Children, *, key: str = "", disabled: bool = False, **view: str | None) -> Children:
     """A button that changes the view; ``page=`` leads to another page."""
     return _button(label, {"data-view": json.dumps(view)}, key, "button", disabled)
@@ -103,6 +110,16 @@ def control_id(key: str, value: Any, steps: Sequence[str] = ()) -> dict[str, str
 def field_id(name: str) -> dict[str, str]:
     """The id that passes a component's ``value`` to actions, as ``press.fields[name]``."""
     return {"field": name}
+
+
+def kept(subject: str) -> dict[str, Any]:
+    """A field's properties that keep what the user entered about ``subject`` through redraws."""
+    return {"persistence": digest(subject), "persistence_type": "memory"}
+
+
+def submitting(field: Children, submit: Children) -> Children:
+    """A field beside the button that Enter in it presses."""
+    return html.Div([field, submit], className="row submitting")
 
 
 def choices(options: Options) -> list[dict[str, str]]:

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -6,24 +7,81 @@ import pytest
 from support.dashboard import serving, visiting
 from support.review import NK, B, make_sample, regated, write_study
 
+pytestmark = pytest.mark.browser
 
-@pytest.fixture
-def folder(tmp_path):
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
     """S2's NK gate holds its B cells, S3's B gate is cut, and CD45 drops from S7 on."""
     samples = [make_sample(seed, shift=np.eye(5)[4] * -0.3 * (seed > 5)) for seed in range(10)]
     samples[1] = regated(samples[1], {NK: samples[1].membership[B], B: samples[1].membership[NK]})
     samples[2] = regated(
         samples[2], {B: samples[2].membership[B] & (samples[2].events[:, 0] < 0.2)}
     )
-    return write_study(tmp_path / "study", samples, {"lot": ["old"] * 6 + ["new"] * 4})
+    return write_study(
+        tmp_path_factory.mktemp("study"), samples, {"lot": ["old"] * 6 + ["new"] * 4}
+    )
 
 
-@pytest.mark.browser
-def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(folder, browser):
-    with (
-        serving(folder, "--transform", "none", "--features", 100) as server,
-        visiting(browser, server) as tab,
-    ):
+@pytest.fixture(scope="module")
+def server(folder):
+    with serving(folder, "--transform", "none", "--features", 100) as started:
+        yield started
+
+
+@pytest.fixture
+def saved(folder):
+    """The standing decisions, of which each test starts with none."""
+    path = folder / ".gatescope" / "decisions" / "decisions.json"
+    path.unlink(missing_ok=True)
+
+    def read():
+        steps = [d for d in json.loads(path.read_text())["decisions"] if not d["undone"]]
+        return [
+            (d["sample"], d["population"], d["value"].get("verdict") or d["value"]["text"])
+            for d in steps
+        ]
+
+    return read
+
+
+def queued(tab):
+    names = tab.tile("queue").locator(".name").all_inner_texts()
+    return [tuple(name.split("\n")[::-1]) for name in names]
+
+
+def test_keys_land_on_the_gates_meant_however_slow_the_server(server, saved, browser):
+    with visiting(browser, server) as tab:
+        keyboard, gates = tab.page.keyboard, queued(tab.open("review"))
+        tab.slow_down(300)
+        keyboard.type("rncut, a rare crack\n")
+        keyboard.press("a")
+        assert "{1} in {0}".format(*gates[2]) in tab.tile("gate").inner_text()
+        keyboard.type("rjan")
+        keyboard.type("typed across redraws, ", delay=60)
+        tab.toast("Accepted: {1} in {0}".format(*gates[4]))
+        keyboard.type("all of it\n")
+        tab.toast("The note is saved on {1} in {0}".format(*gates[4]))
+        assert saved() == [
+            (*gates[0], "rejected"),
+            (*gates[0], "cut, a rare crack"),
+            (*gates[1], "accepted"),
+            (*gates[2], "rejected"),
+            (*gates[4], "accepted"),
+            (*gates[4], "typed across redraws, all of it"),
+        ]
+
+        keyboard.type("uuurnsecond look\n")
+        tab.toast("The note is saved on {1} in {0}".format(*gates[2]))
+        assert saved()[3:] == [(*gates[2], "rejected"), (*gates[2], "second look")]
+
+        tab.page.get_by_role("button", name="Accept A").dblclick()
+        tab.toast("Accepted")
+        assert len(saved()) == 6
+
+
+def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(server, saved, browser):
+    with visiting(browser, server) as tab:
         keyboard, gate = tab.page.keyboard, tab.tile("gate")
         tab.open("review", sample="S3", gate="B")
         assert "3 of 40 gates flagged" in tab.text()
@@ -36,7 +94,7 @@ def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(folder, browser)
         tab.toast("The note is saved")
         keyboard.press("r")
         tab.toast("Rejected: B in S3")
-        assert tab.view["sample"] == "S2" and gate.locator("input").input_value() == ""
+        assert tab.view["sample"] == "S2" and "ask Ana" not in gate.inner_text()
         keyboard.press("a")
         tab.toast("Accepted:")
         keyboard.press("u")

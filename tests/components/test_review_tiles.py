@@ -1,7 +1,5 @@
 """The pages' tiles, without a browser, on studies that allow little."""
 
-from dataclasses import replace
-
 import pytest
 
 from gatescope.components.page import View
@@ -69,7 +67,6 @@ def test_the_queue_stays_open_while_a_rejection_is_scored(folder):
     assert flagged_gates(server) == before
     found = queue(server, View())
     assert found.view(found.current) == {"sample": "S2", "gate": "NK"}
-    assert replace(found, current=found.table.index[-1]).neighbour(1) is None
 
 
 def test_a_redrawn_gate_returns_to_the_queue_as_stale(folder):

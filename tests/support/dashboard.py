@@ -13,7 +13,7 @@ SETTLED = """() => {
   const page = location.pathname.slice(1) || "overview";
   const tiles = [...document.querySelectorAll("[data-tile]")];
   const shown = (p) => !p.querySelector(".dash-graph") || p.querySelector(".main-svg");
-  return tiles.length > 0 && tiles.every((p) =>
+  return tiles.length > 0 && !gatescope.hasKeysWaiting() && tiles.every((p) =>
     p.dataset.tile.startsWith(page + "/") && p.ariaBusy === "false" &&
     (p.dataset.state === "message" || (p.dataset.state === "ready" && shown(p)) ||
      (p.dataset.state === "waiting" && !p.querySelector(".spinner"))));
@@ -85,6 +85,14 @@ class Tab:
             self.page.wait_for_function(SETTLED, polling=50)
         if "gatescope failed here" in (text := self.text()):
             self.problems.append(text[text.index("gatescope failed here") :][:300])
+        return self
+
+    def slow_down(self, milliseconds):
+        """Delay every answer of the server."""
+        session = self.context.new_cdp_session(self.page)
+        speed = {"downloadThroughput": -1, "uploadThroughput": -1, "offline": False}
+        session.send("Network.enable")
+        session.send("Network.emulateNetworkConditions", {"latency": milliseconds, **speed})
         return self
 
     def press(self, label):

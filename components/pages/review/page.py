@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-import dash_mantine_components as dmc
 import pandas as pd
 from dash import html
 
+from ....core.errors import CannotAnswer
 from ....core.review.scores import THRESHOLD
 from ....core.study.cohort import Cohort
 from ....core.study.review.check import check_table, grouping_columns, verdicts_table
@@ -21,10 +21,10 @@ from ....core.study.review.verdicts import (
 from ....core.study.storage.standing import REJECTED
 from ...figures.review import events_chart, histograms_chart
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
-from ...widgets import button, csv_download, gate_label, go, link, muted, row, select
+from ...widgets import button, command, csv_download, gate_label, link, muted, row, select
 from ..distances import heatmap_chart
 from ..gate_map import map_chart
-from .queue import SHOWN, queue, queue_list, status_badge, within
+from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
 
@@ -68,42 +68,21 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
     finding, selection = found.finding, found.view(found.current)
     gate = [finding["sample"], finding["population"]]
     saved = verdicts(cohort).get((gate[0], gate[1]), Verdict())
-    steps = [
-        go(
-            label,
-            key=key,
-            disabled=rank is None,
-            **found.view(found.current if rank is None else rank),
-        )
-        for label, key, rank in (
-            ("Previous", "k", found.neighbour(-1)),
-            ("Next", "j", found.neighbour(1)),
-        )
-    ]
-    note = dmc.TextInput(
-        value=saved.note,
-        placeholder="Add a note (N); Enter saves it",
-        size="xs",
-        inputProps={"aria-label": "Note"},
-    )
-    note_of: dict[str, Any] = {
-        "data-note-of": json.dumps(gate),
-        "key": json.dumps([*gate, saved.note]),
-    }
     stale = f"It was {saved.verdict} when it held other events. That verdict no longer counts."
     return html.Div(
         [
+            html.Div(className="coming"),
             html.H2([gate_label(cohort, gate[1]), f" in {gate[0]} ", status_badge(finding)]),
             html.P(_in_words(finding), className="reason"),
             muted(stale) if saved.stale else None,
+            html.P([html.B("Note: "), saved.note], className="note") if saved.note else None,
             row(
-                button("Accept", "verdict", argument=[*gate, ACCEPTED], key="a"),
-                button("Reject", "verdict", argument=[*gate, REJECTED], key="r"),
-                button(
-                    "Clear", "verdict", argument=[*gate, ""], key="c", disabled=not saved.verdict
-                ),
-                *steps,
-                html.Div(note, className="note", **note_of),
+                command("Accept", "verdict", argument=ACCEPTED, key="a"),
+                command("Reject", "verdict", argument=REJECTED, key="r"),
+                command("Clear", "verdict", argument="", key="c"),
+                command("Previous", "move", argument=-1, key="k"),
+                command("Next", "move", argument=1, key="j"),
+                command("Edit the note" if saved.note else "Add a note", "note", key="n"),
                 link("See how it was gated", page="samples", **selection),
                 link("Propose a replacement", page="tree", **selection)
                 if gate[1] in cohort.populations
@@ -112,7 +91,28 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
             ),
         ],
         className="card verdict",
+        **_for_the_keys(cohort, found),
     )
+
+
+def _for_the_keys(cohort: Cohort, found: Queue) -> dict[str, Any]:
+    """What `assets/review.js` needs to move through the queue without waiting for the server."""
+    given = verdicts(cohort)
+    gates = [
+        {
+            "sample": gate.sample,
+            "gate": gate.population,
+            "name": f"{cohort.index.short[gate.population]} in {gate.sample}",
+            "reason": gate.reason,
+            "note": given.get((gate.sample, gate.population), Verdict()).note,
+            "verdict": gate.verdict,
+            "flagged": bool(gate.flagged),
+            "listed": bool(gate.listed),
+            "drawn": bool(gate.Index == found.current),
+        }
+        for gate in found.within_reach().itertuples()
+    ]
+    return {"data-queue": json.dumps(gates)}
 
 
 def _in_words(finding: pd.Series) -> Children:
@@ -151,23 +151,23 @@ def _heatmap(cohort: Cohort, view: View) -> Chart:
 
 def _verdict(cohort: Cohort, press: Press) -> Outcome:
     sample, gate, verdict = press.argument
-    found = queue(cohort, View({**press.view, "sample": sample, "gate": gate}))
-    give_verdict(cohort, sample, gate, verdict)
-    name = f"{cohort.index.short[gate]} in {sample}"
-    following = found.next_undecided() if verdict else None
-    message = f"{verdict.capitalize() or 'Cleared'}: {name}."
-    if (
-        verdict
-        and found.finding["flagged"]
-        and not (following is not None and found.table.at[following, "flagged"])
-    ):
+    table = queue(cohort, press.view).table
+    own = (table["sample"] == sample) & (table["population"] == gate)
+    if not own.any():
+        raise CannotAnswer(f"{sample} no longer has the gate {gate}, so nothing was saved.")
+    if verdict or (sample, gate) in verdicts(cohort):
+        give_verdict(cohort, sample, gate, verdict)
+    message = f"{verdict.capitalize() or 'Cleared'}: {cohort.index.short[gate]} in {sample}."
+    waiting = table["flagged"] & (table["verdict"] == "")
+    if verdict and waiting.any() and own[waiting].all():
         message += " That was the last flagged gate."
-    return Outcome(message, found.view(found.current if following is None else following))
+    return Outcome(message)
 
 
 def _note(cohort: Cohort, press: Press) -> Outcome:
-    write_note(cohort, *press.argument)
-    return Outcome("The note is saved.")
+    sample, gate, text = press.argument
+    write_note(cohort, sample, gate, text)
+    return Outcome(f"The note is saved on {cohort.index.short.get(gate, gate)} in {sample}.")
 
 
 def _undo(cohort: Cohort, press: Press) -> Outcome:

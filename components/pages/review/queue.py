@@ -19,6 +19,7 @@ SHOWN = {
     "stale": "Changed since their verdict",
 }
 _ROWS = 8
+_REACH = 25  # Keys ahead of the server: several seconds of the fastest typing.
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,15 @@ class Queue:
         """The selection that opens a gate."""
         return {"sample": self.table.at[rank, "sample"], "gate": self.table.at[rank, "population"]}
 
-    def neighbour(self, step: int) -> int | None:
-        """The listed gate before (-1) or after (1) the open one."""
-        return next(
-            (rank for rank in self.listed[::step] if (rank - self.current) * step > 0), None
-        )
-
-    def next_undecided(self) -> int | None:
-        """The next listed gate without a verdict; flagged ones that were passed come first."""
-        waiting = self.table.loc[self.listed].query("verdict == ''")
-        waiting = waiting.drop(index=self.current, errors="ignore")
-        if self.finding["flagged"] and waiting["flagged"].any():
-            waiting = waiting[waiting["flagged"]]
-        later = waiting.index[waiting.index > self.current]
-        return next(iter([*later, *waiting.index]), None)
+    def within_reach(self) -> pd.DataFrame:
+        """The gates, by rank, that a run of keys can reach before the page is drawn again."""
+        listed = self.table.loc[self.listed]
+        waiting = listed[listed["verdict"] == ""]
+        ranks = {self.current}
+        for rows in (listed, waiting, waiting[waiting["flagged"]]):
+            place = int(rows.index.searchsorted(self.current))
+            ranks |= {*rows.index[:_REACH], *rows.index[max(place - _REACH, 0) : place + _REACH]}
+        return self.table.assign(listed=self.table.index.isin(self.listed)).loc[sorted(ranks)]
 
 
 def within(cohort: Cohort, view: View) -> str | None:

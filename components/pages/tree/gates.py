@@ -48,10 +48,10 @@ def populations_tile(cohort: Cohort, view: View) -> Children:
         button(
             "Accept the confident ones",
             "confident",
-            argument=False,
+            argument=shown.sample,
             disabled=not (learnt and shown.sample in waiting),
         ),
-        button("In all samples", "confident", argument=True, disabled=not (learnt and waiting)),
+        button("In all samples", "confident", disabled=not (learnt and waiting)),
         button("Undo", "undo", key="u", disabled=not undoable),
     )
     note = f"Confident means {CONFIDENT} or more. Those buttons never replace a standing gate."
@@ -104,7 +104,7 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
                 f"{proposals[gate].confidence:.2f}), {cluster.by_gate[gate]:,} of which are among "
                 f"the gate's {total:,}."
             )
-            argument = {"gate": gate, "nodes": token(shown.tree, nodes)}
+            argument = {"sample": sample, "gate": gate, "nodes": token(shown.tree, nodes)}
             actions = [go("Show them", gate=gate, labels=None, node=None, refine=None)]
             if proposals[gate].confidence >= RECOVERED_F1:
                 actions.append(button("Replace the gate", "accept", argument=argument))
@@ -146,8 +146,10 @@ def export_tile(cohort: Cohort, view: View) -> Children:
     return row(*fields, button("Export all samples", "export", primary=True))
 
 
-def _accept(cohort: Cohort, view: View, typed: str, text: str) -> Outcome:
-    shown, gate = TreeView(cohort, view), decisions.gate_name(cohort, typed)
+def _accept(cohort: Cohort, press: Press, typed: str) -> Outcome:
+    """Accept the nodes that the button names, in the sample that it names."""
+    shown = TreeView(cohort, View(sample=press.argument["sample"]))
+    gate, text = decisions.gate_name(cohort, typed), press.argument["nodes"]
     nodes = read_token(shown.tree, text)
     if text and not nodes:
         raise InputError(shown.sample, "its tree has changed", "Choose the node again.")
@@ -158,15 +160,15 @@ def _accept(cohort: Cohort, view: View, typed: str, text: str) -> Outcome:
 
 
 def _accept_selected(cohort: Cohort, press: Press) -> Outcome:
-    return _accept(cohort, press.view, press.argument["gate"], press.argument["nodes"])
+    return _accept(cohort, press, press.argument["gate"])
 
 
 def _name(cohort: Cohort, press: Press) -> Outcome:
-    return _accept(cohort, press.view, press.fields.get("name") or "", press.argument)
+    return _accept(cohort, press, press.fields.get("name") or "")
 
 
 def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
-    samples = cohort.samples if press.argument else [TreeView(cohort, press.view).sample]
+    samples = [press.argument] if press.argument else cohort.samples
     found = decisions.open_proposals(cohort, samples)
     if not found:
         raise CannotAnswer("No confident proposal is left. Look at the others one at a time.")
@@ -177,9 +179,9 @@ def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
 
 
 def _withdraw(cohort: Cohort, press: Press) -> Outcome:
-    shown = TreeView(cohort, press.view)
-    decisions.withdraw(cohort, shown.sample, press.argument)
-    return Outcome(f"Withdrew {shown.name(press.argument)} in {shown.sample}.")
+    sample, gate = press.argument
+    decisions.withdraw(cohort, sample, gate)
+    return Outcome(f"Withdrew {TreeView(cohort, press.view).name(gate)} in {sample}.")
 
 
 def _undo(cohort: Cohort, press: Press) -> Outcome:

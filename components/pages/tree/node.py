@@ -23,11 +23,13 @@ from ...widgets import (
     facts,
     field_id,
     go,
+    kept,
     link,
     muted,
     plain_table,
     row,
     select,
+    submitting,
     swatch,
 )
 from .view import TreeView, token
@@ -171,7 +173,7 @@ def _accepting(shown: TreeView) -> Children:
     if gate and shown.kind in ("picked", "proposed", "refined"):
         taken = gate in shown.accepted or gate in shown.cohort.counts(shown.sample)
         label = f"Replace {name} with this" if taken else f"Accept as {name}"
-        argument = {"gate": gate, "nodes": nodes}
+        argument = {"sample": shown.sample, "gate": gate, "nodes": nodes}
         buttons.append(button(label, "accept", argument=argument, key="a", primary=True))
     if shown.picked and (own := shown.labelled.get(gate)):
         leaves, picked = (tree.hierarchy.leaves_of(part) for part in (own, shown.picked))
@@ -183,7 +185,7 @@ def _accepting(shown: TreeView) -> Children:
                 go(f"{name} {verb} this", node=token(tree, tree.hierarchy.cover(joined)))
             )
     if shown.kind == "accepted":
-        buttons.append(button("Withdraw", "withdraw", argument=gate))
+        buttons.append(button("Withdraw", "withdraw", argument=[shown.sample, gate]))
     if shown.kind == "refined":
         buttons.append(go("Back to whole nodes", key="r", refine=None))
     elif (proposal := shown.proposal(gate)) and proposal.found:
@@ -192,9 +194,16 @@ def _accepting(shown: TreeView) -> Children:
         return row(*buttons)
     names = [shown.name(own) for own in dict.fromkeys([*shown.cohort.populations, *shown.accepted])]
     field = dmc.Autocomplete(
-        id=field_id("name"), data=names, label="Name it", placeholder="Any population", size="xs"
+        id=field_id("name"),
+        value="",
+        data=names,
+        label="Name it",
+        placeholder="Any population",
+        size="xs",
+        **kept(nodes),
     )
-    return row(*buttons, row(field, button("Accept", "name", argument=nodes)))
+    accept = button("Accept", "name", argument={"sample": shown.sample, "nodes": nodes})
+    return row(*buttons, submitting(field, accept))
 
 
 def _markers(shown: TreeView) -> tuple[str, str]:

@@ -75,13 +75,16 @@ class Decisions:
         )
 
     def record(self, decisions: Iterable[Decision]) -> None:
-        """Save decisions as one step. They are on the disk when this returns."""
+        """Save decisions as one step. They are on the disk when this returns.
+
+        A step that only repeats the latest one is not saved, so one Undo takes both back.
+        """
         with locked(self.folder.parent / "decisions.lock"):
             history = self.history()
             step = max((old.step for old in history), default=0) + 1
             now = datetime.now(UTC).isoformat(timespec="seconds")
             new = [_checked(replace(decision, time=now, step=step)) for decision in decisions]
-            if new:
+            if new and not _repeats(new, history):
                 self._write(history, history + new)
 
     def undo(self, *kinds: str) -> list[Decision]:
@@ -121,6 +124,14 @@ class Decisions:
         if previous:
             write_text(self.folder / "decisions.previous.json", _text(previous))
         write_text(self.path, _text(history))
+
+
+def _repeats(step: list[Decision], history: list[Decision]) -> bool:
+    latest = max((old.step for old in history if not old.undone), default=0)
+    before = [old for old in history if old.step == latest]
+    return [replace(d, time="", step=0) for d in step] == [
+        replace(d, time="", step=0) for d in before
+    ]
 
 
 def _text(history: list[Decision]) -> str:

@@ -1,0 +1,117 @@
+// Keys and presses of buttons. They do the same at any pace, however slow the server is:
+// - a button's argument names what it acts on, and a double click or a held key is one press;
+// - a key waits its turn until what it acts on has caught up with the keys before it;
+// - typing is never read as keys, even when its field is redrawn or taken away.
+window.gatescope = window.gatescope || {};
+
+(function (app) {
+  const FIELDS = "input:not([readonly], [type=checkbox]), textarea";
+  const TAKES_KEYS = `${FIELDS}, dialog, [aria-expanded=true], [role=slider], .ag-root`;
+  const SAVES = "[data-action], [data-command]:not([data-command=move])";
+  const LOOK_MS = 25;
+  const GIVE_UP_MS = 20000;
+  const TYPING_PAUSE_MS = 1500;
+  const unanswered = new Set();
+  let line = Promise.resolve();
+  let inLine = 0;
+  let typing = null;
+
+  // By name: what a `data-command` button does. It takes its own turn, with `app.inTurn`.
+  app.commands = app.commands || {};
+  app.isDrawn = (element) => element.closest("[data-tile]")?.ariaBusy !== "true";
+
+  app.hasKeysWaiting = () => inLine > 0;
+
+  // Runs `act` now if nothing is ahead of it and `isReady()`, or else as soon as that is so.
+  app.inTurn = function (isReady, act) {
+    const due = () => !unanswered.size && isReady();
+    if (!inLine && due()) return Promise.resolve(act());
+    const [page, since] = [app.view.page, Date.now()];
+    const wait = async () => {
+      // Twice in a row, since a tile's content follows its state by a moment.
+      for (let seen = 0; seen < 2; seen = due() ? seen + 1 : 0) {
+        if (app.view.page !== page || Date.now() - since > GIVE_UP_MS)
+          return app.toast("A key was not carried out, because the page was not ready for it.", true);
+        await new Promise((later) => setTimeout(later, LOOK_MS));
+      }
+      return act();
+    };
+    inLine += 1;
+    const turn = line.then(wait).finally(() => (inLine -= 1));
+    line = turn.catch(() => {});
+    return turn;
+  };
+
+  document.addEventListener("click", (event) => {
+    const button = event.target.closest("[data-action], [data-command]");
+    if (!button) return;
+    const { action, command, argument } = button.dataset;
+    if (command) return void app.commands[command](JSON.parse(argument));
+    const press = action + argument;
+    if (unanswered.has(press)) return;
+    unanswered.add(press);
+    app.press(action, JSON.parse(argument)).then(() => unanswered.delete(press));
+  });
+
+  // The second half of a double click may fall on whatever has taken the button's place.
+  let pressedButton = false;
+  document.addEventListener(
+    "click",
+    (event) => {
+      if (event.detail < 2) pressedButton = Boolean(event.target.closest(SAVES));
+      else if (pressedButton) event.stopImmediatePropagation();
+    },
+    true,
+  );
+
+  const buttonFor = (key) => [...document.querySelectorAll("[data-key]")].find((button) => button.dataset.key === key);
+  const allDrawn = () => [...document.querySelectorAll("[data-tile]:has([data-key])")].every(app.isDrawn);
+
+  function onKey(event) {
+    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+    const button = buttonFor(key);
+    if (!button && (allDrawn() || !/^[a-z]$/.test(key))) return;
+    event.preventDefault();
+    const data = button?.dataset ?? {};
+    if (event.repeat && !data.step && (inLine || button?.matches(SAVES))) return;
+    if (data.command) return button.click();
+    app.inTurn(() => data.step || allDrawn(), () => buttonFor(key)?.click());
+  }
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    const { target, key } = event;
+    if (target.closest(TAKES_KEYS)) {
+      if (key === "Escape" && !target.closest("dialog")) target.blur();
+      // After the list of suggestions has had its turn.
+      if (key === "Enter") setTimeout(() => (leaveList(target), target.closest(".submitting")?.querySelector("[data-action]").click()));
+      if (key === "Enter" || key === "Escape") typing = null;
+    } else if (typing && !typing.field.isConnected && Date.now() - typing.at < TYPING_PAUSE_MS) {
+      typing.at = Date.now();
+      event.preventDefault();
+    } else onKey(event);
+  });
+
+  // A searchable list would keep the keyboard after a choice.
+  const leaveList = (input) => input?.matches(`input[id^='{"control"']`) && input.blur();
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("[role=option]")) setTimeout(() => leaveList(document.activeElement));
+  });
+
+  // A field that is drawn anew gets the keyboard back; `widgets.kept` gives it its text back.
+  for (const type of ["focusin", "input"])
+    document.addEventListener(type, ({ target }) => {
+      typing = target.matches(FIELDS) && target.closest("[data-tile]") ? { field: target, at: Date.now() } : null;
+    });
+  document.addEventListener("focusout", ({ target }) =>
+    setTimeout(() => target.isConnected && typing?.field === target && (typing = null)),
+  );
+  document.addEventListener("pointerdown", () => (typing = typing?.field.isConnected ? typing : null));
+  new MutationObserver(() => {
+    if (!typing || typing.field.isConnected) return;
+    const { id, selectionStart, selectionEnd } = typing.field;
+    const successor = id && document.getElementById(id);
+    successor?.focus?.();
+    successor?.setSelectionRange?.(selectionStart, selectionEnd);
+  }).observe(document.documentElement, { subtree: true, childList: true });
+})(window.gatescope);
