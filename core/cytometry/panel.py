@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .channels import Channel
 from .marker_names import marker_key, stain
@@ -13,7 +13,11 @@ from .names import unique_names
 __all__ = ["Panel", "find_marker", "is_scatter", "match_panels"]
 
 _RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}-A")
-_MIN_RAW_DETECTORS = 14
+_MIN_RAW_DETECTORS = 14  # the smallest spectral cytometer has one laser with this many
+# Tubes of one study often share a backbone of half their markers, and must still be kept apart.
+_LEAST_SHARED = 0.6  # of the larger set of stains
+_MOST_EXCHANGED = 0.15  # of the larger set; one stain may always be exchanged
+_TITLE_MARKERS = 4
 
 Signature = frozenset[str]
 
@@ -77,28 +81,44 @@ def _signature(markers: Sequence[Marker]) -> Signature:
 
 
 def _group(markers: Mapping[str, Sequence[Marker]]) -> list[list[str]]:
-    """The commonest signature founds a panel, and those that are close to it join."""
-    signatures = {sample: _signature(found) for sample, found in markers.items()}
+    """Each panel starts from the commonest set of stains left, and takes those close to it."""
+    alone = {(marker.detector, marker.key) for found in markers.values() for marker in found}
+    signatures = {
+        sample: _signature([_without_addition(marker, alone) for marker in found])
+        for sample, found in markers.items()
+    }
     counts = Counter(signatures.values())
     common: dict[Signature, Signature] = {}
-    founder_of = {}
+    core_of = {}
     for signature in sorted(counts, key=lambda s: (-counts[s], -len(s), sorted(s))):
         close = (f for f in common if _is_variant(signature, f, common[f]))
-        founder = max(close, key=lambda f: len(f & signature), default=signature)
-        common[founder] = common.get(founder, signature) & signature
-        founder_of[signature] = founder
-    groups = [[s for s in markers if founder_of[signatures[s]] == founder] for founder in common]
+        core = max(close, key=lambda f: len(f & signature), default=signature)
+        common[core] = common.get(core, signature) & signature
+        core_of[signature] = core
+    groups = [[s for s in markers if core_of[signatures[s]] == core] for core in common]
     return sorted(groups, key=len, reverse=True)
 
 
-def _is_variant(signature: Signature, founder: Signature, common: Signature) -> bool:
-    """Whether this is the founder's panel with a few markers missing, added or exchanged."""
-    larger = max(len(signature), len(founder))
-    shared = len(signature & founder)
-    exchanged = min(len(signature), len(founder)) - shared
-    enough = shared >= 0.6 * larger or (not exchanged and shared == larger - 1)
+def _without_addition(marker: Marker, alone: set[tuple[str, str]]) -> Marker:
+    """``CD3`` for ``CD3-IgD``, where other samples have CD3 alone on that detector.
+
+    An antibody that is added to a detector makes another marker, but not another panel.
+    """
+    parts = re.split(r"[-/+&,]", marker.name)
+    shared = (part for part in parts if (marker.detector, marker_key(part)) in alone)
+    return replace(marker, name=next(shared, marker.name))
+
+
+def _is_variant(signature: Signature, core: Signature, common: Signature) -> bool:
+    """Whether this is the panel ``core`` with a few markers missing, added or exchanged."""
+    larger = max(len(signature), len(core))
+    shared = len(signature & core)
+    exchanged = min(len(signature), len(core)) - shared
+    enough = shared >= _LEAST_SHARED * larger or (not exchanged and shared == larger - 1)
     left = len(common & signature)
-    return enough and exchanged <= max(1, 0.15 * larger) and left >= max(1, len(founder) / 2)
+    return (
+        enough and exchanged <= max(1, _MOST_EXCHANGED * larger) and left >= max(1, len(core) / 2)
+    )
 
 
 def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list[Marker]]]) -> str:
@@ -112,7 +132,7 @@ def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list
         for key in _signature(next(iter(other.values())))
     )
     distinctive = sorted((m for m in own if m.key in shared), key=lambda marker: others[marker.key])
-    return " ".join(marker.name for marker in distinctive[:4]) or "No markers"
+    return " ".join(marker.name for marker in distinctive[:_TITLE_MARKERS]) or "No markers"
 
 
 def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, str]) -> Panel:

@@ -122,7 +122,7 @@ def test_controls_and_other_panels_are_set_aside_and_can_be_chosen(tmp_path):
     write_sample(tmp_path / "M1.fcs", draw(0)[0], ["CD14", "CD16", "CD33"])
     study = Study.open(tmp_path)
     assert study.samples == ["S1", "S2", "S3"]
-    assert "Unstained" in notes_of(study, "info") and "M1" in notes_of(study, "warning")
+    assert "Unstained" in notes_of(study, "info") and "M1" in notes_of(study, "skipped")
     assert Study.open(tmp_path, panel="M1").markers == ["CD14", "CD16", "CD33"]
     (tmp_path / "gatescope.toml").write_text('include_samples = ["unstained.fcs"]')
     assert "Unstained" in study.samples

@@ -1,16 +1,19 @@
 """Giving each of a folder's samples its gates from a workspace."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ...cytometry.channels import Channel
 from ...cytometry.compensation import from_spillover
 from ...cytometry.gates import GateSet, skipped_note
 from ...cytometry.gating import bind
+from ...cytometry.marker_names import stain
 from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError
 from ..events import EventSource
 from ..fcs import spillover
-from .model import Workspace
+from .model import Workspace, WorkspaceSample
 from .pairing import pair_samples
 
 _NAMES_SHOWN = 20
@@ -30,12 +33,15 @@ class Matching:
         What was assumed, and which samples are on one side only.
     skipped
         Gates that exist but could not be given to a sample.
+    channels
+        For each sample whose file lacks stains that the workspace names, its channels with them.
     """
 
     gates: Mapping[str, GateSet]
     groups: Mapping[str, tuple[str, ...]]
     notes: tuple[str, ...]
     skipped: tuple[str, ...]
+    channels: Mapping[str, tuple[Channel, ...]]
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -86,6 +92,23 @@ def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
     return replace(gates, notes=(*gates.notes, note))
 
 
+def _with_stains(source: EventSource, sample: WorkspaceSample) -> tuple[Channel, ...]:
+    """The file's channels, with the stains that were typed into the workspace where it has none."""
+    typed = {
+        name.replace("/", "_"): label
+        for key, name in sample.keywords.items()
+        if re.fullmatch(r"\$P\d+N", key) and stain(label := sample.keywords.get(f"{key[:-1]}S", ""))
+    }
+    channels = []
+    for channel in source.channels:
+        name = channel.name.replace("/", "_")
+        label = typed.get(name) or typed.get(f"Comp-{name}", name)
+        named = channel.label != channel.name and stain(channel.label)
+        keep = named or label.replace("/", "_") == name
+        channels.append(channel if keep else replace(channel, label=label))
+    return tuple(channels)
+
+
 def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> Matching:
     """Find the gates of each of ``sources``, which are keyed by sample name.
 
@@ -118,4 +141,6 @@ def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> M
             f"{file} does not show which of its samples {_listed(pairing.ambiguous)} may be, so "
             "they get no gates. Keep the files in the folders that they were gated in."
         )
-    return Matching(gates, groups, tuple(notes), tuple(skipped))
+    stained = {name: _with_stains(sources[name], one) for name, one in pairing.pairs.items()}
+    channels = {name: own for name, own in stained.items() if own != sources[name].channels}
+    return Matching(gates, groups, tuple(notes), tuple(skipped), channels)

@@ -12,7 +12,7 @@ from ...cytometry.panel import Panel, find_marker, match_panels
 from ...errors import InputError
 from ...formats.sheet import read_sheet
 from ..lookup import Finder, not_found, resolve
-from ..notes import Note, listing, skipped
+from ..notes import Level, Note, listing, skipped
 from ..storage.settings import Settings
 from .compensations import compensation_notes
 from .discovery import Files
@@ -94,8 +94,9 @@ def select(inventory: Inventory, settings: Settings) -> Selection:
             reason = f"another panel, {other.name}, which can be chosen with --panel or in Set-up"
             aside.update(dict.fromkeys(other.samples, reason))
     for name, reason in aside.items():
-        other_panel = name in kept
-        notes.append(Note("warning" if other_panel else "info", f"Set aside: {reason}.", (name,)))
+        # Until the user has chosen a panel, the samples of the others count as skipped.
+        level: Level = "info" if name not in kept else "warning" if settings.panel else "skipped"
+        notes.append(Note(level, f"Set aside: {reason}.", (name,)))
     notes += [Note("warning", text) for text in panel.notes]
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
     notes += compensation_notes(list(chosen.values()))

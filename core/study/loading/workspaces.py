@@ -7,6 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...errors import InputError
+from ...formats.event_table import EventTable
+from ...formats.fcs import FcsData
 from ...formats.workspace import Matching, Workspace, match_samples, read_workspace
 from ..lookup import not_found, only
 from ..notes import Level, Note, skipped
@@ -71,6 +73,11 @@ def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -
     groups = tuple(matching.groups.get(sample.name, ()))
     matrix = gate_set.compensation
     sample = replace(sample, compensation=matrix, groups=groups, workspace_matrix=bool(matrix))
+    if sample.name in matching.channels and isinstance(sample.source, FcsData | EventTable):
+        source = replace(sample.source, channels=matching.channels[sample.name])
+        sample = replace(sample, source=source)
+        text = f"Markers that the file does not name are named as in {origin}."
+        notes.append(Note("info", text, (sample.name,)))
     if not gate_set.gates:
         notes.extend(Note("skipped", text, (sample.name,)) for text in gate_set.skipped)
         return sample
