@@ -73,7 +73,7 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 def test_kernels_on_a_processor_without_wide_vectors(tmp_path):
     script = """
 import numpy as np
-from gatescope.core.embedding import features, lanes, sweep
+from gatescope.core.embedding import features, simd, sweep
 from support.embedding import *
 events, strata = clusters([900, 7], 6)
 directions, sigmas = features.draw_directions(6, 90), sweep.bandwidth_grid(1)
