@@ -14,6 +14,8 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     """What reading, gating and choosing the populations have to report, the gravest first."""
     shown = cohort.with_accepted
     notes = [*shown.reading_notes(), *cohort.partition.notes, *count_notes(cohort)]
+    if warning := cohort.snapshot.store.warning:
+        notes.append(Note("warning", warning))
     if cohort.simulated:
         notes.append(Note("info", "These data are simulated. They come from no patient."))
     return merged(notes)

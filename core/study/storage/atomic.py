@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +13,8 @@ from filelock import FileLock, Timeout
 from ...errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
+# A lock is held for one small write, so after this long its holder is stuck.
+_LOCK_SECONDS = 30
 
 
 def cannot_write(path: Path, error: OSError) -> InputError:
@@ -43,7 +45,7 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     except OSError as error:
         raise cannot_write(path, error) from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 
@@ -56,7 +58,7 @@ def write_text(path: Path, text: str, *, durable: bool = True) -> None:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold the lock file ``path`` against other threads and processes."""
-    lock = FileLock(path, timeout=30)
+    lock = FileLock(path, timeout=_LOCK_SECONDS)
     try:
         lock.acquire()
     except Timeout as error:

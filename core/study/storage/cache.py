@@ -1,11 +1,13 @@
 """Results on disk, keyed by everything that they depend on. Any of them can be deleted."""
 
 import hashlib
+import io
 import json
 import shutil
 import time
 import zipfile
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,10 @@ Result = dict[str, Any]
 """Names mapped to arrays, data frames, or values that JSON can hold."""
 
 _META = "_meta"
+# No job takes an hour over writing one result.
+_ABANDONED_NS = 3600e9
+# Another version's results stay a week, since two installations may share a store.
+_OTHER_VERSION_NS = 7 * 86400e9
 
 
 def digest(*parts: object) -> str:
@@ -61,7 +67,7 @@ class Entry:
     path: Path
 
     def exists(self) -> bool:
-        return self.path.exists()
+        return file_state(self.path)[0] >= 0
 
     def save(self, result: Mapping[str, Any]) -> None:
         arrays: dict[str, Any] = {}
@@ -81,22 +87,29 @@ class Entry:
     def load(self, arrays: Iterable[str] | None = None) -> Result | None:
         """The result, with all its arrays or those named; ``None`` if missing or damaged."""
         try:
-            with self.path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-                meta = json.loads(archive[_META].tobytes())
-                if set(archive.files) != {_META, *meta["arrays"]}:
-                    raise ValueError("an array is missing")
-                names = set(archive.files) - {_META} if arrays is None else arrays
-                result = {name: archive[name] for name in names if name in archive}
+            with zipfile.ZipFile(self.path) as archive:
+                meta = json.loads(_read_array(archive, _META).tobytes())
+                names = meta["arrays"] if arrays is None else set(arrays) & set(meta["arrays"])
+                result = {name: _read_array(archive, name) for name in names}
             frames = {name: _decode_frame(frame) for name, frame in meta["frames"].items()}
             return {**result, **meta["values"], **frames}
         except FileNotFoundError:
             return None
         except _DAMAGE:
-            self.path.unlink(missing_ok=True)
+            with suppress(OSError):
+                self.path.unlink()
             return None
 
 
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type != zipfile.ZIP_STORED:
+        raise ValueError("results are never compressed")
+    # Reading the whole member checks its checksum, before numpy believes a byte of its header.
+    return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
 
 
 @dataclass(frozen=True)
@@ -111,11 +124,12 @@ class Cache:
     def sweep(self) -> None:
         """Remove what killed jobs left half written, and the old results of other versions."""
         for path in self.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
-            if time.time_ns() - file_state(path)[1] > 3600e9:
-                path.unlink(missing_ok=True)
+            if time.time_ns() - file_state(path)[1] > _ABANDONED_NS:
+                with suppress(OSError):
+                    path.unlink()
         for other in set(self.folder.glob("*")) - {self.folder / code_version()}:
             written = max((file_state(kind)[1] for kind in other.glob("*")), default=0)
-            if time.time_ns() - written > 7 * 86400e9:
+            if time.time_ns() - written > _OTHER_VERSION_NS:
                 shutil.rmtree(other, ignore_errors=True)
 
 

@@ -1,7 +1,10 @@
 """Where a study's results and decisions are kept."""
 
+import errno
 import json
 import os
+import platform
+import secrets
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +12,7 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from ...errors import InputError
-from .atomic import cannot_write, write_text
+from .atomic import PARTIAL_SUFFIX, cannot_write, write_text
 from .cache import Cache, digest
 from .decisions import Decisions
 
@@ -21,10 +24,14 @@ SETTINGS_NAME = "gatescope.toml"
 
 @dataclass(frozen=True)
 class Store:
-    """A study's store. ``settings_files`` are read in order, and the last one is written."""
+    """A study's store. ``settings_files`` are read in order, and the last one is written.
+
+    ``warning`` says why this is not the store in the study's folder, where there is one.
+    """
 
     folder: Path
     settings_files: tuple[Path, ...]
+    warning: str = ""
 
     @property
     def cache(self) -> Cache:
@@ -39,7 +46,8 @@ def open_store(study: Path, chosen: Path | None = None) -> Store:
     """The store of the folder ``study``, created if need be. A newer one is refused untouched."""
     inside = study / STORE_NAME
     settings: tuple[Path, ...] = (study / SETTINGS_NAME,)
-    if chosen is None and is_writable(study):
+    closed = chosen is None and _is_closed(inside)
+    if chosen is None and not closed and is_writable(study):
         folder = inside
     else:
         folder = (chosen or user_folder() / "stores" / f"{study.name}-{digest(study)}").resolve()
@@ -52,7 +60,7 @@ def open_store(study: Path, chosen: Path | None = None) -> Store:
         except OSError as error:
             raise cannot_write(folder, error) from error
         write_text(folder / STORE_MARK, json.dumps({"format": FORMAT}) + "\n")
-    return Store(folder, settings)
+    return Store(folder, settings, _closed_warning(inside, folder) if closed else "")
 
 
 def user_folder() -> Path:
@@ -61,8 +69,44 @@ def user_folder() -> Path:
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether we may write there. A folder marked read-only counts as such for root too."""
-    return os.access(folder, os.W_OK) and bool(folder.stat().st_mode & 0o222)
+    """Whether we may write there. A folder marked read-only counts as such for root too.
+
+    Only trying tells: `os.access` knows nothing of Windows' access lists or of a share's rights.
+    """
+    probe = folder / f".{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
+    try:
+        # On Windows the mark means nothing for a folder, and Documents has it.
+        if platform.system() != "Windows" and not folder.stat().st_mode & 0o222:
+            return False
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError as error:
+        # A full disk is no reason to leave the study's decisions behind for another store.
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return True
+
+
+def _is_closed(store: Path) -> bool:
+    """Whether there is a store here that we cannot work in, as when another user made it."""
+    try:
+        parts = [store, *(path for path in store.iterdir() if path.is_dir())]
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:
+        return True
+    return not all(map(is_writable, parts))
+
+
+def _closed_warning(inside: Path, own: Path) -> str:
+    lacking = (
+        "Decisions made there since you first opened the study are not used"
+        if _has_mark(inside)
+        else "Its edited gates, verdicts and other decisions are not used"
+    )
+    return (
+        f"{inside} is another user's, or read-only. {lacking}, and yours are kept in {own}. "
+        "To work together, have its owner let you write to it and to all that it holds."
+    )
 
 
 def _has_mark(folder: Path) -> bool:
@@ -70,9 +114,8 @@ def _has_mark(folder: Path) -> bool:
     try:
         found = int(json.loads(mark.read_bytes())["format"])
     except (OSError, ValueError, KeyError, TypeError):
-        return (
-            False  # Decisions and settings carry their own versions, so a lost mark is rewritten.
-        )
+        # Decisions and settings carry their own versions, so a lost mark is rewritten.
+        return False
     if found > FORMAT:
         raise InputError(
             mark,
