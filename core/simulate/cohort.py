@@ -18,7 +18,10 @@ from .recipe import Misplacement, Recipe, load_recipe
 
 SIMULATED_KEYWORD = "GATESCOPE_SIMULATED"
 
+# Events drawn from one seed. Changing it changes every simulated cohort.
 _CHUNK = 2**17
+# The share of the study that has passed when the reagent changes.
+_REAGENT_CHANGE = 2 / 3
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 
 
@@ -107,6 +110,8 @@ def simulate_cohort(
         The number of gated patients. Three ungated ones are added.
     events
         The number of events in each sample; by default the recipe's.
+    seed
+        The same seed gives the same cohort.
     faults
         Whether to plant the reagent change and the misplaced gates. Nothing else depends on it.
         Fewer than three patients get only as many planted findings as there are patients.
@@ -137,7 +142,7 @@ def simulate_cohort(
             events=events,
             gated=at < samples,
             misplacement=misplaced.get(at) if faults else None,
-            reagent_changed=faults and bool(places[at] > 2 / 3),
+            reagent_changed=faults and bool(places[at] > _REAGENT_CHANGE),
             excess=at == excess,
             seed=(seed, 1 + at),
         )

@@ -8,9 +8,20 @@ from ..arrays import Floats, Ints
 from ..formats.events import Channel
 from .recipe import DOUBLETS, SCATTER, Recipe
 
+# Scatter varies between samples this much, relative to the stains.
 _SCATTER_VARIATION = 0.25
+# The share of each channel's spread that comes from a cell's size, as a correlation.
 _SIZE_CORRELATION = 0.45
-_HEIGHT_PER_AREA = 0.85
+# A single cell's pulse: its height over its area, and the relative noise on that.
+_HEIGHT_PER_AREA, _HEIGHT_NOISE = 0.85, 0.03
+# A doublet's pulse is at most this much higher than that of its larger cell.
+_DOUBLET_HEIGHT = 1.12
+# Most cells get the least spread, and a few up to twice that, which makes heavy tails.
+_LEAST_SPREAD, _TAIL_POWER = 0.92, 12
+# The median of the cube root of a uniform number.
+_MEDIAN_MATURITY = 0.794
+# In standard deviations, so that no patient stands out who is not meant to.
+_LARGEST_DEVIATION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +49,24 @@ def channels(recipe: Recipe, n_events: int) -> tuple[Channel, ...]:
     )
 
 
+def deviations(rng: np.random.Generator, shape: int | tuple[int, ...]) -> Floats:
+    """Standard normal numbers, clipped."""
+    return np.clip(rng.standard_normal(shape), -_LARGEST_DEVIATION, _LARGEST_DEVIATION)
+
+
 def draw_marrow(
     recipe: Recipe, rng: np.random.Generator, *, malignant_share: float, reagent_changed: bool
 ) -> Marrow:
     """A patient, who differs from the recipe as patients do."""
     cells, variation = recipe.cells, recipe.variation
 
-    def deviations(shape: int | tuple[int, ...]) -> Floats:
-        # Bounded, so that no patient stands out who is not meant to.
-        return np.clip(rng.standard_normal(shape), -2, 2)
-
-    shares = cells.shares * 10 ** (variation.abundance * deviations(len(cells.shares)))
+    shares = cells.shares * 10 ** (variation.abundance * deviations(rng, len(cells.shares)))
     shares *= (1 - malignant_share) / shares.sum()
     shares[cells.malignant] = malignant_share
     scale = np.array([_SCATTER_VARIATION] * len(SCATTER) + [1.0] * len(recipe.markers))
-    staining = variation.staining * scale * deviations(len(scale))
-    own = variation.phenotype * np.outer(cells.individuality, scale) * deviations(cells.level.shape)
+    staining = variation.staining * scale * deviations(rng, len(scale))
+    own = variation.phenotype * np.outer(cells.individuality, scale)
+    own *= deviations(rng, cells.level.shape)
     level = cells.level + staining + own
     if reagent_changed:
         changed = len(SCATTER) + recipe.markers.index(recipe.changed_marker)
@@ -64,7 +77,20 @@ def draw_marrow(
 def acquire(
     recipe: Recipe, marrow: Marrow, rng: np.random.Generator, start: int, count: int
 ) -> tuple[Floats, Ints]:
-    """Raw events from the ``start``-th on, and the position of each in ``recipe.populations``."""
+    """What the cytometer reads from a marrow.
+
+    Parameters
+    ----------
+    start, count
+        The number of the first event, which sets the clock, and how many to draw.
+
+    Returns
+    -------
+    events
+        ``count`` × `channels`, raw and with their spillover.
+    truth
+        Each event's position in ``recipe.populations``.
+    """
     instrument = recipe.instrument
     kinds, light = _cells(recipe, marrow, rng, count)
     truth = np.array([*map(recipe.populations.index, recipe.cells.populations)], np.int8)[kinds]
@@ -74,7 +100,8 @@ def acquire(
     partners = _cells(recipe, marrow, rng, len(pairs), whole=True)[1]
     light[pairs] = _cells(recipe, marrow, rng, len(pairs), whole=True)[1]
     height = light[:, 0].copy()
-    height[pairs] = np.maximum(height[pairs], partners[:, 0]) * rng.uniform(1, 1.12, len(pairs))
+    higher = rng.uniform(1, _DOUBLET_HEIGHT, len(pairs))
+    height[pairs] = np.maximum(height[pairs], partners[:, 0]) * higher
     light[pairs] += partners
     truth[pairs] = recipe.populations.index(DOUBLETS)
 
@@ -83,7 +110,8 @@ def acquire(
     noise = np.sqrt(instrument.noise**2 + instrument.photon_noise**2 * signal)
     events = np.empty((count, signal.shape[1] + 4), np.float32)
     events[:, 0], events[:, 2] = light[:, 0], light[:, 1]
-    events[:, 1] = height * _HEIGHT_PER_AREA * (1 + 0.03 * rng.standard_normal(count, np.float32))
+    jitter = 1 + _HEIGHT_NOISE * rng.standard_normal(count, np.float32)
+    events[:, 1] = height * _HEIGHT_PER_AREA * jitter
     events[:, 3:-1] = signal + noise * rng.standard_normal(signal.shape, np.float32)
     np.minimum(events, instrument.top - 1, out=events)
     events[:, -1] = (start + np.arange(count) + rng.random(count)) / instrument.events_per_second
@@ -102,9 +130,10 @@ def _cells(
     decades *= (1 - _SIZE_CORRELATION**2) ** 0.5
     decades += _SIZE_CORRELATION * rng.standard_normal((count, 1), np.float32)
     # Real populations have heavier tails than a log-normal.
-    decades *= 0.92 + rng.random((count, 1), np.float32) ** 12
+    decades *= _LEAST_SPREAD + rng.random((count, 1), np.float32) ** _TAIL_POWER
     decades *= cells.spread.astype(np.float32).take(kinds, axis=0)
-    immaturity = 0.794 - np.cbrt(rng.random((count, 1), np.float32))  # Beta(1, 3), less its median.
+    # Beta(1, 3), less its median.
+    immaturity = _MEDIAN_MATURITY - np.cbrt(rng.random((count, 1), np.float32))
     decades += immaturity * cells.maturation.astype(np.float32).take(kinds, axis=0)
     decades += marrow.level.astype(np.float32).take(kinds, axis=0)
     return kinds, np.exp(decades * np.float32(np.log(10)))

@@ -18,6 +18,8 @@ DOUBLETS = "Doublets"
 
 @dataclass(frozen=True)
 class Instrument:
+    """The cytometer's range, rate and noise, in its own units."""
+
     top: float
     events_per_second: float
     noise: float
@@ -36,7 +38,7 @@ class Variation:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class CellTypes:
     """The kinds of cell, one a row. Columns are `SCATTER` and then the markers, in decades."""
 
     populations: tuple[str, ...]
@@ -82,7 +84,7 @@ class Recipe:
     variation: Variation
     diagnosis_weights: Mapping[str, float]
     malignant_shares: Mapping[str, tuple[float, float]]
-    cells: Cells
+    cells: CellTypes
     doublet_share: float
     gates: tuple[Drawing, ...]
     changed_marker: str
@@ -138,9 +140,9 @@ def _drawing(path: tuple[str, ...], entry: Mapping[str, Any]) -> Drawing:
 
 def _cells(
     kinds: list[dict[str, Any]], channels: tuple[str, ...], background: list[float]
-) -> Cells:
+) -> CellTypes:
     table = np.array([[kind.get(name, background) for name in channels] for kind in kinds], float)
-    return Cells(
+    return CellTypes(
         populations=tuple(kind["population"] for kind in kinds),
         shares=np.array([kind.get("share", 0.0) for kind in kinds]),
         malignant=next(at for at, kind in enumerate(kinds) if kind.get("malignant")),
