@@ -43,7 +43,7 @@ _STUDY_OPTIONS = [
     click.option("--sigma", type=float, help="The bandwidth; by default the criterion's."),
     click.option("--features", type=int, help="The length of an embedding (1000)."),
     click.option("--seed", type=int, help="The seed of the random features (0)."),
-    click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"),
+    click.option("--device", type=click.Choice(["auto", "cpu", "cuda", "mps"]), default="auto"),
     click.option("--scheduler", metavar="ADDRESS", help="A dask scheduler to run the work on."),
     click.option("--strict", is_flag=True, help="Refuse if any sample or gate is skipped."),
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,31 +10,22 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..threads import thread_count
-from .binning import bands, robust_centre
-from .features import draw_directions, feature_map, translate
-from .gpus import missing_software, visible_gpu
+from .binning import DIRECT_PASSES, bands, robust_centre
+from .engine import Engine, check_energy, check_gaussian, check_nearest, check_sums, check_sweep
+from .exact_kernel import blocked_sums
+from .features import draw_directions, translate
+from .gpus import wanted_gpu
 from .strata import Strata
 
 Result = TypeVar("Result")
+Check = Callable[[Engine, int], None]
 
-DEVICES = ("auto", "cpu", "cuda")
+# Bounds the copy that centring makes: 340 MB with 40 markers.
 _EVENTS_PER_CHUNK = 2**21
 # In radians. Beyond it, float32 phases are off by more than a hundredth.
 _LARGEST_PHASE = 1e5
-
-
-class Engine(Protocol):
-    """One way to do the work on events."""
-
-    name: str
-    description: str
-    on_gpu: bool
-
-    def sums(self, strata: Strata, directions: Floats, sigmas: Floats) -> Floats:
-        """Σφ of each stratum at each bandwidth: strata × sigmas × D."""
-
-    def nearest(self, events: Floats, landmarks: Floats) -> Ints:
-        """The index of each event's nearest landmark."""
+# Of a driver's error message, as much as fits in a note.
+_REASON_CHARACTERS = 200
 
 
 class CpuEngine:
@@ -57,6 +48,11 @@ class CpuEngine:
 
         return pairwise_distances_argmin(events, landmarks.astype(events.dtype))
 
+    def kernel_sums(
+        self, events: Floats, others: Floats, weights: Floats, sigma: float | None
+    ) -> Floats:
+        return blocked_sums(events, others, weights, sigma)
+
 
 class Backend:
     """Engines in order of preference. One that fails gives way to the next, and leaves a note.
@@ -67,7 +63,7 @@ class Backend:
 
     def __init__(self, engines: Sequence[Engine], notes: Sequence[str] = ()) -> None:
         self._engines = list(engines)
-        self._checked: set[tuple[str, int]] = set()
+        self._checked: set[tuple[str, Check, int]] = set()
         self.notes = tuple(notes)
 
     @property
@@ -98,7 +94,6 @@ class Backend:
             )
 
         def work(engine: Engine) -> Floats:
-            self._check(engine, directions.shape[1])
             groups = list(bands(sigmas))
             if len(groups) == 1:
                 return engine.sums(strata, directions, sigmas)
@@ -107,71 +102,78 @@ class Backend:
                 sums[:, group] = engine.sums(strata, directions, sigmas[group])
             return sums
 
-        sums = self.attempt(work)
+        check = check_sweep if len(sigmas) > DIRECT_PASSES else check_sums
+        sums = self._attempt(work, check, directions.shape[1])
         if not np.isfinite(sums.sum()):
             raise InputError(
                 "events", "some values are NaN, infinite or too large", "Leave those events out."
             )
         return sums
 
-    def attempt(self, work: Callable[[Engine], Result]) -> Result:
-        """``work`` on the first engine that can do it."""
+    def nearest(self, events: Floats, landmarks: Floats) -> Ints:
+        """The index of each event's nearest landmark."""
+        return self._attempt(
+            lambda engine: engine.nearest(events, landmarks), check_nearest, events.shape[1]
+        )
+
+    def kernel_sums(
+        self, events: Floats, others: Floats, weights: Floats, sigma: float | None
+    ) -> Floats:
+        """For each event, Σ weight × k(event, other): a Gaussian, or −‖x − y‖ without a σ."""
+        return self._attempt(
+            lambda engine: engine.kernel_sums(events, others, weights, sigma),
+            check_energy if sigma is None else check_gaussian,
+            events.shape[1],
+        )
+
+    def _attempt(self, work: Callable[[Engine], Result], check: Check, markers: int) -> Result:
+        """``work`` on the first engine that passes ``check`` and can do it; else on the last."""
         while len(self._engines) > 1:
             engine, *rest = self._engines
             try:
+                if (engine.name, check, markers) not in self._checked:
+                    check(engine, markers)
+                    self._checked.add((engine.name, check, markers))
                 return work(engine)
             except Exception as error:  # Drivers and compilers fail in every way there is.
                 self._engines = rest
                 self.notes += (_failure(engine.description, error, rest[0].description),)
         return work(self._engines[0])
 
-    def _check(self, engine: Engine, markers: int) -> None:
-        """Before an engine that can be replaced is trusted, it must match the definition."""
-        if len(self._engines) == 1 or (engine.name, markers) in self._checked:
-            return
-        events = np.random.default_rng(0).random((512, markers), dtype=np.float32)
-        directions, sigma = draw_directions(markers, 256), 0.25
-        strata = Strata.of(events, np.arange(len(events)) // 64, 8)
-        found = engine.sums(strata, directions, np.array([sigma]))[:, 0] / 64
-        right = feature_map(events, directions, sigma).reshape(8, 64, -1).mean(axis=1)
-        error = np.abs(found - right).max()
-        if not error < 1e-5:
-            raise ArithmeticError(f"its answer to a test problem was off by {error:.1g}")
-        self._checked.add((engine.name, markers))
-
 
 def choose_backend(device: str = "auto") -> Backend:
-    """The back end for ``auto`` (a GPU if there is one), ``cpu`` or ``cuda``."""
-    gpu, cpu = _wanted_gpu(device), CpuEngine()
+    """The back end for ``auto`` (a GPU if there is one), ``cpu``, ``cuda`` or ``mps``."""
+    gpu, cpu = wanted_gpu(device), CpuEngine()
     if gpu is None:
         return Backend([cpu])
-    if remedy := missing_software():
-        return Backend([cpu], [f"This computer has a GPU ({gpu}) that is not in use. {remedy}"])
+    if gpu.remedy:
+        note = f"This computer has a GPU ({gpu.name}) that is not in use. {gpu.remedy}"
+        return Backend([cpu], [note])
     try:
-        return Backend([*torch_engines("cuda"), cpu])
+        return Backend([*torch_engines(gpu.kind), cpu])
     except Exception as error:  # A broken installation fails in every way there is.
-        return Backend([cpu], [_failure(f"The GPU ({gpu})", error, cpu.description)])
+        return Backend([cpu], [_failure(f"The GPU ({gpu.name})", error, cpu.description)])
 
 
 def torch_engines(device: str) -> list[Engine]:
-    """KeOps, if it is installed, and then plain torch, on the torch device of this name."""
+    """KeOps, where it is installed and knows the torch device of this name; then plain torch."""
     from .keops_engine import KeOpsEngine
     from .torch_device import Device
     from .torch_engine import TorchEngine
 
     shared = Device(device)
-    kinds = [KeOpsEngine, TorchEngine] if find_spec("pykeops") else [TorchEngine]
-    return [kind(shared) for kind in kinds]
+    with_keops = device != "mps" and find_spec("pykeops")
+    return [kind(shared) for kind in ([KeOpsEngine, TorchEngine] if with_keops else [TorchEngine])]
 
 
 def describe_device(device: str = "auto") -> str:
     """What `choose_backend` will try first, in a few words, without loading any GPU library."""
-    gpu, cpu = _wanted_gpu(device), CpuEngine().description
+    gpu, cpu = wanted_gpu(device), CpuEngine().description
     if gpu is None:
         return cpu
-    if remedy := missing_software():
-        return f"{cpu}. The GPU ({gpu}) is not in use. {remedy}"
-    return f"GPU ({gpu})"
+    if gpu.remedy:
+        return f"{cpu}. The GPU ({gpu.name}) is not in use. {gpu.remedy}"
+    return f"GPU ({gpu.name})"
 
 
 def stratum_sums(
@@ -182,9 +184,25 @@ def stratum_sums(
     sigma: float,
     backend: Backend | None = None,
 ) -> Floats:
-    """Σφ over each stratum's events (n_strata × D, float64), on the CPU unless a back end is given.
+    """The sum of the features φ over each stratum's events.
 
-    Events of stratum −1 are skipped. Phases are float32, so events must be scaled to about 0 to 1.
+    Parameters
+    ----------
+    events
+        Events × markers, scaled to about 0 to 1, since phases are float32.
+    strata
+        Each event's stratum, below ``n_strata``. Events of stratum −1 are skipped.
+    directions
+        D/2 × markers, from `draw_directions`.
+    sigma
+        The bandwidth σ.
+    backend
+        By default the CPU.
+
+    Returns
+    -------
+    ndarray
+        ``n_strata`` × D, in float64.
     """
     grouped = Strata.of(events, strata, n_strata)
     return (backend or choose_backend("cpu")).sums(grouped, directions, np.array([sigma]))[:, 0]
@@ -208,7 +226,16 @@ def embed(
     seed
         Only embeddings with the same seed, bandwidth and features can be compared.
     device
-        ``auto``, ``cpu`` or ``cuda``.
+        ``auto``, ``cpu``, ``cuda``, or ``mps`` for Apple's GPU.
+
+    Returns
+    -------
+    ndarray
+        D values: the mean cosines, then the mean sines.
+
+    References
+    ----------
+    Dussap, *A unified framework for label shift quantification* (thesis, 2024), section 3.4.1.
     """
     table = np.asarray(events)
     if table.ndim != 2 or not table.size or table.dtype.kind not in "fiu":
@@ -230,22 +257,6 @@ def embed(
     return translate(total / len(table), centre, directions, sigma)
 
 
-def _wanted_gpu(device: str) -> str | None:
-    if device not in DEVICES:
-        raise InputError("--device", f"{device!r} is not a device", "Use auto, cpu or cuda.")
-    gpu = None if device == "cpu" else visible_gpu()
-    if device == "cuda" and gpu is None:
-        raise InputError(
-            "--device cuda",
-            "no NVIDIA GPU is visible",
-            "Check that nvidia-smi lists one and CUDA_VISIBLE_DEVICES allows it, "
-            "or use --device cpu.",
-        )
-    if device == "cuda" and (remedy := missing_software()):
-        raise InputError("--device cuda", f"using the GPU ({gpu}) needs torch with CUDA", remedy)
-    return gpu
-
-
 def _failure(what: str, error: Exception, instead: str) -> str:
-    reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
-    return f"{what} failed: {reason}. Used instead: {instead}."
+    reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:_REASON_CHARACTERS]
+    return f"{what} failed: {reason.rstrip('.')}. Used instead: {instead}."

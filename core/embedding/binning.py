@@ -11,10 +11,14 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from .strata import MEDIAN_EVENTS
 
 # Bins on each side of the centre. Events that could fall further out are embedded directly.
 REACH = 4096
+# Keeps the error, (bin/σ)²/12, below 0.34%.
 _BINS_PER_SIGMA = 5
+# Bins left free at each end, for rounding and for an event's second bin.
+_MARGIN = 8
 # Positions are fixed-point numbers, and a bin is one int64, so that an event costs one exact
 # addition: the high bits count events, and the low bits add up how far past the edge they lie.
 FRACTION_BITS, COUNT_BIT = 12, 30
@@ -33,7 +37,7 @@ def bin_width(sigmas: Floats) -> float:
 
 def safe_radius(directions: Floats) -> float:
     """The distance from the centre, in bins, within which every projection lands in a bin."""
-    return (REACH - 8) / float(np.linalg.norm(directions, axis=1).max())
+    return (REACH - _MARGIN) / float(np.linalg.norm(directions, axis=1).max())
 
 
 def bands(sigmas: Floats) -> Iterator[Ints]:
@@ -54,7 +58,7 @@ def fourier_table(sigmas: tuple[float, ...]) -> Floats:
 
 def robust_centre(events: Floats) -> Floats:
     """A point amid the events that far outliers do not move: the median of a few dozen."""
-    few = np.sort(events[:: 1 + len(events) // 48], axis=0)
+    few = np.sort(events[:: 1 + len(events) // MEDIAN_EVENTS], axis=0)
     return few[len(few) // 2]
 
 

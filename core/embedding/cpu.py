@@ -13,6 +13,7 @@ from .strata import Strata
 
 # Pieces do not depend on the number of threads, and so neither does any rounding.
 _EVENTS_PER_JOB = 2**15
+# For fewer events, direct passes at every bandwidth cost less than transforming the bins.
 _FEWEST_TO_BIN = 24
 
 

@@ -31,6 +31,15 @@ def lambda_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats
         V: ... × populations × D. A matrix that holds NaN gives NaN.
     counts
         Events in each population. If given, the noise of small ones is taken off G's diagonal.
+
+    Returns
+    -------
+    ndarray
+        One value for each matrix: the leading shape of ``embeddings``.
+
+    References
+    ----------
+    Dussap, *A unified framework for label shift quantification* (thesis, 2024), Theorem 3.1.
     """
     if embeddings.shape[-2] < 1:
         raise CannotAnswer("There are no populations to choose a bandwidth for. Add gates.")
@@ -38,7 +47,26 @@ def lambda_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats
 
 
 def delta_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats:
-    """Δ_min, the least uᵀGu over unit vectors u that sum to 0; arguments as in `lambda_min`."""
+    """Δ_min, the least uᵀGu over unit vectors u that sum to 0.
+
+    The larger it is, the more two different mixtures of the populations differ.
+
+    Parameters
+    ----------
+    embeddings
+        V: ... × populations × D, with two populations or more. G = VVᵀ.
+    counts
+        Events in each population. If given, the noise of small ones is taken off G's diagonal.
+
+    Returns
+    -------
+    ndarray
+        One value for each matrix: the leading shape of ``embeddings``.
+
+    References
+    ----------
+    Dussap, *A unified framework for label shift quantification* (thesis, 2024), Theorem 3.2.
+    """
     populations = embeddings.shape[-2]
     if populations < 2:
         raise CannotAnswer(
@@ -55,8 +83,14 @@ def choose_sigma(
 ) -> Choice:
     """The median of the samples' own best bandwidths; the pooled best if no sample has a curve.
 
-    Large gates and differences between samples dominate the pool, so it comes second. ``sigmas``
-    ascend. Curves that are NaN or zero throughout have no vote.
+    Large gates and differences between samples dominate the pool, so it comes second.
+
+    Parameters
+    ----------
+    sigmas
+        The grid, ascending.
+    per_sample_curves, pooled_curve
+        Δ_min at each of ``sigmas``. Curves that are NaN or zero throughout are left out.
     """
     grid = np.asarray(sigmas, dtype=np.float64)
     peaks = _peaks(per_sample_curves) or _peaks([] if pooled_curve is None else [pooled_curve])

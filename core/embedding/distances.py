@@ -16,6 +16,15 @@ def gate_distances(means: Floats, counts: ArrayLike) -> Floats:
         Gates × D. The correction supposes that no two of the gates share events.
     counts
         Events in each gate. An empty gate's row and column are NaN.
+
+    Returns
+    -------
+    ndarray
+        Gates × gates, symmetric, from 0 to about √2.
+
+    References
+    ----------
+    Dussap, *A unified framework for label shift quantification* (thesis, 2024), section 3.4.1.
     """
     rows = np.asarray(means, dtype=np.float64)
     norm2 = unbiased_norm2(rows, counts)

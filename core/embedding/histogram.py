@@ -1,6 +1,6 @@
 """The CPU kernel of the one-pass sweep: histograms of the projections, and their transform.
 
-One panel of directions is binned at a time, about the events' own centre, so that the bins in use
+One vector of directions is binned at a time, about the events' own centre, so that the bins in use
 stay in the first-level cache and a small, tight stratum has few of them to transform.
 """
 
@@ -24,6 +24,7 @@ from .binning import (
 from .kernel import ROWS, PackedDirections, add_direct, add_sincos, aligned_zeros, gather, project
 from .simd import LANES, add_to, fma, load, load_one, rint, splat, store
 
+# Events whose bin numbers are computed together, in vectors, before they are counted one by one.
 _BATCH = 16
 
 
@@ -69,7 +70,7 @@ class Histograms:
 
 @njit(nogil=True)
 def _fill(block: Floats, count: int, packed: Floats, at: int, batch: Ints, bins: Ints) -> int:
-    """Bin one panel's projections; returns how many bins on each side of the centre are in use."""
+    """Bin one block's projections; returns how many bins on each side of the centre are in use."""
     markers = block.shape[1]
     furthest = np.int32(0)
     for first in range(0, count, _BATCH):

@@ -13,7 +13,9 @@ from numba import njit
 from ..arrays import Floats, Ints
 from .simd import LANES, add_to, fma, load, load_one, rint, splat
 
+# Events projected at a time: enough independent sums to hide the latency of a multiply-add.
 ROWS = 4
+_CACHE_LINE = 64
 # Events whose sum float32 holds well, and which stay in the first-level cache with 40 markers.
 _BLOCK = 128
 
@@ -41,8 +43,8 @@ class PackedDirections:
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + 64, dtype=np.uint8)
-    start = -memory.ctypes.data % 64
+    memory = np.zeros(size + _CACHE_LINE, dtype=np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
@@ -65,11 +67,11 @@ def add_direct(
 
 
 @njit(nogil=True, forceinline=True)
-def project(rows: Floats, at: int, stride: int, depth: int, panel: Floats, start: int) -> Any:
-    """Four rows, ``stride`` apart from flat index ``at``, times a panel of depth × LANES."""
+def project(rows: Floats, at: int, stride: int, depth: int, matrix: Floats, start: int) -> Any:
+    """Four rows, ``stride`` apart from flat index ``at``, times a matrix of depth × LANES."""
     a = b = c = d = splat(0.0)
     for k in range(depth):
-        column = load(panel, start + k * LANES)
+        column = load(matrix, start + k * LANES)
         a = fma(load_one(rows, at + k), column, a)
         b = fma(load_one(rows, at + stride + k), column, b)
         c = fma(load_one(rows, at + 2 * stride + k), column, c)

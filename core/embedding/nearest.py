@@ -13,4 +13,4 @@ def nearest(events: Floats, landmarks: Floats, backend: Backend) -> Ints:
     """
     if not len(events):
         return np.zeros(0, dtype=np.int64)
-    return backend.attempt(lambda engine: engine.nearest(events, landmarks))
+    return backend.nearest(events, landmarks)

@@ -11,6 +11,7 @@ from .strata import Strata
 
 # The bandwidth of the thesis, which the lattice holds.
 _ANCHOR = 0.25
+# Steps of 12%, which is finer than the criterion's peak is sharp.
 _STEPS_PER_OCTAVE = 6
 # Steps below and above the typical distance: from a sixteenth of it to two and a half times.
 _BELOW, _ABOVE = 24, 8
@@ -36,11 +37,22 @@ def sweep_sums(
     sigmas: ArrayLike,
     backend: Backend | None = None,
 ) -> Floats:
-    """Σφ over each stratum's events at each bandwidth (n_strata × sigmas × D, float64).
+    """Σφ over each stratum's events at each bandwidth.
 
     Large strata go through histograms, whose relative error is below 0.4% at the smallest bandwidth
     and falls with the square of the bandwidth. Small strata and far outliers are embedded directly.
-    Otherwise as `stratum_sums`.
+
+    Parameters
+    ----------
+    events, strata, n_strata, directions, backend
+        As in `stratum_sums`.
+    sigmas
+        The bandwidths, such as those of `bandwidth_grid`.
+
+    Returns
+    -------
+    ndarray
+        ``n_strata`` × sigmas × D, in float64.
     """
     grouped = Strata.of(events, strata, n_strata)
     grid = np.asarray(sigmas, dtype=np.float64)

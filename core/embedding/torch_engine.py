@@ -1,4 +1,4 @@
-"""Sums of features, the bandwidth sweep and nearest landmarks in torch."""
+"""Sums of features, the bandwidth sweep, nearest landmarks and exact kernels in torch."""
 
 import math
 from collections.abc import Iterator
@@ -10,9 +10,11 @@ import torch
 from ..arrays import Floats, Ints
 from . import binning
 from .binning import COUNT_BIT, FRACTION_BITS, ONE_EVENT, STEPS
+from .exact_kernel import LEAST_EXPONENT
 from .strata import Strata, split
 from .torch_device import Device
 
+# Fewer events are embedded directly: a histogram takes a dozen launches on the device.
 _FEWEST_TO_BIN = 128
 
 
@@ -43,6 +45,32 @@ class TorchEngine:
         """The index of each event's nearest landmark."""
         return self.device.run(lambda: self._nearest(events, landmarks))
 
+    def kernel_sums(
+        self, events: Floats, others: Floats, weights: Floats, sigma: float | None
+    ) -> Floats:
+        """For each event, Σ weight × k(event, other): a Gaussian, or −‖x − y‖ without a σ."""
+        centre, scale, tensor = others.mean(axis=0), sigma or 1.0, self.device.tensor
+
+        def work() -> Floats:
+            rows, columns = (tensor((part - centre) / scale) for part in (events, others))
+            sums = self._kernel_sums(rows, columns, tensor(weights), gaussian=sigma is not None)
+            return sums.cpu().numpy().astype(np.float64)
+
+        return self.device.run(work)
+
+    def _kernel_sums(
+        self, rows: torch.Tensor, columns: torch.Tensor, weights: torch.Tensor, *, gaussian: bool
+    ) -> torch.Tensor:
+        norms, sums = (columns * columns).sum(dim=1), []
+        for block in rows.split(max(1, self.device.elements // len(columns))):
+            squares = torch.addmm(norms, block, columns.T, alpha=-2)
+            squares.add_((block * block).sum(dim=1, keepdim=True)).clamp_(min=0)
+            if gaussian:
+                sums.append(squares.mul_(-0.5).clamp_(min=LEAST_EXPONENT).exp_() @ weights)
+            else:
+                sums.append(-(squares.sqrt_() @ weights))
+        return torch.cat(sums)
+
     def _direct_rows(self, frequencies: int) -> int:
         """How many events `_sincos_sums` may be given at once."""
         return max(1, self.device.elements // frequencies)
@@ -71,7 +99,7 @@ class TorchEngine:
                 sincos = sweep.sincos_sums(block, piece.centre, piece.used)
             else:
                 sincos = self._sincos_sums(block, frequencies).reshape(2, -1, half).transpose(0, 1)
-            held[piece.stratum] = held.get(piece.stratum, 0) + sincos.double()
+            held[piece.stratum] = held.get(piece.stratum, 0) + device.float64(sincos)
             if len(held) * 4 * sincos.numel() > device.elements:
                 download()
         download()
@@ -103,7 +131,7 @@ class TorchEngine:
             (start, (events[start : start + size] - centre).astype(np.float32, copy=False))
             for start in range(0, len(events), size)
         )
-        found = torch.empty(len(events), dtype=torch.int64, device=self.device.torch)
+        found = marks.new_empty(len(events), dtype=torch.int64)
         for start, block in self.device.upload(blocks):
             found[start : start + size] = torch.addmm(norms, block, marks.T, alpha=-2).argmin(dim=1)
         return found.cpu().numpy()
@@ -121,7 +149,7 @@ class _Sweep:
         self.radius = min(binning.safe_radius(directions), 2 * share / self._longest)
         self._device = device
         self._projection = device.tensor(directions)
-        self._omegas = device.tensor(directions / sigmas[:, None, None], torch.float64)
+        self._omegas = device.float64(torch.from_numpy(directions / sigmas[:, None, None]))
         self._table = device.tensor(binning.fourier_table(tuple(sigmas)))
 
     def bins_used(self, block: Floats) -> int:
@@ -139,10 +167,9 @@ class _Sweep:
         weights = (bins[:, 1:] >> COUNT_BIT).float() + moved.float() / STEPS
         right, left = weights[:, used - 1 :], weights[:, :used].flip(1)
         left[:, 0] = 0
-        even = (self._table[0, :, :used] @ (right + left).T).double()
-        odd = (self._table[1, :, :used] @ (right - left).T).double()
+        even = self._device.float64(self._table[0, :, :used] @ (right + left).T)
+        odd = self._device.float64(self._table[1, :, :used] @ (right - left).T)
         # Turn the transform from the centre back to the origin.
-        origin = torch.from_numpy(centre).double().to(self._device.torch, non_blocking=True)
-        phases = self._omegas @ origin
+        phases = self._omegas @ self._device.float64(torch.from_numpy(centre))
         cos, sin = phases.cos(), phases.sin()
         return torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=1)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import CannotAnswer, InputError
+from ..extras import install_command
 from .estimator import Quantifier
 
 ALIASES = {"mlls": "emq", "kdey": "kdeyml", "bbse": "bbsehard", "hdx": "dmx"}
@@ -24,7 +25,7 @@ def quapy_class(name: str) -> Any:
     """The quantifier that QuaPy has under this name, in any letter case."""
     source = f"--method quapy:{name}"
     if find_spec("quapy") is None:
-        remedy = 'Install the extra: pip install "gatescope[quapy]".'
+        remedy = f"Install it: {install_command('quapy')}"
         raise InputError(source, "QuaPy is not installed", remedy)
     with warnings.catch_warnings(action="ignore"):
         from quapy.method import aggregative, base, non_aggregative

@@ -1,14 +1,17 @@
 """Choosing a device, and what happens when one is missing, small or broken."""
 
+import builtins
 import subprocess
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
-from gatescope.core.embedding import backends, gpus
+from gatescope.core.embedding import backends, engine, gpus
 from gatescope.core.embedding.backends import (
     Backend,
     CpuEngine,
@@ -21,10 +24,12 @@ from gatescope.core.embedding.features import draw_directions
 from gatescope.core.embedding.nearest import nearest
 from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import InputError
+from gatescope.core.quantify import KMM, Energy
 from support.embedding import clusters, exact_sums, relative_errors
 
 EVENTS, STRATA = clusters([3000, 300], 5)
 DIRECTIONS = draw_directions(5, 200)
+CHECKS = [engine.check_sweep, engine.check_nearest, engine.check_gaussian, engine.check_energy]
 
 
 def error(backend):
@@ -44,6 +49,7 @@ def nvidia_smi(monkeypatch):
             return answer
 
         monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        monkeypatch.setattr(gpus.platform, "system", lambda: "Linux")
         monkeypatch.setattr(gpus, "which", lambda name: name)
         monkeypatch.setattr(gpus, "run", run)
         gpus._gpu_names.cache_clear()
@@ -104,7 +110,7 @@ def test_a_gpu_without_the_extra_gets_a_hint(nvidia_smi, monkeypatch):
     backend = choose_backend("auto")
     assert not backend.on_gpu
     for text in backend.notes[0], describe_device("auto"):
-        assert "T4" in text and "[gpu]" in text
+        assert "T4" in text and "pip install torch pykeops" in text
     assert "T4" not in describe_device("cpu")
     with pytest.raises(InputError, match="needs torch"):
         choose_backend("cuda")
@@ -120,7 +126,7 @@ def test_a_torch_without_cuda_is_not_taken_for_a_gpu(nvidia_smi):
 def test_auto_takes_the_gpu_engines_in_order(nvidia_smi, monkeypatch):
     pytest.importorskip("torch")
     nvidia_smi("T4\n")
-    monkeypatch.setattr(backends, "missing_software", lambda: None)
+    monkeypatch.setattr(gpus, "missing_software", lambda: None)
     monkeypatch.setattr(backends, "torch_engines", lambda device: torch_engines("cpu"))
     backend = choose_backend("auto")
     assert error(backend) < 1e-5
@@ -134,7 +140,7 @@ def test_a_broken_cuda_falls_back_with_a_note(nvidia_smi, monkeypatch):
         raise RuntimeError("The NVIDIA driver on your system is too old.\nPlease update it.")
 
     monkeypatch.setattr(pytest.importorskip("torch").cuda, "get_device_name", broken)
-    monkeypatch.setattr(backends, "missing_software", lambda: None)
+    monkeypatch.setattr(gpus, "missing_software", lambda: None)
     nvidia_smi("T4\n")
     backend = choose_backend("cuda")
     assert error(backend) < 1e-5
@@ -161,6 +167,110 @@ def test_an_engine_that_computes_wrongly_is_not_used():
     backend = Backend([TenBits(), CpuEngine()])
     assert error(backend) < 1e-5
     assert "test problem was off" in backend.notes[0]
+
+
+def test_a_wrong_sweep_or_search_is_caught_although_direct_sums_are_right():
+    class Faulty(CpuEngine):
+        name = description = "Faulty"
+
+        def sums(self, strata, directions, sigmas):
+            return super().sums(strata, directions, sigmas) * (1 if len(sigmas) == 1 else 0.98)
+
+        def nearest(self, events, landmarks):
+            return super().nearest(events[:, 1:], landmarks[:, 1:])
+
+    arguments = (EVENTS, STRATA, 2, DIRECTIONS, bandwidth_grid(0.8))
+    backend = Backend([Faulty(), CpuEngine()])
+    assert error(backend) < 1e-5 and backend.name == "Faulty"
+    np.testing.assert_array_equal(sweep_sums(*arguments, backend), sweep_sums(*arguments))
+    assert "bandwidth sweep" in backend.notes[0]
+    backend = Backend([Faulty(), CpuEngine()])
+    assert (nearest(EVENTS, EVENTS[:99], backend) == KDTree(EVENTS[:99]).query(EVENTS)[1]).all()
+    assert "nearest-neighbour search" in backend.notes[0]
+
+
+@pytest.mark.parametrize("markers", [1, 5, 60])
+def test_a_sound_engine_passes_every_check(torch_device, markers):
+    for check in CHECKS:
+        check(torch_engines(torch_device)[-1], markers)
+
+
+@pytest.mark.parametrize("sigma", [None, 0.3])
+def test_exact_kernel_sums_are_those_of_the_definition(backend, sigma):
+    events, others = EVENTS[:300].astype(float), EVENTS[-200:].astype(float)
+    weights, gaps = np.linspace(0, 1, 200), cdist(events, others)
+    kernel = np.exp(-(gaps**2) / (2 * sigma**2)) if sigma else -gaps
+    found = backend.kernel_sums(events, others, weights, sigma)
+    np.testing.assert_allclose(found, kernel @ weights, rtol=1e-4)
+
+
+@pytest.mark.parametrize("kind", [KMM, Energy])
+def test_without_the_cuda_toolkit_exact_kernels_run_in_torch(nvidia_smi, monkeypatch, capfd, kind):
+    """KeOps is imported afresh, by a stand-in that chatters and must never be given a tensor."""
+    pytest.importorskip("torch")
+    engines, real_import = torch_engines("cpu"), builtins.__import__
+    engines[0].on_gpu = True
+
+    def chatty_import(name, *rest):
+        if not name.startswith("pykeops"):
+            return real_import(name, *rest)
+        print("[KeOps] Warning : CUDA libraries not found")
+        lazy = partial(pytest.fail, "KeOps was used")
+        return SimpleNamespace(config=SimpleNamespace(gpu_available=False), LazyTensor=lazy)
+
+    expected = kind(device="cpu").fit(EVENTS[::9], STRATA[::9]).predict(EVENTS[1::9])
+    nvidia_smi("T4\n")
+    monkeypatch.setattr(gpus, "missing_software", lambda: None)
+    monkeypatch.setattr(backends, "torch_engines", lambda device: engines)
+    monkeypatch.setattr(builtins, "__import__", chatty_import)
+    with pytest.warns(UserWarning, match="no CUDA toolkit. Used instead: CPU with torch"):
+        found = kind(device="cuda").fit(EVENTS[::9], STRATA[::9]).predict(EVENTS[1::9])
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    printed = capfd.readouterr()
+    assert printed.out == "" and "[KeOps]" in printed.err
+
+
+@pytest.fixture
+def mac(monkeypatch):
+    """A Mac with Apple silicon."""
+    torch = pytest.importorskip("torch")
+    from support.gpus import AppleGpu
+
+    monkeypatch.setattr(gpus, "which", lambda name: None)
+    monkeypatch.setattr(gpus.platform, "system", lambda: "Darwin")
+    monkeypatch.setattr(gpus.platform, "machine", lambda: "arm64")
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    with AppleGpu() as gpu:
+        yield gpu
+
+
+def test_apples_gpu_does_all_the_work_without_float64(mac):
+    backend, arguments = choose_backend("auto"), (EVENTS, STRATA, 2, DIRECTIONS, [0.1, 0.2, 0.4, 1])
+    assert error(backend) < 1e-5
+    assert relative_errors(sweep_sums(*arguments, backend), sweep_sums(*arguments)).max() < 5e-3
+    assert (nearest(EVENTS[:99], EVENTS[:99], backend) == np.arange(99)).all()
+    assert backend.kernel_sums(EVENTS[:1], EVENTS[:1], np.ones(1), 0.3) == pytest.approx(1)
+    assert (backend.description, backend.notes) == ("GPU (Apple) with torch", ())
+    assert mac.uploads and describe_device("mps") == "GPU (Apple)"
+
+
+def test_apples_gpu_is_left_where_it_fails_the_check(mac, monkeypatch):
+    monkeypatch.setattr("support.gpus.OnApple.broken", ("scatter_add_",))
+    backend, arguments = choose_backend("auto"), (EVENTS, STRATA, 2, DIRECTIONS, [0.1, 0.2, 0.4, 1])
+    np.testing.assert_array_equal(sweep_sums(*arguments, backend), sweep_sums(*arguments))
+    assert "GPU (Apple) with torch failed: its bandwidth sweep" in backend.notes[0]
+
+
+def test_a_mac_without_torch_or_with_an_intel_chip_quietly_uses_the_cpu(mac, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(gpus, "find_spec", lambda name: None)
+        assert (choose_backend("auto").name, choose_backend("auto").notes) == ("numba", ())
+        with pytest.raises(InputError, match=r"pip install torch$"):
+            choose_backend("mps")
+    monkeypatch.setattr(gpus.platform, "machine", lambda: "x86_64")
+    assert choose_backend("auto").name == "numba"
+    with pytest.raises(InputError, match="Apple silicon"):
+        choose_backend("mps")
 
 
 def test_running_out_of_memory_shrinks_the_chunk(torch_device, watch):

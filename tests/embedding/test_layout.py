@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE, trustworthiness
 
-from gatescope.core.embedding.layout import tsne_layout
+from gatescope.core.embedding.layout import sklearn_layout, tsne_layout
 from gatescope.core.errors import InputError
 from support.embedding import clusters
 
@@ -20,6 +20,22 @@ def test_the_map_is_as_faithful_as_scikit_learns():
     points, _ = clusters([60, 40, 40, 15, 5], 8, spread=0.2)
     peer = TSNE(perplexity=20, random_state=0).fit_transform(points)
     assert trustworthiness(points, layout(points)) > trustworthiness(points, peer) - 0.005
+
+
+def test_both_maps_agree_on_each_gates_neighbours():
+    points, kinds = clusters([30] * 5, 8, spread=0.1)
+    ours, theirs = layout(points), sklearn_layout(cdist(points, points), perplexity=20, seed=0)
+    near = [np.argsort(cdist(places, places))[:, 1:11] for places in (ours, theirs)]
+    shared = [len(set(one) & set(other)) / 10 for one, other in zip(*near, strict=True)]
+    assert np.mean(shared) > 0.75  # Knowing the kind alone would give a third.
+    assert (kinds[nearest_other(theirs)] == kinds).all()
+
+
+@pytest.mark.parametrize("sizes", [[2, 2], [3, 3, 3]], ids=str)
+def test_scikit_learn_maps_a_few_gates(sizes):
+    points, kinds = clusters(sizes, 10, spread=0.05)
+    positions = sklearn_layout(cdist(points, points), perplexity=15, seed=0)
+    assert (kinds[nearest_other(positions)] == kinds).all()
 
 
 @pytest.mark.parametrize("sizes", [[2, 2], [3, 3, 3], [10, 10], [29] * 4, [300] * 4], ids=str)

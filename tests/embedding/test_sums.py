@@ -140,7 +140,7 @@ def test_translating_an_embedding_is_moving_the_events():
         ([[0.1], [0.5], [0.9]], {"sigma": 1e-9}, "too small"),
         ([[1.0]], {"features": 999}, "even"),
         ([[1.0]], {"seed": -1}, "negative"),
-        ([[1.0]], {"device": "tpu"}, "auto, cpu or cuda"),
+        ([[1.0]], {"device": "tpu"}, "auto, cpu, cuda or mps"),
     ],
 )
 def test_bad_input_is_refused(events, options, message):

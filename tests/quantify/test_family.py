@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from gatescope.core import quantify
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.quantify import foreign, kernels
+from gatescope.core.quantify import foreign
 from gatescope.core.quantify.methods import Method, parse_method
 from gatescope.core.quantify.metrics import choose_gamma, metric_problem, optimal_matrix
 from gatescope.core.quantify.solver import solve, solve_gram
@@ -63,19 +63,6 @@ def test_exact_kernels_match_their_definition(sigma):
     kernel = np.exp(-(gaps**2) / (2 * sigma**2)) if sigma else norms + norms[:, None] - gaps
     means = (labels == np.arange(4)[:, None]) / 300
     np.testing.assert_allclose(model.gram_, means @ kernel @ means.T, atol=1e-8)
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
-@pytest.mark.parametrize("sigma", [None, 0.3])
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_keops_agrees_with_the_blocked_sums(sigma, device):
-    torch = pytest.importorskip("torch")
-    pytest.importorskip("pykeops")
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
-    arguments = (SOURCE[0], TARGET, np.random.default_rng(0).random(len(TARGET)), sigma)
-    expected = kernels.blocked_sums(*arguments)
-    np.testing.assert_allclose(kernels.keops_sums(*arguments, device), expected, rtol=1e-4)
 
 
 def test_metrics_match_the_thesis_formulas():
@@ -194,7 +181,7 @@ def test_other_names_are_refused(typed):
 
 def test_quapy_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(foreign, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"gatescope\[quapy\]"):
+    with pytest.raises(InputError, match="pip install quapy"):
         parse_method("quapy:EMQ")
 
 

@@ -142,5 +142,5 @@ def test_an_address_without_a_scheduler_is_refused(form, monkeypatch):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"\[cluster\]"):
+    with pytest.raises(InputError, match="pip install distributed"):
         list(run_tasks(echo, {"a": ()}, scheduler="tcp://127.0.0.1:8786"))

@@ -11,6 +11,7 @@ import pandas as pd
 from ...arrays import Ints
 from ...cytometry.names import UNGATED
 from ...errors import InputError
+from ...extras import install_command
 from ..cohort import Cohort
 from ..storage.atomic import PARTIAL_SUFFIX
 from .labels import ACCEPTED, MANUAL, PROPOSED, EventLabels, exported_populations
@@ -21,7 +22,7 @@ _ORIGINS = ("none", MANUAL, ACCEPTED, PROPOSED)
 
 def require_anndata() -> None:
     if find_spec("anndata") is None:
-        remedy = 'Install it with: pip install "gatescope[anndata]".'
+        remedy = f"Install it: {install_command('anndata')}"
         raise InputError("--to anndata", "needs the package anndata", remedy)
 
 

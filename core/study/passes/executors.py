@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from ...errors import InputError
+from ...extras import install_command
 from ..storage.version import code_version
 
 Result = TypeVar("Result")
@@ -58,7 +59,7 @@ def _connect(address: str) -> Any:
         raise InputError(
             source,
             "running on a cluster needs dask.distributed",
-            'Install the cluster extra: pip install "gatescope[cluster]".',
+            f"Install it: {install_command('distributed')}",
         ) from error
     remedy = "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
     if not address.strip():  # dask would start a cluster of its own.
