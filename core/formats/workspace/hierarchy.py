@@ -37,7 +37,7 @@ class Hierarchy:
         self, path: GatePath, shape: Shape, element: Element, stored_count: int | None = None
     ) -> None:
         """Keep a gate, which was read from ``element``."""
-        self.gates.append(Gate(path, shape, stored_count, element_number(element)))
+        self.gates.append(Gate(path, shape, stored_count, element=element_number(element)))
 
     def skip(self, path: GatePath, reason: object, *, below: int = 0) -> None:
         """Record that a gate, and ``below`` gates under it, cannot be applied."""
