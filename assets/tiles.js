@@ -6,6 +6,7 @@ window.dash_clientside = window.dash_clientside || {};
 (function (app) {
   const PATIENCE_MS = 15000;
   const FADE_MS = 600;
+  const REST = 4; // A tile that follows the job rests this many times as long as it took to draw.
   let known = new Map();
 
   const about = (tile) => JSON.parse(tile.dataset.about);
@@ -30,10 +31,11 @@ window.dash_clientside = window.dash_clientside || {};
     own.waits = false;
     own.again = Date.now() - own.since < PATIENCE_MS;
     if (own.again) return;
+    const again = app.isUnfinished(tile) && !app.isOutdated(tile);
     Object.assign(own, { view: app.view, since: Date.now() });
     markBusy(tile);
     const spinning = Boolean(tile.querySelector(".message .spinner"));
-    app.send({ tile: tile.dataset.tile, kind: about(tile).kind, part: "asked" }, { view: app.view, spinning });
+    app.send({ tile: tile.dataset.tile, kind: about(tile).kind, part: "asked" }, { view: app.view, spinning, again });
   }
 
   // When a whole page cannot answer, its reason is given once.
@@ -64,6 +66,15 @@ window.dash_clientside = window.dash_clientside || {};
     }
   };
 
+  // Unfinished tiles show the job's results as they come, but leave it most of the processor.
+  app.followJob = (steps) =>
+    app.redraw((tile) => {
+      const own = memory(tile);
+      const due = app.isUnfinished(tile) && !own.since && own.steps !== steps && Date.now() > own.rested;
+      if (due) own.steps = steps;
+      return due;
+    });
+
   function releaseWaiting() {
     if (mounted().some((tile) => about(tile).leads && memory(tile).since)) return;
     mounted().filter((tile) => memory(tile).waits).forEach(ask);
@@ -78,7 +89,7 @@ window.dash_clientside = window.dash_clientside || {};
         const answer = answers.find(({ id }) => id.tile === tile.dataset.tile)?.value;
         if (!answer || answer.time === own.time) continue;
         const newlyWaiting = answer.state !== tile.dataset.state && answer.state !== "ready";
-        Object.assign(own, { time: answer.time, since: 0 });
+        Object.assign(own, { time: answer.time, since: 0, rested: Date.now() + REST * (Date.now() - (own.since || Date.now())) });
         tile.dataset.state = answer.state;
         tile.ariaBusy = "false";
         clearTimeout(own.fading);

@@ -3,11 +3,13 @@ window.gatescope = window.gatescope || {};
 window.dash_clientside = window.dash_clientside || {};
 
 (function (app) {
-  const LOST_MS = 20000;
+  const UNCONFIRMED_MS = 60000;
   const presses = [];
-  let awaited = [];
+  const awaited = new Map();
   let last = {};
-  let timer, toastTimer, lostTimer;
+  let timer, toastTimer, lostTimer, polling, pollAgain;
+
+  const run = () => document.getElementById("shell").dataset.run;
 
   app.toast = function (text, isError) {
     const box = document.getElementById("toast");
@@ -30,11 +32,11 @@ window.dash_clientside = window.dash_clientside || {};
     clearTimeout(lostTimer);
     if (!presses.length) return;
     const { resolve, ...press } = presses[0];
-    app.send("press", press);
+    app.send("press", { ...press, run: run() });
     lostTimer = setTimeout(() => {
       presses.splice(0).forEach((lost) => lost.resolve({ error: "unconfirmed" }));
       app.toast("gatescope has not confirmed this. Reload the page to see what was saved.", true);
-    }, 3 * LOST_MS);
+    }, UNCONFIRMED_MS);
   }
 
   function conclude(outcome, pressedOn) {
@@ -56,14 +58,48 @@ window.dash_clientside = window.dash_clientside || {};
     app.send("heading", { view: app.view });
   }
 
+  // A tab that has lost its server says why, and takes no more input.
+  const LOST = {
+    down: "gatescope does not answer. If it was stopped, start it again. Your saved work is kept.",
+    locked:
+      "gatescope was started again, and its address has changed. Use the tab that it opened, or " +
+      "the address that it printed. Your saved work is kept.",
+    restarted: "gatescope was started again, perhaps on another study. Reload to go on. Your saved work is kept.",
+  };
+
+  function showLost(reason) {
+    const dialog = document.getElementById("lost");
+    dialog.dataset.reason = reason;
+    if (!reason) return dialog.close();
+    dialog.firstChild.textContent = LOST[reason];
+    dialog.lastChild.href = location.href;
+    if (!dialog.open) dialog.showModal();
+  }
+
+  async function fetchStatus() {
+    const body = JSON.stringify({ run: run(), view: app.view, awaited: [...awaited.keys()] });
+    try {
+      const response = await fetch("/status", { method: "POST", headers: { "Content-Type": "application/json" }, body });
+      if (response.status === 403) return { lost: "locked" };
+      const status = await response.json();
+      return status.restarted ? { lost: "restarted" } : status;
+    } catch {
+      return { lost: "down" };
+    }
+  }
+
   app.poll = function (delay = 0) {
+    pollAgain = polling;
+    if (polling) return;
     clearTimeout(timer);
-    timer = setTimeout(() => {
-      app.send("poll", { view: app.view, awaited });
-      timer = setTimeout(() => {
-        app.toast("gatescope does not answer. If it was stopped, start it again.", true);
-        app.poll();
-      }, LOST_MS);
+    timer = setTimeout(async () => {
+      const study = app.view.study;
+      polling = true;
+      const status = await fetchStatus();
+      polling = false;
+      app.poll(pollAgain ? 0 : status.busy ? 300 : 2000);
+      showLost(status.lost || "");
+      if (!status.lost && study === app.view.study) onStatus(status);
     }, delay);
   };
 
@@ -72,13 +108,32 @@ window.dash_clientside = window.dash_clientside || {};
     return seconds < 90 ? `about ${Math.ceil(seconds)} s left` : `about ${Math.round(seconds / 60)} min left`;
   }
 
+  // The bar in the header, and its copies in the tiles that wait.
   function showJob(status) {
     const step = [status.stage || "Starting the analysis", status.sample, timeLeft(status.seconds_left)];
-    const bar = document.getElementById("job-progress");
-    document.getElementById("job").dataset.state = status.stopped ? "stopped" : status.busy ? "running" : "idle";
-    document.getElementById("job-text").textContent = status.stopped || step.filter(Boolean).join(" · ");
-    if (status.fraction) bar.value = status.fraction;
-    else bar.removeAttribute("value");
+    const job = document.getElementById("job");
+    job.dataset.state = status.stopped ? "stopped" : status.busy ? "running" : "idle";
+    for (const place of [job, ...document.querySelectorAll(".job-step")]) {
+      const bar = place.querySelector("progress");
+      place.querySelector("span").textContent = status.stopped || step.filter(Boolean).join(" · ");
+      if (status.fraction) bar.value = status.fraction;
+      else bar.removeAttribute("value");
+    }
+  }
+
+  function onStatus(status) {
+    showJob(status);
+    for (const [key, answer] of Object.entries(status.answers)) {
+      const pressedOn = awaited.get(key);
+      if (!pressedOn || !(answer || status.stopped)) continue;
+      awaited.delete(key);
+      conclude(answer || { error: status.stopped }, pressedOn);
+    }
+    const moved = status.finished !== last.finished || status.stopped !== last.stopped;
+    if (last.revision && status.revision !== last.revision) redrawAll(false);
+    else if (moved || !(status.busy || status.stopped)) app.redraw(app.isUnfinished);
+    else app.followJob(status.steps);
+    last = status;
   }
 
   dash_clientside.gatescope = {
@@ -86,29 +141,14 @@ window.dash_clientside = window.dash_clientside || {};
     onOutcome(outcome) {
       if (!outcome || outcome.id !== presses[0]?.id) return;
       const pressed = presses.shift();
-      if (outcome.awaited) {
-        awaited.push(outcome.awaited);
+      if (outcome.restarted) showLost("restarted");
+      else if (outcome.awaited) {
+        awaited.set(outcome.awaited, pressed.view);
         app.toast("Working on it. You can go on meanwhile.");
       } else conclude(outcome, pressed.view);
       pressed.resolve(outcome);
       sendNext();
       app.poll();
-    },
-    onStatus(status) {
-      if (!status) return;
-      showJob(status);
-      if (status.start) app.send("job-start", { view: app.view });
-      status.answers.forEach((answer, place) => {
-        const wish = awaited.find(({ id }) => id === status.awaited[place].id);
-        if (!wish || !(answer || status.stopped)) return;
-        awaited = awaited.filter((other) => other !== wish);
-        conclude(answer || { error: status.stopped }, wish.view);
-      });
-      if (last.revision && status.revision !== last.revision) redrawAll(false);
-      else if (status.steps !== last.steps || status.stopped !== last.stopped || !(status.busy || status.stopped))
-        app.redraw(app.isUnfinished);
-      last = status;
-      app.poll(status.busy ? 400 : 2000);
     },
   };
 })(window.gatescope);

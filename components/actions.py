@@ -29,13 +29,9 @@ def perform(action: Action, study: OpenStudy, press: Press) -> dict[str, Any]:
     return {"message": outcome.message, "view": dict(outcome.view), "download": file}
 
 
-def downloads_folder(study: OpenStudy) -> Path:
-    return study.board.folder / "downloads"
-
-
 def _offer(study: OpenStudy, download: Download) -> str:
     name = "".join(c if c.isalnum() or c in " .-_+" else "_" for c in download.name)
-    path = downloads_folder(study) / secrets.token_hex(8) / name
+    path = study.downloads / secrets.token_hex(8) / name
     with atomic_write(path, durable=False) as stream:
         if isinstance(download.content, Path):
             with download.content.open("rb") as source:
@@ -84,12 +80,12 @@ def _choose_workspace(study: OpenStudy, press: Press) -> Outcome:
 
 
 def _cancel(study: OpenStudy, press: Press) -> Outcome:
-    study.board.cancel()
+    study.queue.cancel()
     return Outcome()
 
 
 def _resume(study: OpenStudy, press: Press) -> Outcome:
-    study.board.reset()
+    study.queue.reset()
     return Outcome()
 
 

@@ -6,42 +6,47 @@ from dataclasses import replace
 from typing import Any
 
 from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
+from flask import request
 
 from ..core.errors import CannotAnswer, InputError
-from ..core.study.storage.results import Pending
+from . import messages
 from .actions import find_action, perform
+from .analysis import start_job
 from .jobs.manager import SpawningManager
-from .jobs.worker import analyse
-from .messages import WAITING, unexpected
+from .jobs.queue import JobRequest, Priority
 from .page import Press, View
 from .pages import PAGES
+from .readiness import attempt
 from .shell import heading, page_frame, part_id
-from .tiles import Drawn, Painter
-from .workbench import OpenStudy, Workbench
-
-_START_SECONDS = 20
+from .tiles import Drawn, draw_tile
+from .workbench import Workbench
 
 
 def register(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
-    _register_tiles(app, bench)
+    _register_tiles(app, bench, manager)
     _register_work(app, bench, manager)
     for function, trigger in (
         ("start", Input("shell", "id")),
         ("onControl", Input({"control": ALL, "setup": ALL}, "value")),
         ("onTile", Input(part_id(ALL, ALL, "state"), "data")),
         ("onOutcome", Input("outcome", "data")),
-        ("onStatus", Input("status", "data")),
     ):
         app.clientside_callback(ClientsideFunction("gatescope", function), trigger)
 
 
-def _register_tiles(app: Dash, bench: Workbench) -> None:
-    painter = Painter(bench)
-
+def _register_tiles(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
     def draw(name: str, asked: dict[str, Any]) -> tuple[Drawn, dict[str, Any]]:
-        page, tile = name.split("/")
-        drawn = painter.draw(PAGES[page], PAGES[page].tile(tile), asked["view"])
-        if drawn.message is WAITING and asked.get("spinning"):
+        page = PAGES[name.split("/")[0]]
+        tile = page.tile(name.split("/")[1])
+        view = tile.own_view(asked["view"])
+        try:
+            study = bench.study(view)
+            drawn = draw_tile(study, page, tile, view, fresh=not asked.get("again"))
+            if drawn.state in ("waiting", "partial"):
+                start_job(manager, study)
+        except InputError as error:
+            drawn = Drawn("message", message=messages.no_study(error))
+        if drawn.message is messages.WAITING and asked.get("spinning"):
             drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
         return drawn, {"state": drawn.state, "time": time.time()}
 
@@ -85,17 +90,6 @@ def _tile_wiring(kind: str) -> list[Any]:
 
 
 def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
-    started: dict[OpenStudy, float] = {}
-
-    app.callback(
-        Output("job-end", "data"),
-        Input("job-start", "data"),
-        background=True,
-        manager=manager,
-        interval=2000,
-        prevent_initial_call=True,
-    )(analyse)
-
     @app.callback(
         Output("outcome", "data"),
         Input("press", "data"),
@@ -104,51 +98,53 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
     )
     def act(pressed: dict[str, Any], _: list[Any]) -> dict[str, Any]:
         fields = {field["id"]["field"]: field.get("value") for field in ctx.states_list[0]}
-        return {**_act(bench, pressed, fields), "id": pressed["id"]}
+        return {**_act(bench, manager, pressed, fields), "id": pressed["id"]}
 
-    @app.callback(Output("status", "data"), Input("poll", "data"), prevent_initial_call=True)
-    def report(asked: dict[str, Any]) -> dict[str, Any]:
+    @app.server.post("/status")
+    def status() -> dict[str, Any]:
+        """How far the job is, and the outcomes of the actions that a page waits for."""
+        asked = request.get_json()
+        if asked["run"] != bench.run_id:
+            return {"restarted": True}
         try:
             study = bench.study(asked["view"])
+            start_job(manager, study)
+            queue = study.queue.read()
         except InputError:
-            return {"time": time.time(), "answers": []}
-        status, now = study.board.status(), time.monotonic()
-        wanted = bool(study.board.wishes()) and not status.stopped
-        if status.pid or not wanted:
-            started.pop(study, None)
-        start = wanted and not status.pid and now - started.get(study, -1e9) > _START_SECONDS
-        if start:
-            started[study] = now
-        elif not (wanted or status.pid):
+            return {"answers": {}}
+        if not queue.status.pid:
             manager.warm_up()
         return {
-            **vars(status),
-            "busy": wanted or bool(status.pid),
-            "start": start,
+            **vars(queue.status),
+            "busy": queue.busy,
             "revision": study.revision(),
-            "answers": [study.board.answer(wish) for wish in asked["awaited"]],
-            "awaited": asked["awaited"],
-            "time": time.time(),
+            "answers": {key: queue.answers.get(key) for key in asked["awaited"]},
         }
 
 
-def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
-    view = View(pressed["view"])
+def _act(
+    bench: Workbench, manager: SpawningManager, pressed: dict[str, Any], fields: dict[str, Any]
+) -> dict[str, Any]:
+    """Run an action here if its results are at hand, and else hand it to the job."""
+    if pressed["run"] != bench.run_id:
+        return {"restarted": True}  # The view may be of another study than the one now served.
+    press = Press(View(pressed["view"]), pressed["argument"], fields)
     try:
-        study, action = bench.study(view), find_action(view["page"], pressed["action"])
-        try:
-            if action.heavy:
-                raise Pending
-            outcome = perform(action, study, Press(view, pressed["argument"], fields))
-            return {**outcome, "revision": study.revision()}
-        except Pending:
-            wish = {**pressed, "page": view["page"], "fields": fields, **study.stamp()}
-            if study.board.status().stopped:
-                study.board.reset()
-            study.board.wish(wish)
-            return {"awaited": wish}
+        study, action = bench.study(press.view), find_action(press.view["page"], pressed["action"])
+        found = None if action.heavy else attempt(lambda: perform(action, study, press))
+        if found and found.value:
+            return {**found.value, "revision": study.revision()}
+        key, work = study.work(**pressed, fields=fields)
+        if study.queue.read().status.stopped:
+            study.queue.reset()
+        stage = found.missing.stage if found and found.missing else ""
+        with study.queue.open() as queue:
+            priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
+            queue.add(JobRequest(key, work, priority, stage=stage))
+        start_job(manager, study)
+        return {"awaited": key}
     except (CannotAnswer, InputError) as error:
         return {"error": str(error)}
     except Exception as error:
         traceback.print_exc()
-        return {"error": unexpected(error)}
+        return {"error": messages.unexpected(error)}

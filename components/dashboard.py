@@ -1,24 +1,28 @@
 """The Dash application."""
 
+import mimetypes
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from dash import Dash, _dash_renderer
 from flask import Response, abort, request, send_from_directory
 
 from ..core.errors import InputError
-from ..core.study.storage.results import Pending
-from .actions import downloads_folder
+from .analysis import analyse, start_job
 from .callbacks import register
 from .guard import install_guard
 from .jobs.manager import SpawningManager
-from .jobs.worker import analyse, orders_for
 from .page import View
+from .readiness import attempt
 from .shell import layout
 from .upload import install_upload
-from .workbench import OpenStudy, Workbench
+from .workbench import Workbench
+
+# Python takes these from the registry on Windows, where other programs often change them. A
+# browser that is told not to guess would then refuse every script.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_dashboard(
@@ -27,14 +31,13 @@ def create_dashboard(
     """The application, and the manager of its jobs, which must be closed with it."""
     _dash_renderer._set_react_version("19.2.4")  # Mantine's components render on no other.
 
-    def orders(asked: dict[str, Any]) -> dict[str, Any]:
-        return orders_for(bench.study(asked["view"]))
-
-    manager = SpawningManager(orders)
-    if _is_unread(bench.first):  # The job need not wait for the browser to load the page.
-        manager.call_job_fn("first", manager.make_job_fn(analyse, None), [{"view": {}}], None)
-    else:
-        manager.warm_up()
+    for extension, kind in _TYPES.items():
+        mimetypes.add_type(kind, extension)
+    manager = SpawningManager(analyse.__module__)
+    manager.warm_up()
+    with suppress(InputError):
+        if attempt(lambda: bench.first.cohort(View()).samples).missing:
+            start_job(manager, bench.first, unasked=True)  # It need not wait for the browser.
     assets = Path(import_module("..assets", __package__).__path__[0])
     app = Dash(
         __name__,
@@ -49,13 +52,13 @@ def create_dashboard(
     app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace(
         "{%favicon%}", f'<link rel="icon" href="{icon}">'
     )
-    app.layout = layout()
+    app.layout = layout(bench.run_id)
     register(app, bench, manager)
 
     @app.server.get("/download/<path:name>")
     def download(name: str) -> Response:
         try:
-            folder = downloads_folder(bench.study(request.args))
+            folder = bench.study(request.args).downloads
         except InputError:
             abort(404)
         return send_from_directory(folder, name, as_attachment=True)
@@ -63,12 +66,3 @@ def create_dashboard(
     install_upload(app.server, bench)
     install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
     return app, manager
-
-
-def _is_unread(study: OpenStudy) -> bool:
-    try:
-        return not study.cohort(View()).samples
-    except Pending:
-        return True
-    except InputError:
-        return False

@@ -7,7 +7,11 @@ from ..core.study.loading.workspaces import WorkspaceChoice
 from .page import Children
 from .widgets import button, link
 
-WAITING = [html.Span(className="spinner"), "Being computed. This fills in by itself."]
+WAITING = [
+    html.Span(className="spinner"),
+    "Being computed. This fills in by itself.",
+    html.Div([html.Progress(max="1"), html.Span()], className="job-step"),
+]
 
 
 def unexpected(error: Exception) -> str:
@@ -20,6 +24,16 @@ def unexpected(error: Exception) -> str:
 
 def retry(text: str, label: str = "Try again") -> Children:
     return [html.P(text), button(label, "resume")]
+
+
+def unfinished(stage: str, stop: Children) -> Children:
+    """Above a tile that is drawn without one of its results; ``stop`` if that is not coming."""
+    what = f"Still to come: {stage[0].lower()}{stage[1:]}. " if stage else "More is to come. "
+    return [what, *(stop or [])]
+
+
+def so_far(done: int, samples: int, stop: Children) -> Children:
+    return [f"{done:,} of {samples:,} samples so far. ", *(stop or [])]
 
 
 def no_study(error: InputError) -> Children:

@@ -2,16 +2,18 @@
 
 A page declares tiles and actions as plain functions of the cohort and the view, and registers no
 callback of its own. A function may raise `CannotAnswer` or `InputError`, whose text then shows in
-its place. If it needs a result that is not cached, the background job runs it first.
+its place. A tile names the results that it needs, and the background job computes those missing.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..core.errors import CannotAnswer
 from ..core.study.cohort import Cohort
 
 Figure = dict[str, Any]
@@ -40,17 +42,22 @@ class View(dict[str, str]):
         return value if low <= value <= high else default
 
 
+Need = Callable[[Cohort, View], object]
+"""Fetches a result from the library, and draws nothing."""
+
+
+def result(function: Callable[[Cohort], object]) -> Need:
+    """The need for a result that does not depend on the view."""
+    return lambda cohort, view: function(cohort)
+
+
 @dataclass(frozen=True)
 class Chart:
-    """A figure (a plain dict), the numbers in it for download, and a line to show below it.
-
-    ``unfinished`` says what it lacks because that is not cached yet; the job then supplies it.
-    """
+    """A figure (a plain dict), the numbers in it for download, and a line to show below it."""
 
     figure: Figure
     data: Callable[[], pd.DataFrame]
     caption: Children = None
-    unfinished: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +66,9 @@ class Tile:
 
     Attributes
     ----------
+    needs
+        The costly results that it is drawn from, in the order in which the job should compute
+        them. The samples' gates and scaling go without saying.
     uses
         The keys of the view that make ``render`` run again when they change.
     reads
@@ -72,13 +82,15 @@ class Tile:
     leads
         Redraw it before the page's other tiles, so that it keeps up with a slider.
     prefetch
-        Have the job prepare it before anybody asks.
+        Have the job compute its needs before anybody asks. Turn this off for what takes long or
+        is seldom looked at; on the open page it then comes after the other tiles.
     """
 
     name: str
     render: Callable[[Any, View], Any]
     title: str = ""
     hint: str = ""
+    needs: tuple[Need, ...] = ()
     uses: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     span: int = 12
@@ -90,6 +102,16 @@ class Tile:
         """The part of the view that this tile sees."""
         keys = {*self.uses, *self.reads, "study", "without"}
         return View({key: str(value) for key, value in view.items() if key in keys})
+
+    def prepare(self, cohort: Cohort, view: View) -> None:
+        """Compute what it needs. A question that has no answer is for ``render`` to explain."""
+        for need in (result(_gated_and_scaled), *self.needs):
+            with suppress(CannotAnswer):
+                need(cohort, view)
+
+
+def _gated_and_scaled(cohort: Cohort) -> object:
+    return cohort.with_accepted.samples, cohort.space
 
 
 @dataclass(frozen=True, kw_only=True)

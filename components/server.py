@@ -18,12 +18,12 @@ from waitress import create_server
 from ..core.errors import InputError
 from ..core.study.loading.folder import Request
 from ..core.study.loading.workspaces import WorkspaceChoice
-from ..core.study.storage.results import Pending
 from ..core.study.storage.store import user_folder
 from ..core.study.storage.version import version
 from .dashboard import create_dashboard
 from .guard import LOOPBACK
 from .page import View
+from .readiness import attempt
 from .workbench import Workbench
 
 DEFAULT_PORT = 8050
@@ -76,8 +76,7 @@ def _open(folder: Path | None, options: dict[str, Any], root: Path | None) -> Wo
     request = Request(study, store and store.absolute(), options, **run)
     bench = Workbench(request, root or (study.parent if folder else Path.home()))
     try:
-        with suppress(Pending):
-            bench.first.cohort(View())
+        attempt(lambda: bench.first.cohort(View()))
     except InputError as error:
         # Set-up can put the folder right, but not a mistyped option.
         if error.source.startswith("--") or (

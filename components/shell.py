@@ -9,23 +9,23 @@ from dash import dcc, html
 from ..core.embedding.backends import describe_device
 from ..core.errors import InputError
 from .page import Children, FolderBlock, Page, Plot, Tile, View
-from .pages import PAGES
+from .pages import MENU
 from .widgets import badge, button, link
 from .workbench import Workbench
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
-_STORES = ("page", "heading", "press", "outcome", "poll", "status", "job-start", "job-end")
+_STORES = ("page", "heading", "press", "outcome")
 
 
-def layout() -> Children:
+def layout(run_id: str) -> Children:
     """What stays on screen whichever page is open."""
     tabs = [
-        html.A(page.title, href=f"/{page.name}", **_data(view={"page": page.name}, page=page.name))
-        for page in PAGES.values()
+        html.Div([html.H2(step), *map(_tab, pages)], role="group", **_aria(label=step))
+        for step, pages in MENU.items()
     ]
     job = [
         html.Span(id="job-text"),
-        html.Progress(id="job-progress", max="1"),
+        html.Progress(max="1"),
         button("Cancel", "cancel"),
         button("Resume", "resume"),
     ]
@@ -42,10 +42,17 @@ def layout() -> Children:
         html.Nav([*tabs, html.Div(id="device")], **_aria(label="Pages")),
         html.Main(id="content", tabIndex=-1),
         html.Div(id="toast", role="alert"),
+        html.Dialog([html.P(), html.A("Reload", href="/", className="button")], id="lost"),
         *(dcc.Store(id=name) for name in _STORES),
     ]
     theme: Any = {"fontFamily": "Inter, system-ui, sans-serif", "defaultRadius": "sm"}
-    return dmc.MantineProvider(html.Div(body, id="shell"), theme=theme, defaultColorScheme="auto")
+    shell = html.Div(body, id="shell", **_data(run=run_id))
+    return dmc.MantineProvider(shell, theme=theme, defaultColorScheme="auto")
+
+
+def _tab(page: Page) -> Children:
+    data = _data(view={"page": page.name}, page=page.name)
+    return html.A(page.title, href=f"/{page.name}", **data)
 
 
 def heading(bench: Workbench, view: View) -> tuple[Children, Children]:

@@ -1,18 +1,20 @@
-"""Drawing a tile: its content, or the reason why there is none."""
+"""Drawing a tile: its content, a progress bar while the job computes that, or why there is none."""
 
-import json
+import time
 import traceback
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from ..core.errors import CannotAnswer, InputError
-from ..core.study.storage.results import Pending
 from . import messages
-from .page import Chart, Children, FolderBlock, Page, Tile, View
-from .workbench import OpenStudy, Workbench
+from .jobs.queue import JobRequest, Priority
+from .page import Children, FolderBlock, Page, Tile, View
+from .readiness import attempt
+from .workbench import OpenStudy
 
-_MOST_TRIES = 4
+_MOST_ROUNDS = 3
+_SAME_WAIT_SECONDS = 30  # An older answer belongs to an earlier time that the tile had to wait.
+_LOST = "The result was computed but cannot be found. Check the store's disk."
 
 
 @dataclass(frozen=True)
@@ -24,59 +26,64 @@ class Drawn:
     message: Children = None
 
 
-class Painter:
-    """Draws tiles from the cache, and asks the job for what is not there."""
+def draw_tile(study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bool) -> Drawn:
+    """Draw a tile from the cache, and queue what is missing for the job.
 
-    def __init__(self, bench: Workbench) -> None:
-        self._bench = bench
-        self._tries: Counter[str] = Counter()
+    ``fresh`` says that the user has just turned to it; otherwise the browser is only asking again.
+    """
+    try:
+        if isinstance(tile, FolderBlock):
+            return Drawn("ready", tile.render(study, view))
+        began = time.time()
+        found = attempt(lambda: tile.render(study.cohort(view), view))
+        if not found.missing:
+            return Drawn("ready", found.value)
+        stage, done = found.missing.stage, found.missing.done
+        stop = _ask(study, page, tile, view, stage=stage, began=began, fresh=fresh)
+        if found.ended:
+            return Drawn("partial", found.value, messages.unfinished(stage, stop))
+        if tile.partial and done and (drawn := _finished_samples(study, tile, view, done, stop)):
+            return drawn
+        return Drawn("waiting", message=stop or messages.WAITING)
+    except CannotAnswer as reason:
+        return Drawn("message", message=str(reason))
+    except InputError as error:
+        return Drawn("message", message=messages.refusal(error))
+    except Exception as error:
+        traceback.print_exc()
+        return Drawn("message", message=messages.unexpected(error))
 
-    def draw(self, page: Page, tile: Tile, whole_view: dict[str, str]) -> Drawn:
-        view = tile.own_view(whole_view)
-        try:
-            study = self._bench.study(view)
-        except InputError as error:
-            return Drawn("message", message=messages.no_study(error))
-        try:
-            if isinstance(tile, FolderBlock):
-                return Drawn("ready", tile.render(study, view))
-            name = json.dumps([page.name, tile.name, view])
-            try:
-                content = tile.render(study.cohort(view), view)
-            except Pending as pending:
-                return self._meanwhile(study, page, tile, view, name, pending)
-            if isinstance(content, Chart) and content.unfinished:
-                self._meanwhile(study, page, tile, view, name, Pending())
-                return Drawn("partial", content, content.unfinished)
-            self._tries.pop(name, None)
-            return Drawn("ready", content)
-        except CannotAnswer as reason:
-            return Drawn("message", message=str(reason))
-        except InputError as error:
-            return Drawn("message", message=messages.refusal(error))
-        except Exception as error:
-            traceback.print_exc()
-            return Drawn("message", message=messages.unexpected(error))
 
-    def _meanwhile(
-        self, study: OpenStudy, page: Page, tile: Tile, view: View, name: str, pending: Pending
-    ) -> Drawn:
-        wish = {"page": page.name, "tile": tile.name, "view": view, **study.stamp()}
-        if stopped := study.board.status().stopped:
-            return Drawn("waiting", message=messages.retry(stopped, "Resume"))
-        if failure := study.board.answer(wish):
-            return Drawn("waiting", message=messages.retry(failure["error"]))
-        if study.board.wish(wish):
-            self._tries[name] += 1
-            if self._tries[name] > _MOST_TRIES and len(study.board.wishes()) == 1:
-                del self._tries[name]
-                text = "The result was computed but cannot be found. Check the store's disk."
-                study.board.settle(wish, {"error": text})
-        if tile.partial and pending.done:
-            try:
-                cohort = study.cohort(view)
-                note = f"{len(pending.done)} of {len(cohort.selected)} samples so far"
-                return Drawn("partial", tile.render(cohort.only(pending.done), view), note)
-            except (Pending, CannotAnswer, InputError):
-                pass  # The samples that are finished are too few for this tile.
-        return Drawn("waiting", message=messages.WAITING)
+def _ask(
+    study: OpenStudy, page: Page, tile: Tile, view: View, *, stage: str, began: float, fresh: bool
+) -> Children:
+    """Queue the tile's needs. Returns what to say instead if the job has stopped or failed."""
+    key, work = study.work(page=page.name, tile=tile.name, view=view)
+    with study.queue.open() as queue:
+        if queue.status.stopped:
+            return messages.retry(queue.status.stopped, "Resume")
+        answer = queue.answers.get(key, {"time": 0})
+        if "error" in answer:
+            return messages.retry(answer["error"])
+        in_vain = began - _SAME_WAIT_SECONDS < answer["time"] < began
+        work["round"] = answer["round"] + 1 if in_vain else 0
+        if work["round"] == _MOST_ROUNDS:
+            queue.settle(key, {"error": _LOST})
+            return messages.retry(_LOST)
+        priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
+        request = JobRequest(key, work, priority, page.name, page.tiles.index(tile), stage)
+        queue.add(request, fresh=fresh)
+    return None
+
+
+def _finished_samples(
+    study: OpenStudy, tile: Tile, view: View, done: tuple[str, ...], stop: Children
+) -> Drawn | None:
+    """The tile for the samples that are finished, unless they are too few for it."""
+    try:
+        cohort = study.cohort(view)
+        found = attempt(lambda: tile.render(cohort.only(done), view))
+    except (CannotAnswer, InputError):
+        return None
+    note = messages.so_far(len(done), len(cohort.selected), stop)
+    return Drawn("partial", found.value, note) if found.ended else None

@@ -1,7 +1,10 @@
 """The studies that the server has open. Each tab names its own in its address."""
 
 import json
+import secrets
+import shutil
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,13 +14,14 @@ from ..core.errors import InputError
 from ..core.study.attention import refuse_skipped
 from ..core.study.cohort import Cohort
 from ..core.study.loading.folder import Request, Snapshot, StudyFolder
-from ..core.study.storage.cache import digest
+from ..core.study.storage.cache import digest, file_state
 from ..core.study.storage.results import Progress
 from ..core.study.storage.settings import save_settings
-from .jobs.board import Board
+from .jobs.queue import JobQueue
 from .page import View
 
-_SERVER_MEMORY = 512 << 20
+_MEMORY_BYTES = 512 << 20
+_DOWNLOAD_SECONDS = 3600  # A browser fetches its file at once; this allows for a slow line.
 _OVERRIDDEN_BY = {"transforms": "transform", "exclude_markers": "markers"}
 
 
@@ -32,7 +36,8 @@ class OpenStudy:
         self._folder = self._open(request)
         self._cohorts: dict[object, Cohort] = {}
         self._lock = threading.RLock()
-        self.board = Board(self._folder.store.folder / "jobs")
+        self.queue = JobQueue(self._folder.store.folder / "jobs")
+        self.downloads = self.queue.folder / "downloads"
 
     @property
     def request(self) -> Request:
@@ -48,10 +53,17 @@ class OpenStudy:
         except InputError as error:
             return digest(str(error))
 
-    def stamp(self) -> dict[str, Any]:
-        """What a wish must carry, so that the job works on the study as the server sees it."""
-        options = json.loads(json.dumps(dict(self.request.options), default=str))
-        return {"options": options, "revision": self.revision()}
+    def work(self, **asked: Any) -> tuple[str, dict[str, Any]]:
+        """A key and the work for a `JobRequest`, on the study as the server sees it now."""
+        work = json.loads(json.dumps({**asked, "options": dict(self.request.options)}, default=str))
+        return digest(json.dumps(work, sort_keys=True), self.revision()), work
+
+    def tidy(self) -> None:
+        """Delete old downloads, and what killed jobs and other versions left in the cache."""
+        self._folder.store.cache.sweep()
+        for old in self.downloads.glob("*"):
+            if time.time_ns() - file_state(old)[1] > _DOWNLOAD_SECONDS * 1e9:
+                shutil.rmtree(old, ignore_errors=True)
 
     def cohort(self, view: View) -> Cohort:
         """The cohort as it is now, with the view's bandwidth and choice of markers."""
@@ -87,7 +99,7 @@ class OpenStudy:
     def _open(self, request: Request) -> StudyFolder:
         if self._progress:
             return StudyFolder(request, progress=self._progress)
-        return StudyFolder(request, compute=False, memory_bytes=_SERVER_MEMORY)
+        return StudyFolder(request, compute=False, memory_bytes=_MEMORY_BYTES)
 
 
 class Workbench:
@@ -95,8 +107,10 @@ class Workbench:
 
     def __init__(self, request: Request, root: Path) -> None:
         self.root = root.resolve()
+        self.run_id = secrets.token_hex(8)
+        """Tells this run of the server from an earlier one at the same address."""
         self.first = OpenStudy(request, self.root)
-        self.first.board.reset()
+        self.first.queue.reset()
         self._studies = {request.folder: self.first}
         self._lock = threading.Lock()
 
@@ -110,7 +124,7 @@ class Workbench:
                 store = first.store and first.store / "studies" / f"{folder.name}-{digest(folder)}"
                 request = Request(folder, store, {}, first.device, first.scheduler, first.strict)
                 self._studies[folder] = OpenStudy(request, self.root)
-                self._studies[folder].board.reset()
+                self._studies[folder].queue.reset()
             return self._studies[folder]
 
 

@@ -1,14 +1,14 @@
 """Event plots: density images binned on the server, with axes in the instrument's units."""
 
 import base64
-import struct
-import zlib
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from ...core.arrays import Floats, Ints
 from ...core.study.passes.space import Space
@@ -151,14 +151,6 @@ def _paint(plot: EventPlot, bins: int) -> Ints:
 
 
 def _png(pixels: Ints) -> str:
-    def chunk(kind: bytes, body: bytes) -> bytes:
-        return (
-            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-        )
-
-    height, width, _ = pixels.shape
-    lines = np.pad(pixels.reshape(height, -1), ((0, 0), (1, 0)))
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0))
-    body = chunk(b"IDAT", zlib.compress(lines.tobytes(), 1))
-    content = b"\x89PNG\r\n\x1a\n" + header + body + chunk(b"IEND", b"")
-    return "data:image/png;base64," + base64.b64encode(content).decode()
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, "PNG", compress_level=1)  # the quickest
+    return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()

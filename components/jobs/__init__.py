@@ -1,1 +1,1 @@
-"""The background job: one process a study, which computes what the pages wait for."""
+"""The background job: one process a study, its queue and its manager. It knows nothing of pages."""

@@ -1,8 +1,13 @@
-"""A job's process: import the analysis, wait for one call, run it, and never outlive the server."""
+"""A job's process: import the analysis, wait for one call, run it, and never outlive the server.
+
+This module imports little, so that the server can start a process before it has imported the
+analysis itself.
+"""
 
 import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -12,20 +17,32 @@ from importlib import import_module
 import psutil
 
 
-def main(server_pid: int) -> None:
+def spawn(module: str) -> subprocess.Popen[bytes]:
+    """A fresh interpreter that imports ``module`` and reads a call from its standard input."""
+    command = [sys.executable, "-P", "-m", f"{__package__}.process", str(os.getpid()), module]
+    return subprocess.Popen(command, stdin=subprocess.PIPE)
+
+
+def end_process(process: psutil.Process) -> None:
+    """Kill a job and whatever it started."""
+    with suppress(psutil.Error):
+        for member in [*process.children(recursive=True), process]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        deadline = time.monotonic() + 2
+        while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+
+def _main(server_pid: int, name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the server's to handle.
     threading.Thread(target=_follow, args=(server_pid,), daemon=True).start()
     with suppress(psutil.Error):  # The pages and the browser come first.
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
-    from .manager import open_results
-
-    import_module(".worker", __package__)
+    module = import_module(name)
     if text := sys.stdin.buffer.read():
         call = json.loads(text)
-        module, name = call["function"]
-        result = getattr(import_module(module), name)(call["orders"])
-        with open_results(call["results"]) as results:
-            results.set(call["key"], result, expire=3600)
+        getattr(module, call["function"])(*call["arguments"])
 
 
 def _follow(server_pid: int) -> None:
@@ -37,4 +54,4 @@ def _follow(server_pid: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    _main(int(sys.argv[1]), sys.argv[2])

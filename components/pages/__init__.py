@@ -1,4 +1,4 @@
-"""One module a page, in the order of the menu."""
+"""One module a page. The menu groups them by the order of the work."""
 
 from . import bandwidth, distances, gate_map, overview, proportions, samples
 from .review import page as review
@@ -6,16 +6,10 @@ from .setup import page as setup
 from .shifts import page as shifts
 from .tree import page as tree
 
-_MODULES = (
-    overview,
-    samples,
-    bandwidth,
-    gate_map,
-    distances,
-    review,
-    shifts,
-    tree,
-    proportions,
-    setup,
-)
-PAGES = {module.PAGE.name: module.PAGE for module in _MODULES}
+MENU = {
+    "Load": (setup.PAGE, overview.PAGE, samples.PAGE),
+    "Check": (review.PAGE, gate_map.PAGE, distances.PAGE, shifts.PAGE, bandwidth.PAGE),
+    "Gate": (tree.PAGE,),
+    "Compare": (proportions.PAGE,),
+}
+PAGES = {page.name: page for pages in MENU.values() for page in pages}

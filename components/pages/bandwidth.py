@@ -12,7 +12,7 @@ from ...core.study.bandwidth import (
 from ...core.study.cohort import Cohort
 from ...core.study.notes import merged
 from ..figures.bandwidth import bandwidth_figure
-from ..page import Block, Chart, Children, Page, Plot, View
+from ..page import Block, Chart, Children, Page, Plot, View, result
 from ..widgets import (
     button,
     facts,
@@ -96,14 +96,17 @@ PAGE = Page(
         "mixtures of the populations must look."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("sigma", "criterion")),
+        Block(
+            name="controls", render=_controls, needs=(result(curves),), reads=("sigma", "criterion")
+        ),
         Plot(
             name="curves",
             title="Separation at each bandwidth",
             render=curve_chart,
+            needs=(result(curves),),
             uses=("sigma", "criterion", "sample"),
             span=8,
         ),
-        Block(name="about", title="The choice", render=_about, span=4),
+        Block(name="about", title="The choice", render=_about, needs=(result(curves),), span=4),
     ),
 )

@@ -17,10 +17,12 @@ from ...core.study.distances import (
     require_several,
     sorted_samples,
 )
+from ...core.study.gate_embeddings import embed_samples
 from ...core.study.notes import listing
+from ...core.study.review.check import flagged_gates
 from ..figures.heatmaps import colour_limit, heatmap_figure, thumbnails_figure
-from ..marks import flags
-from ..page import Block, Chart, Children, Page, Plot, View
+from ..page import Block, Chart, Children, Page, Plot, View, result
+from ..readiness import if_ready
 from ..widgets import gate_picker, go, link, row, select, sigma_slider, without_picker
 
 
@@ -50,6 +52,11 @@ def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
     return matrix.loc[samples, samples]
 
 
+def embeddings(cohort: Cohort, view: View) -> None:
+    """The need for every gate's embedding at the bandwidth in use."""
+    embed_samples(cohort.with_accepted, cohort.with_accepted.gated, current_sigma(cohort))
+
+
 def _controls(cohort: Cohort, view: View) -> Children:
     shown = cohort.with_accepted
     return row(
@@ -72,7 +79,7 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
     matrix, name = _matrix(cohort, view, gate), shown.index.short[gate]
     if len(matrix) < 2:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
-    flagged, unfinished = flags(cohort)
+    flagged = if_ready(flagged_gates, cohort) or {}
     sample, other = view.get("sample", ""), view.get("other", "")
     figure = heatmap_figure(
         matrix,
@@ -95,10 +102,7 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
             link("see their events", page="samples"),
         ]
     return Chart(
-        figure,
-        lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True),
-        lines,
-        unfinished,
+        figure, lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True), lines
     )
 
 
@@ -129,11 +133,17 @@ PAGE = Page(
         "σ, corrected for the noise of small gates, and lies between 0 and 1.41."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("gate", "order", "sigma")),
+        Block(
+            name="controls",
+            render=_controls,
+            needs=(result(current_sigma),),
+            reads=("gate", "order", "sigma"),
+        ),
         Plot(
             name="heatmap",
             title="One gate",
             render=heatmap_chart,
+            needs=(embeddings, result(flagged_gates)),
             uses=("gate", "order", "sigma", "sample", "other"),
             span=7,
             partial=True,
@@ -142,6 +152,7 @@ PAGE = Page(
             name="all",
             title="Every gate",
             render=thumbnails_chart,
+            needs=(embeddings,),
             uses=("gate", "order", "sigma"),
             span=5,
             partial=True,

@@ -9,11 +9,12 @@ from ...core.study.bandwidth import current_sigma, suggested_bandwidth
 from ...core.study.cohort import Cohort
 from ...core.study.distances import require_gates
 from ...core.study.gate_embeddings import gate_embeddings
-from ...core.study.gate_map import DEFAULT_PERPLEXITY, gate_map
+from ...core.study.gate_map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
+from ...core.study.review.check import flagged_gates
 from ..figures.gate_map import map_figure
 from ..figures.theme import PALETTE, SYMBOLS, gate_colours, gate_symbols
-from ..marks import flags
-from ..page import Block, Chart, Children, Page, Plot, View
+from ..page import Block, Chart, Children, Page, Plot, View, result
+from ..readiness import if_ready
 from ..widgets import (
     badge,
     facts,
@@ -27,6 +28,7 @@ from ..widgets import (
     slider,
     without_picker,
 )
+from .distances import embeddings
 
 _PERPLEXITIES = (2, 3, 5, 8, 12, 15, 20, 25, 30, 40, 50, 75, 100)
 
@@ -54,16 +56,22 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
 
 
+def _map(cohort: Cohort, view: View) -> GateMap:
+    require_gates(cohort.with_accepted)
+    sigma, home = current_sigma(cohort), suggested_bandwidth(cohort).sigma
+    return gate_map(cohort.with_accepted, sigma, _perplexity(view), home_sigma=home)
+
+
+def layout(cohort: Cohort, view: View) -> None:
+    """The need for the map's positions. A small map is laid out as it is drawn."""
+    suggested_bandwidth(cohort)
+    if len(gate_embeddings(cohort.with_accepted, current_sigma(cohort)).counts) > MOST_LIVE_GATES:
+        _map(cohort, view)
+
+
 def map_chart(cohort: Cohort, view: View) -> Chart:
-    shown = cohort.with_accepted
-    require_gates(shown)
-    found = gate_map(
-        shown,
-        current_sigma(cohort),
-        _perplexity(view),
-        home_sigma=suggested_bandwidth(cohort).sigma,
-    )
-    (flagged, unfinished), caption = flags(cohort), ""
+    shown, found = cohort.with_accepted, _map(cohort, view)
+    flagged, caption = if_ready(flagged_gates, cohort) or {}, ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
     automatic = {name: shown.automatic(name) for name in shown.gated}
     points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
@@ -92,7 +100,6 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         map_figure(points.assign(name=names, group=groups), looks, selected=selected),
         lambda: points,
         caption,
-        unfinished,
     )
 
 
@@ -118,7 +125,7 @@ def _selected(cohort: Cohort, view: View) -> Children:
         ]
         for i in np.argsort(distances)[:8]
     ]
-    reason = flags(cohort)[0].get((sample, gate))
+    reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
     return [
         facts(
             {"Sample": sample, "Gate": gate_label(shown, gate), "Events": f"{gates.counts[own]:,}"},
@@ -145,11 +152,17 @@ PAGE = Page(
         "σ, corrected for the noise of small gates."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("sigma", "perplexity", "by")),
+        Block(
+            name="controls",
+            render=_controls,
+            needs=(result(current_sigma),),
+            reads=("sigma", "perplexity", "by"),
+        ),
         Plot(
             name="map",
             title="All gates",
             render=map_chart,
+            needs=(layout, result(flagged_gates)),
             uses=("sigma", "perplexity", "by", "sample", "gate"),
             span=9,
             partial=True,
@@ -158,6 +171,7 @@ PAGE = Page(
             name="selected",
             title="Selected gate",
             render=_selected,
+            needs=(embeddings, result(flagged_gates)),
             uses=("sigma", "sample", "gate"),
             span=3,
             prefetch=False,

@@ -15,7 +15,8 @@ from ...core.study.review.check import check_table, flagged_gates
 from ...core.study.review.shifts import shifts_table
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours
-from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
+from ..readiness import if_ready
 from ..widgets import badge, button, csv_download, facts, grid, link, muted, note_list, row, select
 
 _SHARES = {"percent_of_parent": "% of parent", "percent_of_total": "% of total", "count": "Events"}
@@ -49,10 +50,14 @@ def _loaded(cohort: Cohort, view: View) -> Children:
 
 
 def _attention(cohort: Cohort, view: View) -> Children:
+    items = [*_flagged(cohort), *(if_ready(_shifts, cohort) or [])]
+    return [note_list(if_ready(_warnings, cohort) or []), html.Ul(items, className="notes")]
+
+
+def _warnings(cohort: Cohort) -> list[Note]:
     notes = [*scaling_notes(cohort), *suggested_bandwidth(cohort).notes]
     notes += [Note("warning", text) for text in device_report(cohort)[1]]
-    warnings = note_list(note for note in merged(notes) if note.level == "warning")
-    return [warnings, html.Ul([*_flagged(cohort), *_shifts(cohort)], className="notes")]
+    return [note for note in merged(notes) if note.level == "warning"]
 
 
 def _flagged(cohort: Cohort) -> list[Children]:
@@ -216,17 +221,29 @@ PAGE = Page(
     reading="Each dot is one sample's gate. Click a dot or a cell to see the events behind it.",
     tiles=(
         Block(name="loaded", title="Loaded", render=_loaded, span=6, partial=True),
-        Block(name="attention", title="Needs attention", render=_attention, span=6),
+        Block(
+            name="attention",
+            title="Needs attention",
+            render=_attention,
+            needs=(result(check_table), result(shifts_table), result(_warnings)),
+            span=6,
+        ),
         Block(name="controls", render=_controls, reads=("measure", "by"), partial=True),
         Plot(
             name="strips",
             title="Gates across the samples",
             render=_strips,
+            needs=(_wide,),
             uses=("measure", "by", "sample"),
             partial=True,
         ),
         Block(
-            name="table", title="Samples × gates", render=_table, uses=("measure",), partial=True
+            name="table",
+            title="Samples × gates",
+            render=_table,
+            needs=(_wide,),
+            uses=("measure",),
+            partial=True,
         ),
     ),
     actions={"wide": Action(_download_wide), "long": Action(_download_long)},

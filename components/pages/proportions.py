@@ -1,6 +1,6 @@
 """Proportions: estimates for the samples without gates, and how far to trust them."""
 
-from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 
 import pandas as pd
@@ -18,10 +18,10 @@ from ...core.study.proportions.tables import (
     held_out_table,
     quantify_table,
 )
-from ...core.study.storage.results import Pending
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
 from ..figures.theme import GREY, gate_colours, gate_symbols
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ..readiness import if_ready
 from ..widgets import button, csv_download, grid, link, note_list, row, sample_picker, select
 
 QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
@@ -116,9 +116,12 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
 
 
+def _with_sample(cohort: Cohort, view: View) -> pd.DataFrame:
+    return (_held_out if _sample(cohort, view) in cohort.gated else _estimates)(cohort, view)
+
+
 def sample_chart(cohort: Cohort, view: View) -> Chart:
-    sample = _sample(cohort, view)
-    table = (_held_out if sample in cohort.gated else _estimates)(cohort, view)
+    sample, table = _sample(cohort, view), _with_sample(cohort, view)
     rows = table[table["sample"] == sample]
     if rows.empty:
         raise CannotAnswer(f"{sample} has gates, and is not among the samples that were tested.")
@@ -149,22 +152,23 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
     return Chart(figure, lambda: table, caption)
 
 
+def _compared(view: View) -> list[str]:
+    return [_method(view), *(ALL_METHODS if view.get("compare") == "all" else USUAL_METHODS)]
+
+
+def _all_errors(cohort: Cohort, view: View) -> pd.DataFrame:
+    return evaluate_table(cohort, hold_out=chosen_hold_out(cohort, view), methods=_compared(view))
+
+
 def errors_chart(cohort: Cohort, view: View) -> Chart:
-    usual = view.get("compare") != "all"
-    methods = [_method(view), *(USUAL_METHODS if usual else ALL_METHODS)]
-    hold_out, finished = chosen_hold_out(cohort, view), []
-    for method in methods:
-        with suppress(Pending):
-            held_out_table(cohort, method=method, hold_out=hold_out)
-            finished.append(method)
-    if not finished:
-        raise Pending
-    errors = evaluate_table(cohort, hold_out=hold_out, methods=finished)
+    usual, hold_out = view.get("compare") != "all", chosen_hold_out(cohort, view)
+    tested = partial(if_ready, held_out_table, cohort, hold_out=hold_out)
+    finished = [method for method in _compared(view) if tested(method=method) is not None]
+    errors = evaluate_table(cohort, hold_out=hold_out, methods=finished or [_method(view)])
     more = link("Test the slower methods too", compare="all") if usual else ""
     figure = errors_figure(errors, _methods(), _method(view))
-    unfinished = "" if finished == methods else "Testing the other methods"
     caption = ["Click a bar to use that method. ", more]
-    return Chart(figure, lambda: errors, caption, unfinished=unfinished)
+    return Chart(figure, lambda: errors, caption)
 
 
 def _group_controls(cohort: Cohort, view: View) -> Children:
@@ -241,6 +245,7 @@ PAGE = Page(
             name="sample",
             title="One sample",
             render=sample_chart,
+            needs=(_with_sample,),
             uses=(*_METHOD, "sample", "hide"),
             span=6,
         ),
@@ -248,15 +253,24 @@ PAGE = Page(
             name="agreement",
             title="Estimated against manual",
             render=agreement_chart,
+            needs=(_held_out,),
             uses=(*_METHOD, "sample", "hide"),
             span=6,
             prefetch=False,
         ),
-        Block(name="table", title="Samples without gates", render=_table, uses=_METHOD, span=6),
+        Block(
+            name="table",
+            title="Samples without gates",
+            render=_table,
+            needs=(_estimates,),
+            uses=_METHOD,
+            span=6,
+        ),
         Plot(
             name="errors",
             title="Each method's error on this study",
             render=errors_chart,
+            needs=(_all_errors,),
             uses=(*_METHOD, "hide", "compare"),
             span=6,
             prefetch=False,
@@ -266,6 +280,7 @@ PAGE = Page(
             name="groups",
             title="Groups side by side",
             render=groups_chart,
+            needs=(_estimates,),
             uses=(*_METHOD, "sample", "gate", "by"),
         ),
     ),

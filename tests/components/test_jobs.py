@@ -3,13 +3,13 @@
 import itertools
 import random
 import time
+from dataclasses import asdict
 
 import pandas as pd
 import psutil
 
-from gatescope.components.jobs.board import Status
-from gatescope.components.jobs.manager import SpawningManager
-from gatescope.components.jobs.worker import analyse, orders_for
+from gatescope.components.analysis import analyse
+from gatescope.components.jobs.queue import Status
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
 from gatescope.core.study.loading.folder import Request
@@ -91,22 +91,9 @@ def test_cancelled_and_killed_at_random_the_work_resumes_and_no_verdict_is_lost(
     )
 
 
-def test_starting_another_studys_job_does_not_pass_for_a_crash(tmp_path):
-    write_study(tmp_path, events=200)
-    study = OpenStudy(Request(tmp_path), tmp_path)
-    manager = SpawningManager(lambda: orders_for(study))
-    try:
-        job = manager.call_job_fn("key", manager.make_job_fn(analyse, None), [], None)
-        until(lambda: study.board.status().pid)
-        manager.terminate_job(job)  # what Dash does when the tab starts its next job
-        assert not study.board.status().stopped
-    finally:
-        manager.close()
-
-
 def test_a_mistake_in_the_settings_does_not_pass_for_a_crash(tmp_path):
     write_study(tmp_path, events=200)
     study = OpenStudy(Request(tmp_path), tmp_path)
     (tmp_path / "gatescope.toml").write_text("sigma = = 1")
-    analyse(orders_for(study))
-    assert study.board.status() == Status()
+    analyse(asdict(study.request), tmp_path, idle_seconds=0)
+    assert study.queue.read().status == Status()

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import secrets
 from urllib.parse import urlsplit
 
@@ -11,6 +12,9 @@ class Client:
         self.host, self.cookie = urlsplit(server.origin).netloc, ""
         self.cookie = self._send("GET", "/?" + urlsplit(server.address).query)[0].split(";")[0]
         self.callbacks = json.loads(self._send("GET", "/_dash-dependencies")[1])
+        self.run = re.search(rb'"data-run": ?"(\w+)"', self._send("GET", "/_dash-layout")[1])[
+            1
+        ].decode()
 
     def _send(self, method, path, body=None):
         connection = http.client.HTTPConnection(self.host, timeout=60)
@@ -44,12 +48,10 @@ class Client:
         return next((props["figure"] for props in answer.values() if "figure" in props), None)
 
     def press(self, page, action, argument=None):
-        pressed = {"action": action, "argument": argument, "view": {"page": page}}
+        pressed = {"action": action, "argument": argument, "view": {"page": page}, "run": self.run}
         return self._store("outcome", "press", {**pressed, "id": secrets.token_hex(4)}, [[]])
 
-    def poll(self):
-        """The job's status. Like the page, it starts the job when the server asks for that."""
-        status = self._store("status", "poll", {"view": {}, "awaited": []})
-        if status["start"]:
-            self._store("job-end", "job-start", {"view": {}})
-        return status
+    def poll(self, *awaited):
+        """The job's status, with the answers to the actions whose keys are given."""
+        asked = {"run": self.run, "view": {}, "awaited": awaited}
+        return json.loads(self._send("POST", "/status", asked)[1])

@@ -9,7 +9,7 @@ from dash import html
 from ....core.errors import CannotAnswer
 from ....core.review.scores import THRESHOLD
 from ....core.study.cohort import Cohort
-from ....core.study.review.check import check_table, grouping_columns, verdicts_table
+from ....core.study.review.check import check_table, flagged_gates, grouping_columns, verdicts_table
 from ....core.study.review.verdicts import (
     ACCEPTED,
     Verdict,
@@ -20,10 +20,10 @@ from ....core.study.review.verdicts import (
 )
 from ....core.study.storage.standing import REJECTED
 from ...figures.review import events_chart, histograms_chart
-from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ...widgets import button, command, csv_download, gate_label, link, muted, row, select
-from ..distances import heatmap_chart
-from ..gate_map import map_chart
+from ..distances import embeddings, heatmap_chart
+from ..gate_map import layout, map_chart
 from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
@@ -58,8 +58,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
 
 
-def _rescoring(cohort: Cohort, view: View) -> Children:
-    """Shows nothing, but has the job score the gates again after a rejection."""
+def _scores(cohort: Cohort, view: View) -> Children:
+    """As a tile it shows nothing, but has the job score the gates again after a rejection."""
     check_table(cohort, within=within(cohort, view))
 
 
@@ -199,27 +199,50 @@ PAGE = Page(
         f"is, in robust standard deviations; above {THRESHOLD:g} the gate is flagged."
     ),
     tiles=(
-        Block(name="controls", render=_controls, uses=("within",), reads=("show",)),
-        Block(name="gate", render=_open_gate, uses=_SELECTION),
-        Block(name="queue", title="Queue", render=queue_list, uses=_SELECTION, span=3),
+        Block(
+            name="controls", render=_controls, needs=(_scores,), uses=("within",), reads=("show",)
+        ),
+        Block(name="gate", render=_open_gate, needs=(_scores,), uses=_SELECTION),
+        Block(
+            name="queue",
+            title="Queue",
+            render=queue_list,
+            needs=(_scores,),
+            uses=_SELECTION,
+            span=3,
+        ),
         Plot(
-            name="events", title="Beside a typical sample", render=_events, uses=_SELECTION, span=9
+            name="events",
+            title="Beside a typical sample",
+            render=_events,
+            needs=(_scores,),
+            uses=_SELECTION,
+            span=9,
         ),
         Plot(
             name="histograms",
             title="The markers that differ most",
             render=_histograms,
+            needs=(_scores,),
             uses=_SELECTION,
         ),
-        Plot(name="map", title="On the map", render=_map, uses=(*_SELECTION, "sigma"), span=6),
+        Plot(
+            name="map",
+            title="On the map",
+            render=_map,
+            needs=(_scores, layout, result(flagged_gates)),
+            uses=(*_SELECTION, "sigma"),
+            span=6,
+        ),
         Plot(
             name="heatmap",
             title="In the heatmap",
             render=_heatmap,
+            needs=(_scores, embeddings, result(flagged_gates)),
             uses=(*_SELECTION, "sigma"),
             span=6,
         ),
-        Block(name="rescoring", render=_rescoring, uses=("within",)),
+        Block(name="rescoring", render=_scores, needs=(_scores,), uses=("within",)),
     ),
     actions={
         "verdict": Action(_verdict),

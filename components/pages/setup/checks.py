@@ -11,9 +11,9 @@ from ....core.study.loading.folder import Snapshot
 from ....core.study.loading.gate_sources import DrawnGates
 from ....core.study.loading.workspaces import WorkspaceChoice
 from ....core.study.populations import choose_populations
-from ....core.study.storage.results import Pending
 from ....core.study.storage.settings import Settings, load_settings
 from ...page import Outcome
+from ...readiness import attempt
 
 TITLES = {
     "workspace": "Workspace",
@@ -125,9 +125,7 @@ def _same_panel(before: Snapshot, after: Snapshot) -> str:
 
 
 def _check_populations(cohort: Cohort) -> None:
-    try:
-        index = cohort.index
-    except Pending:
+    if (index := attempt(lambda: cohort.index).value) is None:
         sources = {name: sample.gates for name, sample in cohort.selected.items() if sample.gates}
         drawn = {n: s.gate_set.gates for n, s in sources.items() if isinstance(s, DrawnGates)}
         if len(drawn) < len(sources):

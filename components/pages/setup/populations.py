@@ -6,8 +6,8 @@ from ....core.errors import InputError
 from ....core.study.cohort import Cohort
 from ....core.study.distances import require_gates
 from ....core.study.notes import listing
-from ....core.study.storage.results import Pending
 from ...page import Children, Outcome, Press, View
+from ...readiness import attempt
 from ...widgets import button, note_list
 from ...workbench import OpenStudy
 from .checks import saving, with_changes
@@ -46,7 +46,8 @@ def populations(cohort: Cohort, view: View) -> Children:
 def save_populations(study: OpenStudy, press: Press) -> Outcome:
     snapshot, edits = study.snapshot(), Edits.of(press)
     changes, (added, removed) = edits.settings("parent"), edits.ticked("populations")
-    try:
+
+    def try_out() -> None:
         if added or removed:
             now = {*Cohort(snapshot).populations, *added} - set(removed)
             changes["populations"] = [gate for gate in Cohort(snapshot).gates if gate in now]
@@ -54,9 +55,10 @@ def save_populations(study: OpenStudy, press: Press) -> Outcome:
                 remedy = "Tick at least one, or press Choose automatically."
                 raise InputError("Not saved. Populations", "none is ticked", remedy)
         _refuse_unusable(Cohort(with_changes(snapshot, changes)))
-    except Pending:
+
+    if attempt(try_out).missing:
         cause = "the samples have changed and are being read"
-        raise InputError("Not saved. Populations", cause, "Try again afterwards.") from None
+        raise InputError("Not saved. Populations", cause, "Try again afterwards.")
     return saving(snapshot, changes)
 
 

@@ -82,7 +82,7 @@ def compare_controls(cohort: Cohort, view: View) -> Children:
     )
 
 
-def _compared(cohort: Cohort, view: View) -> tuple[Contrast, tuple[str, str], bool]:
+def compared(cohort: Cohort, view: View) -> tuple[Contrast, tuple[str, str], bool]:
     """The contrast, the sides' names, and whether permuting samples between them is a fair test."""
     groups, choices = _groups(cohort), _choices(cohort, view)
     chosen = groups[choices[0].group][1]
@@ -110,7 +110,7 @@ def _compared(cohort: Cohort, view: View) -> tuple[Contrast, tuple[str, str], bo
 
 
 def shares_table(cohort: Cohort, view: View) -> Children:
-    contrast, _, tested = _compared(cohort, view)
+    contrast, _, tested = compared(cohort, view)
     table = contrast_data(contrast, cohort.markers, tested=tested)
     titles = {"marker": "Marker", "share": "Share", "moved": "Moved", "p_value": "p"}
     words = "Moved is the first side's mean less the second's, as a share of the marker's range."
@@ -121,7 +121,7 @@ def shares_table(cohort: Cohort, view: View) -> Children:
 
 
 def histograms_chart(cohort: Cohort, view: View) -> Chart:
-    contrast, names, tested = _compared(cohort, view)
+    contrast, names, tested = compared(cohort, view)
     table = contrast_data(contrast, cohort.markers, tested=tested)
     markers = table["marker"].tolist()[:_MOST_HISTOGRAMS]
     figure = histograms_figure(contrast, cohort.space, markers, names, columns=3)

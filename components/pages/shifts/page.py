@@ -18,9 +18,9 @@ from ....core.study.review.shifts import (
 )
 from ...figures.shifts import medians_figure
 from ...figures.theme import INK, gate_colours
-from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ...widgets import button, csv_download, link, muted, plain_table, row, without_picker
-from .compare import KEYS, compare_controls, histograms_chart, shares_table
+from .compare import KEYS, compare_controls, compared, histograms_chart, shares_table
 
 _MOST_POPULATIONS = 6
 
@@ -131,6 +131,7 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(download=csv_download(cohort, "shifts", shifts_table(cohort)))
 
 
+_SHIFTS = (result(found_shifts),)
 PAGE = Page(
     name="shifts",
     title="Shifts",
@@ -146,11 +147,19 @@ PAGE = Page(
     ),
     tiles=(
         Block(name="controls", render=_controls),
-        Block(name="found", title="Groups that differ", render=_found, uses=("shift",), span=5),
+        Block(
+            name="found",
+            title="Groups that differ",
+            render=_found,
+            needs=_SHIFTS,
+            uses=("shift",),
+            span=5,
+        ),
         Plot(
             name="medians",
             title="Sample by sample",
             render=medians_chart,
+            needs=_SHIFTS,
             uses=("shift", "marker"),
             span=7,
         ),
@@ -158,16 +167,25 @@ PAGE = Page(
             name="sides",
             title="Compare any two gates or groups",
             render=compare_controls,
+            needs=_SHIFTS,
             uses=KEYS,
         ),
         Block(
             name="shares",
             title="Markers, by their share of the difference",
             render=shares_table,
+            needs=(compared,),
             uses=KEYS,
             span=4,
         ),
-        Plot(name="histograms", title="Histograms", render=histograms_chart, uses=KEYS, span=8),
+        Plot(
+            name="histograms",
+            title="Histograms",
+            render=histograms_chart,
+            needs=(compared,),
+            uses=KEYS,
+            span=8,
+        ),
     ),
     actions={"export": Action(_export)},
 )

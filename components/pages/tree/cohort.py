@@ -19,8 +19,7 @@ _FIRST_SAMPLES = 40
 
 
 def best_f1_tile(cohort: Cohort, view: View) -> Chart:
-    samples, note = _samples(cohort, view)
-    table = best_nodes_table(cohort, samples)
+    table, note = best_nodes(cohort, view)
     low = int((table["best_f1"] < RECOVERED_F1).sum())
     text = (
         f"{low} of {len(table)} gates are under {RECOVERED_F1}, in red: no one node recovers them. "
@@ -32,7 +31,7 @@ def best_f1_tile(cohort: Cohort, view: View) -> Chart:
 
 
 def chosen_tile(cohort: Cohort, view: View) -> Chart:
-    table, labels, _, note = _recovery(cohort, view)
+    table, labels, _, note = recovery(cohort, view)
     axes = ("best_f1", "F1 of the best single node"), ("chosen_f1", "F1 of the chosen nodes")
     text = (
         f"{_described(cohort, LABELS, labels)}: mean F1 {table['chosen_f1'].mean():.2f}, against "
@@ -43,7 +42,7 @@ def chosen_tile(cohort: Cohort, view: View) -> Chart:
 
 
 def estimated_tile(cohort: Cohort, view: View) -> Chart:
-    table, _, estimates, note = _recovery(cohort, view)
+    table, _, estimates, note = recovery(cohort, view)
     axes = ("observed", "Share in the manual gate"), ("estimate", "Estimated share")
     error = 100 * (table["estimate"] - table["observed"]).abs().mean()
     text = (
@@ -64,7 +63,12 @@ def _samples(cohort: Cohort, view: View) -> tuple[list[str], list[Children]]:
     return spread, [note, link("Build all their trees", every="1")]
 
 
-def _recovery(cohort: Cohort, view: View) -> tuple[pd.DataFrame, str, str, list[Children]]:
+def best_nodes(cohort: Cohort, view: View) -> tuple[pd.DataFrame, list[Children]]:
+    samples, note = _samples(cohort, view)
+    return best_nodes_table(cohort, samples), note
+
+
+def recovery(cohort: Cohort, view: View) -> tuple[pd.DataFrame, str, str, list[Children]]:
     samples, note = _samples(cohort, view)
     gated = TreeView(cohort, View({**view, "sample": samples[0]}))
     labels, estimates = gated.labels_key, gated.estimates_key

@@ -1,23 +1,24 @@
 """Tree: a sample's clusters, what they are made of, and which of them become gates."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from dash import html
 
 from ....core.cytometry.names import UNGATED
+from ....core.study.bandwidth import current_sigma
 from ....core.study.cohort import Cohort
+from ....core.study.review.check import flagged_gates
 from ....core.study.trees.estimates import observed_proportions
 from ....core.study.trees.table import tree_table
 from ...figures.theme import GREY
 from ...figures.tree import Colouring, dendrogram, fold
-from ...page import Block, Chart, Children, Page, Plot, View
+from ...page import Block, Chart, Children, Page, Plot, View, result
 from ...widgets import go, muted, row, sample_picker, select, sigma_slider, slider, swatch
-from .cohort import best_f1_tile, chosen_tile, estimated_tile
+from .cohort import best_f1_tile, best_nodes, chosen_tile, estimated_tile, recovery
 from .gates import ACTIONS, export_tile, offer_tile, populations_tile
 from .node import events_tile, node_tile, profile_tile
-from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, read_token, token
+from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, make_up, read_token, selection, token
 
 _ROWS = (8, 12, 16, 24, 36, 50, 70, 120, 250, 500)
 _DEFAULT_ROWS = 24
@@ -115,17 +116,9 @@ def _legend(colouring: Colouring) -> list[Children]:
     return [html.Br(), *(part for item in items for part in (item, " "))]
 
 
-def _after_the_sample(
-    render: Callable[[Cohort, View], Children],
-) -> Callable[[Cohort, View], Children]:
-    """Have the job finish the sample on screen before it turns to the whole cohort."""
-
-    def rendered(cohort: Cohort, view: View) -> Children:
-        node_tile(cohort, view)
-        _tree(cohort, view)
-        return render(cohort, view)
-
-    return rendered
+def _bandwidth(cohort: Cohort, view: View) -> object:
+    shown = TreeView(cohort, view)
+    return {shown.labels_key, shown.estimates_key} != {"auto.others"} and current_sigma(cohort)
 
 
 _METHODS = ("labels", "estimates")
@@ -145,14 +138,22 @@ PAGE = Page(
         Block(
             name="controls",
             render=_controls,
+            needs=(_bandwidth,),
             uses=("sample", *_METHODS),
             reads=("sigma", "rows", "colour"),
         ),
-        Block(name="offer", render=_after_the_sample(offer_tile), uses=("sample",), prefetch=False),
+        Block(
+            name="offer",
+            render=offer_tile,
+            needs=(selection, result(flagged_gates)),
+            uses=("sample",),
+            prefetch=False,
+        ),
         Plot(
             name="tree",
             title="Clusters",
             render=_tree,
+            needs=(selection, make_up),
             leads=True,
             uses=(*SELECTION_KEYS, "estimates", "colour", "rows", "zoom"),
             span=7,
@@ -161,6 +162,7 @@ PAGE = Page(
             name="node",
             title="Selection",
             render=node_tile,
+            needs=(selection, make_up),
             uses=(*SELECTION_KEYS, "estimates"),
             span=5,
         ),
@@ -168,6 +170,7 @@ PAGE = Page(
             name="populations",
             title="Proposed gates",
             render=populations_tile,
+            needs=(selection,),
             uses=("sample", "gate", "labels", "sigma"),
             span=5,
         ),
@@ -175,15 +178,24 @@ PAGE = Page(
             name="events",
             title="Its events, over the whole sample",
             render=events_tile,
+            needs=(selection,),
             uses=(*SELECTION_KEYS, "x", "y"),
             span=4,
         ),
-        Plot(name="profile", title="Its markers", render=profile_tile, uses=SELECTION_KEYS, span=3),
+        Plot(
+            name="profile",
+            title="Its markers",
+            render=profile_tile,
+            needs=(selection,),
+            uses=SELECTION_KEYS,
+            span=3,
+        ),
         Block(name="export", title="Export", render=export_tile),
         Plot(
             name="best",
             title="The best F1 of any node",
-            render=_after_the_sample(best_f1_tile),
+            render=best_f1_tile,
+            needs=(best_nodes,),
             uses=("every",),
             reads=("sample",),
             prefetch=False,
@@ -191,7 +203,8 @@ PAGE = Page(
         Plot(
             name="chosen",
             title="The chosen nodes against the best",
-            render=_after_the_sample(chosen_tile),
+            render=chosen_tile,
+            needs=(recovery,),
             uses=("every", *_METHODS),
             reads=("sample", "sigma"),
             prefetch=False,
@@ -200,7 +213,8 @@ PAGE = Page(
         Plot(
             name="estimated",
             title="Estimated against observed",
-            render=_after_the_sample(estimated_tile),
+            render=estimated_tile,
+            needs=(recovery,),
             uses=("every", *_METHODS),
             reads=("sample", "sigma"),
             prefetch=False,

@@ -7,7 +7,7 @@ from functools import cached_property
 from ....core.arrays import Floats
 from ....core.study.cohort import Cohort
 from ....core.study.trees.clusters import Cluster, accepted_cluster, nodes_cluster, refined_cluster
-from ....core.study.trees.data import SampleTree, sample_tree
+from ....core.study.trees.data import SampleTree, leaf_counts, sample_tree
 from ....core.study.trees.decisions import accepted_gates, accepted_nodes
 from ....core.study.trees.estimates import chosen_nodes, node_proportions
 from ....core.study.trees.proposals import labelling, reference_samples
@@ -43,6 +43,17 @@ def read_token(tree: SampleTree, text: str) -> tuple[int, ...]:
     if key != tree.key[:6] or not nodes or max(nodes) >= tree.hierarchy.n_nodes:
         return ()
     return tree.hierarchy.cover(tree.hierarchy.leaves_of(tuple(nodes)))
+
+
+def selection(cohort: Cohort, view: View) -> object:
+    """The need for the sample's tree, its proposals and the selected events."""
+    shown = TreeView(cohort, view)
+    return shown.tree, shown.labelled, shown.cluster, leaf_counts(cohort, shown.sample)
+
+
+def make_up(cohort: Cohort, view: View) -> object:
+    """The need for the nodes' estimated proportions."""
+    return TreeView(cohort, view).estimates
 
 
 @dataclass(frozen=True)

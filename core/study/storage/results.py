@@ -21,12 +21,12 @@ Value = TypeVar("Value")
 class Pending(Exception):
     """A result is not in the cache, and this process may not compute it.
 
-    ``done`` names the samples that have it already.
+    ``done`` names the samples that have it already, and ``stage`` the step that would compute it.
     """
 
-    def __init__(self, done: tuple[str, ...] = ()) -> None:
+    def __init__(self, done: tuple[str, ...] = (), stage: str = "") -> None:
         super().__init__("the result is not computed yet")
-        self.done = done
+        self.done, self.stage = done, stage
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Results:
         result = self.memory.get((entry, None), entry.load)
         if result is None:
             if not self.compute:
-                raise Pending
+                raise Pending(stage=stage)
             self.progress(Progress(stage, checkpoint=True))
             try:
                 entry.save(compute())
@@ -118,7 +118,7 @@ class Results:
         if not waiting:
             return
         if not self.compute:
-            raise Pending(tuple(name for name in tasks if name not in waiting))
+            raise Pending(tuple(name for name in tasks if name not in waiting), stage)
         total = max(sum(task.size for task in waiting.values()), 1)
         self.progress(Progress(stage, next(iter(waiting)), checkpoint=True))
         arguments = {name: task.arguments for name, task in waiting.items()}
