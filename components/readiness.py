@@ -30,7 +30,8 @@ class Attempt(Generic[Value]):
 
 def attempt(function: Callable[[], Value]) -> Attempt[Value]:
     """Call a function, and see which result it lacks."""
-    token = _missed.set(missed := [])
+    missed: list[Pending] = []
+    token = _missed.set(missed)
     try:
         return Attempt(True, function(), next(iter(missed), None))
     except Pending as pending:

@@ -20,7 +20,7 @@ _STORES = ("page", "heading", "press", "outcome")
 def layout(run_id: str) -> Children:
     """What stays on screen whichever page is open."""
     tabs = [
-        html.Div([html.H2(step), *map(_tab, pages)], role="group", **_aria(label=step))
+        html.Div([html.H2(step), *map(_tab, pages)], className="step")
         for step, pages in MENU.items()
     ]
     job = [
