@@ -13,7 +13,11 @@ SETTLED = """() => {
   const page = location.pathname.slice(1) || "overview";
   const tiles = [...document.querySelectorAll("[data-tile]")];
   const shown = (p) => !p.querySelector(".dash-graph") || p.querySelector(".main-svg");
-  return tiles.length > 0 && !gatescope.hasKeysWaiting() && tiles.every((p) =>
+  // Dash fetches the script of a grid or a control only when the first one is to be drawn.
+  // Its element is removed when it has run.
+  const loaded = !document.querySelector("script[data-webpack]");
+  const filled = [...document.querySelectorAll(".grid")].every((g) => g.querySelector(".ag-root"));
+  return loaded && filled && tiles.length > 0 && !gatescope.hasKeysWaiting() && tiles.every((p) =>
     p.dataset.tile.startsWith(page + "/") && p.ariaBusy === "false" &&
     (p.dataset.state === "message" || (p.dataset.state === "ready" && shown(p)) ||
      (p.dataset.state === "waiting" && !p.querySelector(".spinner"))));
