@@ -3,7 +3,10 @@ window.gatescope = window.gatescope || {};
 
 (function (app) {
   function selection(point) {
-    const [row, column] = Array.isArray(point.pointNumber) ? point.pointNumber : [];
+    let [row, column] = Array.isArray(point.pointNumber) ? point.pointNumber : [];
+    // In a symmetric heatmap, a click on a bright stripe means the stripe's sample either way.
+    const stripes = point.data.meta?.stripes;
+    if (stripes && stripes[column] > stripes[row]) [row, column] = [column, row];
     const places = { point: point.pointNumber, row, column };
     const rules = Object.entries(point.data.meta?.select || {});
     return Object.fromEntries(rules.map(([key, rule]) => [key, rule?.by ? rule.values[places[rule.by]] ?? null : rule]));
@@ -21,6 +24,13 @@ window.gatescope = window.gatescope || {};
       plot.removeListener(name, listener);
       plot.on(name, listener);
     }
+  });
+
+  // A name on such a heatmap's axis selects what its place on the diagonal does.
+  document.addEventListener("click", (event) => {
+    const tick = event.target.closest(".xtick, .ytick");
+    const data = tick?.closest(".js-plotly-plot").data[0];
+    if (data?.meta?.stripes) app.setView(selection({ data, pointNumber: [tick.__data__.x, tick.__data__.x] }));
   });
 
   // A figure with `layout.meta.drag` sets a key of the view to the step nearest the pointer.
@@ -47,6 +57,9 @@ window.gatescope = window.gatescope || {};
     const plot = tile.querySelector(".js-plotly-plot");
     const simulated = document.querySelector("#study-heading .badge");
     const layout = { ...plot.layout, paper_bgcolor: "#fff" };
+    // As `widgets.download_name` names the figure's numbers.
+    const shows = layout.meta?.shows ?? `${app.view.page} ${tile.querySelector("h2").textContent.toLowerCase()}`;
+    const words = [document.querySelector("#study-heading b")?.textContent, shows, simulated ? "simulated" : ""];
     if (simulated) {
       const corner = { xref: "paper", yref: "paper", x: 1, y: 1, xanchor: "right", showarrow: false };
       layout.annotations = [...(layout.annotations || []), { text: simulated.textContent, ...corner }];
@@ -55,7 +68,7 @@ window.gatescope = window.gatescope || {};
       { data: plot.data, layout },
       {
         format,
-        filename: tile.dataset.tile.replace("/", "-"),
+        filename: words.join(" ").replace(/[^\p{L}\p{N}_.+-]+/gu, "-").replace(/^[-.]+|[-.]+$/g, "").slice(0, 120),
         width: plot.clientWidth,
         height: plot.clientHeight,
         scale: format === "png" ? 3 : 1,

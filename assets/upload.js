@@ -35,7 +35,7 @@ window.gatescope = window.gatescope || {};
     const own = tops.size === 1 ? [...tops][0] : "";
     const name = document.getElementById("upload-name").value.trim() || own;
     const rename = (path) => `${name}/${own ? path.slice(own.length + 1) : path}`;
-    return name && { folder, study: folder === "." ? name : `${folder}/${name}`, rename };
+    return name && { folder, study: folder === "." ? name : `${folder}/${name}`, rename, isNew: true };
   }
 
   async function upload(chosen) {
@@ -46,6 +46,10 @@ window.gatescope = window.gatescope || {};
     if (!target) return app.toast("Type a name for the new folder, and choose the files again.", true);
 
     running = {};
+    if (target.isNew) {
+      const { refused } = await ask("GET", { folder: target.folder, name: target.rename(files[0].path), new: 1 });
+      if (refused) return (running = null), conclude("Nothing was copied.", [refused]);
+    }
     const total = files.reduce((sum, { file }) => sum + file.size, 0);
     const [text, bar] = [element("p"), element("progress", { max: total || 1, value: 0 })];
     const cancel = button("Cancel", () => ((running.cancelled = true), running.request.abort()));

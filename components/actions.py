@@ -47,7 +47,8 @@ def _figure_data(cohort: Cohort, press: Press) -> Outcome:
     page, name = press.view["page"], press.argument
     tile = PAGES[page].tile(name)
     chart = tile.render(cohort, tile.own_view(press.view))
-    return Outcome(download=csv_download(cohort, f"{page}-{name}", chart.data()))
+    shows = chart.figure["layout"].get("meta", {}).get("shows") or f"{page} {tile.title.lower()}"
+    return Outcome(download=csv_download(cohort, shows, chart.data()))
 
 
 def _report(cohort: Cohort, press: Press) -> Outcome:

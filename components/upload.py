@@ -11,7 +11,7 @@ from flask import Flask, request
 from werkzeug.exceptions import ClientDisconnected
 
 from ..core.errors import InputError
-from ..core.formats.fcs import is_fcs
+from ..core.formats.fcs import is_fcs, open_fcs
 from ..core.study.storage.atomic import PARTIAL_SUFFIX, cannot_write
 from ..core.study.storage.settings import load_settings
 from ..core.study.storage.store import SETTINGS_NAME, STORE_MARK, Store
@@ -27,7 +27,10 @@ _UNSAFE = re.compile(r'[\x00-\x1f\\:*?"<>|]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)
 
 
 def install_upload(server: Flask, bench: Workbench) -> None:
-    """``PUT /upload?folder=…&name=…`` stores a file; ``GET`` with ``size`` asks if it would."""
+    """``PUT /upload?folder=…&name=…`` stores a file; ``GET`` with ``size`` asks if it would.
+
+    With ``new``, the name's first folder must not exist yet.
+    """
 
     @server.route("/upload", methods=["GET", "PUT"])
     def upload() -> tuple[dict[str, Any], int]:
@@ -35,6 +38,8 @@ def install_upload(server: Flask, bench: Workbench) -> None:
         sending = request.method == "PUT"
         size = (request.content_length if sending else request.args.get("size", type=int)) or 0
         try:
+            if request.args.get("new"):
+                _require_new(below_root(bench.root, f"{folder or '.'}/{name.partition('/')[0]}"))
             target = upload_target(bench.root, folder, name, size)
             if sending:
                 receive(request.stream, target, size)
@@ -61,7 +66,7 @@ def upload_target(root: Path, folder: str, name: str, size: int) -> Path:
     existing = [place for place in target.parents if os.path.lexists(place)]
     if any(os.path.lexists(place / STORE_MARK) for place in existing if place.is_relative_to(root)):
         raise InputError(name, "would land among gatescope's results", "Choose another folder.")
-    if os.path.lexists(target):
+    if os.path.lexists(target) and not _may_be_damaged(target, size):
         raise _taken(name)
     if size > MOST_UPLOAD_BYTES:
         cause = f"is larger than {gigabytes(MOST_UPLOAD_BYTES)}"
@@ -88,7 +93,10 @@ def receive(stream: IO[bytes], target: Path, size: int) -> None:
             if partial.stat().st_size != size:
                 raise ClientDisconnected
             _check_content(partial, target)
-            _name_once(partial, target)
+            if _may_be_damaged(target, size):
+                _replace_damaged(partial, target)
+            else:
+                _name_once(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except ClientDisconnected as error:
@@ -107,6 +115,41 @@ def _check_content(partial: Path, target: Path) -> None:
         raise InputError(
             target.name, "is no kind of file that gatescope reads", "It is not needed."
         )
+
+
+def _require_new(folder: Path) -> None:
+    if os.path.lexists(folder):
+        cause = f"A folder called {folder.name} is there already"
+        raise InputError(folder, cause, "Type another name, or go into it and copy there.")
+
+
+def _may_be_damaged(target: Path, size: int) -> bool:
+    """Whether the file in the way could be a bad copy of one of ``size`` bytes."""
+    if target.is_symlink() or not target.is_file():
+        return False
+    return target.stat().st_size < size or (is_fcs(target) and not _opens(target))
+
+
+def _replace_damaged(partial: Path, target: Path) -> None:
+    """Replace a file that is the start of the new one, or an FCS file that does not open.
+
+    The second is kept under a hidden name, so no byte is ever lost.
+    """
+    with target.open("rb") as old, partial.open("rb") as new:
+        chunks = iter(lambda: old.read(_CHUNK_BYTES), b"")
+        cut_short = all(chunk == new.read(len(chunk)) for chunk in chunks)
+    if not cut_short:
+        if _opens(target) or not _opens(partial):
+            raise _taken(target.name)
+        target.rename(target.with_name(f".{secrets.token_hex(4)}.damaged"))
+    partial.replace(target)
+
+
+def _opens(path: Path) -> bool:
+    try:
+        return bool(open_fcs(path))
+    except InputError:
+        return False
 
 
 def _name_once(partial: Path, target: Path) -> None:

@@ -1,6 +1,7 @@
 """Controls, buttons and tables. `assets/view.js` connects them to the view and the actions."""
 
 import json
+import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -21,6 +22,8 @@ from .page import Children, Download, View
 Options = Mapping[str, str] | Sequence[str]
 """Values, or values mapped to their labels."""
 
+_MOST_NAME_LETTERS = 120
+_WIDEST_LIST = 420
 _LEVELS = {"skipped": "Skipped", "warning": "Check", "info": "Note"}
 
 
@@ -112,7 +115,7 @@ def field_id(name: str) -> dict[str, str]:
     return {"field": name}
 
 
-def kept(subject: str) -> dict[str, Any]:
+def kept(subject: object) -> dict[str, Any]:
     """A field's properties that keep what the user entered about ``subject`` through redraws."""
     return {"persistence": digest(subject), "persistence_type": "memory"}
 
@@ -138,7 +141,8 @@ def select(
     optional: bool = False,
     placeholder: str = "",
 ) -> Children:
-    """A drop-down list for a key of the view."""
+    """A drop-down list for a key of the view. It grows beyond ``width`` to show long names."""
+    longest = max((len(option["label"]) for option in choices(options)), default=0)
     return dmc.Select(
         id=control_id(key, value or None),
         label=label,
@@ -149,7 +153,7 @@ def select(
         clearable=optional,
         placeholder=placeholder,
         size="xs",
-        w=width,
+        w=max(width, min(7 * longest + 50, _WIDEST_LIST)),
         comboboxProps={"width": "max-content", "position": "bottom-start"},
     )
 
@@ -212,9 +216,7 @@ def sample_picker(samples: Sequence[str], current: str, *, label: str = "Sample"
         _button(text, {"data-step": step, "data-samples": names}, key, "button", False)
         for text, step, key in (("Previous", -1, "ArrowLeft"), ("Next", 1, "ArrowRight"))
     ]
-    picker = select(
-        "sample", label, samples, current, width=min(7 * max(map(len, samples)) + 90, 340)
-    )
+    picker = select("sample", label, samples, current, width=110, placeholder="Choose one")
     return row(picker, *steps)
 
 
@@ -282,7 +284,7 @@ def grid(
         "enableBrowserTooltips": True,
     }
     fits = len(table) <= most_rows
-    return dag.AgGrid(
+    shown = dag.AgGrid(
         rowData=rows,
         columnDefs=columns,
         defaultColDef={"flex": 1, "wrapHeaderText": True, "autoHeaderHeight": True},
@@ -291,12 +293,19 @@ def grid(
         style={"height": None if fits else 30 * most_rows + 56},
         className="grid selectable" if views else "grid",
     )
+    # A grid keeps its first number formats, so other columns get a new one.
+    return html.Div(shown, key=digest(columns))
 
 
 def csv_download(cohort: Cohort, name: str, table: pd.DataFrame) -> Download:
     """A table as a file that Excel opens with its accents intact."""
-    simulated = "-simulated" if cohort.simulated else ""
-    return Download(f"{name}{simulated}.csv", "\ufeff" + csv_text(table))
+    return Download(f"{download_name(cohort, name)}.csv", "\ufeff" + csv_text(table))
+
+
+def download_name(cohort: Cohort, shows: str) -> str:
+    """A file's name without its extension: the study, and what the file shows."""
+    words = [cohort.snapshot.request.folder.name, shows, "simulated" * cohort.simulated]
+    return re.sub(r"[^\w.+-]+", "-", " ".join(words)).strip("-.")[:_MOST_NAME_LETTERS]
 
 
 def _named(label: str) -> dict[str, Any]:

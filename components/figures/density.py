@@ -13,6 +13,7 @@ from PIL import Image
 from ...core.arrays import Floats, Ints
 from ...core.study.passes.space import Space
 from ..page import Figure
+from .labels import LINE_PIXELS, joined, lines_of
 from .theme import axis, figure, plain, subplot_title, subplots
 
 BINS = 128
@@ -66,13 +67,17 @@ class Layer:
 
 @dataclass(frozen=True)
 class EventPlot:
-    """Layers, the last on top, and Plotly traces to draw over them."""
+    """Layers, the last on top, and Plotly traces to draw over them.
+
+    A plot of one axis has no layers, but the events in each bin as its ``histogram``.
+    """
 
     x: Scale
     y: Scale
     layers: Sequence[Layer]
     title: str = ""
     traces: Sequence[dict[str, Any]] = field(default_factory=tuple)
+    histogram: Floats | None = None
 
     def counts(self, layer: Layer, bins: int) -> Floats:
         cells = self.y.bins(layer.y, bins) * bins + self.x.bins(layer.x, bins)
@@ -87,36 +92,52 @@ def marker_scale(space: Space, marker: str) -> Scale:
 
 
 def event_plots(
-    plots: Sequence[EventPlot], *, columns: int = 1, row_height: int = 300, bins: int = BINS
+    plots: Sequence[EventPlot],
+    *,
+    columns: int = 1,
+    row_height: int = 300,
+    bins: int = BINS,
+    width: int = 1140,
 ) -> Figure:
-    """Event plots in a grid."""
-    places, height = subplots(len(plots), columns, row_height=row_height, gap=(0.28 / columns, 78))
+    """Event plots in a grid. Titles break into lines that fit a figure of ``width`` pixels."""
+    headings = [lines_of(plot.title, 0.88 * width / columns) for plot in plots]
+    extra = int(LINE_PIXELS * (max(map(len, headings), default=1) - 1))
+    gap = 0.28 / columns, 78 + extra
+    places, height = subplots(len(plots), columns, row_height=row_height, gap=gap)
     traces, layout = [], {}
     images, titles = [], []
-    for plot, (suffix, across, up) in zip(plots, places, strict=True):
+    for plot, heading, (suffix, across, up) in zip(plots, headings, places, strict=True):
         x, y = f"x{suffix}", f"y{suffix}"
         layout[f"xaxis{suffix}"] = plot.x.layout(domain=across, anchor=y)
         layout[f"yaxis{suffix}"] = plot.y.layout(domain=up, anchor=x)
         frame = {"x": [], "y": [], "showlegend": False}  # Plotly draws no axes without a trace.
         traces += [{**trace, "xaxis": x, "yaxis": y} for trace in (frame, *plot.traces)]
         if plot.title:
-            titles.append(subplot_title(plain(plot.title), suffix))
+            titles.append(subplot_title(joined(heading), suffix))
         if plot.layers:
             place = {"xref": x, "yref": y, "x": plot.x.low, "y": plot.y.high, "layer": "below"}
             size = {"sizex": plot.x.high - plot.x.low, "sizey": plot.y.high - plot.y.low}
             images.append(
                 {"source": _png(_paint(plot, bins)), "sizing": "stretch", **place, **size}
             )
-    margin = {"l": 56, "r": 12, "t": 24 if titles else 8, "b": 46}
+    margin = {"l": 56, "r": 12, "t": 24 + extra if titles else 8, "b": 46}
     return figure(
-        traces, height=height + 70, images=images, annotations=titles, margin=margin, **layout
+        traces,
+        height=height + 70 + extra,
+        images=images,
+        annotations=titles,
+        margin=margin,
+        **layout,
     )
 
 
 def event_data(plots: Sequence[EventPlot], bins: int = BINS) -> pd.DataFrame:
     """The bins that hold events, numbered from the lower left corner."""
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for plot in plots:
+        if plot.histogram is not None:
+            names = (plot.title, plot.title, plot.x.title, "")
+            rows += [(*names, x, 0, events) for x, events in enumerate(plot.histogram)]
         for layer in plot.layers:
             counts = plot.counts(layer, bins)
             names = (plot.title, layer.name, plot.x.title, plot.y.title)

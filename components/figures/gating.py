@@ -12,17 +12,21 @@ from ...core.study.cohort import Preview
 from ...core.study.gating_steps import Dimension, Step
 from ...core.study.passes.space import Space
 from .density import BINS, EventPlot, Layer, Scale, marker_scale
+from .labels import LINE_PIXELS, Label, joined, lines_of, spread_out
 from .theme import GREY, INK, plain, selects
+
+STEP_PIXELS = 220
+"""The side of one step's plot on a laptop, for which its labels are laid out."""
 
 
 def step_plot(
     step: Step, title: str, labels: Mapping[str, str], colours: Mapping[str, str], selected: str
 ) -> EventPlot:
     """The parent's events, and the outline of each gate drawn on them."""
-    x, traces = _scale(step.x), []
+    x, traces, counts, wanted = _scale(step.x), [], None, []
     if step.y is None:
         y, layers = Scale("Events", 0, 1.15, [], []), []
-        counts = np.bincount(x.bins(step.x.values), step.weights, BINS)
+        counts = np.bincount(x.bins(step.x.values), step.weights, BINS).astype(float)
         curve = {
             "x": np.linspace(x.low, x.high, BINS).tolist(),
             "y": (counts / (counts.max() or 1)).tolist(),
@@ -41,8 +45,13 @@ def step_plot(
         traces.append(
             {"x": xs.tolist(), "y": ys.tolist(), "mode": "lines", "line": line, **_SILENT}
         )
-        traces.append(_label(xs, ys, x, y, labels[gate], gate))
-    return EventPlot(x, y, layers, title, traces)
+        wanted.append(_label(xs, ys, x, y, labels[gate]))
+    places = spread_out(wanted, STEP_PIXELS, STEP_PIXELS) / STEP_PIXELS
+    for gate, label, (across, up) in zip(step.outlines, wanted, places, strict=True):
+        if not np.isnan(across):
+            at = x.low + across * (x.high - x.low), y.low + up * (y.high - y.low)
+            traces.append(_label_trace(label, at, gate, colours[gate]))
+    return EventPlot(x, y, layers, title, traces, counts)
 
 
 def marker_plot(
@@ -76,21 +85,27 @@ def _corners(outline: Outline, x: Scale, y: Scale, place: int) -> tuple[Floats, 
     return np.append(xs, xs[0]), np.append(ys, ys[0])
 
 
-def _label(xs: Floats, ys: Floats, x: Scale, y: Scale, text: str, gate: str) -> dict[str, Any]:
-    """The gate's name at its top edge, kept inside the plot."""
-    across = (np.clip([xs.min(), xs.max()], x.low, x.high).mean() - x.low) / (x.high - x.low)
-    top = min(ys.max(), y.high)
-    side = "right" if across < 0.2 else "left" if across > 0.8 else "center"
-    across += {"right": -0.6 * across, "left": 0.6 * (1 - across), "center": 0}[side]
-    below = top > y.high - 0.1 * (y.high - y.low) or (len(xs) == 5 and ys.min() <= y.low)
+def _label(xs: Floats, ys: Floats, x: Scale, y: Scale, text: str) -> Label:
+    """The gate's name above it; inside it, if it reaches an edge of the plot as a quadrant does."""
+    left, right = np.interp([xs.min(), xs.max()], [x.low, x.high], [0, STEP_PIXELS])
+    bottom, top = np.interp([ys.min(), ys.max()], [y.low, y.high], [0, STEP_PIXELS])
+    lines = lines_of(f"■ {text}", max(right - left, STEP_PIXELS / 2))
+    half = LINE_PIXELS * len(lines) / 2 + 2
+    if bottom <= 0 and len(xs) == 5 and (left <= 0 or right >= STEP_PIXELS):
+        return Label(lines, (left + right) / 2, half)
+    return Label(lines, (left + right) / 2, top + half)
+
+
+def _label_trace(label: Label, at: tuple[float, float], gate: str, colour: str) -> dict[str, Any]:
+    swatch = f'<span style="color:{colour}">■</span>'
     return {
-        "x": [x.low + across * (x.high - x.low)],
-        "y": [float(top)],
-        "text": [plain(text)],
+        "x": [float(at[0])],
+        "y": [float(at[1])],
+        "text": [joined(label.lines).replace("■", swatch, 1)],
         "mode": "markers+text",
-        "marker": {"size": 2, "opacity": 0, "color": INK},
-        "textposition": f"{'bottom' if below else 'top'} {side}",
+        "marker": {"size": 14, "opacity": 0, "color": INK},
         "textfont": {"size": 11, "weight": 600},
+        "cliponaxis": False,
         "hovertemplate": f"{plain(gate)}<extra></extra>",
         "showlegend": False,
         "meta": selects(gate=gate),

@@ -8,8 +8,10 @@ import pandas as pd
 
 from ...core.arrays import Floats
 from ..page import Figure
+from .labels import LINE_PIXELS, joined, lines_of
 from .theme import (
     FLAG,
+    GREY,
     SEQUENTIAL,
     axis,
     each,
@@ -22,6 +24,8 @@ from .theme import (
 )
 
 THUMBNAIL_CELLS = 64
+_STRIPE_RATIO = 1.5  # A row this much brighter than the usual one is seen as a stripe.
+_THUMBNAIL_PIXELS = 150
 
 
 def colour_limit(matrix: pd.DataFrame) -> float:
@@ -35,14 +39,21 @@ def heatmap_figure(
     gate: str,
     *,
     title: str = "",
+    few_events: Mapping[str, int] | None = None,
     flagged: Collection[str] = (),
     selected: tuple[str, str] = ("", ""),
     groups: pd.Series | None = None,
     height: int = 520,
 ) -> Figure:
-    """One gate's distances. Flagged samples are marked, and ``groups`` are ruled off and named."""
-    samples = list(matrix.index)
-    labels = [plain(f"⚑ {name}" if name in flagged else name) for name in samples]
+    """One gate's distances. Flagged samples are marked, and ``groups`` are ruled off and named.
+
+    The samples in ``few_events`` have their count beside their name, and their distances greyed.
+    """
+    samples, few = list(matrix.index), few_events or {}
+    labels = [
+        plain("⚑ " * (name in flagged) + name + (f" (n = {few[name]})" if name in few else ""))
+        for name in samples
+    ]
     top = colour_limit(matrix)
     heat = {
         "type": "heatmap",
@@ -58,16 +69,25 @@ def heatmap_figure(
             "outlinewidth": 0,
         },
         "hovertemplate": "%{y} and %{x}: %{z:.3f}<extra></extra>",
-        "meta": selects(gate=gate, sample=each(samples, "row"), other=each(samples, "column")),
+        "meta": selects(gate=gate, sample=each(samples, "row"), other=each(samples, "column"))
+        | {"stripes": _stripes(matrix, flagged)},
     }
     last = len(samples) - 0.5
+    veil = {"fillcolor": GREY, "opacity": 0.85, "line": {"width": 0}}
     shapes = [
+        _box(*corners, GREY) | veil
+        for r in (place for place, name in enumerate(samples) if name in few)
+        for corners in ((-0.5, last, r - 0.5, r + 0.5), (r - 0.5, r + 0.5, -0.5, last))
+    ]
+    shapes += [
         _box(-0.5, last, r - 0.5, r + 0.5, FLAG) for r, s in enumerate(samples) if s in flagged
     ]
     if selected[0] in samples:
         row = samples.index(selected[0])
         columns = (
-            [samples.index(selected[1])] * 2 if selected[1] in samples else [0, len(samples) - 1]
+            [samples.index(selected[1])] * 2
+            if selected[1] in set(samples) - {selected[0]}
+            else [0, len(samples) - 1]
         )
         shapes.append(_box(columns[0] - 0.5, columns[1] + 0.5, row - 0.5, row + 0.5, "#fff"))
     names = []
@@ -90,11 +110,21 @@ def heatmap_figure(
     )
 
 
+def _stripes(matrix: pd.DataFrame, flagged: Collection[str]) -> list[float]:
+    """For each sample that stands out as a bright cross or by its flag, how far; else 0."""
+    far = np.median(matrix.to_numpy(), axis=1)
+    odd = (far > _STRIPE_RATIO * np.median(far)) | matrix.index.isin(list(flagged))
+    return np.where(odd, far, 0).round(4).tolist()
+
+
 def thumbnails_figure(
     matrices: Mapping[str, pd.DataFrame], titles: Mapping[str, str], *, selected: str, columns: int
 ) -> Figure:
     """A small heatmap for each gate, each on its own colour scale."""
-    places, height = subplots(len(matrices), columns, row_height=138, gap=(0.03, 28))
+    marked = {gate: "▸ " * (gate == selected) + titles[gate] for gate in matrices}
+    headings = {gate: lines_of(text, _THUMBNAIL_PIXELS) for gate, text in marked.items()}
+    extra = int(LINE_PIXELS * (max(map(len, headings.values())) - 1))
+    places, height = subplots(len(matrices), columns, row_height=138, gap=(0.03, 28 + extra))
     traces, axes, names = [], {}, []
     for (gate, matrix), (suffix, across, up) in zip(matrices.items(), places, strict=True):
         x, y = f"x{suffix}", f"y{suffix}"
@@ -111,11 +141,11 @@ def thumbnails_figure(
         hidden = {"visible": False, "fixedrange": True}
         axes[f"xaxis{suffix}"] = {**hidden, "domain": across, "anchor": y}
         axes[f"yaxis{suffix}"] = {**hidden, "domain": up, "anchor": x, "autorange": "reversed"}
-        title = plain(titles[gate] if len(titles[gate]) < 24 else f"…{titles[gate][-22:]}")
-        text = f"<b>▸ {title}</b>" if gate == selected else title
+        title = joined(headings[gate])
+        text = f"<b>{title}</b>" if gate == selected else title
         names.append(subplot_title(text, suffix, font={"size": 11}))
-    margin = {"l": 2, "r": 2, "t": 22, "b": 4}
-    return figure(traces, height=height + 26, annotations=names, margin=margin, **axes)
+    margin = {"l": 2, "r": 2, "t": 22 + extra, "b": 4}
+    return figure(traces, height=height + 26 + extra, annotations=names, margin=margin, **axes)
 
 
 def _shrunk(values: Floats) -> Floats:

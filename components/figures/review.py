@@ -17,8 +17,8 @@ from ...core.study.review.shifts_contrast import Side, compare
 from ..page import Chart
 from .density import EventPlot, event_data, event_plots
 from .gating import marker_plot
-from .shifts import contrast_data, histograms_figure
-from .theme import FLAG, GREY, gate_colours
+from .shifts import contrast_data, histograms_data, histograms_figure
+from .theme import FLAG, GREY, gate_colours, showing
 
 _MOST_DOTS = 150
 
@@ -42,7 +42,8 @@ def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
             _gate_plot(cohort, typical, gate, markers, "Typical"),
         ]
         caption += " The marks are examples, not all the events in dispute."
-    figure = event_plots(plots, columns=2, row_height=270)
+    figure = event_plots(plots, columns=2, row_height=270, width=840)
+    figure = showing(figure, sample, cohort.index.short[gate], "events")
     legend = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
     layout = figure["layout"]
     layout |= {"legend": legend, "showlegend": True, "height": layout["height"] + 26}
@@ -65,7 +66,8 @@ def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     shown = [*dict.fromkeys([*named, *table["marker"]])][:4]
     names, colour = (sample, f"{typical} (typical)"), gate_colours(cohort)[gate]
     figure = histograms_figure(contrast, cohort.space, shown, names, colour=colour)
-    return Chart(figure, lambda: table)
+    figure = showing(figure, sample, cohort.index.short[gate], "histograms")
+    return Chart(figure, lambda: histograms_data(contrast, cohort.space, shown, names).merge(table))
 
 
 def _gate_plot(

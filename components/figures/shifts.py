@@ -26,7 +26,7 @@ def histograms_figure(
     columns: int = 4,
 ) -> Figure:
     """Both sides' histograms on each of ``markers``, titled with its share of the difference."""
-    places, height = subplots(len(markers), columns, row_height=130, gap=(0.03, 64))
+    places, height = subplots(len(markers), columns, row_height=130, gap=(0.03, 78))
     looks: tuple[dict[str, Any], ...] = (
         {"line": {"color": colour, "width": 2}, "fill": "tozeroy", "fillcolor": f"{colour}44"},
         {"line": {"color": INK, "width": 2, "dash": "dot"}},
@@ -37,17 +37,36 @@ def histograms_figure(
         scale = marker_scale(space, marker).layout(domain=across, anchor=y)
         layout[f"xaxis{suffix}"] = {**scale, "title": None, "mirror": False}
         layout[f"yaxis{suffix}"] = axis(domain=up, anchor=x, visible=False, rangemode="tozero")
-        title = f"<b>{plain(marker)}</b> · {contrast.shares[row]:.0%} of the difference"
+        title = f"<b>{plain(marker)}</b><br>{contrast.shares[row]:.0%} of the difference"
         titles.append(subplot_title(title, suffix))
         for name, side, look in zip(names, (contrast.first, contrast.second), looks, strict=True):
             smooth = np.convolve(side[row], [0.25, 0.5, 0.25], "same").round(5)
             curve = {"x": _CENTRES.round(4).tolist(), "y": smooth.tolist(), "xaxis": x, "yaxis": y}
             legend = {"name": plain(name), "legendgroup": plain(name), "showlegend": not suffix}
             traces.append({**curve, **look, **legend, "mode": "lines", "hoverinfo": "skip"})
-    margin = {"l": 14, "r": 14, "t": 54, "b": 26}
+    margin = {"l": 14, "r": 14, "t": 68, "b": 26}
     return figure(
-        traces, height=height + 80, annotations=titles, legend=_LEGEND, margin=margin, **layout
+        traces, height=height + 94, annotations=titles, legend=_LEGEND, margin=margin, **layout
     )
+
+
+def histograms_data(
+    contrast: Contrast, space: Space, markers: Sequence[str], names: tuple[str, str]
+) -> pd.DataFrame:
+    """The curves before smoothing, one row a bin, with its centre in the instrument's units."""
+    curves = [
+        pd.DataFrame(
+            {
+                "marker": marker,
+                "events_of": name,
+                "value": space.unscale(marker, _CENTRES),
+                "share_of_events": side[space.markers.index(marker)],
+            }
+        )
+        for marker in markers
+        for name, side in zip(names, (contrast.first, contrast.second), strict=True)
+    ]
+    return pd.concat(curves, ignore_index=True)
 
 
 def contrast_data(

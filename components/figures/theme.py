@@ -89,6 +89,12 @@ def figure(traces: Sequence[dict[str, Any]], *, height: int = 380, **layout: Any
     return {"data": list(traces), "layout": {**shared, **layout}}
 
 
+def showing(drawn: Figure, *words: str) -> Figure:
+    """The figure, with the words that name its downloads. Without them, its tile's title does."""
+    meta = {**drawn["layout"].get("meta", {}), "shows": " ".join(filter(None, words))}
+    return {**drawn, "layout": {**drawn["layout"], "meta": meta}}
+
+
 def selects(**view: object) -> dict[str, Any]:
     """A trace's ``meta``: a click sets these keys of the view, to a text or as `each` says."""
     return {"select": view}
@@ -126,6 +132,7 @@ def subplot_title(text: str, suffix: str, **more: Any) -> dict[str, Any]:
         "showarrow": False,
         "xanchor": "left",
         "yanchor": "bottom",
+        "align": "left",
         **place,
         **more,
     }

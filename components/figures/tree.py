@@ -9,12 +9,14 @@ import numpy as np
 from ...core.arrays import Floats, Ints
 from ...core.tree.hierarchy import Hierarchy
 from ..page import Figure
+from .labels import LETTER_PIXELS, Label, joined, lines_of, spread_out
 from .theme import ACCENT, CLEAR, GREY, INK, axis, each, figure, plain, selects
 
 _ROW_PIXELS, _MOST_PIXELS = 18, 1000
 _MOST_EXTRA_ROWS = 25
 # Across the plot: the root is at 0, the folded clusters at 1, then their bars, then their names.
-_BAR_START, _BAR_WIDTH, _END = 1.04, 0.3, 2.05
+_LEFT, _BAR_START, _BAR_WIDTH, _TEXT_START = -0.05, 1.04, 0.3, 1.36
+_WIDTH_PIXELS, _LABEL_PIXELS = 640, 190  # The figure on a laptop, and a line of a label.
 _BRANCH_LEVELS = (0.02, 0.2, 0.5, 0.85)
 
 
@@ -76,6 +78,9 @@ def dendrogram(
     height = int(np.clip(_ROW_PIXELS * len(rows) + 30, 440, _MOST_PIXELS))
     roomy = _ROW_PIXELS * len(rows) <= 1.3 * _MOST_PIXELS
     diameters = dict(zip(nodes, (5 + 11 * (sizes[nodes] / sizes[nodes].max()) ** 0.4), strict=True))
+    texts = [_row_text(node, sizes, colouring) for node in rows] if roomy else [""]
+    for_text = min(0.9 * LETTER_PIXELS * max(map(len, texts)) / _WIDTH_PIXELS, 0.65)
+    ranges = (_LEFT, _LEFT + (_TEXT_START - _LEFT) / (1 - for_text)), (len(rows) - 0.4, -1.2)
     hover = {node: _hover(node, sizes, colouring, labels) for node in nodes}
 
     def clickable(shown: Sequence[int]) -> dict[str, Any]:
@@ -113,14 +118,15 @@ def dendrogram(
             "width": 1,
             "base": _BAR_START,
         }
-        | {"x": [_END - _BAR_START] * len(rows), "y": list(range(len(rows))), **clickable(rows)},
+        | {
+            "x": [ranges[0][1] - _BAR_START] * len(rows),
+            "y": list(range(len(rows))),
+            **clickable(rows),
+        },
     ]
     if roomy:
-        place = {"x": [_BAR_START + _BAR_WIDTH + 0.02] * len(rows), "y": list(range(len(rows)))}
-        texts = [_row_text(node, sizes, colouring) for node in rows]
-        traces.append(_texts(texts, "middle right") | place)
-    named = [node for node in nodes if node in labels]
-    traces.append(_texts([f"<b>{plain(labels[n])}</b> " for n in named], "top left") | at(named))
+        place = {"x": [_TEXT_START] * len(rows), "y": list(range(len(rows)))}
+        traces.append(_texts(list(map(plain, texts)), "middle right") | place)
     return figure(
         traces,
         height=height,
@@ -128,13 +134,34 @@ def dendrogram(
         barmode="overlay",
         dragmode=False,
         margin={"l": 4, "r": 4, "t": 6, "b": 4},
-        xaxis={
-            "visible": False,
-            "range": [-0.05, _END if roomy else _BAR_START + _BAR_WIDTH],
-            "fixedrange": True,
-        },
-        yaxis={"visible": False, "range": [len(rows) - 0.4, -1.2], "fixedrange": True},
+        xaxis={"visible": False, "range": list(ranges[0]), "fixedrange": True},
+        yaxis={"visible": False, "range": list(ranges[1]), "fixedrange": True},
+        annotations=_node_labels(folded, labels, ranges, height),
     )
+
+
+def _node_labels(
+    folded: Folded, labels: Mapping[int, str], ranges: Sequence[Sequence[float]], height: int
+) -> list[dict[str, Any]]:
+    """The populations' names among the branches, each joined to its node by a line."""
+    named = [node for node in folded.places if node in labels]
+    (left, right), (bottom, top) = ranges
+    scale = np.array([_WIDTH_PIXELS / (right - left), height / (top - bottom)])
+    points = [(np.array(folded.places[node]) - (left, bottom)) * scale for node in named]
+    room, wanted = (1 - left) * scale[0] - 8, []
+    for node, (x, y) in zip(named, points, strict=True):
+        lines = lines_of(labels[node], min(room, _LABEL_PIXELS))
+        wide, tall = Label(lines, x, y).size
+        wanted.append(Label(lines, x - wide / 2 - 8, y + tall / 2 + 2))
+    look = {"font": {"size": 11, "weight": 600}, "borderpad": 0, "standoff": 4}
+    look |= {"arrowcolor": INK, "arrowwidth": 1, "arrowhead": 0}
+    centres = spread_out(wanted, room, height)
+    return [
+        {"text": joined(label.lines), "x": folded.places[node][0], "y": folded.places[node][1]}
+        | {"ax": float(centre[0] - point[0]), "ay": float(point[1] - centre[1]), **look}
+        for node, label, point, centre in zip(named, wanted, points, centres, strict=True)
+        if not np.isnan(centre[0])
+    ]
 
 
 def _texts(texts: list[str], position: str) -> dict[str, Any]:
@@ -188,8 +215,7 @@ def _node_colour(colouring: Colouring, node: int) -> str:
 def _row_text(node: int, sizes: Ints, colouring: Colouring) -> str:
     part = 0 if colouring.followed is not None else int(colouring.shares[node].argmax())
     share, name = colouring.shares[node, part], colouring.names[part]
-    name = name if len(name) <= 22 else f"{name[:21]}…"
-    return f"{sizes[node]:,}" + (f" · {share:.0%} {plain(name)}" if name and share >= 0.005 else "")
+    return f"{sizes[node]:,}" + (f" · {share:.0%} {name}" if name and share >= 0.005 else "")
 
 
 def _hover(node: int, sizes: Ints, colouring: Colouring, labels: Mapping[int, str]) -> str:

@@ -1,8 +1,10 @@
 """Distances: one heatmap a gate."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import pandas as pd
+from dash import html
 
 from ...core.errors import CannotAnswer
 from ...core.study.bandwidth import current_sigma
@@ -10,6 +12,7 @@ from ...core.study.cohort import Cohort
 from ...core.study.distances import (
     BY_CLUSTER,
     BY_NAME,
+    FEW_EVENTS,
     clustered,
     distances_table,
     gate_matrix,
@@ -21,9 +24,11 @@ from ...core.study.gate_embeddings import embed_samples
 from ...core.study.notes import listing
 from ...core.study.review.check import flagged_gates
 from ..figures.heatmaps import colour_limit, heatmap_figure, thumbnails_figure
+from ..figures.theme import showing
 from ..page import Block, Chart, Children, Page, Plot, View, result
 from ..readiness import if_ready
-from ..widgets import gate_picker, go, link, row, select, sigma_slider, without_picker
+from ..selection import why_absent
+from ..widgets import badge, gate_picker, go, link, row, select, sigma_slider, without_picker
 
 
 def _orders(cohort: Cohort) -> dict[str, pd.Series]:
@@ -81,29 +86,65 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
     flagged = if_ready(flagged_gates, cohort) or {}
     sample, other = view.get("sample", ""), view.get("other", "")
+    counts = {own: shown.counts(own)[gate] for own in matrix.index}
+    few = {own: count for own, count in counts.items() if count < FEW_EVENTS}
     figure = heatmap_figure(
         matrix,
         gate,
         title=f"{name}, σ = {current_sigma(cohort):g}",
+        few_events=few,
         flagged={owner for owner, own in flagged if own == gate},
         selected=(sample, other),
         groups=_orders(cohort).get(_order(cohort, view)),
     )
-    lines: list[Children] = []
+    lines = [*_selected(matrix, counts, sample, other), *_caveats(shown, gate, few, sample)]
     if colour_limit(matrix) < matrix.max(axis=None):
         lines.append(
             f" The colours stop short of the largest distance, {matrix.max(axis=None):.2f}."
         )
     if automatic := [s for s in matrix.index if gate in shown.automatic(s)]:
         lines.append(f" The gate is automatic in {listing(automatic)}.")
-    if sample in matrix.index and other in matrix.index and sample != other:
-        lines += [
-            f" {sample} and {other} are {matrix.loc[sample, other]:.3f} apart: ",
-            link("see their events", page="samples"),
-        ]
-    return Chart(
-        figure, lambda: matrix.rename_axis("sample").reset_index(allow_duplicates=True), lines
-    )
+
+    def data() -> pd.DataFrame:
+        table = matrix.rename_axis("sample").reset_index(allow_duplicates=True)
+        return pd.concat([table, pd.Series(counts.values(), name="events")], axis=1)
+
+    return Chart(showing(figure, name, "distances"), data, lines)
+
+
+def _selected(
+    matrix: pd.DataFrame, counts: Mapping[str, int], sample: str, other: str
+) -> list[Children]:
+    """The selected sample or pair, with the way to the events of each."""
+
+    def own(name: str) -> list[Children]:
+        return [link(name, page="samples", sample=name, other=None), f" ({counts[name]:,} events)"]
+
+    if sample not in counts:
+        return []
+    if other not in counts or other == sample:
+        return [html.Div([*own(sample), ": ", link("see its events", page="samples", other=None)])]
+    distance = matrix.loc[sample, other]
+    apart = f"are {distance:.3f} apart" if distance else "differ by less than their counting noise"
+    pair = [*own(sample), " and ", *own(other), f" {apart}: "]
+    return [html.Div([*pair, link("see their events", page="samples")])]
+
+
+def _caveats(cohort: Cohort, gate: str, few: Mapping[str, int], selected: str) -> list[Children]:
+    """Which distances are mostly noise, and why a sample is missing."""
+    sizes = {name: cohort.counts(name).get(gate) for name in cohort.gated}
+    absent = {
+        "Not shown, having no gates": [name for name in cohort.samples if name not in sizes],
+        "Not shown, lacking this gate": [name for name, size in sizes.items() if size is None],
+        "Not shown, the gate being empty": [name for name, size in sizes.items() if size == 0],
+    }
+    lines = [f" {why}: {listing(names)}." for why, names in absent.items() if names]
+    lines += [f" {reason}"] if (reason := why_absent(cohort, selected)) else []
+    if not few:
+        return list(lines)
+    small = listing([f"{name} ({count})" for name, count in few.items()])
+    text = f" Greyed, since under {FEW_EVENTS} events give no reliable distance: {small}."
+    return [html.Div([badge("Check", "warning"), text]), *lines]
 
 
 def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
@@ -116,7 +157,11 @@ def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
         )
     figure = thumbnails_figure(matrices, shown.index.short, selected=selected, columns=columns)
     caption = "Each has its own colour scale. Click one to enlarge it."
-    return Chart(figure, partial(distances_table, shown, current_sigma(cohort)), caption)
+    return Chart(
+        showing(figure, "distances"),
+        partial(distances_table, shown, current_sigma(cohort)),
+        caption,
+    )
 
 
 PAGE = Page(

@@ -14,7 +14,7 @@ from ...core.study.notes import Note, merged
 from ...core.study.review.check import check_table, flagged_gates
 from ...core.study.review.shifts import shifts_table
 from ..figures.counts import strip_figure
-from ..figures.theme import gate_colours
+from ..figures.theme import gate_colours, showing
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ..readiness import if_ready
 from ..widgets import badge, button, csv_download, facts, grid, link, muted, note_list, row, select
@@ -144,7 +144,7 @@ def _strips(cohort: Cohort, view: View) -> Chart:
         groups=cohort.sheet[by] if by else None,
         selected=view.get("sample", ""),
     )
-    return Chart(figure, table.reset_index)
+    return Chart(showing(figure, measure), table.reset_index)
 
 
 def _table(cohort: Cohort, view: View) -> Children:

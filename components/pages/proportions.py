@@ -19,9 +19,10 @@ from ...core.study.proportions.tables import (
     quantify_table,
 )
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
-from ..figures.theme import GREY, gate_colours, gate_symbols
+from ..figures.theme import GREY, gate_colours, gate_symbols, showing
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
 from ..readiness import if_ready
+from ..selection import chosen_sample, listed_sample
 from ..widgets import button, csv_download, grid, link, note_list, row, sample_picker, select
 
 QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
@@ -65,7 +66,7 @@ def _targets(cohort: Cohort) -> list[str]:
 
 
 def _sample(cohort: Cohort, view: View) -> str:
-    return view.choice("sample", [*_targets(cohort), *cohort.gated])
+    return chosen_sample(cohort, view, [*_targets(cohort), *cohort.gated])
 
 
 def _names(cohort: Cohort) -> dict[str, str]:
@@ -106,8 +107,9 @@ def _everything(cohort: Cohort, view: View) -> pd.DataFrame:
 
 def _controls(cohort: Cohort, view: View) -> Children:
     row_names(cohort)
+    samples = [*_targets(cohort), *cohort.gated]
     return row(
-        sample_picker([*_targets(cohort), *cohort.gated], _sample(cohort, view)),
+        sample_picker(samples, listed_sample(view, samples)),
         select("method", "Method", _methods(), _method(view), width=230),
         select(
             "hide", "Test by hiding", _hold_outs(cohort), chosen_hold_out(cohort, view), width=160
@@ -134,7 +136,8 @@ def sample_chart(cohort: Cohort, view: View) -> Chart:
     warning = rows["warning"].iloc[0]
     notes = [note_list([Note("warning", warning)])] if warning else []
     lines = [caption, link("See its events", page="samples", sample=sample), *notes]
-    return Chart(sample_figure(rows, _names(cohort), _colours(cohort)), lambda: rows, lines)
+    figure = sample_figure(rows, _names(cohort), _colours(cohort))
+    return Chart(showing(figure, sample, "proportions"), lambda: rows, lines)
 
 
 def agreement_chart(cohort: Cohort, view: View) -> Chart:

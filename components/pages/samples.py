@@ -12,12 +12,14 @@ from ...core.study.cohort import Cohort
 from ...core.study.counts import gates_table
 from ...core.study.gating_steps import gating_steps
 from ..figures.density import EventPlot, event_data, event_plots
-from ..figures.gating import marker_plot, step_plot
-from ..figures.theme import GREY, gate_colours
+from ..figures.gating import STEP_PIXELS, marker_plot, step_plot
+from ..figures.theme import GREY, gate_colours, showing
 from ..page import Block, Chart, Children, Page, Plot, View
+from ..selection import chosen_sample, listed_sample, why_absent
 from ..widgets import badge, facts, gate_label, go, link, muted, row, sample_picker, select
 
 _MOST_PLOTS = 24
+_COLUMNS = {"count": "Events", "percent_of_parent": "% parent", "percent_of_total": "% total"}
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -37,46 +39,70 @@ def _controls(cohort: Cohort, view: View) -> Children:
     other = select(
         "other", "Compare with", samples, view.choice("other", samples, ""), optional=True
     )
-    return row(sample_picker(samples, view.choice("sample", samples)), *axes, other)
+    return row(sample_picker(samples, listed_sample(view, samples)), *axes, other)
 
 
 def _hierarchy(cohort: Cohort, view: View) -> Children:
-    sample, shown = view.choice("sample", cohort.samples), cohort.with_accepted
-    about = {"Events": f"{cohort.surveys[sample].n_events:,}"}
-    about |= {str(column): value for column, value in cohort.sheet.loc[sample].items() if value}
+    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
+    samples = _compared(cohort, view)
+    about = [_about(cohort, name, named=len(samples) > 1) for name in samples]
     table = gates_table(shown)
-    rows = table[table["sample"] == sample]
-    if rows.empty:
+    table = table[table["sample"].isin(samples)].set_index(["population", "sample"], drop=False)
+    if table.empty:
         offer = row(
             go("Propose gates", page="tree", sample=sample),
             go("Estimate proportions", page="proportions"),
         )
-        return [facts(about, small=True), muted("This sample has no gates."), offer]
-    head = html.Thead(
-        html.Tr([html.Th(text) for text in ("Gate", "Events", "% parent", "% total")])
-    )
-    body = html.Tbody([_gate_row(shown, gate, view.get("gate")) for _, gate in rows.iterrows()])
-    return [
-        facts(about, small=True),
-        html.Div(html.Table([head, body], className="plain"), className="scrolls"),
-    ]
+        return [*about, muted("This sample has no gates."), offer]
+    columns = _COLUMNS if len(samples) == 1 else dict(list(_COLUMNS.items())[:2])
+    head = [html.Tr([html.Th(text) for text in ("Gate", *[*columns.values()] * len(samples))])]
+    if len(samples) > 1:
+        names = [html.Th(name, colSpan=len(columns), className="sample") for name in samples]
+        head.insert(0, html.Tr([html.Th(), *names]))
+    rows = []
+    for gate in (gate for gate in shown.gates if gate in table.index):
+        chosen, path = gate == view.get("gate"), shown.index.paths[gate]
+        title = link(gate_label(shown, gate, path[-1]), gate=None if chosen else gate)
+        cells = [html.Td(title, style={"paddingLeft": 5 + 7 * (len(path) - 1)})]
+        for name in samples:
+            found = table.loc[gate, name] if (gate, name) in table.index else None
+            cells += [html.Td(_number(shown, found, column)) for column in columns]
+        rows.append(html.Tr(cells, className="selected" if chosen else ""))
+    gates = html.Table([html.Thead(head), html.Tbody(rows)], className="plain")
+    return [*about, html.Div(gates, className="scrolls")]
 
 
-def _gate_row(cohort: Cohort, gate: pd.Series, selected: str | None) -> Children:
-    name, count, stored = gate["population"], gate["count"], gate["stored_count"]
-    path, chosen = cohort.index.paths[name], gate["population"] == selected
-    title = [link(gate_label(cohort, name, path[-1]), gate=None if chosen else name)]
-    title += [" ", badge("automatic")] if gate["automatic"] else []
-    title += [" ", badge("rejected", "bad")] if (gate["sample"], name) in cohort.rejected else []
-    events: list[Children] = [f"{count:,}"]
-    if pd.notna(stored) and stored != count:
-        events.append(html.Div(f"workspace: {stored:,}", className="muted small"))
-    shares = [
-        "" if np.isnan(gate[c]) else f"{gate[c]:.3g}"
-        for c in ("percent_of_parent", "percent_of_total")
-    ]
-    cells = [html.Td(title, style={"paddingLeft": 5 + 9 * (len(path) - 1)}), html.Td(events)]
-    return html.Tr([*cells, *map(html.Td, shares)], className="selected" if chosen else "")
+def _compared(cohort: Cohort, view: View) -> list[str]:
+    """The selected sample, and the one that it is compared with, if any."""
+    samples = [chosen_sample(cohort, view), view.choice("other", cohort.samples, "")]
+    return list(dict.fromkeys(filter(None, samples)))
+
+
+def _about(cohort: Cohort, sample: str, *, named: bool) -> Children:
+    about = {"Sample": sample} if named else {}
+    about["Events"] = f"{cohort.surveys[sample].n_events:,}"
+    about |= {str(column): value for column, value in cohort.sheet.loc[sample].items() if value}
+    return facts(about, small=True)
+
+
+def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
+    """One number of a sample's gate; below the count, what qualifies it."""
+    if gate is None or pd.isna(gate[column]):
+        return "–"
+    if column != "count":
+        return _percent(gate[column])
+    parts: list[Children] = [f"{gate['count']:,}"]
+    if pd.notna(stored := gate["stored_count"]) and stored != gate["count"]:
+        parts.append(html.Div(f"workspace: {stored:,}", className="muted small"))
+    if gate["automatic"]:
+        parts.append(html.Div(badge("automatic")))
+    if (gate["sample"], gate["population"]) in cohort.rejected:
+        parts.append(html.Div(badge("rejected", "bad")))
+    return parts
+
+
+def _percent(value: float) -> str:
+    return np.format_float_positional(value, 3, unique=False, fractional=False, trim="-")
 
 
 def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
@@ -109,8 +135,8 @@ def _coloured(
 
 
 def _events(cohort: Cohort, view: View) -> Chart:
-    sample, shown = view.choice("sample", cohort.samples), cohort.with_accepted
-    gate, other = view.choice("gate", shown.gates, ""), view.choice("other", cohort.samples, "")
+    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
+    gate, samples = view.choice("gate", shown.gates, ""), _compared(cohort, view)
     gates = (
         [gate]
         if gate
@@ -118,18 +144,21 @@ def _events(cohort: Cohort, view: View) -> Chart:
     )
     axes = _axes(shown, view, gate)
     plots = []
-    for name in dict.fromkeys(filter(None, [sample, other])):
+    for name in samples:
         preview, counts = shown.preview(name), shown.counts(name)
         everything = [("all events", np.ones(len(preview.events), np.bool_), None)]
         plots.append(marker_plot(preview, cohort.space, axes, f"{name}: all events", everything))
         what = shown.index.short[gate] if gate else "populations"
-        missing = "" if any(gate in counts for gate in gates) else " (not gated)"
-        plots.append(_coloured(shown, name, gates, axes, f"{name}: {what}{missing}"))
-    return Chart(event_plots(plots, columns=2), partial(event_data, plots), _caption(shown, sample))
+        size = f", {counts[gate]:,} events" if gate in counts else ""
+        size = size if any(gate in counts for gate in gates) else " (not gated)"
+        plots.append(_coloured(shown, name, gates, axes, f"{name}: {what}{size}"))
+    figure = showing(event_plots(plots, columns=2, width=760), *samples, what, *axes)
+    caption = [why_absent(cohort, view.get("other", "")), _caption(shown, sample)]
+    return Chart(figure, partial(event_data, plots), " ".join(caption).strip())
 
 
 def _gating(cohort: Cohort, view: View) -> Chart:
-    sample, shown = view.choice("sample", cohort.samples), cohort.with_accepted
+    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
     counts, short = cohort.counts(sample), shown.index.short
     if not shown.counts(sample):
         raise CannotAnswer(f"{sample} has no gates. The Tree page can propose some.")
@@ -137,7 +166,7 @@ def _gating(cohort: Cohort, view: View) -> Chart:
     for step in gating_steps(cohort, sample):
         whole = counts.get(step.parent or "", cohort.surveys[sample].n_events)
         labels = {
-            g: f"{_clipped(cohort.index.paths[g][-1])} {100 * counts[g] / max(whole, 1):.3g}%"
+            g: f"{cohort.index.paths[g][-1]} {_percent(100 * counts[g] / max(whole, 1))}%"
             for g in step.outlines
         }
         title = short[step.parent] if step.parent else "All events"
@@ -152,12 +181,8 @@ def _gating(cohort: Cohort, view: View) -> Chart:
         else ""
     )
     caption += "Click a further gate in the list to see it. " if len(others) > _MOST_PLOTS else ""
-    figure = event_plots(plots, columns=4, row_height=220)
+    figure = showing(event_plots(plots, columns=4, row_height=STEP_PIXELS), sample, "gating")
     return Chart(figure, partial(event_data, plots), caption + _caption(shown, sample))
-
-
-def _clipped(name: str) -> str:
-    return name if len(name) <= 16 else name[:15] + "…"
 
 
 def _caption(cohort: Cohort, sample: str) -> str:

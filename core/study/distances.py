@@ -12,6 +12,8 @@ from .cohort import Cohort
 from .gate_embeddings import gate_embeddings
 
 BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
+FEW_EVENTS = 30
+"""Below this, a gate's counting noise (about 1/√n) is as large as the distances between samples."""
 
 
 def require_gates(cohort: Cohort) -> None:
@@ -49,7 +51,9 @@ def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
         first, second = np.nonzero(~np.eye(len(matrix), dtype=bool))
         pairs = {"sample": matrix.index[first], "other": matrix.index[second]}
         values = matrix.to_numpy()[first, second]
-        parts.append(pd.DataFrame({"population": gate, **pairs, "distance": values}))
+        events = np.array([cohort.counts(name)[gate] for name in matrix.index], np.int64)
+        counts = {"events": events[first], "other_events": events[second]}
+        parts.append(pd.DataFrame({"population": gate, **pairs, "distance": values, **counts}))
     filled = [part for part in parts if len(part)]
     return pd.concat(filled or parts[:1], ignore_index=True)
 

@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 
 from gatescope.components.figures.density import EventPlot, Layer, Scale, event_data, event_plots
+from gatescope.components.figures.labels import Label, lines_of, spread_out
 from gatescope.core.cytometry.separation import separating_pair
 
 SCALE = Scale("CD3", 0, 1, [], [])
@@ -42,3 +43,20 @@ def test_the_separating_markers_are_those_that_differ():
         rng.normal(centre, 0.1, (200, 4)) for centre in ([0, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1])
     ]
     assert separating_pair(groups, 4) == (1, 3)
+
+
+def test_labels_that_want_one_place_end_up_apart_and_inside_the_plot():
+    labels = [Label(["CD4 T cells", "12.5%"], 215, 215) for _ in range(40)]
+    centres, size = spread_out(labels, 220, 220), np.array(labels[0].size)
+    placed = centres[~np.isnan(centres[:, 0])]
+    assert 10 <= len(placed) < 40
+    assert (placed >= size / 2).all() and (placed <= 220 - size / 2).all()
+    apart = (np.abs(placed[:, None] - placed) >= size).any(axis=2)
+    assert apart.sum() == len(placed) * (len(placed) - 1)
+
+
+def test_a_long_name_is_broken_into_lines_and_never_cut():
+    name = "Lymphocytes/Q2: CD45RA+ , CCR7+/Averyveryverylongword"
+    lines = lines_of(name, 100)
+    assert max(map(len, lines)) <= 14 and lines[0] == "Lymphocytes/"
+    assert "".join(lines).replace(" ", "") == name.replace(" ", "")

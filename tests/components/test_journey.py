@@ -45,16 +45,6 @@ def downloaded(tab, locator):
     return download.value.path().read_bytes()
 
 
-def click_at(tab, locator, across, down):
-    locator.scroll_into_view_if_needed()
-    box = locator.bounding_box()
-    place = box["x"] + across * box["width"], box["y"] + down * box["height"]
-    tab.page.mouse.move(*place, steps=3)
-    tab.page.wait_for_timeout(150)
-    tab.page.mouse.click(*place)
-    return tab.settle()
-
-
 def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, root):
     demo = root / "demo"
     with visiting(browser, server) as tab:
@@ -72,17 +62,17 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
             expected.query("sample == 'P01'")["percent_of_parent"].tolist()
         )
 
-        click_at(menu(tab, "Bandwidth"), tab.tile("curves").locator(".nsewdrag"), 0.4, 0.05)
+        menu(tab, "Bandwidth").click_at(tab.tile("curves").locator(".nsewdrag"), 0.4, 0.05)
         sigma = tab.view["sigma"]
         assert f"σ = {sigma}" in menu(tab, "Distances").tile("heatmap").inner_text()
         tab.page.locator("header").get_by_role("button", name="Save").click()
         tab.toast("Saved")
         assert tomllib.loads((demo / "gatescope.toml").read_text())["sigma"] == float(sigma)
 
-        click_at(tab, tab.tile("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
+        tab.click_at(tab.tile("heatmap").locator(".nsewdrag"), 4.5 / 8, 1.5 / 8)
         assert (tab.view["sample"], tab.view["other"]) == ("P02", "P05")
         tab.choose("Gate", "B cells")
-        click_at(tab, tab.tile("all").locator(".nsewdrag").first, 0.5, 0.5)
+        tab.click_at(tab.tile("all").locator(".nsewdrag").first, 0.5, 0.5)
         assert tab.page.get_by_label("Gate", exact=True).first.input_value() == "Plasma cells"
         tab.press("see their events").settle().page.keyboard.press("ArrowRight")
         tab.settle().page.reload()

@@ -1,7 +1,9 @@
 import csv
 import json
+import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from support.dashboard import serving, visiting
@@ -120,3 +122,40 @@ def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(server, saved, b
             "CD45",
             "lot",
         )
+
+
+def test_a_click_on_a_heatmaps_column_diagonal_or_name_leads_to_that_sample(server, browser):
+    with visiting(browser, server) as tab:
+        tab.open("distances", gate="NK")
+        area = tab.tile("heatmap").locator(".nsewdrag")
+        assert tab.click_at(area, 1.5 / 10, 4.5 / 10).view["sample"] == "S2", "the odd one"
+        tab.click_at(area, 6.5 / 10, 6.5 / 10)
+        assert re.search(r"S7 \(\d+ events\): see its events", tab.text())
+        tab.tile("heatmap").locator(".xtick text", has_text="S9").click()
+        assert tab.press("see its events").settle().view == {
+            "page": "samples",
+            "gate": "NK",
+            "sample": "S9",
+        }
+
+
+def test_formats_names_of_downloads_and_the_back_button_follow_the_view(server, folder, browser):
+    with visiting(browser, server) as tab:
+        count = (pd.read_csv(folder / "S1.csv")["label"] == "CD4").sum()
+        tab.open("overview", measure="count").choose("Show", "% of total")
+        assert f"\n{count / 25:.3g}\n" in tab.tile("table").inner_text()
+        tab.page.go_back()
+        assert f"\n{count}\n" in tab.settle().tile("table").inner_text()
+        assert tab.page.get_by_label("Show", exact=True).first.input_value() == "Events"
+
+        tab.open("shifts").choose("Compare", "S1")  # A list long enough to be searchable.
+        assert tab.page.evaluate("document.activeElement.tagName") == "BODY"
+
+        tab.open("samples", sample="S11").page.keyboard.press("ArrowRight")
+        tab.page.keyboard.press("ArrowRight")
+        tab.page.go_back()
+        assert tab.settle().view["sample"] == "S1"
+        for kind in ("SVG", "CSV"):
+            with tab.page.expect_download() as download:
+                tab.tile("gating").get_by_text(kind).click()
+            assert download.value.suggested_filename == f"{folder.name}-S1-gating.{kind.lower()}"

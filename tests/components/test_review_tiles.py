@@ -1,5 +1,6 @@
 """The pages' tiles, without a browser, on studies that allow little."""
 
+import pandas as pd
 import pytest
 
 from gatescope.components.page import View
@@ -49,6 +50,18 @@ def test_a_missing_gate_has_evidence_but_no_histograms(folder, markers):
     found = answers(opened(folder, markers=markers), sample="S2", gate="NK")
     assert "review/events" not in found and "review/gate" not in found
     assert "holds no events in S2" in found["review/histograms"]
+
+
+def test_the_histograms_numbers_are_their_curves(folder):
+    table = (
+        review.PAGE.tile("histograms").render(opened(folder), View(sample="S1", gate="B")).data()
+    )
+    curves = table.groupby(["marker", "events_of"])["share_of_events"].sum()
+    assert len(curves) == 8 and curves.to_numpy() == pytest.approx(1)
+    events = pd.read_csv(folder / "S1.csv").query("label == 'B'")
+    for marker, own in table[table["events_of"] == "S1"].groupby("marker"):
+        mean = own["value"] @ own["share_of_events"]
+        assert mean == pytest.approx(events[marker].mean(), abs=0.005)
 
 
 def test_one_sample_is_too_few_but_its_gates_can_be_compared(tmp_path):

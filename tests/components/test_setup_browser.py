@@ -25,7 +25,13 @@ def test_from_an_empty_folder_to_an_uploaded_study_that_is_set_up(tmp_path, brow
         box = page.locator("#upload-box", has_text="6 of 7 files copied")
         assert "notes.docx" in box.inner_text()
         assert (root / "My study" / "S1.fcs").read_bytes() == (own / "S1.fcs").read_bytes()
-        tab.press("Open the folder").settle()
+        tab.press("Close")
+        with page.expect_file_chooser() as chooser:
+            tab.press("Choose a folder")
+        chooser.value.set_files(own)
+        page.locator("#upload-box", has_text="My study is there already").wait_for()
+        tab.press("Close").page.get_by_role("row", name="My study").get_by_text("Open").click()
+        tab.settle()
         assert tab.view == {"page": "overview", "study": "My study"}
 
         page.get_by_role("link", name="Set-up").click()
@@ -40,7 +46,14 @@ def test_from_an_empty_folder_to_an_uploaded_study_that_is_set_up(tmp_path, brow
         tab.tile("transforms-scaling").get_by_text("asinh:2").wait_for()
         tab.press("Samples").settle()
         page.get_by_label("S2").uncheck()
+        tab.press("Markers").settle().page.get_by_label("CD19", exact=True).uncheck()
+        tab.press("Save").toast("Saved: markers left out")
+        page.get_by_label("CD19", exact=True).check()
+        tab.press("Save").toast("Saved").press("Samples").settle()
+        page.get_by_text("Not saved yet").wait_for()
+        assert not page.get_by_label("S2").is_checked()
         assert "Set aside: left out by you (1)" in tab.press("Save").toast("Saved: samples").text()
+        page.get_by_text("Not saved yet").wait_for(state="hidden")
 
     saved = tomllib.loads((root / "My study" / "gatescope.toml").read_text(encoding="utf-8"))
     assert {key: value for key, value in saved.items() if key != "scaling"} == {

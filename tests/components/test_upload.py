@@ -12,6 +12,7 @@ from gatescope.components.upload import MOST_UPLOAD_BYTES, install_upload, recei
 from gatescope.components.workbench import Workbench
 from gatescope.core.errors import InputError
 from gatescope.core.study.loading.folder import Request
+from support.studies import write_sample
 
 FCS = b"FCS3.1    " + b"58".rjust(8) * 6 + b"events"
 
@@ -116,3 +117,24 @@ def test_memory_does_not_grow_with_the_file(client, root):
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
     assert (root / "study" / "a.fcs").stat().st_size == size and peak < size / 4
+
+
+def test_a_new_folder_must_be_new(client):
+    def refusal(name):
+        return client.get("/upload", query_string={"name": name, "size": 1, "new": 1}).json
+
+    assert "study is there already" in refusal("study/a.fcs")["refused"]
+    assert refusal("other/a.fcs") == {}
+
+
+def test_a_good_copy_replaces_a_cut_or_damaged_file_but_no_other(client, root):
+    for name, value in (("good", 1), ("other", 2)):
+        write_sample(root / f"{name}.fcs", [[value, 2, 3]] * 50 * value)
+    good, other = ((root / f"{name}.fcs").read_bytes() for name in ("good", "other"))
+    target, damaged = root / "study" / "a.fcs", good[:60] + bytes(len(good) - 60)
+    for bad in (good[:-100], damaged):
+        target.write_bytes(bad)
+        assert put(client, "study/a.fcs", good).status_code == 201
+        assert target.read_bytes() == good
+    assert "there already" in put(client, "study/a.fcs", other).json["refused"]
+    assert sorted(files(root / "study").values()) == sorted([good, damaged])

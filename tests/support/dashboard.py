@@ -104,6 +104,16 @@ class Tab:
         self.page.get_by_role("button", name=label).first.click()
         return self
 
+    def click_at(self, locator, across, down):
+        """Click in a figure, at shares of an element's width and height."""
+        locator.scroll_into_view_if_needed()
+        box = locator.bounding_box()
+        place = box["x"] + across * box["width"], box["y"] + down * box["height"]
+        self.page.mouse.move(*place, steps=3)
+        self.page.wait_for_timeout(150)  # Plotly looks for the point under the pointer this often.
+        self.page.mouse.click(*place)
+        return self.settle()
+
     def toast(self, text):
         self.page.locator("#toast.shown", has_text=text).wait_for()
         return self.settle()

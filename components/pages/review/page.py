@@ -21,7 +21,8 @@ from ....core.study.review.verdicts import (
 from ....core.study.storage.standing import REJECTED
 from ...figures.review import events_chart, histograms_chart
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
-from ...widgets import button, command, csv_download, gate_label, link, muted, row, select
+from ...selection import why_absent
+from ...widgets import badge, button, command, csv_download, gate_label, link, muted, row, select
 from ..distances import embeddings, heatmap_chart
 from ..gate_map import layout, map_chart
 from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
@@ -72,6 +73,7 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
     return html.Div(
         [
             html.Div(className="coming"),
+            _instead(cohort, view, *gate),
             html.H2([gate_label(cohort, gate[1]), f" in {gate[0]} ", status_badge(finding)]),
             html.P(_in_words(finding), className="reason"),
             muted(stale) if saved.stale else None,
@@ -93,6 +95,16 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
         className="card verdict",
         **_for_the_keys(cohort, found),
     )
+
+
+def _instead(cohort: Cohort, view: View, sample: str, gate: str) -> Children:
+    """A warning when the open gate is not the one that the address asks for."""
+    asked = view.get("sample", sample), view.get("gate", gate)
+    if asked == (sample, gate) or "sample" not in view:
+        return None
+    what = "no gates" if asked[0] != sample else f"no gate {asked[1]}"
+    reason = why_absent(cohort, asked[0]) or f"{asked[0]} has {what} to review."
+    return html.P([badge("Check", "warning"), f" {reason} Another gate is open."], className="note")
 
 
 def _for_the_keys(cohort: Cohort, found: Queue) -> dict[str, Any]:
@@ -185,7 +197,7 @@ def _export_verdicts(cohort: Cohort, press: Press) -> Outcome:
 
 def _export_scores(cohort: Cohort, press: Press) -> Outcome:
     table = check_table(cohort, within=within(cohort, press.view))
-    return Outcome(download=csv_download(cohort, "scores", table))
+    return Outcome(download=csv_download(cohort, "gate scores", table))
 
 
 PAGE = Page(

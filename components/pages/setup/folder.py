@@ -13,7 +13,7 @@ from ....core.errors import InputError
 from ....core.study.storage.store import STORE_MARK
 from ...page import Children, View
 from ...upload import MOST_UPLOAD_BYTES, gigabytes
-from ...widgets import badge, go, link, muted, row, select
+from ...widgets import badge, go, kept, link, muted, row, select
 from ...workbench import OpenStudy, below_root
 from .form import cells, table
 
@@ -62,8 +62,10 @@ def uploader(study: OpenStudy, view: View) -> Children:
         id="upload-name",
         label="Name of the new folder",
         placeholder="That of the uploaded folder",
+        value="",
         size="xs",
         w=200,
+        **kept(shown),
     )
     about: dict[str, Any] = {
         "data-folder": _relative(study.root, own if into == "study" else shown),
@@ -78,8 +80,9 @@ def uploader(study: OpenStudy, view: View) -> Children:
         html.Div(zone, id="upload-zone", **about),
         muted(
             "FCS files, workspaces, label files and the sample sheet, up to "
-            f"{gigabytes(MOST_UPLOAD_BYTES)} a file. A file that is there already is never "
-            "replaced. Hidden files are not copied, nor are the verdicts kept in them."
+            f"{gigabytes(MOST_UPLOAD_BYTES)} a file. A file that is there already is replaced "
+            "only if it is cut short or damaged. Hidden files are not copied, nor are the "
+            "verdicts kept in them."
         ),
     ]
 

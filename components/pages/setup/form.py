@@ -9,7 +9,7 @@ from dash import dcc, html
 
 from ....core.study.lookup import Finder, resolve
 from ...page import Children, Press
-from ...widgets import Options, button, choices, field_id, muted, row
+from ...widgets import Options, button, choices, field_id, kept, muted, row
 
 # Dash draws only the visible part of a longer list, where the browser's search finds no name.
 _MOST_TICKS = 50
@@ -22,13 +22,18 @@ def field_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Form:
-    """Makes inputs, and remembers what each showed at first. The Save button carries that back."""
+    """Makes inputs, and remembers what each showed at first. The Save button carries that back.
 
+    What the user has entered and not saved stays through redraws and changes of page, until
+    ``subject`` (the study, and any settings that the inputs do not show) changes.
+    """
+
+    subject: object
     shown: dict[str, Any] = field(default_factory=dict)
 
     def _input(self, kind: Callable[..., Children], name: str, value: Any, **look: Any) -> Children:
         self.shown[name] = value
-        return kind(id=field_id(field_name(name)), value=value, **look)
+        return kind(id=field_id(field_name(name)), value=value, **kept(self.subject), **look)
 
     def ticks(self, name: str, options: Options, ticked: Iterable[str]) -> Children:
         """A list of tick boxes. Lists whose names agree up to a colon count as one."""
@@ -53,7 +58,12 @@ class Form:
     def save(self, action: str, remark: str = "", *others: Children) -> Children:
         """The Save button. Make it after the inputs."""
         save = button("Save", action, argument=self.shown, primary=True)
-        return foot(save, *others, muted(remark))
+        return foot(
+            save,
+            html.Span("Not saved yet", className="badge warning unsaved"),
+            *others,
+            muted(remark),
+        )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ _FORMS = {
 
 
 def sources(study: OpenStudy, view: View) -> Children:
-    snapshot, form = study.snapshot(), Form()
+    snapshot, form = study.snapshot(), Form(study.request.folder)
     used, covered = _in_use(study), _covered(snapshot)
     labels = {
         name: f"{name} (gates {covered[name]} of the samples)" if covered[name] else name

@@ -26,7 +26,8 @@ _MOST_COLUMNS = 12
 
 
 def markers(study: OpenStudy, view: View) -> Children:
-    snapshot, form = study.snapshot(), Form()
+    snapshot = study.snapshot()
+    form = Form((study.request.folder, snapshot.settings.aliases))
     panel, found = snapshot.selection.panel, layouts(snapshot)
     shown = found[:_MOST_COLUMNS]
     rows = [

@@ -18,7 +18,11 @@ _INDENT = "\u2003\u2002"
 
 def populations(cohort: Cohort, view: View) -> Children:
     require_gates(cohort)
-    form, index, chosen = Form(), cohort.index, bool(cohort.settings.populations)
+    form, index, chosen = (
+        Form(cohort.snapshot.request.folder),
+        cohort.index,
+        bool(cohort.settings.populations),
+    )
     parents = {"": "All events", **index.short}
     counts = [cohort.counts(sample) for sample in cohort.gated]
     labels = {}

@@ -17,7 +17,7 @@ from .form import Edits, Form, section, without
 
 
 def samples(study: OpenStudy, view: View) -> Children:
-    snapshot, form = study.snapshot(), Form()
+    snapshot, form = study.snapshot(), Form(study.request.folder)
     known, selection = snapshot.inventory.samples, _selection(snapshot)
     panels = selection.panels if selection else ()
     groups = {"": "All samples"} | {

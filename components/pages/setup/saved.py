@@ -16,7 +16,7 @@ from .form import Edits, Form, cells, table
 
 
 def randomness(study: OpenStudy, view: View) -> Children:
-    settings, form = study.snapshot().settings, Form()
+    settings, form = study.snapshot().settings, Form(study.request.folder)
     numeric: dict[str, Any] = {"w": 130, "inputProps": {"inputMode": "numeric"}}
     return [
         row(

@@ -23,7 +23,7 @@ _SPELLINGS = {"arcsinh": "asinh", "linear": "none"}
 
 
 def transforms(study: OpenStudy, view: View) -> Children:
-    snapshot, form = study.snapshot(), Form()
+    snapshot, form = study.snapshot(), Form(study.request.folder)
     settings, panel = snapshot.settings, snapshot.selection.panel
     own = {find_marker(typed, panel.markers): text for typed, text in settings.transforms.items()}
 

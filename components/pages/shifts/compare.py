@@ -10,7 +10,8 @@ from ....core.study.cohort import Cohort
 from ....core.study.notes import listing
 from ....core.study.review.shifts import ALL_EVENTS, FoundShift, covariates, found_shifts
 from ....core.study.review.shifts_contrast import Side, compare
-from ...figures.shifts import contrast_data, histograms_figure
+from ...figures.shifts import contrast_data, histograms_data, histograms_figure
+from ...figures.theme import showing
 from ...page import Chart, Children, View
 from ...widgets import grid, muted, row, select
 
@@ -125,4 +126,8 @@ def histograms_chart(cohort: Cohort, view: View) -> Chart:
     table = contrast_data(contrast, cohort.markers, tested=tested)
     markers = table["marker"].tolist()[:_MOST_HISTOGRAMS]
     figure = histograms_figure(contrast, cohort.space, markers, names, columns=3)
-    return Chart(figure, lambda: table, "Within a group, every sample weighs the same.")
+    return Chart(
+        showing(figure, "histograms", names[0], "against", names[1]),
+        lambda: histograms_data(contrast, cohort.space, markers, names).merge(table),
+        "Within a group, every sample weighs the same.",
+    )

@@ -17,7 +17,7 @@ from ....core.study.review.shifts import (
     shifts_table,
 )
 from ...figures.shifts import medians_figure
-from ...figures.theme import INK, gate_colours
+from ...figures.theme import INK, gate_colours, showing
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ...widgets import button, csv_download, link, muted, plain_table, row, without_picker
 from .compare import KEYS, compare_controls, compared, histograms_chart, shares_table
@@ -122,9 +122,8 @@ def medians_chart(cohort: Cohort, view: View) -> Chart:
         unscaled = medians.apply(lambda column: cohort.space.unscale(marker, column.to_numpy()))
         return unscaled.rename_axis("sample").reset_index()
 
-    return Chart(
-        medians_figure(medians, cohort.space, marker, shift["samples"], looks), data, caption
-    )
+    figure = medians_figure(medians, cohort.space, marker, shift["samples"], looks)
+    return Chart(showing(figure, "median", marker, "by sample"), data, caption)
 
 
 def _export(cohort: Cohort, press: Press) -> Outcome:

@@ -20,7 +20,20 @@ from ....core.study.trees.proposals import labelling, reference_samples
 from ....core.tree.agreement import RECOVERED_F1, agreement
 from ....core.tree.proposals import CONFIDENT
 from ...page import Action, Children, Download, Outcome, Press, View
-from ...widgets import badge, button, choices, field_id, go, link, muted, plain_table, row, swatch
+from ...widgets import (
+    badge,
+    button,
+    choices,
+    download_name,
+    field_id,
+    go,
+    kept,
+    link,
+    muted,
+    plain_table,
+    row,
+    swatch,
+)
 from .view import TreeView, read_token, token
 
 _EXPORTS = {
@@ -137,6 +150,7 @@ def export_tile(cohort: Cohort, view: View) -> Children:
             allowDeselect=False,
             size="xs",
             w=width,
+            **kept("export"),
         )
         for name, label, options, width in (
             ("to", "Export as", _EXPORTS, 330),
@@ -194,7 +208,7 @@ def _undo(cohort: Cohort, press: Press) -> Outcome:
 
 def _export(cohort: Cohort, press: Press) -> Outcome:
     kind, store = press.fields["to"], cohort.snapshot.store.folder
-    name = f"{cohort.snapshot.request.folder.name}-{kind}{'-simulated' * cohort.simulated}"
+    name = download_name(cohort, kind)
     with tempfile.TemporaryDirectory(dir=store) as scratch:
         files = Path(scratch, "export")
         export(cohort, kind, files, proposed=press.fields["with"] == "proposed")

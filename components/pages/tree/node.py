@@ -14,7 +14,7 @@ from ....core.study.trees.clusters import marker_profile
 from ....core.study.trees.data import sample_tree
 from ....core.tree.agreement import RECOVERED_F1, agreement
 from ...figures.density import EventPlot, Layer, event_data, event_plots, marker_scale
-from ...figures.theme import ACCENT, GREY
+from ...figures.theme import ACCENT, GREY, showing
 from ...figures.tree import profile
 from ...page import Chart, Children, View
 from ...widgets import (
@@ -250,9 +250,8 @@ def events_tile(cohort: Cohort, view: View) -> Chart:
         if preview.complete
         else muted("Drawn from a weighted subsample; counts use every event.")
     )
-    return Chart(
-        event_plots(plots, row_height=250), partial(event_data, plots), [row(*pickers), note]
-    )
+    figure = showing(event_plots(plots, row_height=250), _selected(shown), *axes)
+    return Chart(figure, partial(event_data, plots), [row(*pickers), note])
 
 
 def profile_tile(cohort: Cohort, view: View) -> Chart:
@@ -275,7 +274,13 @@ def profile_tile(cohort: Cohort, view: View) -> Chart:
             rows, columns=["events_of", "marker", "p5", "p25", "median", "p75", "p95"]
         )
 
-    return Chart(profile(cohort.markers, own, whole, _colour(shown)), data)
+    figure = profile(cohort.markers, own, whole, _colour(shown))
+    return Chart(showing(figure, _selected(shown), "markers"), data)
+
+
+def _selected(shown: TreeView) -> str:
+    names = {"picked": f"node {shown.picked[0]}" if shown.picked else "", "nothing": "all events"}
+    return f"{shown.sample} {names.get(shown.kind, shown.name(shown.gate))}"
 
 
 def _colour(shown: TreeView) -> str:

@@ -11,9 +11,10 @@ from ....core.study.cohort import Cohort
 from ....core.study.review.check import flagged_gates
 from ....core.study.trees.estimates import observed_proportions
 from ....core.study.trees.table import tree_table
-from ...figures.theme import GREY
+from ...figures.theme import GREY, showing
 from ...figures.tree import Colouring, dendrogram, fold
 from ...page import Block, Chart, Children, Page, Plot, View, result
+from ...selection import listed_sample
 from ...widgets import go, muted, row, sample_picker, select, sigma_slider, slider, swatch
 from .cohort import best_f1_tile, best_nodes, chosen_tile, estimated_tile, recovery
 from .gates import ACTIONS, export_tile, offer_tile, populations_tile
@@ -27,6 +28,8 @@ _REST = "#c9ced6"
 
 def _controls(cohort: Cohort, view: View) -> Children:
     shown = TreeView(cohort, view)
+    if not listed_sample(view, cohort.samples):
+        return sample_picker(cohort.samples, "")
     controls = [
         sample_picker(cohort.samples, shown.sample),
         slider("rows", "Clusters shown", _ROWS, _rows(view), width=130),
@@ -104,7 +107,11 @@ def _tree(cohort: Cohort, view: View) -> Chart:
     method, reference = (shown.estimates_key or "auto.others").split(".")
     rule, whose = (shown.labels_key or "auto.others").split(".")
     options = {"method": method, "reference": reference, "rule": rule, "rule_reference": whose}
-    return Chart(figure, partial(tree_table, cohort, shown.sample, **options), caption)
+    return Chart(
+        showing(figure, shown.sample, "clusters"),
+        partial(tree_table, cohort, shown.sample, **options),
+        caption,
+    )
 
 
 def _legend(colouring: Colouring) -> list[Children]:

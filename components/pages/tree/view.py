@@ -14,6 +14,7 @@ from ....core.study.trees.proposals import labelling, reference_samples
 from ....core.tree.proposals import Labelling, Proposal
 from ...figures.theme import ACCENT, gate_colours
 from ...page import View
+from ...selection import chosen_sample
 
 ESTIMATES = {
     "auto.others": "Learnt from other samples",
@@ -65,7 +66,7 @@ class TreeView:
 
     @cached_property
     def sample(self) -> str:
-        return self.view.choice("sample", self.cohort.samples)
+        return chosen_sample(self.cohort, self.view)
 
     @cached_property
     def tree(self) -> SampleTree:

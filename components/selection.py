@@ -1,0 +1,30 @@
+"""The sample that the address names. No page shows another one in its place."""
+
+from collections.abc import Sequence
+
+from ..core.errors import CannotAnswer
+from ..core.study.cohort import Cohort
+from .page import View
+
+
+def chosen_sample(cohort: Cohort, view: View, samples: Sequence[str] = ()) -> str:
+    """The selected sample, or the first of ``samples`` (by default, all) if none is selected."""
+    if reason := why_absent(cohort, view.get("sample", "")):
+        raise CannotAnswer(f"{reason} Choose another sample.")
+    return view.choice("sample", samples or cohort.samples)
+
+
+def listed_sample(view: View, samples: Sequence[str]) -> str:
+    """What a list of ``samples`` shows: nothing, if the selected one is not among them."""
+    return view.choice("sample", samples, "" if view.get("sample") else None)
+
+
+def why_absent(cohort: Cohort, sample: str) -> str:
+    """A sentence on why a named sample is not analysed; empty if it is."""
+    if not sample or sample in cohort.samples:
+        return ""
+    if reason := cohort.snapshot.selection.set_aside.get(sample):
+        return f"{sample} is not analysed: {reason}. Set-up can take it in."
+    if sample in cohort.snapshot.inventory.samples:
+        return f"{sample} could not be read. The Overview says why."
+    return f"This study has no readable sample called {sample}."
