@@ -61,6 +61,7 @@ def test_from_an_empty_folder_to_an_uploaded_study_that_is_set_up(tmp_path, brow
         "transform": "none",
         "workspace": ["second.xml"],
         "exclude_samples": ["S2"],
+        "exclude_markers": [],
         "aliases": {"NCAM": "CD56"},
         "transforms": {"CD56": "asinh:2"},
     }
