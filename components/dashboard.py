@@ -4,9 +4,10 @@ import mimetypes
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from subprocess import Popen
 from urllib.parse import quote
 
-from dash import Dash, _dash_renderer
+from dash import Dash
 from flask import Response, abort, request, send_from_directory
 
 from ..core.errors import InputError
@@ -26,15 +27,12 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_dashboard(
-    bench: Workbench, *, token: str | None, host: str
+    bench: Workbench, first_job: Popen[bytes], *, token: str | None, host: str
 ) -> tuple[Dash, SpawningManager]:
     """The application, and the manager of its jobs, which must be closed with it."""
-    _dash_renderer._set_react_version("19.2.4")  # Mantine's components render on no other.
-
     for extension, kind in _TYPES.items():
         mimetypes.add_type(kind, extension)
-    manager = SpawningManager(analyse.__module__)
-    manager.warm_up()
+    manager = SpawningManager(analyse.__module__, first_job)
     with suppress(InputError):
         if attempt(lambda: bench.first.cohort(View()).samples).missing:
             start_job(manager, bench.first, unasked=True)  # It need not wait for the browser.

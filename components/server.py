@@ -9,22 +9,16 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from waitress import create_server
 
 from ..core.errors import InputError
-from ..core.study.loading.folder import Request
-from ..core.study.loading.workspaces import WorkspaceChoice
-from ..core.study.storage.store import user_folder
-from ..core.study.storage.version import version
-from .dashboard import create_dashboard
 from .guard import LOOPBACK
-from .page import View
-from .readiness import attempt
-from .workbench import Workbench
+from .jobs.process import spawn
+from .react import import_dash
 
 DEFAULT_PORT = 8050
 MOST_REQUEST_BYTES = 4 << 30
@@ -49,55 +43,29 @@ def run_server(
         )
     if root is not None and not root.is_dir():
         raise InputError(root, "there is no such folder", "Give --root a folder.")
-    with _listen(host, port) as listener:
-        bench = _open(folder, dict(options), root)
+    with _listen(host, port) as listener, ExitStack() as closing:
+        # The job's process imports the analysis while this one does.
+        first_job = closing.enter_context(spawn(f"{__package__}.analysis"))
+        closing.callback(first_job.kill)
+        import_dash()
+        from .dashboard import create_dashboard
+        from .workbench import open_workbench
+
+        bench = open_workbench(folder, dict(options), root)
         secret = secrets.token_urlsafe(24) if token else None
-        app, manager = create_dashboard(bench, token=secret, host=host)
-        try:
-            logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-            server = create_server(
-                app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES
-            )
-            address = _address(host, listener.getsockname()[1], secret)
-            print(f"gatescope is at {address}", flush=True)
-            print("Press Ctrl+C to stop it.", file=sys.stderr, flush=True)
-            if browser:
-                threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-            signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-            server.run()
-        finally:
-            manager.close()
-
-
-def _open(folder: Path | None, options: dict[str, Any], root: Path | None) -> Workbench:
-    study = (folder or _demo()).resolve()
-    store = options.pop("store", None)
-    run = {name: options.pop(name) for name in ("device", "scheduler", "strict") if name in options}
-    request = Request(study, store and store.absolute(), options, **run)
-    bench = Workbench(request, root or (study.parent if folder else Path.home()))
-    try:
-        attempt(lambda: bench.first.cohort(View()))
-    except InputError as error:
-        # Set-up can put the folder right, but not a mistyped option.
-        if error.source.startswith("--") or (
-            request.strict and not isinstance(error, WorkspaceChoice)
-        ):
-            raise
-        print(error, file=sys.stderr)
-    return bench
-
-
-def _demo() -> Path:
-    from ..core.study.demo import write_demo
-
-    folder = user_folder() / f"demo-{version()}" / "Simulated myeloma cohort"
-    if not folder.exists():
-        print("Writing the simulated demo cohort.", file=sys.stderr, flush=True)
-        unfinished = folder.with_name(f".{secrets.token_hex(4)}")
-        write_demo(unfinished)
-        with suppress(OSError):  # Another gatescope may have been quicker.
-            unfinished.rename(folder)
-    return folder
+        app, manager = create_dashboard(bench, first_job, token=secret, host=host)
+        closing.callback(manager.close)
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        server = create_server(
+            app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES
+        )
+        address = _address(host, listener.getsockname()[1], secret)
+        print(f"gatescope is at {address}", flush=True)
+        print("Press Ctrl+C to stop it.", file=sys.stderr, flush=True)
+        if browser:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        server.run()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

@@ -3,9 +3,11 @@
 import json
 import secrets
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,16 @@ from ..core.errors import InputError
 from ..core.study.attention import refuse_skipped
 from ..core.study.cohort import Cohort
 from ..core.study.loading.folder import Request, Snapshot, StudyFolder
+from ..core.study.loading.workspaces import WorkspaceChoice
 from ..core.study.storage.cache import digest, file_state
 from ..core.study.storage.results import Progress
 from ..core.study.storage.settings import save_settings
+from ..core.study.storage.store import user_folder
+from ..core.study.storage.version import version
 from .jobs.queue import JobQueue
 from .page import View
+from .readiness import attempt
+from .recent import remember_study
 
 _MEMORY_BYTES = 512 << 20
 _DOWNLOAD_SECONDS = 3600  # A browser fetches its file at once; this allows for a slow line.
@@ -125,7 +132,43 @@ class Workbench:
                 request = Request(folder, store, {}, first.device, first.scheduler, first.strict)
                 self._studies[folder] = OpenStudy(request, self.root)
                 self._studies[folder].queue.reset()
+                if not store:  # Opened without its --store, it would seem to have lost its work.
+                    remember_study(folder)
             return self._studies[folder]
+
+
+def open_workbench(folder: Path | None, options: dict[str, Any], root: Path | None) -> Workbench:
+    """The workbench of a study, or else of the demo. ``options`` are those of `Study.open`."""
+    study = (folder or _demo()).resolve()
+    store = options.pop("store", None)
+    run = {name: options.pop(name) for name in ("device", "scheduler", "strict") if name in options}
+    request = Request(study, store and store.absolute(), options, **run)
+    bench = Workbench(request, root or (study.parent if folder else Path.home()))
+    if folder and not store:
+        remember_study(study)
+    try:
+        attempt(lambda: bench.first.cohort(View()))
+    except InputError as error:
+        # Set-up can put the folder right, but not a mistyped option.
+        if error.source.startswith("--") or (
+            request.strict and not isinstance(error, WorkspaceChoice)
+        ):
+            raise
+        print(error, file=sys.stderr)
+    return bench
+
+
+def _demo() -> Path:
+    from ..core.study.demo import write_demo
+
+    folder = user_folder() / f"demo-{version()}" / "Simulated myeloma cohort"
+    if not folder.exists():
+        print("Writing the simulated demo cohort.", file=sys.stderr, flush=True)
+        unfinished = folder.with_name(f".{secrets.token_hex(4)}")
+        write_demo(unfinished)
+        with suppress(OSError):  # Another gatescope may have been quicker.
+            unfinished.rename(folder)
+    return folder
 
 
 def below_root(root: Path, relative: str) -> Path:

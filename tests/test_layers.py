@@ -1,6 +1,8 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -37,6 +39,53 @@ def test_imports_run_one_way(layers, forbidden):
         if any(f"{name}.".startswith(f"{prefix}.") for prefix in forbidden)
     ]
     assert files and not found
+
+
+def modules():
+    """Each source file by its module's name, which for a package ends in `__init__`."""
+    files = (path for top in ("core", "components", "cli") for path in (ROOT / top).rglob("*.py"))
+    return {path.relative_to(ROOT).with_suffix("").parts: path for path in files}
+
+
+def cycles(imports):
+    """Cycles among the modules and subpackages of any one package, given (importer, imported)."""
+    graphs = defaultdict(lambda: defaultdict(set))
+    for importer, imported in imports:
+        depth = next((n for n, (a, b) in enumerate(zip(importer, imported)) if a != b), None)  # noqa: B905
+        if depth is not None:
+            graphs[importer[:depth]][importer[depth]].add(imported[depth])
+    found = []
+    for package, graph in graphs.items():
+        try:
+            TopologicalSorter(graph).prepare()
+        except CycleError as error:
+            found.append(f"{'.'.join(package)}: {' <- '.join(error.args[1])}")
+    return found
+
+
+def test_a_cycle_is_found_between_modules_and_between_packages():
+    assert cycles([("ab", "ac"), ("ac", "ab")]) and cycles([("abx", "acx"), ("acy", "aby")])
+    assert not cycles([("abx", "acx"), ("aby", "abx"), ("ad", "acy")])
+
+
+def test_no_imports_form_a_cycle():
+    known, imports = modules(), []
+    for importer, path in known.items():
+        for parts in (tuple(name.split(".")) for name in imports_of(path)):
+            candidates = (parts, (*parts, "__init__"), parts[:-1], (*parts[:-1], "__init__"))
+            imports += [(importer, module) for module in candidates if module in known][:1]
+    assert len(imports) > len(known) and cycles(imports) == []
+
+
+def test_the_dashboard_catches_pending_in_one_file():
+    files = (ROOT / "components").rglob("*.py")
+    knowing = [p.name for p in files if any(name.endswith(".Pending") for name in imports_of(p))]
+    assert knowing == ["readiness.py"]
+
+
+def test_the_dashboard_imports_nothing_private():
+    names = (name for path in (ROOT / "components").rglob("*.py") for name in imports_of(path))
+    assert [name for name in names if "._" in name] == []
 
 
 def test_help_imports_nothing_heavy():

@@ -31,9 +31,9 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments, command=(sys.executable, "-m", "gatescope.cli", "serve"), **popen):
-    """`gatescope serve` with these arguments, on a free port."""
-    line = [*command, *map(str, arguments), "--port", "0", "--no-browser"]
+def serving(*arguments, port=0, command=(sys.executable, "-m", "gatescope.cli", "serve"), **popen):
+    """`gatescope serve` with these arguments, by default on a free port."""
+    line = [*command, *map(str, arguments), "--port", str(port), "--no-browser"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, **popen) as process:
         try:
             first = process.stdout.readline()

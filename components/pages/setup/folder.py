@@ -12,6 +12,7 @@ from ....core.cytometry.names import natural_key
 from ....core.errors import InputError
 from ....core.study.storage.store import STORE_MARK
 from ...page import Children, View
+from ...recent import recent_studies
 from ...upload import MOST_UPLOAD_BYTES, gigabytes
 from ...widgets import badge, go, kept, link, muted, row, select
 from ...workbench import OpenStudy, below_root
@@ -19,6 +20,7 @@ from .form import cells, table
 
 _MOST_FOLDERS = 200
 _MOST_ENTRIES = 5000
+_MOST_RECENT = 6
 _KINDS = {
     "FCS file": (".fcs", ".lmd"),
     "FlowJo file": (".wsp",),
@@ -42,6 +44,7 @@ def browser(study: OpenStudy, view: View) -> Children:
     ]
     here = [html.Nav([*trail, html.B(_title(shown))], className="trail"), muted(_contents(shown))]
     return [
+        _recent(study),
         html.Div([*here, _open_button(study, shown, "Open this folder")], className="here"),
         table(("Folder", "Holds", ""), rows) if rows else None,
         muted(f"Only the first {_MOST_FOLDERS} of {len(folders):,} folders are listed.")
@@ -49,6 +52,22 @@ def browser(study: OpenStudy, view: View) -> Children:
         else None,
         muted(f"Folders outside {root} are closed. To reach them, start gatescope with --root."),
     ]
+
+
+def _recent(study: OpenStudy) -> Children:
+    """The studies opened last, as far as they still exist and may be opened from here."""
+    folders = [
+        folder
+        for folder in recent_studies()
+        if folder != study.request.folder
+        and _is_reachable(study.root, folder)
+        and os.path.isdir(folder)  # noqa: PTH112 (Path.is_dir can raise)
+    ]
+    rows = [
+        cells(folder.name, str(folder.parent), _open_button(study, folder))
+        for folder in folders[:_MOST_RECENT]
+    ]
+    return table(("Recent studies", "In", ""), rows) if rows else None
 
 
 def uploader(study: OpenStudy, view: View) -> Children:
