@@ -61,13 +61,13 @@ def moved(gates: GateSet, position: int, direction: int) -> GateSet:
 
 def run_moves(folder: Path, trials: int) -> None:
     """Move one polygon at a time in the faultless cohort of seed 0."""
-    cohort = Cohort(StudyFolder(Request(folder, None, {}, "cpu", None, False)).snapshot())
+    cohort = Cohort.of(StudyFolder(Request(folder, None, {}, "cpu", None, False)).snapshot())
     patients = [one for one in simulate_cohort(faults=False).patients if one.gates]
     paths = [gate.path for gate in patients[0].right_gates.gates]
 
     def gated(position: int, gates: GateSet) -> GatedSample:
         patient = patients[position]
-        preview, bound = cohort.preview(patient.name), bind(gates, patient)
+        preview, bound = cohort.pipeline.preview(patient.name), bind(gates, patient)
         members = bound.apply(patient.read(0, patient.n_events)[preview.rows])
         order = [[gate.path for gate in bound.gates].index(path) for path in paths]
         sample = GatedSample.from_membership(preview.events, members[order])
@@ -80,7 +80,7 @@ def run_moves(folder: Path, trials: int) -> None:
         position, gate, side = random.integers([len(samples), len(paths), 2]).tolist()
         sample = gated(position, moved(patients[position].right_gates, gate, 2 * side - 1))
         finding, by_peer = bench.judge(position, gate, sample)
-        axes = cohort.panel.columns[patients[position].name]
+        axes = cohort.data.panel.columns[patients[position].name]
         channels = patients[position].channels
         shape = patients[position].right_gates.gates[gate].shape
         assert isinstance(shape, Polygon)

@@ -50,11 +50,15 @@ def load_cohort(name: str) -> PublicCohort:
     """``hipc`` or ``cytof``, read, transformed and scaled as gatescope does it."""
     with tempfile.TemporaryDirectory() as store:
         options = {"transform": TRANSFORMS[name]}
-        cohort = Cohort(StudyFolder(Request(cohort_folder(name), Path(store), options)).snapshot())
+        cohort = Cohort.of(
+            StudyFolder(Request(cohort_folder(name), Path(store), options)).snapshot()
+        )
         samples = tuple(pd.read_csv(cohort_folder(name) / "samples.csv")["sample"])
         # These samples are small enough for a preview to hold all their events.
-        events = tuple(cohort.preview(sample).events for sample in samples)
-        names = [np.array([*cohort.populations, UNGATED])[cohort.labels(s)] for s in samples]
+        events = tuple(cohort.pipeline.preview(sample).events for sample in samples)
+        names = [
+            np.array([*cohort.populations, UNGATED])[cohort.pipeline.labels(s)] for s in samples
+        ]
         sheet = cohort.sheet.loc[list(samples)].rename_axis("sample")
     met = np.unique(np.concatenate(names)).tolist()
     populations = sorted(met, key=lambda population: population == UNGATED)

@@ -37,7 +37,9 @@ def groups_of(cohort: PublicCohort, sample: int) -> dict[str, str]:
 def council_of(cohort: PublicCohort) -> Council:
     references = [
         Reference(events, labels, groups=groups_of(cohort, sample))
-        for sample, (events, labels) in enumerate(zip(cohort.events, cohort.labels, strict=True))
+        for sample, (events, labels) in enumerate(
+            zip(cohort.events, cohort.pipeline.labels, strict=True)
+        )
     ]
     count = len(cohort.populations)
     return Council(
@@ -53,7 +55,7 @@ def run_setting(cohort: PublicCohort, council: Council, column: str, cache: Path
         kept = np.setdiff1d(np.arange(len(cohort.samples)), hidden)
         rffm = RFFM(soft=False, sigma=0.25).fit(
             np.vstack([cohort.events[sample][::10] for sample in kept]),
-            np.concatenate([cohort.labels[sample][::10] for sample in kept]),
+            np.concatenate([cohort.pipeline.labels[sample][::10] for sample in kept]),
         )
         for position, sample in enumerate(hidden):
             natural, shifted = targets(cohort, sample)
@@ -89,8 +91,8 @@ def run_setting(cohort: PublicCohort, council: Council, column: str, cache: Path
 
 def auto_seconds(cohort: PublicCohort) -> float:
     """Processor time to fit on all samples but the first, and to estimate that one."""
-    events, labels = np.vstack(cohort.events[1:]), np.concatenate(cohort.labels[1:])
-    samples = np.repeat(cohort.samples[1:], [len(part) for part in cohort.labels[1:]])
+    events, labels = np.vstack(cohort.events[1:]), np.concatenate(cohort.pipeline.labels[1:])
+    samples = np.repeat(cohort.samples[1:], [len(part) for part in cohort.pipeline.labels[1:]])
     start = time.process_time()
     Auto().fit(events, labels, samples=samples).estimate(cohort.events[0])
     return time.process_time() - start

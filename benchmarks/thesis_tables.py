@@ -159,7 +159,9 @@ def cytof_tables(repetitions: int) -> None:
     foreign, ungated = (cohort.populations.index(name) for name in ("Monocytes", "ungated"))
     names = ("CC", *CHAPTER_4)
     settings = [(share, tau) for share in (0.0, 0.1, 0.2, 0.3) for tau in (10, 500)]
-    for seed, (events, labels) in enumerate(zip(cohort.events, cohort.labels, strict=True)):
+    for seed, (events, labels) in enumerate(
+        zip(cohort.events, cohort.pipeline.labels, strict=True)
+    ):
         rng = np.random.default_rng(seed)
         known = np.flatnonzero((labels != foreign) & (labels != ungated))
         source, pool = np.array_split(rng.permutation(known), 2)

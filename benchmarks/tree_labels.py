@@ -108,7 +108,7 @@ def thesis_scores(
 
 def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Series:
     count = len(set(cohort.populations) - {"ungated"})
-    every = [np.where(labels == count, -1, labels) for labels in cohort.labels]
+    every = [np.where(labels == count, -1, labels) for labels in cohort.pipeline.labels]
     pairs = list(zip(cohort.events, every, strict=True))
     teachers = [
         teacher(n, Reference(*p), count) for n, p in zip(cohort.samples, pairs, strict=True)

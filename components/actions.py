@@ -54,7 +54,7 @@ def _figure_data(cohort: Cohort, press: Press) -> Outcome:
 def _report(cohort: Cohort, press: Press) -> Outcome:
     from .report import report_html
 
-    name = f"{cohort.snapshot.request.folder.name}-report.html"
+    name = f"{cohort.data.folder.name}-report.html"
     return Outcome("The report is ready.", download=Download(name, report_html(cohort)))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.errors import CannotAnswer, InputError
 from ..core.study.loading.folder import Request
-from ..core.study.storage.results import Progress
+from ..core.study.results import Progress
 from .actions import find_action, perform
 from .jobs.manager import SpawningManager
 from .jobs.worker import IDLE_SECONDS, Work, Worker
@@ -81,3 +81,4 @@ class _Analysis:
             tile.render(cohort, view)
         else:
             tile.prepare(cohort, view)
+        self.study.cohort(View()).pipeline.keep_scaling()

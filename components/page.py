@@ -111,7 +111,7 @@ class Tile:
 
 
 def _gated_and_scaled(cohort: Cohort) -> object:
-    return cohort.with_accepted.samples, cohort.space
+    return cohort.samples, cohort.pipeline.space
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,8 +23,8 @@ def why_absent(cohort: Cohort, sample: str) -> str:
     """A sentence on why a named sample is not analysed; empty if it is."""
     if not sample or sample in cohort.samples:
         return ""
-    if reason := cohort.snapshot.selection.set_aside.get(sample):
+    if reason := cohort.data.snapshot.selection.set_aside.get(sample):
         return f"{sample} is not analysed: {reason}. Set-up can take it in."
-    if sample in cohort.snapshot.inventory.samples:
+    if sample in cohort.data.snapshot.inventory.samples:
         return f"{sample} could not be read. The Overview says why."
     return f"This study has no readable sample called {sample}."

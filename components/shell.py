@@ -61,7 +61,7 @@ def heading(bench: Workbench, view: View) -> tuple[Children, Children]:
     try:
         study = bench.study(view)
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
-        if study.cohort(View()).simulated:
+        if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
     except InputError:
         pass  # The page says what is wrong.

@@ -85,5 +85,5 @@ def _finished_samples(
         found = attempt(lambda: tile.render(cohort.only(done), view))
     except (CannotAnswer, InputError):
         return None
-    note = messages.so_far(len(done), len(cohort.selected), stop)
+    note = messages.so_far(len(done), len(cohort.data.samples), stop)
     return Drawn("partial", found.value, note) if found.ended else None

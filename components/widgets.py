@@ -191,12 +191,12 @@ def slider(
 def sigma_slider(cohort: Cohort) -> Children:
     """The bandwidth, which every page follows."""
     sigma = current_sigma(cohort)
-    return slider("sigma", "Bandwidth σ", sorted({*cohort.sigmas, sigma}), sigma)
+    return slider("sigma", "Bandwidth σ", sorted({*cohort.pipeline.sigmas, sigma}), sigma)
 
 
 def without_picker(cohort: Cohort, view: View) -> Children:
     """Markers to leave out for a while, on every page."""
-    markers = Cohort(cohort.snapshot).markers if view.get("without") else cohort.markers
+    markers = Cohort.of(cohort.data.snapshot).markers if view.get("without") else cohort.markers
     left_out = [marker for marker in markers if marker not in cohort.markers]
     return dmc.MultiSelect(
         id=control_id("without", left_out),
@@ -304,7 +304,7 @@ def csv_download(cohort: Cohort, name: str, table: pd.DataFrame) -> Download:
 
 def download_name(cohort: Cohort, shows: str) -> str:
     """A file's name without its extension: the study, and what the file shows."""
-    words = [cohort.snapshot.request.folder.name, shows, "simulated" * cohort.simulated]
+    words = [cohort.data.folder.name, shows, "simulated" * cohort.data.simulated]
     return re.sub(r"[^\w.+-]+", "-", " ".join(words)).strip("-.")[:_MOST_NAME_LETTERS]
 
 

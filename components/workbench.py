@@ -17,8 +17,8 @@ from ..core.study.attention import refuse_skipped
 from ..core.study.cohort import Cohort
 from ..core.study.loading.folder import Request, Snapshot, StudyFolder
 from ..core.study.loading.workspaces import WorkspaceChoice
+from ..core.study.results import Progress
 from ..core.study.storage.cache import digest, file_state
-from ..core.study.storage.results import Progress
 from ..core.study.storage.settings import save_settings
 from ..core.study.storage.store import user_folder
 from ..core.study.storage.version import version
@@ -77,8 +77,8 @@ class OpenStudy:
         snapshot = self.snapshot()
         with self._lock:
             whole = self._cohorts.get(None)
-            if whole is None or whole.snapshot is not snapshot:
-                whole = Cohort(snapshot)
+            if whole is None or whole.data.snapshot is not snapshot:
+                whole = Cohort.of(snapshot)
                 self._cohorts = {None: whole}
             cohort = whole
             if without := view.get("without"):
@@ -86,7 +86,7 @@ class OpenStudy:
                     self._cohorts[without] = whole.without_markers([without])
                 cohort = self._cohorts[without]
         if self.request.strict:
-            whole.memo("strict", lambda: refuse_skipped(whole))
+            whole.results.memo("strict", lambda: refuse_skipped(whole))
         sigma = view.number("sigma", 0, 1e-3, 1e6)
         return cohort.at_sigma(sigma) if sigma else cohort
 

@@ -65,22 +65,24 @@ def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     named = [finding["marker"]] if finding["flagged"] else []
     shown = [*dict.fromkeys([*named, *table["marker"]])][:4]
     names, colour = (sample, f"{typical} (typical)"), gate_colours(cohort)[gate]
-    figure = histograms_figure(contrast, cohort.space, shown, names, colour=colour)
+    figure = histograms_figure(contrast, cohort.pipeline.space, shown, names, colour=colour)
     figure = showing(figure, sample, cohort.index.short[gate], "histograms")
-    return Chart(figure, lambda: histograms_data(contrast, cohort.space, shown, names).merge(table))
+    return Chart(
+        figure, lambda: histograms_data(contrast, cohort.pipeline.space, shown, names).merge(table)
+    )
 
 
 def _gate_plot(
     cohort: Cohort, sample: str, gate: str, markers: tuple[str, str], role: str
 ) -> EventPlot:
-    preview = cohort.preview(sample)
+    preview = cohort.pipeline.preview(sample)
     members = dict(zip(preview.gates, preview.members, strict=True))
     everything = preview.weights > 0
     inside = members.get(gate, ~everything)
     around = members.get(cohort.index.parents[gate] or "", everything) & ~inside
     groups = [("outside the gate", around, GREY), (gate, inside, gate_colours(cohort)[gate])]
-    title = f"{role}: {sample}, {cohort.counts(sample).get(gate, 0):,} events"
-    return marker_plot(preview, cohort.space, markers, title, groups)
+    title = f"{role}: {sample}, {cohort.gating.counts(sample).get(gate, 0):,} events"
+    return marker_plot(preview, cohort.pipeline.space, markers, title, groups)
 
 
 def _dots(events: Floats, name: str, symbol: str) -> dict[str, Any]:

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.study.cohort import Cohort
-from ...core.study.storage.decisions import NODE
 from ..page import Figure
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.
@@ -43,15 +42,16 @@ def gate_symbols(cohort: Cohort) -> dict[str, str]:
 
 
 def _places(cohort: Cohort) -> dict[str, int]:
-    return cohort.memo("gate places", lambda: _ordered(cohort))
+    return cohort.results.memo("gate places", lambda: _ordered(cohort))
 
 
 def _ordered(cohort: Cohort) -> dict[str, int]:
-    manual = cohort.manual
-    nodes = [gate for _, gate in manual.decided(NODE)]
-    parents = set(manual.index.parents.values())
-    gates = [*sorted(manual.gates, key=lambda gate: gate in parents), *nodes]
-    return {gate: place for place, gate in enumerate(dict.fromkeys([*gates, *cohort.gates]))}
+    """Leaves come first; gates that were made here come last, so that no other changes colour."""
+    parents, gating = set(cohort.index.parents.values()), cohort.gating
+    origins = (gating.origins(sample).items() for sample in cohort.gated)
+    imported = {gate for own in origins for gate, origin in own if origin == "imported"}
+    gates = sorted(cohort.gates, key=lambda gate: (gate not in imported, gate in parents))
+    return {gate: place for place, gate in enumerate(gates)}
 
 
 def plain(text: object) -> str:

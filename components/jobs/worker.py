@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ...core.study.storage.results import Progress
+from ...core.study.results import Progress
 from .queue import JobQueue, JobRequest, Priority, QueueState, Status
 
 Work = dict[str, Any]

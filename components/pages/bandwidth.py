@@ -62,7 +62,7 @@ def _about(cohort: Cohort, view: View) -> Children:
     found, suggested, saved = (
         curves(cohort),
         suggested_bandwidth(cohort),
-        cohort.snapshot.settings.sigma,
+        cohort.data.snapshot.settings.sigma,
     )
     numbers = {
         "Suggested": f"{suggested.sigma:g}",

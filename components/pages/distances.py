@@ -32,7 +32,7 @@ from ..widgets import badge, gate_picker, go, link, row, select, sigma_slider, w
 
 
 def _orders(cohort: Cohort) -> dict[str, pd.Series]:
-    return cohort.manual.memo("orderings", lambda: orderings(cohort.manual))
+    return cohort.results.memo("orderings", lambda: orderings(cohort))
 
 
 def _order(cohort: Cohort, view: View) -> str:
@@ -40,13 +40,13 @@ def _order(cohort: Cohort, view: View) -> str:
 
 
 def _gate(cohort: Cohort, view: View) -> str:
-    require_several(cohort.with_accepted)
-    return view.choice("gate", cohort.with_accepted.gates, (cohort.populations or cohort.gates)[0])
+    require_several(cohort)
+    return view.choice("gate", cohort.gates, (cohort.populations or cohort.gates)[0])
 
 
 def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
     matrix, order = (
-        gate_matrix(cohort.with_accepted, gate, current_sigma(cohort)),
+        gate_matrix(cohort, gate, current_sigma(cohort)),
         _order(cohort, view),
     )
     samples = list(matrix.index)
@@ -59,13 +59,12 @@ def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
 
 def embeddings(cohort: Cohort, view: View) -> None:
     """The need for every gate's embedding at the bandwidth in use."""
-    embed_samples(cohort.with_accepted, cohort.with_accepted.gated, current_sigma(cohort))
+    embed_samples(cohort, cohort.gated, current_sigma(cohort))
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    shown = cohort.with_accepted
     return row(
-        gate_picker(shown, shown.gates, _gate(cohort, view)),
+        gate_picker(cohort, cohort.gates, _gate(cohort, view)),
         select(
             "order",
             "Order by",
@@ -80,13 +79,13 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 
 def heatmap_chart(cohort: Cohort, view: View) -> Chart:
-    gate, shown = _gate(cohort, view), cohort.with_accepted
-    matrix, name = _matrix(cohort, view, gate), shown.index.short[gate]
+    gate = _gate(cohort, view)
+    matrix, name = _matrix(cohort, view, gate), cohort.index.short[gate]
     if len(matrix) < 2:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
     flagged = if_ready(flagged_gates, cohort) or {}
     sample, other = view.get("sample", ""), view.get("other", "")
-    counts = {own: shown.counts(own)[gate] for own in matrix.index}
+    counts = {own: cohort.gating.counts(own)[gate] for own in matrix.index}
     few = {own: count for own, count in counts.items() if count < FEW_EVENTS}
     figure = heatmap_figure(
         matrix,
@@ -97,12 +96,12 @@ def heatmap_chart(cohort: Cohort, view: View) -> Chart:
         selected=(sample, other),
         groups=_orders(cohort).get(_order(cohort, view)),
     )
-    lines = [*_selected(matrix, counts, sample, other), *_caveats(shown, gate, few, sample)]
+    lines = [*_selected(matrix, counts, sample, other), *_caveats(cohort, gate, few, sample)]
     if colour_limit(matrix) < matrix.max(axis=None):
         lines.append(
             f" The colours stop short of the largest distance, {matrix.max(axis=None):.2f}."
         )
-    if automatic := [s for s in matrix.index if gate in shown.automatic(s)]:
+    if automatic := [s for s in matrix.index if gate in cohort.gating.automatic(s)]:
         lines.append(f" The gate is automatic in {listing(automatic)}.")
 
     def data() -> pd.DataFrame:
@@ -132,7 +131,7 @@ def _selected(
 
 def _caveats(cohort: Cohort, gate: str, few: Mapping[str, int], selected: str) -> list[Children]:
     """Which distances are mostly noise, and why a sample is missing."""
-    sizes = {name: cohort.counts(name).get(gate) for name in cohort.gated}
+    sizes = {name: cohort.gating.counts(name).get(gate) for name in cohort.gated}
     absent = {
         "Not shown, having no gates": [name for name in cohort.samples if name not in sizes],
         "Not shown, lacking this gate": [name for name, size in sizes.items() if size is None],
@@ -148,18 +147,18 @@ def _caveats(cohort: Cohort, gate: str, few: Mapping[str, int], selected: str) -
 
 
 def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
-    selected, shown = _gate(cohort, view), cohort.with_accepted
-    gates = [*dict.fromkeys([*cohort.populations, *shown.gates])]
+    selected = _gate(cohort, view)
+    gates = [*dict.fromkeys([*cohort.populations, *cohort.gates])]
     matrices = {gate: m for gate in gates if len(m := _matrix(cohort, view, gate)) >= 2}
     if not matrices:
         raise CannotAnswer(
             "No gate holds events in two samples. Give the same gates the same names."
         )
-    figure = thumbnails_figure(matrices, shown.index.short, selected=selected, columns=columns)
+    figure = thumbnails_figure(matrices, cohort.index.short, selected=selected, columns=columns)
     caption = "Each has its own colour scale. Click one to enlarge it."
     return Chart(
         showing(figure, "distances"),
-        partial(distances_table, shown, current_sigma(cohort)),
+        partial(distances_table, cohort, current_sigma(cohort)),
         caption,
     )
 

@@ -57,23 +57,23 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 
 def _map(cohort: Cohort, view: View) -> GateMap:
-    require_gates(cohort.with_accepted)
+    require_gates(cohort)
     sigma, home = current_sigma(cohort), suggested_bandwidth(cohort).sigma
-    return gate_map(cohort.with_accepted, sigma, _perplexity(view), home_sigma=home)
+    return gate_map(cohort, sigma, _perplexity(view), home_sigma=home)
 
 
 def layout(cohort: Cohort, view: View) -> None:
     """The need for the map's positions. A small map is laid out as it is drawn."""
     suggested_bandwidth(cohort)
-    if len(gate_embeddings(cohort.with_accepted, current_sigma(cohort)).counts) > MOST_LIVE_GATES:
+    if len(gate_embeddings(cohort, current_sigma(cohort)).counts) > MOST_LIVE_GATES:
         _map(cohort, view)
 
 
 def map_chart(cohort: Cohort, view: View) -> Chart:
-    shown, found = cohort.with_accepted, _map(cohort, view)
+    found = _map(cohort, view)
     flagged, caption = if_ready(flagged_gates, cohort) or {}, ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
-    automatic = {name: shown.automatic(name) for name in shown.gated}
+    automatic = {name: cohort.gating.automatic(name) for name in cohort.gated}
     points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
         events=found.gates.counts,
         x=found.positions[:, 0],
@@ -81,7 +81,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         automatic=[gate in automatic[sample] for sample, gate in pairs],
         flag=[flagged.get(pair, "") for pair in pairs],
     )
-    names = points["gate"].map(shown.index.short)
+    names = points["gate"].map(cohort.index.short)
     if by := view.choice("by", list(cohort.sheet.columns), ""):
         groups = points["sample"].map(cohort.sheet[by]).replace("", "not given")
         looks = {
@@ -90,7 +90,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         }
     else:
         groups, colours, symbols = names, gate_colours(cohort), gate_symbols(cohort)
-        looks = {name: (colours[gate], symbols[gate]) for gate, name in shown.index.short.items()}
+        looks = {name: (colours[gate], symbols[gate]) for gate, name in cohort.index.short.items()}
     if _perplexity(view) > (most := max((len(points) - 1) / 3, 1)):
         caption += f" With {len(points)} gates, the perplexity in use is {most:.3g}."
     if points["automatic"].any():
@@ -104,13 +104,13 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _selected(cohort: Cohort, view: View) -> Children:
-    shown, sample, gate = cohort.with_accepted, view.get("sample", ""), view.get("gate", "")
-    require_gates(shown)
-    if sample not in shown.gated or not shown.counts(sample).get(gate):
+    sample, gate = view.get("sample", ""), view.get("gate", "")
+    require_gates(cohort)
+    if sample not in cohort.gated or not cohort.gating.counts(sample).get(gate):
         raise CannotAnswer(
             "Click a point to see which gate it is, and which gates it is nearest to."
         )
-    gates = gate_embeddings(shown, current_sigma(cohort))
+    gates = gate_embeddings(cohort, current_sigma(cohort))
     own = list(zip(gates.samples, gates.gates, strict=True)).index((sample, gate))
     others = np.flatnonzero(np.array(gates.samples) != sample)
     nearest = others[
@@ -119,7 +119,7 @@ def _selected(cohort: Cohort, view: View) -> Children:
     distances = gate_distances(gates.means[[own, *nearest]], gates.counts[[own, *nearest]])[0, 1:]
     rows = [
         [
-            gate_label(shown, gates.gates[nearest[i]]),
+            gate_label(cohort, gates.gates[nearest[i]]),
             gates.samples[nearest[i]],
             f"{distances[i]:.3f}",
         ]
@@ -128,7 +128,11 @@ def _selected(cohort: Cohort, view: View) -> Children:
     reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
     return [
         facts(
-            {"Sample": sample, "Gate": gate_label(shown, gate), "Events": f"{gates.counts[own]:,}"},
+            {
+                "Sample": sample,
+                "Gate": gate_label(cohort, gate),
+                "Events": f"{gates.counts[own]:,}",
+            },
             small=True,
         ),
         muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,

@@ -24,7 +24,7 @@ _MOST_LISTED = 4
 
 
 def _loaded(cohort: Cohort, view: View) -> Children:
-    events = sum(survey.n_events for survey in cohort.surveys.values())
+    events = sum(summary.n_events for summary in cohort.gating.summaries.values())
     numbers = {
         "Samples": len(cohort.samples),
         "With gates": len(cohort.gated),
@@ -33,7 +33,7 @@ def _loaded(cohort: Cohort, view: View) -> Children:
         "Populations": len(cohort.populations),
     }
     origins = dict.fromkeys(
-        gates.origin for s in cohort.gated if (gates := cohort.selected[s].gates)
+        gates.origin for s in cohort.gated if (gates := cohort.data.samples[s].gates)
     )
     names = {"Markers": ", ".join(cohort.markers), "Gates from": ", ".join(origins) or "nowhere"}
     notes = cohort_notes(cohort)
@@ -66,7 +66,7 @@ def _flagged(cohort: Cohort) -> list[Children]:
     except CannotAnswer as reason:
         return [html.Li([badge("Gates"), str(reason)])]
     flagged = flagged_gates(cohort)
-    short = cohort.with_accepted.index.short
+    short = cohort.index.short
     items = [
         [
             badge("Gate", "bad"),
@@ -108,12 +108,11 @@ def _measures(cohort: Cohort) -> dict[str, str]:
 
 def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
     """The chosen measure, and its values as samples × gates."""
-    shown = cohort.with_accepted
-    require_gates(shown)
+    require_gates(cohort)
     measure = view.choice("measure", list(_measures(cohort)))
-    long = gates_table(shown, medians=measure not in _SHARES)
+    long = gates_table(cohort, medians=measure not in _SHARES)
     table = long.pivot(index="sample", columns="population", values=measure)
-    return measure, table.reindex(index=list(shown.gated), columns=list(shown.gates))
+    return measure, table.reindex(index=list(cohort.gated), columns=list(cohort.gates))
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -137,7 +136,7 @@ def _strips(cohort: Cohort, view: View) -> Chart:
     )
     figure = strip_figure(
         table,
-        cohort.with_accepted.index.short,
+        cohort.index.short,
         gate_colours(cohort),
         title=_measures(cohort)[measure] + (" (log scale)" if log else ""),
         log=log,
@@ -149,12 +148,14 @@ def _strips(cohort: Cohort, view: View) -> Chart:
 
 def _table(cohort: Cohort, view: View) -> Children:
     measure, table = _wide(cohort, view)
-    shown = cohort.with_accepted
     short, form = (
-        shown.index.short,
+        cohort.index.short,
         ",.0f" if measure == "count" else ",.3~r" if measure in _SHARES else ",.4~r",
     )
-    names = [f"{name} (automatic gates)" if shown.automatic(name) else name for name in table.index]
+    names = [
+        f"{name} (automatic gates)" if cohort.gating.automatic(name) else name
+        for name in table.index
+    ]
     named = (
         table.rename(columns=short)
         .set_axis(names)
@@ -170,7 +171,7 @@ def _table(cohort: Cohort, view: View) -> Children:
     return [
         cells,
         muted("An empty cell means that the sample has no such gate, or the gate no parent."),
-        _stored(shown),
+        _stored(cohort),
     ]
 
 
@@ -202,16 +203,13 @@ def _stored(cohort: Cohort) -> Children:
 
 def _download_wide(cohort: Cohort, press: Press) -> Outcome:
     measure, table = _wide(cohort, press.view)
-    shown = cohort.with_accepted
-    automatic = ["; ".join(sorted(shown.automatic(name))) for name in table.index]
+    automatic = ["; ".join(sorted(cohort.gating.automatic(name))) for name in table.index]
     table = table.assign(**{"automatic gates": automatic}) if any(automatic) else table
     return Outcome(download=csv_download(cohort, measure, table.reset_index(allow_duplicates=True)))
 
 
 def _download_long(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(
-        download=csv_download(cohort, "gates", gates_table(cohort.with_accepted, medians=True))
-    )
+    return Outcome(download=csv_download(cohort, "gates", gates_table(cohort, medians=True)))
 
 
 PAGE = Page(

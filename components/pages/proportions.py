@@ -9,13 +9,14 @@ from ...core.cytometry.names import UNGATED
 from ...core.errors import CannotAnswer
 from ...core.quantify.methods import parse_method
 from ...core.study.cohort import Cohort
-from ...core.study.notes import Note
-from ...core.study.proportions.sources import grouping_columns, manual_proportions, row_names
+from ...core.study.notes import Note, listing
+from ...core.study.proportions.sources import grouping_columns, row_names
 from ...core.study.proportions.tables import (
     ALL_METHODS,
     USUAL_METHODS,
     evaluate_table,
     held_out_table,
+    proportions_table,
     quantify_table,
 )
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
@@ -26,7 +27,7 @@ from ..selection import chosen_sample, listed_sample
 from ..widgets import button, csv_download, grid, link, note_list, row, sample_picker, select
 
 QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
-COLUMNS = ["sample", "population", "estimate", "low", "high", "warning", "manual"]
+COLUMNS = ["sample", "population", "estimate", "low", "high", "warning", "counted", "manual"]
 MOST_GROUPS = 12
 
 
@@ -42,8 +43,8 @@ def _method(view: View) -> str:
 
 def _hold_outs(cohort: Cohort) -> dict[str, str]:
     """The columns whose groups of gated samples can be hidden whole."""
-    sizes = cohort.sheet.loc[list(cohort.gated)].nunique()
-    columns = [name for name, size in sizes.items() if 1 < size < len(cohort.gated)]
+    sizes = cohort.sheet.loc[list(cohort.references)].nunique()
+    columns = [name for name, size in sizes.items() if 1 < size < len(cohort.references)]
     return {"sample": "One sample", **{name: f"A whole {name}" for name in columns}}
 
 
@@ -62,11 +63,11 @@ def _groupings(cohort: Cohort) -> list[str]:
 
 
 def _targets(cohort: Cohort) -> list[str]:
-    return [sample for sample in cohort.samples if sample not in cohort.gated]
+    return [sample for sample in cohort.samples if sample not in cohort.references]
 
 
 def _sample(cohort: Cohort, view: View) -> str:
-    return chosen_sample(cohort, view, [*_targets(cohort), *cohort.gated])
+    return chosen_sample(cohort, view, [*_targets(cohort), *cohort.references])
 
 
 def _names(cohort: Cohort) -> dict[str, str]:
@@ -91,23 +92,9 @@ def _held_out(cohort: Cohort, view: View) -> pd.DataFrame:
     return table if table.loc[ungated, ["estimate", "manual"]].any(axis=None) else table[~ungated]
 
 
-def _everything(cohort: Cohort, view: View) -> pd.DataFrame:
-    """Manual proportions for the gated samples, and estimates for the others."""
-    names = row_names(cohort)
-    parts = [
-        pd.DataFrame(
-            {"sample": name, "population": names, "manual": manual_proportions(cohort, name)}
-        )
-        for name in cohort.gated
-    ]
-    if _targets(cohort):
-        parts.insert(0, _estimates(cohort, view).drop(columns="manual"))
-    return pd.concat(parts, ignore_index=True).reindex(columns=COLUMNS)
-
-
 def _controls(cohort: Cohort, view: View) -> Children:
     row_names(cohort)
-    samples = [*_targets(cohort), *cohort.gated]
+    samples = [*_targets(cohort), *cohort.references]
     return row(
         sample_picker(samples, listed_sample(view, samples)),
         select("method", "Method", _methods(), _method(view), width=230),
@@ -119,7 +106,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 
 def _with_sample(cohort: Cohort, view: View) -> pd.DataFrame:
-    return (_held_out if _sample(cohort, view) in cohort.gated else _estimates)(cohort, view)
+    return (_held_out if _sample(cohort, view) in cohort.references else _estimates)(cohort, view)
 
 
 def sample_chart(cohort: Cohort, view: View) -> Chart:
@@ -129,6 +116,11 @@ def sample_chart(cohort: Cohort, view: View) -> Chart:
         raise CannotAnswer(f"{sample} has gates, and is not among the samples that were tested.")
     if sample not in cohort.gated:
         caption = f"{sample} has no gates: it is estimated from the gated samples. "
+    elif sample not in cohort.references:
+        counted = listing(_names(cohort)[name] for name in rows["population"][rows["counted"]])
+        caption = f"{sample} has accepted gates. "
+        caption += f"Counted in them: {counted}. " * bool(counted)
+        caption += "The rest is estimated from the gated samples. " * (not rows["counted"].all())
     elif (column := chosen_hold_out(cohort, view)) == "sample":
         caption = f"{sample} is estimated as if it had no gates. "
     else:
@@ -184,7 +176,8 @@ def _group_controls(cohort: Cohort, view: View) -> Children:
 
 def groups_chart(cohort: Cohort, view: View) -> Chart:
     names, column = _names(cohort), view.choice("by", _groupings(cohort))
-    population, table = view.choice("gate", list(names)), _everything(cohort, view)
+    population = view.choice("gate", list(names))
+    table = proportions_table(cohort, method=_method(view))
     rows = table[table["population"] == population]
     groups = rows["sample"].map(cohort.sheet[column]).replace("", "not given") if column else "All"
     rows = rows.assign(group=groups, share=rows["manual"].fillna(rows["estimate"]))
@@ -211,18 +204,18 @@ def _table(cohort: Cohort, view: View) -> Children:
             "Estimate": table["estimate"],
             "90% from": table["low"],
             "to": table["high"],
+            "From": table["counted"].map({True: "accepted gate", False: "estimate"}),
         }
     )
-    formats = dict.fromkeys(shown.columns[2:], ".2%")
+    formats = dict.fromkeys(shown.columns[2:5], ".2%")
     notes = [Note("warning", text) for text in table.attrs["notes"]]
     return [note_list(notes), grid(shown, formats=formats, views=views)]
 
 
 def _download(cohort: Cohort, press: Press) -> Outcome:
-    table = _everything(cohort, press.view)
-    table = table.assign(
-        method=table["estimate"].notna().map({True: _method(press.view), False: ""})
-    )
+    method = _method(press.view)
+    table = proportions_table(cohort, method=method)
+    table = table.assign(method=table["counted"].map({True: "", False: method}))
     table = table.join(cohort.sheet, on="sample", rsuffix=" (sheet)")
     return Outcome(download=csv_download(cohort, "proportions", table))
 

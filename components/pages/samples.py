@@ -43,10 +43,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 
 def _hierarchy(cohort: Cohort, view: View) -> Children:
-    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
+    sample = chosen_sample(cohort, view)
     samples = _compared(cohort, view)
     about = [_about(cohort, name, named=len(samples) > 1) for name in samples]
-    table = gates_table(shown)
+    table = gates_table(cohort)
     table = table[table["sample"].isin(samples)].set_index(["population", "sample"], drop=False)
     if table.empty:
         offer = row(
@@ -60,13 +60,13 @@ def _hierarchy(cohort: Cohort, view: View) -> Children:
         names = [html.Th(name, colSpan=len(columns), className="sample") for name in samples]
         head.insert(0, html.Tr([html.Th(), *names]))
     rows = []
-    for gate in (gate for gate in shown.gates if gate in table.index):
-        chosen, path = gate == view.get("gate"), shown.index.paths[gate]
-        title = link(gate_label(shown, gate, path[-1]), gate=None if chosen else gate)
+    for gate in (gate for gate in cohort.gates if gate in table.index):
+        chosen, path = gate == view.get("gate"), cohort.index.paths[gate]
+        title = link(gate_label(cohort, gate, path[-1]), gate=None if chosen else gate)
         cells = [html.Td(title, style={"paddingLeft": 5 + 7 * (len(path) - 1)})]
         for name in samples:
             found = table.loc[gate, name] if (gate, name) in table.index else None
-            cells += [html.Td(_number(shown, found, column)) for column in columns]
+            cells += [html.Td(_number(cohort, found, column)) for column in columns]
         rows.append(html.Tr(cells, className="selected" if chosen else ""))
     gates = html.Table([html.Thead(head), html.Tbody(rows)], className="plain")
     return [*about, html.Div(gates, className="scrolls")]
@@ -80,7 +80,7 @@ def _compared(cohort: Cohort, view: View) -> list[str]:
 
 def _about(cohort: Cohort, sample: str, *, named: bool) -> Children:
     about = {"Sample": sample} if named else {}
-    about["Events"] = f"{cohort.surveys[sample].n_events:,}"
+    about["Events"] = f"{cohort.gating.summaries[sample].n_events:,}"
     about |= {str(column): value for column, value in cohort.sheet.loc[sample].items() if value}
     return facts(about, small=True)
 
@@ -96,7 +96,7 @@ def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
         parts.append(html.Div(f"workspace: {stored:,}", className="muted small"))
     if gate["automatic"]:
         parts.append(html.Div(badge("automatic")))
-    if (gate["sample"], gate["population"]) in cohort.rejected:
+    if (gate["sample"], gate["population"]) in cohort.gating.rejected:
         parts.append(html.Div(badge("rejected", "bad")))
     return parts
 
@@ -109,72 +109,84 @@ def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
     """The chosen markers. The automatic ones stay the same from sample to sample."""
 
     def automatic() -> tuple[str, str]:
-        sizes = {name: cohort.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated}
+        sizes = {
+            name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
+        }
         holders = sorted(filter(sizes.get, sizes), key=sizes.__getitem__) or [cohort.samples[0]]
-        preview = cohort.preview(holders[len(holders) // 2])
+        preview = cohort.pipeline.preview(holders[len(holders) // 2])
         members = dict(zip(preview.gates, preview.members, strict=True))
-        groups = [members[name] for name in cohort.manual.populations if name in members]
+        groups = [members[name] for name in cohort.populations if name in members]
         groups = [members[gate], ~members[gate]] if gate in members else groups
         x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
         return cohort.markers[x], cohort.markers[y]
 
-    x, y = cohort.memo(("separating markers", gate), automatic)
+    x, y = cohort.results.memo(("separating markers", gate), automatic)
     return view.choice("x", cohort.markers, x), view.choice("y", cohort.markers, y)
 
 
 def _coloured(
     cohort: Cohort, sample: str, gates: list[str], axes: tuple[str, str], title: str
 ) -> EventPlot:
-    preview, colours, counts = cohort.preview(sample), gate_colours(cohort), cohort.counts(sample)
+    preview, colours, counts = (
+        cohort.pipeline.preview(sample),
+        gate_colours(cohort),
+        cohort.gating.counts(sample),
+    )
     present = sorted((gate for gate in gates if gate in counts), key=lambda gate: -counts[gate])
     members = preview.members[[preview.gates.index(gate) for gate in present]]
     groups = [(gate, rows, colours[gate]) for gate, rows in zip(present, members, strict=True)]
     return marker_plot(
-        preview, cohort.space, axes, title, [("others", members.sum(axis=0) == 0, GREY), *groups]
+        preview,
+        cohort.pipeline.space,
+        axes,
+        title,
+        [("others", members.sum(axis=0) == 0, GREY), *groups],
     )
 
 
 def _events(cohort: Cohort, view: View) -> Chart:
-    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
-    gate, samples = view.choice("gate", shown.gates, ""), _compared(cohort, view)
+    sample = chosen_sample(cohort, view)
+    gate, samples = view.choice("gate", cohort.gates, ""), _compared(cohort, view)
     gates = (
         [gate]
         if gate
-        else [*dict.fromkeys([*cohort.populations, *sorted(shown.automatic(sample))])]
+        else [*dict.fromkeys([*cohort.populations, *sorted(cohort.gating.automatic(sample))])]
     )
-    axes = _axes(shown, view, gate)
+    axes = _axes(cohort, view, gate)
     plots = []
     for name in samples:
-        preview, counts = shown.preview(name), shown.counts(name)
+        preview, counts = cohort.pipeline.preview(name), cohort.gating.counts(name)
         everything = [("all events", np.ones(len(preview.events), np.bool_), None)]
-        plots.append(marker_plot(preview, cohort.space, axes, f"{name}: all events", everything))
-        what = shown.index.short[gate] if gate else "populations"
+        plots.append(
+            marker_plot(preview, cohort.pipeline.space, axes, f"{name}: all events", everything)
+        )
+        what = cohort.index.short[gate] if gate else "populations"
         size = f", {counts[gate]:,} events" if gate in counts else ""
         size = size if any(gate in counts for gate in gates) else " (not gated)"
-        plots.append(_coloured(shown, name, gates, axes, f"{name}: {what}{size}"))
+        plots.append(_coloured(cohort, name, gates, axes, f"{name}: {what}{size}"))
     figure = showing(event_plots(plots, columns=2, width=760), *samples, what, *axes)
-    caption = [why_absent(cohort, view.get("other", "")), _caption(shown, sample)]
+    caption = [why_absent(cohort, view.get("other", "")), _caption(cohort, sample)]
     return Chart(figure, partial(event_data, plots), " ".join(caption).strip())
 
 
 def _gating(cohort: Cohort, view: View) -> Chart:
-    sample, shown = chosen_sample(cohort, view), cohort.with_accepted
-    counts, short = cohort.counts(sample), shown.index.short
-    if not shown.counts(sample):
+    sample = chosen_sample(cohort, view)
+    counts, short = cohort.gating.counts(sample), cohort.index.short
+    if not cohort.gating.counts(sample):
         raise CannotAnswer(f"{sample} has no gates. The Tree page can propose some.")
     plots, drawn = [], set()
     for step in gating_steps(cohort, sample):
-        whole = counts.get(step.parent or "", cohort.surveys[sample].n_events)
+        whole = counts.get(step.parent or "", cohort.gating.summaries[sample].n_events)
         labels = {
             g: f"{cohort.index.paths[g][-1]} {_percent(100 * counts[g] / max(whole, 1))}%"
             for g in step.outlines
         }
         title = short[step.parent] if step.parent else "All events"
         plots.append(step_plot(step, title, labels, gate_colours(cohort), view.get("gate", "")))
-        drawn |= set(step.outlines) - shown.automatic(sample)
-    others = [gate for gate in shown.counts(sample) if gate not in drawn]
+        drawn |= set(step.outlines)
+    others = [gate for gate in cohort.gating.counts(sample) if gate not in drawn]
     for gate in others[:_MOST_PLOTS]:
-        plots.append(_coloured(shown, sample, [gate], _axes(shown, View(), gate), short[gate]))
+        plots.append(_coloured(cohort, sample, [gate], _axes(cohort, View(), gate), short[gate]))
     caption = (
         "A gate without an outline is shown in colour, on the markers that set it apart best. "
         if others
@@ -182,11 +194,14 @@ def _gating(cohort: Cohort, view: View) -> Chart:
     )
     caption += "Click a further gate in the list to see it. " if len(others) > _MOST_PLOTS else ""
     figure = showing(event_plots(plots, columns=4, row_height=STEP_PIXELS), sample, "gating")
-    return Chart(figure, partial(event_data, plots), caption + _caption(shown, sample))
+    return Chart(figure, partial(event_data, plots), caption + _caption(cohort, sample))
 
 
 def _caption(cohort: Cohort, sample: str) -> str:
-    shown, events = len(cohort.raw_preview(sample)["rows"]), cohort.surveys[sample].n_events
+    shown, events = (
+        len(cohort.gating.raw_preview(sample)["rows"]),
+        cohort.gating.summaries[sample].n_events,
+    )
     if shown == events:
         return ""
     return (

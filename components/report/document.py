@@ -60,8 +60,8 @@ def report_html(cohort: Cohort) -> str:
     )
     environment.filters |= {"kind": lambda part: type(part).__name__, "figure": to_json_plotly}
     return environment.from_string(_source("report.html")).render(
-        study=cohort.snapshot.request.folder.name,
-        simulated=cohort.simulated,
+        study=cohort.data.folder.name,
+        simulated=cohort.data.simulated,
         written=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         version=version(),
         sections=sections,

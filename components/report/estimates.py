@@ -6,9 +6,11 @@ import pandas as pd
 
 from ...core.study.cohort import Cohort
 from ...core.study.notes import Note
-from ...core.study.proportions.sources import manual_proportions, row_names
+from ...core.study.proportions.counted import counted_proportions
+from ...core.study.proportions.sources import row_names
 from ...core.study.proportions.tables import quantify_table
 from ...core.study.storage.decisions import NODE
+from ...core.study.trees.decisions import accepted_gates
 from ..page import View
 from ..pages.proportions import agreement_chart, chosen_hold_out
 from .parts import (
@@ -29,10 +31,14 @@ from .parts import (
 
 def proportions(cohort: Cohort) -> Iterator[Part]:
     names, short = list(row_names(cohort)), cohort.index.short
-    whole = short[cohort.partition.parent] if cohort.partition.parent else "all events"
-    if ungated := len(cohort.samples) - len(cohort.gated):
+    whole = (
+        short[cohort.gating.populations.parent]
+        if cohort.gating.populations.parent
+        else "all events"
+    )
+    if ungated := len(cohort.samples) - len(cohort.references):
         table = quantify_table(cohort)
-        yield finding(f"Estimated for {counted(ungated, 'sample')} without gates.")
+        yield finding(f"Estimated for {counted(ungated, 'sample')} that nobody gated by hand.")
         cells = table.assign(cell=[_estimate(row) for _, row in table.iterrows()])
         wide = cells.pivot(index="sample", columns="population", values="cell")
         parts: list[Part] = [
@@ -43,7 +49,9 @@ def proportions(cohort: Cohort) -> Iterator[Part]:
         yield Group("Estimated, in the samples without gates", parts)
     else:
         yield finding("Every sample has gates, so none is estimated.")
-    manual = {name: [*map(percent, manual_proportions(cohort, name))] for name in cohort.gated}
+    manual = {
+        name: [*map(percent, counted_proportions(cohort, name))] for name in cohort.references
+    }
     tables = wide_tables(pd.DataFrame.from_dict(manual, orient="index", columns=names), short)
     remark = Text(f"Shares of {whole}. A dash is a gate that is rejected or was never drawn.")
     yield Group("Counted, in the gated samples", [remark, *tables])
@@ -51,23 +59,26 @@ def proportions(cohort: Cohort) -> Iterator[Part]:
 
 
 def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
-    nodes, shown, rows = cohort.decided(NODE), cohort.with_accepted, []
-    for (sample, gate), decision in sorted(nodes.items()):
+    rows = []
+    for (sample, gate), decision in sorted(cohort.gating.decided(NODE).items()):
         value = decision.value or {}
-        if sample not in cohort.samples or gate not in shown.automatic(sample):
-            use = "Not in use: its sample is left out or has changed"
+        if sample not in cohort.samples or gate not in accepted_gates(cohort, sample):
+            use = "Not in use: its sample is left out or has changed, or the gate was edited since"
         else:
-            use = "Replaces the manual gate" if gate in cohort.counts(sample) else "A new gate"
+            imported = cohort.gating.gates_of(sample)[gate].imported_path
+            use = "Replaces the manual gate" if imported else "A new gate"
         how = "Event by event" if value.get("refined") else "Whole nodes"
         events = f"{value['count']:,}" if "count" in value else "–"
         rows.append(
-            (sample, shown.index.short.get(gate, gate), events, how, use, decision.time[:10])
+            (sample, cohort.index.short.get(gate, gate), events, how, use, decision.time[:10])
         )
     if not rows:
         yield Text("No node of a sample's tree has been accepted as a gate.")
         return
     yield finding(f"{counted(len(rows), 'automatic gate')} accepted by a person.")
-    yield Text("They show in the counts, the map and the heatmaps, but serve as no reference.")
+    yield Text(
+        "They count as gates everywhere. They serve as no reference until a verdict accepts them."
+    )
     yield Table(["Sample", "Gate", "Events", "Made of", "Use", "Date (UTC)"], rows, ["Events"])
 
 
@@ -79,5 +90,7 @@ def _tested(cohort: Cohort) -> Iterator[Part]:
 
 
 def _estimate(row: pd.Series) -> str:
+    if row["counted"]:
+        return f"{percent(row['estimate'])}\nin an accepted gate"
     interval = f"\n{percent(row['low'])} to {percent(row['high'])}"
     return percent(row["estimate"]) + ("" if pd.isna(row["low"]) else interval)

@@ -37,7 +37,7 @@ def provenance(cohort: Cohort) -> Iterator[Part]:
     yield Group("The scaling, in words", [Table(titles, scaling_rows(cohort), titles[2:])])
     rows = [(name, *_fingerprint(cohort, path)) for name, path in _input_files(cohort).items()]
     parts: list[Part] = [Table(["File", "Bytes", "SHA-256"], rows, ["Bytes"], "files")]
-    if cohort.snapshot.decisions:
+    if cohort.data.snapshot.decisions:
         text = "Verdicts and accepted nodes count too: copy the store's whole decisions folder."
         parts.append(Text(text))
     yield Group("Input files", parts)
@@ -70,7 +70,7 @@ def settings_text(cohort: Cohort) -> str:
         else:
             document[name] = "auto" if value is None else value
     scaling = tomlkit.array().multiline(True)
-    for entry in cohort.space.scalings:
+    for entry in cohort.pipeline.space.scalings:
         scaling.append(tomlkit.inline_table())
         scaling[-1].update(asdict(entry))
     return tomlkit.dumps(document.add("scaling", scaling))
@@ -82,7 +82,7 @@ def _on_gpu(devices: set[str]) -> bool:
 
 def _workspaces(cohort: Cohort) -> list[Path]:
     """Those that were read. One without gates may still give compensation and groups."""
-    snapshot = cohort.snapshot
+    snapshot = cohort.data.snapshot
     if not cohort.settings.workspace:
         refused = {s for n in snapshot.inventory.notes if n.level == "skipped" for s in n.subjects}
         return [path for path in snapshot.files.workspaces if str(path) not in refused]
@@ -96,14 +96,14 @@ def _workspaces(cohort: Cohort) -> list[Path]:
 
 def _name(cohort: Cohort, path: Path) -> str:
     """A file's place in the study. One from outside is to be copied to its top."""
-    folder = cohort.snapshot.request.folder
+    folder = cohort.data.folder
     inside = path.is_relative_to(folder) and ".." not in path.parts
     return workspace_name(path, folder) if inside else path.name
 
 
 def _input_files(cohort: Cohort) -> dict[str, Path]:
     """Samples that are set aside are listed too, since the settings may name them."""
-    snapshot, samples = cohort.snapshot, cohort.snapshot.inventory.samples.values()
+    snapshot, samples = cohort.data.snapshot, cohort.data.snapshot.inventory.samples.values()
     paths = [
         *(sample.source.path for sample in samples),
         *(snapshot.files.fcs if cohort.settings.gate_files else ()),
@@ -128,5 +128,5 @@ def _fingerprint(cohort: Cohort, path: Path) -> tuple[str, str]:
             raise InputError(path, cause, "Check the file and its permissions.") from error
 
     key = (str(path), file_state(path))
-    result = cohort.cached("checksum", key, compute, stage="Taking the files' checksums")
+    result = cohort.results.cached("checksum", key, compute, stage="Taking the files' checksums")
     return result["bytes"], result["sha256"]

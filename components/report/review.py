@@ -6,10 +6,10 @@ import pandas as pd
 
 from ...core.review.scores import THRESHOLD
 from ...core.study.cohort import Cohort
+from ...core.study.gating.gating import REJECTED
 from ...core.study.review.check import check_table, findings
 from ...core.study.review.shifts import found_shifts
 from ...core.study.review.verdicts import ACCEPTED, Verdict, verdicts
-from ...core.study.storage.standing import REJECTED
 from ..figures.review import events_chart, histograms_chart
 from ..page import View
 from ..pages.shifts.page import medians_chart

@@ -45,16 +45,16 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
     notes = [
         _local(cohort, note) for note in merged([*cohort_notes(cohort), *scaling_notes(cohort)])
     ]
-    events = sum(survey.n_events for survey in cohort.surveys.values())
+    events = sum(summary.n_events for summary in cohort.gating.summaries.values())
     skipped = sum(note.level == "skipped" for note in notes)
-    aside = cohort.snapshot.selection.set_aside
+    aside = cohort.data.snapshot.selection.set_aside
     yield finding(
         f"{counted(len(cohort.samples), 'sample')} with {counted(events, 'event')}; "
         f"{len(cohort.gated)} with gates."
         + (f" {counted(len(aside), 'sample')} set aside." if aside else "")
         + (" Some files or gates were skipped." if skipped else " Nothing was skipped.")
     )
-    origins = (gates.origin for name in cohort.gated if (gates := cohort.selected[name].gates))
+    origins = (gates.origin for name in cohort.gated if (gates := cohort.data.samples[name].gates))
     sources = (Path(origin).name if Path(origin).is_absolute() else origin for origin in origins)
     populations = ", ".join(cohort.index.short[gate] for gate in cohort.populations)
     yield Facts(
@@ -62,28 +62,27 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
             "Markers": ", ".join(cohort.markers),
             "Gates from": ", ".join(dict.fromkeys(sources)) or "nowhere",
             "Populations": populations or "none",
-            "Within": cohort.partition.parent or "all events",
+            "Within": cohort.gating.populations.parent or "all events",
         }
     )
     if notes:
         yield Group("Skipped, doubtful or assumed", [Notes(notes)])
     sheet = cohort.sheet.iloc[:, :_MOST_SHEET_COLUMNS]
     rows = [
-        (name, f"{survey.n_events:,}", str(len(survey.paths)), *sheet.loc[name])
-        for name, survey in cohort.surveys.items()
+        (name, f"{summary.n_events:,}", str(len(summary.paths)), *sheet.loc[name])
+        for name, summary in cohort.gating.summaries.items()
     ]
     titles = ["Sample", "Events", "Gates", *map(str, sheet.columns)]
     yield Group("Samples", [Table(titles, rows, ("Events", "Gates"))])
 
 
 def counts(cohort: Cohort) -> Iterator[Part]:
-    shown = cohort.with_accepted
-    require_gates(shown)
-    table, short = gates_table(shown), shown.index.short
+    require_gates(cohort)
+    table, short = gates_table(cohort), cohort.index.short
 
     def wide(values: pd.Series) -> pd.DataFrame:
         cells = table.assign(cell=values).pivot(index="sample", columns="population", values="cell")
-        return cells.reindex(index=list(shown.gated), columns=list(shown.gates))
+        return cells.reindex(index=list(cohort.gated), columns=list(cohort.gates))
 
     figure = strip_figure(
         wide(table["percent_of_parent"]),
@@ -138,10 +137,9 @@ def distances(cohort: Cohort) -> Iterator[Part]:
         "is alike. A bright cross is one odd sample, and a block is a batch.",
     )
     # Only a heatmap at full size names its samples.
-    shown = cohort.with_accepted
     suspect = [*dict.fromkeys(gate for _, gate in flagged_gates(cohort))][:_MOST_HEATMAPS]
-    for gate in suspect or (cohort.populations or shown.gates)[:1]:
-        yield Group(shown.index.short[gate], gathered(_heatmap(cohort, gate)))
+    for gate in suspect or (cohort.populations or cohort.gates)[:1]:
+        yield Group(cohort.index.short[gate], gathered(_heatmap(cohort, gate)))
 
 
 def _heatmap(cohort: Cohort, gate: str) -> Iterator[Part]:
@@ -150,6 +148,6 @@ def _heatmap(cohort: Cohort, gate: str) -> Iterator[Part]:
 
 def _local(cohort: Cohort, note: Note) -> Note:
     """The note with paths from the study's folder: a reader has no use for the author's disk."""
-    prefix = f"{cohort.snapshot.request.folder}{os.sep}"
+    prefix = f"{cohort.data.folder}{os.sep}"
     subjects = tuple(subject.removeprefix(prefix) for subject in note.subjects)
     return replace(note, text=note.text.replace(prefix, ""), subjects=subjects)

@@ -15,6 +15,11 @@ def population_key(name: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(plain.split()))
 
 
+def path_key(path: Iterable[str]) -> str:
+    """The same for all spellings of a gate's path, whether or not ``/`` joins its parts."""
+    return "/".join(population_key(piece) for part in path for piece in part.split("/"))
+
+
 def natural_key(name: str) -> list[tuple[int, int, str]]:
     """Sorts ``P2`` before ``P10``."""
     return [

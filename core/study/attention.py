@@ -12,11 +12,10 @@ _FAR_OUTSIDE = 0.25
 
 def cohort_notes(cohort: Cohort) -> list[Note]:
     """What reading, gating and choosing the populations have to report, the gravest first."""
-    shown = cohort.with_accepted
-    notes = [*shown.reading_notes(), *cohort.partition.notes, *count_notes(cohort)]
-    if warning := cohort.snapshot.store.warning:
+    notes = [*cohort.gating.notes(), *cohort.gating.populations.notes, *count_notes(cohort)]
+    if warning := cohort.data.snapshot.store.warning:
         notes.append(Note("warning", warning))
-    if cohort.simulated:
+    if cohort.data.simulated:
         notes.append(Note("info", "These data are simulated. They come from no patient."))
     return merged(notes)
 
@@ -39,11 +38,11 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
     for sample in cohort.samples:
 
         def compute(sample: str = sample) -> dict[str, object]:
-            preview = cohort.preview(sample)
+            preview = cohort.pipeline.preview(sample)
             return {"outside": (np.abs(preview.events[preview.uniform] - 0.5) > 1).mean(axis=0)}
 
-        result = cohort.cached(
-            "fit", cohort.events_key(sample), compute, stage="Checking the scaling"
+        result = cohort.results.cached(
+            "fit", cohort.pipeline.events_key(sample), compute, stage="Checking the scaling"
         )
         if far := np.array(cohort.markers)[result["outside"] > _FAR_OUTSIDE].tolist():
             text = (

@@ -10,8 +10,8 @@ from ..embedding.criteria import choose_sigma, delta_min, lambda_min
 from ..errors import CannotAnswer
 from .cohort import Cohort
 from .gate_embeddings import embed_samples, gate_sweep
+from .gating.populations import FEWEST_EVENTS
 from .notes import Note, listing
-from .populations import FEWEST_EVENTS
 from .storage.cache import Result
 
 
@@ -45,7 +45,10 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
         found = curves(cohort)
         choice = choose_sigma(found.sigmas, found.delta[1:], found.delta[0])
     except CannotAnswer as reason:
-        sigma = min(cohort.sigmas, key=lambda s: abs(s - cohort.space.typical_distance / 3))
+        sigma = min(
+            cohort.pipeline.sigmas,
+            key=lambda s: abs(s - cohort.pipeline.space.typical_distance / 3),
+        )
         text = f"{reason} Meanwhile σ = {sigma:g}, a third of the typical distance between events."
         return Bandwidth(sigma, (Note("info", text),))
     text = (
@@ -64,11 +67,14 @@ def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
             f"that do not overlap, and this study has {has}. Add gates, or choose other "
             "populations."
         )
-    embed_samples(cohort, cohort.gated, sigma)
-    result = cohort.cached(
-        "curves", (cohort.key, sigma), lambda: _curves(cohort, sigma), stage="Comparing bandwidths"
+    embed_samples(cohort, cohort.references, sigma)
+    result = cohort.results.cached(
+        "curves",
+        (cohort.pipeline.key, sigma),
+        lambda: _curves(cohort, sigma),
+        stage="Comparing bandwidths",
     )
-    sigmas = cohort.sigmas if sigma is None else (sigma,)
+    sigmas = cohort.pipeline.sigmas if sigma is None else (sigma,)
     return Curves(sigmas, tuple(result["names"]), result["delta"], result["lambda"], result["left"])
 
 
@@ -90,7 +96,7 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
     chosen = cohort.settings.sigma
     parts = [
         curves(cohort),
-        *([curves(cohort, chosen)] if chosen and chosen not in cohort.sigmas else []),
+        *([curves(cohort, chosen)] if chosen and chosen not in cohort.pipeline.sigmas else []),
     ]
     rows = [
         (order, name, *values)
@@ -105,13 +111,15 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
 
 def _curves(cohort: Cohort, sigma: float | None) -> Result:
     populations = list(cohort.populations)
-    n_sigmas = len(cohort.sigmas) if sigma is None else 1
+    n_sigmas = len(cohort.pipeline.sigmas) if sigma is None else 1
     sums = np.zeros((n_sigmas, len(populations), cohort.settings.features))
     totals = np.zeros(len(populations))
     own, left_out = {}, {}
-    for sample in cohort.gated:
-        counts = cohort.counts(sample)
-        gates = [g for g in populations if counts.get(g) and (sample, g) not in cohort.rejected]
+    for sample in cohort.references:
+        counts = cohort.gating.counts(sample)
+        gates = [
+            g for g in populations if counts.get(g) and (sample, g) not in cohort.gating.excluded
+        ]
         sizes = np.array([counts[gate] for gate in gates], np.int64)
         places = [populations.index(gate) for gate in gates]
         means = gate_sweep(cohort, sample, gates, sigma).astype(np.float64)

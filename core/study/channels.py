@@ -12,7 +12,7 @@ from ..formats.event_table import open_event_table
 from ..formats.events import EventSource
 from ..formats.fcs import is_fcs, open_fcs
 from .loading.discovery import TABLE_SUFFIXES
-from .passes.survey import blocks
+from .passes.gating import blocks
 
 _COLUMNS = ["channel", "marker", "events", "min", "median", "max", "data_set"]
 _VALUES_AT_A_TIME = 1 << 25

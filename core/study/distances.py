@@ -51,7 +51,7 @@ def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
         first, second = np.nonzero(~np.eye(len(matrix), dtype=bool))
         pairs = {"sample": matrix.index[first], "other": matrix.index[second]}
         values = matrix.to_numpy()[first, second]
-        events = np.array([cohort.counts(name)[gate] for name in matrix.index], np.int64)
+        events = np.array([cohort.gating.counts(name)[gate] for name in matrix.index], np.int64)
         counts = {"events": events[first], "other_events": events[second]}
         parts.append(pd.DataFrame({"population": gate, **pairs, "distance": values, **counts}))
     filled = [part for part in parts if len(part)]
@@ -60,7 +60,7 @@ def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
 
 def orderings(cohort: Cohort) -> dict[str, pd.Series]:
     """What samples can be sorted by: the files' dates and the sheet's columns."""
-    dates = {name: acquired(cohort.selected[name].source) for name in cohort.samples}
+    dates = {name: acquired(cohort.data.samples[name].source) for name in cohort.samples}
     columns = {str(name): values for name, values in cohort.sheet.items()}
     if len(set(dates.values())) > 1:
         known = {name: date.isoformat() if date else "" for name, date in dates.items()}

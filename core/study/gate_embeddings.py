@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from .cohort import Cohort
 from .passes.embeddings import Embeddings, array_name, run_embedding
+from .results import Task
 from .storage.cache import Result
-from .storage.results import Task
 
 _STAGE = "Embedding"
 
@@ -29,7 +29,7 @@ def gate_embeddings(cohort: Cohort, sigma: float) -> Embeddings:
         counts: list[int] = []
         means = [np.empty((0, cohort.settings.features), np.float32)]
         for sample in cohort.gated:
-            filled = {gate: count for gate, count in cohort.counts(sample).items() if count}
+            filled = {gate: count for gate, count in cohort.gating.counts(sample).items() if count}
             rows = [cohort.index.columns[sample][gate] for gate in filled]
             means.append(_means(cohort, sample, _gate_groups(cohort, sample), sigma)[rows])
             samples += [sample] * len(filled)
@@ -38,12 +38,12 @@ def gate_embeddings(cohort: Cohort, sigma: float) -> Embeddings:
         stacked = np.concatenate(means)
         return Embeddings(tuple(samples), tuple(gates), np.array(counts, np.int64), stacked)
 
-    return cohort.results.memory.get(("gate embeddings", cohort.key, sigma), stack)
+    return cohort.results.memory.get(("gate embeddings", cohort.pipeline.key, sigma), stack)
 
 
 def gate_sweep(cohort: Cohort, sample: str, gates: list[str], sigma: float | None = None) -> Floats:
     """Bandwidths × ``gates`` × D for one sample: over the grid, or at ``sigma`` alone."""
-    sigmas = cohort.sigmas if sigma is None else (sigma,)
+    sigmas = cohort.pipeline.sigmas if sigma is None else (sigma,)
     result = _load(cohort, sample, _gate_groups(cohort, sample), sigma, sigmas)
     rows = [cohort.index.columns[sample][gate] for gate in gates]
     return np.stack([result[array_name(one)][rows] for one in sigmas])
@@ -55,23 +55,25 @@ def sample_embedding(cohort: Cohort, sample: str, sigma: float) -> Floats:
 
 
 def label_embeddings(cohort: Cohort, sample: str, sigma: float) -> tuple[Ints, Floats]:
-    """Counts and mean features for the labels of `Cohort.cell_labels`; zeros where there are none.
+    """Counts and mean features for the labels of `Populations`; zeros where there are none.
 
     They follow from the gates' embeddings, unless populations overlap in this sample.
     """
-    counts = cohort.label_counts(sample)
-    labels, weights = cohort.memo(("label weights", sample), lambda: _label_weights(cohort, sample))
+    counts = cohort.gating.label_counts(sample)
+    labels, weights = cohort.results.memo(
+        ("label weights", sample), lambda: _label_weights(cohort, sample)
+    )
     if weights is None:
         return counts, _means(cohort, sample, labels, sigma).astype(np.float64)
     return counts, weights @ _means(cohort, sample, _gate_groups(cohort, sample), sigma)
 
 
 def _label_weights(cohort: Cohort, sample: str) -> tuple[Bools, Floats | None]:
-    """The cells of each label; and its mean in terms of the gates' means, if it can be put so."""
-    counts, gates = cohort.label_counts(sample), _gate_groups(cohort, sample)
-    labels = cohort.cell_labels(sample) == np.arange(len(counts))[:, None]
+    """The strata of each label; and its mean in terms of the gates' means, if it can be put so."""
+    counts, gates = cohort.gating.label_counts(sample), _gate_groups(cohort, sample)
+    labels = cohort.gating.stratum_labels(sample) == np.arange(len(counts))[:, None]
     signs = np.rint(np.linalg.lstsq(gates.T.astype(float), labels.T.astype(float))[0].T)
-    sizes = gates @ cohort.surveys[sample].cell_counts
+    sizes = gates @ cohort.gating.summaries[sample].stratum_counts
     weights = signs * sizes / np.maximum(counts, 1)[:, None]
     # What is left of a large gate when nearly all is taken away would be rounding error.
     sound = np.array_equal(signs @ gates, labels) and np.abs(weights).sum(axis=1).max() <= 1000
@@ -89,22 +91,26 @@ def device_report(cohort: Cohort) -> tuple[set[str], set[str]]:
 
 
 def _gate_groups(cohort: Cohort, sample: str) -> Bools:
-    """The cells of each gate, and lastly of the whole sample."""
-    members = cohort.surveys[sample].members
+    """The strata of each gate, and lastly of the whole sample."""
+    members = cohort.gating.summaries[sample].members
     return np.vstack([members.T, np.ones(len(members), np.bool_)])
 
 
 def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Task:
-    sigmas = cohort.sigmas if sigma is None or sigma in cohort.sigmas else (float(sigma),)
+    sigmas = (
+        cohort.pipeline.sigmas
+        if sigma is None or sigma in cohort.pipeline.sigmas
+        else (float(sigma),)
+    )
 
     def plan() -> Task:
-        features, device = cohort.features, cohort.snapshot.request.device
-        key = (cohort.sample_key(sample), features.features, features.seed, groups, sigmas)
+        features, device = cohort.pipeline.features, cohort.data.device
+        key = (cohort.pipeline.sample_key(sample), features.features, features.seed, groups, sigmas)
         entry = cohort.results.cache.entry("embeddings", key)
-        arguments = (cohort.reader(sample), features, groups, sigmas, device, entry)
-        return Task(entry, arguments, cohort.surveys[sample].n_events)
+        arguments = (cohort.pipeline.reader(sample), features, groups, sigmas, device, entry)
+        return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
-    return cohort.memo(("embedding", sample, groups.tobytes(), sigmas), plan)
+    return cohort.results.memo(("embedding", sample, groups.tobytes(), sigmas), plan)
 
 
 def _load(
@@ -113,7 +119,7 @@ def _load(
     task = _task(cohort, sample, groups, sigma)
     load = partial(cohort.results.load, _STAGE, run_embedding, sample, task)
     whole_bytes = (
-        4 * len(cohort.gated) * len(groups) * len(cohort.sigmas) * cohort.settings.features
+        4 * len(cohort.gated) * len(groups) * len(cohort.pipeline.sigmas) * cohort.settings.features
     )
     if whole_bytes < cohort.results.memory.most_bytes / 4:
         return cohort.results.memory.get(task.entry, load)  # The slider then reads no file.

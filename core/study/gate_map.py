@@ -49,8 +49,8 @@ def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: flo
         return {"positions": tsne_layout(distances, perplexity=perplexity, seed=seed, start=start)}
 
     key = digest(
-        [(s, cohort.sample_key(s)) for s in cohort.gated],
-        cohort.features,
+        [(s, cohort.pipeline.sample_key(s)) for s in cohort.gated],
+        cohort.pipeline.features,
         sigma,
         perplexity,
         home_sigma,
@@ -58,5 +58,5 @@ def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: flo
     if len(gates.counts) <= MOST_LIVE_GATES:
         result = cohort.results.memory.get(("map", key), compute)
     else:
-        result = cohort.cached("map", key, compute, stage="Laying out the map")
+        result = cohort.results.cached("map", key, compute, stage="Laying out the map")
     return GateMap(gates, result["positions"])

@@ -10,7 +10,6 @@ from ..cytometry.compensation import find_channel
 from ..cytometry.gating import BoundGates, Outline, bind
 from ..cytometry.shapes import Axis
 from .cohort import Cohort
-from .loading.gate_sources import DrawnGates
 
 
 @dataclass(frozen=True)
@@ -36,21 +35,19 @@ class Step:
 
 
 def gating_steps(cohort: Cohort, sample: str) -> list[Step]:
-    """The plots down the hierarchy; none if the gates came as labels. Boolean gates have none."""
-    own = cohort.selected[sample]
-    if not isinstance(gates := own.gates, DrawnGates):
-        return []
-    bound = cohort.memo(("bound", sample), lambda: bind(gates.gate_set, own.source))
-    survey, columns = cohort.surveys[sample], cohort.index.columns[sample]
+    """The plots down the hierarchy; labels, accepted nodes and Boolean gates have none."""
+    source, gate_set = cohort.data.samples[sample].source, cohort.gating.gate_set(sample)
+    bound = cohort.results.memo(("bound", sample), lambda: bind(gate_set, source))
+    summary, columns = cohort.gating.summaries[sample], cohort.index.columns[sample]
     plots: dict[tuple[str | None, Axis, Axis | None], dict[str, Outline]] = {}
-    for gate in cohort.counts(sample):
-        if outline := bound.outline(survey.paths[columns[gate]]):
+    for gate in cohort.gating.counts(sample):
+        if outline := bound.outline(summary.paths[columns[gate]]):
             plots.setdefault((cohort.index.parents[gate], outline.x, outline.y), {})[gate] = outline
-    preview, steps = cohort.raw_preview(sample), []
+    preview, steps = cohort.gating.raw_preview(sample), []
     for (parent, x, y), outlines in plots.items():
         events, weights = preview["events"], preview["weights"]
         if parent and parent in columns:
-            inside = survey.members[:, columns[parent]][preview["cells"]]
+            inside = summary.members[:, columns[parent]][preview["strata"]]
             events, weights = events[inside], weights[inside]
         first, *second = _dimensions(cohort, sample, bound, events, [x, y], outlines)
         steps.append(Step(parent, first, next(iter(second), None), weights, outlines))
@@ -65,7 +62,7 @@ def _dimensions(
     axes: list[Axis | None],
     outlines: dict[str, Outline],
 ) -> Iterator[Dimension]:
-    channels = cohort.selected[sample].source.channels
+    channels = cohort.data.samples[sample].source.channels
     for place, axis in enumerate(filter(None, axes)):
         values = bound.values(events, axis)
         low, high = axis.limits

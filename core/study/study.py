@@ -14,7 +14,7 @@ from .distances import distances_table, require_several
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
-from .storage.results import Progress
+from .results import Progress
 
 Names = str | Sequence[str]
 Place = str | PathLike[str]
@@ -104,7 +104,7 @@ class Study:
 
     def gates(self, *, medians: bool = False) -> pd.DataFrame:
         """The events in each gate, and on request each marker's median."""
-        return gates_table(self._cohort().with_accepted, medians=medians)
+        return gates_table(self._cohort(), medians=medians)
 
     def bandwidth(self) -> pd.DataFrame:
         """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve."""
@@ -115,8 +115,8 @@ class Study:
 
     def distances(self) -> pd.DataFrame:
         """The distance between every two samples, for each gate."""
-        require_several(self._cohort().with_accepted)
-        return distances_table(self._cohort().with_accepted, self.sigma)
+        require_several(self._cohort())
+        return distances_table(self._cohort(), self.sigma)
 
     def check(self, *, within: str | None = None) -> pd.DataFrame:
         """A score for each gate, and a reason for the suspect ones.
@@ -146,7 +146,7 @@ class Study:
         from .proportions.tables import quantify_table
 
         cohort = self._scaled()
-        hidden = cohort.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
+        hidden = cohort.gating.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
         return quantify_table(cohort, method=method, hide=hidden, reference=reference)
 
     def evaluate(
@@ -173,21 +173,28 @@ class Study:
 
         cohort = self._scaled()
         return tree_table(
-            cohort, cohort.find_sample(sample), method=method, reference=reference, rule=labels
+            cohort,
+            cohort.gating.find_sample(sample),
+            method=method,
+            reference=reference,
+            rule=labels,
         )
 
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""
-        from .export.files import export
+        from .export.files import export, export_notes
 
-        return export(self._cohort(), to, Path(output), proposed=proposed)
+        cohort = self._scaled() if proposed or to in ("anndata", "embeddings") else self._cohort()
+        files = export(cohort, to, Path(output), proposed=proposed)
+        self._notes += export_notes(cohort, to)
+        return files
 
     def _current(self) -> Cohort:
         snapshot = self._folder.snapshot()
-        if self._last is None or self._last.snapshot is not snapshot:
-            if self._last is None or self._last.snapshot.files != snapshot.files:
+        if self._last is None or self._last.data.snapshot is not snapshot:
+            if self._last is None or self._last.data.snapshot.files != snapshot.files:
                 self._notes = []
-            self._last = Cohort(snapshot)
+            self._last = Cohort.of(snapshot)
         return self._last
 
     def _cohort(self) -> Cohort:
@@ -198,6 +205,7 @@ class Study:
 
     def _scaled(self) -> Cohort:
         cohort = self._cohort()
+        cohort.pipeline.keep_scaling()
         self._notes += scaling_notes(cohort)
         return cohort
 

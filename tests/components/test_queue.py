@@ -9,7 +9,7 @@ import pytest
 
 from gatescope.components.jobs.queue import JobQueue, JobRequest, Priority, Status
 from gatescope.components.jobs.worker import Worker
-from gatescope.core.study.storage.results import Progress
+from gatescope.core.study.results import Progress
 
 
 def tile(name, page, position=0, priority=Priority.OPEN_PAGE, stage=""):

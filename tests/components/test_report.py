@@ -10,6 +10,7 @@ from gatescope.components.report import report_html, save_report
 from gatescope.core import write_demo
 from gatescope.core.errors import InputError
 from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.editing import accept_node
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.review.verdicts import give_verdict, write_note
 from support.studies import range_gates, write_labels, write_study
@@ -18,7 +19,7 @@ MARKUP = "</script><img src=x>'\"<!--{{7*7}}"
 
 
 def cohort_of(folder, **options):
-    return Cohort(StudyFolder(Request(folder, options=options)).snapshot())
+    return Cohort.of(StudyFolder(Request(folder, options=options)).snapshot())
 
 
 def parsed(cohort):
@@ -47,7 +48,7 @@ def reviewed(tmp_path_factory):
     give_verdict(cohort_of(folder), "S2", "T", "rejected")
     write_note(cohort_of(folder), "S2", "T", MARKUP)
     cohort = cohort_of(folder)
-    cohort.decide([cohort.node_decision("S7", "T", truth["S7"][1] == "T", count=1)])
+    cohort.decisions.record([accept_node(cohort, "S7", "T", truth["S7"][1] == "T", count=1)])
     save_report(cohort_of(folder, features=100), folder / "report.html")
     return folder, truth, lxml.html.parse(folder / "report.html").getroot()
 
@@ -107,7 +108,7 @@ def test_the_pasted_settings_give_the_same_numbers_without_the_options(tmp_path)
     shutil.copytree(first, second)
     shutil.copy(tmp_path / "outside.xml", second)
     options = {"workspace": tmp_path / "outside.xml", "transform": "asinh:2", "features": 50}
-    cohort_of(first, **options).space  # noqa: B018 (fitted with S4, so a new fit would differ)
+    cohort_of(first, **options).pipeline.keep_scaling()  # with S4, so a new fit would differ
     cohort = cohort_of(first, **options, seed=3, exclude_samples=["S4"])
     before = parsed(cohort.without_markers(["CD56"]).at_sigma(0.3))
     (second / "gatescope.toml").write_text(before.find(".//pre").text, encoding="utf-8")

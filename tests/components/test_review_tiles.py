@@ -10,15 +10,15 @@ from gatescope.components.pages.shifts import page as shifts
 from gatescope.core.errors import CannotAnswer
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.results import Pending
 from gatescope.core.study.review.check import check_table, flagged_gates
 from gatescope.core.study.review.verdicts import give_verdict
-from gatescope.core.study.storage.results import Pending
 from support.review import NK, B, make_sample, regated, write_study
 
 
 def opened(folder, *, compute=True, **options):
     request = Request(folder, None, {"transform": "none", **options}, "cpu", None, False)
-    return Cohort(StudyFolder(request, compute=compute).snapshot())
+    return Cohort.of(StudyFolder(request, compute=compute).snapshot())
 
 
 def answers(cohort, **view):

@@ -80,6 +80,12 @@ def saved(folder):
     return {key: value for key, value in values.items() if key not in ("format", "scaling")}
 
 
+def kept_space(study):
+    """The scaling, saved as the job saves it."""
+    now(study).pipeline.keep_scaling()
+    return now(study).pipeline.space
+
+
 def now(study):
     return study.cohort(View())
 
@@ -205,16 +211,16 @@ def test_a_renamed_marker_keeps_its_transform_and_stays_left_out(folder):
     submit(study, "markers-form", {"markers": ["CD3", "CD19"]})
     submit(study, "markers-form", {"rename:CD3": "TCR", "rename:CD56": "NCAM"})
     submit(study, "markers-form", {"rename:TCR": "T marker"})
-    scalings = {one.marker: one.transform for one in now(study).space.scalings}
+    scalings = {one.marker: one.transform for one in kept_space(study).scalings}
     assert scalings == {"T marker": "asinh:2", "CD19": "none"}
 
 
 def test_a_new_name_changes_no_number_and_catches_no_other_marker(folder):
     study = opened(folder)
-    high = now(study).space.scalings[0].high
+    high = kept_space(study).scalings[0].high
     write_sample(folder / "S4.fcs", 2 * draw(4)[0], ["CD3", "CD19", ""])
     submit(study, "markers-form", {"rename:CD3": "TCR"})
-    assert now(study).space.scalings[0].high == high
+    assert kept_space(study).scalings[0].high == high
     with pytest.raises(InputError, match="other channels too"):
         submit(study, "markers-form", {"rename:FL3-A": "CD16"})
     submit(study, "markers-form", {"rename:FL3-A": "CD56"})
@@ -268,19 +274,19 @@ def test_a_saved_change_ends_an_option_and_wakes_nothing_that_it_hid(folder):
     study = opened(folder, transform="asinh:2", seed=4)
     assert "--transform asinh:2" in shown(study, "steps")
     submit(study, "transforms-form", {"numbers:": "3"})
-    assert {one.transform for one in now(study).space.scalings} == {"asinh:3"}
+    assert {one.transform for one in kept_space(study).scalings} == {"asinh:3"}
     assert "--transform" not in shown(study, "steps") and "--seed 4" in shown(study, "steps")
 
 
 def test_the_scaling_changes_only_when_it_is_fitted_again(folder):
     study = opened(folder)
-    high = now(study).space.scalings[0].high
+    high = kept_space(study).scalings[0].high
     for number in (1, 2, 3):
         write_sample(folder / f"S{number}.fcs", 10 * draw(number, 300)[0])
-    assert now(study).space.scalings[0].high == high
+    assert kept_space(study).scalings[0].high == high
     assert "far outside" in shown(study, "transforms-scaling")
     press(study, "refit")
-    assert now(study).space.scalings[0].high == pytest.approx(10 * high, rel=1e-4)
+    assert kept_space(study).scalings[0].high == pytest.approx(10 * high, rel=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_the_cohorts_figures_score_only_the_gated_samples(folder, truth, view):
     assert set(table["sample"]) == {"a", "b"}
     assert table[["best_f1", "chosen_f1"]].min(axis=None) > 0.98
     np.testing.assert_allclose(table["estimate"], table["observed"], atol=0.05)
-    assert drawn["tree"].data()["events"].max() == cohort.surveys[view["sample"]].n_events
+    assert drawn["tree"].data()["events"].max() == cohort.gating.summaries[view["sample"]].n_events
 
 
 def test_without_any_gate_the_tree_still_shows(folder, truth):

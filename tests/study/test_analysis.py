@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from gatescope.core import Study
-from gatescope.core.study.passes import medians, space, survey
+from gatescope.core.study.passes import gating, medians, space
 from support.studies import draw, kernel_mean, notes_of, write_labels, write_sample, write_study
 
 
@@ -30,7 +30,9 @@ def test_a_marker_that_is_always_negative_is_not_stretched(tmp_path):
     events[:, 2] = np.random.default_rng(0).uniform(0, 1, len(events))
     write_sample(tmp_path / "a.fcs", events)
     write_labels(tmp_path / "a.labels.csv", labels)
-    spread = Study.open(tmp_path, transform="asinh:5")._cohort().preview("a").events.std(axis=0)
+    spread = (
+        Study.open(tmp_path, transform="asinh:5")._cohort().pipeline.preview("a").events.std(axis=0)
+    )
     assert spread[2] < 0.05 < 0.2 < spread[0]
 
 
@@ -81,7 +83,7 @@ def test_results_do_not_depend_on_how_a_sample_is_cut_into_chunks(tmp_path, monk
     write_sample(folder / "S1.fcs", events.round(1))  # ties, and zeros of both signs
     whole = Study.open(folder)
     expected = whole.gates(medians=True), whole.distances()
-    monkeypatch.setattr(survey, "BLOCK", 256)
+    monkeypatch.setattr(gating, "BLOCK", 256)
     monkeypatch.setattr(space, "CHUNK_VALUES", 3 * 700)
     monkeypatch.setattr(medians, "CHUNK_VALUES", 0)
     pieces = Study.open(folder, store=tmp_path / "store")
@@ -93,9 +95,9 @@ def test_a_large_samples_preview_keeps_a_rare_gate_and_its_weights_add_up(tmp_pa
     events, labels = write_study(tmp_path, samples=1, events=20_000)["S1"]
     labels = np.where(np.arange(20_000) % 1000 == 0, "Rare", labels)
     write_labels(tmp_path / "S1.labels.csv", labels)
-    monkeypatch.setattr(survey, "PREVIEW_EVENTS", 1000)
-    cohort = Study.open(tmp_path)._cohort()
-    preview = cohort.preview("S1")
+    monkeypatch.setattr(gating, "PREVIEW_EVENTS", 1000)
+    cohort = Study.open(tmp_path)._scaled()
+    preview = cohort.pipeline.preview("S1")
     members = dict(zip(preview.gates, preview.members, strict=True))
     assert len(preview.events) < 1500 and members["Rare"].sum() == 20
     assert preview.weights[members["T"]].sum() == pytest.approx((labels == "T").sum())

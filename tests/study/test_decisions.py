@@ -14,17 +14,30 @@ import numpy as np
 import pytest
 
 from gatescope.core import InputError, Study
-from gatescope.core.study.storage.decisions import NOTE, VERDICT, Decision, Decisions
+from gatescope.core.study.editing import accept_node
+from gatescope.core.study.storage.decisions import NOTE, VERDICT, Decision, DecisionFile
 from support.studies import notes_of, write_labels, write_sample, write_study
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1"
+ENTRY = (
+    '{"format": 1, "decisions": [{"kind": "%s", "sample": "a", "population": "T", "value": %s}]}'
+)
+WRONG_SHAPES = [
+    '{"format": 3, "decisions": []}',
+    '{"format": 1, "decisions": {}}',
+    '{"format": 1e999, "decisions": []}',
+    ENTRY % ("node", "{}"),
+    ENTRY % ("node", '{"events": "x", "content": "y", "path": []}'),
+    ENTRY % ("note", '{"text": 5}'),
+    ENTRY % ("verdict", "[1]"),
+]
 WRITER = """
 import itertools, sys
 from pathlib import Path
-from gatescope.core.study.storage.decisions import Decision, Decisions
+from gatescope.core.study.storage.decisions import Decision, DecisionFile
 for number in itertools.count():
     name = f"{sys.argv[2]}-{number}"
-    Decisions(Path(sys.argv[1])).record([Decision("note", name, "T", {"text": "x" * 500})])
+    DecisionFile(Path(sys.argv[1])).record([Decision("note", name, "T", {"text": "x" * 500})])
     print(name, flush=True)
 """
 
@@ -35,8 +48,8 @@ def note(sample):
 
 def reject(study, sample, gate):
     cohort = study._cohort()
-    value = {"verdict": "rejected", "fingerprint": cohort.fingerprint(sample, gate)}
-    cohort.decide([Decision(VERDICT, sample, gate, value)])
+    value = {"verdict": "rejected", "fingerprint": cohort.gating.fingerprint(sample, gate)}
+    cohort.decisions.record([Decision(VERDICT, sample, gate, value)])
 
 
 def test_writers_killed_at_random_lose_no_confirmed_decision(tmp_path):
@@ -49,20 +62,20 @@ def test_writers_killed_at_random_lose_no_confirmed_decision(tmp_path):
             time.sleep(rng.uniform(0, 0.1))
             writer.kill()
             confirmed += writer.communicate()[0].split()
-        assert set(confirmed) <= {d.sample for d in Decisions(tmp_path / "d").history()}
+        assert set(confirmed) <= {d.sample for d in DecisionFile(tmp_path / "d").history()}
 
 
 def test_threads_do_not_undo_each_other(tmp_path):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda n: Decisions(tmp_path / "d").record([note(str(n))]), range(20)))
-    assert sorted(int(d.sample) for d in Decisions(tmp_path / "d").history()) == list(range(20))
+        list(pool.map(lambda n: DecisionFile(tmp_path / "d").record([note(str(n))]), range(20)))
+    assert sorted(int(d.sample) for d in DecisionFile(tmp_path / "d").history()) == list(range(20))
 
 
 @pytest.mark.parametrize("failing_write", [0, 1])
 def test_a_full_disk_refuses_the_new_decision_and_keeps_the_old(
     tmp_path, monkeypatch, failing_write
 ):
-    decisions = Decisions(tmp_path / "d")
+    decisions = DecisionFile(tmp_path / "d")
     decisions.record([note("a")])
     writes = iter(range(9))
 
@@ -101,9 +114,11 @@ def test_work_resumes_from_the_finished_samples_after_the_disk_was_full(tmp_path
     assert {step.sample for step in steps if "gating" in step.stage} == {"S3"}
 
 
-@pytest.mark.parametrize("text", ["", '{"format": 1, "decisions": [{"kin', '{"format": 2}', "[]"])
+@pytest.mark.parametrize(
+    "text", ["", '{"format": 1, "decisions": [{"kin', '{"format": 2}', "[]", *WRONG_SHAPES]
+)
 def test_a_damaged_or_newer_file_is_never_overwritten(tmp_path, text):
-    decisions = Decisions(tmp_path / "d")
+    decisions = DecisionFile(tmp_path / "d")
     decisions.record([note("a")])
     decisions.path.write_text(text)
     for change in (lambda: decisions.record([note("b")]), lambda: decisions.undo(NOTE)):
@@ -118,9 +133,9 @@ def test_decisions_follow_a_copied_folder_and_a_sample_whose_name_grows(tmp_path
     shutil.copytree(tmp_path / "a", tmp_path / "b", copy_function=shutil.copyfile)
     write_sample(tmp_path / "b" / "day2" / "S1.fcs", truth["S2"][0])
     study = Study.open(tmp_path / "b")
-    assert study._cohort().rejected == {("day1/S1", "T")}
+    assert study._cohort().gating.rejected == {("day1/S1", "T")}
     (tmp_path / "b").chmod(0o555)
-    assert Study.open(tmp_path / "b")._cohort().rejected == {("day1/S1", "T")}
+    assert Study.open(tmp_path / "b")._cohort().gating.rejected == {("day1/S1", "T")}
     (tmp_path / "b").chmod(0o755)
 
 
@@ -132,14 +147,14 @@ def test_a_rejected_gate_leaves_the_pooled_curve_until_it_is_redrawn(tmp_path):
     reject(study, "S1", "T")
     assert study.bandwidth().query("sample == ''")["delta_min"].max() > 1.1 * spoilt
     write_labels(tmp_path / "S1.labels.csv", labels)
-    assert not study._cohort().rejected
+    assert not study._cohort().gating.rejected
 
 
 def test_an_accepted_node_is_an_automatic_gate_while_the_events_are_the_same(tmp_path):
     events, labels = write_study(tmp_path, ungated=1)["S4"]
     study = Study.open(tmp_path)
     cohort = study._cohort()
-    cohort.decide([cohort.node_decision("S4", "T", labels == "T")])
+    cohort.decisions.record([accept_node(cohort, "S4", "T", labels == "T")])
     row = study.gates().query("sample == 'S4'").squeeze()
     assert (row["population"], row["count"], row["automatic"]) == ("T", sum(labels == "T"), True)
     assert "S4" in set(study.distances()["sample"]) - set(study.bandwidth()["sample"])
@@ -153,7 +168,7 @@ def test_a_study_of_format_1_opens_whole(tmp_path):
     shutil.copytree(FORMAT_1, tmp_path / "old")
     study = Study.open(tmp_path / "old" / "study", store=tmp_path / "old" / "store", strict=True)
     assert (study.sigma, study.markers) == (0.3, ["CD3", "CD19"])
-    assert study._cohort().space.scalings[0].transform == "none"
+    assert study._cohort().pipeline.space.scalings[0].transform == "none"
     assert study.verdicts().drop(columns="time").to_numpy().tolist() == [
         ["S1", "T", "rejected", False, "Trop large, à revoir"],
         ["S2", "B", "accepted", False, ""],

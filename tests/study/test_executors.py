@@ -10,9 +10,9 @@ import pytest
 
 from gatescope.core.errors import InputError
 from gatescope.core.formats.fcs import FcsData
+from gatescope.core.study import executors
 from gatescope.core.study.demo import write_demo
-from gatescope.core.study.passes import executors
-from gatescope.core.study.passes.executors import run_tasks
+from gatescope.core.study.executors import run_tasks
 from gatescope.core.study.study import Study
 from support.cluster import echo, pid_once_released, refuse, running_cluster, wait_until
 

@@ -44,7 +44,7 @@ def test_labels_hold_manual_gates_and_on_request_proposals_and_read_back(folder,
     legend = pd.read_csv(tmp_path / "all" / LEGEND).set_index(["sample", "population"])
     assert legend.loc[[("a", "B"), ("new", "B")], "origin"].tolist() == ["manual", "proposed"]
     shutil.copy(tmp_path / "all" / "new.labels.csv", folder)
-    assert open_cohort(folder).counts("new")["NK"] == (truth == "NK").sum()
+    assert open_cohort(folder).gating.counts("new")["NK"] == (truth == "NK").sum()
 
 
 def test_an_accepted_node_replaces_its_gate_and_a_small_one_wins_an_overlap(

@@ -5,7 +5,7 @@ import pytest
 
 from gatescope.core import Study
 from gatescope.core.study.gate_embeddings import label_embeddings
-from gatescope.core.study.gate_index import index_gates
+from gatescope.core.study.gating.index import index_gates
 from gatescope.core.study.lookup import resolve
 from support.studies import notes_of, range_gates, write_study
 
@@ -51,8 +51,8 @@ def test_a_parent_limits_the_populations(tmp_path, truth):
 def test_label_embeddings_are_the_mean_features_of_their_events(tmp_path, truth, chosen):
     study = Study.open(tmp_path, populations=chosen, parent="Live")
     cohort = study._cohort()
-    events, labels = cohort.preview("S1").events, cohort.labels("S1")
-    phases = events.astype(float) @ cohort.features.directions.T / 0.25
+    events, labels = cohort.pipeline.preview("S1").events, cohort.pipeline.labels("S1")
+    phases = events.astype(float) @ cohort.pipeline.features.directions.T / 0.25
     features = np.hstack([np.cos(phases), np.sin(phases)]) * np.sqrt(2 / 1000)
     counts, means = label_embeddings(cohort, "S1", 0.25)
     assert counts[-1] == (truth["S1"][0][:, 2] >= 1.5).sum()

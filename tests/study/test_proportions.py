@@ -5,10 +5,10 @@ import pytest
 from gatescope.core import Study
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.study.demo import write_demo
-from gatescope.core.study.passes import survey
+from gatescope.core.study.gating.gating import REJECTED
+from gatescope.core.study.passes import gating
 from gatescope.core.study.proportions.tables import held_out_table
 from gatescope.core.study.storage.decisions import VERDICT, Decision
-from gatescope.core.study.storage.standing import REJECTED
 from support.quantify import NAMES, write_study
 
 
@@ -38,7 +38,7 @@ def test_a_sample_without_gates_is_estimated(written, method):
 @pytest.mark.parametrize("method", ["auto", "rffm", "cc"])
 def test_nothing_of_a_hidden_samples_labels_reaches_an_estimate(tmp_path, monkeypatch, method):
     # The preview then holds extra events of small gates, which must not betray them either.
-    monkeypatch.setattr(survey, "PREVIEW_EVENTS", 400)
+    monkeypatch.setattr(gating, "PREVIEW_EVENTS", 400)
     tables = []
     for name in ("right", "wrong"):
         write_study(tmp_path / name, gated=3)
@@ -78,10 +78,12 @@ def test_a_population_whose_gates_are_all_rejected_is_blank_and_not_zero(tmp_pat
     write_study(tmp_path, gated=2)
     cohort = opened(tmp_path)._cohort()
     values = {
-        s: {"verdict": REJECTED, "fingerprint": cohort.fingerprint(s, "B cells")}
+        s: {"verdict": REJECTED, "fingerprint": cohort.gating.fingerprint(s, "B cells")}
         for s in cohort.gated
     }
-    cohort.decide(Decision(VERDICT, sample, "B cells", value) for sample, value in values.items())
+    cohort.decisions.record(
+        Decision(VERDICT, sample, "B cells", value) for sample, value in values.items()
+    )
     table = opened(tmp_path).quantify(method=method)
     assert table.loc[table["estimate"].isna(), "population"].tolist() == ["B cells"]
     assert any("No estimate for B cells" in note for note in table.attrs["notes"])

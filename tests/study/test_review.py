@@ -15,7 +15,7 @@ from support.review import NK, B, make_sample, regated, write_study
 
 def opened(folder):
     request = Request(folder, None, {"transform": "none"}, "cpu", None, False)
-    return Cohort(StudyFolder(request).snapshot())
+    return Cohort.of(StudyFolder(request).snapshot())
 
 
 @pytest.fixture

@@ -1,15 +1,14 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
+from gatescope.core import Study
 from gatescope.core.embedding.features import feature_map
 from gatescope.core.embedding.nearest import nearest
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.study.passes import survey
+from gatescope.core.study.gating.gating import REJECTED
+from gatescope.core.study.passes import gating
 from gatescope.core.study.passes.space import Reader
 from gatescope.core.study.storage.decisions import VERDICT, Decision
-from gatescope.core.study.storage.standing import REJECTED
 from gatescope.core.study.trees import decisions, proposals
 from gatescope.core.study.trees import tasks as tree_tasks
 from gatescope.core.study.trees.data import event_leaves, leaf_sums
@@ -76,9 +75,12 @@ def test_too_few_gates_are_said_and_never_guessed(folder, truth):
 
 def test_a_population_whose_every_gate_is_rejected_has_no_estimate(folder, truth):
     cohort = open_cohort(folder)
-    cohort.decide(
+    cohort.decisions.record(
         Decision(
-            VERDICT, s, "NK", {"verdict": REJECTED, "fingerprint": cohort.fingerprint(s, "NK")}
+            VERDICT,
+            s,
+            "NK",
+            {"verdict": REJECTED, "fingerprint": cohort.gating.fingerprint(s, "NK")},
         )
         for s in "ab"
     )
@@ -91,18 +93,18 @@ def test_a_population_whose_every_gate_is_rejected_has_no_estimate(folder, truth
 def test_leaves_are_embedded_at_another_bandwidth_without_reading_events(
     folder, truth, monkeypatch, preview
 ):
-    monkeypatch.setattr(survey, "PREVIEW_EVENTS", preview)
+    monkeypatch.setattr(gating, "PREVIEW_EVENTS", preview)
     cohort = open_cohort(folder)
-    assert cohort.preview("new").complete == (preview > 500)
-    ((_, events, _),) = cohort.chunks("new")
+    assert cohort.pipeline.preview("new").complete == (preview > 500)
+    ((_, events, _),) = cohort.pipeline.chunks("new")
     tree_table(cohort, "new", method="rffm-soft")
     monkeypatch.setattr(Reader, "chunks", None)
-    sigma = cohort.sigmas[20]
+    sigma = cohort.pipeline.sigmas[20]
 
     tree_table(open_cohort(folder, sigma=sigma), "new", method="rffm-soft")
 
     direct = feature_map(
-        events[event_leaves(cohort, "new") == 0], cohort.features.directions, sigma
+        events[event_leaves(cohort, "new") == 0], cohort.pipeline.features.directions, sigma
     )
     found = leaf_sums(cohort, "new", sigma)[0]
     np.testing.assert_allclose(found / len(direct), direct.mean(axis=0), atol=1e-4)
@@ -135,11 +137,11 @@ def test_accepted_nodes_outlast_the_tree_and_are_never_the_truth(folder, truth):
     rebuilt = open_cohort(folder, markers=["CD3", "CD19", "CD38"], sigma=0.5)
 
     np.testing.assert_array_equal(decisions.accepted_events(rebuilt, "new", "B"), truth == "B")
-    assert rebuilt.with_accepted.counts("new")["B"] == (truth == "B").sum()
-    assert rebuilt.with_accepted.automatic("new") == {"T", "B", "NK"}
+    assert rebuilt.gating.counts("new")["B"] == (truth == "B").sum()
+    assert rebuilt.gating.automatic("new") == {"T", "B", "NK"}
     table = tree_table(rebuilt, "new")
     assert set(table.loc[table["accepted"], "label"]) == {"T", "B", "NK"}
-    assert table["observed"].isna().all()
+    assert root(table, "observed")["B"] == pytest.approx((truth == "B").sum() / (len(truth) - 1))
     assert proposals.reference_samples(rebuilt, "a", "others") == ["b"]
     assert decisions.open_proposals(rebuilt, rebuilt.samples) == []
 
@@ -169,8 +171,8 @@ def test_naming_changing_withdrawing_and_undoing(folder, truth):
 
 
 def test_labelling_several_samples_moves_one_bar_forwards(folder, truth):
-    cohort, steps = open_cohort(folder), []
-    cohort.results = replace(cohort.results, progress=steps.append)
+    steps = []
+    cohort = Study.open(folder, transform="none", progress=steps.append)._cohort()
     proposals.labellings(cohort, cohort.samples)
     seen = [(step.sample, step.fraction) for step in steps if step.stage == "Labelling the tree"]
     assert list(dict.fromkeys(seen)) == [("a", 0), ("b", 1 / 3), ("new", 2 / 3)]

@@ -45,4 +45,4 @@ def write_study(folder):
 
 def open_cohort(folder, **options):
     request = Request(folder, options={"transform": "none", "sigma": 0.25, **options})
-    return Cohort(StudyFolder(request).snapshot())
+    return Cohort.of(StudyFolder(request).snapshot())

@@ -9,6 +9,7 @@ from dash import html
 from ....core.errors import CannotAnswer
 from ....core.review.scores import THRESHOLD
 from ....core.study.cohort import Cohort
+from ....core.study.gating.gating import REJECTED
 from ....core.study.review.check import check_table, flagged_gates, grouping_columns, verdicts_table
 from ....core.study.review.verdicts import (
     ACCEPTED,
@@ -18,7 +19,6 @@ from ....core.study.review.verdicts import (
     verdicts,
     write_note,
 )
-from ....core.study.storage.standing import REJECTED
 from ...figures.review import events_chart, histograms_chart
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ...selection import why_absent

@@ -6,11 +6,11 @@ from typing import Any
 
 from ....core.errors import InputError
 from ....core.study.cohort import Cohort
-from ....core.study.gate_index import index_gates
+from ....core.study.gating.index import index_gates
+from ....core.study.gating.populations import choose_populations
 from ....core.study.loading.folder import Snapshot
 from ....core.study.loading.gate_sources import DrawnGates
 from ....core.study.loading.workspaces import WorkspaceChoice
-from ....core.study.populations import choose_populations
 from ....core.study.storage.settings import Settings, load_settings
 from ...page import Outcome
 from ...readiness import attempt
@@ -57,7 +57,7 @@ def with_changes(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
 def find_problem(snapshot: Snapshot) -> InputError | None:
     """What stops the study from being analysed, as far as shows without reading an event."""
     try:
-        cohort = Cohort(snapshot)
+        cohort = Cohort.of(snapshot)
         if cohort.settings.populations or cohort.settings.parent:
             _check_populations(cohort)
     except InputError as error:
@@ -126,9 +126,11 @@ def _same_panel(before: Snapshot, after: Snapshot) -> str:
 
 def _check_populations(cohort: Cohort) -> None:
     if (index := attempt(lambda: cohort.index).value) is None:
-        sources = {name: sample.gates for name, sample in cohort.selected.items() if sample.gates}
+        sources = {
+            name: sample.gates for name, sample in cohort.data.samples.items() if sample.gates
+        }
         drawn = {n: s.gate_set.gates for n, s in sources.items() if isinstance(s, DrawnGates)}
         if len(drawn) < len(sources):
             return  # Only reading a label file tells its gates.
         index = index_gates({name: [gate.path for gate in own] for name, own in drawn.items()})
-    choose_populations(index, {}, cohort.settings)
+    choose_populations(index, {}, cohort.settings, {})

@@ -82,7 +82,7 @@ def save_markers(study: OpenStudy, press: Press) -> Outcome:
 
 def download_matches(study: OpenStudy, press: Press) -> Outcome:
     snapshot = study.snapshot()
-    return Outcome(download=csv_download(Cohort(snapshot), "markers", matches_table(snapshot)))
+    return Outcome(download=csv_download(Cohort.of(snapshot), "markers", matches_table(snapshot)))
 
 
 def _heading(layout: Layout, *, other: bool) -> Children:

@@ -19,12 +19,12 @@ _INDENT = "\u2003\u2002"
 def populations(cohort: Cohort, view: View) -> Children:
     require_gates(cohort)
     form, index, chosen = (
-        Form(cohort.snapshot.request.folder),
+        Form(cohort.data.folder),
         cohort.index,
         bool(cohort.settings.populations),
     )
     parents = {"": "All events", **index.short}
-    counts = [cohort.counts(sample) for sample in cohort.gated]
+    counts = [cohort.gating.counts(sample) for sample in cohort.gated]
     labels = {}
     for gate, path in index.paths.items():
         own = [count[gate] for count in counts if gate in count]
@@ -35,13 +35,15 @@ def populations(cohort: Cohort, view: View) -> Children:
         section(
             "Work within",
             "Proportions are then shares of this gate, such as live single cells.",
-            form.choice("parent", parents, cohort.partition.parent or "", label="Parent", w=320),
+            form.choice(
+                "parent", parents, cohort.gating.populations.parent or "", label="Parent", w=320
+            ),
         ),
         section(
             "Chosen by you" if chosen else "Chosen automatically: the deepest that do not overlap",
             "Tick gates that do not overlap. In brackets, the events in a typical sample.",
             form.ticks("populations", labels, cohort.populations),
-            note_list(cohort.partition.notes),
+            note_list(cohort.gating.populations.notes),
         ),
         form.save("populations", "", automatic),
     ]
@@ -53,12 +55,12 @@ def save_populations(study: OpenStudy, press: Press) -> Outcome:
 
     def try_out() -> None:
         if added or removed:
-            now = {*Cohort(snapshot).populations, *added} - set(removed)
-            changes["populations"] = [gate for gate in Cohort(snapshot).gates if gate in now]
+            now = {*Cohort.of(snapshot).populations, *added} - set(removed)
+            changes["populations"] = [gate for gate in Cohort.of(snapshot).gates if gate in now]
             if not now:
                 remedy = "Tick at least one, or press Choose automatically."
                 raise InputError("Not saved. Populations", "none is ticked", remedy)
-        _refuse_unusable(Cohort(with_changes(snapshot, changes)))
+        _refuse_unusable(Cohort.of(with_changes(snapshot, changes)))
 
     if attempt(try_out).missing:
         cause = "the samples have changed and are being read"
@@ -74,8 +76,8 @@ def _refuse_unusable(trial: Cohort) -> None:
         if inner := [index.short[gate] for gate in names if index.is_within(gate, outer)]:
             cause = f"{index.short[outer]} holds {listing(inner)}, and populations must not overlap"
             raise InputError(source, cause, "Untick the one or the other.")
-    if parent := trial.partition.parent:
-        counts = np.sum([trial.label_counts(sample) for sample in trial.gated], axis=0)
+    if parent := trial.gating.populations.parent:
+        counts = np.sum([trial.gating.label_counts(sample) for sample in trial.gated], axis=0)
         outside = [
             index.short[gate]
             for place, gate in enumerate(names)

@@ -6,7 +6,8 @@ from functools import partial
 
 from ....core.errors import InputError
 from ....core.study.loading.folder import Snapshot
-from ....core.study.loading.samples import Sample, find_sample
+from ....core.study.loading.sample import Sample
+from ....core.study.loading.samples import find_sample
 from ....core.study.loading.selection import Selection
 from ....core.study.notes import listing
 from ...page import Children, Outcome, Press, View

@@ -58,7 +58,7 @@ def in_use(cohort: Cohort, view: View) -> Children:
 
 def scaling_rows(cohort: Cohort) -> list[tuple[str, ...]]:
     """Each marker with its transform, and the ends of its span in the instrument's units."""
-    space = cohort.space
+    space = cohort.pipeline.space
     return [
         (
             scaling.marker,
@@ -87,12 +87,12 @@ def save_transforms(study: OpenStudy, press: Press) -> Outcome:
 def refit(study: OpenStudy, press: Press) -> Outcome:
     """Forget the scaling of the markers in use. The next analysis fits and saves it."""
     cohort = study.cohort(View())
-    asked, _ = asked_transforms(cohort.markers, cohort.panel, cohort.settings)
-    samples = list(cohort.selected.values())
+    asked, _ = asked_transforms(cohort.markers, cohort.data.panel, cohort.settings)
+    samples = list(cohort.data.samples.values())
     others = [
         scaling
         for scaling in cohort.settings.scaling
-        if not saved_scalings(asked, samples, cohort.panel, [scaling])
+        if not saved_scalings(asked, samples, cohort.data.panel, [scaling])
     ]
     return Outcome("The scaling is being fitted again.", settings={"scaling": others})
 

@@ -51,7 +51,7 @@ def _choices(cohort: Cohort, view: View) -> tuple[_Choice, _Choice]:
     """By default a pair selected in a heatmap, or else the open shift against the rest."""
     groups, shifts = list(_groups(cohort)), _shifts(cohort)
     sample, other = (f"sample:{view.get(key)}" for key in ("sample", "other"))
-    counts = cohort.counts(next(iter(cohort.gated), cohort.samples[0]))
+    counts = cohort.gating.counts(next(iter(cohort.gated), cohort.samples[0]))
     largest = max(cohort.populations, key=lambda name: counts.get(name, 0), default=_EVERYTHING)
     gate = view.choice("gate", cohort.gates, largest)
     first, second = sample if sample in groups else groups[0], _REST
@@ -100,7 +100,7 @@ def compared(cohort: Cohort, view: View) -> tuple[Contrast, tuple[str, str], boo
         gate = cohort.index.short[side.gate] if side.gate else ALL_EVENTS
         used = f"{len(side.samples)} samples" if len(side.samples) > 2 else listing(side.samples)
         if len(samples) == 1 and side.gate:
-            used = f"{cohort.counts(samples[0])[side.gate]:,} events"
+            used = f"{cohort.gating.counts(samples[0])[side.gate]:,} events"
         names.append(f"{label}, {gate}" + (f" ({used})" if used != label else ""))
     tested = (
         not any(choice.group.startswith("shift:") for choice in choices)
@@ -125,9 +125,9 @@ def histograms_chart(cohort: Cohort, view: View) -> Chart:
     contrast, names, tested = compared(cohort, view)
     table = contrast_data(contrast, cohort.markers, tested=tested)
     markers = table["marker"].tolist()[:_MOST_HISTOGRAMS]
-    figure = histograms_figure(contrast, cohort.space, markers, names, columns=3)
+    figure = histograms_figure(contrast, cohort.pipeline.space, markers, names, columns=3)
     return Chart(
         showing(figure, "histograms", names[0], "against", names[1]),
-        lambda: histograms_data(contrast, cohort.space, markers, names).merge(table),
+        lambda: histograms_data(contrast, cohort.pipeline.space, markers, names).merge(table),
         "Within a group, every sample weighs the same.",
     )

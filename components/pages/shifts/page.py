@@ -115,14 +115,16 @@ def medians_chart(cohort: Cohort, view: View) -> Chart:
     caption = (
         f"The group is shaded. Samples are in order of {order if order in columns else 'name'}."
     )
-    if cohort.populations and len(cohort.gated) < len(cohort.samples):
+    if cohort.populations and len(cohort.references) < len(cohort.samples):
         caption += " Samples without gates were gated like the most similar ones."
 
     def data() -> pd.DataFrame:
-        unscaled = medians.apply(lambda column: cohort.space.unscale(marker, column.to_numpy()))
+        unscaled = medians.apply(
+            lambda column: cohort.pipeline.space.unscale(marker, column.to_numpy())
+        )
         return unscaled.rename_axis("sample").reset_index()
 
-    figure = medians_figure(medians, cohort.space, marker, shift["samples"], looks)
+    figure = medians_figure(medians, cohort.pipeline.space, marker, shift["samples"], looks)
     return Chart(showing(figure, "median", marker, "by sample"), data, caption)
 
 

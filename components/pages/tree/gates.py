@@ -10,7 +10,7 @@ from dash import html
 
 from ....core.errors import CannotAnswer, InputError
 from ....core.study.cohort import Cohort
-from ....core.study.export.files import export
+from ....core.study.export.files import export, export_notes
 from ....core.study.review.check import flagged_gates
 from ....core.study.storage.decisions import NODE
 from ....core.study.trees import decisions
@@ -43,6 +43,7 @@ _EXPORTS = {
     "embeddings": "The gates' embeddings",
 }
 _OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
+_MOST_NOTES = 5
 _SHOWS_GATE = {"node": None, "refine": None}
 
 
@@ -54,7 +55,7 @@ def populations_tile(cohort: Cohort, view: View) -> Children:
     table = plain_table(titles, [_population_row(shown, gate)[: len(titles)] for gate in gates])
     if not gates:
         table = muted("No sample has gates to learn from. Click a node and name it to make one.")
-    undoable = any(d.kind == NODE and not d.undone for d in cohort.snapshot.decisions)
+    undoable = cohort.decisions.can_undo(NODE)
     learnt = shown.labelling is not None
     waiting = {sample for sample in cohort.samples if decisions.open_populations(cohort, sample)}
     buttons = row(
@@ -87,7 +88,7 @@ def _population_row(shown: TreeView, gate: str) -> list[Children]:
         return [title, "–", link("refine", gate=gate, refine="1", node=None), "–"]
     else:
         return [title, "–", badge("not found"), "–"]
-    score, total = "–", cohort.counts(shown.sample).get(gate)
+    score, total = "–", cohort.gating.counts(shown.sample).get(gate)
     if total is not None:
         counts = (np.array(count) for count in (cluster.by_gate[gate], cluster.size, total))
         score = f"{agreement(*counts).f1:.2f}"
@@ -111,7 +112,10 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
         if gate not in proposals:
             text = "Nodes are proposed only for populations, and this gate is not one."
         if nodes:
-            cluster, total = nodes_cluster(cohort, sample, nodes), cohort.counts(sample)[gate]
+            cluster, total = (
+                nodes_cluster(cohort, sample, nodes),
+                cohort.gating.counts(sample)[gate],
+            )
             text = (
                 f"The other samples' gates point to {cluster.size:,} events (confidence "
                 f"{proposals[gate].confidence:.2f}), {cluster.by_gate[gate]:,} of which are among "
@@ -199,21 +203,25 @@ def _withdraw(cohort: Cohort, press: Press) -> Outcome:
 
 
 def _undo(cohort: Cohort, press: Press) -> Outcome:
+    short = cohort.index.short  # first, since an action that has to wait for it begins again
     undone = decisions.undo(cohort)
     if len(undone) != 1:
         return Outcome(f"Undone for {len(undone)} gates." if undone else "Nothing is left to undo.")
-    name = TreeView(cohort, press.view).name(undone[0].population)
+    name = short.get(undone[0].population, undone[0].population)
     return Outcome(f"Undone: {name} in {undone[0].sample}.")
 
 
 def _export(cohort: Cohort, press: Press) -> Outcome:
-    kind, store = press.fields["to"], cohort.snapshot.store.folder
+    kind, store = press.fields["to"], cohort.data.snapshot.store.folder
     name = download_name(cohort, kind)
     with tempfile.TemporaryDirectory(dir=store) as scratch:
         files = Path(scratch, "export")
         export(cohort, kind, files, proposed=press.fields["with"] == "proposed")
         archive = shutil.make_archive(scratch, "zip", files)
-    return Outcome("The export is ready.", download=Download(f"{name}.zip", Path(archive)))
+    message = " ".join(
+        ["The export is ready.", *map(str, export_notes(cohort, kind)[:_MOST_NOTES])]
+    )
+    return Outcome(message, download=Download(f"{name}.zip", Path(archive)))
 
 
 ACTIONS = {

@@ -105,7 +105,7 @@ def _warning(shown: TreeView) -> Children:
 
 def _scores(shown: TreeView) -> Children:
     """Against the selected manual gate, or else the one that fits best."""
-    totals, cluster = shown.cohort.counts(shown.sample), shown.cluster
+    totals, cluster = shown.cohort.gating.counts(shown.sample), shown.cluster
     if not totals or shown.kind == "nothing":
         return None
     scores = {
@@ -131,7 +131,7 @@ def _composition(shown: TreeView) -> Children:
         columns["Estimated"] = np.average(shown.estimates[nodes], 0, shown.tree.sizes[nodes])
     if shown.sample in cohort.gated and cluster.size:
         shares = cluster.by_population / cluster.size
-        undrawn = cohort.unknown_populations(shown.sample) - set(cluster.by_gate)
+        undrawn = cohort.gating.unknown_populations(shown.sample) - set(cluster.by_gate)
         known = np.where([gate in undrawn for gate in cohort.populations], np.nan, shares)
         columns["In the manual gates"] = np.append(known, max(1 - shares.sum(), 0))
     if not columns:
@@ -171,7 +171,7 @@ def _accepting(shown: TreeView) -> Children:
     gate, name, tree, buttons = shown.gate, shown.name(shown.gate), shown.tree, []
     nodes = "" if shown.kind == "refined" else token(tree, shown.nodes)
     if gate and shown.kind in ("picked", "proposed", "refined"):
-        taken = gate in shown.accepted or gate in shown.cohort.counts(shown.sample)
+        taken = gate in shown.accepted or gate in shown.cohort.gating.counts(shown.sample)
         label = f"Replace {name} with this" if taken else f"Accept as {name}"
         argument = {"sample": shown.sample, "gate": gate, "nodes": nodes}
         buttons.append(button(label, "accept", argument=argument, key="a", primary=True))
@@ -208,7 +208,11 @@ def _accepting(shown: TreeView) -> Children:
 
 def _markers(shown: TreeView) -> tuple[str, str]:
     """The chosen markers, or else those on which the selection differs most from the sample."""
-    markers, preview, own = shown.cohort.markers, shown.cohort.preview(shown.sample), shown.cluster
+    markers, preview, own = (
+        shown.cohort.markers,
+        shown.cohort.pipeline.preview(shown.sample),
+        shown.cluster,
+    )
     order = np.arange(len(markers))
     if shown.kind != "nothing" and len(own.events):
         whole = preview.events[:: max(len(preview.events) // 5000, 1)]
@@ -222,7 +226,7 @@ def _markers(shown: TreeView) -> tuple[str, str]:
 
 def events_tile(cohort: Cohort, view: View) -> Chart:
     shown = TreeView(cohort, view)
-    preview, cluster, axes = cohort.preview(shown.sample), shown.cluster, _markers(shown)
+    preview, cluster, axes = cohort.pipeline.preview(shown.sample), shown.cluster, _markers(shown)
     x, y = (cohort.markers.index(marker) for marker in axes)
     grey = None if shown.kind == "nothing" else GREY
     layers = [
@@ -231,7 +235,7 @@ def events_tile(cohort: Cohort, view: View) -> Chart:
     if grey:
         own = cluster.events
         layers.append(Layer("selected", own[:, x], own[:, y], cluster.weights, _colour(shown)))
-    across, up = (marker_scale(cohort.space, marker) for marker in axes)
+    across, up = (marker_scale(cohort.pipeline.space, marker) for marker in axes)
     plots = [EventPlot(across, up, layers)]
     pickers = [
         select(
@@ -266,7 +270,7 @@ def profile_tile(cohort: Cohort, view: View) -> Chart:
 
     def data() -> pd.DataFrame:
         rows = [
-            (name, marker, *cohort.space.unscale(marker, values[:, place]))
+            (name, marker, *cohort.pipeline.space.unscale(marker, values[:, place]))
             for name, values in (("selected", own), ("whole sample", whole))
             for place, marker in enumerate(cohort.markers)
         ]

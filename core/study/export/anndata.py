@@ -14,10 +14,10 @@ from ...errors import InputError
 from ...extras import install_command
 from ..cohort import Cohort
 from ..storage.atomic import PARTIAL_SUFFIX
-from .labels import ACCEPTED, MANUAL, PROPOSED, EventLabels, exported_populations
+from .labels import ORIGINS, PROPOSED, EventLabels, exported_populations
 
 MOST_EVENTS = 20_000_000
-_ORIGINS = ("none", MANUAL, ACCEPTED, PROPOSED)
+_ORIGINS = ("none", *ORIGINS.values(), PROPOSED)
 
 
 def require_anndata() -> None:
@@ -32,7 +32,7 @@ def write_anndata(
     """One file of the samples' usable events: compensated in ``X``, and scaled in a layer."""
     import anndata
 
-    total = sum(cohort.surveys[sample].n_events for sample in samples)
+    total = sum(cohort.gating.summaries[sample].n_events for sample in samples)
     if total > MOST_EVENTS and len(samples) > 1:
         raise InputError(
             path,
@@ -43,21 +43,21 @@ def write_anndata(
     tables, filled = [], 0
     for sample, own in labels:
         rows = []
-        for start, events, cells in cohort.reader(sample).chunks(None):
-            rows.append(start + np.flatnonzero(cells >= 0))
-            values[filled : filled + len(rows[-1])] = events[cells >= 0]
+        for start, events, strata in cohort.pipeline.reader(sample).chunks(None):
+            rows.append(start + np.flatnonzero(strata >= 0))
+            values[filled : filled + len(rows[-1])] = events[strata >= 0]
             filled += len(rows[-1])
         tables.append(_observations(cohort, sample, np.concatenate(rows), own))
     observations = pd.concat(tables, ignore_index=True)
     observations.index = observations.index.astype(str).astype(object)
-    markers = pd.DataFrame([asdict(scaling) for scaling in cohort.space.scalings])
+    markers = pd.DataFrame([asdict(scaling) for scaling in cohort.pipeline.space.scalings])
     markers = markers.astype({"marker": object, "channel": object, "transform": object})
     data = anndata.AnnData(
         values,
         obs=observations,
         var=markers.set_index("marker")[["channel", "transform", "low", "high"]],
-        layers={"scaled": cohort.space.scale(values)},
-        uns={"gatescope": {"simulated": cohort.simulated}},
+        layers={"scaled": cohort.pipeline.space.scale(values)},
+        uns={"gatescope": {"simulated": cohort.data.simulated}},
     )
     partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
     path.parent.mkdir(parents=True, exist_ok=True)

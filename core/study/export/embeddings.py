@@ -17,7 +17,7 @@ from ..gate_embeddings import gate_embeddings
 from ..storage.atomic import atomic_write, write_text
 from ..trees.data import leaf_sums, sample_tree
 from ..trees.decisions import Choice
-from .labels import ACCEPTED, MANUAL, PROPOSED
+from .labels import ORIGINS, PROPOSED
 
 FILES = ("embeddings.csv", "directions.csv", "gatescope-parameters.json")
 _FORMULA = (
@@ -34,7 +34,7 @@ def write_embedding_archive(cohort: Cohort, path: Path, proposals: Sequence[Choi
         str(name): np.array(column.tolist()) for name, column in gates.items()
     }
     arrays |= {name: parameters[name] for name in ("sigma", "features", "seed", "markers")}
-    arrays |= {"embeddings": means, "directions": cohort.features.directions}
+    arrays |= {"embeddings": means, "directions": cohort.pipeline.features.directions}
     with atomic_write(path) as stream:
         np.savez(stream, parameters=json.dumps(parameters), **arrays)
 
@@ -44,7 +44,7 @@ def write_embedding_tables(cohort: Cohort, folder: Path, proposals: Sequence[Cho
     gates, means = _embeddings(cohort, proposals)
     waves = [f"{wave}{n}" for wave in ("cos", "sin") for n in range(1, means.shape[1] // 2 + 1)]
     table = pd.concat([gates, pd.DataFrame(means, columns=waves)], axis=1)
-    directions = pd.DataFrame(cohort.features.directions, columns=list(cohort.markers))
+    directions = pd.DataFrame(cohort.pipeline.features.directions, columns=list(cohort.markers))
     texts = [csv_text(frame) for frame in (table, directions)]
     texts.append(json.dumps(_parameters(cohort), indent=2) + "\n")
     for name, text in reversed(list(zip(FILES, texts, strict=True))):
@@ -53,13 +53,15 @@ def write_embedding_tables(cohort: Cohort, folder: Path, proposals: Sequence[Cho
 
 
 def _embeddings(cohort: Cohort, proposals: Sequence[Choice]) -> tuple[pd.DataFrame, Floats]:
-    sigma, shown = current_sigma(cohort), cohort.with_accepted
-    found = gate_embeddings(shown, sigma)
-    rows = {}
-    for sample, gate, count, mean in zip(
-        found.samples, found.gates, found.counts, found.means, strict=True
-    ):
-        rows[sample, gate] = (ACCEPTED if gate in shown.automatic(sample) else MANUAL, count, mean)
+    sigma = current_sigma(cohort)
+    found = gate_embeddings(cohort, sigma)
+    origins = {sample: cohort.gating.origins(sample) for sample in cohort.gated}
+    rows = {
+        (sample, gate): (ORIGINS[origins[sample][gate]], count, mean)
+        for sample, gate, count, mean in zip(
+            found.samples, found.gates, found.counts, found.means, strict=True
+        )
+    }
     for choice in proposals:
         tree = sample_tree(cohort, choice.sample)
         leaves = tree.hierarchy.leaves_of(choice.nodes)
@@ -80,7 +82,7 @@ def _parameters(cohort: Cohort) -> dict[str, Any]:
         "features": cohort.settings.features,
         "seed": cohort.settings.seed,
         "markers": list(cohort.markers),
-        "scaling": [asdict(scaling) for scaling in cohort.space.scalings],
+        "scaling": [asdict(scaling) for scaling in cohort.pipeline.space.scalings],
         "formula": _FORMULA,
-        "simulated": cohort.simulated,
+        "simulated": cohort.data.simulated,
     }

@@ -17,12 +17,13 @@ from ...formats.labels import Labels, write_labels
 from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
 from ..loading.discovery import EXPORT_MARK
-from ..passes.survey import blocks
+from ..notes import Note
+from ..passes.gating import blocks
 from ..storage.atomic import atomic_write, cannot_write, write_text
-from ..trees.decisions import Choice, accepted_gates, open_proposals
+from ..trees.decisions import Choice, open_proposals
 from .anndata import require_anndata, write_anndata
 from .embeddings import FILES, write_embedding_archive, write_embedding_tables
-from .labels import EventLabels, event_labels, exported_populations
+from .labels import PROPOSED, EventLabels, event_labels, exported_populations, label_notes
 
 KINDS = ("labels", "fcs", "anndata", "embeddings")
 POPULATION_CHANNEL = "Population"
@@ -46,7 +47,7 @@ def export(cohort: Cohort, kind: str, output: Path, *, proposed: bool = False) -
         _check_folder(cohort, output)
     proposals = open_proposals(cohort, cohort.samples, least_confidence=0) if proposed else []
     labelled = {*cohort.gated, *(choice.sample for choice in proposals)}
-    samples = [s for s in cohort.samples if s in labelled or accepted_gates(cohort, s)]
+    samples = [sample for sample in cohort.samples if sample in labelled]
     if not samples and kind != "anndata":
         raise CannotAnswer(
             "No sample has a gate or an accepted node to export. Add gates, or name nodes on the "
@@ -69,6 +70,11 @@ def export(cohort: Cohort, kind: str, output: Path, *, proposed: bool = False) -
     return [output]
 
 
+def export_notes(cohort: Cohort, kind: str) -> list[Note]:
+    """What the person who takes this kind of export must know."""
+    return [] if kind == "embeddings" else label_notes(cohort)
+
+
 def _write_samples(
     cohort: Cohort, kind: str, output: Path, samples: Sequence[str], proposals: Sequence[Choice]
 ) -> list[Path]:
@@ -82,19 +88,23 @@ def _write_samples(
     names, rows = exported_populations(cohort), []
     _write_legend(output, [])  # Marks the files as ours, should the work be cancelled.
     for done, (sample, path) in enumerate(zip(samples, paths, strict=True)):
-        cohort.report("Exporting", sample, done / len(samples))
+        cohort.results.report("Exporting", sample, done / len(samples))
         labels = event_labels(cohort, sample, proposals)
         path.parent.mkdir(parents=True, exist_ok=True)
         writers[kind](cohort, path, sample, labels)
         for code, name in enumerate((UNGATED, *names)):
             if name == UNGATED or name in labels.origins:
                 count = np.count_nonzero(labels.codes == code - 1)
-                rows.append((sample, code, name, labels.origins.get(name, ""), count))
+                own = labels.origins.get(name, PROPOSED) != PROPOSED
+                held = cohort.gating.counts(sample)[name] if own else count
+                rows.append((sample, code, name, labels.origins.get(name, ""), count, held))
     return [*paths, _write_legend(output, rows)]
 
 
 def _write_legend(output: Path, rows: Sequence[tuple[object, ...]]) -> Path:
-    table = pd.DataFrame(rows, columns=["sample", "code", "population", "origin", "events"])
+    table = pd.DataFrame(
+        rows, columns=["sample", "code", "population", "origin", "events", "events_in_gate"]
+    )
     write_text(output / LEGEND, csv_text(table))
     return output / LEGEND
 
@@ -104,7 +114,7 @@ def _write_labels(cohort: Cohort, path: Path, sample: str, labels: EventLabels) 
 
 
 def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
-    source, names = cohort.selected[sample].source, exported_populations(cohort)
+    source, names = cohort.data.samples[sample].source, exported_populations(cohort)
     name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
     channel = Channel(name, name, 2 ** (len(names) + 1).bit_length())
     keywords = {f"GATESCOPE_POPULATION_{code}": n for code, n in enumerate((UNGATED, *names))}
@@ -139,12 +149,12 @@ def _check_folder(cohort: Cohort, output: Path) -> None:
 
 
 def _is_in_study(cohort: Cohort, output: Path) -> bool:
-    return output.resolve().is_relative_to(cohort.snapshot.request.folder.resolve())
+    return output.resolve().is_relative_to(cohort.data.folder.resolve())
 
 
 def _prepare(cohort: Cohort, output: Path, paths: Iterable[Path], *, own: Path) -> None:
     """Make the folder. Files are replaced only where ``own`` shows that an export wrote them."""
-    files = cohort.snapshot.files
+    files = cohort.data.snapshot.files
     inputs = {path.resolve() for path in (*files.fcs, *files.tables, *files.labels)}
     for path in paths:
         if path.resolve() in inputs or (path.exists() and not own.exists()):

@@ -1,18 +1,18 @@
-"""One population for each event, from manual gates, accepted nodes and proposals."""
+"""One population for each event, from a sample's gates and, on request, from proposals."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from ...arrays import Bools, Ints
+from ...arrays import Ints
 from ..cohort import Cohort
-from ..storage.decisions import NODE
-from ..trees.data import sample_tree
-from ..trees.decisions import Choice, accepted_events, accepted_gates, node_events
+from ..notes import Note, listing
+from ..trees.decisions import Choice, accepted_gates, node_events
 
-MANUAL, ACCEPTED, PROPOSED = "manual", "accepted", "proposed"
+PROPOSED = "proposed"
+ORIGINS = {"imported": "manual", "edited": "edited", "automatic": "accepted"}
+"""What the exports call each origin of a gate."""
 
 
 @dataclass(frozen=True)
@@ -24,32 +24,59 @@ class EventLabels:
 
 
 def exported_populations(cohort: Cohort) -> tuple[str, ...]:
-    """The cohort's populations, then the other gates that were accepted in any sample."""
-    accepted = sorted(gate for sample, gate in cohort.decided(NODE) if sample in cohort.samples)
-    return tuple(dict.fromkeys([*cohort.populations, *accepted]))
+    """The cohort's populations, then the other gates that are accepted nodes in any sample."""
+
+    def find() -> tuple[str, ...]:
+        accepted = sorted(gate for name in cohort.gated for gate in accepted_gates(cohort, name))
+        return tuple(dict.fromkeys([*cohort.populations, *accepted]))
+
+    return cohort.results.memo("exported populations", find)
 
 
 def event_labels(cohort: Cohort, sample: str, proposals: Sequence[Choice]) -> EventLabels:
-    """An accepted node replaces its namesake, and an event in two gates counts for the smaller.
+    """An event in two gates counts for the smaller. A proposal takes only events in no gate."""
+    names, strata = exported_populations(cohort), cohort.pipeline.reader(sample).strata()
+    codes = np.append(_stratum_codes(cohort, sample), -1).astype(np.int16)[strata]
+    origins = {g: ORIGINS[origin] for g, origin in cohort.gating.origins(sample).items()}
+    proposed = {
+        choice.gate: node_events(cohort, sample, choice.nodes)
+        for choice in proposals
+        if choice.sample == sample
+    }
+    codes[np.isin(codes, [names.index(gate) for gate in proposed])] = -1  # They were rejected.
+    for gate in sorted(proposed, key=lambda gate: np.count_nonzero(proposed[gate])):
+        codes[proposed[gate] & (codes < 0)] = names.index(gate)
+        origins[gate] = PROPOSED
+    return EventLabels(codes, {gate: origins[gate] for gate in names if gate in origins})
 
-    A proposal takes only events that no other gate holds.
-    """
-    names, reader = exported_populations(cohort), cohort.reader(sample)
-    manual = np.append(cohort.cell_labels(sample), -1).astype(np.int16)
-    manual = manual[reader.survey.load_cells(reader.sample)]
-    own = [choice for choice in proposals if choice.sample == sample]
-    gates: dict[str, tuple[int, str, Callable[[], Bools]]] = {}
-    for gate, count in cohort.counts(sample).items():
-        if gate in cohort.populations:
-            gates[gate] = (count, MANUAL, partial(np.equal, manual, names.index(gate)))
-    for gate, decision in accepted_gates(cohort, sample).items():
-        count = (decision.value or {}).get("count", 0)
-        gates[gate] = (count, ACCEPTED, partial(accepted_events, cohort, sample, gate))
-    for choice in own:
-        count = int(sample_tree(cohort, sample).sizes[list(choice.nodes)].sum())
-        gates[choice.gate] = (count, PROPOSED, partial(node_events, cohort, sample, choice.nodes))
 
-    codes = np.full(len(manual), -1, np.int16)
-    for gate in sorted(gates, key=lambda gate: (gates[gate][1] != PROPOSED, -gates[gate][0])):
-        codes[gates[gate][2]()] = names.index(gate)
-    return EventLabels(codes, {gate: gates[gate][1] for gate in names if gate in gates})
+def label_notes(cohort: Cohort) -> list[Note]:
+    """Every gate that labels fewer events than it holds, since an event has only one label."""
+    names, short, notes = exported_populations(cohort), cohort.index.short, []
+    for sample in cohort.gated:
+        summary, codes = cohort.gating.summaries[sample], _stratum_codes(cohort, sample)
+        for gate, column in cohort.index.columns[sample].items():
+            if gate not in names:
+                continue
+            lost = summary.members[:, column] & (codes != names.index(gate))
+            if lost.any():
+                count = summary.counts[column]
+                takers = [short[names[c]] if c >= 0 else "no label" for c in np.unique(codes[lost])]
+                text = (
+                    f"{short[gate]} holds {count:,} events, and labels only "
+                    f"{count - summary.stratum_counts[lost].sum():,} in the export. An event has "
+                    f"one label, that of its smallest gate: the others have {listing(takers)}."
+                )
+                notes.append(Note("warning", text, (sample,)))
+    return notes
+
+
+def _stratum_codes(cohort: Cohort, sample: str) -> Ints:
+    gating, names = cohort.gating, exported_populations(cohort)
+    labels, counts = gating.stratum_labels(sample), gating.counts(sample)
+    members, columns = gating.summaries[sample].members, cohort.index.columns[sample]
+    codes = np.full(len(labels), -1)
+    for gate in sorted(filter(counts.get, names), key=lambda gate: -counts[gate]):
+        code = names.index(gate)
+        codes[labels == code if gate in cohort.populations else members[:, columns[gate]]] = code
+    return codes

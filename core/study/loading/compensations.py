@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import InputError
 from ...formats.fcs import spillover
 from ..notes import Note
-from .samples import Sample
+from .sample import Sample
 
 
 def compensation_notes(samples: Sequence[Sample]) -> list[Note]:

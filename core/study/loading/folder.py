@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ...embedding.backends import describe_device
+from ..results import Memory, Progress, Results
 from ..storage.cache import file_state
 from ..storage.decisions import Decision
-from ..storage.results import Memory, Progress, Results
 from ..storage.settings import Settings, load_settings
 from ..storage.store import Store, open_store
 from .discovery import Files, find_files, require_folder

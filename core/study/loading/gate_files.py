@@ -5,8 +5,8 @@ parent's file and again in a child's is one event, in both gates.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Bools, Floats, Ints
+from ...cytometry.gates import GateSet
 from ...errors import InputError
 from ...formats.events import Channel, EventSource
 from ..storage.cache import file_state
 from .discovery import stem
-from .gate_sources import Gater
+from .gate_sources import OpenGates, listed_gates
 
 _BLOCK = 1 << 18
 
@@ -87,7 +88,7 @@ class GateFiles:
     def key(self) -> object:
         return [(file.path.name, file_state(file.path)) for file in self.files]
 
-    def open(self, source: EventSource) -> Gater:
+    def open(self, source: EventSource) -> OpenGates:
         everything = np.sort(_file_hashes(source, source.channels))
         gates = [np.sort(_file_hashes(file, source.channels)) for file in self.files]
         for file, hashes in zip(self.files, gates, strict=True):
@@ -99,12 +100,15 @@ class GateFiles:
                     "out of the study.",
                 )
 
-        def apply(events: Floats, start: int) -> Bools:
-            hashes = _hashes(events)
-            return np.stack([_among(hashes, gate) for gate in gates])
+        paths = [(stem(file.path.name),) for file in self.files]
+        counted = zip(listed_gates(paths).gates, self.files, strict=True)
+        gate_set = GateSet(tuple(replace(gate, stored_count=f.n_events) for gate, f in counted))
+        lists = {name: partial(_exported, own) for (name,), own in zip(paths, gates, strict=True)}
+        return OpenGates(gate_set, lists)
 
-        paths = tuple((stem(file.path.name),) for file in self.files)
-        return Gater(paths, apply, {p: f.n_events for p, f in zip(paths, self.files, strict=True)})
+
+def _exported(hashes: Ints, events: Floats, start: int) -> Bools:
+    return _among(_hashes(events), hashes)
 
 
 def _columns(source: EventSource, channels: Sequence[Channel]) -> list[int]:

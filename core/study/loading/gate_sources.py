@@ -1,32 +1,29 @@
-"""The places that a sample's gates come from, behind one interface."""
+"""The places that a sample's gates are imported from, behind one interface."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
-
-from ...arrays import Bools, Floats
-from ...cytometry.gates import GateSet
-from ...cytometry.gating import bind
+from ...arrays import Bools, Floats, Ints
+from ...cytometry.gates import Gate, GateSet
+from ...cytometry.shapes import GatePath, Listed
 from ...formats.event_table import EventTable
 from ...formats.events import EventSource
 from ...formats.labels import Labels, read_labels
 from ..storage.cache import file_state
 
-GatePath = tuple[str, ...]
+EventList = Callable[[Floats, int], Bools]
+"""Which of these events, the first of which is at this row of the file, are on a list."""
 
 
 @dataclass(frozen=True)
-class Gater:
-    """A sample's gates, ready to apply: ``apply(events, first_row)`` gives gates × events."""
+class OpenGates:
+    """A sample's gates, and the events of each of their `Listed` shapes."""
 
-    paths: tuple[GatePath, ...]
-    apply: Callable[[Floats, int], Bools]
-    stored_counts: dict[GatePath, int | None] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    skipped: tuple[str, ...] = ()
+    gate_set: GateSet = field(default_factory=lambda: GateSet(()))
+    lists: Mapping[str, EventList] = field(default_factory=dict)
 
 
 class GateSource(Protocol):
@@ -39,10 +36,7 @@ class GateSource(Protocol):
     def key(self) -> object:
         """Changes whenever the gates do."""
 
-    def open(self, source: EventSource) -> Gater: ...
-
-
-NO_GATES = Gater((), lambda events, start: np.zeros((0, len(events)), np.bool_))
+    def open(self, source: EventSource) -> OpenGates: ...
 
 
 @dataclass(frozen=True)
@@ -55,15 +49,8 @@ class DrawnGates:
     def key(self) -> object:
         return repr(self.gate_set)
 
-    def open(self, source: EventSource) -> Gater:
-        bound = bind(self.gate_set, source)
-        return Gater(
-            tuple(gate.path for gate in bound.gates),
-            lambda events, start: bound.apply(events),
-            {gate.path: gate.stored_count for gate in bound.gates},
-            tuple(bound.notes),
-            tuple(bound.skipped),
-        )
+    def open(self, source: EventSource) -> OpenGates:
+        return OpenGates(self.gate_set)
 
 
 @dataclass(frozen=True)
@@ -76,7 +63,7 @@ class LabelFile:
     def key(self) -> object:
         return self.path.name, file_state(self.path)
 
-    def open(self, source: EventSource) -> Gater:
+    def open(self, source: EventSource) -> OpenGates:
         return _from_labels(read_labels(self.path, source.n_events))
 
 
@@ -89,15 +76,21 @@ class LabelColumn:
     def key(self) -> object:
         return self.origin
 
-    def open(self, source: EventSource) -> Gater:
+    def open(self, source: EventSource) -> OpenGates:
         labels = source.labels if isinstance(source, EventTable) else None
-        return _from_labels(labels) if labels else NO_GATES
+        return _from_labels(labels) if labels else OpenGates()
 
 
-def _from_labels(labels: Labels) -> Gater:
-    codes = np.arange(len(labels.names), dtype=labels.codes.dtype)[:, None]
-    return Gater(
-        tuple((name,) for name in labels.names),
-        lambda events, start: labels.codes[start : start + len(events)] == codes,
-        notes=labels.notes,
-    )
+def listed_gates(paths: Iterable[GatePath]) -> GateSet:
+    """Gates without a shape. The key of each one's list is its path."""
+    return GateSet(tuple(Gate(path, Listed("/".join(path))) for path in paths))
+
+
+def _from_labels(labels: Labels) -> OpenGates:
+    gate_set = replace(listed_gates((name,) for name in labels.names), notes=labels.notes)
+    lists = {name: partial(_has_code, labels.codes, at) for at, name in enumerate(labels.names)}
+    return OpenGates(gate_set, lists)
+
+
+def _has_code(codes: Ints, code: int, events: Floats, start: int) -> Bools:
+    return codes[start : start + len(events)] == code

@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from ...arrays import Floats
-from ...cytometry.compensation import Compensation, from_spillover
+from ...cytometry.compensation import from_spillover
 from ...cytometry.names import natural_key
 from ...errors import InputError
 from ...formats.event_table import EventTable, open_event_table
@@ -15,40 +14,12 @@ from ...formats.events import EventSource
 from ...formats.fcs import open_fcs, spillover
 from ..lookup import only
 from ..notes import Note, skipped
-from ..storage.cache import digest, file_state
+from ..storage.cache import file_state
 from ..storage.settings import Settings
 from .discovery import Files, sample_names, stem
 from .gate_files import GateFiles, JoinedFiles
-from .gate_sources import GateSource, LabelColumn, LabelFile
-
-
-@dataclass(frozen=True)
-class Sample:
-    """A sample's events and gates. ``file`` is its path within the study folder."""
-
-    name: str
-    file: str
-    source: EventSource
-    state: object
-    gates: GateSource | None = None
-    compensation: Compensation | None = None
-    groups: tuple[str, ...] = ()
-    workspace_matrix: bool = False
-
-    def compensated(self, raw: Floats) -> Floats:
-        """Events as the file holds them, compensated."""
-        names = [channel.name for channel in self.source.channels]
-        return self.compensation.apply(raw, names) if self.compensation else raw
-
-    @cached_property
-    def events_key(self) -> str:
-        """Changes with the sample's compensated events."""
-        return digest(self.file, self.state, self.compensation)
-
-    @cached_property
-    def gates_key(self) -> str:
-        """Changes with the sample's gates."""
-        return digest(self.gates.key() if self.gates else None)
+from .gate_sources import LabelColumn, LabelFile
+from .sample import Sample
 
 
 def open_samples(folder: Path, files: Files, settings: Settings) -> tuple[list[Sample], list[Note]]:

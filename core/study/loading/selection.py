@@ -16,7 +16,8 @@ from ..notes import Level, Note, listing, skipped
 from ..storage.settings import Settings
 from .compensations import compensation_notes
 from .discovery import Files
-from .samples import Sample, find_sample, open_samples, with_own_compensation
+from .sample import Sample
+from .samples import find_sample, open_samples, with_own_compensation
 from .workspaces import with_workspaces
 
 

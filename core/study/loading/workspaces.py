@@ -16,7 +16,7 @@ from ..storage.cache import file_state
 from ..storage.settings import Settings
 from .discovery import Files
 from .gate_sources import DrawnGates
-from .samples import Sample
+from .sample import Sample
 
 NO_WORKSPACE = "none"
 

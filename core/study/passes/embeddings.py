@@ -11,7 +11,7 @@ from ...embedding.sweep import sweep_sums
 from ..storage.cache import Entry
 from .space import Reader, Space
 
-_CELL_VALUES = 1 << 22  # sums held at a time, however many cells the gates cut a sample into
+_STRATUM_VALUES = 1 << 22  # sums held at a time, however many strata the gates cut a sample into
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,17 @@ def run_embedding(
     device: str,
     entry: Entry,
 ) -> None:
-    """Save the mean features of each group of cells; ``groups`` is groups × cells."""
+    """Save the mean features of each group of strata; ``groups`` is groups × strata."""
     backend, directions = choose_backend(device), features.directions
-    n_cells = groups.shape[1]
+    n_strata = groups.shape[1]
     sums = np.zeros((len(groups), len(sigmas) * features.features))
-    counts = np.zeros(n_cells, np.int64)
-    step = max(_CELL_VALUES // sums.shape[1], 1)
-    for _, events, cells in reader.chunks(features.space):
-        counts += np.bincount(cells + 1, minlength=n_cells + 1)[1:]
-        for first in range(0, n_cells, step):
+    counts = np.zeros(n_strata, np.int64)
+    step = max(_STRATUM_VALUES // sums.shape[1], 1)
+    for _, events, strata in reader.chunks(features.space):
+        counts += np.bincount(strata + 1, minlength=n_strata + 1)[1:]
+        for first in range(0, n_strata, step):
             batch = groups[:, first : first + step]
-            own = np.where((cells >= first) & (cells < first + step), cells - first, -1)
+            own = np.where((strata >= first) & (strata < first + step), strata - first, -1)
             part = sweep_sums(events, own, batch.shape[1], directions, sigmas, backend)
             sums += batch.astype(float) @ part.reshape(len(part), -1)
     sums /= np.maximum(groups @ counts, 1)[:, None]

@@ -15,12 +15,12 @@ _SIGN = np.uint32(1 << 31)
 
 
 def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry) -> None:
-    """Save gates × markers medians of the compensated values; ``members`` is cells × gates."""
+    """Save gates × markers medians of the compensated values; ``members`` is strata × gates."""
     if reader.sample.source.n_events * len(reader.columns) <= CHUNK_VALUES:
-        ((_, events, cells),) = reader.chunks(None)
+        ((_, events, strata),) = reader.chunks(None)
         medians = np.full((len(counts), events.shape[1]), np.nan)
         for gate in np.flatnonzero(counts):
-            inside = events[members[cells, gate] & (cells >= 0)]
+            inside = events[members[strata, gate] & (strata >= 0)]
             medians[gate] = np.median(inside.T.astype(np.float64, order="C"), axis=1)
     else:
         medians = streamed_medians(reader, members, counts)
@@ -47,8 +47,8 @@ def _histograms(reader: Reader, members: Bools, prefixes: Ints, shift: int, bits
     histograms = np.zeros((*prefixes.shape, 1 << bits), np.int64)
     starts = np.append(0, members.sum(axis=1).cumsum())
     gates = np.nonzero(members)[1].copy()
-    for _, events, cells in reader.chunks(None):
-        own = cells.astype(np.int32)
+    for _, events, strata in reader.chunks(None):
+        own = strata.astype(np.int32)
         work = [
             (events.view(np.uint32), m, own, starts, gates, prefixes[m], shift, bits, histograms[m])
             for m in range(len(histograms))
@@ -61,7 +61,7 @@ def _histograms(reader: Reader, members: Bools, prefixes: Ints, shift: int, bits
 def _count(
     words: Ints,
     marker: int,
-    cells: Ints,
+    strata: Ints,
     starts: Ints,
     gates: Ints,
     prefixes: Ints,
@@ -69,13 +69,13 @@ def _count(
     bits: int,
     histograms: Ints,
 ) -> None:
-    for row in range(len(cells)):
-        if cells[row] < 0:
+    for row in range(len(strata)):
+        if strata[row] < 0:
             continue
         word = int(words[row, marker])
         key = word ^ (0xFFFFFFFF if word >> 31 else 0x80000000)  # sorts as the float does
         prefix, digit = key >> (shift + bits), (key >> shift) & ((1 << bits) - 1)
-        for place in range(starts[cells[row]], starts[cells[row] + 1]):
+        for place in range(starts[strata[row]], starts[strata[row] + 1]):
             for middle in range(2):
                 if prefix == prefixes[gates[place], middle]:
                     histograms[gates[place], middle, digit] += 1

@@ -10,7 +10,7 @@ from ...cytometry.markers import is_scatter
 from ...cytometry.panel import Panel, find_marker
 from ...cytometry.scales import default_transform, parse_transform
 from ...errors import InputError
-from ..loading.samples import Sample
+from ..loading.sample import Sample
 from ..notes import Note
 from ..storage.cache import Result
 from ..storage.settings import Scaling, Settings, update_settings
@@ -58,14 +58,13 @@ def saved_scalings(
     return found
 
 
-def fit_and_save(
+def fit_scalings(
     asked: Mapping[str, str],
     samples: Sequence[Sample],
     panel: Panel,
     preview: Callable[[str], Result],
-    store: Store,
-) -> dict[str, Scaling]:
-    """Fit scalings on equally many events of each sample, and save those not saved meanwhile."""
+) -> list[Scaling]:
+    """Fit scalings on equally many events of each sample, before any normalisation."""
     markers = list(dict.fromkeys([*asked, *panel.default_markers]))
     each, parts = max(_FIT_EVENTS // len(samples), 200), []
     for sample in samples:
@@ -74,15 +73,20 @@ def fit_and_save(
         columns = [panel.columns[sample.name][marker] for marker in markers]
         parts.append(sample.compensated(found["events"][rows])[:, columns])
     values = dict(zip(markers, np.concatenate(parts).T, strict=True))
-    fitted = [_fit(marker, text, values, samples[0], panel) for marker, text in asked.items()]
-    kept: dict[str, Scaling] = {}
+    return [_fit(marker, text, values, samples[0], panel) for marker, text in asked.items()]
+
+
+def save_scalings(
+    fitted: Sequence[Scaling], samples: Sequence[Sample], panel: Panel, store: Store
+) -> None:
+    """Add scalings to the settings, but for those that another program has saved meanwhile."""
+    asked = {scaling.marker: scaling.asked for scaling in fitted}
 
     def add(settings: Settings) -> dict[str, Any]:
-        kept.update(saved_scalings(asked, samples, panel, settings.scaling))
+        kept = saved_scalings(asked, samples, panel, settings.scaling)
         return {"scaling": [*settings.scaling, *(s for s in fitted if s.marker not in kept)]}
 
     update_settings(store, add)
-    return {**{scaling.marker: scaling for scaling in fitted}, **kept}
 
 
 def _fit(

@@ -10,9 +10,9 @@ from ...arrays import Floats, Ints
 from ...cytometry.scales import axis_ticks, parse_transform
 from ...cytometry.transforms import Transform
 from ...threads import thread_map
-from ..loading.samples import Sample
+from ..loading.sample import Sample
 from ..storage.settings import Scaling
-from .survey import SurveyEntries, blocks
+from .gating import GatingPass, blocks
 
 CHUNK_VALUES = 1 << 23
 DEFAULT_TOP = 262144.0
@@ -68,33 +68,40 @@ class Space:
 class Reader:
     """Streams one sample's events. It pickles, so that a worker can use it."""
 
-    sample: Sample
+    gating: GatingPass
     columns: tuple[int, ...]
-    survey: SurveyEntries
+
+    @property
+    def sample(self) -> Sample:
+        return self.gating.sample
+
+    def strata(self) -> Ints:
+        """The stratum of each row of the file, or -1 for an event that is left out."""
+        return self.gating.load_strata()
 
     def linear(self, raw: Floats) -> Floats:
-        """The markers' compensated values, of events as the file holds them."""
-        return self.sample.compensated(raw)[:, self.columns]
+        """The markers' compensated and normalised values, of events as the file holds them."""
+        return self.sample.corrected(raw)[:, self.columns]
 
     def chunks(self, space: Space | None) -> Iterator[tuple[int, Floats, Ints]]:
-        """Each chunk's first row, its events (scaled; linear without a space) and their cells.
+        """Each chunk's first row, its events (scaled; linear without a space) and their strata.
 
-        An event that is left out has the cell -1, and the values of a zero.
+        An event that is left out has the stratum -1, and the values of a zero.
         """
-        cells = self.survey.load_cells(self.sample)
+        strata = self.strata()
         step = max(CHUNK_VALUES // len(self.columns), 1)
-        for start in range(0, len(cells), step):
-            own = cells[start : start + step]
+        for start in range(0, len(strata), step):
+            own = strata[start : start + step]
             yield start, self._chunk(start, own, space), own
 
-    def _chunk(self, start: int, cells: Ints, space: Space | None) -> Floats:
-        events = np.empty((len(cells), len(self.columns)), np.float32)
+    def _chunk(self, start: int, strata: Ints, space: Space | None) -> Floats:
+        events = np.empty((len(strata), len(self.columns)), np.float32)
 
         def fill(rows: tuple[int, int]) -> None:
             raw = self.sample.source.read(start + rows[0], start + rows[1])
-            raw[cells[slice(*rows)] < 0] = 0
+            raw[strata[slice(*rows)] < 0] = 0
             linear = self.linear(raw)
             events[slice(*rows)] = space.scale(linear) if space else linear
 
-        thread_map(fill, blocks(0, len(cells)))
+        thread_map(fill, blocks(0, len(strata)))
         return events

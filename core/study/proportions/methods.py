@@ -68,12 +68,12 @@ def learn(
 
 def _council(cohort: Cohort, references: Sequence[str], hold_out: str | None) -> Learnt:
     council = council_of(cohort, hold_out)
-    hidden = set(positions(cohort, set(cohort.gated) - set(references)))
+    hidden = set(positions(cohort, set(cohort.references) - set(references)))
 
     def estimate(sample: str) -> Answer:
         found = council.estimate(
             target_events(cohort, sample),
-            total=cohort.surveys[sample].n_events,
+            total=cohort.gating.summaries[sample].n_events,
             groups=groups_of(cohort, sample, hold_out),
             hidden=hidden,
         )
@@ -115,14 +115,14 @@ def _pooled(cohort: Cohort, method: Method, references: Sequence[str]) -> Learnt
     parts = []
     for index in positions(cohort, references):
         part = council.references[index].thinned(each, settings.seed)
-        kept = (part.labels >= 0) & usable[cohort.gated[index]][part.labels]
+        kept = (part.labels >= 0) & usable[cohort.references[index]][part.labels]
         parts.append((part.events[kept], part.labels[kept], part.mass[kept] / part.mass.sum()))
     events, labels, weights = map(np.concatenate, zip(*parts, strict=True))
     model = method.estimator(
         sigma=_bandwidth(cohort, references) if method.family in ("rffm", "kmm") else None,
         features=settings.features,
         seed=settings.seed,
-        device=cohort.snapshot.request.device,
+        device=cohort.data.device,
     )
     names = _label_names(cohort)
     with warnings.catch_warnings(record=True) as caught:
@@ -145,7 +145,7 @@ def _usable(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Bools:
     """References × labels: which serve as examples."""
     usable = np.array([taught(cohort, sample) for sample in references])
     # Where a gate is missing its cells are among the ungated, so those serve only if they must.
-    whole = np.array([not cohort.unknown_populations(sample) for sample in references])
+    whole = np.array([not cohort.gating.unknown_populations(sample) for sample in references])
     usable[:, -2] &= (whole | (not whole.any())) & (not soft)
     return usable
 
@@ -164,7 +164,7 @@ def _label_names(cohort: Cohort) -> NDArray[np.str_]:
 
 def _bandwidth(cohort: Cohort, references: Sequence[str]) -> float:
     """The chosen bandwidth, or the criterion's over these references alone."""
-    others = set(cohort.gated) - set(references)
+    others = set(cohort.references) - set(references)
     if cohort.settings.sigma or not others:
         return current_sigma(cohort)
     try:

@@ -40,7 +40,7 @@ def _warnings(cohort: Cohort, details: Estimate) -> list[str]:
         marker = int(np.abs(details.shift).argmax())
         side = "brighter" if details.shift[marker] > 0 else "dimmer"
         found.append(
-            f"Unlike every reference: the nearest is {cohort.gated[details.nearest]}, and the "
+            f"Unlike every reference: the nearest is {cohort.references[details.nearest]}, and the "
             f"largest difference from it is a {side} {cohort.markers[marker]}."
         )
     if details.unexplained:
@@ -61,7 +61,7 @@ class HeldOutIntervals:
 
     def __init__(self, cohort: Cohort, method: Method) -> None:
         self._cohort, self._method = cohort, method
-        self._references = [name for name in cohort.gated if taught(cohort, name)[:-2].any()]
+        self._references = [name for name in cohort.references if taught(cohort, name)[:-2].any()]
         self._errors: dict[tuple[int, ...], dict[int, Floats]] = {}
 
     def add_to(self, rows: pd.DataFrame, sample: str) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """A cohort's samples as the quantifiers take them: references, targets and manual proportions.
 
-Labels are those of `Cohort.cell_labels`: the populations, then ungated, then outside the parent.
+Labels are those of `Populations`: the populations, then ungated, then outside the parent.
 """
 
 import re
@@ -15,6 +15,7 @@ from ...quantify.atlas import Reference
 from ...quantify.council import Council
 from ..cohort import Cohort
 from ..lookup import not_found
+from .counted import counted_proportions
 
 # Columns of a sample sheet whose groups share more than a diagnosis: a person, or a day's set-up.
 _GROUPING = re.compile(
@@ -25,7 +26,7 @@ _GROUPING = re.compile(
 
 def row_names(cohort: Cohort) -> list[str]:
     """The populations that a table of proportions has a row for."""
-    if not cohort.gated or not cohort.populations:
+    if not cohort.references or not cohort.populations:
         raise CannotAnswer(
             "Proportions are learnt from gated samples, and none has a population to learn from. "
             "Add gates for at least one sample, or hide fewer."
@@ -53,21 +54,21 @@ def groups_of(cohort: Cohort, sample: str, hold_out: str | None = None) -> dict[
 
 def taught(cohort: Cohort, sample: str) -> Bools:
     """For each label, whether the sample shows what its cells look like."""
-    unknown = cohort.unknown_populations(sample)
+    unknown = cohort.gating.unknown_populations(sample)
     known = [population not in unknown for population in cohort.populations]
-    return np.array([*known, True, True]) & (cohort.label_counts(sample) > 0)
+    return np.array([*known, True, True]) & (cohort.gating.label_counts(sample) > 0)
 
 
 def manual_proportions(cohort: Cohort, sample: str) -> Floats:
-    """The gates' shares, ungated last; NaN for a gate that was rejected or never drawn."""
-    counts, unknown = cohort.label_counts(sample)[:-1], cohort.unknown_populations(sample)
+    """`counted_proportions` as the truth for an error: NaN for an automatic gate too."""
+    unknown = cohort.gating.unknown_populations(sample)
     known = [*(population not in unknown for population in cohort.populations), not unknown]
-    return np.where(known, counts, np.nan) / (counts.sum() or np.nan)
+    return np.where(known, counted_proportions(cohort, sample), np.nan)
 
 
 def target_events(cohort: Cohort, sample: str) -> Floats:
     """Events drawn without regard to gates, so that they betray nothing of a hidden sample's."""
-    preview = cohort.preview(sample)
+    preview = cohort.pipeline.preview(sample)
     return preview.events[preview.uniform]
 
 
@@ -75,20 +76,20 @@ def council_of(cohort: Cohort, hold_out: str | None = None) -> Council:
     """The gated samples, in order, as references."""
 
     def reference(sample: str) -> Reference:
-        preview, labels = cohort.preview(sample), cohort.labels(sample)
+        preview, labels = cohort.pipeline.preview(sample), cohort.pipeline.labels(sample)
         labels = np.where(taught(cohort, sample)[labels], labels, -1)
         groups = groups_of(cohort, sample, hold_out)
         return Reference(preview.events, labels, preview.weights.astype(float), groups)
 
     def convene() -> Council:
         count = len(cohort.populations)
-        references = map(reference, cohort.gated)
+        references = map(reference, cohort.references)
         seed = cohort.settings.seed
         return Council(references, count + 2, ungated=count, outside=count + 1, seed=seed)
 
-    return cohort.memo(("council", hold_out), convene)
+    return cohort.results.memo(("council", hold_out), convene)
 
 
 def positions(cohort: Cohort, samples: Collection[str]) -> list[int]:
     """Where these gated samples sit in the council."""
-    return [index for index, sample in enumerate(cohort.gated) if sample in samples]
+    return [index for index, sample in enumerate(cohort.references) if sample in samples]

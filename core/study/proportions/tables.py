@@ -13,7 +13,7 @@ from ...quantify.protocols import absolute_error, relative_error
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result
-from ..turns import in_turn
+from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows, evenly
 from .sources import find_column, manual_proportions, row_names, taught
@@ -38,6 +38,7 @@ def quantify_table(
     """Proportions, from 0 to 1, in the samples without gates and those whose gates are hidden.
 
     With ``reference="own"``, each gated sample is estimated from its own gates instead.
+    Where a sample has an accepted gate, its row is ``counted``: it holds the gate's share.
     ``attrs["notes"]`` holds what the user should be told.
     """
     chosen = parse_method(method)
@@ -48,25 +49,37 @@ def quantify_table(
         raise InputError("--hide", cause, "Leave out --hide, or use --reference others.")
     visible = cohort.hiding(hide)
     row_names(visible)
-    if reference == "others" and len(visible.gated) == len(visible.samples):
+    if reference == "others" and len(visible.references) == len(visible.samples):
         raise CannotAnswer(
             "Every sample has gates, so there is none to estimate. Add samples without gates, "
             "hide one's gates with --hide, or run evaluate to see how well it would work."
         )
     compute = _from_own_gates if reference == "own" else _from_others
-    result = visible.cached(
+    result = visible.results.cached(
         "proportions",
         (_key(visible, chosen), reference),
         lambda: compute(visible, chosen),
         stage="Estimating proportions",
     )
-    table = result["table"]
+    table = with_counted(visible, result["table"]) if reference == "others" else result["table"]
     warned = table[table["warning"] != ""].groupby("warning", sort=False)["sample"].unique()
     table.attrs["notes"] = [
         *result["notes"],
         *(f"{listing(samples)}: {text}" for text, samples in warned.items()),
     ]
     return table
+
+
+def proportions_table(cohort: Cohort, *, method: str = "auto") -> pd.DataFrame:
+    """Every sample: the rows of `quantify_table`, then the others' gates' shares as ``manual``."""
+    names, parts = row_names(cohort), []
+    if len(cohort.references) < len(cohort.samples):
+        parts.append(quantify_table(cohort, method=method))
+    for name in cohort.references:
+        own = {"population": names, "manual": counted_proportions(cohort, name), "counted": True}
+        parts.append(pd.DataFrame({"sample": name, **own}))
+    columns = ["sample", "population", "estimate", "low", "high", "warning", "manual", "counted"]
+    return pd.concat(parts, ignore_index=True).reindex(columns=columns)
 
 
 def held_out_table(
@@ -78,7 +91,7 @@ def held_out_table(
     """
     chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
     row_names(cohort)
-    result = cohort.cached(
+    result = cohort.results.cached(
         "proportions",
         (_key(cohort, chosen), "held out", column),
         lambda: _cross_validate(cohort, chosen, column),
@@ -115,7 +128,9 @@ def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
     errors = [
         (
             absolute_error(rows["estimate"], rows["manual"]),
-            relative_error(rows["estimate"], rows["manual"], events=cohort.surveys[name].n_events),
+            relative_error(
+                rows["estimate"], rows["manual"], events=cohort.gating.summaries[name].n_events
+            ),
         )
         for name, rows in table.groupby("sample")
     ]
@@ -132,7 +147,7 @@ def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
 
 def _key(cohort: Cohort, method: Method) -> object:
     sigma = cohort.settings.sigma if method.family in ("rffm", "kmm") else None
-    return (cohort.key, cohort.sheet, method.name, sigma)
+    return (cohort.pipeline.key, cohort.sheet, method.name, sigma)
 
 
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
@@ -141,8 +156,8 @@ def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
 
 
 def _from_others(cohort: Cohort, method: Method) -> Result:
-    targets = [sample for sample in cohort.samples if sample not in cohort.gated]
-    learnt, intervals = learn(cohort, method, cohort.gated), HeldOutIntervals(cohort, method)
+    targets = [sample for sample in cohort.samples if sample not in cohort.references]
+    learnt, intervals = learn(cohort, method, cohort.references), HeldOutIntervals(cohort, method)
 
     def estimate(sample: str) -> Result:
         answer = learnt.estimate(sample)
@@ -152,15 +167,15 @@ def _from_others(cohort: Cohort, method: Method) -> Result:
 
     key = (_key(cohort, method), "others")
     table, notes = _each_sample(cohort, targets, key, estimate, "Estimating proportions")
-    if untaught := _blank_untaught(cohort, table, cohort.gated):
+    if untaught := _blank_untaught(cohort, table, cohort.references):
         notes.append(f"No estimate for {listing(untaught)}: each such gate is rejected or empty.")
-    if parent := cohort.partition.parent:
+    if parent := cohort.gating.populations.parent:
         notes.append(f"Proportions are shares of {parent}.")
     return {"table": table, "notes": notes}
 
 
 def _from_own_gates(cohort: Cohort, method: Method) -> Result:
-    samples = [sample for sample in cohort.gated if taught(cohort, sample)[:-2].any()]
+    samples = [sample for sample in cohort.references if taught(cohort, sample)[:-2].any()]
     if not samples:
         raise CannotAnswer("No gate is left to learn from. Gate more samples, or reject fewer.")
     parts = []
@@ -169,7 +184,7 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
         "says nothing about the error on a new patient."
     ]
     for done, sample in enumerate(samples):
-        cohort.report("Estimating proportions", sample, done / len(samples))
+        cohort.results.report("Estimating proportions", sample, done / len(samples))
         learnt = learn(cohort, method, [sample])
         rows = answer_rows(cohort, sample, Answer(learnt.estimate(sample).proportions))
         _blank_untaught(cohort, rows, [sample])
@@ -181,7 +196,7 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
 
 
 def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Result:
-    gated = [sample for sample in cohort.gated if taught(cohort, sample)[:-2].any()]
+    gated = [sample for sample in cohort.references if taught(cohort, sample)[:-2].any()]
     values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
     fold = {sample: values[sample] or (sample,) for sample in gated}
     if len(set(fold.values())) < 2:
@@ -217,10 +232,12 @@ def _each_sample(
     cohort: Cohort, samples: Sequence[str], key: object, work: Callable[[str], Result], stage: str
 ) -> tuple[pd.DataFrame, list[str]]:
     """The samples' rows and notes. Each is cached, so an interrupted job loses one at most."""
-    found = {
-        sample: own.cached("proportions", (key, sample), partial(work, sample), stage=stage)
-        for sample, own in in_turn(cohort, samples, stage)
-    }
+
+    def kept(sample: str) -> Result:
+        compute = partial(work, sample)
+        return cohort.results.cached("proportions", (key, sample), compute, stage=stage)
+
+    found = cohort.results.for_each(samples, kept, stage=stage)
     parts = [found[sample] for sample in cohort.samples if sample in found]
     notes = dict.fromkeys(note for part in parts for note in part["notes"])
     return pd.concat([part["table"] for part in parts], ignore_index=True), list(notes)

@@ -8,10 +8,10 @@ from ...errors import CannotAnswer
 from ...review.check import FEWEST_SAMPLES, check_gates
 from ..cohort import Cohort
 from ..distances import require_gates
+from ..gating.gating import REJECTED
 from ..lookup import not_found, only
+from ..results import Pending
 from ..storage.cache import Result
-from ..storage.results import Pending
-from ..storage.standing import REJECTED
 from .samples import gated_cohort, rejected_gates, samples_key
 from .verdicts import ACCEPTED, Verdict, verdicts
 
@@ -57,9 +57,11 @@ def findings(cohort: Cohort, *, within: str | None = None, latest: bool = False)
         return result
 
     try:
-        table = cohort.cached("check", (key, cohort.rejected), compute, stage=_SCORING)["table"]
+        table = cohort.results.cached(
+            "check", (key, cohort.gating.excluded), compute, stage=_SCORING
+        )["table"]
     except Pending:
-        earlier = cohort.memo(last, last.load) if latest and last.exists() else None
+        earlier = cohort.results.memo(last, last.load) if latest and last.exists() else None
         if earlier is None:
             raise
         table = earlier["table"]
@@ -93,7 +95,7 @@ def verdicts_table(cohort: Cohort) -> pd.DataFrame:
 
 def grouping_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that part the gated samples into groups, some large enough to judge."""
-    sizes = {str(n): v.value_counts() for n, v in cohort.sheet.loc[list(cohort.gated)].items()}
+    sizes = {str(n): v.value_counts() for n, v in cohort.sheet.loc[list(cohort.references)].items()}
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
 
 
@@ -102,7 +104,7 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
     column = only(name for name in names if name.casefold() == typed.strip().casefold())
     if column is None:
         raise not_found("--within", "sample-sheet column", typed, names)
-    values = cohort.sheet.loc[list(cohort.gated), column]
+    values = cohort.sheet.loc[list(cohort.references), column]
     if values.value_counts().max() < FEWEST_SAMPLES:
         raise CannotAnswer(
             f"Too few samples to judge within {column}: no value of it is shared by "
@@ -112,13 +114,13 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
 
 
 def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
-    samples, gates, markers = cohort.gated, cohort.gates, cohort.markers
+    samples, gates, markers = cohort.references, cohort.gates, cohort.markers
     gated = gated_cohort(cohort, samples)
     found = check_gates(
         gated,
         rejected=rejected_gates(cohort, samples),
         groups=groups,
-        progress=lambda done: cohort.report(_SCORING, fraction=done),
+        progress=lambda done: cohort.results.report(_SCORING, fraction=done),
     )
     rows = [
         {

@@ -13,8 +13,8 @@ from ...review.opinions import GatedCohort
 from ...review.portraits import FEWEST_EVENTS, Portrait, portray
 from ...review.samples import GatedSample, thin
 from ..cohort import Cohort
+from ..results import Pending, Progress
 from ..storage.cache import Result
-from ..storage.results import Pending, Progress
 
 Record = TypeVar("Record", GatedSample, Portrait, Imitation)
 _MOST_EXAMINED = 20_000
@@ -52,19 +52,23 @@ def disputed_examples(
 def rejected_gates(cohort: Cohort, samples: Sequence[str]) -> Bools:
     """Samples x gates: which were rejected, or lie within one that was."""
     return np.array(
-        [[(name, gate) in cohort.rejected for gate in cohort.gates] for name in samples]
+        [[(name, gate) in cohort.gating.excluded for gate in cohort.gates] for name in samples]
     )
 
 
 def samples_key(cohort: Cohort) -> object:
     """Changes with any sample's events or gates, but not with the verdicts."""
-    keys = cohort.memo("review", lambda: [(s, cohort.sample_key(s)) for s in cohort.samples])
+    keys = cohort.results.memo(
+        "review", lambda: [(s, cohort.pipeline.sample_key(s)) for s in cohort.samples]
+    )
     return keys, cohort.gates, cohort.settings.seed
 
 
 def _stored(cohort: Cohort, sample: str, done: float) -> Result:
     results, seed = cohort.results, cohort.settings.seed
-    entry = results.cache.entry("portrait", (cohort.sample_key(sample), cohort.gates, seed))
+    entry = results.cache.entry(
+        "portrait", (cohort.pipeline.sample_key(sample), cohort.gates, seed)
+    )
     stored = results.memory.get(entry, entry.load)
     if stored is None:
         if not results.compute:
@@ -81,7 +85,7 @@ def _stored(cohort: Cohort, sample: str, done: float) -> Result:
 
 def _whole(cohort: Cohort, sample: str, *, most: int | None = None) -> GatedSample:
     """The sample's preview, or an even part of it."""
-    preview, counts = cohort.preview(sample), cohort.counts(sample)
+    preview, counts = cohort.pipeline.preview(sample), cohort.gating.counts(sample)
     step = 1 if most is None else -(-len(preview.events) // most)
     drawn = np.array([gate in counts for gate in cohort.gates])
     membership = np.zeros((len(drawn), len(preview.events)), bool)
@@ -92,7 +96,7 @@ def _whole(cohort: Cohort, sample: str, *, most: int | None = None) -> GatedSamp
         membership=membership[:, ::step],
         counts=np.array([counts.get(gate, 0) for gate in cohort.gates]),
         drawn=drawn,
-        total=int(cohort.surveys[sample].cell_counts.sum()),
+        total=int(cohort.gating.summaries[sample].stratum_counts.sum()),
     )
 
 

@@ -11,7 +11,7 @@ from ...review.samples import weighted_quantiles
 from ...review.shifts import Shift, find_shifts
 from ..cohort import Cohort
 from ..distances import orderings
-from ..populations import FEWEST_EVENTS
+from ..gating.populations import FEWEST_EVENTS
 from ..storage.cache import Result
 from .samples import gated_cohort, rejected_gates, samples_key
 
@@ -71,15 +71,15 @@ def found_shifts(cohort: Cohort) -> list[FoundShift]:
         shifts = find_shifts(quantiles, columns, seed=cohort.settings.seed)
         return {"shifts": [_described(cohort, names, shift) for shift in shifts]}
 
-    key = (samples_key(cohort), cohort.populations, cohort.rejected, columns)
-    return cohort.cached("shifts", key, compute, stage="Looking for shifts")["shifts"]
+    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded, columns)
+    return cohort.results.cached("shifts", key, compute, stage="Looking for shifts")["shifts"]
 
 
 def covariates(cohort: Cohort) -> dict[str, list[str]]:
     """What is known of each sample: the sheet's columns, its date and its instrument."""
     columns = {name: values.tolist() for name, values in orderings(cohort).items()}
     columns = dict(sorted(columns.items(), key=lambda item: item[0] not in cohort.sheet))
-    keywords = [cohort.selected[sample].source.keywords for sample in cohort.samples]
+    keywords = [cohort.data.samples[sample].source.keywords for sample in cohort.samples]
     instruments = [f"{one.get('$CYT', '')} {one.get('$CYTSN', '')}".strip() for one in keywords]
     columns["instrument (from the files)" if "instrument" in columns else "instrument"] = (
         instruments
@@ -97,25 +97,25 @@ def population_quantiles(cohort: Cohort) -> tuple[list[str], Floats]:
     def compute() -> Result:
         return {"quantiles": _quantiles(cohort)}
 
-    key = (samples_key(cohort), cohort.populations, cohort.rejected)
-    stored = cohort.cached("quantiles", key, compute, stage="Summarising the populations")
+    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded)
+    stored = cohort.results.cached("quantiles", key, compute, stage="Summarising the populations")
     return list(cohort.populations) or [ALL_EVENTS], stored["quantiles"]
 
 
 def _quantiles(cohort: Cohort) -> Floats:
     if not cohort.populations:
-        previews = map(cohort.preview, cohort.samples)
+        previews = map(cohort.pipeline.preview, cohort.samples)
         return np.array([weighted_quantiles(one.events, one.weights)[None] for one in previews])
-    portraits = gated_cohort(cohort, cohort.gated).portraits
+    portraits = gated_cohort(cohort, cohort.references).portraits
     sound = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
-    sound &= ~rejected_gates(cohort, cohort.gated)
+    sound &= ~rejected_gates(cohort, cohort.references)
     quantiles = {
         sample: np.where(usable[:, None, None], portrait.quantiles, np.nan)
-        for sample, portrait, usable in zip(cohort.gated, portraits, sound, strict=True)
+        for sample, portrait, usable in zip(cohort.references, portraits, sound, strict=True)
     }
     for sample in cohort.samples:
         if sample not in quantiles:
-            preview = cohort.preview(sample)
+            preview = cohort.pipeline.preview(sample)
             events = preview.events[preview.uniform]
             quantiles[sample] = borrowed_quantiles(events, portraits, sound, fewest=FEWEST_EVENTS)
     chosen = [cohort.gates.index(population) for population in cohort.populations]

@@ -42,8 +42,8 @@ def _able(cohort: Cohort, side: Side) -> Side:
     samples = tuple(
         sample
         for sample in side.samples
-        if cohort.counts(sample).get(side.gate, 0) >= (1 if alone else FEWEST_EVENTS)
-        and (alone or (sample, side.gate) not in cohort.rejected)
+        if cohort.gating.counts(sample).get(side.gate, 0) >= (1 if alone else FEWEST_EVENTS)
+        and (alone or (sample, side.gate) not in cohort.gating.rejected)
     )
     if not samples:
         raise CannotAnswer(
@@ -56,7 +56,7 @@ def _able(cohort: Cohort, side: Side) -> Side:
 def _histograms(cohort: Cohort, side: Side) -> Result:
     if len(side.samples) <= _QUICK_SAMPLES:
         return _count(cohort, side.samples, side.gate)
-    return cohort.cached(
+    return cohort.results.cached(
         "histograms",
         (samples_key(cohort), side),
         lambda: _count(cohort, side.samples, side.gate),
@@ -66,7 +66,7 @@ def _histograms(cohort: Cohort, side: Side) -> Result:
 
 def _count(cohort: Cohort, samples: Sequence[str], gate: str | None) -> Result:
     counted, events = [], []
-    for preview in map(cohort.preview, samples):
+    for preview in map(cohort.pipeline.preview, samples):
         rows = slice(None) if gate is None else preview.members[preview.gates.index(gate)]
         weights = preview.weights[rows]
         counted.append(histograms(preview.events[rows], weights))

@@ -14,7 +14,7 @@ from platformdirs import user_data_path
 from ...errors import InputError
 from .atomic import PARTIAL_SUFFIX, cannot_write, write_text
 from .cache import Cache, digest
-from .decisions import Decisions
+from .decisions import DecisionFile
 
 FORMAT = 1
 STORE_NAME = ".gatescope"
@@ -38,8 +38,8 @@ class Store:
         return Cache(self.folder / "cache")
 
     @property
-    def decisions(self) -> Decisions:
-        return Decisions(self.folder / "decisions")
+    def decisions(self) -> DecisionFile:
+        return DecisionFile(self.folder / "decisions")
 
 
 def open_store(study: Path, chosen: Path | None = None) -> Store:

@@ -6,7 +6,6 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints
 from ..cohort import Cohort
-from ..storage.decisions import NODE
 from .data import event_leaves, leaf_counts, sample_tree, shown_events
 from .decisions import accepted_events
 from .proposals import refined_labels
@@ -43,9 +42,8 @@ def nodes_cluster(cohort: Cohort, sample: str, nodes: tuple[int, ...]) -> Cluste
 
 
 def accepted_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
-    events = (cohort.decided(NODE)[sample, gate].value or {})["events"]
     return cohort.results.memory.get(
-        ("accepted cluster", cohort.key, sample_tree(cohort, sample).key, events),
+        ("accepted cluster", cohort.pipeline.key, sample_tree(cohort, sample).key, gate),
         lambda: _cluster(cohort, sample, accepted_events(cohort, sample, gate)),
     )
 
@@ -53,7 +51,7 @@ def accepted_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
 def refined_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
     population = cohort.populations.index(gate)
     return cohort.results.memory.get(
-        ("refined cluster", cohort.key, sample_tree(cohort, sample).key, gate),
+        ("refined cluster", cohort.pipeline.key, sample_tree(cohort, sample).key, gate),
         lambda: _cluster(cohort, sample, refined_labels(cohort, sample) == population),
     )
 
@@ -67,17 +65,21 @@ def marker_profile(events: Floats, weights: Floats) -> Floats:
 
 
 def _cluster(cohort: Cohort, sample: str, members: Bools) -> Cluster:
-    reader, survey, preview = cohort.reader(sample), cohort.surveys[sample], cohort.preview(sample)
+    reader, summary, preview = (
+        cohort.pipeline.reader(sample),
+        cohort.gating.summaries[sample],
+        cohort.pipeline.preview(sample),
+    )
     leaves = event_leaves(cohort, sample)
     members = members & (leaves >= 0)
-    cells = reader.survey.load_cells(reader.sample)[members]
-    by_cell = np.bincount(cells, minlength=len(survey.cell_counts))
-    by_gate, count = by_cell @ survey.members, len(cohort.populations)
+    strata = reader.strata()[members]
+    by_stratum = np.bincount(strata, minlength=len(summary.stratum_counts))
+    by_gate, count = by_stratum @ summary.members, len(cohort.populations)
     inside = members[preview.rows]
     return Cluster(
         np.bincount(leaves[members], minlength=sample_tree(cohort, sample).hierarchy.n_leaves),
         {gate: int(by_gate[column]) for gate, column in cohort.index.columns[sample].items()},
-        by_cell @ (cohort.cell_labels(sample)[:, None] == np.arange(count)),
+        by_stratum @ (cohort.gating.stratum_labels(sample)[:, None] == np.arange(count)),
         preview.events[inside],
         preview.weights[inside],
     )

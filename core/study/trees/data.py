@@ -13,8 +13,8 @@ from ...tree.density_tree import DensityTree
 from ...tree.hierarchy import Hierarchy
 from ..cohort import Cohort
 from ..passes.embeddings import array_name
+from ..results import Task
 from ..storage.cache import Result, digest
-from ..storage.results import Task
 from .tasks import TREE_ARRAYS, read_tree, run_leaf_sums, run_tree
 
 _GROWING = "Building the tree"
@@ -75,7 +75,7 @@ def sample_tree(cohort: Cohort, sample: str) -> SampleTree:
     def load() -> SampleTree:
         result = cohort.results.load(_GROWING, run_tree, sample, task, TREE_ARRAYS)
         tree = read_tree(result)
-        key = digest(cohort.events_key(sample), tree.hierarchy.children, result["sizes"])
+        key = digest(cohort.pipeline.events_key(sample), tree.hierarchy.children, result["sizes"])
         return SampleTree(key, tree, result["sizes"], tuple(result.get("notes", ())))
 
     return cohort.results.memory.get(("tree", task.entry), load)
@@ -88,16 +88,18 @@ def event_leaves(cohort: Cohort, sample: str) -> Ints:
 
 
 def leaf_counts(cohort: Cohort, sample: str) -> LeafCounts:
-    by_cell = _by_gate(cohort, sample)["cells"]
-    by_gate = by_cell @ cohort.surveys[sample].members
-    labels = cohort.cell_labels(sample)[:, None] == np.arange(len(cohort.populations))
+    by_stratum = _by_gate(cohort, sample)["strata"]
+    by_gate = by_stratum @ cohort.gating.summaries[sample].members
+    labels = cohort.gating.stratum_labels(sample)[:, None] == np.arange(len(cohort.populations))
     columns = cohort.index.columns[sample]
-    return LeafCounts({g: by_gate[:, columns[g]] for g in cohort.counts(sample)}, by_cell @ labels)
+    return LeafCounts(
+        {g: by_gate[:, columns[g]] for g in cohort.gating.counts(sample)}, by_stratum @ labels
+    )
 
 
 def shown_events(cohort: Cohort, sample: str) -> ShownEvents:
     """All the events of a small sample, and the landmarks of a large one."""
-    preview, tree = cohort.preview(sample), sample_tree(cohort, sample).density
+    preview, tree = cohort.pipeline.preview(sample), sample_tree(cohort, sample).density
     if preview.complete:
         return ShownEvents(preview.events, preview.weights, _by_gate(cohort, sample)["preview"])
     return ShownEvents(tree.landmarks.points, tree.landmarks.weights, tree.landmark_leaves)
@@ -108,16 +110,16 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
 
     A small sample's come from its cached events. A large one's are cached for the whole grid.
     """
-    tree, features = sample_tree(cohort, sample), cohort.features
+    tree, features = sample_tree(cohort, sample), cohort.pipeline.features
 
     def find() -> Floats:
-        if cohort.preview(sample).complete:
+        if cohort.pipeline.preview(sample).complete:
             shown, n_leaves = shown_events(cohort, sample), tree.hierarchy.n_leaves
             return stratum_sums(shown.events, shown.leaves, n_leaves, features.directions, sigma)
-        sigmas = cohort.sigmas if sigma in cohort.sigmas else (float(sigma),)
+        sigmas = cohort.pipeline.sigmas if sigma in cohort.pipeline.sigmas else (float(sigma),)
         entry = cohort.results.cache.entry("leaf-sums", (tree.key, features, sigmas))
-        grown, device = _task(cohort, sample), cohort.snapshot.request.device
-        arguments = (cohort.reader(sample), features, grown.entry, sigmas, device, entry)
+        grown, device = _task(cohort, sample), cohort.data.device
+        arguments = (cohort.pipeline.reader(sample), features, grown.entry, sigmas, device, entry)
         task, name = Task(entry, arguments, grown.size), array_name(sigma)
         if not entry.exists():
             grow_trees(cohort, [sample])
@@ -127,25 +129,25 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
 
 
 def _task(cohort: Cohort, sample: str) -> Task:
-    seed, device = cohort.settings.seed, cohort.snapshot.request.device
-    entry = cohort.results.cache.entry("trees", (cohort.events_key(sample), seed))
-    arguments = (cohort.reader(sample), cohort.space, seed, device, entry)
-    return Task(entry, arguments, cohort.surveys[sample].n_events)
+    seed, device = cohort.settings.seed, cohort.data.device
+    entry = cohort.results.cache.entry("trees", (cohort.pipeline.events_key(sample), seed))
+    arguments = (cohort.pipeline.reader(sample), cohort.pipeline.space, seed, device, entry)
+    return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
 
 def _by_gate(cohort: Cohort, sample: str) -> Result:
-    """The events in each leaf and cell of the gates, and the leaves of the preview's events."""
+    """The events in each leaf and stratum of the gates, and the leaves of the preview's events."""
     tree = sample_tree(cohort, sample)
 
     def count() -> Result:
-        reader, leaves = cohort.reader(sample), event_leaves(cohort, sample)
-        cells = reader.survey.load_cells(reader.sample)
-        shape = (tree.hierarchy.n_leaves, len(cohort.surveys[sample].cell_counts))
+        reader, leaves = cohort.pipeline.reader(sample), event_leaves(cohort, sample)
+        strata = reader.strata()
+        shape = (tree.hierarchy.n_leaves, len(cohort.gating.summaries[sample].stratum_counts))
         counts = np.zeros(shape, np.int64)
         for start in range(0, len(leaves), _ROWS_A_STEP):
             rows = slice(start, start + _ROWS_A_STEP)
-            counts += count_by_leaf(leaves[rows].clip(0), cells[rows].astype(np.int64), *shape)
-        return {"cells": counts, "preview": leaves[cohort.raw_preview(sample)["rows"]]}
+            counts += count_by_leaf(leaves[rows].clip(0), strata[rows].astype(np.int64), *shape)
+        return {"strata": counts, "preview": leaves[cohort.gating.raw_preview(sample)["rows"]]}
 
-    key = (tree.key, cohort.sample_key(sample))
-    return cohort.cached("leaf-gates", key, count, stage=_GROWING)
+    key = (tree.key, cohort.pipeline.sample_key(sample))
+    return cohort.results.cached("leaf-gates", key, count, stage=_GROWING)

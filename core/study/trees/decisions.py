@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from ...arrays import Bools, Ints
-from ...cytometry.names import UNGATED, population_key
+from ...cytometry.names import path_key
 from ...errors import CannotAnswer, InputError
 from ...tree.proposals import CONFIDENT
 from ..cohort import Cohort
-from ..passes.survey import content_id
+from ..editing import accept_node, population_name
 from ..storage.decisions import NODE, Decision
 from .data import event_leaves, sample_tree
 from .proposals import labellings, reference_samples, refined_labels
@@ -33,44 +33,43 @@ def accept(cohort: Cohort, choices: Iterable[Choice]) -> None:
         gate = gate_name(cohort, choice.gate)
         members = _members(cohort, choice.sample, gate, choice.nodes)
         details = {"count": int(members.sum()), "refined": not choice.nodes}
-        decisions.append(cohort.node_decision(choice.sample, gate, members, **details))
-    cohort.decide(decisions)
+        decisions.append(accept_node(cohort, choice.sample, gate, members, **details))
+    cohort.decisions.record(decisions)
 
 
 def withdraw(cohort: Cohort, sample: str, gate: str) -> None:
     """Drop an accepted gate. A manual gate that it replaced counts again."""
-    cohort.decide([Decision(NODE, sample, gate, None)])
+    if accepted := accepted_gates(cohort, sample).get(gate):
+        cohort.decisions.record([Decision(NODE, sample, accepted.population, None)])
 
 
 def undo(cohort: Cohort) -> list[Decision]:
     """Take back the last step of accepting or withdrawing, and return what it was."""
-    return cohort.snapshot.store.decisions.undo(NODE)
+    return cohort.decisions.undo(NODE)
 
 
 def gate_name(cohort: Cohort, typed: str) -> str:
     """The gate that a person means, in its present spelling, or else a new one."""
-    name = " ".join(typed.split())
-    if population_key(name.strip("/ ")) in ("", UNGATED):
-        raise InputError("The node's name", f"'{name}' means no gate", "Type a population's name.")
-    accepted = {population_key(gate): gate for _, gate in cohort.decided(NODE)}
-    return cohort.index.find(name) or accepted.get(population_key(name), name)
+    name = population_name(typed, "The node's name")
+    return cohort.index.find(name) or name
 
 
 def accepted_gates(cohort: Cohort, sample: str) -> dict[str, Decision]:
-    """The sample's accepted gates that still fit its file."""
-    own = {gate: d for (name, gate), d in cohort.decided(NODE).items() if name == sample}
-    if not own:
-        return {}
-    content = cohort.memo(("content", sample), partial(content_id, cohort.selected[sample].source))
-    return {gate: d for gate, d in own.items() if (d.value or {})["content"] == content}
+    """The sample's gates that are accepted nodes, each with the decision that made it."""
+    made = {
+        (edit.shape, path_key(edit.path)): edit.decision
+        for edit in cohort.data.samples[sample].edits
+        if edit.decision and edit.decision.kind == NODE
+    }
+    gates = cohort.gating.gates_of(sample) if made else {}
+    found = {name: made.get((gate.shape, path_key(gate.path))) for name, gate in gates.items()}
+    return {name: decision for name, decision in found.items() if decision}
 
 
 def accepted_events(cohort: Cohort, sample: str, gate: str) -> Bools:
-    """Which rows of the file an accepted gate holds."""
-    name = (cohort.decided(NODE)[sample, gate].value or {})["events"]
-    return cohort.snapshot.store.decisions.load_events(
-        name, cohort.selected[sample].source.n_events
-    )
+    """Which rows of the file one of the sample's gates holds."""
+    members = cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]]
+    return np.append(members, False)[cohort.pipeline.reader(sample).strata()]
 
 
 def accepted_by_leaf(cohort: Cohort, sample: str) -> dict[str, Ints]:
@@ -97,10 +96,9 @@ def accepted_nodes(cohort: Cohort, sample: str) -> dict[str, tuple[int, ...]]:
 
 
 def open_populations(cohort: Cohort, sample: str) -> list[str]:
-    """The populations that have neither a standing manual gate nor an accepted one."""
-    lacking = cohort.unknown_populations(sample) if sample in cohort.gated else cohort.populations
-    accepted = accepted_gates(cohort, sample)
-    return [gate for gate in cohort.populations if gate in lacking and gate not in accepted]
+    """The populations that have no gate in the sample, or a rejected one."""
+    undrawn, rejected = cohort.gating.undrawn_populations(sample), cohort.gating.rejected
+    return [gate for gate in cohort.populations if gate in undrawn or (sample, gate) in rejected]
 
 
 def open_proposals(

@@ -12,7 +12,7 @@ from ...tree.agreement import Agreement, node_agreement
 from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..gate_embeddings import embed_samples, label_embeddings
-from ..storage.results import Value
+from ..results import Value
 from .data import leaf_counts, leaf_sums, sample_tree
 from .proposals import known_populations, labelling, require_references
 
@@ -48,11 +48,11 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
 
 
 def observed_proportions(cohort: Cohort, sample: str) -> Floats:
-    """The same table from the sample's manual gates; NaN for a gate that was never drawn."""
+    """The same table from the sample's gates; NaN for a gate that was never drawn."""
     shares = sample_tree(cohort, sample).shares(leaf_counts(cohort, sample).populations)
     if sample not in cohort.gated:
         return np.full((len(shares), shares.shape[1] + 1), np.nan)
-    undrawn = cohort.unknown_populations(sample) - set(cohort.index.columns[sample])
+    undrawn = cohort.gating.undrawn_populations(sample)
     shares[:, [name in undrawn for name in cohort.populations]] = np.nan
     return _with_ungated(shares)
 
@@ -73,7 +73,7 @@ def chosen_nodes(cohort: Cohort, sample: str, rule: str, reference: str) -> list
         raise InputError("rule", f"'{rule}' is not a labelling rule", f"Use {', '.join(RULES)}.")
     if rule == "auto":
         return [proposal.nodes for proposal in labelling(cohort, sample, reference).proposals]
-    if rule == "hybrid" and sample not in cohort.gated:
+    if rule == "hybrid" and sample not in cohort.references:
         raise CannotAnswer(f"The hybrid rule needs gates drawn on {sample}. Choose another rule.")
     reference = "own" if rule == "hybrid" else reference
     known = _known(cohort, sample, reference)
@@ -92,7 +92,7 @@ def chosen_nodes(cohort: Cohort, sample: str, rule: str, reference: str) -> list
 
 def _kept(cohort: Cohort, sample: str, what: tuple[str, str], make: Callable[[], Value]) -> Value:
     """A result at the present bandwidth, which the panels of a page then share."""
-    key = (what, cohort.key, sample_tree(cohort, sample).key, current_sigma(cohort))
+    key = (what, cohort.pipeline.key, sample_tree(cohort, sample).key, current_sigma(cohort))
     return cohort.results.memory.get(key, make)
 
 
@@ -117,14 +117,14 @@ def _references(cohort: Cohort, sample: str, reference: str) -> tuple[Floats, Fl
     embed_samples(cohort, tuple(names), sigma)
     sums, seen = np.zeros((count + 1, cohort.settings.features)), np.zeros(count + 1)
     for name in names:
-        key = ("label embeddings", cohort.key, name, sigma)
+        key = ("label embeddings", cohort.pipeline.key, name, sigma)
         counts, means = cohort.results.memory.get(
             key, partial(label_embeddings, cohort, name, sigma)
         )
         known = known_populations(cohort, name)
         sums[known] += means[known]
         seen[known] += 1
-        if counts[count:].any() and not cohort.unknown_populations(name):
+        if counts[count:].any() and not cohort.gating.unknown_populations(name):
             sums[count] += counts[count:] @ means[count:] / counts[count:].sum()
             seen[count] += 1
     means = sums / np.maximum(seen, 1)[:, None]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from ...tree.refinement import refiner
 from ...tree.transfer import VOTERS_A_POPULATION, Teacher, Transfer, fit_transfer, teacher
 from ..cohort import Cohort
 from ..storage.cache import Result
-from ..turns import in_turn
 from .data import grow_trees, sample_tree
 
 REFERENCES = ("others", "own")
@@ -25,17 +25,20 @@ def known_populations(cohort: Cohort, sample: str) -> list[int]:
     """The populations of which a sample holds events that may serve as a reference."""
 
     def find() -> list[int]:
-        unknown, counts = cohort.unknown_populations(sample), cohort.label_counts(sample)
+        unknown, counts = (
+            cohort.gating.unknown_populations(sample),
+            cohort.gating.label_counts(sample),
+        )
         return [p for p, name in enumerate(cohort.populations) if counts[p] and name not in unknown]
 
-    return cohort.memo(("known populations", sample), find)
+    return cohort.results.memo(("known populations", sample), find)
 
 
 def reference_samples(cohort: Cohort, sample: str, reference: str) -> list[str]:
     """The samples whose manual gates are learnt from. It may be none."""
     if reference not in REFERENCES:
         raise InputError("--reference", f"'{reference}' is not known", "Use 'others' or 'own'.")
-    wanted = (name for name in cohort.gated if (name == sample) == (reference == "own"))
+    wanted = (name for name in cohort.references if (name == sample) == (reference == "own"))
     return [name for name in wanted if known_populations(cohort, name)]
 
 
@@ -57,13 +60,15 @@ def labelling(cohort: Cohort, sample: str, reference: str = "others") -> Labelli
     tree = sample_tree(cohort, sample)
 
     def label() -> Result:
-        cohort.report(_STAGE, sample)
+        cohort.results.report(_STAGE, sample)
         transfer = _transfer(cohort, sample, reference)
         found = label_tree(tree.density, tree.leaf_sizes, transfer)
         proposals = [astuple(proposal) for proposal in found.proposals]
         return {"expected": found.expected, "unfamiliar": found.unfamiliar, "proposals": proposals}
 
-    result = cohort.cached("proposals", (cohort.key, tree.key, reference), label, stage=_STAGE)
+    result = cohort.results.cached(
+        "proposals", (cohort.pipeline.key, tree.key, reference), label, stage=_STAGE
+    )
     proposals = (
         Proposal(found, tuple(nodes), *rest) for found, nodes, *rest in result["proposals"]
     )
@@ -73,7 +78,7 @@ def labelling(cohort: Cohort, sample: str, reference: str = "others") -> Labelli
 def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
     """Several samples' labellings from the other samples' gates, with progress."""
     grow_trees(cohort, samples)
-    return {sample: labelling(own, sample) for sample, own in in_turn(cohort, samples, _STAGE)}
+    return cohort.results.for_each(samples, partial(labelling, cohort), stage=_STAGE)
 
 
 def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> Ints:
@@ -84,16 +89,16 @@ def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> In
     def refine() -> Result:
         labeller = refiner(tree.density, _transfer(cohort, sample, reference))
         kept = np.array([*(p if found.found else -1 for p, found in enumerate(proposals)), -1])
-        labels = np.empty(cohort.selected[sample].source.n_events, np.int16)
-        for start, events, cells in cohort.chunks(sample):
-            cohort.report(stage, sample, start / len(labels))
-            labels[start : start + len(cells)] = np.where(
-                cells < 0, -1, kept[labeller.labels(events)]
+        labels = np.empty(cohort.data.samples[sample].source.n_events, np.int16)
+        for start, events, strata in cohort.pipeline.chunks(sample):
+            cohort.results.report(stage, sample, start / len(labels))
+            labels[start : start + len(strata)] = np.where(
+                strata < 0, -1, kept[labeller.labels(events)]
             )
         return {"labels": labels}
 
-    key = (cohort.key, tree.key, reference)
-    return cohort.cached("refined", key, refine, stage=stage)["labels"]
+    key = (cohort.pipeline.key, tree.key, reference)
+    return cohort.results.cached("refined", key, refine, stage=stage)["labels"]
 
 
 def _transfer(cohort: Cohort, sample: str, reference: str) -> Transfer:
@@ -117,18 +122,20 @@ def _candidates(cohort: Cohort, sample: str, names: list[str]) -> list[str]:
 
 def _quantiles(cohort: Cohort, sample: str) -> Floats:
     def measure() -> Result:
-        preview = cohort.preview(sample)
+        preview = cohort.pipeline.preview(sample)
         levels = np.linspace(0.02, 0.98, 25)
         return {"quantiles": np.quantile(preview.events[preview.uniform], levels, axis=0)}
 
-    return cohort.cached("quantiles", cohort.events_key(sample), measure, stage=_STAGE)["quantiles"]
+    return cohort.results.cached(
+        "quantiles", cohort.pipeline.events_key(sample), measure, stage=_STAGE
+    )["quantiles"]
 
 
 def _teacher(cohort: Cohort, sample: str) -> Teacher:
     def make() -> Teacher:
-        preview, labels = cohort.preview(sample), cohort.labels(sample)
+        preview, labels = cohort.pipeline.preview(sample), cohort.pipeline.labels(sample)
         labels = np.where(np.isin(labels, known_populations(cohort, sample)), labels, -1)
         reference = Reference(preview.events, labels, preview.weights)
         return teacher(sample, reference, len(cohort.populations))
 
-    return cohort.results.memory.get(("teacher", cohort.key, sample), make)
+    return cohort.results.memory.get(("teacher", cohort.pipeline.key, sample), make)

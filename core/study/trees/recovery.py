@@ -11,7 +11,6 @@ from ...tree.agreement import agreement
 from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..storage.cache import Result
-from ..turns import in_turn
 from .data import grow_trees, leaf_counts, sample_tree
 from .estimates import (
     chosen_nodes,
@@ -26,7 +25,7 @@ _STAGE = "Comparing the trees with the gates"
 
 def scored_samples(cohort: Cohort) -> list[str]:
     """The samples that have a population to compare with."""
-    if samples := [sample for sample in cohort.gated if known_populations(cohort, sample)]:
+    if samples := [sample for sample in cohort.references if known_populations(cohort, sample)]:
         return samples
     raise CannotAnswer("Comparing the trees with manual gates needs a sample that has some.")
 
@@ -46,15 +45,17 @@ def recovery_table(
     """
     sigma = None if labels[0] == estimates[0] == "auto" else current_sigma(cohort)
     grow_trees(cohort, samples)
-    tables = []
-    for sample, own in in_turn(cohort, samples, _STAGE):
-        if all(reference_samples(cohort, sample, whose) for _, whose in (labels, estimates)):
-            key = (cohort.key, sample_tree(cohort, sample).key, labels, estimates, sigma)
-            score = partial(_recovery, own, sample, labels, estimates)
-            tables.append(own.cached("recovery", key, score, stage=_STAGE)["table"])
-    if not tables:
+
+    def score(sample: str) -> pd.DataFrame:
+        key = (cohort.pipeline.key, sample_tree(cohort, sample).key, labels, estimates, sigma)
+        compute = partial(_recovery, cohort, sample, labels, estimates)
+        return cohort.results.cached("recovery", key, compute, stage=_STAGE)["table"]
+
+    whose = labels[1], estimates[1]
+    able = [s for s in samples if all(reference_samples(cohort, s, one) for one in whose)]
+    if not able:
         raise CannotAnswer("Testing the proposals needs two or more gated samples.")
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat(cohort.results.for_each(able, score, stage=_STAGE).values(), ignore_index=True)
 
 
 def _best_nodes(cohort: Cohort, sample: str) -> pd.DataFrame:

@@ -28,17 +28,17 @@ _PILOT_RUNS = 50
 
 def run_tree(reader: Reader, space: Space, seed: int, device: str, entry: Entry) -> None:
     """Save the tree, and the leaf of each row of the file (-1 where the event is left out)."""
-    usable = (_usable(events, cells) for _, events, cells in reader.chunks(space))
+    usable = (_usable(events, strata) for _, events, strata in reader.chunks(space))
     tree = grow_tree(choose_landmarks(usable, _pilot(reader, space), seed=seed))
     backend = choose_backend(device)
     leaves = np.empty(reader.sample.source.n_events, np.int16)
     sizes = np.zeros(tree.hierarchy.n_leaves, np.int64)
-    for start, events, cells in reader.chunks(space):
+    for start, events, strata in reader.chunks(space):
         if backend.on_gpu:
             own = tree.landmark_leaves[nearest(events, tree.landmarks.points, backend)]
         else:
             own = tree.assign(events)
-        own[cells < 0] = -1
+        own[strata < 0] = -1
         leaves[start : start + len(own)] = own
         sizes += np.bincount(own + 1, minlength=len(sizes) + 1)[1:]
     arrays = {
@@ -79,13 +79,13 @@ def run_leaf_sums(
     entry.save({array_name(s): sums[:, at] for at, s in enumerate(sigmas)})
 
 
-def _usable(events: Floats, cells: Ints) -> Floats:
-    return events if cells.min() >= 0 else events[cells >= 0]
+def _usable(events: Floats, strata: Ints) -> Floats:
+    return events if strata.min() >= 0 else events[strata >= 0]
 
 
 def _pilot(reader: Reader, space: Space) -> Floats:
     """Runs of events from all along the file, chosen without regard to the gates."""
-    usable, raw = reader.survey.load_cells(reader.sample) >= 0, []
+    usable, raw = reader.strata() >= 0, []
     step = -(-len(usable) // _PILOT_RUNS)
     for start in range(0, len(usable), step):
         rows = np.flatnonzero(usable[start : start + step])[: PILOT_EVENTS // _PILOT_RUNS]

@@ -1,17 +1,17 @@
 """Populations: gates that do not overlap, as the bandwidth criterion and the proportions need."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from .gate_index import GateIndex
-from .lookup import not_found, resolve
-from .notes import Note, listing
-from .passes.survey import Survey
-from .storage.settings import Settings
+from ...arrays import Floats, Ints
+from ..lookup import not_found, resolve
+from ..notes import Note, listing
+from ..passes.gating import SampleSummary
+from ..storage.settings import Settings
+from .index import GateIndex
 
 FEWEST_EVENTS = 20
 """A gate with fewer events says too little about its population's shape."""
@@ -22,30 +22,50 @@ _REPORTED_OVERLAP = 0.01
 
 @dataclass(frozen=True)
 class Populations:
-    """The populations, and the gate that holds them, if one was chosen."""
+    """The populations, and the gate that holds them, if one was chosen.
+
+    An event's label is its population's place in ``names``, or `ungated`, or `outside`.
+    """
 
     names: tuple[str, ...]
     parent: str | None
     notes: tuple[Note, ...]
 
-    def cell_labels(self, survey: Survey, columns: Mapping[str, int]) -> Ints:
-        """Each cell's population; then ``len(names)`` for ungated, and one more outside the parent.
+    @property
+    def ungated(self) -> int:
+        """The label of the parent's events that are in no population."""
+        return len(self.names)
 
-        An event in two populations counts for the smaller.
-        """
-        labels = np.full(len(survey.cell_counts), len(self.names))
+    @property
+    def outside(self) -> int:
+        """The label of the events outside the parent."""
+        return self.ungated + 1
+
+    @property
+    def n_labels(self) -> int:
+        return self.outside + 1
+
+    def stratum_labels(self, summary: SampleSummary, columns: Mapping[str, int]) -> Ints:
+        """Each stratum's label. An event in two populations counts for the smaller."""
+        labels = np.full(len(summary.stratum_counts), self.ungated)
         present = [(label, columns[n]) for label, n in enumerate(self.names) if n in columns]
-        for label, column in sorted(present, key=lambda item: -survey.counts[item[1]]):
-            labels[survey.members[:, column]] = label
+        for label, column in sorted(present, key=lambda item: -summary.counts[item[1]]):
+            labels[summary.members[:, column]] = label
         if self.parent and self.parent in columns:
-            labels[~survey.members[:, columns[self.parent]]] = len(self.names) + 1
+            labels[~summary.members[:, columns[self.parent]]] = self.outside
         return labels
 
 
 def choose_populations(
-    index: GateIndex, surveys: Mapping[str, Survey], settings: Settings
+    index: GateIndex,
+    summaries: Mapping[str, SampleSummary],
+    settings: Settings,
+    drawn: Mapping[str, Collection[str]],
 ) -> Populations:
-    """The user's choice, or else the deepest disjoint gates that are large enough."""
+    """The user's choice, or else the deepest disjoint gates that are large enough.
+
+    ``drawn`` has the gates that a person drew in each sample. They alone decide, if there are any.
+    """
     gates = list(index.paths)
     parent = index.find(settings.parent) if settings.parent else None
     if settings.parent and not parent:
@@ -53,28 +73,32 @@ def choose_populations(
     names, unknown = resolve(settings.populations, index.find)
     if unknown:
         raise not_found(settings.origin("populations"), "gate", unknown[0], gates)
-    gated = {sample: survey for sample, survey in surveys.items() if survey.paths}
+    gated = {sample: summary for sample, summary in summaries.items() if summary.paths}
     notes: list[Note] = []
     if not names and gated:
         candidates = [gate for gate in gates if parent is None or index.is_within(gate, parent)]
-        names, notes = _deepest_disjoint(candidates, index, gated)
+        if among := {gate for own in drawn.values() for gate in own}:
+            candidates = [gate for gate in candidates if gate in among]
+        names, notes = _deepest_disjoint(candidates, index, {s: gated[s] for s in drawn or gated})
     names = [gate for gate in gates if gate in names]
     return Populations(tuple(names), parent, (*notes, *_overlaps(names, index, gated)))
 
 
-def _shared(gates: Sequence[str], survey: Survey, columns: Mapping[str, int]) -> Floats:
+def _shared(gates: Sequence[str], summary: SampleSummary, columns: Mapping[str, int]) -> Floats:
     """Gates × gates counts in the cohort's order, NaN for a gate that the sample lacks."""
     places = [columns.get(gate, -1) for gate in gates]
-    padded = np.pad(survey.shared.astype(float), (0, 1), constant_values=np.nan)
+    padded = np.pad(summary.shared.astype(float), (0, 1), constant_values=np.nan)
     return padded[np.ix_(places, places)]
 
 
 def _deepest_disjoint(
-    gates: list[str], index: GateIndex, surveys: Mapping[str, Survey]
+    gates: list[str], index: GateIndex, summaries: Mapping[str, SampleSummary]
 ) -> tuple[list[str], list[Note]]:
     if not gates:
         return [], []
-    shared = np.stack([_shared(gates, survey, index.columns[s]) for s, survey in surveys.items()])
+    shared = np.stack(
+        [_shared(gates, summary, index.columns[s]) for s, summary in summaries.items()]
+    )
     counts = np.diagonal(shared, axis1=1, axis2=2)
     sizes = np.median(np.nan_to_num(counts), axis=0)
     # A gate with no parent to stand in for it is kept wherever some samples can describe it.
@@ -111,9 +135,11 @@ def _deepest_disjoint(
     return [gates[gate] for gate in chosen], notes
 
 
-def _overlaps(names: list[str], index: GateIndex, surveys: Mapping[str, Survey]) -> list[Note]:
+def _overlaps(
+    names: list[str], index: GateIndex, summaries: Mapping[str, SampleSummary]
+) -> list[Note]:
     notes = []
-    shared = {s: _shared(names, survey, index.columns[s]) for s, survey in surveys.items()}
+    shared = {s: _shared(names, summary, index.columns[s]) for s, summary in summaries.items()}
     for a, b in combinations(range(len(names)), 2):
         shares = {s: m[a, b] / min(m[a, a], m[b, b]) for s, m in shared.items() if m[a, b] > 0}
         if where := tuple(s for s, share in shares.items() if share >= _REPORTED_OVERLAP):

@@ -3,17 +3,18 @@
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
 
-from ...errors import CannotAnswer, InputError
-from ..passes.executors import run_tasks
-from .cache import Cache, Entry, Result
+from ..errors import CannotAnswer, InputError
+from .executors import run_tasks
+from .storage.cache import Cache, Entry, Result
 
 Value = TypeVar("Value")
 
@@ -40,6 +41,10 @@ class Progress:
     sample: str = ""
     fraction: float = 0.0
     checkpoint: bool = False
+
+
+_TURN: ContextVar[Progress | None] = ContextVar("turn", default=None)
+"""The sample in hand in `Results.for_each`."""
 
 
 @dataclass(frozen=True)
@@ -94,15 +99,52 @@ class Results:
     scheduler: str | None = None
     progress: Callable[[Progress], None] = lambda progress: None
     opened: float = field(default_factory=time.time)
+    _memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
-    def get(self, kind: str, key: object, compute: Callable[[], Result], stage: str) -> Result:
-        """The result of ``compute``, which runs only if nothing is cached under ``key``."""
+    def with_new_memo(self) -> "Results":
+        """The same cache, for a cohort to which the keys of `memo` mean something else."""
+        return replace(self, _memo={})
+
+    def memo(self, key: object, compute: Callable[[], Value]) -> Value:
+        """A small, quick result that does not depend on σ, kept as long as its cohort."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        return self._memo[key]
+
+    def report(
+        self, stage: str, sample: str = "", fraction: float = 0.0, *, checkpoint: bool = False
+    ) -> None:
+        """Tell the progress bar how far a long computation has come."""
+        self.progress(
+            replace(_TURN.get() or Progress(stage, sample, fraction), checkpoint=checkpoint)
+        )
+
+    def for_each(
+        self, samples: Sequence[str], work: Callable[[str], Value], *, stage: str
+    ) -> dict[str, Value]:
+        """``work`` on one sample after another, with all that it reports under one progress bar."""
+        found = {}
+        for done, sample in enumerate(samples):
+            token = _TURN.set(_TURN.get() or Progress(stage, sample, done / len(samples)))
+            try:
+                found[sample] = work(sample)
+            finally:
+                _TURN.reset(token)
+        return found
+
+    def cached(
+        self, kind: str, key: object, compute: Callable[[], Result], *, stage: str
+    ) -> Result:
+        """A costly result, kept in the store: ``compute`` runs only if none is under ``key``.
+
+        ``stage`` is what the progress bar says meanwhile.
+        """
         entry = self.cache.entry(kind, key)
         result = self.memory.get((entry, None), entry.load)
         if result is None:
             if not self.compute:
                 raise Pending(stage=stage)
-            self.progress(Progress(stage, checkpoint=True))
+            self.report(stage, checkpoint=True)
             try:
                 entry.save(compute())
             except CannotAnswer as error:
@@ -120,12 +162,12 @@ class Results:
         if not self.compute:
             raise Pending(tuple(name for name in tasks if name not in waiting), stage)
         total = max(sum(task.size for task in waiting.values()), 1)
-        self.progress(Progress(stage, next(iter(waiting)), checkpoint=True))
+        self.report(stage, next(iter(waiting)), checkpoint=True)
         arguments = {name: task.arguments for name, task in waiting.items()}
         for name, _ in run_tasks(function, arguments, scheduler=self.scheduler):
             del waiting[name]
             left = sum(task.size for task in waiting.values())
-            self.progress(Progress(stage, next(iter(waiting), name), 1 - left / total, True))
+            self.report(stage, next(iter(waiting), name), 1 - left / total, checkpoint=True)
 
     def load(
         self,

@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 
-from ..cytometry.names import population_key
-from .loading.discovery import shortest_unique
-from .loading.gate_sources import GatePath
-from .lookup import only
+from ...cytometry.names import path_key
+from ...cytometry.shapes import GatePath
+from ..loading.discovery import shortest_unique
+from ..lookup import only
 
 
 @dataclass(frozen=True)
 class GateIndex:
     """A gate's name is its path joined by ``/``. ``paths`` lists each parent before its children.
 
-    ``columns`` gives, for each sample, the place of each of its gates in that sample's survey.
+    ``columns`` gives, for each sample, the place of each of its gates in that sample's summary.
     """
 
     paths: Mapping[str, GatePath]
     columns: Mapping[str, Mapping[str, int]]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.paths)
 
     @cached_property
     def short(self) -> dict[str, str]:
@@ -37,18 +41,18 @@ class GateIndex:
         path, top = self.paths[gate], self.paths[ancestor]
         return len(path) > len(top) and path[: len(top)] == top
 
-    def respell(self, name: str) -> str:
+    def respell(self, name: str, sample: str = "") -> str:
         """Today's spelling of a saved gate name, or the name itself if no gate has it."""
         if name in self.paths:
             return name
-        return only(gate for gate in self.paths if _key([gate]) == _key([name])) or name
+        return only(gate for gate in self.paths if path_key([gate]) == path_key([name])) or name
 
     def find(self, typed: str) -> str | None:
         """The gate meant by a path or by its last parts, in any letter case."""
         if typed in self.paths:
             return typed
-        wanted = _key(typed.strip("/").split("/"))
-        keys = {name: _key(path) for name, path in self.paths.items()}
+        wanted = path_key(typed.strip("/").split("/"))
+        keys = {name: path_key(path) for name, path in self.paths.items()}
         whole = only(name for name, key in keys.items() if key == wanted)
         return whole or only(name for name, key in keys.items() if key.endswith("/" + wanted))
 
@@ -66,7 +70,7 @@ def index_gates(samples: Mapping[str, Sequence[GatePath]]) -> GateIndex:
     for key, path in sorted(best.items(), key=lambda item: len(item[1])):
         parent = path[:-1]
         if parent not in paths.values():
-            parent = paths.get((_key(parent), 0), parent) if parent else ()
+            parent = paths.get((path_key(parent), 0), parent) if parent else ()
         own, taken = path[-1].strip(), {"/".join(other) for other in paths.values()}
         names = (own if number == 1 else f"{own} ({number})" for number in count(key[1] + 1))
         paths[key] = (*parent, next(n for n in names if "/".join((*parent, n)) not in taken))
@@ -81,16 +85,12 @@ def index_gates(samples: Mapping[str, Sequence[GatePath]]) -> GateIndex:
     return GateIndex({"/".join(path): path for path in ordered}, columns)
 
 
-def _key(path: Sequence[str]) -> str:
-    return "/".join(population_key(piece) for part in path for piece in part.split("/"))
-
-
 def _keys(paths: Sequence[GatePath]) -> list[tuple[str, int]]:
     """Two gates of one sample stay apart even where their names fold to the same key."""
     ordered = sorted(paths, key=lambda path: (-len(path), path))
     seen: Counter[str] = Counter()
     keys = {}
     for path in ordered:
-        keys[path] = (_key(path), seen[_key(path)])
-        seen[_key(path)] += 1
+        keys[path] = (path_key(path), seen[path_key(path)])
+        seen[path_key(path)] += 1
     return [keys[path] for path in paths]

@@ -7,9 +7,9 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from ...errors import InputError
-from ...extras import install_command
-from ..storage.version import code_version
+from ..errors import InputError
+from ..extras import install_command
+from .storage.version import code_version
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,108 @@
+"""The data of a cohort: its samples, as the files, the settings and the decisions make them.
+
+Nothing here passes over events, and nothing is written.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..cytometry.panel import Panel
+from .decisions import Decisions
+from .loading.edits import read_edits
+from .loading.folder import Snapshot
+from .loading.sample import Sample, content_id
+from .loading.selection import choose_markers
+from .notes import Note
+from .passes.scaling import asked_transforms
+from .storage.decisions import GATE, MASK, NODE, Decision
+from .storage.settings import Settings
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The samples that are selected, whether or not their events can be read.
+
+    Attributes
+    ----------
+    markers
+        Those that are embedded.
+    transforms
+        The transform that the settings ask for each of them.
+    notes
+        What was skipped, repaired or assumed so far.
+    """
+
+    snapshot: Snapshot
+    settings: Settings
+    samples: Mapping[str, Sample]
+    markers: tuple[str, ...]
+    transforms: Mapping[str, str]
+    notes: tuple[Note, ...]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, settings: Settings, decisions: Decisions) -> "Dataset":
+        selection = snapshot.selection
+        notes = [*snapshot.inventory.notes, *selection.notes]
+        samples = dict(selection.samples)
+        for decided in (_edited, _masked):
+            samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
+        markers, marker_notes = choose_markers(selection, settings)
+        transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
+        notes += [*marker_notes, *transform_notes]
+        return cls(snapshot, settings, samples, markers, transforms, tuple(notes))
+
+    @property
+    def folder(self) -> Path:
+        return self.snapshot.request.folder
+
+    @property
+    def device(self) -> str:
+        return self.snapshot.request.device
+
+    @property
+    def panel(self) -> Panel:
+        return self.snapshot.selection.panel
+
+    @property
+    def simulated(self) -> bool:
+        keywords = (sample.source.keywords for sample in self.samples.values())
+        return any(words.get("GATESCOPE_SIMULATED") == "true" for words in keywords)
+
+    def hiding(self, names: Collection[str]) -> "Dataset":
+        """The data as they would be if these samples had never been gated."""
+        hidden = {name: replace(self.samples[name], gates=None, edits=()) for name in names}
+        return replace(self, samples={**self.samples, **hidden})
+
+    def only(self, names: Collection[str]) -> "Dataset":
+        """The data of these samples alone."""
+        return replace(self, samples={n: one for n, one in self.samples.items() if n in names})
+
+
+def _edited(
+    samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+) -> Iterable[Sample]:
+    by_sample: defaultdict[str, list[Decision]] = defaultdict(list)
+    for decision in decisions.in_force(GATE, NODE):
+        if decision.sample in samples:
+            by_sample[decision.sample].append(decision)
+    for name, own in by_sample.items():
+        edits, damaged = read_edits(own, decisions.file)
+        notes += [Note("skipped", f"An edit is not applied. {why}", (name,)) for why in damaged]
+        yield replace(samples[name], edits=edits)
+
+
+def _masked(
+    samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+) -> Iterable[Sample]:
+    for (name, _), decision in decisions.latest(MASK).items():
+        value = decision.value or {}
+        if name not in samples or not value["stretches"]:
+            continue
+        if value["content"] == content_id(samples[name].source):
+            mask = tuple((one["first"], one["last"]) for one in value["stretches"])
+            yield replace(samples[name], mask=mask)
+        else:
+            text = "Its events have changed since stretches were removed, so all events are used."
+            notes.append(Note("skipped", text, (name,)))

@@ -1,0 +1,128 @@
+"""Decisions that change a sample's gates or events. `Decisions.record` saves several as one step.
+
+A gate is named as the cohort names it. A ``path`` is the sample's own, from `Gating.own_path`.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..arrays import Bools
+from ..cytometry.gates import Origin
+from ..cytometry.names import UNGATED, population_key
+from ..cytometry.shapes import GatePath, Listed, Shape
+from ..errors import InputError
+from .cohort import Cohort
+from .loading.edits import SAVED
+from .loading.sample import content_id
+from .storage.decisions import GATE, MASK, NODE, Decision
+from .storage.shapes import shape_record
+
+
+def set_shape(
+    cohort: Cohort,
+    sample: str,
+    gate: str,
+    shape: Shape,
+    *,
+    origin: Origin = "edited",
+    **details: Any,
+) -> Decision:
+    """Give one of the cohort's gates this shape in a sample, whether or not the sample has it.
+
+    Parameters
+    ----------
+    origin
+        ``automatic`` for a proposal that is accepted as it is. It then serves as no reference
+        until a verdict accepts it.
+    details
+        Anything that JSON holds, such as a confidence, to be kept with the decision.
+    """
+    path = cohort.gating.own_path(sample, gate)
+    return _set(cohort, sample, gate, path, shape, {"origin": origin, **details})
+
+
+def draw_gate(
+    cohort: Cohort,
+    sample: str,
+    path: GatePath,
+    shape: Shape,
+    *,
+    origin: Origin = "edited",
+    **details: Any,
+) -> Decision:
+    """Make a gate that is new to the cohort. The options are those of `set_shape`."""
+    path = (*path[:-1], _new_name(cohort, sample, path[:-1], path[-1]))
+    return _set(cohort, sample, "/".join(path), path, shape, {"origin": origin, **details})
+
+
+def set_events(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
+    """Make a gate hold these events, given as one flag for each row of the file."""
+    shape = Listed(SAVED + cohort.decisions.file.save_events(members))
+    content = content_id(cohort.data.samples[sample].source)
+    return set_shape(cohort, sample, gate, shape, content=content, **details)
+
+
+def accept_node(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
+    """As `set_events`, for the events of a tree's nodes. The gate is automatic."""
+    value = {
+        "events": cohort.decisions.file.save_events(members),
+        "content": content_id(cohort.data.samples[sample].source),
+        "path": list(cohort.gating.own_path(sample, gate)),
+    }
+    return Decision(NODE, sample, gate, {**details, **value})
+
+
+def rename_gate(cohort: Cohort, sample: str, gate: str, name: str) -> Decision:
+    path = cohort.gating.own_path(sample, gate)
+    name = _new_name(cohort, sample, path[:-1], name, own=path)
+    return Decision(GATE, sample, gate, {"action": "rename", "path": list(path), "name": name})
+
+
+def delete_gate(cohort: Cohort, sample: str, gate: str) -> Decision:
+    """Remove a gate and all below it."""
+    path = cohort.gating.own_path(sample, gate)
+    return Decision(GATE, sample, gate, {"action": "delete", "path": list(path)})
+
+
+def restore_gate(sample: str, path: GatePath) -> Decision:
+    """Go back to the imported gate, also from a deleted one; a gate that was drawn here goes."""
+    return Decision(GATE, sample, "/".join(path), {"action": "restore", "path": list(path)})
+
+
+def remove_stretches(
+    cohort: Cohort, sample: str, stretches: Iterable[Mapping[str, Any]]
+) -> Decision:
+    """Leave these stretches of a run out of everything, in place of those removed so far.
+
+    Each has the rows ``first`` and ``last``, counted from 0 and both included, and may hold more.
+    """
+    content = content_id(cohort.data.samples[sample].source)
+    return Decision(MASK, sample, "", {"stretches": list(stretches), "content": content})
+
+
+def population_name(typed: str, source: str) -> str:
+    """A name that a person typed, without stray spaces; refused if it means no gate."""
+    name = " ".join(typed.split())
+    if population_key(name.strip("/ ")) in ("", UNGATED):
+        raise InputError(source, f"'{name}' means no gate", "Type a population's name.")
+    return name
+
+
+def _set(
+    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, details: dict[str, Any]
+) -> Decision:
+    record = shape_record(shape, cohort.decisions.file)
+    value = {**details, "action": "set", "path": list(path), "shape": record}
+    return Decision(GATE, sample, gate, value)
+
+
+def _new_name(
+    cohort: Cohort, sample: str, parent: GatePath, typed: str, own: GatePath | None = None
+) -> str:
+    name = population_name(typed, "The gate's name")
+    for gate in cohort.gating.gate_set(sample).gates:
+        twin = gate.path[:-1] == parent and population_key(gate.path[-1]) == population_key(name)
+        if twin and gate.path != own:
+            cause = f"already has a gate {'/'.join(gate.path)}"
+            raise InputError(sample, cause, "Choose another name.")
+    return name

@@ -1,0 +1,98 @@
+"""One sample, and the way that its events take.
+
+An event goes one way: read → mask → compensate → gate → normalise → transform and scale → embed.
+Gates apply in the space where they were drawn, so normalising never changes a count. A stage's
+settings are part of the key of all that comes after it.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from ...arrays import Bools, Floats
+from ...cytometry.compensation import Compensation
+from ...formats.events import EventSource
+from ..storage.cache import digest
+from .edits import GateEdit
+from .gate_sources import GateSource
+
+_PROBED_ROWS = 256
+
+
+class Normalisation(Protocol):
+    """A correction of one sample's values. It pickles, and its ``repr`` changes when it does."""
+
+    def apply(self, compensated: Floats, /) -> Floats:
+        """Events × channels in the instrument's units, corrected; the input stays as it is."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A sample's events, and the settings of each stage up to the scaling.
+
+    Attributes
+    ----------
+    file
+        Its path within the study folder.
+    state
+        Changes when the file does.
+    gates, edits
+        Where its gates are imported from, and what a person has changed in them.
+    mask
+        The first and last row of each stretch that was removed.
+    """
+
+    name: str
+    file: str
+    source: EventSource
+    state: object
+    gates: GateSource | None = None
+    compensation: Compensation | None = None
+    groups: tuple[str, ...] = ()
+    workspace_matrix: bool = False
+    edits: tuple[GateEdit, ...] = ()
+    mask: tuple[tuple[int, int], ...] = ()
+    normalisation: Normalisation | None = None
+
+    def kept(self, start: int, stop: int) -> Bools:
+        """Which of these rows lie in no removed stretch."""
+        kept = np.ones(stop - start, np.bool_)
+        for first, last in self.mask:
+            kept[max(first - start, 0) : max(last + 1 - start, 0)] = False
+        return kept
+
+    def compensated(self, raw: Floats) -> Floats:
+        """Events as the file holds them, compensated."""
+        names = [channel.name for channel in self.source.channels]
+        return self.compensation.apply(raw, names) if self.compensation else raw
+
+    def corrected(self, raw: Floats) -> Floats:
+        """Events as the file holds them, compensated and normalised."""
+        compensated = self.compensated(raw)
+        return self.normalisation.apply(compensated) if self.normalisation else compensated
+
+    @cached_property
+    def gates_key(self) -> str:
+        """Changes with the events in any of the sample's gates."""
+        return digest(self._compensated_key, self.gates.key() if self.gates else None, self.edits)
+
+    @cached_property
+    def events_key(self) -> str:
+        """Changes with the sample's corrected events, but not with its gates."""
+        return digest(self._compensated_key, self.normalisation)
+
+    @cached_property
+    def _compensated_key(self) -> str:
+        return digest(self.file, self.state, self.mask, self.compensation)
+
+
+def content_id(source: EventSource) -> str:
+    """Tells a file's events from another's, wherever the file is copied to. Decisions hold it."""
+    n = source.n_events
+    hasher = hashlib.sha256(str(n).encode())
+    for first in sorted({0, n // 2, max(n - _PROBED_ROWS, 0)}):
+        hasher.update(source.read(first, min(first + _PROBED_ROWS, n)).astype("<f4").tobytes())
+    return hasher.hexdigest()[:24]
