@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _GAP = r"[-_ ./]?"
 _DYES = (
@@ -34,6 +35,7 @@ _GREEK = {"α": "a", "β": "b", "γ": "g", "δ": "d", "ε": "e", "ζ": "z", "κ"
 _SPELLED = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "kappa": "k", "lambda": "l"}
 
 
+@lru_cache(maxsize=4096)
 def marker_key(name: str) -> str:
     """What stays the same across spellings: ``HLA-DR`` and ``hladr``, ``IFN-γ`` and ``IFNg``."""
     plain = unicodedata.normalize("NFKC", name).casefold().translate(str.maketrans(_GREEK))
@@ -43,6 +45,7 @@ def marker_key(name: str) -> str:
     return re.sub(r"(?<!\d) | (?!\d)", "", words) or plain
 
 
+@lru_cache(maxsize=4096)
 def stain(text: str) -> str:
     """The text without its fluorochrome, metal or filter; ``""`` if it names no marker."""
     text = re.sub(r"[™®]|(?<=\))D[id]$", "", text)

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 UNGATED = "ungated"
 
 
+@lru_cache(maxsize=16384)
 def population_key(name: str) -> str:
     """The name without case or spacing. Signs stay: ``CD4+`` is not ``CD4-``."""
     plain = unicodedata.normalize("NFKC", name).casefold()

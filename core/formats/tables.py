@@ -8,7 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -62,6 +62,7 @@ class Block:
     size: int
 
 
+@lru_cache(maxsize=4096)
 def title_key(title: str) -> str:
     """A column's title without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", title).casefold()
@@ -72,6 +73,7 @@ def is_index(title: str) -> bool:
     return _INDEX_TITLE.fullmatch(title) is not None
 
 
+@lru_cache(maxsize=4096)
 def tidy(cell: str) -> str:
     """The cell with composed accents, and no padding, invisible characters or runs of spaces."""
     return " ".join(re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFC", cell)).split())
@@ -226,7 +228,8 @@ def _split(
 ) -> tuple[str, list[list[str]], list[int]]:
     """The delimiter, the rows that it gives, and the number of lines up to each row's end."""
     candidates = []
-    for delimiter in (*_DELIMITERS, " ", _NO_DELIMITER):
+    present = [mark for mark in (*_DELIMITERS, " ") if any(mark in line for line in lines)]
+    for delimiter in (*present, _NO_DELIMITER):
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
         try:
             numbered = [(row, reader.line_num) for row in reader]
