@@ -23,6 +23,7 @@ from ..widgets import (
     muted,
     plain_table,
     row,
+    segmented,
     select,
     sigma_slider,
     slider,
@@ -31,10 +32,15 @@ from ..widgets import (
 from .distances import embeddings
 
 _PERPLEXITIES = (2, 3, 5, 8, 12, 15, 20, 25, 30, 40, 50, 75, 100)
+_LAYOUTS = {"own": "gatescope", "sklearn": "scikit-learn"}
 
 
 def _perplexity(view: View) -> float:
     return view.number("perplexity", DEFAULT_PERPLEXITY, 1, 1000)
+
+
+def _layout(view: View) -> str:
+    return view.choice("layout", list(_LAYOUTS))
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -52,20 +58,26 @@ def _controls(cohort: Cohort, view: View) -> Children:
         "perplexity", "Neighbours (perplexity)", _PERPLEXITIES, _perplexity(view), width=190
     )
     return row(
-        sigma_slider(cohort), perplexity, by if columns else None, without_picker(cohort, view)
+        sigma_slider(cohort),
+        perplexity,
+        segmented("layout", "Layout", _LAYOUTS, _layout(view)),
+        by if columns else None,
+        without_picker(cohort, view),
     )
 
 
 def _map(cohort: Cohort, view: View) -> GateMap:
     require_gates(cohort)
     sigma, home = current_sigma(cohort), suggested_bandwidth(cohort).sigma
-    return gate_map(cohort, sigma, _perplexity(view), home_sigma=home)
+    sklearn = _layout(view) == "sklearn"
+    return gate_map(cohort, sigma, _perplexity(view), home_sigma=home, sklearn=sklearn)
 
 
 def layout(cohort: Cohort, view: View) -> None:
     """The need for the map's positions. A small map is laid out as it is drawn."""
     suggested_bandwidth(cohort)
-    if len(gate_embeddings(cohort, current_sigma(cohort)).counts) > MOST_LIVE_GATES:
+    gates = len(gate_embeddings(cohort, current_sigma(cohort)).counts)
+    if gates > MOST_LIVE_GATES or _layout(view) == "sklearn":
         _map(cohort, view)
 
 
@@ -160,14 +172,14 @@ PAGE = Page(
             name="controls",
             render=_controls,
             needs=(result(current_sigma),),
-            reads=("sigma", "perplexity", "by"),
+            reads=("sigma", "perplexity", "layout", "by"),
         ),
         Plot(
             name="map",
             title="All gates",
             render=map_chart,
             needs=(layout, result(flagged_gates)),
-            uses=("sigma", "perplexity", "by", "sample", "gate"),
+            uses=("sigma", "perplexity", "layout", "by", "sample", "gate"),
             span=9,
             partial=True,
         ),

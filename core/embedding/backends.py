@@ -176,6 +176,14 @@ def describe_device(device: str = "auto") -> str:
     return f"GPU ({gpu.name})"
 
 
+def device_key(device: str) -> str:
+    """Changes with the GPU that ``device`` asks for here, and with the software to use it.
+
+    Results are the same on every device, but the notes on computing them hold for this key only.
+    """
+    return repr(wanted_gpu(device))
+
+
 def stratum_sums(
     events: Floats,
     strata: Ints,

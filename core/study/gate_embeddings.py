@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..embedding.backends import device_key
 from .cohort import Cohort
 from .passes.embeddings import Embeddings, array_name, run_embedding
 from .results import Task
@@ -49,6 +50,13 @@ def gate_sweep(cohort: Cohort, sample: str, gates: list[str], sigma: float | Non
     return np.stack([result[array_name(one)][rows] for one in sigmas])
 
 
+def gate_quantiles(cohort: Cohort, sample: str, gates: list[str]) -> Floats:
+    """``gates`` × markers × `QUANTILES` of one sample's scaled events, from the embedding pass."""
+    task = _task(cohort, sample, _gate_groups(cohort, sample), None)
+    result = cohort.results.load(_STAGE, run_embedding, sample, task, ("quantiles",))
+    return result["quantiles"][[cohort.index.columns[sample][gate] for gate in gates]]
+
+
 def sample_embedding(cohort: Cohort, sample: str, sigma: float) -> Floats:
     """The mean features of all of a sample's events."""
     return _means(cohort, sample, _gate_groups(cohort, sample), sigma)[-1].astype(np.float64)
@@ -81,13 +89,17 @@ def _label_weights(cohort: Cohort, sample: str) -> tuple[Bools, Floats | None]:
 
 
 def device_report(cohort: Cohort) -> tuple[set[str], set[str]]:
-    """The devices that computed the embeddings cached so far, and their notes."""
+    """The devices that computed the embeddings cached so far, and the notes on today's device."""
     devices, notes = set(), set()
     for sample in cohort.gated:
         if result := _task(cohort, sample, _gate_groups(cohort, sample), None).entry.load(()):
             devices.add(result["device"])
-            notes.update(result["notes"])
+            notes.update(result["notes"].get(_notes_key(cohort), ()))
     return devices, notes
+
+
+def _notes_key(cohort: Cohort) -> str:
+    return cohort.results.memo("device", lambda: device_key(cohort.data.device))
 
 
 def _gate_groups(cohort: Cohort, sample: str) -> Bools:
@@ -107,7 +119,8 @@ def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Ta
         features, device = cohort.pipeline.features, cohort.data.device
         key = (cohort.pipeline.sample_key(sample), features.features, features.seed, groups, sigmas)
         entry = cohort.results.cache.entry("embeddings", key)
-        arguments = (cohort.pipeline.reader(sample), features, groups, sigmas, device, entry)
+        reader = cohort.pipeline.reader(sample)
+        arguments = (reader, features, groups, sigmas, device, _notes_key(cohort), entry)
         return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
     return cohort.results.memo(("embedding", sample, groups.tobytes(), sigmas), plan)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..embedding.distances import gate_distances
-from ..embedding.layout import tsne_layout
+from ..embedding.layout import sklearn_layout, tsne_layout
 from ..errors import CannotAnswer
 from .cohort import Cohort
 from .distances import require_gates
@@ -27,10 +27,13 @@ class GateMap:
     positions: Floats
 
 
-def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: float) -> GateMap:
+def gate_map(
+    cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: float, sklearn: bool = False
+) -> GateMap:
     """The map at ``sigma``, which starts from the one at ``home_sigma`` so that points stay put.
 
-    Every map is thus a function of its settings alone, whatever was shown before it.
+    Every map is thus a function of its settings alone, whatever was shown before it. With
+    ``sklearn`` it is scikit-learn's t-SNE, which starts afresh and is always a costly result.
     """
     require_gates(cohort)
     gates = gate_embeddings(cohort, sigma)
@@ -39,13 +42,14 @@ def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: flo
     at_home = (sigma, perplexity) == (home_sigma, DEFAULT_PERPLEXITY)
 
     def compute() -> Result:
-        start = None
+        distances = gate_distances(gates.means, gates.counts).astype(np.float32)
+        seed, start = cohort.settings.seed, None
+        if sklearn:
+            return {"positions": sklearn_layout(distances, perplexity=perplexity, seed=seed)}
         if not at_home:
             start = gate_map(
                 cohort, home_sigma, DEFAULT_PERPLEXITY, home_sigma=home_sigma
             ).positions
-        distances = gate_distances(gates.means, gates.counts).astype(np.float32)
-        seed = cohort.settings.seed
         return {"positions": tsne_layout(distances, perplexity=perplexity, seed=seed, start=start)}
 
     key = digest(
@@ -54,8 +58,9 @@ def gate_map(cohort: Cohort, sigma: float, perplexity: float, *, home_sigma: flo
         sigma,
         perplexity,
         home_sigma,
+        sklearn,
     )
-    if len(gates.counts) <= MOST_LIVE_GATES:
+    if len(gates.counts) <= MOST_LIVE_GATES and not sklearn:
         result = cohort.results.memory.get(("map", key), compute)
     else:
         result = cohort.results.cached("map", key, compute, stage="Laying out the map")

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from gatescope.core import InputError, Study
+from gatescope.core.embedding import gpus
 from gatescope.core.formats.fcs import FcsData
-from support.studies import draw, write_labels, write_sample, write_study
+from support.studies import draw, notes_of, write_labels, write_sample, write_study
 
 
 @pytest.fixture
@@ -126,3 +127,19 @@ def test_a_newer_store_is_refused_untouched(tmp_path):
     with pytest.raises(InputError, match="newer gatescope"):
         analyse(tmp_path)
     assert contents(tmp_path) == before
+
+
+def test_a_note_about_a_device_does_not_outlive_it(tmp_path, monkeypatch, reads):
+    def warnings(device):
+        study = Study.open(tmp_path, device=device)
+        study.distances()
+        return notes_of(study, "warning")
+
+    write_study(tmp_path)
+    monkeypatch.setattr(gpus, "visible_gpu", lambda: "T4")
+    monkeypatch.setattr(gpus, "missing_software", lambda: "Install torch.")
+    assert "Install torch." in warnings("auto") and "Install torch." in warnings("auto")
+    reads.clear()
+    assert "T4" not in warnings("cpu")
+    monkeypatch.setattr(gpus, "missing_software", lambda: None)
+    assert "T4" not in warnings("auto") and not reads

@@ -7,6 +7,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ...embedding.backends import choose_backend
 from ...embedding.features import draw_directions
+from ...embedding.marginals import BINS, histogram_quantiles, marker_histograms
 from ...embedding.sweep import sweep_sums
 from ..storage.cache import Entry
 from .space import Reader, Space
@@ -59,12 +60,17 @@ def run_embedding(
     groups: Bools,
     sigmas: tuple[float, ...],
     device: str,
+    notes_key: str,
     entry: Entry,
 ) -> None:
-    """Save the mean features of each group of strata; ``groups`` is groups × strata."""
+    """Save the mean features and the markers' quantiles of each group of strata.
+
+    ``groups`` is groups × strata. The device's notes are saved under ``notes_key``.
+    """
     backend, directions = choose_backend(device), features.directions
     n_strata = groups.shape[1]
     sums = np.zeros((len(groups), len(sigmas) * features.features))
+    histograms = np.zeros((len(groups), directions.shape[1], BINS))
     counts = np.zeros(n_strata, np.int64)
     step = max(_STRATUM_VALUES // sums.shape[1], 1)
     for _, events, strata in reader.chunks(features.space):
@@ -74,7 +80,10 @@ def run_embedding(
             own = np.where((strata >= first) & (strata < first + step), strata - first, -1)
             part = sweep_sums(events, own, batch.shape[1], directions, sigmas, backend)
             sums += batch.astype(float) @ part.reshape(len(part), -1)
+            binned = marker_histograms(events, own, batch.shape[1]).astype(float)
+            histograms += np.tensordot(batch.astype(float), binned, 1)
     sums /= np.maximum(groups @ counts, 1)[:, None]
     means = sums.reshape(len(groups), len(sigmas), -1).astype(np.float32)
     arrays = {array_name(sigma): means[:, place] for place, sigma in enumerate(sigmas)}
-    entry.save({**arrays, "device": backend.description, "notes": backend.notes})
+    arrays["quantiles"] = histogram_quantiles(histograms)
+    entry.save({**arrays, "device": backend.description, "notes": {notes_key: backend.notes}})

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...embedding.backends import stratum_sums
+from ...embedding.backends import device_key, stratum_sums
 from ...tree.agreement import count_by_leaf
 from ...tree.density_tree import DensityTree
 from ...tree.hierarchy import Hierarchy
@@ -130,7 +130,9 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
 
 def _task(cohort: Cohort, sample: str) -> Task:
     seed, device = cohort.settings.seed, cohort.data.device
-    entry = cohort.results.cache.entry("trees", (cohort.pipeline.events_key(sample), seed))
+    entry = cohort.results.cache.entry(
+        "trees", (cohort.pipeline.events_key(sample), seed, device_key(device))
+    )
     arguments = (cohort.pipeline.reader(sample), cohort.pipeline.space, seed, device, entry)
     return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
