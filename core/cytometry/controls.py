@@ -6,6 +6,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from .marker_names import names_dye
+
 _KINDS = {
     "an unstained control": r"un ?stain(ed)?|no ?stain|non ?stained|unlabell?ed",
     "a single-stain control": (
@@ -22,6 +24,10 @@ _PATTERNS = {kind: re.compile(rf"\b({words})\b") for kind, words in _KINDS.items
 _SPECIMEN = re.compile(
     r"\b(cd ?3 (cd )?28|dyna|counting|macs|no|without|with|minus|plus) beads?\b"
     r"|\bbeads? (norm|remov|stim|sort|enrich|deplet|free|activ)\w*"
+)
+_COMP = re.compile(r"(?i)(?<![a-z])comp(?![a-z])")
+_CONTROL_AFTER_COMP = re.compile(
+    r"(?i)CD ?\d|FL ?\d|controls?|ctrl|beads?|cells?|neg|pos|live|viab"
 )
 _ROLE_TITLES = re.compile(
     r"(sample ?|tube ?|control ?)?(type|role|kind)|tube|group|stain(ing)?|control"
@@ -53,14 +59,27 @@ def control_reason(
         if kind := _kind(group):
             return f"Its group in the workspace, {group}, suggests {kind}."
     *folders, file = name.split("/")
-    # FlowJo and R add "comp" to specimens that they have compensated.
-    if kind := _kind(re.sub(r"(?i)(?<=.)[ _-]comp$", "", file)):
+    if kind := _kind(_without_processing(file)):
         return f"Its name suggests {kind}."
     if file.endswith("(Cells)"):
         return "It is named as SpectroFlo names its single-stain controls."
     if folders and (kind := _kind(folders[-1])):
         return f"Its folder's name suggests {kind}."
     return None
+
+
+def _without_processing(name: str) -> str:
+    """Without a ``comp`` that says what was done to a specimen, as in ``P1_Comp_Trans``.
+
+    In a control's name, ``comp`` comes before a dye or a marker, or starts a name of numbers.
+    """
+    found = _COMP.search(name)
+    if found is None:
+        return name
+    before, after = name[: found.start()], name[found.end() :].strip(" _-")
+    numbered = not before and re.fullmatch(r"(?i)(tube)?[\W\d_]*", after)
+    control = numbered or names_dye(after) or _CONTROL_AFTER_COMP.match(after)
+    return name if control else f"{before} {after}"
 
 
 def _kind(text: str) -> str | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .compensation import Compensation
-from .shapes import GatePath, Shape
+from .shapes import GatePath, Region, Shape
 
 Origin = Literal["imported", "edited", "automatic"]
 
@@ -37,6 +37,29 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class PluginParameter:
+    """A value for each event that a FlowJo plugin wrote to a file.
+
+    ``folder`` holds the workspace, ``file`` is the path that the workspace gives, and ``column``
+    counts from 1.
+    """
+
+    name: str
+    folder: str
+    file: str
+    column: int
+
+
+@dataclass(frozen=True)
+class PluginRegion:
+    """The events of the `Listed` shape ``key``: those in a region on a plugin's parameters."""
+
+    key: str
+    region: Region
+    parameters: tuple[PluginParameter, ...]
+
+
+@dataclass(frozen=True)
 class GateSet:
     """One sample's gates.
 
@@ -49,6 +72,7 @@ class GateSet:
     compensation: Compensation | None = None
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
+    plugins: tuple[PluginRegion, ...] = ()
 
 
 def skipped_note(path: GatePath, reason: str, *, below: int = 0) -> str:

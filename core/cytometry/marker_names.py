@@ -12,6 +12,7 @@ _DYES = (
     rf"|cFluor ?[A-Z]{{0,3}}|(?:violet|red)Fluor|(?:BD ?)?Horizon ?V|[VRBA]){_GAP}[3-8]\d\d",
     rf"Cy{_GAP}[357](?:{_GAP}5)?|PC[57](?:{_GAP}5)?|PerCP|R?PE|APC|FITC|ECD|RD1|Am ?Cyan|KrO",
     r"Pac(?:ific)? ?(?:Blue?|Orange|Green)|Krome ?Orange|Cascade ?(?:Blue|Yellow)",
+    rf"PB{_GAP}450|KO{_GAP}525|(?:Violet|NUV|IR){_GAP}[3-8]\d\d",  # Beckman Coulter's CytoFLEX
     r"Texas ?Red|TxRed|Vio ?(?:Blue|Green|Bright)",
 )
 _DYE = "(?:" + "|".join(_DYES) + ")"
@@ -55,3 +56,8 @@ def stain(text: str) -> str:
     if rest != text:
         rest = re.sub(r"\(\W*\)|\[\W*\]", " ", rest).strip(" _-:;,./|*")
     return " ".join(rest.split())
+
+
+def names_dye(text: str) -> bool:
+    """Whether the text names a fluorochrome, a metal or a filter."""
+    return _TAG.search(text) is not None

@@ -13,8 +13,8 @@ from .names import unique_names
 Role = Literal["stain", "scatter", "detector", "auxiliary"]
 
 _SCATTER = re.compile(
-    r"(?:\d{3}[ _-])?(?:(?:U?V|[BRY])[ _-]?)?(?:[FSB]SC[AHW]?(?![a-z])|[FS]S(?![a-z\d])"
-    r"|ForSc|OrthSc|(?:forward|side)[ _.-]?scatter|light ?loss)",
+    r"(?:\d{3}[ _-])?(?:(?:U?V|[BRY])[ _-]?)?(?:[FSB]SC(?:[AHW]|Perp|Par)?(?![a-z])"
+    r"|[FS]S(?![a-z\d])|ForSc|OrthSc|(?:forward|side)[ _.-]?scatter|light ?loss)",
     re.IGNORECASE,
 )
 _BOOKKEEPING = re.compile(
@@ -23,12 +23,13 @@ _BOOKKEEPING = re.compile(
     r"|(?:pulse|trigger|triggerpulse)?width|beaddist|bcseparationdist|mahalanobisdist|doublet"
     r"|(?:file|sample|original|orig|batch|cluster)(?:number|no|num|id|index)?|index|sort(?!ilin).*"
     r"|(?:t|opt|fit|vi)sne.*|umap.*|flowsom.*|phenograph.*|tray[xy]|well[xy]?|.*bckg.*"
-    r"|population\d*"
+    r"|population\d*|eventcounter|drop(?:phase|delay|let|number|id).*|classifier.*"
+    r"|(?:roi|trigger|region|gate)bits.*"
 )
 _AUXILIARY = re.compile(
     r"dna\d?|(?:bc|barcode)\d*|(?:eq\d?)?beads?\d?|intercalator|iridium|empty|blank"
 )
-_COMPENSATED = re.compile(r"^(?:FJ)?Comp[-_]|^<(?=.+>$)|(?<=.)>$", re.IGNORECASE)
+_COMPENSATED = re.compile(r"^(?:FJ)?Comp[-_]|^\*(?=.)|^<(?=.+>$)|(?<=.)>$", re.IGNORECASE)
 _PULSE = re.compile(r"(.+?)[-_. ](A|H|W|Area|Height|Width)", re.IGNORECASE)
 # Markers whose own name ends in a letter that looks like a pulse's.
 _ENDS_IN_LETTER = re.compile(r"hla|ig|granzyme|gzm|grz|glycophorin|gly|il17|mic|vegf|cyclin|factor")
@@ -67,7 +68,10 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
     """The sample's markers under unique names. ``aliases`` is keyed by `marker_key`."""
     detectors = [_COMPENSATED.sub("", channel.name) for channel in channels]
     compensated = {d for d, c in zip(detectors, channels, strict=True) if d != c.name}
-    identities = [_identify(c.label, d) for c, d in zip(channels, detectors, strict=True)]
+    identities = [
+        _identify(c.label.lstrip("*"), d) for c, d in zip(channels, detectors, strict=True)
+    ]
+    starred = {channel.name[1:] for channel in channels if channel.name.startswith("*")}
     main_pulse = _main_pulses(detectors, [role for _, role in identities])
 
     markers = []
@@ -75,7 +79,8 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
         name, role = identities[column]
         keys = (marker_key(text) for text in (channel.label, name, channel.name, detector) if text)
         alias = next((aliases[key] for key in keys if key in aliases), None)
-        if alias is None and is_bookkeeping(channel):
+        # The Influx records each detector twice, the second time compensated and with a star.
+        if channel.name in starred or (alias is None and is_bookkeeping(channel)):
             continue
         if alias is not None:
             name, role = alias, "scatter" if is_scatter(alias) else "stain"

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -14,7 +15,9 @@ from .axes import is_log_amplified
 from .transforms import Arcsinh, Identity, Linear, Logicle, Transform
 
 _MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm|standard biotools", re.IGNORECASE)
-_METAL = re.compile(r"[A-Z][a-z]?\d{2,3}\)?D[id]$")
+_METAL = re.compile(r"([A-Z][a-z]?|:)\d{2,3}\)?D[id]$")  # Nd142Di, or a sum such as (110:114)Dd
+_TRANSFORMED_TOP = 20  # no logarithm, arcsinh or logicle in decades reaches this
+_PLOT_STEPS = 4096  # the most steps that programs give a transformed axis
 _DECADES = 4.5
 _USUAL_TOP = 262144.0
 _HIGHEST_TOP = 1e12
@@ -55,22 +58,45 @@ def parse_transform(text: str, *, top: float) -> Transform:
     raise InputError(f"transform '{text}'", cause, remedy)
 
 
-def _is_logarithmic(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+def _numbers(channel: Ranged, keywords: Mapping[str, str]) -> list[int]:
+    """Each n for which ``$PnN`` names the channel."""
     keys = (key for key, value in keywords.items() if value.strip() == channel.name)
-    numbers = (int(found[1]) for key in keys if (found := re.fullmatch(r"\$P(\d{1,6})N", key)))
-    return any(is_log_amplified(keywords, n) for n in numbers)
+    return [int(found[1]) for key in keys if (found := re.fullmatch(r"\$P(\d{1,6})N", key))]
+
+
+def is_transformed_in_r(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+    """Whether flowCore wrote the channel after transforming it.
+
+    flowCore says ``custom`` of untransformed files too. What shows a transform is that the top
+    which it records is a few units, or a plot's steps where the instrument's range is far larger.
+    """
+    if keywords.get("TRANSFORMATION", "").casefold() != "custom":
+        return False
+    for n in _numbers(channel, keywords):
+        with suppress(ValueError):
+            top = float(keywords.get(f"FLOWCORE_$P{n}RMAX", ""))
+            return top <= _TRANSFORMED_TOP or top <= min(1.2 * _PLOT_STEPS, channel.range / 8)
+    return False
+
+
+def _is_mass_cytometry(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+    """Whether the instrument is one, or this channel or most of its file's are named for metals."""
+    if _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name):
+        return True
+    names = [value for key, value in keywords.items() if re.fullmatch(r"\$P\d+N", key)]
+    return 2 * sum(bool(_METAL.search(name)) for name in names) > len(names)
 
 
 def _nature(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> str:
     """``counts`` of ions, raw ``light``, a few ``units`` of a transform, or a plot's ``steps``."""
     lowest, low, median, high, highest = np.percentile(values, [0, 5, 50, 99.5, 100])
     named = "$CYT" in keywords
-    mass = _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name)
+    mass = _is_mass_cytometry(channel, keywords)
     # Counts of ions are often zero, and never below -1, even with the jitter that is added to them.
     if mass or (not named and lowest >= -1 and highest < 5e4 and np.mean(values <= 0) > 1e-3):
         return "units" if highest <= 12 and high > highest / 3 else "counts"
-    wide = named and channel.range > 4096
-    if highest <= 20:
+    wide = named and channel.range > _PLOT_STEPS
+    if highest <= _TRANSFORMED_TOP:
         fills_its_range = highest > 0 and low > -highest / 2 and high > highest / 3
         return "units" if fills_its_range or not wide else "light"
     # A dim marker's raw values are as small, but they crowd around zero under a long tail.
@@ -93,13 +119,21 @@ def default_transform(
 
     Parameters
     ----------
+    values
+        Shape (events,).
+    channel, keywords
+        The channel, and the FCS keywords of its file.
+    scatter
+        Whether it measures scattered light.
     panel
         The values of all the stained channels. Most of them decide what kind of data this is,
         since a marker that every cell has can look transformed when it is not.
     """
     values = values[np.isfinite(values)]
     top = float(f"{min(max(channel.range, 1.0), _HIGHEST_TOP):.7g}")
-    if _is_logarithmic(channel, keywords):
+    if is_transformed_in_r(channel, keywords):
+        return "none"
+    if any(is_log_amplified(keywords, n) for n in _numbers(channel, keywords)):
         return _logicle_for(values, top, narrowest=0.1)
     if scatter or not len(values):
         return "none" if scatter else _logicle_for(values, top)

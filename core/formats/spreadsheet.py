@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+_NUMBER = re.compile(r"-[1-9]\d*|-(0|[1-9]\d*)\.\d+")  # a spreadsheet shows the same number
 
 
 def as_text(value: object) -> object:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..cytometry.panel import Panel
 from .decisions import Decisions
+from .loading.clocks import clock_notes
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
 from .loading.sample import Sample, content_id
@@ -51,6 +52,7 @@ class Dataset:
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
         notes += [*marker_notes, *transform_notes]
+        notes += clock_notes(markers, selection.panel, snapshot.inventory.rising)
         return cls(snapshot, settings, samples, markers, transforms, tuple(notes))
 
     @property

@@ -9,7 +9,7 @@ from gatescope.core.cytometry.controls import control_reason
         ("Specimen_001_Unstained_003", "unstained"),
         ("P1 no stain", "unstained"),
         ("Compensation Controls_FITC Stained Control", "single-stain"),
-        ("Comp_PE", "single-stain"),
+        *((name, "single-stain") for name in ("Comp_PE", "comp_01", "Day2_comp_CD4", "Comp")),
         ("SingleStain-CD4", "single-stain"),
         ("CCR4 BUV615 (Cells)", "single-stain"),
         ("Reference Group/CD4 BUV805", "single-stain"),
@@ -28,6 +28,7 @@ def test_control_tubes_by_name(name, kind):
     [
         *("INF052_00_Ctrl", "Healthy Control 3", "PTLG021_Unstim_Control_1", "donor1_unst"),
         *("Compound A", "complete medium", "P12_comp", "P12_compensated", "singlets", "SS_patient"),
+        *("111_Comp_Trans", "P3 comp clean", "comp_Patient7", "P1_comp_logicle_QC"),
         *("CD3 CD28 beads 24h", "P1_beadNormalized", "P1 with counting beads", "Beadle"),
     ],
 )

@@ -207,4 +207,5 @@ def test_real_folders(public_data):
     assert len(spectral.default_markers) == 3 + 32
     (mass,) = panels("fcs/cytonorm/*.fcs")
     assert len(mass.default_markers) == 37
-    assert [len(panel.samples) for panel in panels("cohorts/*/*.fcs")] == [16, 16]
+    cohorts = [len(list(one.glob("*.fcs"))) for one in (public_data / "cohorts").iterdir()]
+    assert sorted(len(panel.samples) for panel in panels("cohorts/*/*.fcs")) == sorted(cohorts)

@@ -102,7 +102,8 @@ def test_every_public_fcs_file_survives_the_added_channel(public_data, tmp_path)
         with (tmp_path / "out.fcs").open("wb") as stream:
             write_extended(stream, old, Channel("Population", "", 8), values, {})
         (new,) = open_fcs(tmp_path / "out.fcs")
-        assert new.channels[:-1] == old.channels, path
+        names = [[(c.name, c.label) for c in one.channels] for one in (new, old)]
+        assert names[0][:-1] == names[1], path
         expected = np.column_stack([old.read(0, old.n_events), values])
         np.testing.assert_array_equal(new.read(0, new.n_events), expected, err_msg=str(path))
         checked += 1

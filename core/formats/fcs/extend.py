@@ -1,5 +1,6 @@
 """A copy of an FCS data set with one more channel, in which the stored values keep their bytes."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
@@ -9,10 +10,12 @@ import numpy as np
 from ...arrays import Ints
 from ..events import Channel
 from .data import Bytes, FcsData
-from .text import HEADER_BYTES
-from .writer import NO_CHECKSUM
+from .offsets import HEADER_OVERFLOW
+from .text import HEADER_BYTES, to_number
+from .writer import MODIFIED, NO_CHECKSUM
 
 _LAYOUT_KEY = re.compile(r"\$(BEGIN|END)DATA")
+_TYPE_KEY = re.compile(r"\$P\d+DATATYPE")
 _NO_SEGMENT = ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA")
 _BYTES_A_STEP = 1 << 25
 _OFFSET_DIGITS = 16
@@ -23,7 +26,8 @@ def write_extended(
 ) -> None:
     """Write ``data``, which is not bit-packed, with whole ``values`` as its last channel.
 
-    Only the keywords that locate and count things change; ``keywords`` are added.
+    FlowIO writes only float32, which would round doubles and large integers. The keywords that
+    say how events are stored are made to conform to the standard, and ``keywords`` are added.
     """
     kind, first = data.keywords.get("$DATATYPE", "F").upper(), data.parameters[0]
     alike = first.width in (1, 2, 4, 8) and first.used_bits >= 8 and channel.range <= 2**first.bits
@@ -31,8 +35,7 @@ def write_extended(
     stored = np.dtype(f"{'>' if data.big_endian else '<'}{'u' if kind == 'I' else 'f'}{width}")
     n = len(data.channels) + 1
     words = {key: value for key, value in data.keywords.items() if not _LAYOUT_KEY.fullmatch(key)}
-    # An LMD file's finer copy borrows its stains from the other one.
-    words |= {f"$P{at}S": own.label for at, own in enumerate(data.channels, 1) if own.label}
+    words = {key: value for key, value in (words | _conforming(data)).items() if value}
     words |= dict.fromkeys(_NO_SEGMENT, "0") | {"$PAR": str(n), "$TOT": str(data.n_events)}
     words |= {f"$P{n}N": channel.name, f"$P{n}S": channel.label, f"$P{n}B": str(8 * width)}
     words |= {f"$P{n}E": "0,0", f"$P{n}R": f"{channel.range:.0f}", f"P{n}DISPLAY": "LIN"}
@@ -42,14 +45,34 @@ def write_extended(
     row = sum(parameter.width for parameter in data.parameters)
     begin = HEADER_BYTES + len(_text_segment(words, 0, 0))
     end = begin + (row + width) * data.n_events - 1
-    offsets = (HEADER_BYTES, begin - 1, *((begin, end) if end <= 99_999_999 else (0, 0)), 0, 0)
-    version = "FCS3.2" if data.version.endswith("3.2") else "FCS3.1"
+    span = (begin, end) if data.n_events else (0, 0)
+    offsets = (HEADER_BYTES, begin - 1, *(span if end <= HEADER_OVERFLOW else (0, 0)), 0, 0)
+    version = "FCS3.2" if any(map(_TYPE_KEY.fullmatch, words)) else "FCS3.1"
     stream.write(f"{version:<10}{''.join(f'{offset:>8}' for offset in offsets)}".encode("ascii"))
-    stream.write(_text_segment(words, begin, end))
+    stream.write(_text_segment(words, *span))
     for start, rows in _stored_rows(data, row):
         added = values[start : start + len(rows), None].astype(stored).view(np.uint8)
         stream.write(np.hstack([rows, added]).data)
     stream.write(NO_CHECKSUM)
+
+
+def _conforming(data: FcsData) -> dict[str, str]:
+    """The required keywords as FCS 3.1 spells what was read. An empty value removes its key."""
+    given = data.keywords
+    words = MODIFIED | {"$MODE": "L", "$BYTEORD": "4,3,2,1" if data.big_endian else "1,2,3,4"}
+    words["$DATATYPE"] = given.get("$DATATYPE", "F").upper()
+    for n, (channel, stored) in enumerate(zip(data.channels, data.parameters, strict=True), 1):
+        stated = to_number(given.get(f"$P{n}R", "")) or 0
+        top = stated if stated > 0 else channel.range / stored.factor
+        # An LMD file's finer copy borrows its stains from the other one.
+        words |= {f"$P{n}N": channel.name, f"$P{n}S": channel.label, f"$P{n}E": "0,0"}
+        words |= {f"$P{n}B": str(8 * stored.width), f"$P{n}R": str(math.ceil(top))}
+        if stored.log_step:
+            decades = stored.log_step * math.ceil(top)
+            words |= {f"$P{n}E": f"{decades:.12g},{stored.factor:.12g}", f"$P{n}G": ""}
+        elif stored.factor == 1 and to_number(given.get(f"$P{n}G", "1")) != 1:
+            words[f"$P{n}G"] = ""  # It was not applied, and other readers must not apply it.
+    return words
 
 
 def _stored_rows(data: FcsData, row: int) -> Iterator[tuple[int, Bytes]]:

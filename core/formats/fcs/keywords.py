@@ -6,9 +6,11 @@ import re
 import numpy as np
 
 from ...arrays import Floats
+from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
 from ..dates import date_readings
 from ..events import Channel, EventSource
+from .decimal_commas import matrix_readings
 from .text import to_number
 
 Spillover = tuple[tuple[str, ...], Floats]
@@ -16,6 +18,8 @@ Spillover = tuple[tuple[str, ...], Floats]
 _SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _COMPENSATED = re.compile(r"(FJ)?Comp[-_]|<.+>$", re.IGNORECASE)
 _MAX_CONDITION = 1e10
+_IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
+_ALREADY = "The channels are already compensated, and are not compensated again."
 _REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
 
 
@@ -40,23 +44,29 @@ def spillover(source: EventSource) -> Spillover | None:
 def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     """`spillover`, with notes on what was assumed."""
     if any(_COMPENSATED.match(channel.name) for channel in source.channels):
-        return None, ["The channels are already compensated, and are not compensated again."]
+        return None, [_ALREADY]
     key = next((k for k in _SPILLOVER_KEYS if source.keywords.get(k, "").strip("0, ")), None)
     if key is None:
         unread = "The $COMP matrix names no channels, and is not applied."
         return None, [unread] if source.keywords.get("$COMP") else []
-    listed, matrix = _parse(source, key)
-    notes = []
+    listed, matrix, notes = _parse(source, key)
     if np.allclose(np.diag(matrix), 100):
         matrix = matrix / 100
         notes.append(f"The {key} matrix was read as percentages.")
-    # Cytek writes an identity with 0.000001 in places.
-    if np.abs(matrix - np.eye(len(matrix))).max() < 2e-6:
+    if np.abs(matrix - np.eye(len(matrix))).max() < _IDENTITY_TOLERANCE:
         return None, []
     found = _find_channels(listed, source.channels)
     kept = [i for i, name in enumerate(found) if name]
     if not kept:
         return None, [f"The {key} matrix names none of the file's channels, and is not applied."]
+    if any(name.startswith("*") for name in found):  # The Influx's compensated channels.
+        return None, [_ALREADY]
+    spilling = [channel for channel in source.channels if channel.name in found]
+    if any(is_transformed_in_r(channel, source.keywords) for channel in spilling):
+        return None, [
+            "The values were transformed in R, so they are taken to be compensated as well. "
+            f"The {key} matrix that is left in the file is not applied."
+        ]
     if missing := [name for name, match in zip(listed, found, strict=True) if not match]:
         notes.append(
             f"The {key} matrix names channels that the file lacks ({', '.join(missing)}); "
@@ -72,16 +82,23 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     return (names, matrix), notes
 
 
-def _parse(source: EventSource, key: str) -> tuple[list[str], Floats]:
+def _parse(source: EventSource, key: str) -> tuple[list[str], Floats, list[str]]:
     first, *cells = (cell.strip() for cell in source.keywords[key].strip(", ").split(","))
     size = int(to_number(first) or 0)
     numbers = [to_number(cell) for cell in cells[size:]]
     if len(cells) == size > 0:  # Miltenyi lists the names alone when nothing is compensated.
-        return cells, np.eye(size)
+        return cells, np.eye(size), []
+    match matrix_readings(cells[size:], size) if size > 0 else []:
+        case [only]:
+            note = f"The {key} matrix is written with decimal commas, and was read so."
+            return cells[:size], np.reshape(only, (size, size)), [note]
+        case [_, _]:
+            cause = f"Its spillover matrix ({key}) has decimal commas, and can be read in two ways"
+            raise InputError(source.path, cause, _REMEDY)
     if size < 1 or len(numbers) != size * size or None in numbers:
         cause = f"Its spillover matrix ({key}) is not a size n, then n names and n x n numbers"
         raise InputError(source.path, cause, _REMEDY)
-    return cells[:size], np.array(numbers, np.float64).reshape(size, size)
+    return cells[:size], np.array(numbers, np.float64).reshape(size, size), []
 
 
 def _find_channels(listed: list[str], channels: tuple[Channel, ...]) -> list[str]:

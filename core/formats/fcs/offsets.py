@@ -8,8 +8,10 @@ from .data import stored_columns
 from .parameters import Parameter, row_bits
 from .text import HEADER_BYTES, Text
 
-_HEADER_OVERFLOW = 99_999_999
+HEADER_OVERFLOW = 99_999_999
 _CHECKSUM_BYTES = 8
+_PROBE_BYTES = 2**16  # of DATA, to judge whether it is what it should be
+_LEAST_LINE_ENDS = 3  # each is a chance of 1 in 256 that a sound file has CR before its LF
 _EXACT, _OFF_BY_ONE, _NO_END, _TOO_LONG = range(4)
 
 
@@ -57,10 +59,17 @@ def locate_events(
 
     def doubt(span: tuple[int, int]) -> tuple[int, int]:
         file.seek(text.base + span[0])
-        head = file.read(row * min(total, max(1, 2**16 // row)))
+        head = file.read(row * min(total, max(1, _PROBE_BYTES // row)))
         return fits[span], _implausible_values(head, parameters, big_endian)
 
     begin, end = min(fits, key=fits.__getitem__ if packed or len(fits) == 1 else doubt)
+    file.seek(text.base + begin)
+    if _has_rewritten_line_ends(file.read(min(needed, _PROBE_BYTES)), room - begin - needed):
+        raise text.refusal(
+            "It was copied as text: line ends were rewritten among its events, which makes the "
+            "file too long and their values wrong",
+            "Copy the original again in binary mode, or inside a zip file.",
+        )
     if len({span[0] for span in spans}) > 1:
         notes.append(
             f"HEADER and TEXT disagree on where the events start; byte {begin:,} was used."
@@ -72,6 +81,11 @@ def locate_events(
     return text.base + begin, total, notes
 
 
+def _has_rewritten_line_ends(data: bytes, spare: int) -> bool:
+    """Whether each LF byte has a CR before it, and the file is longer by at least that many."""
+    return _LEAST_LINE_ENDS <= data.count(b"\n") == data.count(b"\r\n") <= spare
+
+
 def _spans(text: Text) -> list[tuple[int, int]]:
     """The stated first and last bytes of DATA that could be right, the HEADER's first."""
     in_text = (text.count("$BEGINDATA") or 0, text.count("$ENDDATA") or 0)
@@ -79,9 +93,7 @@ def _spans(text: Text) -> list[tuple[int, int]]:
     return [
         (begin, end)
         for begin, end in dict.fromkeys((text.data_span, in_text))
-        if begin >= HEADER_BYTES
-        and begin != _HEADER_OVERFLOW
-        and not text_begin <= begin < text_end
+        if begin >= HEADER_BYTES and begin != HEADER_OVERFLOW and not text_begin <= begin < text_end
     ]
 
 
@@ -111,7 +123,7 @@ def _fit(span: tuple[int, int], needed: int, room: int) -> int | None:
         return _OFF_BY_ONE if surplus else _EXACT
     # The events end with the file, and are not made to by taking its checksum for one of them.
     ends_file = spare in (0, _CHECKSUM_BYTES) and surplus < -_CHECKSUM_BYTES
-    if end <= begin or end == _HEADER_OVERFLOW or ends_file:
+    if end <= begin or end == HEADER_OVERFLOW or ends_file:
         return _NO_END
     return _TOO_LONG if surplus > 0 else None
 

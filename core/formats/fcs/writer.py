@@ -16,6 +16,7 @@ from ...cytometry.channels import Channel
 from .parameters import is_time
 
 NO_CHECKSUM = b"00000000"
+MODIFIED = {"$ORIGINALITY": "DataModified", "$LAST_MODIFIER": "gatescope"}
 _STORAGE_KEY = re.compile(
     r"\$?(P\d+([BEGNRS]|DATATYPE)|(BEGIN|END)(DATA|STEXT|ANALYSIS)"
     r"|BYTEORD|DATATYPE|MODE|NEXTDATA|PAR|TOT|TIMESTEP)"
@@ -71,10 +72,12 @@ def write_fcs(
         The number of rows in all the chunks together.
     keywords
         Those that describe storage and scaling are replaced, so that a source's own keywords can
-        be passed along with the events that it gave.
+        be passed along with the events that it gave. The file then says that it was modified.
     """
     path = Path(path)
     given = {key.upper(): value for key, value in (keywords or {}).items() if key and value}
+    if "$PAR" in given:
+        given |= MODIFIED
     # FlowIO ignores the $ of a key, so the standard's keys come last and win over namesakes.
     kept = sorted(given, key=lambda key: key.startswith("$"))
     described = {key: given[key] for key in kept if not _STORAGE_KEY.fullmatch(key)}

@@ -16,6 +16,7 @@ from .flowjo_shapes import find_gate, read_shape
 from .flowjo_tree import Place, node_name, read_tree
 from .gatingml import read_entries, read_gates
 from .model import WorkspaceSample
+from .plugins import read_parameters, with_plugin_lists
 
 # Analyses that hang in the tree without being populations.
 _PLATFORMS = ("Kinetics", "CellCycle", "Proliferation", "PopulationComparison")
@@ -30,8 +31,21 @@ def _children(node: Element) -> list[Element]:
     ]
 
 
+def _only_holds_results(plugin: Element, axes: SampleAxes) -> bool:
+    """Whether the gates below a plugin's node are all on the parameters that plugins wrote."""
+    gates = [find_gate(child) for child in _children(plugin)]
+    return bool(gates) and all(
+        gate is not None and any(one.get("name") in axes.plugins for one in gate.iter())
+        for gate in gates
+    )
+
+
 def _shape(axes: SampleAxes, node: Element, place: Place) -> Shape:
     kind, gate = node.tag, find_gate(node)
+    if kind == "ExternalPopNode" and gate is not None:
+        return read_shape(gate, axes)
+    if kind == "ExternalPopNode" and _only_holds_results(node, axes):
+        return AllOf(())
     if kind not in ("Population", "AndNode", "OrNode", "NotNode"):
         raise ValueError(
             f"it comes from a FlowJo plugin or platform ({kind}), not from a drawn gate"
@@ -82,7 +96,8 @@ def _gates(node: Element, axes: SampleAxes) -> GateSet:
         "as it applies them. Gates drawn in an older FlowJo are then in the wrong place."
         for name in spread
     )
-    return replace(gates, notes=(*gates.notes, *notes))
+    gates = replace(gates, notes=(*gates.notes, *notes))
+    return with_plugin_lists(gates, axes.plugins) if axes.plugins else gates
 
 
 def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) -> SampleAxes:
@@ -99,8 +114,11 @@ def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) ->
     scales |= {
         one.get("name", ""): scale for one in derived for scale in one.iterfind("Transform/*")
     }
+    plugins = read_parameters(sample, path)
     formulas = {
-        one.get("name", ""): one.get("formula") or one.findtext("Formula", "") for one in derived
+        one.get("name", ""): one.get("formula") or one.findtext("Formula", "")
+        for one in derived
+        if one.get("name") not in plugins
     }
     general = root.findall("TransformSettings/Transform[@isDiva='1']")
     general += root.findall("*/Compensation//logicle[@isDiva='1']")
@@ -108,7 +126,13 @@ def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) ->
     if editor is not None:
         digital |= {one.get("parameter", ""): one for one in editor.iter("logicle")}
     return SampleAxes(
-        read_keywords(sample), read_matrix(matrix, path), scales, formulas, digital, _version(root)
+        read_keywords(sample),
+        read_matrix(matrix, path),
+        scales,
+        formulas,
+        digital,
+        _version(root),
+        plugins,
     )
 
 
@@ -127,10 +151,7 @@ def read_samples(root: Element, path: Path) -> list[WorkspaceSample]:
         identifier = next(filter(None, identifiers), "")
         axes = _sample_axes(sample, root, identifier, path)
         n_events = to_count(axes.keywords.get("$TOT")) or to_count(node.get("count")) or None
-        name, gates = (
-            node_name(node),
-            _gates(node, axes),
-        )
+        name, gates = node_name(node), _gates(node, axes)
         samples.append(
             WorkspaceSample(identifier, name, gates, _location(sample), n_events, axes.keywords)
         )

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...cytometry.axes import is_log_amplified
 from ...cytometry.compensation import Compensation, from_spillover
+from ...cytometry.gates import PluginParameter
 from ...cytometry.shapes import Axis, Ratio
 from ...cytometry.transforms import Biex, Linear, Log, Transform
 from ...errors import InputError
@@ -88,7 +89,9 @@ class SampleAxes:
     scales
         The element that gives each parameter's scale. FlowJo 7 has none, and works from keywords.
     formulas
-        Derived parameters.
+        Derived parameters that FlowJo calculates.
+    plugins
+        Derived parameters that are read from a file.
     version
         FlowJo's, as its first two numbers.
     digital
@@ -101,9 +104,12 @@ class SampleAxes:
     formulas: Mapping[str, str] = field(default_factory=dict)
     digital: Mapping[str, Element] = field(default_factory=dict)
     version: tuple[int, ...] = (10, 0)
+    plugins: Mapping[str, PluginParameter] = field(default_factory=dict)
 
     def unscaled(self, name: str) -> Axis:
         """The axis of a parameter, in instrument units."""
+        if name in self.plugins:
+            return Axis(name)
         if name not in self.formulas:
             return self._channel(name)
         if (ratio := _RATIO.fullmatch(self.formulas[name])) is None:

@@ -16,7 +16,8 @@ from .flowjo_tree import Place, node_name, read_tree
 from .model import WorkspaceSample
 from .scale_elements import log_scale
 
-_TERM = re.compile(r"\s*(!?)\s*G(\d{1,6})\s*")
+_TOKEN = re.compile(r"G\d{1,6}|\S")
+_MOST_TOKENS = 200  # in a formula, which bounds how deeply it can be nested
 # A bound is the start of a channel, written with few digits. That channel must stay above it.
 _ROUNDING = 2e-5
 # FlowJo fills an ellipse's pixels short of its outline. Measured from stored counts.
@@ -53,8 +54,10 @@ class _SampleAxes:
     matrix: Matrix
     matrix_name: str
     tables: _Tables
+    ranges: Mapping[str, float]
 
-    def axis(self, name: str) -> Axis:
+    def axis(self, name: str) -> tuple[Axis, float]:
+        """The axis, and what one unit of its gates' corners is in instrument units."""
         output = None if name in self.parameters else self.matrix.output(name)
         if output is not None and self.matrix.fault:
             raise ValueError(self.matrix.fault)
@@ -63,27 +66,42 @@ class _SampleAxes:
             raise ValueError(f"the sample has no channel {name}")
         table = self.tables.numbers.get(f"{self.matrix_name} {name}")
         table = table or to_count(parameter.get("calibrationIndex"))
+        unit = 1.0
         if table:
             scale = self.tables.scale(table)
         elif parameter.get("log") == "1":
             scale = log_scale(number(parameter, "lowValue"), number(parameter, "decades"))
         else:
-            scale = Linear(number(parameter, "lowValue"), number(parameter, "highValue"))
-        return Axis(channel, scale, compensation=output is not None, limits=PLOT)
+            scale, unit = self._linear(channel, parameter)
+        return Axis(channel, scale, compensation=output is not None, limits=PLOT), unit
+
+    def _linear(self, channel: str, parameter: Element) -> tuple[Linear, float]:
+        low, high = number(parameter, "lowValue"), number(parameter, "highValue")
+        gain = number(parameter, "gain", 1)
+        if high != number(parameter, "range", 0) or not gain > 0:
+            return Linear(low, high), 1.0
+        # The ends are given in FlowJo's channels. So are the corners, unless a gain converts them.
+        if gain != 1:
+            return Linear(low / gain, high / gain), 1.0
+        unit = max(self.ranges.get(channel, high) / high, 1) if high > 0 else 1.0
+        return Linear(low * unit, high * unit), unit
 
 
 def _region(drawing: Element, sample: _SampleAxes) -> Region:
     points = [(number(one, "x"), number(one, "y")) for one in drawing.iterfind("Polygon/Vertex")]
     if not points:
         raise ValueError("the workspace holds no shape for it")
-    xs, ys = zip(*points, strict=True)
-    x = sample.axis(drawing.get("xAxisName", ""))
+    x, unit = sample.axis(drawing.get("xAxisName", ""))
+    xs = [a * unit for a, _ in points]
     if drawing.tag == "Range":
         return plot_rectangle([x], [min(xs)], [max(xs)], [-_ROUNDING])
-    y = sample.axis(drawing.get("yAxisName", ""))
+    y, unit = sample.axis(drawing.get("yAxisName", ""))
+    ys = [b * unit for _, b in points]
     if drawing.tag == "PolyRect":
         return plot_rectangle([x, y], [min(xs), min(ys)], [max(xs), max(ys)], [-_ROUNDING] * 2)
-    positions = tuple((plot_position(x, a), plot_position(y, b)) for a, b in points)
+    positions = tuple(
+        (plot_position(x, a), plot_position(y, b)) for a, b in zip(xs, ys, strict=True)
+    )
     return (
         ellipse_through(x, y, positions, inset=_ELLIPSE_INSET)
         if drawing.tag == "Ellipse"
@@ -92,19 +110,46 @@ def _region(drawing: Element, sample: _SampleAxes) -> Region:
 
 
 def _boolean(gate: Element, place: Place) -> Shape:
-    """A formula such as ``G1 & ! G0`` over the listed gates."""
+    """A formula such as ``G1 & ! (G0 | G2)``, which FlowJo works out from left to right."""
     formula = gate.get("specification", "")
     names = [
         (one.text or "").strip('"').strip() if one.tag == "QuotedString" else one.text or ""
         for one in gate.iterfind("GatePaths/*/*")
     ]
-    operands: list[Shape] = []
-    for text in formula.split("|" if "|" in formula else "&"):
-        if (term := _TERM.fullmatch(text)) is None or int(term[2]) >= len(names):
-            raise ValueError(f"its formula '{formula}' is not a plain AND or OR of gates")
-        member = place.member(names[int(term[2])], nearest_first=True)
-        operands.append(Not(member) if term[1] else member)
-    return AnyOf(tuple(operands)) if "|" in formula else AllOf(tuple(operands))
+    tokens = _TOKEN.findall(formula)[::-1]
+    malformed = ValueError(f"its formula '{formula[:80]}' cannot be read")
+
+    def operand() -> Shape:
+        token = tokens.pop() if tokens else ""
+        if token == "!":
+            return Not(operand())
+        if token == "(":
+            inner = expression()
+            if not tokens or tokens.pop() != ")":
+                raise malformed
+            return inner
+        if len(token) < 2 or int(token[1:]) >= len(names):
+            raise malformed
+        return place.member(names[int(token[1:])], nearest_first=True)
+
+    def expression() -> Shape:
+        shape = operand()
+        while tokens and tokens[-1] in "&|":
+            kind = AllOf if tokens.pop() == "&" else AnyOf
+            earlier = (
+                shape.shapes
+                if isinstance(shape, AllOf | AnyOf) and type(shape) is kind
+                else (shape,)
+            )
+            shape = kind((*earlier, operand()))
+        return shape
+
+    if len(tokens) > _MOST_TOKENS:
+        raise malformed
+    shape = expression()
+    if tokens:
+        raise malformed
+    return shape if isinstance(shape, AllOf | AnyOf) else AllOf((shape,))
 
 
 def _shape(sample: _SampleAxes, population: Element, place: Place) -> Shape:
@@ -140,11 +185,16 @@ def read_samples(root: Element, path: Path) -> list[WorkspaceSample]:
     for sample in [*root.iterfind("SampleList/Sample"), *root.iterfind("Samples/Sample")]:
         node = next(sample.iterfind("SampleNode"), sample)
         parameters = {one.get("name", ""): one for one in sample.iterfind("Parameter")}
-        axes = _SampleAxes(parameters, *_matrix(sample, root, path), tables)
+        keywords = read_keywords(sample)
+        ranges = {
+            name: to_count(keywords.get(f"{key[:-1]}R")) or 0
+            for key, name in keywords.items()
+            if re.fullmatch(r"\$P\d+N", key)
+        }
+        axes = _SampleAxes(parameters, *_matrix(sample, root, path), tables, ranges)
         gates = read_tree(
             node, lambda one: one.iterfind("Population"), partial(_shape, axes), axes.matrix
         )
-        keywords = read_keywords(sample)
         n_events = to_count(keywords.get("$TOT")) or to_count(sample.get("eventCount")) or None
         identifier = sample.get("sampleID", "")
         samples.append(WorkspaceSample(identifier, node_name(node), gates, "", n_events, keywords))

@@ -11,10 +11,15 @@ import numpy as np
 from ...cytometry.shapes import Axis, Ellipsoid, Not, Polygon, Rectangle, Region, Shape
 from ...cytometry.transforms import Identity
 from .document import number
-from .flowjo_axes import SampleAxes
+from .flowjo_axes import PLOT, SampleAxes
 
 _GRID = 256
 _FINEST_GRID = 1024
+# The workspace does not hold a curly quadrant's curve. CytoML's is taken: on a plot of 255 steps,
+# an arm leaves its straight line by 0.001 times the square of its distance from the centre.
+_CURL = 0.001 * 255
+_CURL_CORNERS = 16  # on an arm, which keeps the polygon within 0.07 steps of the curve
+_PAST_EDGE = 0.01  # of a plot: an outline this far out takes in the events piled on the edge
 _BOXES = ("RectangleGate", "RangeGate")
 
 
@@ -71,6 +76,14 @@ def _parameter(dimension: Element) -> str:
     return names[0]
 
 
+def _magnetic_move(gate: Element, axes: Sequence[Axis]) -> tuple[float, float]:
+    """How far FlowJo moved a magnetic gate in this sample. It stores pixels, with y downwards."""
+    move = number(gate, "adjustX", 0) / _GRID, -number(gate, "adjustY", 0) / _GRID
+    if any(move) and any(axis.limits != PLOT for axis in axes):
+        raise ValueError("it is a magnetic gate on a scale that is not read")
+    return move
+
+
 def _rectangle(gate: Element, sample: SampleAxes) -> Rectangle:
     dimensions = gate.findall("dimension") or list(gate.iter("RangeGate"))
     axes = []
@@ -81,7 +94,9 @@ def _rectangle(gate: Element, sample: SampleAxes) -> Rectangle:
             axes.append(sample.unscaled(name))
     low = [number(dimension, "min", -math.inf) for dimension in dimensions]
     high = [number(dimension, "max", math.inf) for dimension in dimensions]
-    return plot_rectangle(axes, low, high, [sample.tie_shift(axis) for axis in axes])
+    move = (*_magnetic_move(gate, axes), *[0.0] * len(axes))
+    shifts = [sample.tie_shift(axis) + step for axis, step in zip(axes, move, strict=False)]
+    return plot_rectangle(axes, low, high, shifts)
 
 
 def _plane(gate: Element, sample: SampleAxes) -> tuple[Axis, Axis]:
@@ -106,7 +121,8 @@ def _points(holder: Element | None) -> list[tuple[float, float]]:
 
 def _polygon(gate: Element, sample: SampleAxes) -> Polygon:
     x, y = _plane(gate, sample)
-    vertices = tuple((plot_position(x, a), plot_position(y, b)) for a, b in _points(gate))
+    dx, dy = _magnetic_move(gate, (x, y))
+    vertices = tuple((plot_position(x, a) + dx, plot_position(y, b) + dy) for a, b in _points(gate))
     bins = number(gate, "gateResolution", _GRID)
     # The four parts of a spider gate would overlap on the grid, and FlowJo's do not.
     spider = gate.get("quadId", "-1") != "-1"
@@ -119,8 +135,29 @@ def _ellipse(gate: Element, sample: SampleAxes) -> Ellipsoid:
     """Unlike other gates, an ellipse is stored in the plot's pixels."""
     x, y = _plane(gate, sample)
     edge = gate.find("edge") if gate.tag == "EllipsoidGate" else gate.find("EdgePoints")
-    ends = [(a / _GRID, b / _GRID) for a, b in _points(edge)]
+    dx, dy = _magnetic_move(gate, (x, y))
+    ends = [(a / _GRID + dx, b / _GRID + dy) for a, b in _points(edge)]
     return replace(ellipse_through(x, y, ends), bins=_GRID, truncated=sample.version < (10,))
+
+
+def _curly_quadrant(gate: Element, sample: SampleAxes) -> Polygon:
+    """A quadrant whose right arm bends upwards, and whose upper arm bends to the right."""
+    x, y = _plane(gate, sample)
+    sides = gate.findall("dimension")
+    if len(sides) != 2 or any(("min" in one.attrib) == ("max" in one.attrib) for one in sides):
+        raise ValueError("its curly quadrant does not have one bound on each axis")
+    right, upper = ("min" in one.attrib for one in sides)
+    a, b = (
+        plot_position(axis, number(one, "min" if "min" in one.attrib else "max"))
+        for axis, one in zip((x, y), sides, strict=True)
+    )
+    low, high = min(a, b, 0) - _PAST_EDGE, max(a, b, 1) + _PAST_EDGE
+    steps = np.linspace(0, 1, _CURL_CORNERS + 1)[1:]
+    across = [(a + d, b + _CURL * d**2) for d in (steps * (high - a)).tolist()]
+    up = [(a + _CURL * d**2, b + d) for d in (steps * (high - b)).tolist()]
+    horizontal, vertical = across if right else [(low, b)], up if upper else [(a, low)]
+    corner = (high if right else low, high if upper else low)
+    return Polygon((x, y), ((a, b), *horizontal, corner, *reversed(vertical)))
 
 
 def find_gate(node: Element) -> Element | None:
@@ -141,10 +178,7 @@ def read_shape(gate: Element, sample: SampleAxes) -> Shape:
     elif gate.tag in ("EllipsoidGate", "EllipseGate"):
         region = _ellipse(gate, sample)
     elif gate.tag == "CurlyQuad":
-        raise ValueError(
-            "it is a curly quadrant, whose curve the workspace does not hold; "
-            "redraw it in FlowJo as a polygon or a plain quadrant"
-        )
+        region = _curly_quadrant(gate, sample)
     else:
         raise ValueError(f"FlowJo's {gate.tag} is not a kind of gate that is read")
     axes: Any = tuple(

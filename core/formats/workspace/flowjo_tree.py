@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import GatePath, Member, Shape
-from .document import to_count
+from .document import is_true, to_count
 from .flowjo_axes import Matrix
 from .hierarchy import Hierarchy
 
@@ -65,14 +65,25 @@ def _nodes(
     return tuple(nodes)
 
 
-def _is_magnetic(element: Element) -> bool:
+def _caveat(element: Element) -> str:
+    """What the workspace does not hold of a gate, and what is done about it."""
     gates = [
-        *element.iterfind("Gate/*"),
-        *element.iterfind("PolygonGate"),
-        *element.iterfind("PolygonGate/*"),
+        one
+        for where in ("Gate/*", "PolygonGate", "PolygonGate/*")
+        for one in element.iterfind(where)
     ]
-    keys = ("magnetic", "adjustX", "adjustY")
-    return any(gate.get(key, "0") not in ("0", "0.0") for gate in gates for key in keys)
+    if any(gate.tag == "CurlyQuad" for gate in gates):
+        return (
+            "is a curly quadrant, whose curve the workspace does not hold. The usual curve is "
+            "applied: compare the count with the stored one."
+        )
+    moved = any(key in gate.attrib for gate in gates for key in ("adjustX", "adjustY"))
+    if not moved and any(is_true(gate.get("magnetic")) for gate in gates):
+        return (
+            "is a magnetic gate, and the workspace does not hold how far FlowJo moved it. "
+            "It is applied where it was drawn."
+        )
+    return ""
 
 
 def read_tree(
@@ -99,9 +110,6 @@ def read_tree(
             continue
         hierarchy.add(node.path, found, node.element, to_count(node.element.get("count")))
         pending.extend(reversed(node.children))
-        if _is_magnetic(node.element):
-            hierarchy.note(
-                f"{'/'.join(node.path)} is a magnetic gate, which FlowJo moves for each sample. "
-                "It is applied where it was drawn."
-            )
+        if caveat := _caveat(node.element):
+            hierarchy.note(f"{'/'.join(node.path)} {caveat}")
     return hierarchy.gate_set(matrix.compensation)

@@ -53,11 +53,11 @@ def _without_matrix(gates: GateSet, cause: str) -> GateSet:
     """The gates that can do without the sample's matrix."""
     needy = _compensated(gates)
     reason = f"it needs the sample's compensation, and {cause[:1].lower()}{cause[1:]}"
-    return GateSet(
-        tuple(gate for gate in gates.gates if gate.path not in needy),
-        None,
-        gates.notes,
-        (*gates.skipped, *(skipped_note(path, reason) for path in needy)),
+    return replace(
+        gates,
+        gates=tuple(gate for gate in gates.gates if gate.path not in needy),
+        compensation=None,
+        skipped=(*gates.skipped, *(skipped_note(path, reason) for path in needy)),
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...cytometry.names import natural_key
 from ...errors import InputError
 from ...formats.fcs import is_fcs
+from ...formats.tables import title_key
 from ...formats.workspace import workspace_kind
 from ..notes import Note
 from ..storage.cache import digest, file_state
@@ -21,8 +22,14 @@ EXPORT_MARK = ".gatescope-export"
 _FCS = {".fcs", ".lmd"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet"}
 _WORKSPACES = {".wsp", ".wspt", ".xml", ".jo", ".flowjo", ".acs"}
-_LABELS = re.compile(r"(.+)\.labels\.(csv|tsv|txt)", re.IGNORECASE)
-_SHEETS = ("samples.csv", "samples.xlsx", "samples.tsv")
+_LABELS = re.compile(r"(.+)\.labels\.(csv|tsv|txt)", re.IGNORECASE | re.DOTALL)
+_BACKUP = re.compile(r"(\.(bak|backup|old|orig|tmp|partial|autosave)\d*|~)$", re.IGNORECASE)
+# The names and the forms of a sample sheet, the preferred first. The last two are refused by name.
+_SHEET_NAMES = (
+    *("samples", "samplesheet", "sampleinfo", "samplemetadata", "sampleannotations"),
+    *("metadata", "meta", "annotations", "manifest", "experimentdetails"),
+)
+_SHEET_SUFFIXES = (".csv", ".xlsx", ".tsv", ".txt", ".xlsm", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
@@ -35,10 +42,12 @@ class Files:
     workspaces: tuple[Path, ...]
     sheets: tuple[Path, ...]
     notes: tuple[Note, ...]
+    workbooks: tuple[Path, ...] = ()
 
     def state(self) -> str:
         """Changes when a file is added, removed or changed."""
         paths = (*self.fcs, *self.tables, *self.labels, *self.workspaces, *self.sheets)
+        paths += self.workbooks
         return digest([(str(path), file_state(path)) for path in paths], self.notes)
 
 
@@ -52,23 +61,31 @@ def require_folder(folder: Path) -> None:
 def find_files(folder: Path) -> Files:
     """Sort the files at any depth below ``folder``, leaving out stores and exports."""
     require_folder(folder)
-    fcs, tables, workspaces, sheets = [], [], [], []
+    fcs, tables, workspaces, sheets, workbooks = [], [], [], [], []
     labels = {}
     notes: list[Note] = []
     for path in _walk(folder, folder, set(), notes):
         suffix = path.suffix.lower()
         if match := _LABELS.fullmatch(path.name):
             labels[path] = match[1]
-        elif path.name.lower() in _SHEETS:
+        elif suffix in _SHEET_SUFFIXES and title_key(path.stem) in _SHEET_NAMES:
             sheets.append(path)
         elif suffix in TABLE_SUFFIXES:
             tables.append(path)
+        elif suffix == ".xlsx":
+            workbooks.append(path)
         elif suffix in _FCS or (kind := _sniff(path, file_state(path))) == "fcs":
             fcs.append(path)
         elif kind == "workspace":
             workspaces.append(path)
-    sheets.sort(key=lambda path: (len(path.parts), _SHEETS.index(path.name.lower())))
-    return Files(tuple(fcs), tuple(tables), labels, tuple(workspaces), tuple(sheets), tuple(notes))
+    sheets.sort(key=_sheet_rank)
+    kinds = (tuple(workspaces), tuple(sheets), tuple(notes), tuple(workbooks))
+    return Files(tuple(fcs), tuple(tables), labels, *kinds)
+
+
+def _sheet_rank(path: Path) -> tuple[int, int, int]:
+    name, suffix = title_key(path.stem), path.suffix.lower()
+    return _SHEET_NAMES.index(name), len(path.parts), _SHEET_SUFFIXES.index(suffix)
 
 
 def stem(name: str) -> str:
@@ -123,7 +140,9 @@ def _sniff(path: Path, state: object) -> str | None:
     try:
         if is_fcs(path):
             return "fcs"
-        if suffix in (".wsp", ".flowjo", ".jo") or (suffix in _WORKSPACES and workspace_kind(path)):
+        if suffix in (".wsp", ".flowjo", ".jo") or (
+            not _BACKUP.search(path.name) and workspace_kind(path)
+        ):
             return "workspace"
     except (OSError, InputError):
         return "workspace" if suffix in _WORKSPACES else None

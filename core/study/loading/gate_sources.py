@@ -12,6 +12,7 @@ from ...cytometry.shapes import GatePath, Listed
 from ...formats.event_table import EventTable
 from ...formats.events import EventSource
 from ...formats.labels import Labels, read_labels
+from ...formats.workspace.plugins import find_file, open_plugin_lists
 from ..storage.cache import file_state
 
 EventList = Callable[[Floats, int], Bools]
@@ -47,10 +48,12 @@ class DrawnGates:
     gate_set: GateSet
 
     def key(self) -> object:
-        return repr(self.gate_set)
+        read = {parameter for plugin in self.gate_set.plugins for parameter in plugin.parameters}
+        files = sorted(filter(None, map(find_file, read)))
+        return repr(self.gate_set), [file_state(path) for path in files]
 
     def open(self, source: EventSource) -> OpenGates:
-        return OpenGates(self.gate_set)
+        return OpenGates(*open_plugin_lists(self.gate_set, source.n_events))
 
 
 @dataclass(frozen=True)

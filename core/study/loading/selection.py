@@ -10,24 +10,29 @@ from ...cytometry.compensation import find_channel
 from ...cytometry.controls import control_reason
 from ...cytometry.panel import Panel, find_marker, match_panels
 from ...errors import InputError
-from ...formats.sheet import read_sheet
 from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
 from ..storage.settings import Settings
+from .clocks import rising_columns
 from .compensations import compensation_notes
 from .discovery import Files
 from .sample import Sample
 from .samples import find_sample, open_samples, with_own_compensation
+from .sheets import sample_sheet
 from .workspaces import with_workspaces
 
 
 @dataclass(frozen=True)
 class Inventory:
-    """Every sample that opened, and the sample sheet, indexed by their names."""
+    """Every sample that opened, and the sample sheet, indexed by their names.
+
+    ``rising`` holds each sample's columns that rise with the event number.
+    """
 
     samples: Mapping[str, Sample]
     sheet: pd.DataFrame
     notes: tuple[Note, ...]
+    rising: Mapping[str, frozenset[int]]
 
     def groups(self) -> dict[str, list[str]]:
         """The samples of each FlowJo group, and of each ``column=value`` of the sheet."""
@@ -64,8 +69,9 @@ def take_inventory(folder: Path, files: Files, settings: Settings) -> Inventory:
             notes.append(skipped(error))
     if not samples:
         raise nothing_left(folder, notes)
-    sheet = _sheet(files, list(samples.values()), notes)
-    return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes))
+    sheet = sample_sheet(files, list(samples.values()), notes)
+    rising = {name: rising_columns(sample.source) for name, sample in samples.items()}
+    return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes), rising)
 
 
 def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
@@ -166,7 +172,7 @@ def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> d
         if settings.group.casefold() not in folded:
             raise not_found(settings.origin("group"), "group", settings.group, list(groups))
         members = groups.get(settings.group) or groups[folded[settings.group.casefold()]]
-    aside = {}
+    aside, controls = {}, []
     for name, sample in inventory.samples.items():
         if name in excluded:
             aside[name] = "left out by you"
@@ -176,6 +182,13 @@ def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> d
             aside[name] = f"not in the group {settings.group}"
         elif reason := control_reason(name, sample.groups, inventory.sheet.loc[name].to_dict()):
             aside[name] = reason.rstrip(".")
+            controls.append(name)
+    if controls and len(aside) == len(names):
+        text = (
+            "Only control tubes are here, to judge by their names or groups, so they are analysed."
+        )
+        notes.append(Note("warning", text))
+        return {name: reason for name, reason in aside.items() if name not in controls}
     return aside
 
 
@@ -187,27 +200,3 @@ def _panel(panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Set
         if panel.name.casefold() == settings.panel.casefold() or member in panel.samples:
             return panel
     raise not_found(settings.origin("panel"), "panel", settings.panel, [p.name for p in panels])
-
-
-def _sheet(files: Files, samples: list[Sample], notes: list[Note]) -> pd.DataFrame:
-    names = pd.Index([sample.name for sample in samples], name="sample")
-    if not files.sheets:
-        return pd.DataFrame(index=names)
-    path, *others = files.sheets
-    notes.extend(Note("warning", f"is not used, because {path} is.", (str(p),)) for p in others)
-    try:
-        sheet = read_sheet(path, samples=list(names))
-        owners = sheet.table["sample"].map(lambda typed: find_sample(typed, samples))
-        table = sheet.table.assign(sample=owners).dropna(subset="sample").drop_duplicates()
-        if twice := list(table["sample"][table["sample"].duplicated()]):
-            raise InputError(path, f"has differing rows for {listing(twice)}", "Keep one of each.")
-    except InputError as error:
-        notes.append(skipped(error))
-        return pd.DataFrame(index=names)
-    notes.extend(Note("info", text, (path.name,)) for text in sheet.notes)
-    if strangers := list(sheet.table["sample"][owners.isna()]):
-        text = f"Rows that match no one sample are not used: {listing(strangers)}."
-        notes.append(Note("warning", text, (path.name,)))
-    if absent := tuple(names.difference(table["sample"], sort=False)):
-        notes.append(Note("warning", f"Not in {path.name}.", absent))
-    return table.set_index("sample").reindex(names).fillna("")

@@ -292,7 +292,7 @@ def test_flowjo_10_ignores_the_files_gain(tmp_path):
 @pytest.mark.parametrize(
     ("gate", "tag", "reason"),
     [
-        (box(("X", 9, None), ("Y", 9, None), tag="CurlyQuad"), "Population", "curly quadrant"),
+        (box(("X", 9, None), ("Y", 9, 20), tag="CurlyQuad"), "Population", "curly quadrant"),
         ("", "ExternalPopNode", "plugin"),
         (LEFT, "HologramNode", "HologramNode"),
         ("<gating:SpiralGate/>", "Population", "SpiralGate"),

@@ -99,8 +99,8 @@ def test_the_macs_compensated_axes_use_their_calibration_table(tmp_path):
     assert gated(tmp_path, text, events)[0] == {"g": [0]}
 
 
-@pytest.mark.parametrize("formula", ["G0 & G0 | G0", "G7", "", "G0 +"])
-def test_a_formula_that_is_not_plain_is_skipped(tmp_path, formula):
+@pytest.mark.parametrize("formula", ["(G0 | G0", "G0 G0", "!" * 999 + "G0", "G7", "", "G0 +"])
+def test_a_formula_that_is_malformed_is_skipped(tmp_path, formula):
     text = mac(
         mac_population("a", "Range", "X", None, [(0, 0), (200, 0)]), mac_boolean("b", formula, "a")
     )

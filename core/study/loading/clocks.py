@@ -1,0 +1,52 @@
+"""Markers that rise with the event number: a clock or a counter under another name."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...cytometry.panel import Panel
+from ...errors import InputError
+from ...formats.events import EventSource
+from ..notes import Note
+
+# A few short runs of events, spread over the file, are enough, and quick to read in any sample.
+_RUNS, _RUN_EVENTS = 16, 16
+_LEAST_CORRELATION = 0.97  # of ranks; a file sorted into a few populations stays below it
+_LEAST_RISING = 0.97  # of the steps within runs, for a clock that starts again when it is full
+_LEAST_VALUES = 8  # different ones: a flag, or a number of the file, is no clock
+
+
+def rising_columns(source: EventSource) -> frozenset[int]:
+    """The channels whose values rise with the event number."""
+    if source.n_events < _RUNS * _RUN_EVENTS:
+        return frozenset()
+    starts = np.linspace(0, source.n_events - _RUN_EVENTS, _RUNS).astype(int).tolist()
+    try:
+        runs = np.nan_to_num([source.read(at, at + _RUN_EVENTS) for at in starts]).astype(float)
+    except InputError:
+        return frozenset()  # Reading the whole sample reports it.
+    values = runs.reshape(-1, runs.shape[2])
+    rising = (runs[:, 1:] >= runs[:, :-1]).mean(axis=(0, 1)) >= _LEAST_RISING
+    found = set()
+    for column, own in enumerate(values.T):
+        distinct, ranks = np.unique(own, return_inverse=True)
+        if len(distinct) >= _LEAST_VALUES:
+            correlation = np.corrcoef(ranks, np.arange(len(own)))[0, 1]
+            if correlation >= _LEAST_CORRELATION or (rising[column] and len(distinct) >= _RUNS):
+                found.add(column)
+    return frozenset(found)
+
+
+def clock_notes(
+    markers: tuple[str, ...], panel: Panel, rising: Mapping[str, frozenset[int]]
+) -> list[Note]:
+    """A warning for each of the analysed markers that rises in some samples."""
+    notes = []
+    for marker in markers:
+        if samples := tuple(s for s in panel.samples if panel.columns[s][marker] in rising[s]):
+            text = (
+                f"{marker} rises with the event number, as a clock does. If it is no marker, leave "
+                "it out with --exclude-markers or on the Set-up page."
+            )
+            notes.append(Note("warning", text, samples))
+    return notes

@@ -1,0 +1,62 @@
+"""The study's sample sheet, with a row for each sample."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from ...errors import InputError
+from ...formats.sheet import read_sheet
+from ..notes import Note, listing, skipped
+from .discovery import Files
+from .sample import Sample
+from .samples import find_sample
+
+# Other tables are looked into only as far as that costs nothing.
+_MOST_CANDIDATES = 20
+_LARGEST_CANDIDATE = 2**20  # bytes
+
+
+def sample_sheet(files: Files, samples: Sequence[Sample], notes: list[Note]) -> pd.DataFrame:
+    """The sheet as text, indexed by sample. What is not used of it is added to ``notes``."""
+    names = pd.Index([sample.name for sample in samples], name="sample")
+    if not files.sheets:
+        notes.extend(_possible_sheets(files, samples))
+        return pd.DataFrame(index=names)
+    path, *others = files.sheets
+    notes.extend(Note("warning", f"is not used, because {path} is.", (str(p),)) for p in others)
+    try:
+        sheet = read_sheet(path, samples=list(names))
+        owners = sheet.table["sample"].map(lambda typed: find_sample(typed, samples))
+        table = sheet.table.assign(sample=owners).dropna(subset="sample").drop_duplicates()
+        if twice := list(table["sample"][table["sample"].duplicated()]):
+            raise InputError(path, f"has differing rows for {listing(twice)}", "Keep one of each.")
+    except InputError as error:
+        # A file such as metadata.csv may be about something else than the samples.
+        note = skipped(error)
+        notes.append(note if path.stem.lower() == "samples" else replace(note, level="warning"))
+        return pd.DataFrame(index=names)
+    notes.extend(Note("info", text, (path.name,)) for text in sheet.notes)
+    if strangers := list(sheet.table["sample"][owners.isna()]):
+        text = f"Rows that match no one sample are not used: {listing(strangers)}."
+        notes.append(Note("warning", text, (path.name,)))
+    if absent := tuple(names.difference(table["sample"], sort=False)):
+        notes.append(Note("warning", f"Not in {path.name}.", absent))
+    return table.set_index("sample").reindex(names).fillna("")
+
+
+def _possible_sheets(files: Files, samples: Sequence[Sample]) -> Iterator[Note]:
+    """A note on each table of another name that has one row for most of the samples."""
+    names, events = {s.name for s in samples}, {s.source.path for s in samples}
+    tables = [path for path in (*files.workbooks, *files.tables) if path not in events]
+    for path in sorted(tables, key=lambda path: len(path.parts))[:_MOST_CANDIDATES]:
+        with suppress(InputError, OSError):
+            if path.stat().st_size > _LARGEST_CANDIDATE:
+                continue
+            if 2 * len(names & set(read_sheet(path, samples=names).table["sample"])) > len(names):
+                text = (
+                    "has a row for each sample, but is not used. If it is the sample sheet, "
+                    f"rename it to samples{path.suffix.lower()}."
+                )
+                yield Note("warning", text, (path.name,))
