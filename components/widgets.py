@@ -266,7 +266,9 @@ def grid(
         if values.dtype.kind in "iuf":
             form = (formats or {}).get(str(name), ",d" if values.dtype.kind in "iu" else ",.4~r")
             text = f"params.value == null ? '' : d3.format('{form}')(params.value)"
-            column |= {"type": "rightAligned", "valueFormatter": {"function": text}, "minWidth": 96}
+            width = max(96, 7 * max(map(len, str(name).split()), default=0) + 36)
+            column |= {"type": "rightAligned", "valueFormatter": {"function": text}}
+            column |= {"minWidth": min(width, 240)}
         else:
             longest = max(map(len, map(str, [*values, *str(name).split()])), default=0)
             column |= {"minWidth": min(7 * longest + 36, 340), "tooltipField": f"c{place}"}

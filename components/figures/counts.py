@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..page import Figure
+from .labels import LETTER_PIXELS
 from .theme import INK, PALETTE, SYMBOLS, axis, each, figure, plain, selects
+
+_WIDTH_PIXELS = 1100
+_MOST_SLANTED = 30  # More names than this would touch each other at a slant.
 
 
 def strip_figure(
@@ -72,13 +76,15 @@ def strip_figure(
         "ticktext": [plain(names[g]) for g in table],
     }
     scale = {"type": "log", "dtick": 1, "tickformat": ",~r"} if log else {"type": "linear"}
+    longest = LETTER_PIXELS * max((len(names[gate]) for gate in table), default=0)
+    upright = longest * table.shape[1] > _WIDTH_PIXELS and table.shape[1] > _MOST_SLANTED
     return figure(
         traces,
-        height=330,
+        height=270 + int(longest * (0.9 if upright else 0.5)),
         showlegend=groups is not None,
         xaxis=axis(
             showgrid=False,
-            autotickangles=[0, -35, -90],
+            autotickangles=[-90] if upright else [0, -35],
             range=[-0.6, table.shape[1] - 0.4],
             **ticks,
         ),

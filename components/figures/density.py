@@ -100,7 +100,7 @@ def event_plots(
     width: int = 1140,
 ) -> Figure:
     """Event plots in a grid. Titles break into lines that fit a figure of ``width`` pixels."""
-    headings = [lines_of(plot.title, 0.88 * width / columns) for plot in plots]
+    headings = [lines_of(plot.title, 0.95 * width / columns) for plot in plots]
     extra = int(LINE_PIXELS * (max(map(len, headings), default=1) - 1))
     gap = 0.28 / columns, 78 + extra
     places, height = subplots(len(plots), columns, row_height=row_height, gap=gap)

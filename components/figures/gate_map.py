@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ..page import Figure
+from .labels import joined, lines_of
 from .theme import FLAG, INK, axis, each, figure, plain, selects
 
 _MOST_NAMED = 8
+_LEGEND_PIXELS = 190  # A longer name would take the room of the map.
 
 
 def map_figure(
@@ -32,7 +34,9 @@ def map_figure(
             continue
         symbols = [f"{symbol}-open" if automatic else symbol for automatic in rows["automatic"]]
         marker = {"color": colour, "symbol": symbols if rows["automatic"].any() else symbol}
-        trace = _trace(rows, plain(group), {**marker, "size": size, "opacity": 0.85})
+        trace = _trace(
+            rows, joined(lines_of(group, _LEGEND_PIXELS)), {**marker, "size": size, "opacity": 0.85}
+        )
         traces.append({**trace, **_selectable(rows)})
     flagged = points[points["flag"] != ""]
     chosen = points[(points["sample"] == selected[0]) & (points["gate"] == selected[1])]

@@ -45,7 +45,7 @@ def step_plot(
         traces.append(
             {"x": xs.tolist(), "y": ys.tolist(), "mode": "lines", "line": line, **_SILENT}
         )
-        wanted.append(_label(xs, ys, x, y, labels[gate]))
+        wanted.append(_label(xs, ys, x, y, labels[gate], alone=len(step.outlines) == 1))
     places = spread_out(wanted, STEP_PIXELS, STEP_PIXELS) / STEP_PIXELS
     for gate, label, (across, up) in zip(step.outlines, wanted, places, strict=True):
         if not np.isnan(across):
@@ -85,15 +85,18 @@ def _corners(outline: Outline, x: Scale, y: Scale, place: int) -> tuple[Floats, 
     return np.append(xs, xs[0]), np.append(ys, ys[0])
 
 
-def _label(xs: Floats, ys: Floats, x: Scale, y: Scale, text: str) -> Label:
-    """The gate's name above it; inside it, if it reaches an edge of the plot as a quadrant does."""
+def _label(xs: Floats, ys: Floats, x: Scale, y: Scale, text: str, *, alone: bool) -> Label:
+    """The gate's name: above it, or inside it where the room above may be another gate's."""
     left, right = np.interp([xs.min(), xs.max()], [x.low, x.high], [0, STEP_PIXELS])
     bottom, top = np.interp([ys.min(), ys.max()], [y.low, y.high], [0, STEP_PIXELS])
-    lines = lines_of(f"■ {text}", max(right - left, STEP_PIXELS / 2))
+    lines = lines_of(f"■ {text}", max(right - left, 0.45 * STEP_PIXELS))
     half = LINE_PIXELS * len(lines) / 2 + 2
-    if bottom <= 0 and len(xs) == 5 and (left <= 0 or right >= STEP_PIXELS):
-        return Label(lines, (left + right) / 2, half)
-    return Label(lines, (left + right) / 2, top + half)
+    inside = top - bottom > 3 * half and (not alone or top + 2 * half > STEP_PIXELS)
+    if not inside:
+        return Label(lines, (left + right) / 2, top + half)
+    return Label(
+        lines, (left + right) / 2, bottom + half if bottom < STEP_PIXELS - top else top - half
+    )
 
 
 def _label_trace(label: Label, at: tuple[float, float], gate: str, colour: str) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from .theme import (
 
 THUMBNAIL_CELLS = 64
 _STRIPE_RATIO = 1.5  # A row this much brighter than the usual one is seen as a stripe.
-_THUMBNAIL_PIXELS = 150
+_THUMBNAIL_PIXELS = 165
 
 
 def colour_limit(matrix: pd.DataFrame) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import Floats
 from .theme import plain
 
-LETTER_PIXELS, LINE_PIXELS = 6.8, 14.5
+LETTER_PIXELS, LINE_PIXELS = 7.4, 14.5
 """The room to allow for text of 11 to 12 pixels in the usual sans-serif fonts."""
 _STEP_PIXELS = 4
 

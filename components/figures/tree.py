@@ -79,7 +79,7 @@ def dendrogram(
     roomy = _ROW_PIXELS * len(rows) <= 1.3 * _MOST_PIXELS
     diameters = dict(zip(nodes, (5 + 11 * (sizes[nodes] / sizes[nodes].max()) ** 0.4), strict=True))
     texts = [_row_text(node, sizes, colouring) for node in rows] if roomy else [""]
-    for_text = min(0.9 * LETTER_PIXELS * max(map(len, texts)) / _WIDTH_PIXELS, 0.65)
+    for_text = min(0.85 * LETTER_PIXELS * max(map(len, texts)) / _WIDTH_PIXELS, 0.65)
     ranges = (_LEFT, _LEFT + (_TEXT_START - _LEFT) / (1 - for_text)), (len(rows) - 0.4, -1.2)
     hover = {node: _hover(node, sizes, colouring, labels) for node in nodes}
 

@@ -58,5 +58,5 @@ def test_labels_that_want_one_place_end_up_apart_and_inside_the_plot():
 def test_a_long_name_is_broken_into_lines_and_never_cut():
     name = "Lymphocytes/Q2: CD45RA+ , CCR7+/Averyveryverylongword"
     lines = lines_of(name, 100)
-    assert max(map(len, lines)) <= 14 and lines[0] == "Lymphocytes/"
+    assert max(map(len, lines)) <= 13 and lines[0] == "Lymphocytes/"
     assert "".join(lines).replace(" ", "") == name.replace(" ", "")

@@ -48,8 +48,8 @@ def saved(folder):
 
 
 def queued(tab):
-    names = tab.tile("queue").locator(".name").all_inner_texts()
-    return [tuple(name.split("\n")[::-1]) for name in names]
+    links = tab.tile("queue").locator("[data-view]").all()
+    return [tuple(json.loads(link.get_attribute("data-view")).values()) for link in links]
 
 
 def test_keys_land_on_the_gates_meant_however_slow_the_server(server, saved, browser):

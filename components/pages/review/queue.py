@@ -97,8 +97,9 @@ def queue_list(cohort: Cohort, view: View) -> Children:
     for rank in found.listed[start : start + _ROWS]:
         finding = found.table.loc[rank]
         score = "–" if pd.isna(finding["score"]) else f"{finding['score']:.1f}"
-        name = [gate_label(cohort, finding["population"]), html.Small(finding["sample"])]
-        cells = [html.B(score), html.Span(name, className="name"), status_badge(finding)]
+        below = html.Span([html.Small(finding["sample"]), " ", status_badge(finding)])
+        name = [gate_label(cohort, finding["population"]), below]
+        cells = [html.B(score), html.Span(name, className="name")]
         look = "current" if rank == found.current else ""
         items.append(html.Li(link(cells, **found.view(rank)), className=look))
     shown = f"{start + 1} to {start + len(items)} of {len(found.listed):,}"
