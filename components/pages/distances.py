@@ -143,7 +143,7 @@ def _caveats(cohort: Cohort, gate: str, few: Mapping[str, int], selected: str) -
         return list(lines)
     small = listing([f"{name} ({count})" for name, count in few.items()])
     text = f" Greyed, since under {FEW_EVENTS} events give no reliable distance: {small}."
-    return [html.Div([badge("Check", "warning"), text]), *lines]
+    return [badge("Check", "warning"), text, html.Br(), *lines]
 
 
 def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
