@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import replace
 from typing import Any
 
@@ -108,7 +109,7 @@ class Worker:
             self._post()
         try:
             with suppress(_Overtaken):
-                answer = self._run(request.work)
+                answer = Context().run(self._run, request.work)  # apart from what it interrupts
                 self._status = replace(self._status, finished=self._status.finished + 1)
                 with self._queue.open() as state:
                     state.status = self._status

@@ -1,13 +1,11 @@
 """Gate map: a t-SNE of all gates' embeddings."""
 
-import numpy as np
 import pandas as pd
 
-from ...core.embedding.distances import gate_distances
 from ...core.errors import CannotAnswer
 from ...core.study.bandwidth import current_sigma, suggested_bandwidth
 from ...core.study.cohort import Cohort
-from ...core.study.distances import require_gates
+from ...core.study.distances import nearest_gates, require_gates
 from ...core.study.gate_embeddings import gate_embeddings
 from ...core.study.gate_map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
 from ...core.study.review.check import flagged_gates
@@ -31,6 +29,7 @@ from ..widgets import (
 )
 from .distances import embeddings
 
+_MOST_NEAREST = 8
 _PERPLEXITIES = (2, 3, 5, 8, 12, 15, 20, 25, 30, 40, 50, 75, 100)
 _LAYOUTS = {"own": "gatescope", "sklearn": "scikit-learn"}
 
@@ -122,28 +121,15 @@ def _selected(cohort: Cohort, view: View) -> Children:
         raise CannotAnswer(
             "Click a point to see which gate it is, and which gates it is nearest to."
         )
-    gates = gate_embeddings(cohort, current_sigma(cohort))
-    own = list(zip(gates.samples, gates.gates, strict=True)).index((sample, gate))
-    others = np.flatnonzero(np.array(gates.samples) != sample)
-    nearest = others[
-        np.argsort(np.linalg.norm(gates.means[others] - gates.means[own], axis=1))[:40]
-    ]
-    distances = gate_distances(gates.means[[own, *nearest]], gates.counts[[own, *nearest]])[0, 1:]
-    rows = [
-        [
-            gate_label(cohort, gates.gates[nearest[i]]),
-            gates.samples[nearest[i]],
-            f"{distances[i]:.3f}",
-        ]
-        for i in np.argsort(distances)[:8]
-    ]
+    nearest = nearest_gates(cohort, sample, gate, current_sigma(cohort))[:_MOST_NEAREST]
+    rows = [[gate_label(cohort, name), owner, f"{apart:.3f}"] for owner, name, apart in nearest]
     reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
     return [
         facts(
             {
                 "Sample": sample,
                 "Gate": gate_label(cohort, gate),
-                "Events": f"{gates.counts[own]:,}",
+                "Events": f"{cohort.gating.counts(sample)[gate]:,}",
             },
             small=True,
         ),

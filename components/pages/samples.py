@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cytometry.separation import separating_pair
 from ...core.errors import CannotAnswer
 from ...core.study.cohort import Cohort
 from ...core.study.counts import gates_table
-from ...core.study.gating_steps import gating_steps
+from ...core.study.gating_steps import gating_steps, separating_markers
 from ..figures.density import EventPlot, event_data, event_plots
 from ..figures.gating import STEP_PIXELS, marker_plot, step_plot
 from ..figures.theme import GREY, gate_colours, showing
@@ -106,21 +105,8 @@ def _percent(value: float) -> str:
 
 
 def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
-    """The chosen markers. The automatic ones stay the same from sample to sample."""
-
-    def automatic() -> tuple[str, str]:
-        sizes = {
-            name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
-        }
-        holders = sorted(filter(sizes.get, sizes), key=sizes.__getitem__) or [cohort.samples[0]]
-        preview = cohort.pipeline.preview(holders[len(holders) // 2])
-        members = dict(zip(preview.gates, preview.members, strict=True))
-        groups = [members[name] for name in cohort.populations if name in members]
-        groups = [members[gate], ~members[gate]] if gate in members else groups
-        x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
-        return cohort.markers[x], cohort.markers[y]
-
-    x, y = cohort.results.memo(("separating markers", gate), automatic)
+    """The chosen markers, or else those that show the gate best."""
+    x, y = separating_markers(cohort, gate)
     return view.choice("x", cohort.markers, x), view.choice("y", cohort.markers, y)
 
 

@@ -12,6 +12,7 @@ from .cohort import Cohort
 from .gate_embeddings import gate_embeddings
 
 BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
+_CANDIDATES = 40  # The correction for small gates reorders only the nearest few.
 FEW_EVENTS = 30
 """Below this, a gate's counting noise (about 1/√n) is as large as the distances between samples."""
 
@@ -56,6 +57,20 @@ def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
         parts.append(pd.DataFrame({"population": gate, **pairs, "distance": values, **counts}))
     filled = [part for part in parts if len(part)]
     return pd.concat(filled or parts[:1], ignore_index=True)
+
+
+def nearest_gates(
+    cohort: Cohort, sample: str, gate: str, sigma: float
+) -> list[tuple[str, str, float]]:
+    """Sample, gate and distance of the other samples' gates most like one, the nearest first."""
+    gates = gate_embeddings(cohort, sigma)
+    own = list(zip(gates.samples, gates.gates, strict=True)).index((sample, gate))
+    others = np.flatnonzero(np.array(gates.samples) != sample)
+    plain = np.linalg.norm(gates.means[others] - gates.means[own], axis=1)
+    rows = [own, *others[np.argsort(plain)[:_CANDIDATES]]]
+    distances = gate_distances(gates.means[rows], gates.counts[rows])[0]
+    found = [(gates.samples[r], gates.gates[r], d) for r, d in zip(rows, distances, strict=True)]
+    return sorted(found[1:], key=lambda one: one[2])
 
 
 def orderings(cohort: Cohort) -> dict[str, pd.Series]:

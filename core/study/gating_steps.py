@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..cytometry.compensation import find_channel
 from ..cytometry.gating import BoundGates, Outline, bind
+from ..cytometry.separation import separating_pair
 from ..cytometry.shapes import Axis
 from .cohort import Cohort
 
@@ -81,3 +82,21 @@ def _extent(values: Floats, corners: Floats) -> tuple[float, float]:
     span = (high - low) or 1.0
     near = corners[(corners > low - span) & (corners < high + span)]
     return float(near.min(initial=low) - span / 25), float(near.max(initial=high) + span / 25)
+
+
+def separating_markers(cohort: Cohort, gate: str) -> tuple[str, str]:
+    """The two markers that set a gate apart best, or else the populations, alike in all samples."""
+
+    def find() -> tuple[str, str]:
+        sizes = {
+            name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
+        }
+        holders = sorted(filter(sizes.get, sizes), key=sizes.__getitem__) or [cohort.samples[0]]
+        preview = cohort.pipeline.preview(holders[len(holders) // 2])
+        members = dict(zip(preview.gates, preview.members, strict=True))
+        groups = [members[name] for name in cohort.populations if name in members]
+        groups = [members[gate], ~members[gate]] if gate in members else groups
+        x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
+        return cohort.markers[x], cohort.markers[y]
+
+    return cohort.results.memo(("separating markers", gate), find)

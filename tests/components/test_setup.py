@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from plotly.io.json import to_json_plotly
 
-from gatescope.components.actions import downloads_folder, perform
+from gatescope.components.actions import perform
 from gatescope.components.page import FolderBlock, Press, View
 from gatescope.components.pages.setup.form import field_name
 from gatescope.components.pages.setup.page import PAGE
@@ -191,7 +191,7 @@ def test_the_table_folds_like_samples_and_an_alias_joins_two_rows(folder):
     study = opened(folder)
     table = shown(study, "markers-form")
     assert "3 samples" in table and "cd3 FITC · FL1-A (assumed)" in table
-    file = downloads_folder(study) / press(study, "matches")["download"]
+    file = study.downloads / press(study, "matches")["download"]
     rows = csv.DictReader(io.StringIO(file.read_text(encoding="utf-8-sig")))
     own = {row["marker"]: row["match"] for row in rows if row["sample"] == "S4"}
     assert own == {"CD3": "assumed", "CD19": "matched", "CD56": "missing", "NCAM": "matched"}

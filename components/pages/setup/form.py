@@ -7,8 +7,9 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import dcc, html
 
-from ....core.study.lookup import Finder, resolve
-from ...page import Children, Press
+from ....core.study.loading.folder import Snapshot
+from ....core.study.setup.changes import changes_to_save
+from ...page import Children, Outcome, Press
 from ...widgets import Options, button, choices, field_id, kept, muted, row
 
 # Dash draws only the visible part of a longer list, where the browser's search finds no name.
@@ -102,11 +103,10 @@ class Edits:
         return [v for v in after if v not in before], [v for v in before if v not in after]
 
 
-def without(saved: Iterable[str], names: Iterable[str], find: Finder) -> list[str]:
-    """A saved list less ``names``, however it spells them."""
-    found, unknown = resolve(saved, find)
-    dropped = set(names)
-    return [name for name in (*found, *unknown) if name not in dropped]
+def saving(snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = "") -> Outcome:
+    """The outcome of a form's Save button."""
+    changes, message = changes_to_save(snapshot, wanted, remark)
+    return Outcome(message, settings=changes)
 
 
 def section(title: str, hint: str, *content: Children) -> Children:

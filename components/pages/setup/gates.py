@@ -10,8 +10,7 @@ from ....core.study.notes import merged
 from ...page import Children, Outcome, Press, View
 from ...widgets import facts, muted, note_list
 from ...workbench import OpenStudy
-from .checks import saving
-from .form import Edits, Form, section
+from .form import Edits, Form, saving, section
 
 _FORMS = {
     "event_tables": "Read event tables (CSV, TSV, Parquet) as samples, even beside FCS files",

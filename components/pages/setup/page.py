@@ -7,12 +7,12 @@ from dash import html
 
 from ....core.errors import CannotAnswer, InputError
 from ....core.study.loading.workspaces import WorkspaceChoice
+from ....core.study.setup.changes import TITLES, blamed, default, find_problem
 from ....core.study.storage.settings import NotUtf8
 from ....core.study.storage.store import SETTINGS_NAME
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
 from ...workbench import OpenStudy
-from .checks import TITLES, blamed, default, find_problem
 from .folder import browser, uploader
 from .gates import found, save_sources, sources
 from .markers import download_matches, markers, save_markers

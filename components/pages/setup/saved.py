@@ -5,14 +5,14 @@ from typing import Any
 
 from ....core.errors import InputError
 from ....core.study.notes import listing
+from ....core.study.setup.changes import TITLES, default
 from ....core.study.storage.settings import load_settings
 from ....core.study.storage.settings_repair import repair_settings
 from ....core.study.storage.store import open_store
 from ...page import Children, Outcome, Press, View
 from ...widgets import badge, button, muted, row
 from ...workbench import OpenStudy
-from .checks import TITLES, default, saving
-from .form import Edits, Form, cells, table
+from .form import Edits, Form, cells, saving, table
 
 
 def randomness(study: OpenStudy, view: View) -> Children:

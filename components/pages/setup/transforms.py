@@ -11,12 +11,11 @@ from ....core.errors import InputError
 from ....core.study.attention import scaling_notes
 from ....core.study.cohort import Cohort
 from ....core.study.loading.selection import choose_markers
-from ....core.study.passes.scaling import asked_transforms, saved_scalings
+from ....core.study.setup.markers import without_scaling
 from ...page import Children, Outcome, Press, View
 from ...widgets import button, muted, note_list
 from ...workbench import OpenStudy
-from .checks import saving
-from .form import Edits, Form, cells, foot, named, table
+from .form import Edits, Form, cells, foot, named, saving, table
 
 _KINDS = {"auto": "Automatic", "logicle": "Logicle", "asinh": "Arcsinh", "none": "None (linear)"}
 _SPELLINGS = {"arcsinh": "asinh", "linear": "none"}
@@ -85,16 +84,9 @@ def save_transforms(study: OpenStudy, press: Press) -> Outcome:
 
 
 def refit(study: OpenStudy, press: Press) -> Outcome:
-    """Forget the scaling of the markers in use. The next analysis fits and saves it."""
-    cohort = study.cohort(View())
-    asked, _ = asked_transforms(cohort.markers, cohort.data.panel, cohort.settings)
-    samples = list(cohort.data.samples.values())
-    others = [
-        scaling
-        for scaling in cohort.settings.scaling
-        if not saved_scalings(asked, samples, cohort.data.panel, [scaling])
-    ]
-    return Outcome("The scaling is being fitted again.", settings={"scaling": others})
+    return Outcome(
+        "The scaling is being fitted again.", settings=without_scaling(study.cohort(View()))
+    )
 
 
 def _typed(edits: Edits, marker: str) -> str:

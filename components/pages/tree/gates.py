@@ -13,9 +13,16 @@ from ....core.study.cohort import Cohort
 from ....core.study.export.files import export, export_notes
 from ....core.study.review.check import flagged_gates
 from ....core.study.storage.decisions import NODE
-from ....core.study.trees import decisions
 from ....core.study.trees.clusters import accepted_cluster, nodes_cluster
-from ....core.study.trees.decisions import Choice
+from ....core.study.trees.decisions import (
+    Choice,
+    accept,
+    gate_name,
+    open_populations,
+    open_proposals,
+    undo,
+    withdraw,
+)
 from ....core.study.trees.proposals import labelling, reference_samples
 from ....core.tree.agreement import RECOVERED_F1, agreement
 from ....core.tree.proposals import CONFIDENT
@@ -57,7 +64,7 @@ def populations_tile(cohort: Cohort, view: View) -> Children:
         table = muted("No sample has gates to learn from. Click a node and name it to make one.")
     undoable = cohort.decisions.can_undo(NODE)
     learnt = shown.labelling is not None
-    waiting = {sample for sample in cohort.samples if decisions.open_populations(cohort, sample)}
+    waiting = {sample for sample in cohort.samples if open_populations(cohort, sample)}
     buttons = row(
         button(
             "Accept the confident ones",
@@ -167,11 +174,11 @@ def export_tile(cohort: Cohort, view: View) -> Children:
 def _accept(cohort: Cohort, press: Press, typed: str) -> Outcome:
     """Accept the nodes that the button names, in the sample that it names."""
     shown = TreeView(cohort, View(sample=press.argument["sample"]))
-    gate, text = decisions.gate_name(cohort, typed), press.argument["nodes"]
+    gate, text = gate_name(cohort, typed), press.argument["nodes"]
     nodes = read_token(shown.tree, text)
     if text and not nodes:
         raise InputError(shown.sample, "its tree has changed", "Choose the node again.")
-    decisions.accept(cohort, [Choice(shown.sample, gate, nodes)])
+    accept(cohort, [Choice(shown.sample, gate, nodes)])
     return Outcome(
         f"Accepted as {shown.name(gate)} in {shown.sample}.", {"gate": gate, **_SHOWS_GATE}
     )
@@ -187,10 +194,10 @@ def _name(cohort: Cohort, press: Press) -> Outcome:
 
 def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
     samples = [press.argument] if press.argument else cohort.samples
-    found = decisions.open_proposals(cohort, samples)
+    found = open_proposals(cohort, samples)
     if not found:
         raise CannotAnswer("No confident proposal is left. Look at the others one at a time.")
-    decisions.accept(cohort, found)
+    accept(cohort, found)
     count = len({choice.sample for choice in found})
     where = found[0].sample if count == 1 else f"{count} samples"
     return Outcome(f"Accepted {len(found)} population{'s' * (len(found) > 1)} in {where}.")
@@ -198,13 +205,13 @@ def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
 
 def _withdraw(cohort: Cohort, press: Press) -> Outcome:
     sample, gate = press.argument
-    decisions.withdraw(cohort, sample, gate)
+    withdraw(cohort, sample, gate)
     return Outcome(f"Withdrew {TreeView(cohort, press.view).name(gate)} in {sample}.")
 
 
 def _undo(cohort: Cohort, press: Press) -> Outcome:
     short = cohort.index.short  # first, since an action that has to wait for it begins again
-    undone = decisions.undo(cohort)
+    undone = undo(cohort)
     if len(undone) != 1:
         return Outcome(f"Undone for {len(undone)} gates." if undone else "Nothing is left to undo.")
     name = short.get(undone[0].population, undone[0].population)

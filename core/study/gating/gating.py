@@ -49,6 +49,11 @@ class Gating:
             raise nothing_left(self.data.folder, self.notes())
         return found
 
+    @property
+    def is_read(self) -> bool:
+        """Whether every sample has been gated, so that asking for `summaries` reads no events."""
+        return all(self._task(name).entry.exists() for name in self.data.samples)
+
     @cached_property
     def samples(self) -> tuple[str, ...]:
         return tuple(self.summaries)

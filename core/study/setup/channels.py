@@ -7,10 +7,10 @@ from typing import Literal
 
 import pandas as pd
 
-from ....core.cytometry.marker_names import marker_key
-from ....core.cytometry.panel import Panel
-from ....core.formats.events import Channel
-from ....core.study.loading.folder import Snapshot
+from ...cytometry.marker_names import marker_key
+from ...cytometry.panel import Panel
+from ...formats.events import Channel
+from ..loading.folder import Snapshot
 
 Match = Literal["matched", "assumed", "skipped"]
 
@@ -53,7 +53,7 @@ def layouts(snapshot: Snapshot) -> list[Layout]:
     return sorted(found.values(), key=lambda one: (one.panel != selection.panel, -len(one.samples)))
 
 
-def row_names(found: list[Layout]) -> list[str]:
+def marker_rows(found: list[Layout]) -> list[str]:
     """Every marker once, those of the panel in use first; then the skipped channels."""
     names = [
         *found[0].panel.default_markers,
@@ -70,7 +70,7 @@ def row_names(found: list[Layout]) -> list[str]:
 def matches_table(snapshot: Snapshot) -> pd.DataFrame:
     """One row for each sample and marker."""
     found, rows = layouts(snapshot), []
-    markers = row_names(found)
+    markers = marker_rows(found)
     for layout in found:
         own = [
             (marker, hit[0].name, hit[0].label, hit[1])

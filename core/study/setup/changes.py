@@ -1,19 +1,18 @@
 """Trying a change of settings on the study before it is saved."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ....core.errors import InputError
-from ....core.study.cohort import Cohort
-from ....core.study.gating.index import index_gates
-from ....core.study.gating.populations import choose_populations
-from ....core.study.loading.folder import Snapshot
-from ....core.study.loading.gate_sources import DrawnGates
-from ....core.study.loading.workspaces import WorkspaceChoice
-from ....core.study.storage.settings import Settings, load_settings
-from ...page import Outcome
-from ...readiness import attempt
+from ...errors import InputError
+from ..cohort import Cohort
+from ..gating.index import index_gates
+from ..gating.populations import choose_populations
+from ..loading.folder import Snapshot
+from ..loading.gate_sources import DrawnGates
+from ..loading.workspaces import WorkspaceChoice
+from ..lookup import Finder, resolve
+from ..storage.settings import Settings, load_settings
 
 TITLES = {
     "workspace": "Workspace",
@@ -72,15 +71,17 @@ def blamed(error: InputError, settings: Settings) -> str | None:
     return next((name for name in TITLES if settings.origin(name) == error.source), None)
 
 
-def saving(snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = "") -> Outcome:
-    """Save what differs from the settings in use, or refuse it if the study would then not open.
+def changes_to_save(
+    snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = ""
+) -> tuple[dict[str, Any], str]:
+    """What differs from the settings in use, and a message. Refused if the study would not open.
 
     A saved choice that the change leaves without meaning goes back to its default.
     """
     old, new = snapshot.settings, with_changes(snapshot, wanted).settings
     changes = {n: getattr(new, n) for n in wanted if getattr(new, n) != getattr(old, n)}
     if not changes:
-        return Outcome("Nothing was changed.")
+        return {}, "Nothing was changed."
     sentences = [f"Saved: {', '.join(TITLES[name].lower() for name in changes)}.", remark]
     while error := find_problem(trial := with_changes(snapshot, changes)):
         name = blamed(error, trial.settings)
@@ -94,7 +95,7 @@ def saving(snapshot: Snapshot, wanted: Mapping[str, Any], remark: str = "") -> O
             raise InputError(f"Not saved. {source}", error.cause, remedy) from error
         else:
             break
-    return Outcome(" ".join(filter(None, sentences)), settings=_with_partners(old, changes))
+    return _with_partners(old, changes), " ".join(filter(None, sentences))
 
 
 def _with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -105,6 +106,13 @@ def _with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, 
 
 def default(name: str) -> Any:
     return getattr(Settings(), name)
+
+
+def without(saved: Iterable[str], names: Iterable[str], find: Finder) -> list[str]:
+    """A saved list less ``names``, however it spells them."""
+    found, unknown = resolve(saved, find)
+    dropped = set(names)
+    return [name for name in (*found, *unknown) if name not in dropped]
 
 
 def _fails_alike(snapshot: Snapshot, error: InputError) -> bool:
@@ -125,7 +133,9 @@ def _same_panel(before: Snapshot, after: Snapshot) -> str:
 
 
 def _check_populations(cohort: Cohort) -> None:
-    if (index := attempt(lambda: cohort.index).value) is None:
+    if cohort.gating.is_read:
+        index = cohort.index
+    else:
         sources = {
             name: sample.gates for name, sample in cohort.data.samples.items() if sample.gates
         }
