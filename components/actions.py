@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.study.bandwidth import current_sigma
-from ..core.study.cohort import Cohort
-from ..core.study.loading.workspaces import workspace_name
-from ..core.study.storage.atomic import atomic_write
+from ..core.facade.cohort import Cohort
+from ..core.facade.embeddings import current_sigma
+from ..core.facade.folder import atomic_write, workspace_name
 from .page import Action, Download, Outcome, Press, View
 from .pages import PAGES
 from .widgets import csv_download

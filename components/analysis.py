@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import CannotAnswer, InputError
-from ..core.study.loading.folder import Request
-from ..core.study.results import Progress
+from ..core.facade.cohort import Progress
+from ..core.facade.folder import Request
 from .actions import find_action, perform
 from .jobs.manager import SpawningManager
 from .jobs.worker import IDLE_SECONDS, Work, Worker

@@ -3,7 +3,7 @@
 from dash import html
 
 from ..core.errors import InputError
-from ..core.study.loading.workspaces import WorkspaceChoice
+from ..core.facade.folder import WorkspaceChoice
 from .page import Children
 from .widgets import button, link
 

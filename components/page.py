@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 
 from ..core.errors import CannotAnswer
-from ..core.study.cohort import Cohort
+from ..core.facade.cohort import Cohort
 
 Figure = dict[str, Any]
 Children = Any

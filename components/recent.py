@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.study.storage.atomic import write_text
-from ..core.study.storage.store import user_folder
+from ..core.facade.folder import user_folder, write_text
 
 _MOST_KEPT = 30
 _NAME = "recent-studies.json"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core.errors import CannotAnswer
-from ..core.study.cohort import Cohort
+from ..core.facade.cohort import Cohort
 from .page import View
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import dcc, html
 
-from ..core.embedding.backends import describe_device
 from ..core.errors import InputError
+from ..core.facade.folder import describe_device
 from .page import Children, FolderBlock, Page, Plot, Tile, View
 from .pages import MENU
 from .widgets import badge, button, link

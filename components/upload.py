@@ -11,10 +11,16 @@ from flask import Flask, request
 from werkzeug.exceptions import ClientDisconnected
 
 from ..core.errors import InputError
-from ..core.formats.fcs import is_fcs, open_fcs
-from ..core.study.storage.atomic import PARTIAL_SUFFIX, cannot_write
-from ..core.study.storage.settings import load_settings
-from ..core.study.storage.store import SETTINGS_NAME, STORE_MARK, Store
+from ..core.facade.folder import (
+    PARTIAL_SUFFIX,
+    SETTINGS_NAME,
+    STORE_MARK,
+    Store,
+    cannot_write,
+    is_fcs,
+    load_settings,
+    open_fcs,
+)
 from .workbench import Workbench, below_root
 
 MOST_UPLOAD_BYTES = 4 * 10**9

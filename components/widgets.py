@@ -11,11 +11,10 @@ import dash_mantine_components as dmc
 import pandas as pd
 from dash import html
 
-from ..core.formats.spreadsheet import csv_text
-from ..core.study.bandwidth import current_sigma
-from ..core.study.cohort import Cohort
-from ..core.study.notes import Note, listing
-from ..core.study.storage.cache import digest
+from ..core.facade.cohort import Cohort, Note, listing
+from ..core.facade.embeddings import current_sigma
+from ..core.facade.export import csv_text
+from ..core.facade.folder import digest
 from .figures.theme import gate_colours
 from .page import Children, Download, View
 

@@ -13,15 +13,18 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.study.attention import refuse_skipped
-from ..core.study.cohort import Cohort
-from ..core.study.loading.folder import Request, Snapshot, StudyFolder
-from ..core.study.loading.workspaces import WorkspaceChoice
-from ..core.study.results import Progress
-from ..core.study.storage.cache import digest, file_state
-from ..core.study.storage.settings import save_settings
-from ..core.study.storage.store import user_folder
-from ..core.study.storage.version import version
+from ..core.facade.cohort import Cohort, Progress, refuse_skipped
+from ..core.facade.folder import (
+    Request,
+    Snapshot,
+    StudyFolder,
+    WorkspaceChoice,
+    digest,
+    file_state,
+    save_settings,
+    user_folder,
+    version,
+)
 from .jobs.queue import JobQueue
 from .page import View
 from .readiness import attempt
@@ -159,7 +162,7 @@ def open_workbench(folder: Path | None, options: dict[str, Any], root: Path | No
 
 
 def _demo() -> Path:
-    from ..core.study.demo import write_demo
+    from ..core.facade.folder import write_demo
 
     folder = user_folder() / f"demo-{version()}" / "Simulated myeloma cohort"
     if not folder.exists():

@@ -12,6 +12,7 @@ NUMERICAL = ("core.embedding", "core.quantify", "core.tree", "core.review")
 FORBIDDEN = [
     (("core",), ("components", "cli", "dash", "plotly", "flask")),
     (("components",), ("cli",)),
+    (("core", "cli"), ("core.facade",)),
     ((*NUMERICAL, "core.formats", "core.cytometry", "core.simulate"), ("core.study",)),
     ((*NUMERICAL, "core.cytometry"), ("core.formats",)),
     (("core", "components", "cli"), ("gatescope", "fcntl", "pickle", "resource", "pwd")),
@@ -74,8 +75,18 @@ def test_no_imports_form_a_cycle():
         for parts in (tuple(name.split(".")) for name in imports_of(path)):
             candidates = (parts, (*parts, "__init__"), parts[:-1], (*parts[:-1], "__init__"))
             imports += [(importer, module) for module in candidates if module in known][:1]
-    assert len(imports) > len(known)
-    assert [cycle for cycle in cycles(imports) if not cycle.startswith("core.study:")] == []
+    assert len(imports) > len(known) and cycles(imports) == []
+
+
+def test_the_dashboard_uses_core_through_its_facades_and_they_offer_nothing_else():
+    offered = set()
+    for path in (ROOT / "core" / "facade").glob("[!_]*.py"):
+        _, *imports, listed = ast.parse(path.read_text(encoding="utf-8")).body
+        assert all(isinstance(node, ast.ImportFrom) for node in imports), f"{path} holds code"
+        offered |= {f"core.facade.{path.stem}.{name}" for name in ast.literal_eval(listed.value)}
+    names = (name for path in (ROOT / "components").rglob("*.py") for name in imports_of(path))
+    used = {name for name in names if name.startswith("core.")}
+    assert {name for name in used if not name.startswith(("core.errors.", "core.Study"))} == offered
 
 
 def test_the_dashboard_catches_pending_in_one_file():

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.facade.cohort import Floats
 from ..page import Figure
 from .theme import ACCENT, GREY, INK, axis, each, figure, plain, selects
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ...core.arrays import Floats, Ints
-from ...core.study.passes.space import Space
+from ...core.facade.cohort import Floats, Ints
+from ...core.facade.events import Space
 from ..page import Figure
 from .labels import LINE_PIXELS, joined, lines_of
 from .theme import axis, figure, plain, subplot_title, subplots

@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats
-from ...core.cytometry.gating import Outline
-from ...core.cytometry.scales import axis_ticks
-from ...core.study.gating_steps import Dimension, Step
-from ...core.study.passes.space import Space
-from ...core.study.pipeline import Preview
+from ...core.facade.cohort import Bools, Floats
+from ...core.facade.events import Dimension, Outline, Preview, Space, Step, axis_ticks
 from .density import BINS, EventPlot, Layer, Scale, marker_scale
 from .labels import LINE_PIXELS, Label, joined, lines_of, spread_out
 from .theme import GREY, INK, plain, selects

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.arrays import Floats
+from ...core.facade.cohort import Floats
 from ..page import Figure
 from .labels import LINE_PIXELS, joined, lines_of
 from .theme import (

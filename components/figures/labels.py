@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.facade.cohort import Floats
 from .theme import plain
 
 LETTER_PIXELS, LINE_PIXELS = 7.4, 14.5

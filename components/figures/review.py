@@ -9,11 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from ...core.arrays import Floats
 from ...core.errors import CannotAnswer
-from ...core.study.cohort import Cohort
-from ...core.study.review.samples import disputed_examples
-from ...core.study.review.shifts_contrast import Side, compare
+from ...core.facade.cohort import Cohort, Floats
+from ...core.facade.review import Side, compare, disputed_examples
 from ..page import Chart
 from .density import EventPlot, event_data, event_plots
 from .gating import marker_plot

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.review.contrasts import EDGES, Contrast
-from ...core.study.passes.space import Space
+from ...core.facade.events import Space
+from ...core.facade.review import EDGES, Contrast
 from ..page import Figure
 from .density import marker_scale
 from .theme import ACCENT, INK, axis, each, figure, plain, selects, subplot_title, subplots

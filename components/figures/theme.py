@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.study.cohort import Cohort
+from ...core.facade.cohort import Cohort
 from ..page import Figure
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints
-from ...core.tree.hierarchy import Hierarchy
+from ...core.facade.cohort import Floats, Ints
+from ...core.facade.trees import Hierarchy
 from ..page import Figure
 from .labels import LETTER_PIXELS, Label, joined, lines_of, spread_out
 from .theme import ACCENT, CLEAR, GREY, INK, axis, each, figure, plain, selects

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.tree.agreement import RECOVERED_F1
+from ...core.facade.trees import RECOVERED_F1
 from ..page import Figure
 from .theme import FLAG, GREY, axis, each, figure, plain, selects
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import psutil
 
-from ...core.study.storage.atomic import locked, write_text
+from ...core.facade.folder import locked, write_text
 from .process import end_process
 
 CANCELLED = "The analysis was cancelled. Finished samples are kept."

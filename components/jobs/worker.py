@@ -9,7 +9,7 @@ from contextvars import Context
 from dataclasses import replace
 from typing import Any
 
-from ...core.study.results import Progress
+from ...core.facade.cohort import Progress
 from .queue import JobQueue, JobRequest, Priority, QueueState, Status
 
 Work = dict[str, Any]

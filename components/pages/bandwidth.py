@@ -2,15 +2,14 @@
 
 from functools import partial
 
-from ...core.study.bandwidth import (
+from ...core.facade.cohort import Cohort, merged
+from ...core.facade.embeddings import (
     bandwidth_table,
     current_sigma,
     curve_notes,
     curves,
     suggested_bandwidth,
 )
-from ...core.study.cohort import Cohort
-from ...core.study.notes import merged
 from ..figures.bandwidth import bandwidth_figure
 from ..page import Block, Chart, Children, Page, Plot, View, result
 from ..widgets import (

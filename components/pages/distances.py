@@ -7,22 +7,21 @@ import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.study.bandwidth import current_sigma
-from ...core.study.cohort import Cohort
-from ...core.study.distances import (
+from ...core.facade.cohort import Cohort, listing
+from ...core.facade.embeddings import (
     BY_CLUSTER,
     BY_NAME,
     FEW_EVENTS,
     clustered,
+    current_sigma,
     distances_table,
+    embed_samples,
     gate_matrix,
     orderings,
     require_several,
     sorted_samples,
 )
-from ...core.study.gate_embeddings import embed_samples
-from ...core.study.notes import listing
-from ...core.study.review.check import flagged_gates
+from ...core.facade.review import flagged_gates
 from ..figures.heatmaps import colour_limit, heatmap_figure, thumbnails_figure
 from ..figures.theme import showing
 from ..page import Block, Chart, Children, Page, Plot, View, result

@@ -3,12 +3,18 @@
 import pandas as pd
 
 from ...core.errors import CannotAnswer
-from ...core.study.bandwidth import current_sigma, suggested_bandwidth
-from ...core.study.cohort import Cohort
-from ...core.study.distances import nearest_gates, require_gates
-from ...core.study.gate_embeddings import gate_embeddings
-from ...core.study.gate_map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
-from ...core.study.review.check import flagged_gates
+from ...core.facade.cohort import Cohort, require_gates
+from ...core.facade.embeddings import (
+    DEFAULT_PERPLEXITY,
+    MOST_LIVE_GATES,
+    GateMap,
+    current_sigma,
+    gate_embeddings,
+    gate_map,
+    nearest_gates,
+    suggested_bandwidth,
+)
+from ...core.facade.review import flagged_gates
 from ..figures.gate_map import map_figure
 from ..figures.theme import PALETTE, SYMBOLS, gate_colours, gate_symbols
 from ..page import Block, Chart, Children, Page, Plot, View, result

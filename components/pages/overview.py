@@ -4,15 +4,19 @@ import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.study.attention import cohort_notes, scaling_notes
-from ...core.study.bandwidth import suggested_bandwidth
-from ...core.study.cohort import Cohort
-from ...core.study.counts import MEDIAN, count_differs, gates_table
-from ...core.study.distances import require_gates
-from ...core.study.gate_embeddings import device_report
-from ...core.study.notes import Note, merged
-from ...core.study.review.check import check_table, flagged_gates
-from ...core.study.review.shifts import shifts_table
+from ...core.facade.cohort import (
+    MEDIAN,
+    Cohort,
+    Note,
+    cohort_notes,
+    count_differs,
+    gates_table,
+    merged,
+    require_gates,
+    scaling_notes,
+)
+from ...core.facade.embeddings import device_report, suggested_bandwidth
+from ...core.facade.review import check_table, flagged_gates, shifts_table
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours, showing
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result

@@ -5,19 +5,18 @@ from importlib.util import find_spec
 
 import pandas as pd
 
-from ...core.cytometry.names import UNGATED
 from ...core.errors import CannotAnswer
-from ...core.quantify.methods import parse_method
-from ...core.study.cohort import Cohort
-from ...core.study.notes import Note, listing
-from ...core.study.proportions.sources import grouping_columns, row_names
-from ...core.study.proportions.tables import (
+from ...core.facade.cohort import UNGATED, Cohort, Note, listing
+from ...core.facade.proportions import (
     ALL_METHODS,
     USUAL_METHODS,
     evaluate_table,
+    grouping_columns,
     held_out_table,
+    parse_method,
     proportions_table,
     quantify_table,
+    row_names,
 )
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
 from ..figures.theme import GREY, gate_colours, gate_symbols, showing

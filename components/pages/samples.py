@@ -7,9 +7,8 @@ import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.study.cohort import Cohort
-from ...core.study.counts import gates_table
-from ...core.study.gating_steps import gating_steps, separating_markers
+from ...core.facade.cohort import Cohort, gates_table
+from ...core.facade.events import gating_steps, separating_markers
 from ..figures.density import EventPlot, event_data, event_plots
 from ..figures.gating import STEP_PIXELS, marker_plot, step_plot
 from ..figures.theme import GREY, gate_colours, showing

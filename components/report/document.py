@@ -12,9 +12,8 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from ...core.errors import InputError
-from ...core.study.cohort import Cohort
-from ...core.study.storage.atomic import write_text
-from ...core.study.storage.version import version
+from ...core.facade.cohort import Cohort
+from ...core.facade.folder import version, write_text
 from .estimates import accepted_nodes, proportions
 from .parts import Part, Text, gathered
 from .provenance import provenance

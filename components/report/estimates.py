@@ -4,13 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...core.study.cohort import Cohort
-from ...core.study.notes import Note
-from ...core.study.proportions.counted import counted_proportions
-from ...core.study.proportions.sources import row_names
-from ...core.study.proportions.tables import quantify_table
-from ...core.study.storage.decisions import NODE
-from ...core.study.trees.decisions import accepted_gates
+from ...core.facade.cohort import NODE, Cohort, Note
+from ...core.facade.proportions import counted_proportions, quantify_table, row_names
+from ...core.facade.trees import accepted_gates
 from ..page import View
 from ..pages.proportions import agreement_chart, chosen_hold_out
 from .parts import (

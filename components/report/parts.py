@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ...core.errors import CannotAnswer
-from ...core.study.notes import Note
+from ...core.facade.cohort import Note
 from ..page import Chart, Figure
 
 _MOST_COLUMNS = 7

@@ -3,12 +3,10 @@
 import platform
 from collections.abc import Iterator
 
-from ...core.study.cohort import Cohort
-from ...core.study.gate_embeddings import device_report
-from ...core.study.notes import Note
-from ...core.study.provenance import checksum_of, input_files, settings_text
-from ...core.study.storage.store import SETTINGS_NAME
-from ...core.study.storage.version import version
+from ...core.facade.cohort import Cohort, Note
+from ...core.facade.embeddings import device_report
+from ...core.facade.export import checksum_of, input_files, settings_text
+from ...core.facade.folder import SETTINGS_NAME, version
 from ..pages.setup.transforms import scaling_rows
 from .parts import Code, Facts, Group, Notes, Part, Table, Text
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...core.review.scores import THRESHOLD
-from ...core.study.cohort import Cohort
-from ...core.study.gating.gating import REJECTED
-from ...core.study.review.check import check_table, findings
-from ...core.study.review.shifts import found_shifts
-from ...core.study.review.verdicts import ACCEPTED, Verdict, verdicts
+from ...core.facade.cohort import REJECTED, Cohort
+from ...core.facade.review import (
+    ACCEPTED,
+    THRESHOLD,
+    Verdict,
+    check_table,
+    findings,
+    found_shifts,
+    verdicts,
+)
 from ..figures.review import events_chart, histograms_chart
 from ..page import View
 from ..pages.shifts.page import medians_chart

@@ -7,13 +7,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...core.study.attention import cohort_notes, scaling_notes
-from ...core.study.bandwidth import current_sigma, curve_notes, curves, suggested_bandwidth
-from ...core.study.cohort import Cohort
-from ...core.study.counts import count_differs, gates_table
-from ...core.study.distances import require_gates
-from ...core.study.notes import Note, merged
-from ...core.study.review.check import flagged_gates
+from ...core.facade.cohort import (
+    Cohort,
+    Note,
+    cohort_notes,
+    count_differs,
+    gates_table,
+    merged,
+    require_gates,
+    scaling_notes,
+)
+from ...core.facade.embeddings import current_sigma, curve_notes, curves, suggested_bandwidth
+from ...core.facade.review import flagged_gates
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours
 from ..page import View

@@ -7,16 +7,18 @@ import pandas as pd
 from dash import html
 
 from ....core.errors import CannotAnswer
-from ....core.review.scores import THRESHOLD
-from ....core.study.cohort import Cohort
-from ....core.study.gating.gating import REJECTED
-from ....core.study.review.check import check_table, flagged_gates, grouping_columns, verdicts_table
-from ....core.study.review.verdicts import (
+from ....core.facade.cohort import REJECTED, Cohort
+from ....core.facade.review import (
     ACCEPTED,
+    THRESHOLD,
     Verdict,
+    check_table,
+    flagged_gates,
     give_verdict,
+    grouping_columns,
     undo_verdict,
     verdicts,
+    verdicts_table,
     write_note,
 )
 from ...figures.review import events_chart, histograms_chart

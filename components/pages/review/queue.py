@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import pandas as pd
 from dash import html
 
-from ....core.study.cohort import Cohort
-from ....core.study.review.check import findings, grouping_columns
-from ....core.study.review.verdicts import ACCEPTED, Verdict, verdicts
+from ....core.facade.cohort import Cohort
+from ....core.facade.review import ACCEPTED, Verdict, findings, grouping_columns, verdicts
 from ...page import Children, View
 from ...widgets import badge, gate_label, link, muted
 

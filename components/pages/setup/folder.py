@@ -8,9 +8,9 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import html
 
-from ....core.cytometry.names import natural_key
 from ....core.errors import InputError
-from ....core.study.storage.store import STORE_MARK
+from ....core.facade.cohort import natural_key
+from ....core.facade.folder import STORE_MARK
 from ...page import Children, View
 from ...recent import recent_studies
 from ...upload import MOST_UPLOAD_BYTES, gigabytes

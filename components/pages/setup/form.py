@@ -7,8 +7,8 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import dcc, html
 
-from ....core.study.loading.folder import Snapshot
-from ....core.study.setup.changes import changes_to_save
+from ....core.facade.folder import Snapshot
+from ....core.facade.setup import changes_to_save
 from ...page import Children, Outcome, Press
 from ...widgets import Options, button, choices, field_id, kept, muted, row
 

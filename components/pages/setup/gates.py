@@ -4,9 +4,8 @@ from collections import Counter
 from typing import Any
 
 from ....core.errors import InputError
-from ....core.study.loading.folder import Snapshot
-from ....core.study.loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
-from ....core.study.notes import merged
+from ....core.facade.cohort import merged
+from ....core.facade.folder import NO_WORKSPACE, Snapshot, WorkspaceChoice, workspace_name
 from ...page import Children, Outcome, Press, View
 from ...widgets import facts, muted, note_list
 from ...workbench import OpenStudy

@@ -4,10 +4,15 @@ from collections.abc import Mapping
 
 from dash import html
 
-from ....core.study.cohort import Cohort
-from ....core.study.notes import Note, listing
-from ....core.study.setup.channels import Layout, layouts, marker_rows, matches_table
-from ....core.study.setup.markers import chosen_markers, marker_changes
+from ....core.facade.cohort import Cohort, Note, listing
+from ....core.facade.setup import (
+    Layout,
+    chosen_markers,
+    layouts,
+    marker_changes,
+    marker_rows,
+    matches_table,
+)
 from ...page import Children, Outcome, Press, View
 from ...widgets import badge, button, csv_download, muted, note_list, row
 from ...workbench import OpenStudy

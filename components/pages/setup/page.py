@@ -6,10 +6,8 @@ from typing import Any
 from dash import html
 
 from ....core.errors import CannotAnswer, InputError
-from ....core.study.loading.workspaces import WorkspaceChoice
-from ....core.study.setup.changes import TITLES, blamed, default, find_problem
-from ....core.study.storage.settings import NotUtf8
-from ....core.study.storage.store import SETTINGS_NAME
+from ....core.facade.folder import SETTINGS_NAME, NotUtf8, WorkspaceChoice
+from ....core.facade.setup import TITLES, blamed, default, find_problem
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
 from ...workbench import OpenStudy

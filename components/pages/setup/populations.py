@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ....core.study.cohort import Cohort
-from ....core.study.distances import require_gates
-from ....core.study.setup.populations import population_changes
+from ....core.facade.cohort import Cohort, require_gates
+from ....core.facade.setup import population_changes
 from ...page import Children, Outcome, Press, View
 from ...widgets import button, note_list
 from ...workbench import OpenStudy

@@ -1,8 +1,7 @@
 """Set-up: the group, the panel, and the samples that are analysed."""
 
-from ....core.study.loading.sample import Sample
-from ....core.study.notes import listing
-from ....core.study.setup.samples import sample_changes, set_aside, usable_selection
+from ....core.facade.cohort import listing
+from ....core.facade.setup import Sample, sample_changes, set_aside, usable_selection
 from ...page import Children, Outcome, Press, View
 from ...widgets import muted, row
 from ...workbench import OpenStudy

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....core.errors import InputError
-from ....core.study.notes import listing
-from ....core.study.setup.changes import TITLES, default
-from ....core.study.storage.settings import load_settings
-from ....core.study.storage.settings_repair import repair_settings
-from ....core.study.storage.store import open_store
+from ....core.facade.cohort import listing
+from ....core.facade.folder import load_settings, open_store
+from ....core.facade.setup import TITLES, default, repair_settings
 from ...page import Children, Outcome, Press, View
 from ...widgets import badge, button, muted, row
 from ...workbench import OpenStudy

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ....core.cytometry.markers import is_scatter
-from ....core.cytometry.panel import find_marker
-from ....core.cytometry.scales import parse_transform
 from ....core.errors import InputError
-from ....core.study.attention import scaling_notes
-from ....core.study.cohort import Cohort
-from ....core.study.loading.selection import choose_markers
-from ....core.study.setup.markers import without_scaling
+from ....core.facade.cohort import Cohort, scaling_notes
+from ....core.facade.setup import (
+    choose_markers,
+    find_marker,
+    is_scatter,
+    parse_transform,
+    without_scaling,
+)
 from ...page import Children, Outcome, Press, View
 from ...widgets import button, muted, note_list
 from ...workbench import OpenStudy

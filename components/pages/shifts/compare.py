@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ....core.errors import CannotAnswer
-from ....core.review.contrasts import Contrast
-from ....core.study.cohort import Cohort
-from ....core.study.notes import listing
-from ....core.study.review.shifts import ALL_EVENTS, FoundShift, covariates, found_shifts
-from ....core.study.review.shifts_contrast import Side, compare
+from ....core.facade.cohort import Cohort, listing
+from ....core.facade.review import (
+    ALL_EVENTS,
+    Contrast,
+    FoundShift,
+    Side,
+    compare,
+    covariates,
+    found_shifts,
+)
 from ...figures.shifts import contrast_data, histograms_data, histograms_figure
 from ...figures.theme import showing
 from ...page import Chart, Children, View

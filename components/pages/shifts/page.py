@@ -4,11 +4,10 @@ import pandas as pd
 from dash import html
 
 from ....core.errors import CannotAnswer
-from ....core.review.samples import MEDIAN
-from ....core.study.cohort import Cohort
-from ....core.study.distances import BY_DATE, sorted_samples
-from ....core.study.notes import listing
-from ....core.study.review.shifts import (
+from ....core.facade.cohort import Cohort, listing
+from ....core.facade.embeddings import BY_DATE, sorted_samples
+from ....core.facade.review import (
+    MEDIAN,
     FoundShift,
     MovedMarker,
     covariates,

@@ -4,11 +4,15 @@ from functools import partial
 
 import pandas as pd
 
-from ....core.study.bandwidth import current_sigma
-from ....core.study.cohort import Cohort
-from ....core.study.trees.data import sample_tree
-from ....core.study.trees.recovery import best_nodes_table, recovery_table, scored_samples
-from ....core.tree.agreement import RECOVERED_F1
+from ....core.facade.cohort import Cohort
+from ....core.facade.embeddings import current_sigma
+from ....core.facade.trees import (
+    RECOVERED_F1,
+    best_nodes_table,
+    recovery_table,
+    sample_tree,
+    scored_samples,
+)
 from ...figures.theme import gate_colours, gate_symbols
 from ...figures.tree_cohort import against_diagonal, best_f1_heatmap
 from ...page import Chart, Children, View

@@ -9,23 +9,25 @@ import numpy as np
 from dash import html
 
 from ....core.errors import CannotAnswer, InputError
-from ....core.study.cohort import Cohort
-from ....core.study.export.files import export, export_notes
-from ....core.study.review.check import flagged_gates
-from ....core.study.storage.decisions import NODE
-from ....core.study.trees.clusters import accepted_cluster, nodes_cluster
-from ....core.study.trees.decisions import (
+from ....core.facade.cohort import NODE, Cohort
+from ....core.facade.export import export, export_notes
+from ....core.facade.review import flagged_gates
+from ....core.facade.trees import (
+    CONFIDENT,
+    RECOVERED_F1,
     Choice,
     accept,
+    accepted_cluster,
+    agreement,
     gate_name,
+    labelling,
+    nodes_cluster,
     open_populations,
     open_proposals,
+    reference_samples,
     undo,
     withdraw,
 )
-from ....core.study.trees.proposals import labelling, reference_samples
-from ....core.tree.agreement import RECOVERED_F1, agreement
-from ....core.tree.proposals import CONFIDENT
 from ...page import Action, Children, Download, Outcome, Press, View
 from ...widgets import (
     badge,

@@ -7,12 +7,9 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ....core.cytometry.names import UNGATED
 from ....core.errors import CannotAnswer
-from ....core.study.cohort import Cohort
-from ....core.study.trees.clusters import marker_profile
-from ....core.study.trees.data import sample_tree
-from ....core.tree.agreement import RECOVERED_F1, agreement
+from ....core.facade.cohort import UNGATED, Cohort
+from ....core.facade.trees import RECOVERED_F1, agreement, marker_profile, sample_tree
 from ...figures.density import EventPlot, Layer, event_data, event_plots, marker_scale
 from ...figures.theme import ACCENT, GREY, showing
 from ...figures.tree import profile

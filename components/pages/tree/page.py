@@ -5,12 +5,10 @@ from functools import partial
 import numpy as np
 from dash import html
 
-from ....core.cytometry.names import UNGATED
-from ....core.study.bandwidth import current_sigma
-from ....core.study.cohort import Cohort
-from ....core.study.review.check import flagged_gates
-from ....core.study.trees.estimates import observed_proportions
-from ....core.study.trees.table import tree_table
+from ....core.facade.cohort import UNGATED, Cohort
+from ....core.facade.embeddings import current_sigma
+from ....core.facade.review import flagged_gates
+from ....core.facade.trees import observed_proportions, tree_table
 from ...figures.theme import GREY, showing
 from ...figures.tree import Colouring, dendrogram, fold
 from ...page import Block, Chart, Children, Page, Plot, View, result

@@ -4,14 +4,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ....core.arrays import Floats
-from ....core.study.cohort import Cohort
-from ....core.study.trees.clusters import Cluster, accepted_cluster, nodes_cluster, refined_cluster
-from ....core.study.trees.data import SampleTree, leaf_counts, sample_tree
-from ....core.study.trees.decisions import accepted_gates, accepted_nodes
-from ....core.study.trees.estimates import chosen_nodes, node_proportions
-from ....core.study.trees.proposals import labelling, reference_samples
-from ....core.tree.proposals import Labelling, Proposal
+from ....core.facade.cohort import Cohort, Floats
+from ....core.facade.trees import (
+    Cluster,
+    Labelling,
+    Proposal,
+    SampleTree,
+    accepted_cluster,
+    accepted_gates,
+    accepted_nodes,
+    chosen_nodes,
+    labelling,
+    leaf_counts,
+    node_proportions,
+    nodes_cluster,
+    reference_samples,
+    refined_cluster,
+    sample_tree,
+)
 from ...figures.theme import ACCENT, gate_colours
 from ...page import View
 from ...selection import chosen_sample

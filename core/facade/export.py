@@ -1,0 +1,9 @@
+"""What is handed on? Exported files, and what it takes to repeat the analysis."""
+
+from ..formats.spreadsheet import csv_text
+from ..study.export.files import export, export_notes
+from ..study.provenance import checksum_of, input_files, settings_text
+
+__all__ = [
+    "checksum_of", "csv_text", "export", "export_notes", "input_files", "settings_text",
+]  # fmt: skip

@@ -1,0 +1,18 @@
+"""How much of each population is in each sample?"""
+
+from ..quantify.methods import parse_method
+from ..study.proportions.counted import counted_proportions
+from ..study.proportions.sources import grouping_columns, row_names
+from ..study.proportions.tables import (
+    ALL_METHODS,
+    USUAL_METHODS,
+    evaluate_table,
+    held_out_table,
+    proportions_table,
+    quantify_table,
+)
+
+__all__ = [
+    "ALL_METHODS", "USUAL_METHODS", "counted_proportions", "evaluate_table", "grouping_columns",
+    "held_out_table", "parse_method", "proportions_table", "quantify_table", "row_names",
+]  # fmt: skip

@@ -1,0 +1,39 @@
+"""Which gates are wrong, and which samples have shifted?"""
+
+from ..review.contrasts import EDGES, Contrast
+from ..review.samples import MEDIAN
+from ..review.scores import THRESHOLD
+from ..study.review.check import (
+    check_table,
+    findings,
+    flagged_gates,
+    grouping_columns,
+    verdicts_table,
+)
+from ..study.review.samples import disputed_examples
+from ..study.review.shifts import (
+    ALL_EVENTS,
+    FoundShift,
+    MovedMarker,
+    covariates,
+    found_shifts,
+    population_quantiles,
+    shifts_table,
+)
+from ..study.review.shifts_contrast import Side, compare
+from ..study.review.verdicts import (
+    ACCEPTED,
+    Verdict,
+    give_verdict,
+    undo_verdict,
+    verdicts,
+    write_note,
+)
+
+__all__ = [
+    "ACCEPTED", "ALL_EVENTS", "EDGES", "MEDIAN", "THRESHOLD", "Contrast", "FoundShift",
+    "MovedMarker", "Side", "Verdict", "check_table", "compare", "covariates", "disputed_examples",
+    "findings", "flagged_gates", "found_shifts", "give_verdict", "grouping_columns",
+    "population_quantiles", "shifts_table", "undo_verdict", "verdicts", "verdicts_table",
+    "write_note",
+]  # fmt: skip
