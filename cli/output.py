@@ -1,7 +1,9 @@
 """Data to standard output; progress and notes to standard error."""
 
 import io
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -60,12 +62,20 @@ def note(text: str, level: str = "info") -> None:
     click.echo(f"{_PREFIXES[level]}: {text}", err=True)
 
 
-def print_table(table: "pd.DataFrame", form: str) -> None:
-    """Print a result, and the notes that it carries."""
+def save_table(table: "pd.DataFrame", output: Path, folder: Path) -> None:
+    """Write a result of the study in ``folder`` to a file, and print the notes that it carries."""
+    from ..core.study.table_files import write_table
+
+    _print_table_notes(table)
+    write_table(table, output, folder)
+    note(f"Wrote {output}.")
+
+
+def print_table(table: "pd.DataFrame", form: str, *, wrapped: bool = False) -> None:
+    """Print a result, and the notes that it carries. ``wrapped`` fits its text to the terminal."""
     from ..core.formats.spreadsheet import csv_text
 
-    for text in table.attrs.get("notes", ()):
-        note(text)
+    _print_table_notes(table)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if form == "csv":
@@ -73,19 +83,38 @@ def print_table(table: "pd.DataFrame", form: str) -> None:
     elif form == "json":
         click.echo(table.to_json(orient="records", double_precision=15, force_ascii=False))
     else:
-        click.echo(_aligned(table))
+        click.echo(_wrapped(table) if wrapped else _aligned(table))
 
 
-def _aligned(table: "pd.DataFrame") -> str:
-    def cell(value: object) -> str:
+def _print_table_notes(table: "pd.DataFrame") -> None:
+    for text in table.attrs.get("notes", ()):
+        note(text)
+
+
+def _texts(values: "pd.Series") -> list[str]:
+    def text(value: object) -> str:
         if isinstance(value, float):
             return f"{value:.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
         return str(value).lower() if isinstance(value, bool) else str(value)
 
+    return list(map(text, values.astype(object).where(values.notna(), "").tolist()))
+
+
+def _aligned(table: "pd.DataFrame") -> str:
     columns = []
     for name, values in table.items():
-        cells = [str(name), *map(cell, values.astype(object).where(values.notna(), "").tolist())]
+        texts = [str(name), *_texts(values)]
         align = str.rjust if values.dtype.kind in "iuf" else str.ljust
-        width = max(map(len, cells))
-        columns.append([align(text, width) for text in cells])
+        width = max(map(len, texts))
+        columns.append([align(text, width) for text in texts])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _wrapped(table: "pd.DataFrame") -> str:
+    """The last column, which holds sentences, goes below its row."""
+    width, lines = shutil.get_terminal_size().columns, []
+    rows = _aligned(table.iloc[:, :-1].replace("\n", " ", regex=True)).split("\n")
+    for row, sentence in zip(rows, ["", *_texts(table.iloc[:, -1])], strict=True):
+        lines += textwrap.wrap(row, width, subsequent_indent="  ")
+        lines += textwrap.wrap(sentence, width, initial_indent="    ", subsequent_indent="    ")
+    return "\n".join(lines)

@@ -5,25 +5,48 @@ from dash import html
 
 from ...core.errors import CannotAnswer
 from ...core.facade.cohort import (
-    MEDIAN,
+    ALL_EVENTS,
+    NO_GATES,
     Cohort,
     Note,
     cohort_notes,
-    count_differs,
     gates_table,
+    measure_table,
+    measures,
     merged,
     require_gates,
     scaling_notes,
+    stored_counts_table,
+    wide_table,
 )
 from ...core.facade.embeddings import device_report, suggested_bandwidth
+from ...core.facade.export import table_file
 from ...core.facade.review import check_table, flagged_gates, shifts_table
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours, showing
-from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
+from ..page import (
+    Action,
+    Block,
+    Chart,
+    Children,
+    Download,
+    Outcome,
+    Page,
+    Plot,
+    Press,
+    View,
+    result,
+)
 from ..readiness import if_ready
-from ..widgets import badge, button, csv_download, facts, grid, link, muted, note_list, row, select
+from ..widgets import badge, button, download_name, facts, grid, link, muted, note_list, row, select
 
 _SHARES = {"percent_of_parent": "% of parent", "percent_of_total": "% of total", "count": "Events"}
+_LAYOUTS = {
+    "shown": "This table, with the sample sheet",
+    "wide": "All counts and medians, a row a sample",
+    "long": "All counts and medians, a row a gate",
+}
+_EMPTY = "An empty cell means that the sample lacks the gate or the marker, or the gate a parent."
 _MOST_LISTED = 4
 
 
@@ -107,32 +130,36 @@ def _shifts(cohort: Cohort) -> list[Children]:
 
 
 def _measures(cohort: Cohort) -> dict[str, str]:
-    return {**_SHARES, **{MEDIAN + marker: f"Median {marker}" for marker in cohort.markers}}
+    """The first is the default: a share of the parent, where the gates have parents."""
+    names = [*_SHARES, *(name for name in measures(cohort) if name not in _SHARES)]
+    if cohort.gated and gates_table(cohort)["percent_of_parent"].isna().all():
+        names.remove("percent_of_parent")
+    names = names if cohort.gated else [name for name in names if name not in _SHARES]
+    return {name: _SHARES.get(name, f"M{name[1:]}") for name in names}
 
 
 def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
     """The chosen measure, and its values as samples × gates."""
-    require_gates(cohort)
     measure = view.choice("measure", list(_measures(cohort)))
-    long = gates_table(cohort, medians=measure not in _SHARES)
-    table = long.pivot(index="sample", columns="population", values=measure)
-    return measure, table.reindex(index=list(cohort.gated), columns=list(cohort.gates))
+    return measure, measure_table(cohort, measure).astype(float)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    require_gates(cohort)
-    measures, columns = _measures(cohort), list(cohort.sheet.columns)
+    options, columns = _measures(cohort), list(cohort.sheet.columns)
     return row(
-        select("measure", "Show", measures, view.choice("measure", list(measures))),
+        select("measure", "Show", options, view.choice("measure", list(options))),
         select("by", "Split by", columns, view.choice("by", columns, ""), optional=True)
         if columns
         else None,
-        button("Download this table", "wide"),
-        button("Download every gate's counts and medians", "long"),
+        select("layout", "Download", _LAYOUTS, view.choice("layout", list(_LAYOUTS)), width=300),
+        button("Excel", "download", argument="xlsx"),
+        button("CSV", "download", argument="csv"),
     )
 
 
 def _strips(cohort: Cohort, view: View) -> Chart:
+    cohort = cohort.of_all_panels()
+    require_gates(cohort)
     measure, table = _wide(cohort, view)
     by = view.choice("by", list(cohort.sheet.columns), "")
     log = bool(
@@ -151,11 +178,10 @@ def _strips(cohort: Cohort, view: View) -> Chart:
 
 
 def _table(cohort: Cohort, view: View) -> Children:
+    cohort = cohort.of_all_panels()
     measure, table = _wide(cohort, view)
-    short, form = (
-        cohort.index.short,
-        ",.0f" if measure == "count" else ",.3~r" if measure in _SHARES else ",.4~r",
-    )
+    short = cohort.index.short or {ALL_EVENTS: "All events"}
+    form = ",.0f" if measure == "count" else ",.3~r" if measure in _SHARES else ",.4~r"
     names = [
         f"{name} (automatic gates)" if cohort.gating.automatic(name) else name
         for name in table.index
@@ -174,19 +200,16 @@ def _table(cohort: Cohort, view: View) -> Children:
     )
     return [
         cells,
-        muted("An empty cell means that the sample has no such gate, or the gate no parent."),
+        muted(_EMPTY if cohort.gated else NO_GATES),
         _stored(cohort),
     ]
 
 
 def _stored(cohort: Cohort) -> Children:
-    table = gates_table(cohort)
-    rows = table[(table["count"] != table["stored_count"]).fillna(False)]
+    rows = stored_counts_table(cohort)
     if rows.empty:
         return None
-    rows = rows.assign(
-        far=count_differs(rows), gap=rows["count"] / rows["stored_count"].clip(lower=1) - 1
-    )
+    rows = rows.assign(gap=rows["count"] / rows["stored_count"].clip(lower=1) - 1)
     rows = rows.sort_values(["far", "gap"], key=abs, ascending=False)
     titles = {
         "sample": "Sample",
@@ -205,15 +228,15 @@ def _stored(cohort: Cohort) -> Children:
     )
 
 
-def _download_wide(cohort: Cohort, press: Press) -> Outcome:
-    measure, table = _wide(cohort, press.view)
-    automatic = ["; ".join(sorted(cohort.gating.automatic(name))) for name in table.index]
-    table = table.assign(**{"automatic gates": automatic}) if any(automatic) else table
-    return Outcome(download=csv_download(cohort, measure, table.reset_index(allow_duplicates=True)))
-
-
-def _download_long(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(download=csv_download(cohort, "gates", gates_table(cohort, medians=True)))
+def _download(cohort: Cohort, press: Press) -> Outcome:
+    layout = press.view.choice("layout", list(_LAYOUTS))
+    measure = press.view.choice("measure", list(_measures(cohort))) if layout == "shown" else ""
+    if layout == "long":
+        table = gates_table(cohort, medians=True)
+    else:
+        table = wide_table(cohort, medians=True, measure=measure)
+    name = f"{download_name(cohort, measure or f'gates {layout}')}.{press.argument}"
+    return Outcome(download=Download(name, table_file(table, name)))
 
 
 PAGE = Page(
@@ -230,7 +253,7 @@ PAGE = Page(
             needs=(result(check_table), result(shifts_table), result(_warnings)),
             span=6,
         ),
-        Block(name="controls", render=_controls, reads=("measure", "by"), partial=True),
+        Block(name="controls", render=_controls, reads=("measure", "by", "layout"), partial=True),
         Plot(
             name="strips",
             title="Gates across the samples",
@@ -248,5 +271,5 @@ PAGE = Page(
             partial=True,
         ),
     ),
-    actions={"wide": Action(_download_wide), "long": Action(_download_long)},
+    actions={"download": Action(_download)},
 )

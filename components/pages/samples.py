@@ -7,7 +7,7 @@ import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.facade.cohort import Cohort, gates_table
+from ...core.facade.cohort import UNMASKED, Cohort, gates_table
 from ...core.facade.events import gating_steps, separating_markers
 from ..figures.density import EventPlot, event_data, event_plots
 from ..figures.gating import STEP_PIXELS, marker_plot, step_plot
@@ -90,7 +90,7 @@ def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
     if column != "count":
         return _percent(gate[column])
     parts: list[Children] = [f"{gate['count']:,}"]
-    if pd.notna(stored := gate["stored_count"]) and stored != gate["count"]:
+    if pd.notna(stored := gate["stored_count"]) and stored != gate.get(UNMASKED, gate["count"]):
         parts.append(html.Div(f"workspace: {stored:,}", className="muted small"))
     if gate["automatic"]:
         parts.append(html.Div(badge("automatic")))

@@ -11,11 +11,11 @@ from ...core.facade.cohort import (
     Cohort,
     Note,
     cohort_notes,
-    count_differs,
     gates_table,
     merged,
     require_gates,
     scaling_notes,
+    stored_counts_table,
 )
 from ...core.facade.embeddings import current_sigma, curve_notes, curves, suggested_bandwidth
 from ...core.facade.review import flagged_gates
@@ -82,31 +82,34 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
 
 
 def counts(cohort: Cohort) -> Iterator[Part]:
+    cohort = cohort.of_all_panels()
     require_gates(cohort)
     table, short = gates_table(cohort), cohort.index.short
+    whole = "parent" if table["percent_of_parent"].notna().any() else "total"
+    shares = table[f"percent_of_{whole}"]
 
     def wide(values: pd.Series) -> pd.DataFrame:
         cells = table.assign(cell=values).pivot(index="sample", columns="population", values="cell")
         return cells.reindex(index=list(cohort.gated), columns=list(cohort.gates))
 
     figure = strip_figure(
-        wide(table["percent_of_parent"]),
+        wide(shares),
         short,
         gate_colours(cohort),
-        title="% of parent",
+        title=f"% of {whole}",
         log=False,
         groups=None,
         selected="",
     )
     yield Picture(figure, "Each dot is one sample's gate.")
     automatic = " A star marks an automatic gate." * bool(table["automatic"].any())
-    yield Text(f"Events, and their share of the parent. A dash is a missing gate.{automatic}")
+    yield Text(f"Events, and their share of the {whole}. A dash is a missing gate.{automatic}")
     cells = [
-        f"{row.count:,}{'*' * row.automatic} ({percent(row.percent_of_parent / 100)})"
-        for row in table.itertuples()
+        f"{row.count:,}{'*' * row.automatic} ({percent(share / 100)})"
+        for row, share in zip(table.itertuples(), shares, strict=True)
     ]
     yield from wide_tables(wide(pd.Series(cells, table.index)), short)
-    if len(far := table[count_differs(table)]):
+    if len(far := stored_counts_table(cohort).query("far")):
         titles = ["Sample", "Gate", "Here", "In the workspace"]
         rows = [
             (row.sample, short[row.population], f"{row.count:,}", f"{row.stored_count:,}")

@@ -1,10 +1,15 @@
 """The one gate model that every workspace reader produces."""
 
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Literal
 
+from ..errors import InputError
 from .compensation import Compensation
 from .shapes import GatePath, Region, Shape
+
+MOST_GATES = 2000
+"""In a sample or a study. Every pair of gates is tested for overlap, and each gate is embedded."""
 
 Origin = Literal["imported", "edited", "automatic"]
 
@@ -73,6 +78,13 @@ class GateSet:
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     plugins: tuple[PluginRegion, ...] = ()
+
+
+def refuse_too_many(n_gates: int, source: str | PathLike[str], holder: str = "it has") -> None:
+    """Refuse more than `MOST_GATES`."""
+    if n_gates > MOST_GATES:
+        cause = f"{holder} {n_gates:,} gates, and the limit is {MOST_GATES:,}"
+        raise InputError(source, cause, "Delete or merge some gates, or split the study.")
 
 
 def skipped_note(path: GatePath, reason: str, *, below: int = 0) -> str:

@@ -4,7 +4,16 @@ from ..arrays import Bools, Floats, Ints
 from ..cytometry.names import UNGATED, natural_key
 from ..study.attention import cohort_notes, refuse_skipped, scaling_notes
 from ..study.cohort import Cohort
-from ..study.counts import MEDIAN, count_differs, gates_table
+from ..study.counts import (
+    ALL_EVENTS,
+    NO_GATES,
+    UNMASKED,
+    gates_table,
+    measure_table,
+    measures,
+    stored_counts_table,
+    wide_table,
+)
 from ..study.distances import require_gates
 from ..study.gating.gating import REJECTED
 from ..study.notes import Note, listing, merged
@@ -12,7 +21,8 @@ from ..study.results import Pending, Progress
 from ..study.storage.decisions import NODE
 
 __all__ = [
-    "MEDIAN", "NODE", "REJECTED", "UNGATED", "Bools", "Cohort", "Floats", "Ints", "Note", "Pending",
-    "Progress", "cohort_notes", "count_differs", "gates_table", "listing", "merged", "natural_key",
-    "refuse_skipped", "require_gates", "scaling_notes",
+    "ALL_EVENTS", "NODE", "NO_GATES", "REJECTED", "UNGATED", "UNMASKED", "Bools", "Cohort",
+    "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes", "gates_table", "listing",
+    "measure_table", "measures", "merged", "natural_key", "refuse_skipped", "require_gates",
+    "scaling_notes", "stored_counts_table", "wide_table",
 ]  # fmt: skip

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Ints
+from ..cytometry.gates import MOST_GATES, refuse_too_many
 from ..cytometry.names import UNGATED, natural_key, population_key
 from ..errors import InputError
 from .spreadsheet import as_text, from_text
 from .tables import Layout, blocks, is_index, read_block, sniff, tidy, title_key
 
-MAX_POPULATIONS = 10_000
+_MOST_SPELLINGS = 5 * MOST_GATES  # before those that differ in case or spacing are merged
 LABEL_TITLES = ("label", "labels", "population", "populations", "gate", "gates", "celltype")
 
 _NO_GATE, _EMPTY = -1, -2
@@ -125,22 +126,23 @@ def _encode(
 ) -> tuple[tuple[str, ...], Ints, list[str]]:
     """Names in alphabetical order, codes with `_EMPTY` for empty cells, and notes."""
     spellings: dict[str, int] = {}
-    uses = np.zeros(MAX_POPULATIONS, np.int64)
+    uses = np.zeros(_MOST_SPELLINGS, np.int64)
     pieces = [np.empty(0, np.int16)]
     for piece in cells:
         encoded = piece.combine_chunks().dictionary_encode()
-        words = encoded.dictionary[: MAX_POPULATIONS + 1].to_pylist()
+        words = encoded.dictionary[: _MOST_SPELLINGS + 1].to_pylist()
         known = [spellings.setdefault(tidy(word), len(spellings)) for word in words]
-        if max(len(words), len(spellings)) > MAX_POPULATIONS:
-            cause = f"It has more than {MAX_POPULATIONS:,} different labels"
+        if max(len(words), len(spellings)) > _MOST_SPELLINGS:
+            cause = f"It has more than {MOST_GATES:,} different labels, which is the limit"
             raise InputError(path, cause, "Check that the column holds population names.")
         pieces.append(np.array(known, np.int16)[encoded.indices.to_numpy()])
-        uses += np.bincount(pieces[-1], minlength=MAX_POPULATIONS)
+        uses += np.bincount(pieces[-1], minlength=_MOST_SPELLINGS)
 
     populations: dict[str, list[str]] = {}
     for spelling in sorted(spellings, key=lambda word: (-uses[spellings[word]], word)):
         populations.setdefault(population_key(spelling), []).append(spelling)
     keys = sorted(populations.keys() - {"", UNGATED}, key=natural_key)
+    refuse_too_many(len(keys), path, "Its labels name")
     code_of = {"": _EMPTY, UNGATED: _NO_GATE} | {key: code for code, key in enumerate(keys)}
     recode = np.array([code_of[population_key(word)] for word in spellings], np.int16)
     for codes in pieces:

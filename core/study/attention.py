@@ -12,7 +12,13 @@ _FAR_OUTSIDE = 0.25
 
 def cohort_notes(cohort: Cohort) -> list[Note]:
     """What reading, gating and choosing the populations have to report, the gravest first."""
-    notes = [*cohort.gating.notes(), *cohort.gating.populations.notes, *count_notes(cohort)]
+    gating = cohort.of_all_panels().gating
+    notes = [
+        *gating.notes(),
+        *gating.matching_notes(),
+        *cohort.gating.populations.notes,
+        *count_notes(cohort),
+    ]
     if warning := cohort.data.snapshot.store.warning:
         notes.append(Note("warning", warning))
     if cohort.data.simulated:

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ..formats.event_table import open_event_table
 from ..formats.events import EventSource
 from ..formats.fcs import is_fcs, open_fcs
 from .loading.discovery import TABLE_SUFFIXES
+from .loading.probe import blank_columns, probe
 from .passes.gating import blocks
 
 _COLUMNS = ["channel", "marker", "events", "min", "median", "max", "data_set"]
@@ -34,7 +36,11 @@ def inspect(file: str | PathLike[str]) -> pd.DataFrame:
     notes: list[str] = []
     for number, source in enumerate(sources, 1):
         ranges = blocks(0, source.n_events)
-        usable = [np.asarray(np.isfinite(source.read(*block)).all(axis=1)) for block in ranges]
+        blank = sorted(blank_columns(probe(source)))
+        usable: list[Any] = [
+            np.isfinite(np.delete(source.read(*b), blank, axis=1)).all(axis=1) for b in ranges
+        ]
+        notes += [f"The channel {source.channels[c].name} holds hardly any number." for c in blank]
         events = sum(int(keep.sum()) for keep in usable)
         notes += source.notes
         if events < source.n_events:

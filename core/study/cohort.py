@@ -54,6 +54,12 @@ class Cohort:
         """The cohort of these samples alone."""
         return self.with_data(self.data.only(names))
 
+    def of_all_panels(self) -> "Cohort":
+        """The cohort with the samples of the other panels, for counts and medians."""
+        if not self.data.other_panels:
+            return self
+        return self.results.memo("all panels", lambda: self.with_data(self.data.of_all_panels()))
+
     def with_data(self, data: Dataset) -> "Cohort":
         """The cohort of other samples or gates, scaled as this one is."""
         return _assemble(self.settings, data, self.decisions, self.results, self.pipeline)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ..cytometry.panel import Panel
 from .decisions import Decisions
-from .loading.clocks import clock_notes
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
+from .loading.probe import clock_notes
 from .loading.sample import Sample, content_id
 from .loading.selection import choose_markers
 from .notes import Note
@@ -27,6 +27,8 @@ class Dataset:
 
     Attributes
     ----------
+    other_panels
+        The samples of other panels, whose gates are counted too unless a panel was chosen.
     markers
         Those that are embedded.
     transforms
@@ -38,6 +40,7 @@ class Dataset:
     snapshot: Snapshot
     settings: Settings
     samples: Mapping[str, Sample]
+    other_panels: Mapping[str, Sample]
     markers: tuple[str, ...]
     transforms: Mapping[str, str]
     notes: tuple[Note, ...]
@@ -46,14 +49,18 @@ class Dataset:
     def of(cls, snapshot: Snapshot, settings: Settings, decisions: Decisions) -> "Dataset":
         selection = snapshot.selection
         notes = [*snapshot.inventory.notes, *selection.notes]
-        samples = dict(selection.samples)
+        panels = [selection.panel] if settings.panel else selection.panels
+        samples = {n: snapshot.inventory.samples[n] for panel in panels for n in panel.samples}
+        if parents := settings.parents:
+            samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
         for decided in (_edited, _masked):
             samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
         notes += [*marker_notes, *transform_notes]
         notes += clock_notes(markers, selection.panel, snapshot.inventory.rising)
-        return cls(snapshot, settings, samples, markers, transforms, tuple(notes))
+        own = {name: samples.pop(name) for name in selection.samples}
+        return cls(snapshot, settings, own, samples, markers, transforms, tuple(notes))
 
     @property
     def folder(self) -> Path:
@@ -68,6 +75,19 @@ class Dataset:
         return self.snapshot.selection.panel
 
     @property
+    def panels(self) -> tuple[Panel, ...]:
+        """Every panel of the study, the one in use first."""
+        return self.panel, *(p for p in self.snapshot.selection.panels if p is not self.panel)
+
+    def panel_of(self, sample: str) -> Panel:
+        return next(panel for panel in self.panels if sample in panel.columns)
+
+    def columns(self, sample: str) -> dict[str, int]:
+        """The column of every marker that a sample has values for."""
+        columns, blank = self.panel_of(sample).columns[sample], self.samples[sample].blank
+        return {marker: column for marker, column in columns.items() if column not in blank}
+
+    @property
     def simulated(self) -> bool:
         keywords = (sample.source.keywords for sample in self.samples.values())
         return any(words.get("GATESCOPE_SIMULATED") == "true" for words in keywords)
@@ -79,7 +99,15 @@ class Dataset:
 
     def only(self, names: Collection[str]) -> "Dataset":
         """The data of these samples alone."""
-        return replace(self, samples={n: one for n, one in self.samples.items() if n in names})
+        samples = {name: sample for name, sample in self.samples.items() if name in names}
+        return replace(self, samples=samples, other_panels={})
+
+    def of_all_panels(self) -> "Dataset":
+        """With the samples of the other panels, which can be gated but not embedded."""
+        samples, order = {**self.samples, **self.other_panels}, self.snapshot.inventory.samples
+        return replace(
+            self, samples={n: samples[n] for n in order if n in samples}, other_panels={}
+        )
 
 
 def _edited(

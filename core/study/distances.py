@@ -9,6 +9,7 @@ from ..embedding.distances import gate_distances
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
 from .cohort import Cohort
+from .counts import NO_GATES
 from .gate_embeddings import gate_embeddings
 
 BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
@@ -20,10 +21,7 @@ FEW_EVENTS = 30
 def require_gates(cohort: Cohort) -> None:
     """Say what to add to a study that has no gates."""
     if not cohort.gated:
-        raise CannotAnswer(
-            "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a "
-            "<sample>.labels.csv for each gated sample, in the study's folder."
-        )
+        raise CannotAnswer(NO_GATES)
 
 
 def require_several(cohort: Cohort) -> None:

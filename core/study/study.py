@@ -9,7 +9,7 @@ import pandas as pd
 from .attention import cohort_notes, refuse_skipped, scaling_notes
 from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, suggested_bandwidth
 from .cohort import Cohort
-from .counts import gates_table
+from .counts import gates_table, wide_table
 from .distances import distances_table, require_several
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
@@ -102,8 +102,30 @@ class Study:
         rows = [(note.level, str(note), note.subjects) for note in notes]
         return pd.DataFrame(rows, columns=["level", "note", "subjects"])
 
-    def gates(self, *, medians: bool = False) -> pd.DataFrame:
-        """The events in each gate, and on request each marker's median."""
+    def gates(
+        self, *, medians: bool = False, wide: bool = False, measure: str | None = None
+    ) -> pd.DataFrame:
+        """The events in each gate of each sample, of any panel.
+
+        Parameters
+        ----------
+        medians
+            Add the median of each marker that a sample has, compensated and on the linear scale.
+            In a study without gates, they are those of all events.
+        wide
+            Give one row a sample, with the sample sheet's columns, in place of one row a gate.
+        measure
+            Give a wide table of this alone: ``count``, ``percent_of_parent``,
+            ``percent_of_total``, or a marker for its median.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, ``count``, ``stored_count``, ``percent_of_parent``,
+            ``percent_of_total``, ``automatic`` and ``median MARKER``; or the wide table.
+        """
+        if wide or measure:
+            return wide_table(self._cohort(), medians=medians, measure=measure or "")
         return gates_table(self._cohort(), medians=medians)
 
     def bandwidth(self) -> pd.DataFrame:

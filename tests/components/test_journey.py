@@ -55,10 +55,10 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
         tab.settle().press("Open this folder").page.wait_for_url("**study=demo**")
         menu(tab, "Overview").page.locator("header", has_text="Simulated data").wait_for()
         table = pd.read_csv(
-            io.BytesIO(downloaded(tab, tab.page.get_by_text("Download this table")))
+            io.BytesIO(downloaded(tab, tab.tile("controls").get_by_role("button", name="CSV")))
         )
         expected = Study.open(demo).gates()
-        assert table.iloc[0, 1:].tolist() == pytest.approx(
+        assert table.iloc[0][expected["population"].unique()].tolist() == pytest.approx(
             expected.query("sample == 'P01'")["percent_of_parent"].tolist()
         )
 

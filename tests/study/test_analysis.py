@@ -102,7 +102,7 @@ def test_a_large_samples_preview_keeps_a_rare_gate_and_its_weights_add_up(tmp_pa
     assert len(preview.events) < 1500 and members["Rare"].sum() == 20
     assert preview.weights[members["T"]].sum() == pytest.approx((labels == "T").sum())
     assert np.allclose(preview.events, scaled(tmp_path, events[preview.rows]), atol=1e-5)
-    blind = cohort.hiding(["S1"]).preview("S1")
+    blind = cohort.hiding(["S1"]).pipeline.preview("S1")
     assert np.array_equal(blind.rows, preview.rows[preview.uniform])
 
 

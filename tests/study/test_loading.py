@@ -22,7 +22,7 @@ def test_counts_percentages_and_medians_are_those_of_the_labels(tmp_path):
         events, labels = truth[row["sample"]]
         inside = events[labels == row["population"]]
         assert row["count"] == len(inside)
-        assert row["percent_of_total"] == row["percent_of_parent"] == pytest.approx(len(inside) / 6)
+        assert row["percent_of_total"] == pytest.approx(len(inside) / 6)
         assert row["median CD19"] == pytest.approx(np.median(inside[:, 1]))
 
 

@@ -8,8 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from ...arrays import Ints
-from ...cytometry.gates import Gate, GateSet
-from ...cytometry.shapes import GatePath
+from ...cytometry.compensation import find_channel
+from ...cytometry.gates import Gate, GateSet, refuse_too_many
+from ...cytometry.marker_names import marker_key
+from ...cytometry.names import path_key
+from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError
 from ..data import Dataset
 from ..decisions import Decisions
@@ -24,6 +27,7 @@ from ..results import Results, Task
 from ..storage.cache import Result
 from ..storage.decisions import VERDICT, Decision
 from .index import GateIndex, index_gates
+from .matching import match_notes, match_populations
 from .populations import Populations, choose_populations
 
 ACCEPTED, REJECTED = "accepted", "rejected"
@@ -66,7 +70,30 @@ class Gating:
     @cached_property
     def index(self) -> GateIndex:
         """Every gate's path, short name and parent."""
-        return index_gates({name: summary.paths for name, summary in self.summaries.items()})
+        paths = {name: summary.paths for name, summary in self.summaries.items()}
+        index = index_gates(paths, self._matching[0])
+        refuse_too_many(len(index.paths), self.data.folder, "the samples have together")
+        return index
+
+    def matched_paths(self, sample: str) -> dict[str, GatePath]:
+        """The sample's own path of each gate that is counted as one with another path."""
+        own = {gate: self.own_path(sample, gate) for gate in self.index.columns[sample]}
+        matches = self._matching[0]
+        return {gate: path for gate, path in own.items() if matches and path_key(path) in matches}
+
+    def matching_notes(self) -> list[Note]:
+        """Which gates are counted as others, and which of the user's matches are not made."""
+        matched = {sample: self.matched_paths(sample) for sample in self.gated}
+        return [*self._matching[1], *match_notes(matched)]
+
+    def axis_names(self, sample: str, path: GatePath) -> frozenset[str]:
+        """The detectors and markers on which one of a sample's gates is drawn, as keys."""
+        channels = self.data.samples[sample].source.channels
+        shapes = (gate.shape for gate in self.gate_set(sample).gates if gate.path == path)
+        names = {axis.channel for shape in shapes for axis in axes_of(shape)}
+        columns = {find_channel(name, [channel.name for channel in channels]) for name in names}
+        markers = {m for m, column in self.data.columns(sample).items() if column in columns}
+        return frozenset(map(marker_key, names | markers))
 
     def find_samples(self, typed: Iterable[str], source: str) -> list[str]:
         """The samples that a person means."""
@@ -136,7 +163,7 @@ class Gating:
 
         def find() -> dict[tuple[str, str], Decision]:
             last = {
-                (d.sample, self.index.respell(d.population, d.sample)): d
+                (d.sample, self.index.respell(d.population)): d
                 for d in self.decisions.in_force(kind)
             }
             return {key: decision for key, decision in last.items() if decision.value is not None}
@@ -186,8 +213,7 @@ class Gating:
 
     def undrawn_populations(self, sample: str) -> set[str]:
         """Populations that have no gate in the sample. A label that is not used is just empty."""
-        source = self.data.samples[sample].gates
-        if source is not None and not isinstance(source, DrawnGates):
+        if self.data.samples[sample].has_labels:
             return set()
         return set(self.populations.names) - set(self.index.columns[sample])
 
@@ -217,6 +243,19 @@ class Gating:
         task = replace(self._task(sample), entry=self.first_pass(sample).preview)
         load = partial(self.results.load, _STAGE, run_gating, sample, task)
         return self.results.memory.get(task.entry, load)
+
+    @cached_property
+    def _matching(self) -> tuple[dict[str, str], list[Note]]:
+        """Gates are matched within a panel, so that other panels change no name in this one."""
+        matches: dict[str, str] = {}
+        notes, named = [], set[str]()
+        for panel in dict.fromkeys(one.name for one in self.data.panels):
+            own = {n: s for n, s in self.summaries.items() if self.data.panel_of(n).name == panel}
+            found, said = match_populations(own, self.axis_names, self.data.settings.matches)
+            matches |= {key: match for key, match in found.items() if key not in named}
+            named |= set(map(path_key, {path for one in own.values() for path in one.paths}))
+            notes += said
+        return matches, notes
 
     def _by_a_person(self, sample: str) -> list[str]:
         return [g for g in self.index.columns[sample] if (sample, g) not in self.unconfirmed]

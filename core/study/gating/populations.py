@@ -1,8 +1,8 @@
 """Populations: gates that do not overlap, as the bandwidth criterion and the proportions need."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -18,6 +18,8 @@ FEWEST_EVENTS = 20
 MOST_OVERLAP = 0.05
 """The share of the smaller gate that two populations may have in common, in a typical sample."""
 _REPORTED_OVERLAP = 0.01
+_MOST_REPORTED = 50  # pairs in a sample, the worst first
+_ALL = 0.99  # of a gate's events, but for a few on its boundary
 
 
 @dataclass(frozen=True)
@@ -80,51 +82,54 @@ def choose_populations(
         if among := {gate for own in drawn.values() for gate in own}:
             candidates = [gate for gate in candidates if gate in among]
         names, notes = _deepest_disjoint(candidates, index, {s: gated[s] for s in drawn or gated})
-    names = [gate for gate in gates if gate in names]
+    names = list(filter(set(names).__contains__, gates))
     return Populations(tuple(names), parent, (*notes, *_overlaps(names, index, gated)))
 
 
-def _shared(gates: Sequence[str], summary: SampleSummary, columns: Mapping[str, int]) -> Floats:
-    """Gates × gates counts in the cohort's order, NaN for a gate that the sample lacks."""
-    places = [columns.get(gate, -1) for gate in gates]
-    padded = np.pad(summary.shared.astype(float), (0, 1), constant_values=np.nan)
-    return padded[np.ix_(places, places)]
+def _places(gates: Sequence[str], summary: SampleSummary, columns: Mapping[str, int]) -> Ints:
+    """For each of a sample's gates, its place among ``gates``, or -1."""
+    places = np.full(len(summary.paths), -1)
+    for place, gate in enumerate(gates):
+        if gate in columns:
+            places[columns[gate]] = place
+    return places
+
+
+def _pairs(summary: SampleSummary, places: Ints) -> tuple[Ints, Ints, Ints, Floats]:
+    """Every two gates that share events: their places, how many, and their share of the smaller."""
+    first, second = summary.shared.coords
+    among = (places[first] >= 0) & (places[second] >= 0)
+    first, second, events = first[among], second[among], summary.shared.data[among]
+    smaller = np.minimum(summary.counts[first], summary.counts[second])
+    return places[first], places[second], events, events / np.maximum(smaller, 1)
 
 
 def _deepest_disjoint(
     gates: list[str], index: GateIndex, summaries: Mapping[str, SampleSummary]
 ) -> tuple[list[str], list[Note]]:
-    if not gates:
-        return [], []
-    shared = np.stack(
-        [_shared(gates, summary, index.columns[s]) for s, summary in summaries.items()]
-    )
-    counts = np.diagonal(shared, axis1=1, axis2=2)
-    sizes = np.median(np.nan_to_num(counts), axis=0)
+    counts = np.zeros((len(summaries), len(gates)))
+    shared, overlapping = np.zeros((2, len(gates), len(gates)))
+    for row, (sample, summary) in zip(counts, summaries.items(), strict=True):
+        places = _places(gates, summary, index.columns[sample])
+        row[places[places >= 0]] = summary.counts[places >= 0]
+        first, second, events, share = _pairs(summary, places)
+        shared[first, second] += events
+        overlapping[first, second] += share > MOST_OVERLAP
+    sizes, totals, filled = np.median(counts, axis=0), counts.sum(axis=0), np.sign(counts)
+    place_of = {index.paths[gate]: place for place, gate in enumerate(gates)}
     # A gate with no parent to stand in for it is kept wherever some samples can describe it.
-    top = [index.parents[gate] not in gates for gate in gates]
-    large = np.where(top, np.nansum(counts, axis=0), sizes) >= FEWEST_EVENTS
-
-    def overlap(a: int, b: int) -> bool:
-        if index.is_within(gates[b], gates[a]):
-            return True
-        smaller = np.minimum(counts[:, a], counts[:, b])
-        both = smaller > 0
-        return bool(both.any() and np.median(shared[both, a, b] / smaller[both]) > MOST_OVERLAP)
-
-    def holds_others(a: int) -> bool:
-        """A label file or an export can hold a parent without saying that it is one."""
-        inside = np.nansum(shared[:, a], axis=0) >= 0.99 * np.nansum(counts, axis=0)
-        return bool((inside & large & (sizes < 0.99 * sizes[a])).any())
-
-    order = sorted(
-        np.flatnonzero(large).tolist(),
-        key=lambda g: (-len(index.paths[gates[g]]), holds_others(g), -sizes[g]),
-    )
-    chosen: list[int] = []
-    for gate in order:
-        if not any(overlap(gate, other) for other in chosen):
-            chosen.append(gate)
+    top = [path[:-1] not in place_of for path in place_of]
+    large = np.where(top, totals, sizes) >= FEWEST_EVENTS
+    # A label file or an export can hold a parent without saying that it is one.
+    inside = (shared >= _ALL * totals) & large & (sizes < _ALL * sizes[:, None])
+    overlap, holds_others = 2 * overlapping > filled.T @ filled, inside.any(axis=1)
+    depths, free, chosen = np.array([len(path) for path in place_of]), large.copy(), []
+    for gate in np.lexsort((-sizes, holds_others, -depths)):
+        if free[gate]:
+            chosen.append(gates[gate])
+            path = index.paths[gates[gate]]
+            free &= ~overlap[gate]
+            free[[place_of[path[:d]] for d in range(len(path)) if path[:d] in place_of]] = False
     notes = []
     if small := [index.short[gate] for gate, ok in zip(gates, large, strict=True) if not ok]:
         text = (
@@ -132,21 +137,24 @@ def _deepest_disjoint(
             f"events in them: {listing(small)}. They still show on the map and in the heatmaps."
         )
         notes.append(Note("info", text))
-    return [gates[gate] for gate in chosen], notes
+    return chosen, notes
 
 
 def _overlaps(
     names: list[str], index: GateIndex, summaries: Mapping[str, SampleSummary]
 ) -> list[Note]:
+    shares: defaultdict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+    for sample, summary in summaries.items():
+        first, second, _, share = _pairs(summary, _places(names, summary, index.columns[sample]))
+        found = np.flatnonzero((first < second) & (share >= _REPORTED_OVERLAP))
+        for pair in found[np.argsort(-share[found])[:_MOST_REPORTED]]:
+            shares[first[pair], second[pair]][sample] = share[pair]
     notes = []
-    shared = {s: _shared(names, summary, index.columns[s]) for s, summary in summaries.items()}
-    for a, b in combinations(range(len(names)), 2):
-        shares = {s: m[a, b] / min(m[a, a], m[b, b]) for s, m in shared.items() if m[a, b] > 0}
-        if where := tuple(s for s, share in shares.items() if share >= _REPORTED_OVERLAP):
-            text = (
-                f"The populations {index.short[names[a]]} and {index.short[names[b]]} overlap, by "
-                f"up to {max(shares.values()):.0%} of the smaller. In proportions, the shared "
-                "events count for the smaller one."
-            )
-            notes.append(Note("warning", text, where))
+    for (a, b), own in sorted(shares.items()):
+        text = (
+            f"The populations {index.short[names[a]]} and {index.short[names[b]]} overlap, by "
+            f"up to {max(own.values()):.0%} of the smaller. In proportions, the shared "
+            "events count for the smaller one."
+        )
+        notes.append(Note("warning", text, tuple(own)))
     return notes

@@ -6,7 +6,8 @@ settings are part of the key of all that comes after it.
 """
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from ...cytometry.compensation import Compensation
 from ...formats.events import EventSource
 from ..storage.cache import digest
 from .edits import GateEdit
-from .gate_sources import GateSource
+from .gate_sources import DrawnGates, GateSource
 
 _PROBED_ROWS = 256
 
@@ -41,6 +42,10 @@ class Sample:
         Changes when the file does.
     gates, edits
         Where its gates are imported from, and what a person has changed in them.
+    parents
+        The settings' parent of each label.
+    blank
+        The columns that hold hardly any number, and so leave no event out.
     mask
         The first and last row of each stretch that was removed.
     """
@@ -54,8 +59,15 @@ class Sample:
     groups: tuple[str, ...] = ()
     workspace_matrix: bool = False
     edits: tuple[GateEdit, ...] = ()
+    parents: Mapping[str, str] = field(default_factory=dict)
+    blank: frozenset[int] = frozenset()
     mask: tuple[tuple[int, int], ...] = ()
     normalisation: Normalisation | None = None
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether its gates are imported as lists of events, without shapes."""
+        return self.gates is not None and not isinstance(self.gates, DrawnGates)
 
     def kept(self, start: int, stop: int) -> Bools:
         """Which of these rows lie in no removed stretch."""
@@ -77,7 +89,9 @@ class Sample:
     @cached_property
     def gates_key(self) -> str:
         """Changes with the events in any of the sample's gates."""
-        return digest(self._compensated_key, self.gates.key() if self.gates else None, self.edits)
+        return digest(
+            self._compensated_key, self.gates and self.gates.key(), self.parents, self.edits
+        )
 
     @cached_property
     def events_key(self) -> str:

@@ -1,11 +1,12 @@
 """Which samples and markers are analysed together, and why the others are not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
+from ...arrays import Floats
 from ...cytometry.compensation import find_channel
 from ...cytometry.controls import control_reason
 from ...cytometry.panel import Panel, find_marker, match_panels
@@ -13,9 +14,9 @@ from ...errors import InputError
 from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
 from ..storage.settings import Settings
-from .clocks import rising_columns
 from .compensations import compensation_notes
 from .discovery import Files
+from .probe import blank_columns, probe, rising_columns
 from .sample import Sample
 from .samples import find_sample, open_samples, with_own_compensation
 from .sheets import sample_sheet
@@ -61,17 +62,33 @@ def take_inventory(folder: Path, files: Files, settings: Settings) -> Inventory:
     """Open the samples, workspaces and sheet. What does not open becomes a note."""
     opened, notes = open_samples(folder, files, settings)
     gated, workspace_notes = with_workspaces(opened, folder, files, settings)
-    samples = {}
+    samples, rising = {}, {}
     for sample in gated:
+        runs = probe(sample.source)
+        rising[sample.name] = rising_columns(runs)
         try:
-            samples[sample.name] = with_own_compensation(sample)
+            samples[sample.name] = _with_blank(with_own_compensation(sample), runs, notes)
         except InputError as error:
             notes.append(skipped(error))
     if not samples:
         raise nothing_left(folder, notes)
     sheet = sample_sheet(files, list(samples.values()), notes)
-    rising = {name: rising_columns(sample.source) for name, sample in samples.items()}
     return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes), rising)
+
+
+def _with_blank(sample: Sample, runs: Floats, notes: list[Note]) -> Sample:
+    """A blank channel costs only itself, unless the others are compensated with it."""
+    blank, names = blank_columns(runs), [channel.name for channel in sample.source.channels]
+    detectors = sample.compensation.detectors if sample.compensation else ()
+    for column in sorted(blank):
+        channel = sample.source.channels[column]
+        name = f"{channel.name} ({channel.label})" if channel.label else channel.name
+        if column in (find_channel(detector, names) for detector in detectors):
+            cause = f"its channel {name} holds no numbers, and compensation needs it"
+            raise InputError(sample.source.path, cause, "Export the sample again, with its values.")
+        text = f"The channel {name} holds no numbers for most events, and is left out."
+        notes.append(Note("warning", text, (sample.name,)))
+    return replace(sample, blank=blank) if blank else sample
 
 
 def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
@@ -99,6 +116,7 @@ def select(inventory: Inventory, settings: Settings) -> Selection:
     for other in panels:
         if other is not panel:
             reason = f"another panel, {other.name}, which can be chosen with --panel or in Set-up"
+            reason += "" if settings.panel else "; until then only its gates are counted"
             aside.update(dict.fromkeys(other.samples, reason))
     for name, reason in aside.items():
         # Until the user has chosen a panel, the samples of the others count as skipped.
@@ -122,9 +140,18 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
     if unknown:
         raise not_found(settings.origin("markers"), "shared marker", unknown[0], panel.markers)
     unwanted = _named(settings, "exclude_markers", find, "marker", panel.markers, notes)
+    blank = {
+        marker: name
+        for name, sample in selection.samples.items()
+        for marker, column in panel.columns[name].items()
+        if column in sample.blank
+    }
+    if empty := [marker for marker in wanted if marker in blank and marker not in unwanted]:
+        cause = f"{empty[0]} holds no numbers in {blank[empty[0]]}"
+        raise InputError(settings.origin("markers"), cause, "Leave out the marker or the sample.")
     if not wanted:
         mixed = {m for sample in selection.samples.values() for m in _still_mixed(sample, panel)}
-        wanted = [marker for marker in panel.default_markers if marker not in mixed]
+        wanted = [marker for marker in panel.default_markers if marker not in {*mixed, *blank}]
     markers = tuple(m for m in panel.markers if m in wanted and m not in unwanted)
     if not markers:
         raise InputError(

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ...arrays import Bools, Floats
-from ...cytometry.gates import Gate, skipped_note
+from ...cytometry.channels import Channel
+from ...cytometry.gates import Gate, refuse_too_many, skipped_note
 from ...cytometry.gating import BoundGates, bind
 from ...cytometry.shapes import GatePath, Listed, parts
 from ...errors import InputError
 from ..loading.edits import SAVED, GateEdit, apply_edits
 from ..loading.gate_sources import EventList, OpenGates
+from ..loading.label_tree import nest_labels
 from ..loading.sample import Sample, content_id
 from ..storage.decisions import DecisionFile
 
@@ -32,6 +34,9 @@ class CurrentGates:
 def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     """Import a sample's gates, and apply its edits. What cannot be applied is noted as skipped."""
     imported = sample.gates.open(sample.source) if sample.gates else OpenGates()
+    if sample.has_labels:
+        imported = nest_labels(imported, sample.parents)
+    refuse_too_many(len(imported.gate_set.gates), sample.source.path)
     lists, unused = dict(imported.lists), {}
     for place, edit in enumerate(sample.edits):
         try:
@@ -54,11 +59,24 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
         skipped=(*gate_set.skipped, *skipped),
     )
     return CurrentGates(
-        bind(gate_set, sample.source),
+        bind(gate_set, _without_blank(sample)),
         {key: lists[key] for gate in gate_set.gates for key in _keys(gate)},
         tuple(gate.path for gate in imported.gate_set.gates),
         tuple(unused),
     )
+
+
+@dataclass(frozen=True)
+class _Described:
+    channels: tuple[Channel, ...]
+    keywords: Mapping[str, str]
+
+
+def _without_blank(sample: Sample) -> _Described:
+    """The sample as if it lacked its blank channels: a gate on one is then skipped, and not 0."""
+    channels = sample.source.channels
+    named = (Channel("") if column in sample.blank else one for column, one in enumerate(channels))
+    return _Described(tuple(named), sample.source.keywords)
 
 
 def _keys(gate: Gate) -> set[str]:

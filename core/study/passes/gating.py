@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,9 +20,13 @@ from ...errors import InputError
 from ...formats.events import EventSource
 from ...threads import thread_count, thread_map
 from ..loading.sample import Sample, content_id
+from ..notes import listing
 from ..storage.cache import Cache, Entry, Result, digest, file_state
 from ..storage.decisions import DecisionFile
 from .current_gates import CurrentGates, open_gates
+
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array
 
 BLOCK = 1 << 16
 PREVIEW_EVENTS = 100_000
@@ -68,10 +73,12 @@ class SampleSummary:
         return self.stratum_counts @ self.members
 
     @cached_property
-    def shared(self) -> Ints:
-        """Gates × gates: the events that are in both."""
-        members = self.members.astype(np.float64)  # BLAS multiplies no integers.
-        return np.rint((members.T * self.stratum_counts) @ members).astype(np.int64)
+    def shared(self) -> "coo_array":
+        """Gates × gates: the events that are in both. Most pairs of many gates share none."""
+        from scipy.sparse import csr_array
+
+        members = csr_array(self.members).astype(np.int64)
+        return (members.multiply(self.stratum_counts[:, None]).T @ members).tocoo()
 
 
 @dataclass(frozen=True)
@@ -138,13 +145,17 @@ def blocks(start: int, stop: int) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True)
 class _Block:
-    """Gated rows: each one's place among ``patterns`` (or -1), and gates × packed bits."""
+    """Gated rows: each one's place among ``patterns`` (or -1), and gates × packed bits.
+
+    ``unusable`` events lack a number, in the ``faulty`` channels.
+    """
 
     rows: slice
     codes: Ints
     patterns: Bools
     bits: Ints
     unusable: int
+    faulty: Bools
 
 
 def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
@@ -154,7 +165,7 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
     strata: Ints = np.empty(source.n_events, np.int16)
     identity, unusable = content_id(source).encode(), 0
     hashers = [hashlib.sha256(identity) for _ in gates]
-    unmasked = np.zeros(len(gates), np.int64)
+    unmasked, faulty = np.zeros(len(gates), np.int64), np.zeros(len(source.channels), np.bool_)
     for block in _gated_blocks(sample, current):
         ids = [known.setdefault(row.tobytes(), len(known)) for row in block.patterns]
         if len(known) > np.iinfo(strata.dtype).max:
@@ -167,14 +178,18 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
             hasher.update(row)
         unmasked += np.bitwise_count(block.bits).sum(axis=1, dtype=np.int64)
         unusable += block.unusable
+        faulty |= block.faulty
+    where = listing(channel.name for channel in compress(source.channels, faulty))
     if unusable == source.n_events:
-        cause = "has no event whose values are all numbers"
+        cause = f"has no event whose values are all numbers (missing in {where})"
         raise InputError(source.path, cause, "Export it again.")
     if not counts:
         raise InputError(source.path, "has all its events removed", "Put a stretch back.")
     notes = [*source.notes, *current.bound.notes]
     if unusable:
-        notes.append(f"{unusable:,} events with a missing or infinite value are left out.")
+        notes.append(
+            f"{unusable:,} events with a missing or infinite value are left out ({where})."
+        )
     summary = SampleSummary(
         paths=tuple(gate.path for gate in gates),
         members=np.frombuffer(b"".join(known), np.bool_).reshape(len(known), len(gates)),
@@ -195,6 +210,7 @@ def _gated_blocks(sample: Sample, current: CurrentGates) -> Iterator[_Block]:
     def gate(rows: tuple[int, int]) -> _Block:
         events = sample.source.read(*rows)
         finite = np.isfinite(events)
+        finite[:, sorted(sample.blank)] = True
         usable = np.ones(len(events), np.bool_) if finite.all() else finite.all(axis=1)
         with np.errstate(all="ignore"):
             members = current.apply(events, rows[0])
@@ -206,7 +222,8 @@ def _gated_blocks(sample: Sample, current: CurrentGates) -> Iterator[_Block]:
             codes = np.full(len(events), -1)
             codes[kept], patterns = _distinct(members[:, kept])
         bits = np.packbits(members, axis=1)
-        return _Block(slice(*rows), codes, patterns, bits, int((~usable).sum()))
+        faulty = np.logical_not(finite[~usable].all(axis=0))
+        return _Block(slice(*rows), codes, patterns, bits, int((~usable).sum()), faulty)
 
     ranges, step = blocks(0, sample.source.n_events), 4 * thread_count()
     for first in range(0, len(ranges), step):

@@ -65,7 +65,12 @@ def fit_scalings(
     preview: Callable[[str], Result],
 ) -> list[Scaling]:
     """Fit scalings on equally many events of each sample, before any normalisation."""
-    markers = list(dict.fromkeys([*asked, *panel.default_markers]))
+    usual = (
+        marker
+        for marker in panel.default_markers
+        if all(panel.columns[sample.name][marker] not in sample.blank for sample in samples)
+    )
+    markers = list(dict.fromkeys([*asked, *usual]))
     each, parts = max(_FIT_EVENTS // len(samples), 200), []
     for sample in samples:
         found = preview(sample.name)
@@ -99,7 +104,7 @@ def _fit(
         stains = [
             pool[m][:: len(values) // 20_000 + 1]
             for m in panel.default_markers
-            if not is_scatter(m)
+            if m in pool and not is_scatter(m)
         ]
         keywords, scatter = sample.source.keywords, is_scatter(marker)
         text = default_transform(

@@ -61,6 +61,8 @@ class Settings:
     transforms: Mapping[str, str] = field(default_factory=dict)
     populations: tuple[str, ...] = ()
     parent: str = ""
+    parents: Mapping[str, str] = field(default_factory=dict)
+    matches: Mapping[str, str] = field(default_factory=dict)
     sigma: float | None = None
     features: int = 1000
     seed: int = 0
@@ -257,6 +259,8 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "transforms": _TABLE,
     "populations": _NAMES,
     "parent": _TEXT,
+    "parents": _TABLE,
+    "matches": _TABLE,
     "sigma": (_sigma, 'a number from 0.001 to 1000000, such as 0.25, or "auto"'),
     "features": (_features, f"an even number from 2 to {MOST_FEATURES}, such as 1000"),
     "seed": (_whole, "a whole number, 0 or more"),

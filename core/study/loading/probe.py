@@ -1,9 +1,10 @@
-"""Markers that rise with the event number: a clock or a counter under another name."""
+"""What a few events of a file show: channels that are blank, or rise as a clock does."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from ...arrays import Floats
 from ...cytometry.panel import Panel
 from ...errors import InputError
 from ...formats.events import EventSource
@@ -16,15 +17,30 @@ _LEAST_RISING = 0.97  # of the steps within runs, for a clock that starts again 
 _LEAST_VALUES = 8  # different ones: a flag, or a number of the file, is no clock
 
 
-def rising_columns(source: EventSource) -> frozenset[int]:
-    """The channels whose values rise with the event number."""
-    if source.n_events < _RUNS * _RUN_EVENTS:
-        return frozenset()
-    starts = np.linspace(0, source.n_events - _RUN_EVENTS, _RUNS).astype(int).tolist()
+def probe(source: EventSource) -> Floats:
+    """Runs × events × channels; none from a file that cannot be read, which gating reports."""
+    length = min(_RUN_EVENTS, source.n_events)
+    count = min(_RUNS, max(source.n_events // _RUN_EVENTS, 1))
+    starts = np.linspace(0, source.n_events - length, count).astype(int).tolist()
     try:
-        runs = np.nan_to_num([source.read(at, at + _RUN_EVENTS) for at in starts]).astype(float)
+        runs = [source.read(at, at + length) for at in starts]
     except InputError:
-        return frozenset()  # Reading the whole sample reports it.
+        runs = []
+    return np.array(runs, float).reshape(len(runs), length, len(source.channels))
+
+
+def blank_columns(runs: Floats) -> frozenset[int]:
+    """The channels that lack a number in most of the events that have one in another channel."""
+    finite = np.isfinite(runs).reshape(-1, runs.shape[2])
+    finite = finite[finite.any(axis=1)]
+    return frozenset(np.flatnonzero(2 * finite.sum(axis=0) < len(finite)).tolist())
+
+
+def rising_columns(runs: Floats) -> frozenset[int]:
+    """The channels whose values rise with the event number."""
+    if len(runs) < _RUNS:
+        return frozenset()
+    runs = np.nan_to_num(runs)
     values = runs.reshape(-1, runs.shape[2])
     rising = (runs[:, 1:] >= runs[:, :-1]).mean(axis=(0, 1)) >= _LEAST_RISING
     found = set()
