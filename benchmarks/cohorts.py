@@ -1,9 +1,9 @@
-"""The public cohorts ``hipc`` and ``cytof`` as scaled arrays, for the benchmarks."""
+"""The gated public cohorts as scaled arrays, for the benchmarks."""
 
 import os
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +13,42 @@ from gatescope.core.arrays import Floats, Ints
 from gatescope.core.cytometry.names import UNGATED
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.transfer import reference_ensemble
+from gatescope.core.transfer.ensemble import ReferenceEnsemble
+from gatescope.core.transfer.parameters import Parameters
+from gatescope.core.transfer.reference import reference_of
+from gatescope.core.transfer.samples import GatedSample
 
-TRANSFORMS = {"hipc": "none", "cytof": "asinh:5"}
+COHORTS = {
+    "hipc": ("cohorts", {"transform": "none"}),
+    "cytof": ("cohorts", {"transform": "asinh:5"}),
+    "gvhd": ("cohorts", {"transform": "none"}),
+    "activation": ("cohorts", {}),
+    "tissues": ("workspaces", {}),
+    "infants": ("workspaces", {"workspace": "FlowJoWSP_OpenedCopy.wsp"}),
+}
 
 
 @dataclass(frozen=True)
 class PublicCohort:
-    """Each sample's scaled events, and its labels as positions in ``populations``.
+    """Each sample's scaled events and gates, and its labels as positions in ``populations``.
 
     ``ungated`` is the last population, where there are such events. The sheet is indexed by
-    sample, in the order of ``samples``.
+    sample, in the order of ``samples``, which is also that of the ``ensemble``.
     """
 
     name: str
     samples: tuple[str, ...]
     markers: tuple[str, ...]
     populations: tuple[str, ...]
-    events: tuple[Floats, ...]
+    gated: tuple[GatedSample, ...]
     labels: tuple[Ints, ...]
     sheet: pd.DataFrame
+    ensemble: ReferenceEnsemble
+
+    @property
+    def events(self) -> tuple[Floats, ...]:
+        return tuple(sample.events for sample in self.gated)
 
     def proportions(self, sample: int) -> Floats:
         """The manual gates' share of each population."""
@@ -43,31 +60,35 @@ def cohort_folder(name: str) -> Path:
     """Where GATESCOPE_DATA keeps a cohort."""
     if not os.environ.get("GATESCOPE_DATA"):
         sys.exit("Set GATESCOPE_DATA to the folder of public data.")
-    return Path(os.environ["GATESCOPE_DATA"]) / "cohorts" / name
+    return Path(os.environ["GATESCOPE_DATA"]) / COHORTS[name][0] / name
 
 
-def load_cohort(name: str) -> PublicCohort:
-    """``hipc`` or ``cytof``, read, transformed and scaled as gatescope does it."""
+def load_cohort(name: str, *, seed: int = 0) -> PublicCohort:
+    """One of `COHORTS`, read, transformed and scaled as gatescope does it."""
     with tempfile.TemporaryDirectory() as store:
-        options = {"transform": TRANSFORMS[name]}
-        cohort = Cohort.of(
-            StudyFolder(Request(cohort_folder(name), Path(store), options)).snapshot()
-        )
-        samples = tuple(pd.read_csv(cohort_folder(name) / "samples.csv")["sample"])
-        # These samples are small enough for a preview to hold all their events.
-        events = tuple(cohort.pipeline.preview(sample).events for sample in samples)
-        names = [
-            np.array([*cohort.populations, UNGATED])[cohort.pipeline.labels(s)] for s in samples
-        ]
-        sheet = cohort.sheet.loc[list(samples)].rename_axis("sample")
-    met = np.unique(np.concatenate(names)).tolist()
-    populations = sorted(met, key=lambda population: population == UNGATED)
+        request = Request(cohort_folder(name), Path(store), COHORTS[name][1])
+        return in_memory(name, Cohort.of(StudyFolder(request).snapshot()), seed=seed)
+
+
+def in_memory(name: str, cohort: Cohort, *, seed: int = 0) -> PublicCohort:
+    """The gated samples of a study that is small enough for its previews to hold all events."""
+    stored, parameters = reference_ensemble(cohort), Parameters(seed=seed)
+    gated, references, n_gates = [], [], len(cohort.gates)
+    for one in stored.references:
+        preview, labels = cohort.pipeline.preview(one.name), one.table[:, n_gates:].argmax(axis=1)
+        own = replace(one.sample(), events=preview.events, weights=preview.weights)
+        gated.append(replace(own, strata=preview.strata))
+        given = {"labels": labels, "known": one.valid[n_gates:-2], "groups": one.groups}
+        references.append(reference_of(gated[-1], parameters, name=one.name, **given))
+    labels = tuple(cohort.pipeline.labels(sample) for sample in cohort.references)
+    ungated = any((own == len(cohort.populations)).any() for own in labels)
     return PublicCohort(
         name=name,
-        samples=samples,
-        markers=tuple(cohort.markers),
-        populations=tuple(populations),
-        events=events,
-        labels=tuple(pd.Index(populations).get_indexer(column) for column in names),
-        sheet=sheet,
+        samples=cohort.references,
+        markers=cohort.markers,
+        populations=(*cohort.populations, *[UNGATED] * ungated),
+        gated=tuple(gated),
+        labels=labels,
+        sheet=cohort.sheet.loc[list(cohort.references)].rename_axis("sample"),
+        ensemble=ReferenceEnsemble(references, stored.hierarchy, parameters),
     )

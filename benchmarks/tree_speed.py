@@ -14,6 +14,7 @@ from gudhi.clustering.tomato import Tomato
 from scipy.spatial import KDTree
 
 from gatescope.core.arrays import Floats, Ints
+from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.tree.agreement import count_by_leaf, node_agreement
 from gatescope.core.tree.density_tree import (
     DENSITY_NEIGHBOURS,
@@ -21,7 +22,6 @@ from gatescope.core.tree.density_tree import (
     DensityTree,
     grow_tree,
 )
-from gatescope.core.tree.landmarks import choose_landmarks
 
 Value = TypeVar("Value")
 

@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-NUMERICAL = ("core.embedding", "core.quantify", "core.tree", "core.review")
+NUMERICAL = (
+    "core.embedding",
+    "core.sampling",
+    "core.transfer",
+    "core.quantify",
+    "core.tree",
+    "core.review",
+)
 FORBIDDEN = [
     (("core",), ("components", "cli", "dash", "plotly", "flask")),
     (("components",), ("cli",)),

@@ -2,7 +2,7 @@
 
 from ..quantify.methods import parse_method
 from ..study.proportions.counted import counted_proportions
-from ..study.proportions.sources import grouping_columns, row_names
+from ..study.proportions.sources import row_names
 from ..study.proportions.tables import (
     ALL_METHODS,
     USUAL_METHODS,
@@ -11,6 +11,7 @@ from ..study.proportions.tables import (
     proportions_table,
     quantify_table,
 )
+from ..study.transfer import grouping_columns
 
 __all__ = [
     "ALL_METHODS", "USUAL_METHODS", "counted_proportions", "evaluate_table", "grouping_columns",

@@ -1,7 +1,7 @@
 """Which gates are wrong, and which samples have shifted?"""
 
 from ..review.contrasts import EDGES, Contrast
-from ..review.samples import MEDIAN
+from ..review.quantiles import MEDIAN
 from ..review.scores import THRESHOLD
 from ..study.review.check import (
     check_table,
@@ -10,7 +10,7 @@ from ..study.review.check import (
     grouping_columns,
     verdicts_table,
 )
-from ..study.review.samples import disputed_examples
+from ..study.review.references import disputed_examples
 from ..study.review.shifts import (
     ALL_EVENTS,
     FoundShift,

@@ -5,9 +5,9 @@ from .bounds import bernstein_bound, contamination_bound, hoeffding_bound, hull_
 from .classifiers import ClassifyAndCount
 from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
 from .estimator import InseparableWarning
-from .foreign import QuaPy
 from .kernels import KMM, Energy
 from .protocols import absolute_error, compare_methods, dirichlet_shift, relative_error
+from .quapy_adapter import QuaPy
 
 __all__ = [
     "BBSE",

@@ -6,16 +6,12 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from ..arrays import Floats
+from ..transfer.voting import angle
 
 LEVEL = 0.9
 NORMAL = float(ndtri(0.5 + LEVEL / 2))
 # A population's own errors count for half of its width once this many samples were held out.
 POOLING = 15
-
-
-def angle(proportions: Floats) -> Floats:
-    """arcsin √p, on which rare and common populations have errors of like size."""
-    return np.arcsin(np.sqrt(np.clip(proportions, 0, 1)))
 
 
 def half_widths(scores: Sequence[Floats], independent: int) -> Floats | None:

@@ -7,9 +7,9 @@ from ..errors import InputError
 from .classifiers import ClassifyAndCount
 from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
 from .estimator import Quantifier
-from .foreign import QuaPy, quapy_class
 from .kernels import KMM, Energy
 from .metrics import Metric
+from .quapy_adapter import QuaPy, quapy_class
 
 TITLES = {
     "auto": "Automatic",

@@ -2,25 +2,31 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from functools import partial
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
-from .hierarchy import Hierarchy
-from .opinions import GatedCohort, Opinion
-from .portraits import FEWEST_EVENTS, Portrait, unlikeness
-from .regating import FEWEST_VOTERS
+from ..transfer.ensemble import Keeper, ReferenceEnsemble, in_memory
+from ..transfer.hierarchy import GateHierarchy
+from .comparison import FEWEST_VOTERS, Comparison, compare
+from .quantiles import FEWEST_EVENTS
+from .reasons import MISPLACED, Reason
 from .scores import THRESHOLD, Scores, score_gates
-from .sizes import parent_counts, size_notes
+from .sizes import size_notes
 
 FEWEST_SAMPLES = FEWEST_VOTERS + 1
+MOST_HAVE, SMALL_QUANTILE = 0.66, 0.1
+"""A gate is missed if this share of the samples have it, and it would hold events even if it were
+as small as this quantile of theirs."""
+MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.5 * THRESHOLD
+"""The score of a missing gate whose events are in the sample, and of one that should have some."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """What the review says of one gate of one sample; all are given by position.
+    """What the review says of one gate of one sample; both are given by position.
 
     Attributes
     ----------
@@ -41,148 +47,171 @@ class Finding:
     reason: str
     markers: tuple[int, ...]
     note: str
-    peers: tuple[int, ...]
+    peers: tuple[str, ...]
 
 
 def check_gates(
-    cohort: GatedCohort,
+    ensemble: ReferenceEnsemble,
+    markers: Sequence[str],
     *,
-    rejected: Bools | None = None,
     groups: Sequence[Hashable] | None = None,
+    keep: Keeper | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Finding]:
     """A finding for each gate that a sample has, or lacks while most others have it.
 
     Parameters
     ----------
-    rejected
-        Samples x gates that must not serve as references; nor do the gates within them.
+    ensemble
+        The gated samples. A gate that is not valid is judged, but serves as no reference.
     groups
         A value for each sample, to compare it only with those that share the value.
+    keep
+        Keeps each sample's `Comparison`, under a key of the references that it used.
     progress
         Called with the share of the work that is done.
     """
-    portraits, hierarchy = cohort.portraits, cohort.hierarchy
-    if len(portraits) < FEWEST_SAMPLES:
+    references, n_gates = ensemble.references, len(ensemble.hierarchy.names)
+    if len(references) < FEWEST_SAMPLES:
         raise CannotAnswer(
             f"Too few samples to judge: gates are compared between samples, which takes at least "
-            f"{FEWEST_SAMPLES} with gates, and this study has {len(portraits)}. Add gated samples."
+            f"{FEWEST_SAMPLES} with gates, and this study has {len(references)}. Add gated samples."
         )
-    references = np.array([one.drawn for one in portraits])
-    if rejected is not None:
-        references &= ~hierarchy.with_descendants(rejected)
-    heard = count(1)
-
-    def advance() -> None:
-        progress(next(heard) / (2 * len(portraits)))
-
-    groups = [0] * len(portraits) if groups is None else groups
-    findings = []
-    for value in dict.fromkeys(groups):
-        members = np.flatnonzero([group == value for group in groups])
-        findings += _check_group(cohort, members, references, advance)
-    return sorted(findings, key=lambda finding: (finding.sample, finding.gate))
+    kinds = {value: kind for kind, value in enumerate(dict.fromkeys(groups or [0]))}
+    review = _Review(
+        ensemble=ensemble,
+        markers=markers,
+        keep=keep or in_memory(),
+        groups=np.array([kinds[value] for value in groups or [0] * len(references)]),
+        drawn=np.array([one.drawn for one in references]),
+        valid=np.array([one.valid[:n_gates] for one in references]),
+        counts=np.array([one.counts[:n_gates] for one in references]),
+    )
+    return review.findings(progress)
 
 
-def _check_group(
-    cohort: GatedCohort, members: Ints, references: Bools, advance: Callable[[], None]
-) -> list[Finding]:
-    portraits, hierarchy = [cohort.portraits[sample] for sample in members], cohort.hierarchy
-    drawn = np.array([one.drawn for one in portraits])
-    large = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
-    distances = unlikeness(np.array([one.quantiles for one in portraits]), large)
-    by_likeness = members[np.argsort(distances, axis=1, kind="stable")]
+def with_voting(ensemble: ReferenceEnsemble, voting: Bools) -> ReferenceEnsemble:
+    """The ensemble in which only these gates (references × gates) vote, and no population does."""
+    references = [
+        replace(one, valid=np.pad(own, (0, len(one.valid) - len(own))))
+        for one, own in zip(ensemble.references, voting, strict=True)
+    ]
+    return replace(ensemble, references=references)
 
-    def hear(voting: Bools) -> tuple[list[Opinion], Scores]:
-        usable, opinions = np.zeros_like(references), []
-        usable[members] = voting
-        for sample, others in zip(members.tolist(), by_likeness, strict=True):
-            opinions.append(cohort.opinion(sample, others[others != sample], usable))
-            advance()
-        judged = drawn & np.array([[bool(v) for v in opinion.voters] for opinion in opinions])
-        disagreements = [opinion.disagreement for opinion in opinions]
-        return opinions, score_gates(disagreements, judged, references[members])
 
-    # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
-    able = references[members] & large
-    trusted = able & ~hierarchy.with_descendants(hear(able)[1].overall > THRESHOLD)
-    opinions, scores = hear(np.where(trusted.sum(axis=0) >= FEWEST_SAMPLES, trusted, able))
+@dataclass(frozen=True)
+class _Review:
+    """``drawn``, ``valid`` and ``counts`` are samples × gates."""
 
-    notes = size_notes(portraits, references[members], hierarchy)
-    missing = _missing(portraits, hierarchy)
-    findings = []
-    for row, (sample, opinion) in enumerate(zip(members.tolist(), opinions, strict=True)):
-        found = {}
-        for gate in range(drawn.shape[1]):
-            if drawn[row, gate]:
-                evidence = scores.excess[row, gate], scores.loss[row, gate]
-                note = notes.get((row, gate), "")
-                found[gate] = _finding(sample, gate, opinion, evidence, note)
-            elif not np.isnan(missing[row, gate]):
-                found[gate] = _absence(sample, gate, opinion, missing[row, gate])
-        findings += _blame_parents(found, hierarchy)
-    return findings
+    ensemble: ReferenceEnsemble
+    markers: Sequence[str]
+    keep: Keeper
+    groups: Ints
+    drawn: Bools
+    valid: Bools
+    counts: Floats
+
+    def findings(self, progress: Callable[[float], None]) -> list[Finding]:
+        hierarchy, able = self.ensemble.hierarchy, self.valid & (self.counts >= FEWEST_EVENTS)
+        # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
+        first = self._score(able, lambda done: progress(done * 0.8))[1]
+        sound = able & ~hierarchy.with_descendants(first.overall > THRESHOLD)
+        enough = self._same_group @ sound.astype(np.float32) >= FEWEST_SAMPLES
+        voting = np.where(enough, sound, able)
+        comparisons, scores = self._score(voting, lambda done: progress(0.8 + done * 0.2))
+
+        totals = [[one.sizes.sum()] for one in self.ensemble.references]
+        parents = np.hstack([self.counts, totals])[:, hierarchy.parents]
+        findings = []
+        for group in np.unique(self.groups):
+            members = np.flatnonzero(self.groups == group)
+            counts, drawn = self.counts[members], self.drawn[members]
+            notes = size_notes(counts, parents[members], self.valid[members], hierarchy)
+            missing = _missing(counts, parents[members], drawn)
+            for row, sample in enumerate(members.tolist()):
+                found, own = {}, comparisons[sample]
+                for gate in range(drawn.shape[1]):
+                    if drawn[row, gate]:
+                        evidence = scores.excess[sample, gate], scores.loss[sample, gate]
+                        note = notes.get((row, gate), "")
+                        found[gate] = _finding(sample, gate, own, evidence, note)
+                    elif not np.isnan(missing[row, gate]):
+                        found[gate] = _absence(sample, gate, own, missing[row, gate])
+                findings += _blame_parents(found, hierarchy)
+        return sorted(findings, key=lambda finding: (finding.sample, finding.gate))
+
+    @property
+    def _same_group(self) -> Bools:
+        return self.groups[:, None] == self.groups
+
+    def _score(
+        self, voting: Bools, progress: Callable[[float], None]
+    ) -> tuple[list[Comparison], Scores]:
+        ensemble, comparisons = with_voting(self.ensemble, voting), []
+        for place, own in enumerate(ensemble.references):
+            hidden = {place, *np.flatnonzero(self.groups != self.groups[place]).tolist()}
+            peers = ensemble.candidates(own.quantiles, hidden)
+            key = (own.key, *((ensemble.references[p].key, voting[p].tobytes()) for p in peers))
+            comparisons.append(
+                self.keep(key, partial(compare, ensemble, place, peers, self.markers))
+            )
+            progress((place + 1) / len(voting))
+        judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in comparisons])
+        return comparisons, score_gates(comparisons, judged, self.valid)
 
 
 def _finding(
-    sample: int, gate: int, opinion: Opinion, evidence: tuple[float, float], note: str
+    sample: int, gate: int, comparison: Comparison, evidence: tuple[float, float], note: str
 ) -> Finding:
-    peers, markers = opinion.voters[gate], opinion.defining[gate]
+    peers, markers = tuple(comparison.voters[gate]), tuple(comparison.defining[gate])
     if not peers:
         reason = (
             f"too few samples to judge: fewer than {FEWEST_VOTERS} others have "
             f"{FEWEST_EVENTS} events or more in this gate"
         )
         return Finding(sample, gate, np.nan, False, reason, markers[:2], note, peers)
-    sides = [
-        (evidence[0], opinion.excess[gate]),
-        (evidence[1], opinion.loss[gate]),
-    ]
-    if opinion.excess[gate].share < 0.75:
-        sides.sort(key=lambda side: -side[0])
+    excess, loss = Reason(*comparison.excess[gate]), Reason(*comparison.loss[gate])
+    if excess.share < MISPLACED:
+        sides = sorted(zip(evidence, (excess, loss), strict=True), key=lambda side: -side[0])
     else:  # it lies on other cells altogether, and that it lacks its own goes without saying
-        sides = [(max(evidence), opinion.excess[gate])]
+        sides = [(max(evidence), excess)]
     score, flagged = float(sides[0][0]), bool(sides[0][0] > THRESHOLD)
-    told = [account for strength, account in sides if strength > THRESHOLD]
-    named = [marker for account in told for marker in account.markers]
-    markers = tuple(dict.fromkeys([*named, *markers]))
-    reason = "; ".join(account.words for account in told)
-    return Finding(sample, gate, score, flagged, reason, markers[:2], note, peers)
+    told = [reason for strength, reason in sides if strength > THRESHOLD]
+    markers = tuple(dict.fromkeys([*(m for reason in told for m in reason.markers), *markers]))
+    words = "; ".join(reason.words for reason in told)
+    return Finding(sample, gate, score, flagged, words, markers[:2], note, peers)
 
 
-def _missing(group: Sequence[Portrait], hierarchy: Hierarchy) -> Floats:
+def _missing(counts: Floats, parents: Floats, drawn: Bools) -> Floats:
     """The events to expect, at the least, in gates that most others have; NaN for other gates."""
-    drawn = np.array([one.drawn for one in group])
-    parents = parent_counts(group, hierarchy)
-    shares = np.array([one.counts for one in group]) / np.maximum(parents, 1)
-    expected = np.full(drawn.shape, np.nan)
+    shares, expected = counts / np.maximum(parents, 1), np.full(drawn.shape, np.nan)
     for gate, have in enumerate(drawn.T):
-        if have.sum() >= max(FEWEST_VOTERS, 0.66 * len(group)):
-            expected[:, gate] = np.quantile(shares[have, gate], 0.1) * parents[:, gate]
+        if have.sum() >= max(FEWEST_VOTERS, MOST_HAVE * len(drawn)):
+            expected[:, gate] = np.quantile(shares[have, gate], SMALL_QUANTILE) * parents[:, gate]
     return expected
 
 
-def _absence(sample: int, gate: int, opinion: Opinion, expected: float) -> Finding:
-    seen = opinion.disagreement.lost[gate]
+def _absence(sample: int, gate: int, comparison: Comparison, expected: float) -> Finding:
+    seen = comparison.lost[gate]
     flagged = bool(max(seen, expected) >= FEWEST_EVENTS)
     words = "missing here, present in the rest"
     return Finding(
         sample=sample,
         gate=gate,
-        score=THRESHOLD * (3 if seen >= FEWEST_EVENTS else 1.5 if flagged else 0),
+        score=MISSING_SEEN if seen >= FEWEST_EVENTS else MISSING_EXPECTED * flagged,
         flagged=flagged,
         reason=words if flagged else "",
-        markers=opinion.defining[gate][:2],
+        markers=tuple(comparison.defining[gate][:2]),
         note="" if flagged else f"{words}, but few events would be expected in it",
-        peers=opinion.voters[gate],
+        peers=tuple(comparison.voters[gate]),
     )
 
 
-def _blame_parents(found: dict[int, Finding], hierarchy: Hierarchy) -> list[Finding]:
+def _blame_parents(found: dict[int, Finding], hierarchy: GateHierarchy) -> list[Finding]:
     """Point from each gate to a flagged ancestor, unless its own fault is the greater."""
-    result = []
+    result, flagged = [], [one for one in found.values() if one.flagged]
     for gate, finding in found.items():
-        above = [a for a in found.values() if a.flagged and hierarchy.within[gate, a.gate]]
+        above = [one for one in flagged if hierarchy.within[gate, one.gate]]
         culprit = max(above, key=lambda ancestor: ancestor.score, default=None)
         if culprit is not None and not finding.score > culprit.score:
             reason = f"lies within {hierarchy.names[culprit.gate]}, which is flagged"

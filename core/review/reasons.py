@@ -1,106 +1,115 @@
-"""Say in a cytometrist's words how a gate departs from its peers' opinion."""
+"""Say in a cytometrist's words how a gate departs from the references' vote."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Bools, Floats
-from .disagreement import Disputed
-from .hierarchy import Hierarchy
-from .portraits import Portrait
-from .regating import Regating
-from .samples import MEDIAN, GatedSample
+from ..transfer.samples import GatedSample
+from .disagreement import Disagreement
+from .quantiles import MEDIAN
+
+MISPLACED = 0.75
+"""With this share of its events disputed, a gate lies on other cells altogether."""
+ONE_EDGE = 0.6
+"""With this share of the lost events beyond one edge, the gate is cut off there."""
+HALF = (0.4, 0.6)
+"""A loss between these shares is called a cut at the median."""
+LEAST_WIDTH, FURTHEST = 0.1, 4
+"""Departures are in widths of the gate plus this, and stop here, so no one marker swamps all."""
+TIE_BREAK = 0.05
+"""Between markers beyond which as many events are lost, the one that differs more is named."""
+NEARLY_ALL, REPEATS_PARENT = 0.9, 0.8
+"""Of gates that hold nearly all of the events the deepest is named, unless it fills its parent."""
+_DESCRIBING_EVENTS = 500
 
 
-@dataclass(frozen=True)
-class Account:
-    """One side of a disagreement: its share of the events, its words, and the telling markers.
-
-    ``markers`` are the positions of those that the words name.
-    """
+class Reason(NamedTuple):
+    """One side of a disagreement: its share of the events, its words, and the markers they name."""
 
     share: float
     words: str
-    markers: tuple[int, ...]
+    markers: Sequence[int]
 
 
 @dataclass(frozen=True)
-class Dispute:
-    """A sample, its peers' opinion of it, and the names in which to speak of both."""
+class Reasons:
+    """A disagreement, and the names of the markers in which to speak of it."""
 
-    sample: GatedSample
-    own: Portrait
-    regating: Regating
-    disputed: Disputed
-    hierarchy: Hierarchy
+    found: Disagreement
     markers: Sequence[str]
 
-    def excess(self, gate: int) -> Account:
+    @property
+    def sample(self) -> GatedSample:
+        return self.found.sample
+
+    def excess(self, gate: int) -> Reason:
         """What the gate holds and should not."""
-        rows = self.disputed.extra[:, gate] > 0
+        rows = self.found.extra[:, gate] > 0
         weights = self.sample.weights
-        share = weights[rows].sum() / max(weights[self.disputed.judged[:, gate] > 0].sum(), 1)
+        share = weights[rows].sum() / max(weights[self.found.judged[:, gate] > 0].sum(), 1)
         if not rows.any():
-            return Account(0, "", ())
-        contrast = self._contrast(rows, self.regating.expected[gate])
+            return Reason(0, "", ())
+        contrast = self._contrast(rows, self.found.expected[gate])
         order = _clearest(contrast)
         how = self._high_or_low(contrast, order)
-        other = self._home(gate, rows, self.disputed.claimed > 0)
-        name = self.hierarchy.names[gate]
-        if share >= 0.75:
+        other = self._home(gate, rows, self.found.claimed > 0)
+        name = self.found.hierarchy.names[gate]
+        if share >= MISPLACED:
             looks = f"looks like {other}, not {name}" if other else f"does not look like {name}"
-            return Account(share, f"{looks}: {how}", order)
+            return Reason(share, f"{looks}: {how}", order)
         looks = f"looks like {other}" if other else "lies outside the usual gate"
-        return Account(share, f"{_about(share)} of it {looks}: {how} there", order)
+        return Reason(share, f"{_about(share)} of it {looks}: {how} there", order)
 
-    def loss(self, gate: int) -> Account:
+    def loss(self, gate: int) -> Reason:
         """What the gate lacks."""
-        rows = self.disputed.lost[:, gate] > 0
+        rows = self.found.lost[:, gate] > 0
         if not rows.any():
-            return Account(0, "", ())
+            return Reason(0, "", ())
         events, weights = self.sample.events[rows], self.sample.weights[rows]
-        kept = self.sample.weights[self.disputed.judged[:, gate] > self.disputed.extra[:, gate]]
+        kept = self.sample.weights[self.found.judged[:, gate] > self.found.extra[:, gate]]
         share = weights.sum() / (weights.sum() + kept.sum())
-        name = self.hierarchy.names[gate]
+        name = self.found.hierarchy.names[gate]
         if not self.sample.membership[gate].any():
             count = f"{float(f'{weights.sum():.1g}'):,.0f}"
             words = f"about {count} events outside it look like {name}"
-            return Account(share, f"empty, though {words}", ())
+            return Reason(share, f"empty, though {words}", ())
 
-        levels = self.own.quantiles[gate]
+        levels = self.found.own[gate]
         past = np.array([weights @ (events < levels[:, 0]), weights @ (events > levels[:, -1])])
         past /= weights.sum()
         contrast = self._contrast(rows, levels)
-        order = _by_size(past.max(axis=0) + 0.05 * np.abs(contrast))[:1]
+        order = _by_size(past.max(axis=0) + TIE_BREAK * np.abs(contrast))[:1]
         side, marker = ("below", "above")[past[:, order[0]].argmax()], self.markers[order[0]]
-        if past[:, order[0]].max() < 0.6:
+        if past[:, order[0]].max() < ONE_EDGE:
             order = _clearest(contrast)
             how = self._high_or_low(contrast, order)
             words = f"leaves out {_about(share)} of the events that look like {name}: {how} there"
-        elif 0.4 <= share <= 0.6:
+        elif HALF[0] <= share <= HALF[1]:
             words = f"cut off {side} the median of {marker}"
         else:
             end = "low" if side == "below" else "high"
             words = f"cut off at {end} {marker}, leaving out {_about(share)} of the population"
         other = self._home(gate, rows, self.sample.membership.T)
-        return Account(share, words + (f" (now in {other})" if other else ""), order)
+        return Reason(share, words + (f" (now in {other})" if other else ""), order)
 
-    def defining_markers(self, gate: int) -> tuple[int, ...]:
+    def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:
         """Markers in the order in which they set the gate apart from the rest of its parent."""
-        parent = self.hierarchy.parents[gate]
+        parent = self.found.hierarchy.parents[gate]
         rest = ~self.sample.membership[gate] & (self.sample.membership[parent] | (parent < 0))
         if not rest.any():
             return tuple(range(len(self.markers)))
-        voted = self.regating.weights[:, gate].any()
-        levels = (self.regating.expected if voted else self.own.quantiles)[gate]
+        rest[rest] = np.arange(rest.sum()) % (1 + rest.sum() // _DESCRIBING_EVENTS) == 0
+        levels = (self.found.expected if voted else self.found.own)[gate]
         apart = np.abs(np.nan_to_num(self._departures(rest, levels)))
         return _by_size(self.sample.weights[rest] @ apart)
 
     def _departures(self, rows: Bools, levels: Floats) -> Floats:
         """How far each of these events lies above a gate's median, in units of the gate's width."""
-        width = levels[:, -2] - levels[:, 1] + 0.1
-        return ((self.sample.events[rows] - levels[:, MEDIAN]) / width).clip(-4, 4)
+        width = levels[:, -2] - levels[:, 1] + LEAST_WIDTH
+        return ((self.sample.events[rows] - levels[:, MEDIAN]) / width).clip(-FURTHEST, FURTHEST)
 
     def _contrast(self, rows: Bools, levels: Floats) -> Floats:
         return np.average(self._departures(rows, levels), axis=0, weights=self.sample.weights[rows])
@@ -116,17 +125,17 @@ class Dispute:
         """The deepest gate, outside this one's lineage, that holds most of these events."""
         weights = self.sample.weights[rows]
         shares = weights @ holds[rows] / weights.sum()
-        within = self.hierarchy.within
+        within = self.found.hierarchy.within
         shares[within[gate] | within[:, gate]] = shares[gate] = 0
         if shares.max() < 0.5:
             return ""
-        nearly_all = shares >= max(0.5, 0.9 * shares.max())
+        nearly_all = shares >= max(0.5, NEARLY_ALL * shares.max())
         # A gate that adds nothing to its parent, such as its negative quadrant, is not named.
         sizes = np.maximum(self.sample.counts, 1)
-        parents = self.hierarchy.parents
-        repeats = (parents >= 0) & nearly_all[parents] & (sizes > 0.8 * sizes[parents])
+        parents = self.found.hierarchy.parents
+        repeats = (parents >= 0) & nearly_all[parents] & (sizes > REPEATS_PARENT * sizes[parents])
         rank = np.where(nearly_all & ~repeats, within.sum(axis=1) + shares, -1)
-        return self.hierarchy.names[int(rank.argmax())]
+        return self.found.hierarchy.names[int(rank.argmax())]
 
 
 def _by_size(values: Floats) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats
-from .disagreement import Disagreement
+from .comparison import Comparison
 
 THRESHOLD = 4.0
 """The score above which a gate is flagged."""
@@ -19,6 +19,8 @@ LEAST_SPREAD = 0.05
 """In arcsine units: however well a cohort agrees, a few percent of a gate is no fault."""
 LOSS_WEIGHT = 0.7
 """What a gate lacks is measured less surely than what it holds."""
+MAD_TO_SD = 1.48
+"""Turns the median absolute deviation of normal values into their standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,13 @@ class Scores:
         return np.maximum(self.excess, self.loss)
 
 
-def score_gates(disagreements: Sequence[Disagreement], judged: Bools, references: Bools) -> Scores:
+def score_gates(comparisons: Sequence[Comparison], judged: Bools, references: Bools) -> Scores:
     """Robust z-scores of each disagreement, given what is usual for the gate and for the sample.
 
     Gates that are not ``judged`` (samples x gates) score zero. Only ``references`` count as usual.
     """
     size, extra, taken, lost, beyond = (
-        np.array([getattr(one, field) for one in disagreements])
+        np.array([getattr(one, field) for one in comparisons])
         for field in ("size", "extra", "taken", "lost", "beyond")
     )
     held, whole = size + SPARE_EVENTS, size + lost + SPARE_EVENTS
@@ -63,11 +65,15 @@ def score_gates(disagreements: Sequence[Disagreement], judged: Bools, references
     spread = max(
         float(np.quantile(np.abs(gaps[0][typical]), 0.75)) if typical.any() else 0, LEAST_SPREAD
     )
-    doubt = 1 + 2 / np.maximum(typical.sum(axis=0), 1)[:, None]  # few samples understate a spread
+    allowance = (
+        1 + 2 / np.maximum(typical.sum(axis=0), 1)[:, None]
+    )  # few samples understate a spread
     z = []
     for gap, (_, out_of) in zip(gaps, parts, strict=True):
-        own_spread = np.maximum(1.48 * _median(np.abs(gap), typical[..., None], axis=0), spread)
-        variance = doubt * own_spread**2 + 0.25 / out_of
+        own_spread = np.maximum(
+            MAD_TO_SD * _median(np.abs(gap), typical[..., None], axis=0), spread
+        )
+        variance = allowance * own_spread**2 + 0.25 / out_of
         z.append(judged * (gap / np.sqrt(variance)).max(axis=2).clip(min=0))
     return Scores(excess=np.hypot(z[0], z[1]), loss=LOSS_WEIGHT * np.hypot(z[2], z[3]))
 

@@ -5,17 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .cells import Shortlists, coarse_cells, shortlist
+from ..sampling.kmeans import kmeans
+from ..sampling.landmarks import Landmarks
+from ..sampling.search import nearest_neighbours
 from .hierarchy import Hierarchy, from_merges
-from .landmarks import Landmarks
-from .search import nearest_neighbours
+from .shortlists import Shortlists, shortlist
 from .tomato import join_islands, log_density, tomato
 
-GRAPH_NEIGHBOURS = 7
-DENSITY_NEIGHBOURS = 10
+GRAPH_NEIGHBOURS, DENSITY_NEIGHBOURS = 7, 10
+"""Few neighbours give many small leaves, with which a proposal can follow a gate's edge."""
 SHORTLIST_NEIGHBOURS = 24
+"""The neighbours that show which landmarks of other clusters belong on a shortlist."""
 MAX_LEAVES = 500
-LANDMARKS_A_CELL = 128
+"""Further splits are noise, and would only slow the page."""
+LANDMARKS_A_CLUSTER = 128
+"""Balances the search among the clusters against that within one."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ def grow_tree(
 ) -> DensityTree:
     """Estimate the density at the landmarks and cluster them with ToMATo."""
     points = landmarks.points
-    centres, cells, _ = coarse_cells(points, -(-len(points) // LANDMARKS_A_CELL))
+    centres, clusters, _ = kmeans(points, -(-len(points) // LANDMARKS_A_CLUSTER))
     k = min(max(graph_neighbours, density_neighbours, SHORTLIST_NEIGHBOURS), len(points))
-    neighbours, squared = nearest_neighbours(points, k, cells)
+    neighbours, squared = nearest_neighbours(points, k, clusters)
     density = log_density(
         squared[:, :density_neighbours],
         landmarks.weights[neighbours[:, :density_neighbours]],
@@ -57,4 +61,4 @@ def grow_tree(
     modes = join_islands(tomato(neighbours[:, :graph_neighbours], density), points)
     hierarchy, leaf_of_mode = from_merges(modes.children, modes.prominence, max_leaves=max_leaves)
     leaves = leaf_of_mode[modes.basin].astype(np.int16)
-    return DensityTree(hierarchy, landmarks, leaves, shortlist(centres, cells, neighbours))
+    return DensityTree(hierarchy, landmarks, leaves, shortlist(centres, clusters, neighbours))

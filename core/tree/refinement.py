@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..sampling.search import nearest_neighbours, nearest_point
+from ..transfer.model import Transfer
 from .density_tree import DensityTree
-from .proposals import likeliest
-from .search import nearest_neighbours, nearest_point
-from .transfer import Transfer
+from .proposals import likeliest, population_chances
 
-NEIGHBOURS = 12
-SURE = 0.9
+NEIGHBOURS, SURE = 12, 0.9
+"""Among this many landmarks that all have one label with this chance, no vote is needed."""
 
 
 @dataclass(frozen=True)
 class Refiner:
-    """The teachers vote on an event, unless it lies among landmarks of which they are all sure."""
+    """The references vote on an event, unless it lies among landmarks of which they are sure."""
 
     tree: DensityTree
     transfer: Transfer
@@ -27,18 +27,23 @@ class Refiner:
         """Each event's population, or -1."""
         nearest = self.tree.shortlists.nearest(events, self.tree.landmarks.points)
         labels = self.landmark_labels[nearest]
-        doubtful = np.flatnonzero(~self.settled[nearest])
-        if len(doubtful):
-            labels[doubtful] = likeliest(self.transfer.vote(events[doubtful])[0])
+        unsettled = np.flatnonzero(~self.settled[nearest])
+        if len(unsettled):
+            labels[unsettled] = likeliest(_chances(self.transfer, events[unsettled]))
         return labels
 
 
 def refiner(tree: DensityTree, transfer: Transfer) -> Refiner:
     """Prepare to label any chunk of the tree's sample."""
     points = tree.landmarks.points
-    chances, _ = transfer.vote(points)
+    chances = _chances(transfer, points)
     labels = likeliest(chances).astype(np.int16)
     sure = np.maximum(chances.max(axis=1), 1 - chances.sum(axis=1)) >= SURE
-    cells, _ = nearest_point(points, tree.shortlists.centres)
-    near, _ = nearest_neighbours(points, min(NEIGHBOURS, len(points)), cells)
+    clusters, _ = nearest_point(points, tree.shortlists.centres)
+    near, _ = nearest_neighbours(points, min(NEIGHBOURS, len(points)), clusters)
     return Refiner(tree, transfer, labels, (sure[near] & (labels[near] == labels[:, None])).all(1))
+
+
+def _chances(transfer: Transfer, events: Floats) -> Floats:
+    found = transfer.probabilities(events)
+    return population_chances(found.labels, found.familiar)

@@ -2,12 +2,10 @@ import numpy as np
 import pytest
 
 from gatescope.core.quantify import Auto, ClassifyAndCount
-from gatescope.core.quantify import council as council_module
-from gatescope.core.quantify.atlas import Reference
-from gatescope.core.quantify.council import Council
-from gatescope.core.quantify.holdout import plan_hold_out
+from gatescope.core.quantify.estimate import estimate_proportions
 from gatescope.core.quantify.intervals import half_widths
 from support.quantify import CENTRES, draw, shares_of
+from support.transfer import ensemble, fit, reference
 
 USUAL = [0.4, 0.3, 0.2, 0.1]
 
@@ -20,8 +18,15 @@ def patient(seed, **options):
 
 
 @pytest.fixture(scope="module")
-def council():
-    return Council([Reference(*patient(seed, size=800)) for seed in range(5)], 4, ungated=3)
+def gated():
+    return ensemble([reference(*patient(seed, size=800)) for seed in range(5)])
+
+
+def estimate(among, events, *, weights=None, total=None, **options):
+    weights = np.ones(len(events)) if weights is None else weights
+    transfer = fit(among, events, weights, **options)
+    chances = transfer.probabilities(events)
+    return estimate_proportions(transfer, chances, weights, total=total or len(events))
 
 
 def test_one_gated_sample_is_enough_to_follow_a_drift_that_misleads_counting():
@@ -51,85 +56,69 @@ def test_a_rare_population_is_found_in_proportion():
         assert model.predict(target)[2] == pytest.approx(rare, rel=0.1, abs=3 / 20_000)
 
 
-def test_thinning_keeps_rare_events_and_the_proportions():
-    events, labels = draw([0.998, 0.002], size=50_000)
-    thin = Reference(events, labels, np.where(labels, 0.5, 2.0)).thinned(3000)
-    assert len(thin.labels) < 3200
-    assert (thin.labels == 1).sum() == 100
-    np.testing.assert_allclose(np.bincount(thin.labels, thin.weights), [99_800, 50])
-
-
-def test_an_ordinary_sample_is_not_marked(council):
+def test_an_ordinary_sample_is_not_marked(gated):
     events, labels = patient(10)
-    found = council.estimate(events)
+    found = estimate(gated, events)
     np.testing.assert_allclose(found.proportions, shares_of(labels), atol=0.003)
     assert (found.calibrated, found.unlike, found.unexplained) == (True, False, 0)
 
 
-def test_weights_of_the_target(council):
+def test_weights_of_the_target(gated):
     events, labels = draw([0.25] * 4, seed=3)
-    found = council.estimate(events, weights=np.array(USUAL)[labels])
+    found = estimate(gated, events, weights=np.array(USUAL)[labels])
     np.testing.assert_allclose(found.proportions, USUAL, atol=0.003)
 
 
-def test_foreign_cells_are_marked_and_widen_the_intervals(council):
+def test_unknown_cells_are_marked_and_widen_the_intervals(gated):
     events, labels = patient(10)
-    foreign = draw([1], size=500, centres=np.array([[0.85, 0.15, 1.1]]))[0]
-    found = council.estimate(np.vstack([events, foreign]))
+    unknown = draw([1], size=500, centres=np.array([[0.85, 0.15, 1.1]]))[0]
+    found = estimate(gated, np.vstack([events, unknown]))
     assert found.unexplained == pytest.approx(0.2, abs=0.02)
     truth = shares_of(np.r_[labels, np.full(500, 3)])
     assert ((found.low <= truth) & (truth <= found.high)).all()
 
 
-def test_a_drawn_subsample_has_wider_intervals_than_a_whole_sample(council):
+def test_a_drawn_subsample_has_wider_intervals_than_a_whole_sample(gated):
     events = patient(10, size=6000)[0]
-    whole, drawn = council.estimate(events), council.estimate(events, total=10**7)
+    whole, drawn = estimate(gated, events), estimate(gated, events, total=10**7)
     assert (drawn.high - drawn.low > 2 * (whole.high - whole.low)).all()
 
 
-@pytest.mark.parametrize("instead", [-1, 3], ids=["rejected", "never drawn"])
-def test_references_without_a_population_leave_it_to_the_others(instead):
+@pytest.mark.parametrize("rejected", [[1], []], ids=["rejected", "never labelled"])
+def test_references_without_a_population_leave_it_to_the_others(rejected):
     samples = [patient(seed, size=800) for seed in range(3)]
-    references = [Reference(x, np.where(y == 1, instead, y)) for x, y in samples[:2]]
+    references = [
+        reference(x, y if rejected else np.where(y == 1, 3, y), rejected=rejected)
+        for x, y in samples[:2]
+    ]
     events, labels = patient(10)
-    found = Council([*references, Reference(*samples[2])], 4, ungated=3).estimate(events)
+    found = estimate(ensemble([*references, reference(*samples[2])]), events)
     np.testing.assert_allclose(found.proportions, shares_of(labels), atol=0.005)
 
 
-def test_a_misplaced_gate_is_outvoted(council):
+def test_a_misplaced_gate_is_outvoted(gated):
     events, labels = patient(10)
-    swapped = Reference(events, np.array([1, 0, 2, 3])[labels])
-    found = Council([swapped, *council.references], 4).estimate(events)
+    swapped = reference(events, np.array([1, 0, 2, 3])[labels])
+    found = estimate(ensemble([swapped, *gated.references]), events)
     np.testing.assert_allclose(found.proportions, shares_of(labels), atol=0.005)
 
 
-def test_hidden_labels_change_nothing(council):
+def test_hidden_labels_change_nothing(gated):
     events, labels = patient(10, size=800)
     found = [
-        Council([*council.references[:3], Reference(events, own)], 4).estimate(events, hidden=[3])
+        estimate(ensemble([*gated.references[:3], reference(events, own)]), events, hidden=[3])
         for own in (labels, labels[::-1])
     ]
     for field in ("proportions", "low", "high", "blend"):
         np.testing.assert_array_equal(getattr(found[0], field), getattr(found[1], field))
 
 
-def test_the_work_stops_growing_with_the_references(monkeypatch):
-    built, build = [], council_module.build_atlas
-    monkeypatch.setattr(council_module, "PANEL", 3)
-    monkeypatch.setattr(council_module, "VOTERS", 2)
-    monkeypatch.setattr(council_module, "build_atlas", lambda *a: built.append(a) or build(*a))
-    references = [Reference(*draw(USUAL, size=300, seed=i, shift=i / 300)) for i in range(200)]
-    found = Council(references, 4).estimate(draw(USUAL, shift=0.5)[0])
-    assert len(built) <= 6
+def test_the_work_stops_growing_with_the_references():
+    references = [reference(*draw(USUAL, size=300, seed=i, shift=i / 300)) for i in range(200)]
+    among = ensemble(references, candidates=3, voters=2, held_out=3)
+    found = estimate(among, draw(USUAL, shift=0.5)[0])
+    assert sum(one.model.cache_info().misses for one in references) <= 6
     assert abs(found.nearest - 150) < 15
-
-
-def test_whole_groups_are_held_out_where_the_sample_is_new():
-    references = [{"donor": d, "batch": "x"} for d in "aabbc"]
-    known = plan_hold_out(references, {"donor": "a", "batch": "x"})
-    assert (known.allowed[0], known.independent, known.untested) == ((1, 2, 3, 4), 5, ())
-    new = plan_hold_out(references, {"donor": "d", "batch": "y"})
-    assert (new.allowed[0], new.independent, new.untested) == ((2, 3, 4), 3, ("batch",))
 
 
 def test_groups_reach_the_plan_from_arrays():
@@ -151,14 +140,14 @@ def test_half_widths_cover_nine_new_errors_in_ten(held_out):
     assert 0.86 <= np.mean(covered) <= 0.94
 
 
-def test_a_sample_on_another_scale_gets_intervals_that_claim_nothing(council):
-    found = council.estimate(1000 * patient(10)[0])
+def test_a_sample_on_another_scale_gets_intervals_that_claim_nothing(gated):
+    found = estimate(gated, 1000 * patient(10)[0])
     assert found.unexplained > 0.95
     assert (found.high - found.low > 0.95).all()
 
 
 def test_a_reference_that_never_met_a_population_does_not_inflate_the_others():
     events, labels = patient(0, size=800)
-    references = [Reference(events[labels != 1], labels[labels != 1]), Reference(*patient(1))]
-    found = Council(references, 4).estimate(events)
+    references = [reference(events[labels != 1], labels[labels != 1]), reference(*patient(1))]
+    found = estimate(ensemble(references), events)
     np.testing.assert_allclose(found.proportions, shares_of(labels), atol=0.03)

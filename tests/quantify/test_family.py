@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from gatescope.core import quantify
 from gatescope.core.errors import CannotAnswer, InputError
-from gatescope.core.quantify import foreign
+from gatescope.core.quantify import quapy_adapter
 from gatescope.core.quantify.methods import Method, parse_method
 from gatescope.core.quantify.metrics import choose_gamma, metric_problem, optimal_matrix
 from gatescope.core.quantify.solver import solve, solve_gram
@@ -180,7 +180,7 @@ def test_other_names_are_refused(typed):
 
 
 def test_quapy_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(foreign, "find_spec", lambda name: None)
+    monkeypatch.setattr(quapy_adapter, "find_spec", lambda name: None)
     with pytest.raises(InputError, match="pip install quapy"):
         parse_method("quapy:EMQ")
 

@@ -124,7 +124,7 @@ def test_rejected_gates_stop_outvoting_the_right_ones(samples):
     rejected[:4, B] = True
     findings = check(samples, rejected=rejected)
     assert flagged(findings) == {(at, B) for at in range(4)}
-    assert {peer for at in range(7) for peer in findings[at, B].peers} == {4, 5, 6}
+    assert {peer for at in range(7) for peer in findings[at, B].peers} == {"4", "5", "6"}
 
 
 def test_within_groups_each_keeps_its_own_convention():
@@ -134,7 +134,7 @@ def test_within_groups_each_keeps_its_own_convention():
     assert flagged(check(samples)) == {(0, B), (1, B), (2, B)}
     findings = check(samples, groups=["a"] * 3 + ["b"] * 8 + ["c"])
     assert not flagged(findings)
-    assert set(findings[0, B].peers) == {1, 2}
+    assert set(findings[0, B].peers) == {"1", "2"}
     assert np.isnan(findings[11, B].score)
 
 

@@ -5,7 +5,7 @@ from scipy import stats
 from gatescope.core.errors import CannotAnswer
 from gatescope.core.review.contrasts import contrast, histograms
 from gatescope.core.review.covariates import explain
-from gatescope.core.review.samples import LEVELS
+from gatescope.core.review.quantiles import LEVELS
 from gatescope.core.review.shifts import find_shifts
 from gatescope.core.review.splits import permutation_p_values
 

@@ -119,15 +119,6 @@ def test_a_gpu_back_end_assigns_the_same_leaves(folder, truth, tmp_path, monkeyp
     assert calls
 
 
-def test_a_large_cohort_consults_the_samples_most_like_this_one(folder, truth, monkeypatch):
-    monkeypatch.setattr(proposals, "CANDIDATES", 1)
-    monkeypatch.setattr(proposals, "VOTERS_A_POPULATION", 1)
-    events, kinds = blobs(3, shares=(0.3, 0.4, 0.1, 0.2), shift=0.03)
-    write_sample(folder, "twin", events, np.array([1, 0, 2, 3])[kinds])
-    found = root(tree_table(open_cohort(folder), "new"))
-    assert found["T"] == pytest.approx((truth == "B").mean(), abs=0.02)
-
-
 def test_accepted_nodes_outlast_the_tree_and_are_never_the_truth(folder, truth):
     cohort = open_cohort(folder)
     confident = decisions.open_proposals(cohort, cohort.samples)

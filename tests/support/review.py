@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from gatescope.core.review.check import check_gates
-from gatescope.core.review.hierarchy import Hierarchy
-from gatescope.core.review.opinions import GatedCohort
-from gatescope.core.review.portraits import portray
-from gatescope.core.review.samples import GatedSample, thin
+from gatescope.core.transfer.ensemble import ReferenceEnsemble
+from gatescope.core.transfer.hierarchy import GateHierarchy
+from gatescope.core.transfer.parameters import Parameters
+from gatescope.core.transfer.reference import reference_of
+from gatescope.core.transfer.samples import GatedSample
 
 MARKERS = ("CD3", "CD4", "CD8", "CD19", "CD45")
 PATHS = (("T",), ("T", "CD4"), ("T", "CD8"), ("B",), ("NK",))
@@ -41,15 +42,23 @@ def regated(sample, changes):
     for gate, members in changes.items():
         membership[gate] = members
     membership[[CD4, CD8]] &= membership[T]
-    return replace(sample, membership=membership, counts=membership.sum(axis=1))
+    return replace(GatedSample.from_membership(sample.events, membership), drawn=sample.drawn)
 
 
-def check(samples, **options):
+def cohort_of(samples, rejected=None, seed=0):
+    parameters = Parameters(seed=seed)
+    references = [reference_of(s, parameters, name=str(at)) for at, s in enumerate(samples)]
+    if rejected is not None:
+        for reference, own in zip(references, rejected, strict=True):
+            reference.valid[: len(own)] &= ~own
+    hierarchy = GateHierarchy(tuple(path[-1] for path in PATHS), np.array([-1, T, T, -1, -1]))
+    return ReferenceEnsemble(references, hierarchy, parameters)
+
+
+def check(samples, *, rejected=None, seed=0, **options):
     """The findings by (sample, gate)."""
-    thinned = [thin(sample) for sample in samples]
-    portraits = [portray(sample) for sample in thinned]
-    cohort = GatedCohort(portraits, thinned.__getitem__, Hierarchy.from_paths(PATHS), MARKERS, {})
-    return {(one.sample, one.gate): one for one in check_gates(cohort, **options)}
+    findings = check_gates(cohort_of(samples, rejected, seed), MARKERS, **options)
+    return {(one.sample, one.gate): one for one in findings}
 
 
 def flagged(findings):

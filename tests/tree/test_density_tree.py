@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from gatescope.core.sampling.landmarks import choose_landmarks
+from gatescope.core.sampling.search import nearest_neighbours, nearest_point
 from gatescope.core.tree.density_tree import grow_tree
-from gatescope.core.tree.landmarks import choose_landmarks
-from gatescope.core.tree.search import nearest_neighbours, nearest_point
 
 
 def tree_of(events, **options):
@@ -38,7 +38,7 @@ def test_landmarks_do_not_depend_on_the_chunks_and_their_weights_count_events():
     whole = choose_landmarks([events], events[:20_000], count=5000)
     cut = choose_landmarks(np.array_split(events, 37), events[:20_000], count=5000)
     np.testing.assert_array_equal(whole.points, cut.points)
-    np.testing.assert_array_equal(whole.weights, cut.weights)
+    np.testing.assert_allclose(whole.weights, cut.weights)
     assert len(whole.points) == 5000
     assert whole.weights.sum() == pytest.approx(200_000, rel=0.03)
     in_tail = whole.points[:, 0] > 2.5

@@ -5,80 +5,79 @@ import pytest
 from sklearn.metrics import f1_score
 
 from gatescope.core.embedding.features import draw_directions, feature_map
-from gatescope.core.quantify.atlas import Reference
+from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.tree import matching
 from gatescope.core.tree.agreement import count_by_leaf, node_agreement
 from gatescope.core.tree.density_tree import grow_tree
 from gatescope.core.tree.hierarchy import Hierarchy
-from gatescope.core.tree.landmarks import choose_landmarks
 from gatescope.core.tree.proposals import CONFIDENT, label_tree, likeliest
 from gatescope.core.tree.refinement import refiner
 from gatescope.core.tree.selection import select_nodes
-from gatescope.core.tree.transfer import fit_transfer, teacher
+from support.transfer import ensemble, fit, reference
 from support.tree import blobs
 
 FOUR = Hierarchy(np.array([[0, 1], [2, 3], [4, 5]]), np.array([1.0, 2.0, 3.0]))
 
 
-def teach(events, kinds):
-    return teacher("", Reference(events, np.where(kinds == 3, -1, kinds)), 3)
-
-
 @pytest.fixture(scope="module")
-def teachers():
-    return [teach(*blobs(seed)) for seed in range(3)]
+def references():
+    return [reference(*blobs(seed)) for seed in range(3)]
 
 
-def label(events, teachers):
+def label(events, references):
     tree = grow_tree(choose_landmarks([events], events))
     leaves = tree.assign(events)
-    transfer = fit_transfer(teachers, tree.landmarks.points, tree.landmarks.weights)
-    labelling = label_tree(tree, np.bincount(leaves), transfer)
+    transfer = fit(ensemble(references), tree.landmarks.points, tree.landmarks.weights)
+    votes = transfer.probabilities(tree.landmarks.points)
+    given = votes.labels, votes.familiar, transfer.least_shares
+    labelling = label_tree(tree, np.bincount(leaves), *given)
     members = [tree.hierarchy.leaves_of(p.nodes)[leaves] for p in labelling.proposals]
     return labelling, members, refiner(tree, transfer)
 
 
-def test_populations_are_found_after_a_drift_that_carries_them_past_the_gates(teachers):
+def test_populations_are_found_after_a_drift_that_carries_them_past_the_gates(references):
     events, kinds = blobs(7, shares=(0.2, 0.4, 0.1, 0.3), shift=np.array([0.35, 0, -0.1, 0]))
-    labelling, members, _ = label(events, teachers)
+    labelling, members, _ = label(events, references)
     assert all(f1_score(kinds == k, members[k]) > 0.98 for k in range(3))
     assert np.sum(members, axis=0).max() == 1
-    np.testing.assert_allclose(labelling.expected.sum(axis=0), np.bincount(kinds)[:3], rtol=0.05)
+    np.testing.assert_allclose(labelling.sums[:, :3].sum(axis=0), np.bincount(kinds)[:3], rtol=0.05)
 
 
-def test_an_absent_population_is_not_found(teachers):
-    labelling, *_ = label(blobs(7, shares=(0.5, 0, 0.2, 0.3))[0], teachers)
+def test_an_absent_population_is_not_found(references):
+    labelling, *_ = label(blobs(7, shares=(0.5, 0, 0.2, 0.3))[0], references)
     assert [proposal.found for proposal in labelling.proposals] == [True, False, True]
     assert labelling.proposals[1].nodes == ()
 
 
-def test_a_depleted_population_with_a_node_of_its_own_is_found(teachers):
+def test_a_depleted_population_with_a_node_of_its_own_is_found(references):
     events, kinds = blobs(7, n=4000, shares=(0.6, 0.015, 0.1, 0.285))
-    _, members, _ = label(events, teachers)
+    _, members, _ = label(events, references)
     assert f1_score(kinds == 1, members[1]) > 0.95
 
 
-def test_cells_that_no_teacher_has_go_to_no_population(teachers):
+def test_cells_that_no_reference_has_go_to_no_population(references):
     events, _ = blobs(7)
     strange = np.random.default_rng(0).normal([0.8, 0.8, 0.8, 0.3], 0.04, (200, 4))
-    labelling, members, _ = label(np.vstack([events, strange]).astype("f4"), teachers)
+    labelling, members, _ = label(np.vstack([events, strange]).astype("f4"), references)
     assert not np.array(members)[:, -200:].any()
     assert labelling.unfamiliar.sum() == pytest.approx(200, abs=5)
 
 
-def test_one_teacher_with_swapped_gates_is_outvoted_even_when_nearest(teachers):
+def test_one_reference_with_swapped_gates_is_outvoted_even_when_nearest(references):
     events, kinds = blobs(7, shift=0.03)
     twin, right = blobs(8, shift=0.03)
-    labelling, members, _ = label(events, [*teachers, teach(twin, np.array([0, 2, 1, 3])[right])])
+    labelling, members, _ = label(
+        events, [*references, reference(twin, np.array([0, 2, 1, 3])[right])]
+    )
     assert all(f1_score(kinds == k, members[k]) > 0.98 for k in range(3))
     assert min(proposal.confidence for proposal in labelling.proposals) > CONFIDENT
 
 
-def test_a_teacher_has_no_say_on_a_population_that_it_lacks(teachers):
+def test_a_reference_has_no_say_on_a_population_that_it_lacks(references):
     events, kinds = blobs(7)
     twin, right = blobs(8)
-    labelling, *_ = label(events, [teachers[0], teach(twin, np.where(right == 2, 3, right))])
-    assert labelling.expected[:, 2].sum() == pytest.approx((kinds == 2).sum(), rel=0.1)
+    labelling, *_ = label(events, [references[0], reference(twin, np.where(right == 2, 3, right))])
+    assert labelling.sums[:, 2].sum() == pytest.approx((kinds == 2).sum(), rel=0.1)
 
 
 def test_refinement_follows_a_line_through_a_continuum_where_nodes_cannot():
@@ -87,12 +86,14 @@ def test_refinement_follows_a_line_through_a_continuum_where_nodes_cannot():
         return events, np.where((kinds == 0) & (events[:, 3] > 0.33), 2, kinds)
 
     events, kinds = cut(7)
-    labelling, members, refine = label(events, [teach(*cut(seed)) for seed in range(2)])
+    labelling, members, refine = label(events, [reference(*cut(seed)) for seed in range(2)])
     whole, refined = f1_score(kinds == 2, members[2]), refine.labels(events)
     assert whole < 0.85 < 0.93 < f1_score(kinds == 2, refined == 2)
     assert labelling.proposals[2].confidence == pytest.approx(whole, abs=0.05)
     fresh = cut(8)[0]
-    assert (refine.labels(fresh) == likeliest(refine.transfer.vote(fresh)[0])).mean() > 0.995
+    assert (
+        refine.labels(fresh) == likeliest(refine.transfer.probabilities(fresh).labels[:, :3])
+    ).mean() > 0.995
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -143,12 +144,12 @@ def test_the_thesis_rules_and_matching_on_leaves_that_are_populations():
     np.testing.assert_allclose(soft[-1], truth, atol=0.03)
 
 
-def test_teachers_without_ungated_events_leave_none_even_when_one_is_outvoted():
+def test_references_without_ungated_events_leave_none_even_when_one_is_outvoted():
     def cut(seed, line):
         events, kinds = blobs(seed, shares=(0.7, 0.3, 0, 0))
         return events, np.where((kinds == 0) & (events[:, 3] > line), 2, kinds)
 
-    teachers = [teach(*cut(seed, line)) for seed, line in enumerate((0.37, 0.37, 0.37, 0.28))]
+    references = [reference(*cut(seed, line)) for seed, line in enumerate((0.37, 0.37, 0.37, 0.28))]
     events = cut(7, 0.37)[0]
-    chances, _ = fit_transfer(teachers, events, np.ones(len(events))).vote(events)
+    chances = fit(ensemble(references), events).probabilities(events).labels[:, :3]
     np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-5)

@@ -11,22 +11,17 @@ from ...arrays import Bools, Floats
 from ...cytometry.names import UNGATED
 from ...embedding.criteria import choose_sigma
 from ...errors import CannotAnswer
-from ...quantify.council import Estimate
+from ...quantify.estimate import Estimate
 from ...quantify.estimator import InseparableWarning
-from ...quantify.lookalikes import lookalike_sentence
+from ...quantify.lookalikes import LOOKALIKE_REFERENCES, lookalike_sentence, shared_lookalikes
 from ...quantify.methods import EXACT, Method
 from ...quantify.solver import inseparable, solve
+from ...transfer.reference import OUTSIDE
 from ..bandwidth import current_sigma, curves
 from ..cohort import Cohort
 from ..gate_embeddings import label_embeddings, sample_embedding
-from .sources import (
-    council_of,
-    groups_of,
-    manual_proportions,
-    positions,
-    target_events,
-    taught,
-)
+from ..transfer import known_populations, reference_ensemble, sample_labels, taught
+from .sources import manual_proportions, target_events, training_events
 
 POOLED_EVENTS = 20_000
 # Exact kernels and QuaPy's density estimates compare every pair of events, so they get fewer.
@@ -35,10 +30,11 @@ PAIRWISE_EVENTS = 10_000
 
 @dataclass(frozen=True)
 class Answer:
-    """One sample's proportions, ungated last. Only ``auto`` gives ``details``."""
+    """One sample's proportions, ungated last. Only ``auto`` gives ``details`` and ``nearest``."""
 
     proportions: Floats
     details: Estimate | None = None
+    nearest: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,10 +49,10 @@ def learn(
     cohort: Cohort, method: Method, references: Sequence[str], hold_out: str | None = None
 ) -> Learnt:
     """Fit a method to the references' gates, and to no other sample's."""
-    if not any(taught(cohort, sample)[:-2].any() for sample in references):
+    if not any(known_populations(cohort, sample) for sample in references):
         raise CannotAnswer("No gate is left to learn from. Gate more samples, or reject fewer.")
     if method.family == "auto":
-        return _council(cohort, references, hold_out)
+        return _transferred(cohort, references, hold_out)
     if method.family == "average":
         manual = np.ma.masked_invalid([manual_proportions(cohort, name) for name in references])
         average = manual.mean(axis=0).filled(0)
@@ -66,21 +62,16 @@ def learn(
     return _pooled(cohort, method, references)
 
 
-def _council(cohort: Cohort, references: Sequence[str], hold_out: str | None) -> Learnt:
-    council = council_of(cohort, hold_out)
-    hidden = set(positions(cohort, set(cohort.references) - set(references)))
-
+def _transferred(cohort: Cohort, references: Sequence[str], hold_out: str | None) -> Learnt:
     def estimate(sample: str) -> Answer:
-        found = council.estimate(
-            target_events(cohort, sample),
-            total=cohort.gating.summaries[sample].n_events,
-            groups=groups_of(cohort, sample, hold_out),
-            hidden=hidden,
-        )
-        return Answer(found.proportions[:-1], found)
+        found = sample_labels(cohort, sample, references, hold_out=hold_out)
+        return Answer(found.estimate.proportions, found.estimate, found.nearest)
 
-    names = _label_names(cohort).tolist()
-    return Learnt(estimate, tuple(lookalike_sentence(g, names) for g in council.lookalikes(hidden)))
+    ensemble, names, used = reference_ensemble(cohort), _label_names(cohort).tolist(), {*references}
+    first = [one for one in ensemble.references if one.name in used][:LOOKALIKE_REFERENCES]
+    key = ("lookalikes", *(one.key for one in first))
+    groups = cohort.results.memo(key, lambda: shared_lookalikes(first, len(cohort.gates)))
+    return Learnt(estimate, tuple(lookalike_sentence(group, names) for group in groups))
 
 
 def _embedded(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Learnt:
@@ -110,13 +101,12 @@ def _pooled(cohort: Cohort, method: Method, references: Sequence[str]) -> Learnt
     """An estimator fitted to events of all the references, each of which weighs the same."""
     pairwise = method.family in EXACT or method.family.startswith("quapy:")
     each = (PAIRWISE_EVENTS if pairwise else POOLED_EVENTS) // len(references) + 1
-    council, settings = council_of(cohort), cohort.settings
-    usable = dict(zip(references, _usable(cohort, references, soft=method.soft), strict=True))
-    parts = []
-    for index in positions(cohort, references):
-        part = council.references[index].thinned(each, settings.seed)
-        kept = (part.labels >= 0) & usable[cohort.references[index]][part.labels]
-        parts.append((part.events[kept], part.labels[kept], part.mass[kept] / part.mass.sum()))
+    settings, parts = cohort.settings, []
+    for sample, usable in zip(
+        references, _usable(cohort, references, soft=method.soft), strict=True
+    ):
+        events, labels, weights = training_events(cohort, sample, each)
+        parts.append((events[usable[labels]], labels[usable[labels]], weights[usable[labels]]))
     events, labels, weights = map(np.concatenate, zip(*parts, strict=True))
     model = method.estimator(
         sigma=_bandwidth(cohort, references) if method.family in ("rffm", "kmm") else None,
@@ -146,13 +136,13 @@ def _usable(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Bools:
     usable = np.array([taught(cohort, sample) for sample in references])
     # Where a gate is missing its cells are among the ungated, so those serve only if they must.
     whole = np.array([not cohort.gating.unknown_populations(sample) for sample in references])
-    usable[:, -2] &= (whole | (not whole.any())) & (not soft)
+    usable[:, cohort.gating.populations.ungated] &= (whole | (not whole.any())) & (not soft)
     return usable
 
 
 def _answer(shares: Floats) -> Answer:
     """What no population explains is ungated, and what lies outside the parent does not count."""
-    inside = shares[:-1].copy()
+    inside = shares[:OUTSIDE].copy()
     rest = 1 - shares.sum()
     inside[-1] += rest if rest > 1e-9 else 0
     return Answer(inside / inside.sum() if inside.any() else np.full(len(inside), np.nan))

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...quantify.council import LOST_SHARE, Estimate
-from ...quantify.holdout import plan_hold_out
-from ...quantify.intervals import angle, half_widths, limits
+from ...quantify.estimate import LOST_SHARE, Estimate
+from ...quantify.intervals import half_widths, limits
 from ...quantify.methods import Method
+from ...transfer.holdout import plan_hold_out
+from ...transfer.voting import angle
 from ..cohort import Cohort
+from ..transfer import groups_of, known_populations
 from .methods import Answer, learn
-from .sources import groups_of, manual_proportions, row_names, taught
+from .sources import manual_proportions, row_names
 
 TRIALS = 12
+"""References that are held out for intervals; each costs a fit of the method."""
 Item = TypeVar("Item")
 
 
@@ -27,20 +30,20 @@ def answer_rows(cohort: Cohort, sample: str, answer: Answer) -> pd.DataFrame:
             "sample": sample,
             "population": names,
             "estimate": answer.proportions,
-            "low": details.low[:-1] if details else np.nan,
-            "high": details.high[:-1] if details else np.nan,
-            "warning": " ".join(_warnings(cohort, details)) if details else "",
+            "low": details.low if details else np.nan,
+            "high": details.high if details else np.nan,
+            "warning": " ".join(_warnings(cohort, details, answer.nearest)) if details else "",
         }
     )
 
 
-def _warnings(cohort: Cohort, details: Estimate) -> list[str]:
+def _warnings(cohort: Cohort, details: Estimate, nearest: str) -> list[str]:
     found = []
     if details.unlike:
         marker = int(np.abs(details.shift).argmax())
         side = "brighter" if details.shift[marker] > 0 else "dimmer"
         found.append(
-            f"Unlike every reference: the nearest is {cohort.references[details.nearest]}, and the "
+            f"Unlike every reference: the nearest is {nearest}, and the "
             f"largest difference from it is a {side} {cohort.markers[marker]}."
         )
     if details.unexplained:
@@ -61,7 +64,7 @@ class HeldOutIntervals:
 
     def __init__(self, cohort: Cohort, method: Method) -> None:
         self._cohort, self._method = cohort, method
-        self._references = [name for name in cohort.references if taught(cohort, name)[:-2].any()]
+        self._references = [name for name in cohort.references if known_populations(cohort, name)]
         self._errors: dict[tuple[int, ...], dict[int, Floats]] = {}
 
     def add_to(self, rows: pd.DataFrame, sample: str) -> pd.DataFrame:

@@ -13,10 +13,11 @@ from ...quantify.protocols import absolute_error, relative_error
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result
+from ..transfer import known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows, evenly
-from .sources import find_column, manual_proportions, row_names, taught
+from .sources import find_column, manual_proportions, row_names
 
 USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
 ALL_METHODS = (
@@ -175,7 +176,7 @@ def _from_others(cohort: Cohort, method: Method) -> Result:
 
 
 def _from_own_gates(cohort: Cohort, method: Method) -> Result:
-    samples = [sample for sample in cohort.references if taught(cohort, sample)[:-2].any()]
+    samples = [sample for sample in cohort.references if known_populations(cohort, sample)]
     if not samples:
         raise CannotAnswer("No gate is left to learn from. Gate more samples, or reject fewer.")
     parts = []
@@ -196,7 +197,7 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
 
 
 def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Result:
-    gated = [sample for sample in cohort.references if taught(cohort, sample)[:-2].any()]
+    gated = [sample for sample in cohort.references if known_populations(cohort, sample)]
     values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
     fold = {sample: values[sample] or (sample,) for sample in gated}
     if len(set(fold.values())) < 2:
@@ -245,7 +246,7 @@ def _each_sample(
 
 def _blank_untaught(cohort: Cohort, table: pd.DataFrame, references: Sequence[str]) -> list[str]:
     """Blank the populations that no reference has: 0 would look like a finding."""
-    known = np.any([taught(cohort, sample) for sample in references], axis=0)
-    names = [name for name, seen in zip(cohort.populations, known[:-2], strict=True) if not seen]
+    known = {place for sample in references for place in known_populations(cohort, sample)}
+    names = [name for place, name in enumerate(cohort.populations) if place not in known]
     table.loc[table["population"].isin(names), ["estimate", "low", "high"]] = np.nan
     return names

@@ -1,18 +1,21 @@
 """The gates that deserve a look, and what a person made of them."""
 
 from dataclasses import asdict
+from functools import partial
 
 import pandas as pd
 
 from ...errors import CannotAnswer
 from ...review.check import FEWEST_SAMPLES, check_gates
+from ...review.comparison import Comparison
 from ..cohort import Cohort
 from ..distances import require_gates
 from ..gating.gating import REJECTED
 from ..lookup import not_found, only
 from ..results import Pending
 from ..storage.cache import Result
-from .samples import gated_cohort, rejected_gates, samples_key
+from ..transfer import kept, reference_ensemble
+from .references import samples_key
 from .verdicts import ACCEPTED, Verdict, verdicts
 
 _SCORING = "Scoring the gates"
@@ -115,12 +118,13 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
 
 def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers
-    gated = gated_cohort(cohort, samples)
+    ensemble = reference_ensemble(cohort)
     found = check_gates(
-        gated,
-        rejected=rejected_gates(cohort, samples),
+        ensemble,
+        markers,
         groups=groups,
-        progress=lambda done: cohort.results.report(_SCORING, fraction=done),
+        keep=partial(kept, cohort, Comparison),
+        progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
     )
     rows = [
         {
@@ -131,10 +135,10 @@ def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
             "marker": markers[finding.markers[0]],
             "reason": finding.reason,
             "note": finding.note,
-            "events": int(gated.portraits[finding.sample].counts[finding.gate]),
+            "events": int(ensemble.references[finding.sample].counts[finding.gate]),
             "second_marker": markers[finding.markers[-1]],
-            "typical_sample": samples[finding.peers[0]] if finding.peers else "",
-            "peers": [samples[peer] for peer in finding.peers],
+            "typical_sample": finding.peers[0] if finding.peers else "",
+            "peers": list(finding.peers),
         }
         for finding in found
     ]

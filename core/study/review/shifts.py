@@ -1,22 +1,33 @@
 """Groups of samples that differ from the rest, the markers responsible, and what explains it."""
 
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
-from ...review.portraits import borrowed_quantiles
-from ...review.samples import weighted_quantiles
+from ...review.quantiles import gate_quantiles
 from ...review.shifts import Shift, find_shifts
+from ...sampling.priority import subsample
 from ..cohort import Cohort
 from ..distances import orderings
 from ..gating.populations import FEWEST_EVENTS
 from ..storage.cache import Result
-from .samples import gated_cohort, rejected_gates, samples_key
+from ..transfer import (
+    known_populations,
+    reference_ensemble,
+    sample_landmarks,
+    sample_transfer,
+    transfer_key,
+)
+from .references import samples_key
 
 ALL_EVENTS = "all events"
 SEPARATOR = ";"
+BORROWING_EVENTS = 10_000
+"""Events of a sample without gates that are labelled, to find its populations' quantiles."""
+_SUMMARISING = "Summarising the populations"
 COLUMNS = [
     *("marker", "samples", "effect", "p_value", "explained_by"),
     *("shift", "share", "explanation", "populations"),
@@ -98,28 +109,47 @@ def population_quantiles(cohort: Cohort) -> tuple[list[str], Floats]:
         return {"quantiles": _quantiles(cohort)}
 
     key = (samples_key(cohort), cohort.populations, cohort.gating.excluded)
-    stored = cohort.results.cached("quantiles", key, compute, stage="Summarising the populations")
-    return list(cohort.populations) or [ALL_EVENTS], stored["quantiles"]
+    stored = cohort.results.cached("quantiles", key, compute, stage=_SUMMARISING)
+    return list(cohort.populations) if _learnable(cohort) else [ALL_EVENTS], stored["quantiles"]
 
 
 def _quantiles(cohort: Cohort) -> Floats:
-    if not cohort.populations:
-        previews = map(cohort.pipeline.preview, cohort.samples)
-        return np.array([weighted_quantiles(one.events, one.weights)[None] for one in previews])
-    portraits = gated_cohort(cohort, cohort.references).portraits
-    sound = np.array([one.counts >= FEWEST_EVENTS for one in portraits])
-    sound &= ~rejected_gates(cohort, cohort.references)
-    quantiles = {
-        sample: np.where(usable[:, None, None], portrait.quantiles, np.nan)
-        for sample, portrait, usable in zip(cohort.references, portraits, sound, strict=True)
-    }
-    for sample in cohort.samples:
-        if sample not in quantiles:
-            preview = cohort.pipeline.preview(sample)
-            events = preview.events[preview.uniform]
-            quantiles[sample] = borrowed_quantiles(events, portraits, sound, fewest=FEWEST_EVENTS)
-    chosen = [cohort.gates.index(population) for population in cohort.populations]
-    return np.array([quantiles[sample][chosen] for sample in cohort.samples])
+    def whole(sample: str) -> Floats:
+        preview = cohort.pipeline.preview(sample)
+        return gate_quantiles(
+            preview.events, preview.weights, np.ones((1, len(preview.rows)), bool)
+        )
+
+    def own(sample: str) -> Floats:
+        reference = reference_ensemble(cohort).references[cohort.references.index(sample)]
+        thinned, columns = reference.sample(), [cohort.gates.index(p) for p in cohort.populations]
+        sound = (reference.valid & (reference.counts >= FEWEST_EVENTS))[columns, None]
+        return gate_quantiles(thinned.events, thinned.weights, thinned.membership[columns] & sound)
+
+    def borrowed(sample: str) -> Result:
+        landmarks = sample_landmarks(cohort, sample)
+        rows, weights = subsample(landmarks.weights, BORROWING_EVENTS, seed=cohort.settings.seed)
+        events = landmarks.points[rows]
+        labels = sample_transfer(cohort, sample, validate=False).probabilities(events).labels
+        members = np.arange(len(cohort.populations))[:, None] == labels.argmax(axis=1)
+        members[members.sum(axis=1) < FEWEST_EVENTS] = False
+        return {"quantiles": gate_quantiles(events, weights, members)}
+
+    def find(sample: str) -> Floats:
+        if not learnable:
+            return whole(sample)
+        if sample in cohort.references:
+            cohort.results.report(_SUMMARISING)
+            return own(sample)
+        key, compute = transfer_key(cohort, sample, validate=False), partial(borrowed, sample)
+        return cohort.results.cached("quantiles", key, compute, stage=_SUMMARISING)["quantiles"]
+
+    learnable = _learnable(cohort)
+    return np.array([*cohort.results.for_each(cohort.samples, find, stage=_SUMMARISING).values()])
+
+
+def _learnable(cohort: Cohort) -> bool:
+    return any(known_populations(cohort, sample) for sample in cohort.references)
 
 
 def _described(cohort: Cohort, populations: list[str], shift: Shift) -> FoundShift:

@@ -7,11 +7,11 @@ import numpy as np
 
 from ...errors import CannotAnswer
 from ...review.contrasts import Contrast, contrast, histograms
-from ...review.portraits import FEWEST_EVENTS
+from ...review.quantiles import FEWEST_EVENTS
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result
-from .samples import samples_key
+from .references import samples_key
 
 _QUICK_SAMPLES = 3
 

@@ -15,6 +15,7 @@ from ..cohort import Cohort
 from ..passes.embeddings import array_name
 from ..results import Task
 from ..storage.cache import Result, digest
+from ..transfer import landmarks_task
 from .tasks import TREE_ARRAYS, read_tree, run_leaf_sums, run_tree
 
 _GROWING = "Building the tree"
@@ -133,7 +134,7 @@ def _task(cohort: Cohort, sample: str) -> Task:
     entry = cohort.results.cache.entry(
         "trees", (cohort.pipeline.events_key(sample), seed, device_key(device))
     )
-    arguments = (cohort.pipeline.reader(sample), cohort.pipeline.space, seed, device, entry)
+    arguments = (*landmarks_task(cohort, sample).arguments, device, entry)
     return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
 

@@ -13,8 +13,9 @@ from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..gate_embeddings import embed_samples, label_embeddings
 from ..results import Value
+from ..transfer import known_populations
 from .data import leaf_counts, leaf_sums, sample_tree
-from .proposals import known_populations, labelling, require_references
+from .proposals import labelling, require_references
 
 METHODS = ("auto", "rffm-soft", "rffm")
 RULES = ("auto", "nearest", "hybrid")
@@ -41,7 +42,8 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
         )
 
     if method == "auto":
-        shares[:, known] = tree.shares(labelling(cohort, sample, reference).expected)[:, known]
+        sums = tree.hierarchy.sum_up(labelling(cohort, sample, reference).sums)
+        shares[:, known] = sums[:, known] / sums.sum(axis=1, keepdims=True)
     else:
         shares[:, known] = _kept(cohort, sample, (method, reference), match)
     return _with_ungated(shares)

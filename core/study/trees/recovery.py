@@ -11,6 +11,7 @@ from ...tree.agreement import agreement
 from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..storage.cache import Result
+from ..transfer import known_populations
 from .data import grow_trees, leaf_counts, sample_tree
 from .estimates import (
     chosen_nodes,
@@ -18,7 +19,7 @@ from .estimates import (
     observed_proportions,
     population_agreement,
 )
-from .proposals import known_populations, reference_samples
+from .proposals import reference_samples
 
 _STAGE = "Comparing the trees with the gates"
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints
 from ...embedding.backends import choose_backend
 from ...embedding.nearest import nearest
 from ...embedding.sweep import sweep_sums
 from ...errors import InputError
-from ...tree.cells import Shortlists
+from ...sampling.landmarks import Landmarks
 from ...tree.density_tree import DensityTree, grow_tree
 from ...tree.hierarchy import Hierarchy
-from ...tree.landmarks import PILOT_EVENTS, Landmarks, choose_landmarks
+from ...tree.shortlists import Shortlists
 from ..passes.embeddings import Features, array_name
+from ..passes.landmarks import run_landmarks
 from ..passes.space import Reader, Space
 from ..storage.cache import Entry, Result
 
@@ -23,13 +23,13 @@ TREE_ARRAYS = (
     "landmark_leaves",
     "sizes",
 )
-_PILOT_RUNS = 50
 
 
-def run_tree(reader: Reader, space: Space, seed: int, device: str, entry: Entry) -> None:
+def run_tree(
+    reader: Reader, space: Space, seed: int, landmarks: Entry, device: str, entry: Entry
+) -> None:
     """Save the tree, and the leaf of each row of the file (-1 where the event is left out)."""
-    usable = (_usable(events, strata) for _, events, strata in reader.chunks(space))
-    tree = grow_tree(choose_landmarks(usable, _pilot(reader, space), seed=seed))
+    tree = grow_tree(run_landmarks(reader, space, seed, landmarks))
     backend = choose_backend(device)
     leaves = np.empty(reader.sample.source.n_events, np.int16)
     sizes = np.zeros(tree.hierarchy.n_leaves, np.int64)
@@ -77,18 +77,3 @@ def run_leaf_sums(
         leaves = saved["leaves"][start : start + len(events)]
         sums += sweep_sums(events, leaves, n_leaves, directions, sigmas, backend)
     entry.save({array_name(s): sums[:, at] for at, s in enumerate(sigmas)})
-
-
-def _usable(events: Floats, strata: Ints) -> Floats:
-    return events if strata.min() >= 0 else events[strata >= 0]
-
-
-def _pilot(reader: Reader, space: Space) -> Floats:
-    """Runs of events from all along the file, chosen without regard to the gates."""
-    usable, raw = reader.strata() >= 0, []
-    step = -(-len(usable) // _PILOT_RUNS)
-    for start in range(0, len(usable), step):
-        rows = np.flatnonzero(usable[start : start + step])[: PILOT_EVENTS // _PILOT_RUNS]
-        if len(rows):
-            raw.append(reader.sample.source.read(start, start + int(rows[-1]) + 1)[rows])
-    return space.scale(reader.linear(np.concatenate(raw)))

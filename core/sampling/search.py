@@ -32,7 +32,7 @@ def nearest_point(events: Floats, points: Floats) -> tuple[Ints, Floats]:
     return index, squared
 
 
-def nearest_in_cell(
+def nearest_in_cluster(
     events: Floats, centres: Floats, points: Floats, starts: Ints, candidates: Ints
 ) -> Ints:
     """Each event's nearest point among the candidates of its nearest centre.
@@ -50,20 +50,20 @@ def nearest_in_cell(
         _nearest_among(part, rows, centres, everyone, index, squared)
         rows = np.argsort(index.astype(np.uint16), kind="stable").astype(np.int32)
         ends = np.cumsum(np.bincount(index, minlength=len(centres)))
-        for cell, inside in enumerate(np.split(rows, ends[:-1])):
-            near = candidates[starts[cell] : starts[cell + 1]]
+        for cluster, inside in enumerate(np.split(rows, ends[:-1])):
+            near = candidates[starts[cluster] : starts[cluster + 1]]
             _nearest_among(part, inside, points, near, index, squared)
 
     thread_map(search, range(0, len(events), EVENTS_A_TASK))
     return found
 
 
-def nearest_neighbours(points: Floats, k: int, cells: Ints) -> tuple[Ints, Floats]:
+def nearest_neighbours(points: Floats, k: int, clusters: Ints) -> tuple[Ints, Floats]:
     """The exact ``k`` nearest of each point, itself first, and their squared distances.
 
-    ``cells`` groups points that lie close together. It only sets the order of the search.
+    ``clusters`` groups points that lie close together. It only sets the order of the search.
     """
-    order = np.argsort(cells, kind="stable")
+    order = np.argsort(clusters, kind="stable")
     grouped = _plain(points[order])
     index = np.zeros((len(points), k), np.int32)
     squared = np.full((len(points), k), np.inf, np.float32)

@@ -1,0 +1,1 @@
+"""Nearest points, k-means, and weighted subsamples of events."""

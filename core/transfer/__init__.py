@@ -1,0 +1,1 @@
+"""What gated samples say about another one: each event's chance of each gate and population."""

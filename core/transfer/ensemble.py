@@ -1,0 +1,218 @@
+"""The gated samples of a cohort: which of them speak for a sample, and how well they do.
+
+A reference is learnt once and alone, so hiding some of them costs no refitting. That makes it
+cheap to cross-validate afresh for each sample, at that sample's own distance from the references.
+"""
+
+import zlib
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..arrays import Floats
+from ..errors import CannotAnswer
+from ..threads import thread_map
+from .alignment import CERTAIN, Alignment, Tally, Target, align, tally
+from .hierarchy import GateHierarchy
+from .holdout import Groups, plan_hold_out
+from .model import Transfer
+from .parameters import Parameters
+from .reference import UNGATED, Reference
+from .validation import Trial, Validation, choose_blend, choose_sharpness, is_beyond
+from .voting import Vote, vote
+
+Keeper = Callable[[Hashable, Callable[[], Any]], Any]
+"""Gives the value that it keeps under a key, or else makes and keeps it."""
+_ISOLATED = 0.9
+"""The references' spacing is this quantile of the distances to their nearest neighbours."""
+
+
+def in_memory() -> Keeper:
+    """A `Keeper` that forgets nothing."""
+    kept: dict[Hashable, Any] = {}
+    return lambda key, make: kept[key] if key in kept else kept.setdefault(key, make())
+
+
+@dataclass(frozen=True)
+class ReferenceEnsemble:
+    """Gated samples that label other samples.
+
+    Attributes
+    ----------
+    remember
+        Keeps alignments, which are large and quick to fit again.
+    store
+        Keeps the `Tally` of each pair of held-out references, which all samples share.
+    progress
+        Called with the share of the held-out references that have been estimated.
+    """
+
+    references: Sequence[Reference]
+    hierarchy: GateHierarchy
+    parameters: Parameters
+    remember: Keeper = field(default_factory=in_memory)
+    store: Keeper = field(default_factory=in_memory)
+    progress: Callable[[float], None] = lambda _: None
+
+    def candidates(self, quantiles: Floats, hidden: Collection[int] = ()) -> list[int]:
+        """The references worth fitting to a sample with these `marker_quantiles`, in order."""
+        gaps = np.abs(self._quantiles - quantiles).sum(axis=(1, 2))
+        ranked = self._usable(np.argsort(gaps, kind="stable").tolist(), hidden)
+        return sorted(self._first(ranked, self.parameters.candidates))
+
+    def held_out(self, hidden: Collection[int] = ()) -> list[int]:
+        """The references that are cross-validated. One more sample seldom changes them."""
+        return sorted(self._usable(self._shuffled, hidden)[: self.parameters.held_out])
+
+    def fit(
+        self,
+        target: Target,
+        *,
+        hidden: Collection[int] = (),
+        candidates: Sequence[int] | None = None,
+        groups: Groups | None = None,
+        validate: bool = True,
+        quorum: int = 1,
+    ) -> Transfer:
+        """Rank the references for a sample, fit its drift from them, and weigh their votes.
+
+        Parameters
+        ----------
+        hidden
+            The places of the references that may not be used.
+        candidates
+            The places of those to fit, if `candidates` has been asked already.
+        groups
+            The sample's patient, batch and the like. Where these are new, so are the trials'.
+        validate
+            Measure the error on held-out references, and choose the blend by it.
+        quorum
+            The fewest references that must know a gate for it to be voted on.
+        """
+        places = self.candidates(target.quantiles, hidden) if candidates is None else candidates
+        if not places:
+            raise CannotAnswer("No gated sample is left to learn from. Gate at least one more.")
+        with self._blas.limit(limits=1):
+            fitted = thread_map(partial(self._align, target), places)
+            aligned = dict(zip(places, fitted, strict=True))
+            ranked = sorted(aligned, key=lambda place: aligned[place].distance)
+            voters = self._first(ranked, self.parameters.voters)
+            outcome = self._vote(voters, thread_map(partial(self._tally, target), voters), quorum)
+            tested = self._validate(hidden, groups or {}, outcome.distance) if validate else None
+        # Trials within one batch say nothing about what works in another.
+        trials = tested.trials if tested and not (tested.unlike and tested.plan.untested) else ()
+        blend = choose_blend(trials, outcome.distance, self.parameters)
+        return Transfer(
+            hierarchy=self.hierarchy,
+            places=tuple(voters),
+            references=tuple(self.references[place] for place in voters),
+            alignments=tuple(aligned[place] for place in voters),
+            vote=outcome,
+            blend=blend,
+            sharpness=choose_sharpness(trials, blend, outcome.distance, self.parameters),
+            validation=tested,
+        )
+
+    def target(self, place: int) -> Target:
+        """A reference as a sample to be labelled."""
+        sample = self.references[place].sample()
+        return Target(self.references[place].key, sample.events, sample.weights, self.parameters)
+
+    @cached_property
+    def _tallies(self) -> dict[int, dict[int, Tally]]:
+        return {}
+
+    @cached_property
+    def _blas(self) -> Any:
+        return ThreadpoolController()
+
+    @cached_property
+    def _quantiles(self) -> Floats:
+        return np.array([one.quantiles for one in self.references])
+
+    @cached_property
+    def _knows(self) -> Any:
+        """References × columns: the gates and populations of which each has valid events."""
+        return np.array([one.valid & (one.counts > 0) for one in self.references])
+
+    @cached_property
+    def _shuffled(self) -> list[int]:
+        draws = [
+            zlib.crc32(f"{one.name} {self.parameters.seed}".encode()) for one in self.references
+        ]
+        return np.argsort(draws, kind="stable").tolist()
+
+    def _usable(self, places: list[int], hidden: Collection[int]) -> list[int]:
+        teaching = self._knows[:, :UNGATED].any(axis=1)
+        return [place for place in places if teaching[place] and place not in hidden]
+
+    def _first(self, ranked: list[int], count: int) -> list[int]:
+        """The head of a ranking, and for each column the first few that know it."""
+        knows = self._knows[ranked]
+        needed = (knows & (knows.cumsum(axis=0) <= self.parameters.voters_a_gate)).any(axis=1)
+        needed[:count] = True
+        return [ranked[rank] for rank in np.flatnonzero(needed)]
+
+    def _align(self, target: Target, place: int) -> Alignment:
+        one = self.references[place]
+        return self.remember((target.key, one.key), lambda: align(one.model(), target))
+
+    def _tally(self, target: Target, place: int) -> Tally:
+        one = self.references[place]
+        key = (target.key, one.key, "tally")
+        return self.remember(key, lambda: tally(one, self._align(target, place), target))
+
+    def _vote(self, places: Sequence[int], tallies: Sequence[Tally], quorum: int = 1) -> Vote:
+        references = [self.references[place] for place in places]
+        return vote(references, tallies, self.parameters, quorum=quorum)
+
+    def _cross_tallies(self, place: int, others: Sequence[int]) -> dict[int, Tally]:
+        """What each of the other references makes of one."""
+        target = cache(partial(self.target, place))
+
+        def kept(other: int) -> Tally:
+            key = (self.references[place].key, self.references[other].key)
+            return self.store(key, lambda: self._tally(target(), other))
+
+        known = self._tallies.setdefault(place, {})
+        if new := [other for other in others if other != place and other not in known]:
+            self.progress(others.index(place) / len(others))
+            known |= zip(new, thread_map(kept, new), strict=True)
+        return {other: known[other] for other in others if other != place}
+
+    def _validate(self, hidden: Collection[int], groups: Groups, distance: float) -> Validation:
+        """Hold each reference out, with as many neighbours as leave it about ``distance`` away."""
+        places = self.held_out(hidden)
+        tallies = [self._cross_tallies(place, places) for place in places]
+        plan = plan_hold_out([self.references[place].groups for place in places], groups)
+        trials = []
+        for place, own, allowed in zip(places, tallies, plan.allowed, strict=True):
+            if ranked := sorted((places[at] for at in allowed), key=lambda p: own[p].distance):
+                # A third of the references stay, however far the sample is.
+                starts = np.array([own[p].distance for p in ranked[: (len(ranked) + 1) * 2 // 3]])
+                start = np.abs(np.log((starts + 1e-6) / (distance + 1e-6))).argmin()
+                voters = self._first(ranked[start:], self.parameters.voters)
+                key = tuple(self.references[at].key for at in (place, *voters))
+                make = partial(self._trial, place, {voter: own[voter] for voter in voters})
+                trials.append(self.remember(("trial", *key), make))
+        nearest = [min((t.distance for t in own.values()), default=0.0) for own in tallies]
+        spacing = float(np.quantile(nearest, _ISOLATED))
+        return Validation(tuple(trials), plan, is_beyond(distance, spacing))
+
+    def _trial(self, place: int, tallies: dict[int, Tally]) -> Trial:
+        outcome, own = self._vote(list(tallies), list(tallies.values())), self.references[place]
+        labels, (rows, weights) = slice(len(self.hierarchy.names), None), self.target(place).probe
+        says = (outcome.weights[:, labels] / CERTAIN).astype(np.float32)
+        chances = np.sum(
+            [t.chances * say for t, say in zip(tallies.values(), says, strict=True)], 0
+        )
+        judged = says.any(axis=0) & self._knows[place, labels]
+        # The cells of a population that it has no valid gate for lie among its ungated ones.
+        judged[UNGATED] &= own.valid[labels].all()
+        truth = own.table[:, labels].argmax(axis=1)[own.sample().strata[rows]]
+        judged &= np.bincount(truth, minlength=len(judged)) > 0
+        return Trial(outcome, chances, truth, weights, judged)

@@ -1,0 +1,109 @@
+"""The transfer's constants. Lengths are shares of a marker's range, which is scaled to 1."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DriftPrior:
+    """How far a reference's mixture may move to fit a sample.
+
+    Attributes
+    ----------
+    local, own
+        The usual movement of a neighbourhood of components, and of one component alone.
+    evidence
+        The number of events that the sample counts as. The model is never exact, so it is small.
+    shape, inner
+        How much of a component's covariance, and of its weight in its stratum, is refitted.
+    steps
+        Steps of expectation-maximisation.
+    blur
+        The components start this much wider, so that they find populations that have moved far.
+    """
+
+    local: float
+    own: float
+    evidence: float
+    shape: float
+    inner: float
+    steps: int
+    blur: float
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Every tuned number of the transfer; docs/method/transfer.md says what each was chosen on."""
+
+    seed: int = 0
+
+    # The subsample of a gated sample.
+    events_at_large: int = 4000
+    """Events drawn evenly: enough to place the boundary of a common population."""
+    events_a_gate: int = 250
+    """Events kept within each gate, and for each e-fold of distance rank outside it."""
+    most_strata: int = 256
+    """Smaller strata are learnt with the most similar of these, which bounds time and memory."""
+
+    # A reference's model.
+    trees: int = 10
+    """Several references vote, so more trees in each gain nothing."""
+    components: int = 24
+    """Gaussians in a mixture, shared between its strata by the square root of their size."""
+    least_width: float = 0.04
+    """No component is narrower: mass cytometry piles events on 0."""
+
+    # Drift.
+    shift: float = 0.1
+    """The usual shift of a whole sample on one marker."""
+    stretch: float = 0.25
+    """The usual change of a marker's scale."""
+    neighbourhood: float = 0.4
+    """Components closer than this tend to move together."""
+    whole_sample: DriftPrior = DriftPrior(0.0, 0.005, 100, 0.5, 0.2, steps=12, blur=0.1)
+    """One shift and stretch of each marker, as another day or instrument gives."""
+    each_population: DriftPrior = DriftPrior(0.06, 0.01, 400, 0.7, 0.5, steps=12, blur=0.1)
+    """Each population also moves a little by itself, as between patients."""
+    drift_events: int = 2000
+    """Events that the drift is fitted to."""
+    probe_events: int = 4000
+    """Events on which the references' votes are compared, and held-out errors measured."""
+    probe_clusters: int = 32
+    """The votes are compared cluster by cluster, so equal counts of other events do not agree."""
+
+    # Voting.
+    candidates: int = 12
+    """References whose drift is fitted: those whose markers are spread most like the sample's."""
+    voters: int = 8
+    """The nearest candidates, which vote on every event."""
+    voters_a_gate: int = 3
+    """Further references vote until each gate has this many: two can outvote one."""
+    same_distance: float = 0.015
+    """Below this distance two samples differ by sampling alone."""
+    distance_power: float = 3
+    """A reference's weight falls with this power of its distance."""
+    local_share: float = 0.7
+    """The part of that distance which is measured on the gate itself, not the whole sample."""
+    half_support: float = 10
+    """A gate of this many events has half the say of a large one."""
+    outlier_gaps: float = 3.0
+    """A vote this many usual gaps from the median vote loses half its weight."""
+    least_gap: float = 0.003
+    """Votes closer than this Hellinger distance agree, however well the others do."""
+    sharpness: float = 2.0
+    """The power of the averaged vote. At 1, stray votes swell a rare population several times."""
+
+    # Cross-validation.
+    held_out: int = 16
+    """References that are estimated from each other to measure the error."""
+    near_blend: tuple[float, ...] = (0.3, 0.3, 0.25, 0.075, 0.075)
+    """The weights of the five predictors near a reference, until held-out errors say otherwise."""
+    far_blend: tuple[float, ...] = (0.0, 0.65, 0.1, 0.2, 0.05)
+    """The same far from all, where populations that move alone may take each other's place."""
+    near_and_far: tuple[float, float] = (0.05, 0.25)
+    """The distances between which one blend gives way to the other."""
+    sharpness_choices: tuple[float, ...] = (1, 1.4, 2, 3)
+    """The powers between which held-out errors choose."""
+    blend_trials: float = 0.1
+    """The number of held-out samples that the defaults are worth."""
+    like_distance: float = 0.5
+    """A held-out sample counts little if the log of its distance differs by more than this."""

@@ -1,0 +1,120 @@
+"""A gated sample as arrays, and the few thousand of its events that show its gates."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..sampling.priority import subsample
+from .parameters import Parameters
+
+_DESCRIBING_EVENTS = 2000
+"""Events of a gate that give its centre and width."""
+
+
+@dataclass(frozen=True)
+class GatedSample:
+    """Scaled events of one sample, or a weighted subsample of them, and its gates.
+
+    A *stratum* is the set of events that are in exactly the same gates.
+
+    Attributes
+    ----------
+    events
+        Events × markers, each scaled to span about 0 to 1.
+    weights
+        How many of the sample's events each row stands for.
+    strata
+        Each event's stratum.
+    members
+        Strata × gates. A child's events are also its parent's.
+    drawn
+        Whether the sample has each gate at all. A gate can be drawn and empty.
+    """
+
+    events: Floats
+    weights: Floats
+    strata: Ints
+    members: Bools
+    drawn: Bools
+
+    @classmethod
+    def from_membership(cls, events: Floats, membership: Bools) -> "GatedSample":
+        """A whole sample from gates × events. A gate without events counts as not drawn."""
+        packed = np.ascontiguousarray(np.packbits(membership, axis=0).T)
+        patterns = packed.view(f"V{packed.shape[1]}").ravel()
+        _, first, strata = np.unique(patterns, return_index=True, return_inverse=True)
+        members = membership[:, first].T
+        return cls(events, np.ones(len(events)), strata, members, members.any(axis=0))
+
+    @cached_property
+    def membership(self) -> Bools:
+        """Gates × events."""
+        return self.members.T[:, self.strata]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The events in each stratum of the whole sample."""
+        return np.bincount(self.strata, self.weights, len(self.members)).astype(float)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The events in each gate of the whole sample."""
+        return (self.sizes @ self.members).round().astype(int)
+
+
+def weighted_quantiles(events: Floats, weights: Floats, levels: Floats) -> Floats:
+    """Sets × markers × levels, for sets of events given as weights (sets × events).
+
+    Each marker is sorted once for all the sets. An empty set has NaN.
+    """
+    found = np.full((len(weights), events.shape[1], len(levels)), np.nan)
+    filled = np.flatnonzero(weights.any(axis=1))
+    shares = weights[filled] / weights[filled].sum(axis=1, keepdims=True)
+    # Each set's shares add up to 1, so one running sum passes through all the sets in turn.
+    marks = np.arange(len(filled))[:, None] + levels
+    for marker, values in enumerate(events.T):
+        order = values.argsort()
+        places = np.searchsorted(shares[:, order].cumsum(dtype=float), marks)
+        found[filled, marker] = values[order[places % len(order)]]
+    return found
+
+
+def thin(sample: GatedSample, parameters: Parameters) -> GatedSample:
+    """A weighted subsample that is rich in each gate's events and in those just outside it.
+
+    Those are the events that place a boundary, and on which two ways of gating disagree. Every
+    stratum keeps its exact total weight, however small it is.
+    """
+    by_marker = np.ascontiguousarray(sample.events.T, dtype=np.float32)
+    chance = parameters.events_at_large * sample.weights / sample.weights.sum()
+    if chance.min() < 1:
+        for column in sample.members.T[sample.counts > 0][: parameters.most_strata]:
+            ranks = _distance_ranks(by_marker, column[sample.strata], parameters)
+            np.maximum(chance, parameters.events_a_gate / ranks, out=chance)
+    size = round(float(chance.clip(max=1).sum()))
+    rows, weights = subsample(
+        sample.weights, size, importance=chance, groups=sample.strata, seed=parameters.seed
+    )
+    events = np.ascontiguousarray(sample.events[rows], dtype=np.float32)
+    return replace(sample, events=events, weights=weights, strata=sample.strata[rows])
+
+
+def _distance_ranks(by_marker: Floats, inside: Bools, parameters: Parameters) -> Floats:
+    """Each event's rank by distance from a gate, but at least the gate's size.
+
+    So events on both sides of the boundary are kept alike, which leaves the boundary unbiased.
+    """
+    members = np.flatnonzero(inside)
+    ranks = np.full(len(inside), float(max(len(members), 1)))
+    if len(members) / len(inside) > parameters.events_a_gate / parameters.events_at_large:
+        return ranks  # the even draw keeps more of such a gate than it asks for
+    some = by_marker[:, members[:: 1 + len(members) // _DESCRIBING_EVENTS]]
+    widths = some.std(axis=1).clip(min=parameters.least_width / 2)
+    # The logarithm keeps events near that differ from the gate on one marker only.
+    distance = np.log1p(np.square((by_marker.T - some.mean(axis=1)) / widths)).sum(axis=1)
+    distance[members] = np.inf
+    ranks[np.argsort(distance)] = np.maximum(np.arange(len(inside)), len(members))
+    ranks[members] = len(members)
+    return ranks

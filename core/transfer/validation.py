@@ -1,0 +1,130 @@
+"""The transfer's error on held-out references, and the blend of predictors that makes it least."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ..arrays import Bools, Floats, Ints
+from .holdout import HoldOut
+from .parameters import Parameters
+from .voting import Vote, angle, reconcile
+
+UNLIKE_DISTANCE, UNLIKE_FACTOR = 0.1, 1.5
+"""A sample is unlike others only beyond this distance, and this many times their own spacing."""
+LEAST_LOSS = 1e-4
+"""A trial in which all predictors are this good says little about the blend."""
+NEGLIGIBLE = 0.02
+"""A predictor with less weight is not worth its time."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The vote on the probe of one held-out reference, beside its own labels.
+
+    Attributes
+    ----------
+    chances
+        Predictors × events × labels.
+    labels, weights
+        Each event's own label, and its share of the sample.
+    judged
+        The labels that both it and the voters know.
+    """
+
+    vote: Vote
+    chances: Floats
+    labels: Ints
+    weights: Floats
+    judged: Bools
+
+    @cached_property
+    def truth(self) -> Floats:
+        """Each label's share by its own gates; NaN where that cannot be compared."""
+        return np.where(
+            self.judged, np.bincount(self.labels, self.weights, len(self.judged)), np.nan
+        )
+
+    @cached_property
+    def loss(self) -> Floats:
+        """The Brier score of a blend ``b`` is ``b @ loss @ b``; a predictor's is 1 on average.
+
+        Rare populations count for more than their events, or they would not count at all.
+        """
+        rows = self.judged[self.labels]
+        own = self.labels[rows]
+        errors = reconcile(self.chances[:, rows]) - (own[:, None] == np.arange(len(self.judged)))
+        errors *= np.sqrt(self.weights[rows] / np.sqrt(self.truth[own]))[:, None]
+        flat = errors[..., self.judged].reshape(len(errors), -1)
+        return flat @ flat.T / (np.square(flat).sum(axis=1).mean() + LEAST_LOSS)
+
+    def estimate(self, blend: Floats, sharpness: float) -> Floats:
+        """Each label's share as the transfer gives it."""
+        return self.weights @ reconcile(
+            np.tensordot(blend.astype("f4"), self.chances, 1), sharpness
+        )
+
+
+@dataclass(frozen=True)
+class Validation:
+    """References that were each estimated from the others, from about as far as the sample is.
+
+    Attributes
+    ----------
+    plan
+        The groups that were held out whole.
+    unlike
+        Whether the sample lies further from every reference than they do from each other.
+    """
+
+    trials: tuple[Trial, ...]
+    plan: HoldOut
+    unlike: bool
+
+    def errors(self, blend: Floats, sharpness: float) -> Floats:
+        """Trials × labels: the estimated share of the sample less the manual one."""
+        return np.array([trial.estimate(blend, sharpness) - trial.truth for trial in self.trials])
+
+
+def is_beyond(distance: float, spacing: float) -> bool:
+    """Whether a sample at ``distance`` lies clearly further out than others at ``spacing``."""
+    return distance > max(UNLIKE_DISTANCE, UNLIKE_FACTOR * spacing)
+
+
+def choose_blend(trials: Sequence[Trial], distance: float, parameters: Parameters) -> Floats:
+    """The predictors' weights that best labelled the events of samples about as far away.
+
+    ``distance`` is from the sample to its nearest reference. Without trials this is the default.
+    """
+    near, far = np.array(parameters.near_blend), np.array(parameters.far_blend)
+    default = near + (far - near) * np.interp(distance, parameters.near_and_far, [0, 1])
+    departure = np.eye(len(default)) - default[:, None]
+    loss = parameters.blend_trials * departure.T @ departure + 1e-9 * np.eye(len(default))
+    loss += sum(_likeness(trial, distance, parameters) * trial.loss for trial in trials)
+    # The least of a quadratic form on the simplex is a multiple of this solution.
+    design = np.vstack([np.linalg.cholesky(loss).T, np.ones(len(default))])
+    blend = nnls(design, np.eye(len(design))[-1])[0]
+    blend[blend < NEGLIGIBLE * blend.sum()] = 0
+    return blend / blend.sum()
+
+
+def choose_sharpness(
+    trials: Sequence[Trial], blend: Floats, distance: float, parameters: Parameters
+) -> float:
+    """The power that gave the best proportions in samples about as far away; else the default."""
+    powers = np.array(parameters.sharpness_choices)
+    errors = parameters.blend_trials * np.abs(np.log(powers / parameters.sharpness))
+    for trial in trials:
+        found = np.array([trial.estimate(blend, power) for power in powers.tolist()])
+        gaps = np.nansum(np.abs(angle(found) - angle(trial.truth)), axis=1)
+        # Each trial counts once, however large its errors.
+        errors += _likeness(trial, distance, parameters) * gaps / (gaps.mean() + LEAST_LOSS)
+    return float(powers[errors.argmin()])
+
+
+def _likeness(trial: Trial, distance: float, parameters: Parameters) -> float:
+    """Near 1 for a trial that lay as far from its references as the sample does."""
+    ratio = (trial.vote.distance + parameters.same_distance) / (distance + parameters.same_distance)
+    return float(np.exp(-((np.log(ratio) / parameters.like_distance) ** 2)))
