@@ -8,6 +8,7 @@ import click
 from ..core.errors import CannotAnswer, InputError
 from .bandwidth import bandwidth
 from .check import check
+from .compensation import compensation
 from .demo import demo
 from .distances import distances
 from .evaluate import evaluate
@@ -42,7 +43,7 @@ _READING = [serve, demo, inspect, gates, bandwidth, distances, check, verdicts, 
 
 @click.group(
     cls=_Commands,
-    commands=[*_READING, quantify, evaluate, tree, export, report],
+    commands=[*_READING, compensation, quantify, evaluate, tree, export, report],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

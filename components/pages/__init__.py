@@ -1,6 +1,6 @@
 """One module a page. The menu groups them by the order of the work."""
 
-from . import bandwidth, distances, gate_map, overview, proportions, samples
+from . import bandwidth, compensation, distances, gate_map, overview, proportions, samples
 from .review import page as review
 from .setup import page as setup
 from .shifts import page as shifts
@@ -8,7 +8,14 @@ from .tree import page as tree
 
 MENU = {
     "Load": (setup.PAGE, overview.PAGE, samples.PAGE),
-    "Check": (review.PAGE, gate_map.PAGE, distances.PAGE, shifts.PAGE, bandwidth.PAGE),
+    "Check": (
+        review.PAGE,
+        gate_map.PAGE,
+        distances.PAGE,
+        shifts.PAGE,
+        compensation.PAGE,
+        bandwidth.PAGE,
+    ),
     "Gate": (tree.PAGE,),
     "Compare": (proportions.PAGE,),
 }

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Mapping
 
 from .marker_names import names_dye
 
+_UNSTAINED, _BEADS = "an unstained control", "a bead control"
 _KINDS = {
-    "an unstained control": r"un ?stain(ed)?|no ?stain|non ?stained|unlabell?ed",
+    _UNSTAINED: r"un ?stain(ed)?|no ?stain|non ?stained|unlabell?ed",
     "a single-stain control": (
         r"single ?(stain(ed|s)?|colou?rs?)|stained controls?|compensation|comps?( controls?)?"
         r"|reference (group|controls?)"
     ),
     "a fluorescence-minus-one control": r"fmo\w*|\w*fmos?|fluorescence minus one",
     "an isotype control": r"isotypes?",
-    "a bead control": r"(comp|ultracomp|e)? ?beads?|cs ?t",
+    _BEADS: r"(comp|ultracomp|e)? ?beads?|cs ?t",
     "a blank": r"blank",
 }
 _PATTERNS = {kind: re.compile(rf"\b({words})\b") for kind, words in _KINDS.items()}
@@ -63,9 +64,22 @@ def control_reason(
         return f"Its name suggests {kind}."
     if file.endswith("(Cells)"):
         return "It is named as SpectroFlo names its single-stain controls."
-    if folders and (kind := _kind(folders[-1])):
+    if folders and (kind := _kind(_without_processing(folders[-1]))):
         return f"Its folder's name suggests {kind}."
     return None
+
+
+def is_unstained(name: str, sheet_row: Mapping[str, str] | None = None) -> bool:
+    """Whether the sample sheet or the name says that the tube is unstained."""
+    return _UNSTAINED in (control_reason(name, (), sheet_row) or "")
+
+
+def is_single_stain(
+    name: str, groups: Iterable[str] = (), sheet_row: Mapping[str, str] | None = None
+) -> bool:
+    """Whether the tube is among the compensation controls. Beads are, if they name a dye."""
+    reason = control_reason(name, groups, sheet_row) or ""
+    return "single-stain" in reason or (_BEADS in reason and names_dye(name))
 
 
 def _without_processing(name: str) -> str:

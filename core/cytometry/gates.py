@@ -1,12 +1,12 @@
 """The one gate model that every workspace reader produces."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import InputError
 from .compensation import Compensation
-from .shapes import GatePath, Region, Shape
+from .shapes import Axis, GatePath, Region, Shape, with_parts
 
 MOST_GATES = 2000
 """In a sample or a study. Every pair of gates is tested for overlap, and each gate is embedded."""
@@ -91,3 +91,28 @@ def skipped_note(path: GatePath, reason: str, *, below: int = 0) -> str:
     """The sentence that tells the user of a gate that is not applied."""
     others = {0: "", 1: ", with the gate below it"}.get(below, f", with the {below} gates below it")
     return f"The gate {'/'.join(path)} is skipped{others}: {reason.rstrip('.')}."
+
+
+def recompensated(gates: GateSet, matrix: Compensation) -> GateSet:
+    """The gates where they were drawn, with ``matrix`` behind every compensated axis.
+
+    They lose their stored counts, which belong to the old matrix.
+    """
+
+    def moved(axis: Axis) -> Axis:
+        old = gates.compensation if axis.compensation is True else axis.compensation
+        # Gating-ML names a compensated axis after its dye, and the new matrix knows detectors.
+        places = dict(zip(old.outputs, old.places, strict=True)) if old else {}
+        ratio = axis.ratio and replace(
+            axis.ratio, denominator=places.get(axis.ratio.denominator, axis.ratio.denominator)
+        )
+        channel = places.get(axis.channel, axis.channel)
+        return replace(axis, channel=channel, ratio=ratio, compensation=bool(axis.compensation))
+
+    def change(part: Any) -> Shape:
+        return replace(part, axes=tuple(map(moved, part.axes))) if hasattr(part, "axes") else part
+
+    changed = (
+        replace(g, shape=with_parts(g.shape, change), stored_count=None) for g in gates.gates
+    )
+    return replace(gates, gates=tuple(changed), compensation=matrix)

@@ -11,7 +11,7 @@ from .cohort import Cohort
 from .loading.gate_sources import LabelFile
 from .loading.workspaces import NO_WORKSPACE, workspace_name
 from .storage.cache import Result, file_state
-from .storage.settings import FORMAT, Settings
+from .storage.settings import FORMAT, Settings, as_toml
 
 
 def settings_text(cohort: Cohort) -> str:
@@ -30,7 +30,7 @@ def settings_text(cohort: Cohort) -> str:
             document[name] = tomlkit.inline_table()
             document[name].update(value)
         else:
-            document[name] = "auto" if value is None else value
+            document[name] = as_toml(value)
     scaling = tomlkit.array().multiline(True)
     for entry in cohort.pipeline.space.scalings:
         scaling.append(tomlkit.inline_table())

@@ -161,6 +161,46 @@ class Study:
 
         return shifts_table(self._scaled())
 
+    def compensation(
+        self,
+        *,
+        show: str | None = None,
+        matrix: Place | None = None,
+        single_stains: bool = False,
+        controls: Place | None = None,
+        imported: bool = False,
+        accept: bool = False,
+        output: Place | None = None,
+    ) -> pd.DataFrame:
+        """The compensation in use, or what another matrix would change.
+
+        Parameters
+        ----------
+        show
+            ``samples`` (each one's matrix), ``matrices`` (their entries), ``pairs`` (those that
+            look wrong) or ``counts`` (those that another matrix changes). By default ``counts``
+            if another matrix is named, and else ``samples``.
+        matrix, single_stains, controls, imported
+            At most one other matrix to try: that of a CSV file, of the study's single stains, of
+            the single stains in a folder, or the workspace's and the files' own.
+        accept
+            Use that matrix from now on.
+        output
+            A CSV file to write the matrix to.
+        """
+        from .compensation.command import compensation_table
+
+        return compensation_table(
+            self._cohort(),
+            show=show,
+            matrix=None if matrix is None else Path(matrix),
+            single_stains=single_stains,
+            controls=None if controls is None else Path(controls),
+            imported=imported,
+            accept=accept,
+            output=None if output is None else Path(output),
+        )
+
     def quantify(
         self, *, method: str = "auto", hide: Names = (), reference: str = "others"
     ) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,6 +42,16 @@ def spillover(source: EventSource) -> Spillover | None:
     return read_spillover(source)[0]
 
 
+def is_compensated(source: EventSource) -> bool:
+    """Whether the channels' names, or a transform in R, show that the values are compensated."""
+    return any(
+        _COMPENSATED.match(channel.name)
+        or channel.name.startswith("*")
+        or (channel.label and is_transformed_in_r(channel, source.keywords))
+        for channel in source.channels
+    )
+
+
 def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     """`spillover`, with notes on what was assumed."""
     if any(_COMPENSATED.match(channel.name) for channel in source.channels):
@@ -55,7 +66,7 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
         notes.append(f"The {key} matrix was read as percentages.")
     if np.abs(matrix - np.eye(len(matrix))).max() < _IDENTITY_TOLERANCE:
         return None, []
-    found = _find_channels(listed, source.channels)
+    found = match_channels(listed, source.channels)
     kept = [i for i, name in enumerate(found) if name]
     if not kept:
         return None, [f"The {key} matrix names none of the file's channels, and is not applied."]
@@ -101,7 +112,7 @@ def _parse(source: EventSource, key: str) -> tuple[list[str], Floats, list[str]]
     return cells[:size], np.array(numbers, np.float64).reshape(size, size), []
 
 
-def _find_channels(listed: list[str], channels: tuple[Channel, ...]) -> list[str]:
+def match_channels(listed: Sequence[str], channels: Sequence[Channel]) -> list[str]:
     """The channel that each name means, or ``""``: by detector, by stain, or by its number."""
 
     def fold(name: str) -> str:

@@ -35,6 +35,8 @@ class Matching:
         Gates that exist but could not be given to a sample.
     channels
         For each sample whose file lacks stains that the workspace names, its channels with them.
+    file_matrices
+        The samples for which the workspace holds no matrix, so that the file's own stands.
     """
 
     gates: Mapping[str, GateSet]
@@ -42,6 +44,7 @@ class Matching:
     notes: tuple[str, ...]
     skipped: tuple[str, ...]
     channels: Mapping[str, tuple[Channel, ...]]
+    file_matrices: frozenset[str]
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -143,4 +146,5 @@ def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> M
         )
     stained = {name: _with_stains(sources[name], one) for name, one in pairing.pairs.items()}
     channels = {name: own for name, own in stained.items() if own != sources[name].channels}
-    return Matching(gates, groups, tuple(notes), tuple(skipped), channels)
+    bare = frozenset(name for name in gates if found[name].compensation is None)
+    return Matching(gates, groups, tuple(notes), tuple(skipped), channels, bare)

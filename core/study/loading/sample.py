@@ -46,6 +46,8 @@ class Sample:
         The settings' parent of each label.
     blank
         The columns that hold hardly any number, and so leave no event out.
+    matrix_source
+        Where its compensation comes from, if not from its own file.
     mask
         The first and last row of each stretch that was removed.
     """
@@ -57,7 +59,7 @@ class Sample:
     gates: GateSource | None = None
     compensation: Compensation | None = None
     groups: tuple[str, ...] = ()
-    workspace_matrix: bool = False
+    matrix_source: str = ""
     edits: tuple[GateEdit, ...] = ()
     parents: Mapping[str, str] = field(default_factory=dict)
     blank: frozenset[int] = frozenset()
@@ -68,6 +70,11 @@ class Sample:
     def has_labels(self) -> bool:
         """Whether its gates are imported as lists of events, without shapes."""
         return self.gates is not None and not isinstance(self.gates, DrawnGates)
+
+    @property
+    def tube_name(self) -> str:
+        """Its name after that of its folder, either of which may show it to be a control."""
+        return "/".join([*self.file.split("/")[-2:-1], self.name.rpartition("/")[2]])
 
     def kept(self, start: int, stop: int) -> Bools:
         """Which of these rows lie in no removed stretch."""

@@ -14,7 +14,7 @@ from ...errors import InputError
 from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
 from ..storage.settings import Settings
-from .compensations import compensation_notes
+from .compensations import compensation_notes, with_chosen_matrix
 from .discovery import Files
 from .probe import blank_columns, probe, rising_columns
 from .sample import Sample
@@ -124,6 +124,9 @@ def select(inventory: Inventory, settings: Settings) -> Selection:
         notes.append(Note(level, f"Set aside: {reason}.", (name,)))
     notes += [Note("warning", text) for text in panel.notes]
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
+    if settings.compensation:
+        chosen, matrix_notes = with_chosen_matrix(chosen, settings.compensation)
+        notes += matrix_notes
     notes += compensation_notes(list(chosen.values()))
     return Selection(chosen, aside, panel, tuple(panels), tuple(notes))
 
@@ -207,7 +210,9 @@ def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> d
             continue
         elif name not in members:
             aside[name] = f"not in the group {settings.group}"
-        elif reason := control_reason(name, sample.groups, inventory.sheet.loc[name].to_dict()):
+        elif reason := control_reason(
+            sample.tube_name, sample.groups, inventory.sheet.loc[name].to_dict()
+        ):
             aside[name] = reason.rstrip(".")
             controls.append(name)
     if controls and len(aside) == len(names):

@@ -71,8 +71,10 @@ def _about(name: str, level: Level, text: str) -> Note:
 def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -> Sample:
     gate_set = matching.gates[sample.name]
     groups = tuple(matching.groups.get(sample.name, ()))
-    matrix = gate_set.compensation
-    sample = replace(sample, compensation=matrix, groups=groups, workspace_matrix=bool(matrix))
+    matrix, own = gate_set.compensation, sample.name not in matching.file_matrices
+    sample = replace(
+        sample, compensation=matrix, groups=groups, matrix_source=origin if matrix and own else ""
+    )
     if sample.name in matching.channels and isinstance(sample.source, FcsData | EventTable):
         source = replace(sample.source, channels=matching.channels[sample.name])
         sample = replace(sample, source=source)

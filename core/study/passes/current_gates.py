@@ -55,6 +55,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     skipped += [skipped_note(path, "its label is no longer in the file") for path in sorted(lost)]
     gate_set = replace(
         gate_set,
+        compensation=gate_set.compensation or sample.compensation,
         gates=tuple(gate for gate in gate_set.gates if gate.path not in lost),
         skipped=(*gate_set.skipped, *skipped),
     )

@@ -44,6 +44,15 @@ class Scaling:
 
 
 @dataclass(frozen=True)
+class ChosenMatrix:
+    """A spillover matrix that takes the place of the imported ones, with a row for each dye."""
+
+    source: str
+    detectors: tuple[str, ...]
+    matrix: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
 class Settings:
     """The settings of a run. ``origins`` names the file or option that each came from."""
 
@@ -66,6 +75,7 @@ class Settings:
     sigma: float | None = None
     features: int = 1000
     seed: int = 0
+    compensation: ChosenMatrix | None = None
     scaling: tuple[Scaling, ...] = ()
     origins: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -108,13 +118,20 @@ def update_settings(store: Store, change: Callable[[Settings], Mapping[str, Any]
         for name in changes:
             for key in [key for key in document if _canonical(key) == name != key]:
                 del document[key]
-            document[name] = _as_toml(getattr(checked, name))
+            document[name] = as_toml(getattr(checked, name))
         write_text(path, tomlkit.dumps(document))
 
 
-def _as_toml(value: Any) -> Any:
+def as_toml(value: Any) -> Any:
+    """A setting's value as the file holds it."""
     if value is None:
         return "auto"
+    if isinstance(value, ChosenMatrix):
+        table = tomlkit.inline_table()
+        rows = tomlkit.array().multiline(True)
+        rows.extend(map(list, value.matrix))
+        table.update(source=value.source, detectors=list(value.detectors), matrix=rows)
+        return table
     if not isinstance(value, tuple):
         return value
     array = tomlkit.array()
@@ -240,6 +257,15 @@ def _scaling(value: Any) -> tuple[Scaling, ...]:
     return entries
 
 
+def _compensation(value: Any) -> ChosenMatrix | None:
+    if value in (None, "auto"):
+        return None
+    given = value if isinstance(value, ChosenMatrix) else ChosenMatrix(**value)
+    detectors, rows = _names(given.detectors), tuple(tuple(map(float, r)) for r in given.matrix)
+    _require(len(rows) > 0 and all(len(row) == len(rows) == len(detectors) for row in rows))
+    return ChosenMatrix(_text(given.source), detectors, rows)
+
+
 _NAMES = (_names, 'a list of names in quotes, such as ["A", "B"]')
 _TEXT = (_text, "a name in quotes")
 _FLAG = (_flag, "true or false")
@@ -264,5 +290,6 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "sigma": (_sigma, 'a number from 0.001 to 1000000, such as 0.25, or "auto"'),
     "features": (_features, f"an even number from 2 to {MOST_FEATURES}, such as 1000"),
     "seed": (_whole, "a whole number, 0 or more"),
+    "compensation": (_compensation, 'a source, detectors and a square matrix, or "auto"'),
     "scaling": (_scaling, "the entries as gatescope wrote them, or delete them to fit them again"),
 }

@@ -1,0 +1,1 @@
+"""Looking at the compensation, and choosing another matrix."""

@@ -1,0 +1,82 @@
+"""What ``gatescope compensation`` does."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ...errors import CannotAnswer, InputError
+from ...formats.matrix_table import read_matrix_table
+from ...formats.spreadsheet import csv_text
+from ..cohort import Cohort
+from ..storage.atomic import write_text
+from ..storage.settings import save_settings
+from .choices import Proposal, checked, matrix_from_controls, matrix_from_table
+from .tables import (
+    changes_summary,
+    changes_table,
+    matrices_table,
+    matrix_numbers,
+    pairs_table,
+    sample_matrix,
+    samples_table,
+)
+
+_TABLES = {"samples": samples_table, "matrices": matrices_table, "pairs": pairs_table}
+
+
+def compensation_table(
+    cohort: Cohort,
+    *,
+    show: str | None,
+    matrix: Path | None,
+    single_stains: bool,
+    controls: Path | None,
+    imported: bool,
+    accept: bool,
+    output: Path | None,
+) -> pd.DataFrame:
+    """See `Study.compensation`."""
+    asked = [matrix is not None, single_stains or controls is not None, imported]
+    choices = "--matrix, --single-stains, --controls or --imported"
+    if sum(asked) > 1:
+        raise InputError("compensation", "several matrices were named", f"Give one of {choices}.")
+    if not any(asked) and (accept or show == "counts"):
+        option = "--accept" if accept else "--show counts"
+        raise InputError(option, "no other matrix was named", f"Add {choices}.")
+    if show not in (None, "counts", *_TABLES):
+        raise InputError("--show", f"'{show}' is no table", f"Use {', '.join(_TABLES)} or counts.")
+    if not any(asked):
+        _write(cohort, output)
+        return _TABLES[show or "samples"](cohort)
+    if matrix is not None:
+        proposal = matrix_from_table(cohort, matrix)
+    else:
+        proposal = Proposal(None) if imported else matrix_from_controls(cohort, controls)
+    proposed, notes = checked(cohort, proposal)
+    changes = changes_table(cohort, proposed)
+    table = _TABLES[show](proposed) if show in _TABLES else changes
+    _write(proposed, output)
+    if accept:
+        save_settings(cohort.data.snapshot.store, {"compensation": proposal.matrix})
+    state = "The study now uses it." if accept else "Nothing is saved; add --accept to use it."
+    table.attrs["notes"] = [*notes, f"{changes_summary(cohort, changes)} {state}"]
+    return table
+
+
+def _write(cohort: Cohort, output: Path | None) -> None:
+    if output is None:
+        return
+    numbers = matrix_numbers(cohort)
+    if len(set(numbers.values())) != 1:
+        raise CannotAnswer(
+            f"--output writes one matrix, and the samples have {len(set(numbers.values()))}. "
+            "Choose samples that share one, or use --show matrices."
+        )
+    if output.exists():
+        try:
+            read_matrix_table(output)
+        except InputError:
+            raise InputError(
+                output, "is there already, and is no matrix", "Name another."
+            ) from None
+    write_text(output, csv_text(sample_matrix(cohort, next(iter(numbers)))))

@@ -1,0 +1,21 @@
+import pytest
+
+from gatescope.core import Study
+from support.dashboard import serving, visiting
+from support.spillover import write_spilled_study
+
+
+@pytest.mark.browser
+def test_a_wrong_pair_is_seen_and_the_single_stains_mend_it(tmp_path, browser):
+    write_spilled_study(tmp_path)
+    expected = Study.open(tmp_path).compensation(single_stains=True)
+    with serving(tmp_path) as server, visiting(browser, server) as tab:
+        tab.open("compensation").tile("pairs").get_by_text("over-compensated").first.click()
+        assert (tab.settle().view["dye"], tab.view["detector"]) == ("CD19", "CD56")
+        tab.choose("Matrix to show", "From the single stains")
+        assert "changes 2 of 4 counts" in tab.text() and "No pair looks wrong" in tab.text()
+        tab.press("Use this matrix").toast("Counts that changed: 2")
+        table = Study.open(tmp_path).gates().query("population == 'B'")
+        assert table["count"].tolist() == expected["proposed_count"].tolist()
+        tab.press("Back to the imported").toast("Using the imported")
+        assert "under-compensated" in tab.text()

@@ -1,0 +1,45 @@
+import pytest
+
+from gatescope.core.errors import InputError
+from gatescope.core.formats.matrix_table import read_matrix_table
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text):
+        (tmp_path / "m.csv").write_text(text, encoding="utf-8")
+        return read_matrix_table(tmp_path / "m.csv")
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"","A-A","B-A"\n"A-A",1,0.125\n"B-A",0.02,1\n',
+        "A-A,B-A\n1,0.125\n0.02,1\n",
+        "A-A,B-A\nA-A,1,0.125\nB-A,0.02,1\n",
+        ",A-A,B-A\n1,1,0.125\n2,0.02,1\n",
+        "Dye,A-A,B-A,remark\nB-A,0.02,1,new lot\nA-A,1,0.125,\n",
+        "Matrix of May\n\n;A-A;B-A\nFITC;100%;12,5%\nPE;2%;100%\n",
+        ",A-A :: CD3,B-A :: CD4\nA-A :: CD3,1,0.125\nB-A :: CD4,0.02,1\n",
+    ],
+)
+def test_spellings_of_one_matrix(read, text):
+    matrix = read(text)
+    assert (matrix.detectors, matrix.matrix) == (("A-A", "B-A"), ((1, 0.125), (0.02, 1)))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("A,B\n1.05,-0.3\n-0.2,1.05\n", "inverse"),
+        ("A,B\n1,1\n1,1\n", "singular"),
+        ("A,B,C\n1,0,0\n0,1,0\n", "2 rows for 3"),
+        (",A,B\nA,1,\nB,0,1\n", "no number"),
+        (",A,B\nA,1,0\nC,0,1\nA,0,1\n", "3 rows for 2"),
+    ],
+)
+def test_refusals(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
