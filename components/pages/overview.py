@@ -22,6 +22,7 @@ from ...core.facade.cohort import (
 from ...core.facade.embeddings import device_report, suggested_bandwidth
 from ...core.facade.export import table_file
 from ...core.facade.review import check_table, flagged_gates, shifts_table
+from ...core.facade.setup import match_warnings
 from ..figures.counts import strip_figure
 from ..figures.theme import gate_colours, showing
 from ..page import (
@@ -82,7 +83,7 @@ def _attention(cohort: Cohort, view: View) -> Children:
 
 
 def _warnings(cohort: Cohort) -> list[Note]:
-    notes = [*scaling_notes(cohort), *suggested_bandwidth(cohort).notes]
+    notes = [*scaling_notes(cohort), *suggested_bandwidth(cohort).notes, *match_warnings(cohort)]
     notes += [Note("warning", text) for text in device_report(cohort)[1]]
     return [note for note in merged(notes) if note.level == "warning"]
 

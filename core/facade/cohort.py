@@ -1,7 +1,7 @@
 """What is in the study? The cohort, its counts, its notes and the progress of its results."""
 
 from ..arrays import Bools, Floats, Ints
-from ..cytometry.names import UNGATED, natural_key
+from ..cytometry.names import UNGATED, natural_key, path_key, population_key
 from ..study.attention import cohort_notes, refuse_skipped, scaling_notes
 from ..study.cohort import Cohort
 from ..study.counts import (
@@ -23,6 +23,6 @@ from ..study.storage.decisions import NODE
 __all__ = [
     "ALL_EVENTS", "NODE", "NO_GATES", "REJECTED", "UNGATED", "UNMASKED", "Bools", "Cohort",
     "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes", "gates_table", "listing",
-    "measure_table", "measures", "merged", "natural_key", "refuse_skipped", "require_gates",
-    "scaling_notes", "stored_counts_table", "wide_table",
+    "measure_table", "measures", "merged", "natural_key", "path_key", "population_key",
+    "refuse_skipped", "require_gates", "scaling_notes", "stored_counts_table", "wide_table",
 ]  # fmt: skip

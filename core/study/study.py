@@ -14,6 +14,7 @@ from .distances import distances_table, require_several
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
+from .population_matches import match_warnings
 from .results import Progress
 
 Names = str | Sequence[str]
@@ -276,4 +277,5 @@ class Study:
         if cohort.settings.sigma is None:
             self._notes += suggested_bandwidth(cohort).notes
         self._notes += [Note("warning", text) for text in device_report(cohort)[1]]
+        self._notes += match_warnings(cohort)
         return cohort

@@ -6,9 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gatescope.components.page import Press, View
+from gatescope.components.pages.setup.form import field_name
+from gatescope.components.pages.setup.trees import save_trees
+from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
 from gatescope.core.study.gating.index import index_gates
 from gatescope.core.study.gating.matching import match_populations
+from gatescope.core.study.loading.folder import Request
+from support.studies import notes_of, write_labels, write_study
 
 EVENTS = np.arange(100)
 CD4, CD8, ACTIVE, ALL = EVENTS < 50, EVENTS >= 50, EVENTS % 10 == 0, EVENTS >= 0
@@ -77,3 +83,28 @@ def test_tissues_is_one_study_with_one_th1(public_data, tmp_path):
     assert t_cells.loc["428_Donor_Lung_029", "percent_of_parent"] == pytest.approx(735000 / 12076)
     assert pd.notna(t_cells.loc["390C_BM_027", "median Foxp3"])
     assert study._cohort().index.find("non-B/T cells/CD8") == "T cells/CD8"
+
+
+def test_embeddings_suggest_a_match_between_names_which_set_up_then_saves(tmp_path):
+    labels = write_study(tmp_path)["S1"][1]
+    write_labels(tmp_path / "S1.labels.csv", np.where(labels == "B", "CD19+", labels))
+    study = Study.open(tmp_path)
+    study.distances()
+    assert "S1: CD19+ looks like the other samples' B." in notes_of(study, "warning")
+    opened = OpenStudy(Request(tmp_path), tmp_path)
+    press = Press(View(), {"matches:CD19+": ""}, {field_name("matches:CD19+"): "B"})
+    opened.save(save_trees(opened, press).settings)
+    rows = study.gates().query("sample == 'S1'").set_index("population")
+    assert rows.loc["B", ["count", "own_path"]].tolist() == [(labels == "B").sum(), "CD19+"]
+    study.distances()
+    assert "look" not in notes_of(Study.open(tmp_path), "warning")
+
+
+def test_embeddings_speak_against_a_wrong_match(tmp_path):
+    labels = write_study(tmp_path)["S1"][1]
+    renamed = np.select([labels == "B", labels == "NK"], ["CD19+", "ungated"], labels)
+    write_labels(tmp_path / "S1.labels.csv", renamed)
+    (tmp_path / "gatescope.toml").write_text('[matches]\n"CD19+" = "NK"\n', encoding="utf-8")
+    study = Study.open(tmp_path)
+    study.distances()
+    assert "counted as NK, but its events look more like B" in notes_of(study, "warning")

@@ -6,8 +6,9 @@ from typing import Any
 from dash import html
 
 from ....core.errors import CannotAnswer, InputError
+from ....core.facade.cohort import Cohort
 from ....core.facade.folder import SETTINGS_NAME, NotUtf8, WorkspaceChoice
-from ....core.facade.setup import TITLES, blamed, default, find_problem
+from ....core.facade.setup import TITLES, blamed, default, find_problem, population_matches
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
 from ...workbench import OpenStudy
@@ -18,6 +19,7 @@ from .populations import populations, save_populations
 from .samples import samples, save_samples
 from .saved import describe, randomness, repair, reset, save_randomness, saved
 from .transforms import in_use, refit, save_transforms, transforms
+from .trees import save_trees, trees
 
 _STEPS = {
     "folder": "Folder",
@@ -32,6 +34,10 @@ _STEPS = {
 
 def _step(view: View) -> str:
     return view.choice("step", list(_STEPS))
+
+
+def _matches(cohort: Cohort, view: View) -> object:
+    return population_matches(cohort) if _step(view) == "populations" else None
 
 
 def _steps(study: OpenStudy, view: View) -> Children:
@@ -152,6 +158,7 @@ PAGE = Page(
             kind=Block,
             hint="The bandwidth and the proportions use these gates. Every gate is checked anyway.",
         ),
+        _tile("populations-trees", "Gating trees", trees, kind=Block, needs=(_matches,)),
         _tile("settings-saved", "Saved settings", saved, span=8),
         _tile("settings-form", "Features and seed", randomness, span=4),
     ),
@@ -165,6 +172,7 @@ PAGE = Page(
             "transforms": save_transforms,
             "refit": refit,
             "populations": save_populations,
+            "trees": save_trees,
             "randomness": save_randomness,
             "reset": reset,
             "repair": repair,

@@ -29,6 +29,8 @@ TITLES = {
     "transforms": "Transforms of single markers",
     "populations": "Populations",
     "parent": "Parent gate",
+    "parents": "Parents of labels",
+    "matches": "Matches between trees",
     "sigma": "Bandwidth",
     "features": "Features",
     "seed": "Seed",
