@@ -71,10 +71,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
 def _changes(cohort: Cohort, view: View) -> Children:
     if _choice(cohort, view) == _IN_USE:
         if chosen := cohort.settings.compensation:
-            return row(
+            return [
                 muted(f"The study uses the matrix from {chosen.source}, as you chose."),
-                button("Back to the imported matrices", "use", argument=IMPORTED),
-            )
+                row(button("Back to the imported matrices", "use", argument=IMPORTED)),
+            ]
         if matrix_choices(cohort):
             return muted("Choose another matrix above to see which counts it would change.")
         return muted(
@@ -92,7 +92,7 @@ def _changes(cohort: Cohort, view: View) -> Children:
     )
     use = button("Use this matrix", "use", argument=_choice(cohort, view), primary=True)
     summary = muted(f"{changes_summary(cohort, changes)} Nothing is saved yet.")
-    return [row(summary, use), table if len(changes) else None, *map(muted, notes)]
+    return [summary, table if len(changes) else None, *map(muted, notes), row(use)]
 
 
 def _matrix_chart(cohort: Cohort, view: View) -> Chart:
@@ -123,7 +123,9 @@ def _pair_chart(cohort: Cohort, view: View) -> Chart:
     cohorts = {sample: cohort} if tried is cohort else {"In use": cohort, "Tried": tried}
     values = {title: compensated_markers(own, sample) for title, own in cohorts.items()}
     plots = pair_plots({title: (v[dye], v[detector]) for title, v in values.items()}, dye, detector)
-    figure = event_plots(plots, columns=len(plots), row_height=350, width=560)
+    figure = event_plots(
+        plots, columns=len(plots), row_height=350 if tried is cohort else 260, width=560
+    )
     caption = (
         f"Events without {detector} should stay level along the dotted line, though they spread. "
         "A rising tail is under-compensation, and a falling one over-compensation."
@@ -198,7 +200,6 @@ PAGE = Page(
             render=_pairs,
             needs=(_results,),
             uses=("matrix",),
-            span=6,
         ),
         Block(
             name="samples",
@@ -206,7 +207,6 @@ PAGE = Page(
             render=_samples,
             needs=(_results,),
             uses=("matrix",),
-            span=6,
         ),
     ),
     actions={"use": Action(_use), "download": Action(_download)},

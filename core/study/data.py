@@ -51,6 +51,7 @@ class Dataset:
         notes = [*snapshot.inventory.notes, *selection.notes]
         panels = [selection.panel] if settings.panel else selection.panels
         samples = {n: snapshot.inventory.samples[n] for panel in panels for n in panel.samples}
+        samples |= selection.samples  # These have the matrix that the user chose.
         if parents := settings.parents:
             samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
         for decided in (_edited, _masked):

@@ -77,6 +77,9 @@ def _recompensated(sample: Sample, chosen: ChosenMatrix) -> Sample:
     if "" in detectors:
         missing = chosen.detectors[detectors.index("")]
         raise ValueError(f"the file has no channel {missing}")
+    for column in sample.blank:
+        if (name := sample.source.channels[column].name) in detectors:
+            raise ValueError(f"its channel {name} holds no numbers")
     matrix = from_spillover(detectors, np.array(chosen.matrix), chosen.source)
     gates = sample.gates
     if isinstance(gates, DrawnGates):
