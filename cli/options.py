@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -47,6 +48,45 @@ _STUDY_OPTIONS = [
     click.option("--scheduler", metavar="ADDRESS", help="A dask scheduler to run the work on."),
     click.option("--strict", is_flag=True, help="Refuse if any sample or gate is skipped."),
 ]
+
+
+_EMBEDDING = ("sigma", "features")
+_POPULATIONS = ("populations", "parent")
+_ANALYSIS = (
+    *_EMBEDDING,
+    *_POPULATIONS,
+    "seed",
+    "transform",
+    "markers",
+    "exclude_markers",
+    "device",
+)
+NO_EFFECT = {
+    "gates": _ANALYSIS,
+    "verdicts": _ANALYSIS,
+    "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
+}
+"""The shared options that do not change a command's result."""
+
+
+def without_effect(context: click.Context) -> list[str]:
+    """The options that were given, and do nothing in this run of the command."""
+    command, given = context.command.name or "", context.params
+    idle = set(NO_EFFECT.get(command, ()))
+    if given.get("medians") or given.get("measure"):
+        idle -= {"markers", "exclude_markers"}
+    if command == "distances" and given.get("sigma"):
+        idle |= set(_POPULATIONS)  # They only choose the bandwidth.
+    if command == "export" and given["to"] != "embeddings":
+        idle |= set(_EMBEDDING)
+    if command == "gates" and given["output"]:
+        idle.add("form")
+    return [
+        option.opts[0]
+        for option in context.command.params
+        if option.name in idle
+        and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
+    ]
 
 
 def study_options(command: Command) -> Command:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..core.errors import CannotAnswer, InputError
+from .options import without_effect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +31,9 @@ def opened(folder: Path, options: dict[str, Any]) -> Iterator["Study"]:
 
     from ..core import Study
 
+    context = click.get_current_context()
+    for flag in without_effect(context):
+        note(f"{flag} has no effect on this run of {context.command.name}.", "warning")
     console = Console(stderr=True)
     bar = Progress(
         console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False

@@ -56,7 +56,34 @@ class Study:
         strict: bool = False,
         progress: Callable[[Progress], None] | None = None,
     ) -> "Study":
-        """Open a study folder. The options are the command line's, and override the settings."""
+        """Open a study folder. The options override its settings, as on the command line.
+
+        Parameters
+        ----------
+        folder
+            Holds the samples and their gates, at any depth. No input file is ever changed.
+        store
+            Where results and decisions go; by default ``.gatescope`` in the folder.
+        workspace
+            The FlowJo, Gating-ML or Diva files to use, or ``"none"`` for label files.
+        transform
+            ``auto``, ``none``, ``logicle`` or ``asinh:COFACTOR``. Gates keep their own scales.
+        markers, exclude_markers
+            The markers to embed, and those to leave out.
+        populations, parent
+            The gates to give proportions of, which must not overlap, and the gate to work within.
+        group, panel, exclude_samples
+            Which samples to analyse: a FlowJo group or ``COLUMN=VALUE`` of the sample sheet, a
+            panel by its name or one of its samples, and samples to leave out.
+        sigma, features, seed
+            The bandwidth σ, the length D of an embedding, and the seed of all that is random.
+        device, scheduler
+            ``auto``, ``cpu`` or ``cuda``; and the address of a dask scheduler.
+        strict
+            Refuse to answer while any sample or gate is skipped.
+        progress
+            Called with each step's ``stage``, ``sample`` and ``fraction``.
+        """
         options = {
             "workspace": workspace,
             "transform": transform,
@@ -130,21 +157,44 @@ class Study:
         return gates_table(self._cohort(), medians=medians)
 
     def bandwidth(self) -> pd.DataFrame:
-        """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve."""
+        """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``sigma``, ``delta_min``, ``lambda_min``, and ``chosen`` for the bandwidth
+            in use. The criterion is that of Dussap (2024).
+        """
         table = bandwidth_table(self._cohort())
         cohort = self._embedded()
         self._notes += curve_notes(cohort, curves(cohort))
         return table
 
     def distances(self) -> pd.DataFrame:
-        """The distance between every two samples, for each gate."""
+        """The distance between every two samples, for each gate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``population``, ``sample``, ``other`` and ``distance``, an estimate of the
+            maximum mean discrepancy under the Gaussian kernel. Each pair comes in both orders.
+        """
         require_several(self._cohort())
         return distances_table(self._cohort(), self.sigma)
 
     def check(self, *, within: str | None = None) -> pd.DataFrame:
         """A score for each gate, and a reason for the suspect ones.
 
-        ``within`` is a column of the sample sheet; gates are then compared within its groups.
+        Parameters
+        ----------
+        within
+            A column of the sample sheet. Gates are then compared within its groups.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a gate, the most suspect first: ``sample``, ``population``, ``score``,
+            ``flagged``, ``marker``, ``reason`` and more.
         """
         from .review.check import check_table
 
@@ -205,7 +255,23 @@ class Study:
     def quantify(
         self, *, method: str = "auto", hide: Names = (), reference: str = "others"
     ) -> pd.DataFrame:
-        """Proportions in the samples without gates, and in those whose gates are hidden."""
+        """Proportions in the samples without gates, and in those whose gates are hidden.
+
+        Parameters
+        ----------
+        method
+            ``auto``, a method of the thesis such as ``rffm``, or ``quapy:NAME``.
+        hide
+            Samples to estimate as if they had never been gated.
+        reference
+            Learn from the ``others``' gates, or estimate each gated sample from its ``own``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, and ``estimate`` with its 90% interval from ``low`` to
+            ``high``, all from 0 to 1. ``counted`` marks the share of an accepted gate.
+        """
         from .proportions.tables import quantify_table
 
         cohort = self._scaled()
@@ -215,7 +281,20 @@ class Study:
     def evaluate(
         self, *, hold_out: str | None = None, methods: Sequence[str] | None = None
     ) -> pd.DataFrame:
-        """Each method's error on the gated samples, hidden singly or by a column of the sheet."""
+        """Each method's error on the gated samples, each estimated with its gates hidden.
+
+        Parameters
+        ----------
+        hold_out
+            A column of the sample sheet, whose groups are then hidden whole.
+        methods
+            As in `quantify`. By default the quick ones; ``all`` adds the slow.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``method``, ``mean_absolute_error`` (0.01 is one percentage point) and more.
+        """
         from .proportions.tables import evaluate_table
 
         return evaluate_table(self._scaled(), hold_out=hold_out, methods=methods)
@@ -230,7 +309,20 @@ class Study:
     ) -> pd.DataFrame:
         """A sample's cluster tree: one row for each node and population.
 
-        ``method`` estimates the proportions, and ``labels`` is the rule that names the nodes.
+        Parameters
+        ----------
+        method
+            What estimates the proportions: ``auto``, ``rffm-soft`` or ``rffm``.
+        reference
+            Learn from the ``others``' gates, or from the sample's ``own``.
+        labels
+            The rule that names the nodes: ``auto``, ``nearest`` or ``hybrid``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``node``, ``parent``, ``events``, ``label``, ``population``, and the population's share
+            of the node: the ``estimate``, and that ``observed`` in the sample's gates.
         """
         from .trees.table import tree_table
 

@@ -144,3 +144,12 @@ def test_check_fits_a_terminal_and_lists_the_flagged_gates_alone(tmp_path):
     assert max(map(len, lines)) <= 60
     rows = [line.split()[:2] for line in lines[1:] if not line.startswith(" ")]
     assert sorted(rows) == [["S1", "B"], ["S1", "T"]]
+
+
+@pytest.mark.parametrize("option", ["--parent=T", "--sigma=0.1", "--markers=CD3", "--seed=4"])
+def test_an_option_without_effect_says_so(tmp_path, option):
+    write_study(tmp_path, samples=1)
+    plain, given = run("gates", tmp_path), run("gates", tmp_path, option)
+    assert f"{option.split('=')[0]} has no effect" in given.stderr
+    assert "no effect" not in plain.stderr and given.stdout == plain.stdout
+    assert "no effect" not in run("gates", tmp_path, "--medians", "--markers=CD3").stderr
