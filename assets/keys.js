@@ -18,7 +18,7 @@ window.gatescope = window.gatescope || {};
 
   // By name: what a `data-command` button does. It takes its own turn, with `app.inTurn`.
   app.commands = app.commands || {};
-  app.isDrawn = (element) => element.closest("[data-tile]")?.ariaBusy !== "true";
+  app.isDrawn = (element) => !element.closest('[data-tile]:is([aria-busy="true"], [data-state="waiting"]:has(.spinner))');
 
   app.hasKeysWaiting = () => inLine > 0;
 

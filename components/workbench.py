@@ -107,9 +107,9 @@ class OpenStudy:
             self._folder = self._open(replace(self.request, options=options))
 
     def _open(self, request: Request) -> StudyFolder:
-        if self._progress:
-            return StudyFolder(request, progress=self._progress)
-        return StudyFolder(request, compute=False, memory_bytes=_MEMORY_BYTES)
+        progress = self._progress or (lambda step: None)
+        compute = self._progress is not None
+        return StudyFolder(request, compute=compute, progress=progress, memory_bytes=_MEMORY_BYTES)
 
 
 class Workbench:

@@ -1,18 +1,21 @@
 """The criterion's curves, and the bandwidth in use."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..embedding.criteria import choose_sigma, delta_min, lambda_min
+from ..embedding.criteria import Choice, choose_sigma, delta_min, lambda_min
 from ..errors import CannotAnswer
 from .cohort import Cohort
 from .gate_embeddings import embed_samples, gate_sweep
 from .gating.populations import FEWEST_EVENTS
 from .notes import Note, listing
 from .storage.cache import Result
+
+_STAGE = "Comparing bandwidths"
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,7 @@ def current_sigma(cohort: Cohort) -> float:
 def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
     """The median of the samples' own best bandwidths."""
     try:
-        found = curves(cohort)
-        choice = choose_sigma(found.sigmas, found.delta[1:], found.delta[0])
+        choice = cohort.results.memo("best bandwidth", partial(_best, cohort))
     except CannotAnswer as reason:
         sigma = min(
             cohort.pipeline.sigmas,
@@ -60,22 +62,19 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
 
 def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
-    if len(cohort.populations) < 2:
-        has = "no gates" if not cohort.gates else f"{len(cohort.populations)} population"
-        raise CannotAnswer(
-            "A bandwidth is chosen by how well it separates populations, which takes two gates "
-            f"that do not overlap, and this study has {has}. Add gates, or choose other "
-            "populations."
-        )
-    embed_samples(cohort, cohort.references, sigma)
-    result = cohort.results.cached(
-        "curves",
-        (cohort.pipeline.key, sigma),
-        lambda: _curves(cohort, sigma),
-        stage="Comparing bandwidths",
+    own = _own_curves(cohort, sigma)
+    key, pool = (cohort.pipeline.key, sigma), partial(_pooled_curve, cohort, sigma)
+    rows = {"": cohort.results.cached("curves", key, pool, stage="Pooling the samples"), **own}
+    delta, lambda_ = (
+        np.array([row[name] for row in rows.values()]) for name in ("delta", "lambda")
     )
+    left_out = {}
+    for sample in cohort.references:
+        used = _compared(cohort, sample, FEWEST_EVENTS)
+        if missing := [gate for gate in cohort.populations if gate not in used]:
+            left_out[sample] = missing
     sigmas = cohort.pipeline.sigmas if sigma is None else (sigma,)
-    return Curves(sigmas, tuple(result["names"]), result["delta"], result["lambda"], result["left"])
+    return Curves(sigmas, tuple(rows), delta, lambda_, left_out)
 
 
 def curve_notes(cohort: Cohort, found: Curves) -> list[Note]:
@@ -109,28 +108,63 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
     return table.assign(chosen=table["sigma"] == current_sigma(cohort))
 
 
-def _curves(cohort: Cohort, sigma: float | None) -> Result:
-    populations = list(cohort.populations)
+def _best(cohort: Cohort) -> Choice:
+    """The pooled curve reads every embedding again, so it is asked for only if it is needed."""
+    sigmas, own = cohort.pipeline.sigmas, _own_curves(cohort, None).values()
+    try:
+        return choose_sigma(sigmas, [row["delta"] for row in own], None)
+    except CannotAnswer:
+        return choose_sigma(sigmas, [], curves(cohort).delta[0])
+
+
+def _compared(cohort: Cohort, sample: str, fewest: int) -> dict[str, int]:
+    """The sample's sound populations of at least ``fewest`` events, with their counts."""
+    counts, excluded = cohort.gating.counts(sample), cohort.gating.excluded
+    sound = (gate for gate in cohort.populations if (sample, gate) not in excluded)
+    return {gate: counts[gate] for gate in sound if counts.get(gate, 0) >= fewest}
+
+
+def _own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
+    """Each is kept under its sample alone, so an edit or a new sample leaves the others."""
+    if len(cohort.populations) < 2:
+        has = "no gates" if not cohort.gates else f"{len(cohort.populations)} population"
+        raise CannotAnswer(
+            "A bandwidth is chosen by how well it separates populations, which takes two gates "
+            f"that do not overlap, and this study has {has}. Add gates, or choose other "
+            "populations."
+        )
+
+    def find() -> dict[str, Result]:
+        embed_samples(cohort, cohort.references, sigma)
+        able = [s for s in cohort.references if len(_compared(cohort, s, FEWEST_EVENTS)) >= 2]
+        return cohort.results.for_each(able, partial(_own_curve, cohort, sigma), stage=_STAGE)
+
+    return cohort.results.memo(("own curves", sigma), find)
+
+
+def _own_curve(cohort: Cohort, sigma: float | None, sample: str) -> Result:
+    gates, settings = list(_compared(cohort, sample, FEWEST_EVENTS)), cohort.settings
+    columns = [cohort.index.columns[sample][gate] for gate in gates]
+    key = (cohort.pipeline.sample_key(sample), settings.features, settings.seed, columns, sigma)
+    sweep = partial(gate_sweep, cohort, sample, gates, sigma)
+    return cohort.results.cached("own-curves", key, lambda: _criteria(sweep()), stage=_STAGE)
+
+
+def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
     n_sigmas = len(cohort.pipeline.sigmas) if sigma is None else 1
-    sums = np.zeros((n_sigmas, len(populations), cohort.settings.features))
-    totals = np.zeros(len(populations))
-    own, left_out = {}, {}
-    for sample in cohort.references:
-        counts = cohort.gating.counts(sample)
-        gates = [
-            g for g in populations if counts.get(g) and (sample, g) not in cohort.gating.excluded
-        ]
-        sizes = np.array([counts[gate] for gate in gates], np.int64)
-        places = [populations.index(gate) for gate in gates]
-        means = gate_sweep(cohort, sample, gates, sigma).astype(np.float64)
-        sums[:, places] += means * sizes[:, None]
-        totals[places] += sizes
-        large = sizes >= FEWEST_EVENTS
-        if large.sum() >= 2:
-            own[sample] = (delta_min(means[:, large]), lambda_min(means[:, large]))
-        if missing := [g for g in populations if g not in gates or counts[g] < FEWEST_EVENTS]:
-            left_out[sample] = missing
-    pooled = sums[:, totals > 0] / totals[totals > 0, None]
-    rows = {"": (delta_min(pooled), lambda_min(pooled)), **own}
-    delta, lambda_ = map(np.array, zip(*rows.values(), strict=True))
-    return {"names": list(rows), "delta": delta, "lambda": lambda_, "left": left_out}
+    sums = np.zeros((n_sigmas, len(cohort.populations), cohort.settings.features))
+    totals = np.zeros(len(cohort.populations))
+    for done, sample in enumerate(cohort.references):
+        cohort.results.report("Pooling the samples", sample, done / len(cohort.references))
+        sizes = _compared(cohort, sample, 1)
+        means = gate_sweep(cohort, sample, list(sizes), sigma)
+        for row, (gate, size) in enumerate(sizes.items()):
+            place = cohort.populations.index(gate)
+            sums[:, place] += means[:, row] * np.float64(size)
+            totals[place] += size
+    return _criteria(sums[:, totals > 0] / totals[totals > 0, None])
+
+
+def _criteria(means: Floats) -> Result:
+    means = means.astype(np.float64)
+    return {"delta": delta_min(means), "lambda": lambda_min(means)}

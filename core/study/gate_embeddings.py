@@ -92,7 +92,8 @@ def device_report(cohort: Cohort) -> tuple[set[str], set[str]]:
     """The devices that computed the embeddings cached so far, and the notes on today's device."""
     devices, notes = set(), set()
     for sample in cohort.gated:
-        if result := _task(cohort, sample, _gate_groups(cohort, sample), None).entry.load(()):
+        entry = _task(cohort, sample, _gate_groups(cohort, sample), None).entry
+        if result := cohort.results.memory.get((entry, ()), partial(entry.load, ())):
             devices.add(result["device"])
             notes.update(result["notes"].get(_notes_key(cohort), ()))
     return devices, notes

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ...cytometry.names import natural_key
@@ -44,11 +44,12 @@ class Files:
     notes: tuple[Note, ...]
     workbooks: tuple[Path, ...] = ()
 
+    @cached_property
     def state(self) -> str:
         """Changes when a file is added, removed or changed."""
         paths = (*self.fcs, *self.tables, *self.labels, *self.workspaces, *self.sheets)
         paths += self.workbooks
-        return digest([(str(path), file_state(path)) for path in paths], self.notes)
+        return digest(repr([(str(path), file_state(path)) for path in paths]), self.notes)
 
 
 def require_folder(folder: Path) -> None:
@@ -112,13 +113,17 @@ def shortest_unique(paths: Sequence[tuple[str, ...]]) -> list[str]:
     ]
 
 
+# The dashboard lists the folder at every request, and the same names come up each time.
+_name_key, _path = lru_cache(20_000)(natural_key), lru_cache(20_000)(Path)
+
+
 def _walk(root: Path, folder: Path, seen: set[Path], notes: list[Note]) -> Iterator[Path]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
     try:
         with os.scandir(folder) as scan:
-            entries = sorted(scan, key=lambda entry: natural_key(entry.name))
+            entries = sorted(scan, key=lambda entry: _name_key(entry.name))
     except OSError as error:
         text = f"The folder cannot be listed ({error.strerror}). Check its permissions."
         notes.append(Note("skipped", text, (str(folder),)))
@@ -131,7 +136,7 @@ def _walk(root: Path, folder: Path, seen: set[Path], notes: list[Note]) -> Itera
         if entry.is_dir():
             yield from _walk(root, Path(entry.path), seen, notes)
         elif entry.is_file() or entry.is_symlink():
-            yield Path(entry.path)
+            yield _path(entry.path)
 
 
 @lru_cache(maxsize=20_000)

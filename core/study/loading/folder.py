@@ -1,6 +1,7 @@
 """A study folder as it stands at one moment: files, settings and decisions. No event is read."""
 
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -76,13 +77,19 @@ class StudyFolder:
         )
         self._inventories = Memory(0)
         self._snapshot: Snapshot | None = None
+        self._scan_began = 0
         self._lock = threading.Lock()
 
     def snapshot(self) -> Snapshot:
+        asked = time.perf_counter_ns()
         with self._lock:
+            # Threads that waited here share one look at the files, if it began after they asked.
+            if self._snapshot and self._scan_began > asked:
+                return self._snapshot
+            began = time.perf_counter_ns()
             files = find_files(self.request.folder)
             watched = [*self.store.settings_files, self.store.decisions.path]
-            state = (files.state(), [file_state(path) for path in watched])
+            state = (files.state, [file_state(path) for path in watched])
             last = self._snapshot
             if last is None or last.state != (state, self._named_workspaces(last.settings)):
                 settings = load_settings(self.store, self.request.options)
@@ -90,6 +97,7 @@ class StudyFolder:
                 last = self._snapshot = Snapshot(
                     self.request, self.store, files, settings, self._results, whole, self._inventory
                 )
+            self._scan_began = began
             return last
 
     def _named_workspaces(self, settings: Settings) -> object:
@@ -100,7 +108,7 @@ class StudyFolder:
     def _inventory(self, snapshot: Snapshot) -> Inventory:
         files, settings = snapshot.files, snapshot.settings
         chosen = tuple(getattr(settings, name) for name in _READ_BY_INVENTORY)
-        key = (files.state(), chosen, self._named_workspaces(settings))
+        key = (files.state, chosen, self._named_workspaces(settings))
         return self._inventories.get(
             key, lambda: take_inventory(self.request.folder, files, settings)
         )
