@@ -1,5 +1,6 @@
 """Proportions: estimates for the samples without gates, and how far to trust them."""
 
+from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 
@@ -11,6 +12,7 @@ from ...core.facade.proportions import (
     ALL_METHODS,
     USUAL_METHODS,
     evaluate_table,
+    finished_samples,
     grouping_columns,
     held_out_table,
     parse_method,
@@ -77,18 +79,28 @@ def _colours(cohort: Cohort) -> dict[str, str]:
     return {**gate_colours(cohort), UNGATED: GREY}
 
 
-def _estimates(cohort: Cohort, view: View) -> pd.DataFrame:
+def _estimates(cohort: Cohort, view: View, samples: Sequence[str] = ()) -> pd.DataFrame:
     """The samples without gates."""
     if not _targets(cohort):
         return pd.DataFrame(columns=COLUMNS)
-    return quantify_table(cohort, method=_method(view)).reindex(columns=COLUMNS)
+    return quantify_table(cohort, method=_method(view), samples=samples).reindex(columns=COLUMNS)
 
 
-def _held_out(cohort: Cohort, view: View) -> pd.DataFrame:
+def _held_out(cohort: Cohort, view: View, samples: Sequence[str] = ()) -> pd.DataFrame:
     """The gated samples. A row of ungated cells is dropped where no sample has any."""
-    table = held_out_table(cohort, method=_method(view), hold_out=chosen_hold_out(cohort, view))
+    hold_out = chosen_hold_out(cohort, view)
+    table = held_out_table(cohort, method=_method(view), hold_out=hold_out, samples=samples)
     ungated = table["population"] == UNGATED
     return table if table.loc[ungated, ["estimate", "manual"]].any(axis=None) else table[~ungated]
+
+
+def _so_far(cohort: Cohort, view: View, *, gated: bool) -> pd.DataFrame:
+    """`_held_out` or `_estimates`; while the job works, for the samples that are finished."""
+    rows = _held_out if gated else _estimates
+    if (whole := if_ready(rows, cohort, view)) is not None:
+        return whole
+    done = finished_samples(cohort, method=_method(view), hold_out=chosen_hold_out(cohort, view))
+    return rows(cohort, view, [name for name in done if (name in cohort.references) == gated])
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -104,15 +116,13 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
 
 
-def _with_sample(cohort: Cohort, view: View) -> pd.DataFrame:
-    return (_held_out if _sample(cohort, view) in cohort.references else _estimates)(cohort, view)
+def _one_sample(cohort: Cohort, view: View) -> pd.DataFrame:
+    sample = _sample(cohort, view)
+    return (_held_out if sample in cohort.references else _estimates)(cohort, view, [sample])
 
 
 def sample_chart(cohort: Cohort, view: View) -> Chart:
-    sample, table = _sample(cohort, view), _with_sample(cohort, view)
-    rows = table[table["sample"] == sample]
-    if rows.empty:
-        raise CannotAnswer(f"{sample} has gates, and is not among the samples that were tested.")
+    sample, rows = _sample(cohort, view), _one_sample(cohort, view)
     if sample not in cohort.gated:
         caption = f"{sample} has no gates: it is estimated from the gated samples. "
     elif sample not in cohort.references:
@@ -132,13 +142,14 @@ def sample_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def agreement_chart(cohort: Cohort, view: View) -> Chart:
-    table, symbols = _held_out(cohort, view), {**gate_symbols(cohort), UNGATED: "circle"}
-    errors = evaluate_table(
-        cohort, hold_out=chosen_hold_out(cohort, view), methods=[_method(view)]
-    ).iloc[0]
-    caption = f"Off by {errors['percentage_points']:.2f} percentage points on average."
-    if pd.notna(errors["coverage"]):
-        caption += f" {errors['coverage']:.0%} of the 90% intervals hold the manual value."
+    table, symbols = _so_far(cohort, view, gated=True), {**gate_symbols(cohort), UNGATED: "circle"}
+    hold_out, caption = chosen_hold_out(cohort, view), ""
+    tested = if_ready(evaluate_table, cohort, hold_out=hold_out, methods=[_method(view)])
+    if tested is not None:
+        errors = tested.iloc[0]
+        caption = f"Off by {errors['percentage_points']:.2f} percentage points on average."
+        if pd.notna(errors["coverage"]):
+            caption += f" {errors['coverage']:.0%} of the 90% intervals hold the manual value."
     caption += " A dot far from the line can also be a misplaced gate."
     figure = agreement_figure(
         table, _names(cohort), _colours(cohort), symbols, view.get("sample", "")
@@ -189,7 +200,7 @@ def groups_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _table(cohort: Cohort, view: View) -> Children:
-    names, table = _names(cohort), _estimates(cohort, view)
+    names, table = _names(cohort), _so_far(cohort, view, gated=False)
     if table.empty:
         raise CannotAnswer(
             "Every sample has gates, so there is none to estimate. Add FCS files without gates "
@@ -240,7 +251,7 @@ PAGE = Page(
             name="sample",
             title="One sample",
             render=sample_chart,
-            needs=(_with_sample,),
+            needs=(_one_sample,),
             uses=(*_METHOD, "sample", "hide"),
             span=6,
         ),

@@ -7,6 +7,7 @@ from ..study.proportions.tables import (
     ALL_METHODS,
     USUAL_METHODS,
     evaluate_table,
+    finished_samples,
     held_out_table,
     proportions_table,
     quantify_table,
@@ -14,6 +15,7 @@ from ..study.proportions.tables import (
 from ..study.transfer import grouping_columns
 
 __all__ = [
-    "ALL_METHODS", "USUAL_METHODS", "counted_proportions", "evaluate_table", "grouping_columns",
-    "held_out_table", "parse_method", "proportions_table", "quantify_table", "row_names",
+    "ALL_METHODS", "USUAL_METHODS", "counted_proportions", "evaluate_table", "finished_samples",
+    "grouping_columns", "held_out_table", "parse_method", "proportions_table", "quantify_table",
+    "row_names",
 ]  # fmt: skip

@@ -5,10 +5,14 @@ import pytest
 from gatescope.components.figures.proportions import sample_figure
 from gatescope.components.page import View
 from gatescope.components.pages.proportions import PAGE
+from gatescope.components.tiles import draw_tile
+from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
 from gatescope.core.errors import CannotAnswer
+from gatescope.core.study.loading.folder import Request
 from support.dashboard import serving, visiting
 from support.quantify import NAMES, write_study
+from support.studies import write_study as write_plain_study
 
 
 @pytest.mark.browser
@@ -44,6 +48,25 @@ def test_with_too_few_gated_samples_each_tile_draws_or_says_why(tmp_path, gated,
             reasons.append(str(reason))
     assert len(reasons) == len(PAGE.tiles) - drawn
     assert all("gate" in reason for reason in reasons)
+
+
+def test_finished_samples_show_before_the_others_with_the_numbers_that_they_keep(tmp_path):
+    write_plain_study(tmp_path, samples=3, ungated=3, events=200)
+    job = OpenStudy(Request(tmp_path), tmp_path, lambda progress: None)
+    server, view = OpenStudy(Request(tmp_path), tmp_path), View(method="cc", sample="S5")
+
+    def table():
+        drawn = draw_tile(server, PAGE, PAGE.tile("table"), view, fresh=True)
+        rows = drawn.content[1].children.rowData if drawn.content else []
+        return drawn.state, [row for row in rows if row["c0"] == "S5"], len(rows)
+
+    assert table() == ("waiting", [], 0)
+    PAGE.tile("sample").prepare(job.cohort(view), view)
+    server.queue.cancel()
+    state, rows, count = table()
+    assert state == "partial" and len(rows) == count > 0
+    PAGE.tile("table").prepare(job.cohort(view), view)
+    assert table() == ("ready", rows, 3 * count)
 
 
 @pytest.mark.parametrize("largest", [0.0004, 0.008, 0.075, 0.4, 1])

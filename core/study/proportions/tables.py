@@ -1,7 +1,7 @@
 """Estimated proportions in a study's samples, and each method's error on the gated ones."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from ...quantify.methods import Method, parse_method
 from ...quantify.protocols import absolute_error, relative_error
 from ..cohort import Cohort
 from ..notes import listing
-from ..storage.cache import Result
+from ..storage.cache import Result, digest
 from ..transfer import known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
@@ -31,16 +31,23 @@ ALL_METHODS = (
 )
 # In a larger study, this many of the gated samples are enough to measure an error.
 MOST_HELD_OUT = 60
+_ESTIMATING = "Estimating proportions"
 
 
 def quantify_table(
-    cohort: Cohort, *, method: str = "auto", hide: Collection[str] = (), reference: str = "others"
+    cohort: Cohort,
+    *,
+    method: str = "auto",
+    hide: Collection[str] = (),
+    reference: str = "others",
+    samples: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Proportions, from 0 to 1, in the samples without gates and those whose gates are hidden.
 
     With ``reference="own"``, each gated sample is estimated from its own gates instead.
     Where a sample has an accepted gate, its row is ``counted``: it holds the gate's share.
-    ``attrs["notes"]`` holds what the user should be told.
+    ``attrs["notes"]`` holds what the user should be told. ``samples`` limits the work to some of
+    those without gates, and changes none of their rows.
     """
     chosen = parse_method(method)
     if reference not in ("others", "own"):
@@ -55,13 +62,12 @@ def quantify_table(
             "Every sample has gates, so there is none to estimate. Add samples without gates, "
             "hide one's gates with --hide, or run evaluate to see how well it would work."
         )
-    compute = _from_own_gates if reference == "own" else _from_others
-    result = visible.results.cached(
-        "proportions",
-        (_key(visible, chosen), reference),
-        lambda: compute(visible, chosen),
-        stage="Estimating proportions",
-    )
+    if samples:
+        result = _from_others(visible, chosen, samples)
+    else:
+        compute = partial(_from_own_gates if reference == "own" else _from_others, visible, chosen)
+        key = (_key(visible, chosen), reference)
+        result = visible.results.cached("proportions", key, compute, stage=_ESTIMATING)
     table = with_counted(visible, result["table"]) if reference == "others" else result["table"]
     warned = table[table["warning"] != ""].groupby("warning", sort=False)["sample"].unique()
     table.attrs["notes"] = [
@@ -84,22 +90,32 @@ def proportions_table(cohort: Cohort, *, method: str = "auto") -> pd.DataFrame:
 
 
 def held_out_table(
-    cohort: Cohort, *, method: str = "auto", hold_out: str | None = None
+    cohort: Cohort,
+    *,
+    method: str = "auto",
+    hold_out: str | None = None,
+    samples: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Each gated sample's estimate with its gates hidden, beside its ``manual`` proportions.
 
     With ``hold_out``, a column of the sheet, the gates of its whole group are hidden too.
+    ``samples`` names those to test; by default they are all, or `MOST_HELD_OUT` evenly spread.
     """
     chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
     row_names(cohort)
-    result = cohort.results.cached(
-        "proportions",
-        (_key(cohort, chosen), "held out", column),
-        lambda: _cross_validate(cohort, chosen, column),
-        stage=f"Testing {chosen.title}",
-    )
+    test = partial(_cross_validate, cohort, chosen, column, samples)
+    key, stage = (_key(cohort, chosen), "held out", column), f"Testing {chosen.title}"
+    result = test() if samples else cohort.results.cached("proportions", key, test, stage=stage)
     result["table"].attrs["notes"] = list(result["notes"])
     return result["table"]
+
+
+def finished_samples(cohort: Cohort, *, method: str, hold_out: str | None = None) -> list[str]:
+    """The samples whose rows of `quantify_table` or `held_out_table` are computed already."""
+    key, column = _key(cohort, parse_method(method)), _hold_out_column(cohort, hold_out)
+    keys = {True: (key, "held out", column), False: (key, "others")}
+    entry, references = partial(cohort.results.cache.entry, "proportions"), set(cohort.references)
+    return [name for name in cohort.samples if entry((keys[name in references], name)).exists()]
 
 
 def evaluate_table(
@@ -148,7 +164,8 @@ def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
 
 def _key(cohort: Cohort, method: Method) -> object:
     sigma = cohort.settings.sigma if method.family in ("rffm", "kmm") else None
-    return (cohort.pipeline.key, cohort.sheet, method.name, sigma)
+    sheet = cohort.results.memo("sheet key", lambda: digest(cohort.sheet))
+    return (cohort.pipeline.key, sheet, method.name, sigma)
 
 
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
@@ -156,18 +173,19 @@ def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
     return None if column == "sample" else column
 
 
-def _from_others(cohort: Cohort, method: Method) -> Result:
-    targets = [sample for sample in cohort.samples if sample not in cohort.references]
-    learnt, intervals = learn(cohort, method, cohort.references), HeldOutIntervals(cohort, method)
+def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) -> Result:
+    targets = samples or [sample for sample in cohort.samples if sample not in cohort.references]
+    learnt = cache(partial(learn, cohort, method, cohort.references))
+    intervals = HeldOutIntervals(cohort, method)
 
     def estimate(sample: str) -> Result:
-        answer = learnt.estimate(sample)
+        answer = learnt().estimate(sample)
         rows = answer_rows(cohort, sample, answer)
         rows = rows if answer.details else intervals.add_to(rows, sample)
-        return {"table": rows, "notes": list(learnt.notes)}
+        return {"table": rows, "notes": list(learnt().notes)}
 
     key = (_key(cohort, method), "others")
-    table, notes = _each_sample(cohort, targets, key, estimate, "Estimating proportions")
+    table, notes = _each_sample(cohort, targets, key, estimate, _ESTIMATING)
     if untaught := _blank_untaught(cohort, table, cohort.references):
         notes.append(f"No estimate for {listing(untaught)}: each such gate is rejected or empty.")
     if parent := cohort.gating.populations.parent:
@@ -185,7 +203,7 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
         "says nothing about the error on a new patient."
     ]
     for done, sample in enumerate(samples):
-        cohort.results.report("Estimating proportions", sample, done / len(samples))
+        cohort.results.report(_ESTIMATING, sample, done / len(samples))
         learnt = learn(cohort, method, [sample])
         rows = answer_rows(cohort, sample, Answer(learnt.estimate(sample).proportions))
         _blank_untaught(cohort, rows, [sample])
@@ -196,7 +214,9 @@ def _from_own_gates(cohort: Cohort, method: Method) -> Result:
     return {"table": pd.concat(parts, ignore_index=True), "notes": list(dict.fromkeys(notes))}
 
 
-def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Result:
+def _cross_validate(
+    cohort: Cohort, method: Method, column: str | None, samples: Sequence[str]
+) -> Result:
     gated = [sample for sample in cohort.references if known_populations(cohort, sample)]
     values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
     fold = {sample: values[sample] or (sample,) for sample in gated}
@@ -205,7 +225,9 @@ def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Resul
             f"gated samples of two different values of {column}" if column else "two gated samples"
         )
         raise CannotAnswer(f"Measuring an error takes {what}: one to hide, and one to learn from.")
-    tested = evenly(gated, MOST_HELD_OUT)
+    tested = [name for name in samples if name in fold] if samples else evenly(gated, MOST_HELD_OUT)
+    if not tested:
+        raise CannotAnswer(f"{listing(samples)}: No gate is left to compare an estimate with.")
 
     @lru_cache(maxsize=1)
     def learn_from(references: tuple[str, ...]) -> Learnt:
@@ -222,7 +244,7 @@ def _cross_validate(cohort: Cohort, method: Method, column: str | None) -> Resul
     by_fold = sorted(tested, key=lambda sample: str(fold[sample]))
     key = (_key(cohort, method), "held out", column)
     table, notes = _each_sample(cohort, by_fold, key, test, f"Testing {method.title}")
-    if len(tested) < len(gated):
+    if not samples and len(tested) < len(gated):
         notes.append(f"{len(tested)} of the {len(gated)} gated samples were tested.")
     if column and (blank := [sample for sample in gated if not values[sample]]):
         notes.append(f"{listing(blank)}: Hidden alone, because the sheet gives no {column}.")
