@@ -110,5 +110,5 @@ class StudyFolder:
         chosen = tuple(getattr(settings, name) for name in _READ_BY_INVENTORY)
         key = (files.state, chosen, self._named_workspaces(settings))
         return self._inventories.get(
-            key, lambda: take_inventory(self.request.folder, files, settings)
+            key, lambda: take_inventory(self.request.folder, files, settings, self.store.cache)
         )

@@ -1,6 +1,6 @@
 """What a few events of a file show: channels that are blank, or rise as a clock does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -9,12 +9,33 @@ from ...cytometry.panel import Panel
 from ...errors import InputError
 from ...formats.events import EventSource
 from ..notes import Note
+from ..storage.cache import Cache, digest
+from .sample import Sample
 
 # A few short runs of events, spread over the file, are enough, and quick to read in any sample.
 _RUNS, _RUN_EVENTS = 16, 16
 _LEAST_CORRELATION = 0.97  # of ranks; a file sorted into a few populations stays below it
 _LEAST_RISING = 0.97  # of the steps within runs, for a clock that starts again when it is full
 _LEAST_VALUES = 8  # different ones: a flag, or a number of the file, is no clock
+
+
+def odd_columns(
+    samples: Iterable[Sample], cache: Cache
+) -> dict[str, tuple[frozenset[int], frozenset[int]]]:
+    """Each sample's blank columns and its rising ones. A file is probed once, until it changes."""
+    entry, found, readable = cache.entry("probes", ()), {}, {}
+    known = entry.load() or {}
+    for sample in samples:
+        key = digest(sample.file, sample.state)
+        if (columns := known.get(key)) is None:
+            runs = probe(sample.source)
+            columns = [sorted(blank_columns(runs)), sorted(rising_columns(runs))]
+        if key in known or len(runs):
+            readable[key] = columns
+        found[sample.name] = frozenset(columns[0]), frozenset(columns[1])
+    if readable != known:
+        entry.save(readable)
+    return found
 
 
 def probe(source: EventSource) -> Floats:

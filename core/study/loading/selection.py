@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...arrays import Floats
 from ...cytometry.compensation import find_channel
 from ...cytometry.controls import control_reason
 from ...cytometry.panel import Panel, find_marker, match_panels
 from ...errors import InputError
 from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
+from ..storage.cache import Cache
 from ..storage.settings import Settings
 from .compensations import compensation_notes, with_chosen_matrix
 from .discovery import Files
-from .probe import blank_columns, probe, rising_columns
+from .probe import odd_columns
 from .sample import Sample
 from .samples import find_sample, open_samples, with_own_compensation
 from .sheets import sample_sheet
@@ -58,16 +58,15 @@ class Selection:
     notes: tuple[Note, ...]
 
 
-def take_inventory(folder: Path, files: Files, settings: Settings) -> Inventory:
+def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache) -> Inventory:
     """Open the samples, workspaces and sheet. What does not open becomes a note."""
     opened, notes = open_samples(folder, files, settings)
     gated, workspace_notes = with_workspaces(opened, folder, files, settings)
-    samples, rising = {}, {}
+    samples, rising, odd = {}, {}, odd_columns(gated, cache)
     for sample in gated:
-        runs = probe(sample.source)
-        rising[sample.name] = rising_columns(runs)
+        blank, rising[sample.name] = odd[sample.name]
         try:
-            samples[sample.name] = _with_blank(with_own_compensation(sample), runs, notes)
+            samples[sample.name] = _with_blank(with_own_compensation(sample), blank, notes)
         except InputError as error:
             notes.append(skipped(error))
     if not samples:
@@ -76,9 +75,9 @@ def take_inventory(folder: Path, files: Files, settings: Settings) -> Inventory:
     return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes), rising)
 
 
-def _with_blank(sample: Sample, runs: Floats, notes: list[Note]) -> Sample:
+def _with_blank(sample: Sample, blank: frozenset[int], notes: list[Note]) -> Sample:
     """A blank channel costs only itself, unless the others are compensated with it."""
-    blank, names = blank_columns(runs), [channel.name for channel in sample.source.channels]
+    names = [channel.name for channel in sample.source.channels]
     detectors = sample.compensation.detectors if sample.compensation else ()
     for column in sorted(blank):
         channel = sample.source.channels[column]
