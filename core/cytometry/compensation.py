@@ -117,6 +117,8 @@ def from_spillover(
     ----------
     names
         The detectors, one for each column.
+    matrix
+        Shape (dyes, detectors): the share of each dye's light that each detector gets.
     source
         The file that holds the matrix, for messages.
     outputs

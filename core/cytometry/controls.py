@@ -44,6 +44,15 @@ def control_reason(
 
     The sample sheet has the last word: ``yes`` or ``no`` in a column ``control tube``, or a kind
     of tube in a column such as ``type``. Then come the workspace's groups, and the name.
+
+    Parameters
+    ----------
+    name
+        The sample's name, perhaps after its folders and ``/``.
+    groups
+        The workspace's groups that it belongs to.
+    sheet_row
+        Its row of the sample sheet, by column.
     """
     row = {_words(title): value for title, value in (sheet_row or {}).items()}
     for title, value in row.items():

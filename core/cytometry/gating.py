@@ -176,6 +176,13 @@ def bind(gate_set: GateSet, source: Described) -> BoundGates:
 
     A gate that cannot be applied is left out, with those that depend on it: ``skipped`` says why.
     ``notes`` and ``skipped`` include the gate set's own.
+
+    Parameters
+    ----------
+    gate_set
+        The gates, in any order.
+    source
+        The sample's channels and FCS keywords. No event is read.
     """
     gates = {gate.path: gate for gate in gate_set.gates}
     if len(gates) < len(gate_set.gates):

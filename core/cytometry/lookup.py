@@ -1,8 +1,8 @@
 """Table look-up for the transforms that have no closed form.
 
 Both tables are indexed by the bits of ``1 + |x| / unit``: the exponent and the first bits of the
-mantissa split the axis into cells that are even near zero and geometric far from it, as the
-transforms are. Finding a value's cell therefore takes neither a logarithm nor a search.
+mantissa split the axis into intervals that are even near zero and geometric far from it, as the
+transforms are. Finding a value's interval therefore takes neither a logarithm nor a search.
 """
 
 from collections.abc import Callable
@@ -15,14 +15,14 @@ from numba import njit
 from ..arrays import Floats, Ints
 
 _BITS_OF_ONE = 0x3FF0000000000000
-_CUBIC_SHIFT = 52 - 6  # 64 cells an octave: the cubic is then within 1e-9 of the curve
+_CUBIC_SHIFT = 52 - 6  # 64 intervals an octave: the cubic is then within 1e-9 of the curve
 _CUBIC_OCTAVES = 96
 _GUIDE_SHIFT = 52 - 9
 
 
-def _cell_edges(shift: int, cells: int) -> Floats:
-    """Where the cells start, as values of ``|x| / unit``."""
-    bits = _BITS_OF_ONE + (np.arange(cells, dtype=np.int64) << shift)
+def _interval_edges(shift: int, intervals: int) -> Floats:
+    """Where the intervals start, as values of ``|x| / unit``."""
+    bits = _BITS_OF_ONE + (np.arange(intervals, dtype=np.int64) << shift)
     return bits.view(np.float64) - 1.0
 
 
@@ -40,15 +40,17 @@ def _map(kernel: Callable[..., None], values: Floats, *table: Any) -> Floats:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _odd_cubic(values: Floats, per_unit: float, centre: float, cells: Floats) -> None:
-    last = cells.shape[0] - 1
+def _odd_cubic(values: Floats, per_unit: float, centre: float, intervals: Floats) -> None:
+    last = intervals.shape[0] - 1
     for i in range(values.size):
         x = np.float64(values[i])
         size = abs(x) * per_unit
-        cell = (np.float64(size + 1.0).view(np.int64) - _BITS_OF_ONE) >> _CUBIC_SHIFT
-        if 0 <= cell <= last:  # NaN, infinities and values past the table stay as they are
-            t = size - cells[cell, 0]
-            rise = cells[cell, 1] + t * (cells[cell, 2] + t * (cells[cell, 3] + t * cells[cell, 4]))
+        interval = (np.float64(size + 1.0).view(np.int64) - _BITS_OF_ONE) >> _CUBIC_SHIFT
+        if 0 <= interval <= last:  # NaN, infinities and values past the table stay as they are
+            t = size - intervals[interval, 0]
+            rise = intervals[interval, 1] + t * (
+                intervals[interval, 2] + t * (intervals[interval, 3] + t * intervals[interval, 4])
+            )
             values[i] = centre + np.copysign(rise, x)
 
 
@@ -58,7 +60,7 @@ class OddCurve:
 
     unit: float
     centre: float
-    cells: Floats
+    intervals: Floats
 
     @classmethod
     def inverse_of(
@@ -66,7 +68,7 @@ class OddCurve:
     ) -> "OddCurve":
         """Tabulate the inverse of ``value``, which rises from ``value(0) = 0``."""
         unit = float(slope(np.zeros(1))[0]) / 64
-        edges = _cell_edges(_CUBIC_SHIFT, (_CUBIC_OCTAVES << (52 - _CUBIC_SHIFT)) + 1)
+        edges = _interval_edges(_CUBIC_SHIFT, (_CUBIC_OCTAVES << (52 - _CUBIC_SHIFT)) + 1)
         low, high = np.zeros_like(edges), np.ones_like(edges)
         with np.errstate(over="ignore"):
             while (short := value(high) < edges * unit).any():
@@ -80,11 +82,11 @@ class OddCurve:
         secant = np.diff(low) / width
         square = (3 * secant - 2 * gradient[:-1] - gradient[1:]) / width
         cube = (gradient[:-1] + gradient[1:] - 2 * secant) / width**2
-        cells = np.column_stack([edges[:-1], low[:-1], gradient[:-1], square, cube])
-        return cls(unit, centre, cells)
+        intervals = np.column_stack([edges[:-1], low[:-1], gradient[:-1], square, cube])
+        return cls(unit, centre, intervals)
 
     def __call__(self, values: Floats) -> Floats:
-        return _map(_odd_cubic, values, 1 / self.unit, self.centre, self.cells)
+        return _map(_odd_cubic, values, 1 / self.unit, self.centre, self.intervals)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -98,10 +100,10 @@ def _broken_line(values: Floats, per_unit: float, guide: Ints, knots: Floats) ->
         elif x >= knots[steps]:
             values[i] = 1.0
         elif x == x:
-            cell = (
+            interval = (
                 np.float64(abs(x) * per_unit + 1.0).view(np.int64) - _BITS_OF_ONE
             ) >> _GUIDE_SHIFT
-            k = guide[int(x < 0), min(cell, last)]
+            k = guide[int(x < 0), min(interval, last)]
             k += knots[k + 1] <= x  # the usual single step, without a branch to mispredict
             while knots[k + 1] <= x:
                 k += 1
@@ -124,7 +126,7 @@ class BrokenLine:
         reach = float(np.abs(knots).max())
         unit = max(float(np.diff(knots).min()) * 256, reach * 1e-12)
         octaves = int(np.log2(reach / unit + 1)) + 1
-        edges = _cell_edges(_GUIDE_SHIFT, (octaves << (52 - _GUIDE_SHIFT)) + 1) * unit
+        edges = _interval_edges(_GUIDE_SHIFT, (octaves << (52 - _GUIDE_SHIFT)) + 1) * unit
         starts = np.stack([edges[:-1], -edges[1:]])
         guide = np.clip(np.searchsorted(knots, starts) - 1, 0, len(knots) - 2)
         return cls(knots, unit, guide.astype(np.int32))

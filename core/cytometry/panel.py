@@ -52,6 +52,8 @@ def match_panels(
 
     Parameters
     ----------
+    samples
+        Each sample's channels, by its name.
     aliases
         From a label, a marker or a detector, in any spelling, to the marker that it stands for.
     """

@@ -16,7 +16,7 @@ from .transforms import Biex, Linear, Log
 RegionTest = Callable[[Sequence[Floats]], Bools]
 MAX_CORNERS = 10_000
 _OUTLINE_POINTS = 180
-_TIE = 2e-5  # of a cell: a value that float32 leaves just short of a cell's edge is on that edge
+_TIE = 2e-5  # of a bin: a value that float32 leaves just short of a bin's edge is on that edge
 
 
 def region_test(region: Region) -> RegionTest:
@@ -34,7 +34,7 @@ def region_test(region: Region) -> RegionTest:
     if region.bins is None:
         return partial(_in_ellipsoid, region.centre, form)
     corners = np.floor(outline_vertices(region) * region.bins + 0.5)
-    return _GridPolygon(region.axes, corners, region.bins, _cell_offsets(region))
+    return _GridPolygon(region.axes, corners, region.bins, _bin_offsets(region))
 
 
 def _in_rectangle(region: Rectangle, positions: Sequence[Floats]) -> Bools:
@@ -102,7 +102,7 @@ def _exact_polygon(vertices: Floats, positions: Sequence[Floats]) -> Bools:
     return inside
 
 
-def _cell_offsets(region: Polygon | Ellipsoid) -> Floats:
+def _bin_offsets(region: Polygon | Ellipsoid) -> Floats:
     """For each axis, what is added to a position on the grid before it is truncated."""
     rounds = (
         isinstance(axis.transform, Linear | Log) and not region.truncated for axis in region.axes
@@ -123,7 +123,7 @@ def _look_up(
 
 @dataclass(frozen=True)
 class _GridPolygon:
-    """A polygon with whole numbers for corners, in which events are looked up by their cell."""
+    """A polygon with whole numbers for corners, in which events are looked up by their bin."""
 
     axes: tuple[Axis, ...]
     corners: Floats
@@ -132,10 +132,10 @@ class _GridPolygon:
 
     @cached_property
     def mask(self) -> Bools:
-        # The last entry of a biexponential's table is a cell of its own.
+        # The last entry of a biexponential's table is a bin of its own.
         shape = [self.bins + isinstance(axis.transform, Biex) for axis in self.axes]
-        cells = np.indices(shape, dtype=np.float64).reshape(2, -1)
-        return _exact_polygon(self.corners, list(cells)).reshape(shape)
+        squares = np.indices(shape, dtype=np.float64).reshape(2, -1)
+        return _exact_polygon(self.corners, list(squares)).reshape(shape)
 
     def __call__(self, positions: Sequence[Floats]) -> Bools:
         inside = np.empty(len(positions[0]), dtype=bool)
@@ -153,7 +153,7 @@ def _polygon_test(region: Polygon) -> RegionTest:
         raise ValueError("a corner of its polygon is off the scale")
     if region.bins is None:
         return partial(_exact_polygon, vertices)
-    offsets = _cell_offsets(region)
+    offsets = _bin_offsets(region)
     return _GridPolygon(
         region.axes, np.floor(vertices * region.bins + offsets), region.bins, offsets
     )

@@ -21,6 +21,14 @@ _PLOT_STEPS = 4096  # the most steps that programs give a transformed axis
 _DECADES = 4.5
 _USUAL_TOP = 262144.0
 _HIGHEST_TOP = 1e12
+_MOST_IONS = 5e4  # a mass cytometer's detector saturates below this
+_LEAST_ZEROS = 1e-3  # the share of zeros by which counts of ions differ from light
+_TRANSFORMED_IONS = 12  # above any arcsinh of ion counts
+_STEPS_TOP = 4600  # a plot's steps, with room for the events that a transform puts past its end
+_BULK = 3  # the 99.5th percentile of transformed values is above their top divided by this
+_STEPS_MEDIAN = 12  # and the median of a plot's steps is above that percentile divided by this
+_LEAST_NEGATIVES = 10  # values, for their spread to set the logicle's width
+_TICK_GAP = 1 / 14  # of an axis: closer labels would touch
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -75,7 +83,7 @@ def is_transformed_in_r(channel: Ranged, keywords: Mapping[str, str]) -> bool:
     for n in _numbers(channel, keywords):
         with suppress(ValueError):
             top = float(keywords.get(f"FLOWCORE_$P{n}RMAX", ""))
-            return top <= _TRANSFORMED_TOP or top <= min(1.2 * _PLOT_STEPS, channel.range / 8)
+            return top <= _TRANSFORMED_TOP or top <= min(_STEPS_TOP, channel.range / 8)
     return False
 
 
@@ -93,14 +101,20 @@ def _nature(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> str
     named = "$CYT" in keywords
     mass = _is_mass_cytometry(channel, keywords)
     # Counts of ions are often zero, and never below -1, even with the jitter that is added to them.
-    if mass or (not named and lowest >= -1 and highest < 5e4 and np.mean(values <= 0) > 1e-3):
-        return "units" if highest <= 12 and high > highest / 3 else "counts"
+    if mass or (
+        not named and lowest >= -1 and highest < _MOST_IONS and np.mean(values <= 0) > _LEAST_ZEROS
+    ):
+        return "units" if highest <= _TRANSFORMED_IONS and high > highest / _BULK else "counts"
     wide = named and channel.range > _PLOT_STEPS
     if highest <= _TRANSFORMED_TOP:
-        fills_its_range = highest > 0 and low > -highest / 2 and high > highest / 3
+        fills_its_range = highest > 0 and low > -highest / 2 and high > highest / _BULK
         return "units" if fills_its_range or not wide else "light"
     # A dim marker's raw values are as small, but they crowd around zero under a long tail.
-    return "steps" if not wide and highest <= 4600 and low >= 0 and median >= high / 12 else "light"
+    return (
+        "steps"
+        if not wide and highest <= _STEPS_TOP and low >= 0 and median >= high / _STEPS_MEDIAN
+        else "light"
+    )
 
 
 def default_transform(
@@ -153,7 +167,7 @@ def _logicle_for(values: Floats, top: float, *, narrowest: float = 0.5) -> str:
     decades = round(_DECADES + max(math.log10(top / _USUAL_TOP), 0), 2)
     negatives = values[values < 0]
     width = narrowest
-    if len(negatives) >= 10:
+    if len(negatives) >= _LEAST_NEGATIVES:
         spread = -float(np.percentile(negatives, 5))
         width = min(max((decades - math.log10(top / spread)) / 2, narrowest), decades / 2 - 0.01)
     return f"logicle:{top:.10g},{round(width, 2):g},{decades:g},0"
@@ -186,7 +200,7 @@ def axis_ticks(transform: Transform, low: float, high: float) -> tuple[list[floa
         for value in (0.0, *powers, *(-power for power in powers)):
             position = float(transform.apply(np.array([value]))[0])
             # Decades crowd together around zero, where the scale is linear.
-            apart = all(abs(position - other) >= (high - low) / 14 for other in ticks)
+            apart = all(abs(position - other) >= (high - low) * _TICK_GAP for other in ticks)
             if first <= value <= last and math.isfinite(position) and apart:
                 ticks[position] = value
         if len(ticks) >= 2:

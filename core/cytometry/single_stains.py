@@ -3,7 +3,7 @@
 A dye's spillover is the light that its brightest events have in each detector, beyond that of
 unstained events, as a share of their light in its own detector. The brightest events are often
 large cells that glow by themselves, so each is compared with unstained events of its own scatter,
-not with the tube's median (Roederer, Cytometry 45, 2001, asks for equal autofluorescence).
+not with the tube's median.
 """
 
 from dataclasses import dataclass

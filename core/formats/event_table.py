@@ -180,11 +180,11 @@ def _open_text(path: Path) -> tuple[EventTable, int]:
 
 
 def _decimal(layout: Layout, cells: list[str]) -> str:
-    proven, doubtful = decimal_marks(cells)
+    proven, ambiguous = decimal_marks(cells)
     if proven:
         return "," if proven == {","} else "."
-    if "," in doubtful or (doubtful and layout.delimiter == ";"):
-        cause = f"In '{doubtful}', the mark could part decimals or thousands"
+    if "," in ambiguous or (ambiguous and layout.delimiter == ";"):
+        cause = f"In '{ambiguous}', the mark could part decimals or thousands"
         raise InputError(layout.path, cause, f"Remove any thousands separators. {SAVE_AS_CSV}")
     return "."
 

@@ -41,7 +41,20 @@ def label_column(header: Sequence[str]) -> int | None:
 
 
 def read_labels(path: str | PathLike[str], n_events: int) -> Labels:
-    """The labels of a sample of ``n_events`` events; any other length is refused."""
+    """The labels of a sample of ``n_events`` events; any other length is refused.
+
+    Parameters
+    ----------
+    path
+        A text table with a header and one row an event.
+    n_events
+        The number of events in the sample's file.
+
+    Returns
+    -------
+    Labels
+        With ``codes`` of shape (n_events,).
+    """
     path = Path(path)
     layout = sniff(path, lambda row: label_column(row) is not None)
     column = _only_column(layout)

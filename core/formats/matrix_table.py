@@ -71,9 +71,9 @@ def _detector(title: str) -> str:
 
 def _numbers(path: Path, columns: list[list[str]]) -> Floats:
     cells = [cell.removesuffix("%").strip() for column in columns for cell in column]
-    proven, doubtful = decimal_marks(cells)
+    proven, ambiguous = decimal_marks(cells)
     # No spillover runs into thousands, so the mark of 1,234 parts decimals.
-    decimal = "," if proven == {","} or (not proven and "," in doubtful) else "."
+    decimal = "," if proven == {","} or (not proven and "," in ambiguous) else "."
     plain, stray = plain_numbers(pa.chunked_array([cells]), decimal)
     if stray is not None or plain.null_count:
         cause = f"It holds '{stray[:40]}', which is no number" if stray else "A cell has no number"

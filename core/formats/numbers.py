@@ -31,14 +31,14 @@ def is_number(cell: str) -> bool:
 def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str]:
     """The decimal marks that some cell proves, and a cell like 1,234 that proves none."""
     proven: set[str] = set()
-    doubtful = ""
+    ambiguous = ""
     for cell in cells:
         fits = [decimal for decimal, pattern in _NUMBER.items() if pattern.match(cell)]
         if len(fits) == 1:
             proven.update(fits)
         elif _EITHER_WAY.fullmatch(cell):
-            doubtful = cell
-    return proven, doubtful
+            ambiguous = cell
+    return proven, ambiguous
 
 
 def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray, str | None]:

@@ -47,6 +47,8 @@ def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> S
 
     Parameters
     ----------
+    path
+        A table with one row a sample.
     samples
         The study's samples. Rows that spell one of them differently take its name, and of
         several columns that could name the samples, the one that names most of them is used.

@@ -46,14 +46,14 @@ def _dates(
     title: str, cells: list[str], readings: dict[str, dict[Order, datetime.date]]
 ) -> tuple[str, list[str], list[str]]:
     orders = [order for order in _ORDERS if all(order in dates for dates in readings.values())]
-    doubtful = [cell for cell, dates in readings.items() if len(set(dates.values())) > 1]
+    ambiguous = [cell for cell, dates in readings.items() if len(set(dates.values())) > 1]
     notes = []
-    if doubtful and len(orders) == 2 and all(re.match(r"\d+\. ?\d+\.", c) for c in doubtful):
-        notes.append(f"dates such as {doubtful[0]} are read with the day first.")
-    elif doubtful and len(orders) != 1:
+    if ambiguous and len(orders) == 2 and all(re.match(r"\d+\. ?\d+\.", c) for c in ambiguous):
+        notes.append(f"dates such as {ambiguous[0]} are read with the day first.")
+    elif ambiguous and len(orders) != 1:
         note = (
-            f"in the column '{title}', {doubtful[0]} could have the day or the month first, so the "
-            "column is not used as dates. Write them as YYYY-MM-DD."
+            f"in the column '{title}', {ambiguous[0]} could have the day or the month first, so "
+            "the column is not used as dates. Write them as YYYY-MM-DD."
         )
         return f"{title} (as written)", cells, [note]
     iso = {

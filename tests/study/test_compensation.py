@@ -1,6 +1,7 @@
 """Looking at the compensation and choosing another matrix, against NumPy's own solution."""
 
 import io
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from numpy.testing import assert_allclose
 
 from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study
+from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.provenance import settings_text
 from support import workspaces as wsp
 from support.spillover import DETECTORS, TRUE, WRONG, write_spilled_study
 from support.studies import notes_of
@@ -118,3 +122,9 @@ def test_real_single_stains_agree_with_the_author_and_the_instrument(public_data
     bright = ["Alexa Fluor 488-A", "PE-A", "Alexa Fluor 647-A"]
     assert (ours - author).loc[bright].abs().max(axis=None) < 0.005
     assert (ours - square(study.compensation(show="matrices"))).abs().max(axis=None) < 0.035
+
+
+def test_the_settings_in_a_report_hold_the_chosen_matrix(tmp_path, events):
+    Study.open(tmp_path).compensation(matrix=tmp_path / "true.csv", accept=True)
+    text = settings_text(Cohort.of(StudyFolder(Request(tmp_path)).snapshot()))
+    assert_allclose(tomllib.loads(text)["compensation"]["matrix"], TRUE)

@@ -80,12 +80,12 @@ def stored_columns(
     columns, at = [], 0
     for parameter in parameters:
         width = parameter.width
-        cells = rows[:, at : at + width]
+        stored = rows[:, at : at + width]
         at += width
         if width not in (1, 2, 4, 8):
-            cells = np.pad(cells, ((0, 0), (8 - width, 0) if big_endian else (0, 8 - width)))
-        kind = f"{'>' if big_endian else '<'}{'f' if parameter.floating else 'u'}{cells.shape[1]}"
-        columns.append(cells.view(kind)[:, 0])
+            stored = np.pad(stored, ((0, 0), (8 - width, 0) if big_endian else (0, 8 - width)))
+        kind = f"{'>' if big_endian else '<'}{'f' if parameter.floating else 'u'}{stored.shape[1]}"
+        columns.append(stored.view(kind)[:, 0])
     return columns
 
 

@@ -94,22 +94,22 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
 
 
 def _parse(source: EventSource, key: str) -> tuple[list[str], Floats, list[str]]:
-    first, *cells = (cell.strip() for cell in source.keywords[key].strip(", ").split(","))
+    first, *pieces = (piece.strip() for piece in source.keywords[key].strip(", ").split(","))
     size = int(to_number(first) or 0)
-    numbers = [to_number(cell) for cell in cells[size:]]
-    if len(cells) == size > 0:  # Miltenyi lists the names alone when nothing is compensated.
-        return cells, np.eye(size), []
-    match matrix_readings(cells[size:], size) if size > 0 else []:
+    numbers = [to_number(piece) for piece in pieces[size:]]
+    if len(pieces) == size > 0:  # Miltenyi lists the names alone when nothing is compensated.
+        return pieces, np.eye(size), []
+    match matrix_readings(pieces[size:], size) if size > 0 else []:
         case [only]:
             note = f"The {key} matrix is written with decimal commas, and was read so."
-            return cells[:size], np.reshape(only, (size, size)), [note]
+            return pieces[:size], np.reshape(only, (size, size)), [note]
         case [_, _]:
             cause = f"Its spillover matrix ({key}) has decimal commas, and can be read in two ways"
             raise InputError(source.path, cause, _REMEDY)
     if size < 1 or len(numbers) != size * size or None in numbers:
         cause = f"Its spillover matrix ({key}) is not a size n, then n names and n x n numbers"
         raise InputError(source.path, cause, _REMEDY)
-    return cells[:size], np.array(numbers, np.float64).reshape(size, size), []
+    return pieces[:size], np.array(numbers, np.float64).reshape(size, size), []
 
 
 def match_channels(listed: Sequence[str], channels: Sequence[Channel]) -> list[str]:

@@ -63,5 +63,5 @@ def _spillover(coarse: FcsData, channels: tuple[Channel, ...]) -> str:
     }
     if not any(percent.values()):
         return ""
-    cells = [str(1.0 if i == j else value / 100) for (i, j), value in percent.items()]
-    return ",".join([str(len(numbers)), *(names[f"FL{n}", "A"] for n in numbers), *cells])
+    entries = [str(1.0 if i == j else value / 100) for (i, j), value in percent.items()]
+    return ",".join([str(len(numbers)), *(names[f"FL{n}", "A"] for n in numbers), *entries])

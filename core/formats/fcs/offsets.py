@@ -12,6 +12,7 @@ HEADER_OVERFLOW = 99_999_999
 _CHECKSUM_BYTES = 8
 _PROBE_BYTES = 2**16  # of DATA, to judge whether it is what it should be
 _LEAST_LINE_ENDS = 3  # each is a chance of 1 in 256 that a sound file has CR before its LF
+_PLAUSIBLE = 1e12  # no instrument writes a float larger than this, or smaller than its inverse
 _EXACT, _OFF_BY_ONE, _NO_END, _TOO_LONG = range(4)
 
 
@@ -57,12 +58,12 @@ def locate_events(
         cause = f"It should hold {total:,} events ($TOT), but only {there:,} are there"
         raise text.refusal(cause, "Copy or export the file again: it was cut short.")
 
-    def doubt(span: tuple[int, int]) -> tuple[int, int]:
+    def misfit(span: tuple[int, int]) -> tuple[int, int]:
         file.seek(text.base + span[0])
         head = file.read(row * min(total, max(1, _PROBE_BYTES // row)))
         return fits[span], _implausible_values(head, parameters, big_endian)
 
-    begin, end = min(fits, key=fits.__getitem__ if packed or len(fits) == 1 else doubt)
+    begin, end = min(fits, key=fits.__getitem__ if packed or len(fits) == 1 else misfit)
     file.seek(text.base + begin)
     if _has_rewritten_line_ends(file.read(min(needed, _PROBE_BYTES)), room - begin - needed):
         raise text.refusal(
@@ -136,6 +137,6 @@ def _implausible_values(head: bytes, parameters: tuple[Parameter, ...], big_endi
     with np.errstate(invalid="ignore"):
         for parameter, values in zip(parameters, columns, strict=True):
             size = np.abs(values.astype(np.float64))
-            top = 1e12 if parameter.floating else 2.0**parameter.used_bits
-            count += int(np.count_nonzero((size != 0) & ~((size > 1e-12) & (size < top))))
+            top = _PLAUSIBLE if parameter.floating else 2.0**parameter.used_bits
+            count += int(np.count_nonzero((size != 0) & ~((size > 1 / _PLAUSIBLE) & (size < top))))
     return count

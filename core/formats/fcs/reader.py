@@ -31,6 +31,16 @@ def open_fcs(path: str | PathLike[str]) -> list[FcsData]:
     """The samples in a file: one a data set, except that an LMD file gives its finer copy.
 
     A data set that cannot be read becomes a note on the others; if none can, it is refused.
+
+    Parameters
+    ----------
+    path
+        An FCS 2.0 to 3.2 file, or an LMD file.
+
+    Returns
+    -------
+    list of FcsData
+        Their keywords are parsed; their events are read on demand.
     """
     path = Path(path)
     try:

@@ -15,10 +15,10 @@ from xml.etree.ElementTree import Element
 
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import AllOf, Axis, GatePath, Not, Polygon, Rectangle, Region, Shape
+from .collector import MAX_LEVELS, GateCollector
 from .document import is_true
 from .gatingml import Entry, read_entries, with_sole_matrix
 from .gatingml_shapes import Definitions
-from .hierarchy import MAX_LEVELS, Hierarchy
 from .model import WorkspaceSample
 
 _Term = tuple[str, bool]  # a gate's id, and whether its outside is meant
@@ -110,13 +110,13 @@ def _populations(entries: Mapping[str, Entry]) -> list[_Population]:
 def _gates(
     populations: list[_Population], entries: Mapping[str, Entry], definitions: Definitions
 ) -> GateSet:
-    hierarchy = Hierarchy()
+    collector = GateCollector()
     placed: list[tuple[frozenset[_Term], GatePath]] = [(frozenset(), ())]
     for population in sorted(populations, key=lambda one: len(one.terms)):
         terms = frozenset(population.terms)
         wider = (one for one in placed if one[0] < terms and len(one[1]) < MAX_LEVELS)
         inherited, parent = max(wider, key=lambda one: len(one[0]), default=placed[0])
-        path = hierarchy.place(parent, population.name)
+        path = collector.place(parent, population.name)
         try:
             if not terms or any(gate not in entries for gate, _ in terms):
                 raise ValueError("it is not an AND of gates that the file holds")
@@ -126,12 +126,12 @@ def _gates(
                 region = _region(entries[gate], definitions)
                 shapes.append(Not(region) if outside else region)
         except ValueError as error:
-            hierarchy.skip(path, error)
+            collector.skip(path, error)
         else:
             shape = shapes[0] if len(shapes) == 1 else AllOf(tuple(shapes))
-            hierarchy.add(path, shape, population.element)
+            collector.add(path, shape, population.element)
             placed.append((terms, path))
-    return with_sole_matrix(hierarchy.gate_set())
+    return with_sole_matrix(collector.gate_set())
 
 
 def read_experiment(root: Element, path: Path) -> tuple[GateSet, list[WorkspaceSample]]:

@@ -12,13 +12,13 @@ from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Polygon, Rectangle, Shape
 from ...cytometry.transforms import Linear, Log, Logicle
+from .collector import MAX_LEVELS, GateCollector
 from .document import is_true, number, to_count, to_number
-from .hierarchy import MAX_LEVELS, Hierarchy
 from .model import WorkspaceSample
 
 _TOP = 262144.0
 _STEPS = 4096  # of a biexponential axis
-_GRID = 256  # Diva gates the cells of a plot, and takes in those that a gate's side runs through
+_GRID = 256  # Diva gates the bins of a plot, and takes in those that a gate's side runs through
 _BIEX_DECADES = 4.5
 _ALL_EVENTS = "EventSource_Classifier"
 _QUADRANT_CENTRE = "Composite_Classifier"  # hidden; its four quadrants are gates of their own
@@ -61,10 +61,10 @@ def _region(gate: Element, region: Element, tube: _Tube) -> Shape:
     if kind == "POLYGON_REGION":
         vertices = tuple(zip(positions[0], positions[1], strict=True))
         return Polygon((axes[0], axes[1]), vertices, _GRID, truncated=True)
-    cells = np.floor(np.clip(positions, -1, 2) * _GRID)
+    bins = np.floor(np.clip(positions, -1, 2) * _GRID)
     low, high = (
-        tuple((cells.min(axis=1) / _GRID).tolist()),
-        tuple(((cells.max(axis=1) + 1) / _GRID).tolist()),
+        tuple((bins.min(axis=1) / _GRID).tolist()),
+        tuple(((bins.max(axis=1) + 1) / _GRID).tolist()),
     )
     return Rectangle(tuple(axes), low, high).open_at_edges()
 
@@ -87,7 +87,7 @@ def _read_matrix(settings: Element, path: Path) -> Compensation | None:
     """Diva stores the inverse of the spillover matrix, a row with each parameter."""
     rows = {
         one.get("name", ""): [
-            to_number(cell.text, "coefficient") for cell in one.iterfind("compensation/*")
+            to_number(entry.text, "coefficient") for entry in one.iterfind("compensation/*")
         ]
         for one in settings.iterfind("parameter[compensation]")
     }
@@ -105,7 +105,7 @@ def _read_matrix(settings: Element, path: Path) -> Compensation | None:
 def _gates(
     elements: list[Element], settings: Element | None, decades: float, path: Path, *, counted: bool
 ) -> GateSet:
-    hierarchy = Hierarchy()
+    collector = GateCollector()
     matrix, compensated = None, frozenset[str]()
     if settings is not None and is_true(settings.findtext("compensation_enabled")):
         parameters = settings.iterfind("parameter[can_be_compensated='true']")
@@ -115,7 +115,7 @@ def _gates(
         except ValueError:
             matrix = None
         if compensated and matrix is None:
-            hierarchy.note(
+            collector.note(
                 "The experiment has no usable matrix for this tube; the file's own is used."
             )
     paths: dict[str, GatePath] = {}
@@ -125,19 +125,19 @@ def _gates(
         if gate.get("type") == _ALL_EVENTS:
             paths[gate.get("fullname", "")] = ()
         elif parent is None or len(parent) >= MAX_LEVELS:
-            hierarchy.skip(
+            collector.skip(
                 (name or "unnamed",), f"its parents are missing or more than {MAX_LEVELS} deep"
             )
         elif gate.get("type") != _QUADRANT_CENTRE:
-            paths[gate.get("fullname", "")] = hierarchy.place(parent, name)
+            paths[gate.get("fullname", "")] = collector.place(parent, name)
             placed.append((paths[gate.get("fullname", "")], gate))
     for place, gate in placed:
         try:
             stored = to_count(gate.findtext("num_events")) if counted else None
-            hierarchy.add(place, _shape(gate, _Tube(compensated, decades), paths), gate, stored)
+            collector.add(place, _shape(gate, _Tube(compensated, decades), paths), gate, stored)
         except ValueError as error:
-            hierarchy.skip(place, error)
-    return hierarchy.gate_set(matrix)
+            collector.skip(place, error)
+    return collector.gate_set(matrix)
 
 
 def read_tubes(

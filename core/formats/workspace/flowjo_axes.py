@@ -52,8 +52,8 @@ def read_matrix(element: Element | None, path: Path) -> Matrix:
         method = element.get("weightOptAlgorithmType") or "OLS"
         spectra = [
             {
-                _name(cell): to_number(cell.get("value", cell.get("spillValue")), "coefficient")
-                for cell in row
+                _name(entry): to_number(entry.get("value", entry.get("spillValue")), "coefficient")
+                for entry in row
             }
             for row in rows
         ]

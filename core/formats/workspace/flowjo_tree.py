@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import GatePath, Member, Shape
+from .collector import GateCollector
 from .document import is_true, to_count
 from .flowjo_axes import Matrix
-from .hierarchy import Hierarchy
 
 Children = Callable[[Element], Iterable[Element]]
 
@@ -56,12 +56,12 @@ class Place:
 
 
 def _nodes(
-    holder: Element, parent: GatePath, children: Children, hierarchy: Hierarchy
+    holder: Element, parent: GatePath, children: Children, collector: GateCollector
 ) -> tuple[_Node, ...]:
     nodes = []
     for element in children(holder):
-        path = hierarchy.place(parent, node_name(element) or element.tag)
-        nodes.append(_Node(path, element, _nodes(element, path, children, hierarchy)))
+        path = collector.place(parent, node_name(element) or element.tag)
+        nodes.append(_Node(path, element, _nodes(element, path, children, collector)))
     return tuple(nodes)
 
 
@@ -93,23 +93,23 @@ def read_tree(
     matrix: Matrix,
 ) -> GateSet:
     """The gates below a sample's node. A `ValueError` from ``shape`` skips that branch."""
-    hierarchy = Hierarchy()
-    roots = _nodes(sample_node, (), children, hierarchy)
+    collector = GateCollector()
+    roots = _nodes(sample_node, (), children, collector)
     paths = defaultdict(list)
     for node in (member for root in roots for member in root.family()):
         paths["/".join(node.path)].append(node.path)
     if matrix.fault:
-        hierarchy.skipped.append(f"The workspace's matrix is not used: {matrix.fault}.")
+        collector.skipped.append(f"The workspace's matrix is not used: {matrix.fault}.")
     pending = list(reversed(roots))
     while pending:
         node = pending.pop()
         try:
             found = shape(node.element, Place(node.path[:-1], paths))
         except ValueError as error:
-            hierarchy.skip(node.path, error, below=len(node.family()) - 1)
+            collector.skip(node.path, error, below=len(node.family()) - 1)
             continue
-        hierarchy.add(node.path, found, node.element, to_count(node.element.get("count")))
+        collector.add(node.path, found, node.element, to_count(node.element.get("count")))
         pending.extend(reversed(node.children))
         if caveat := _caveat(node.element):
-            hierarchy.note(f"{'/'.join(node.path)} {caveat}")
-    return hierarchy.gate_set(matrix.compensation)
+            collector.note(f"{'/'.join(node.path)} {caveat}")
+    return collector.gate_set(matrix.compensation)

@@ -9,9 +9,9 @@ from xml.etree.ElementTree import Element
 from ...cytometry.compensation import Compensation
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import AllOf, AnyOf, GatePath, Member, Not, Region, Shape, axes_of
+from .collector import MAX_LEVELS, GateCollector
 from .document import is_true
 from .gatingml_shapes import Definitions, read_quadrant, read_region
-from .hierarchy import MAX_LEVELS, Hierarchy
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def combine(gate: Element, operand: Callable[[str], Shape]) -> Shape:
     return AllOf(operands) if operator.tag == "and" else AnyOf(operands)
 
 
-def _place(entries: Mapping[str, Entry], hierarchy: Hierarchy) -> dict[str, GatePath]:
+def _place(entries: Mapping[str, Entry], collector: GateCollector) -> dict[str, GatePath]:
     """The path of each entry that leads to the top, parents first."""
     children = defaultdict(list)
     for identifier, entry in entries.items():
@@ -70,13 +70,13 @@ def _place(entries: Mapping[str, Entry], hierarchy: Hierarchy) -> dict[str, Gate
     pending: list[tuple[str, GatePath]] = [(one, ()) for one in reversed(children[None])]
     while pending:
         identifier, parent = pending.pop()
-        path = paths[identifier] = hierarchy.place(parent, entries[identifier].name)
+        path = paths[identifier] = collector.place(parent, entries[identifier].name)
         if len(path) < MAX_LEVELS:
             pending += [(child, path) for child in reversed(children[identifier])]
     for identifier, entry in entries.items():
         if identifier not in paths:
             reason = f"its parents are missing, circular or more than {MAX_LEVELS} deep"
-            hierarchy.skip((entry.name,), reason)
+            collector.skip((entry.name,), reason)
     return paths
 
 
@@ -89,8 +89,8 @@ def with_sole_matrix(gates: GateSet) -> GateSet:
 
 def read_gates(entries: Mapping[str, Entry], region: Callable[[Entry], Shape]) -> GateSet:
     """The hierarchy of ``entries``, with ``region`` reading each gate that is not Boolean."""
-    hierarchy = Hierarchy()
-    paths = _place(entries, hierarchy)
+    collector = GateCollector()
+    paths = _place(entries, collector)
 
     def member(identifier: str) -> Member:
         if identifier not in paths:
@@ -102,10 +102,10 @@ def read_gates(entries: Mapping[str, Entry], region: Callable[[Entry], Shape]) -
         try:
             boolean = entry.element.tag == "BooleanGate"
             shape = combine(entry.element, member) if boolean else region(entry)
-            hierarchy.add(path, shape, entry.element)
+            collector.add(path, shape, entry.element)
         except ValueError as error:
-            hierarchy.skip(path, error)
-    return with_sole_matrix(hierarchy.gate_set())
+            collector.skip(path, error)
+    return with_sole_matrix(collector.gate_set())
 
 
 def read_template(root: Element, path: Path) -> GateSet:

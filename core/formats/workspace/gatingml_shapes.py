@@ -23,8 +23,8 @@ def _values(holder: Element, where: str) -> tuple[float, ...]:
     return tuple(number(one, "value") for one in holder.iterfind(where))
 
 
-def _table(holder: Element, rows: str, cells: str) -> list[tuple[float, ...]]:
-    table = [_values(row, cells) for row in holder.iterfind(rows)]
+def _table(holder: Element, rows: str, entries: str) -> list[tuple[float, ...]]:
+    table = [_values(row, entries) for row in holder.iterfind(rows)]
     if len({len(row) for row in table}) != 1 or not (np.abs(table) < 1e100).all():
         raise ValueError(f"its {holder.tag} does not hold a table of numbers")
     return table

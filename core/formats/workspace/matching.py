@@ -117,6 +117,13 @@ def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> M
 
     Samples are recognised by path, file name, shown name, ``$FIL`` and ``$TOT``. A workspace's
     template, such as a plain Gating-ML file, covers each other sample that has its channels.
+
+    Parameters
+    ----------
+    workspace
+        As `read_workspace` gives it.
+    sources
+        The folder's samples. No event is read.
     """
     pairing = pair_samples(workspace.samples, sources)
     found = {name: sample.gates for name, sample in pairing.pairs.items()}

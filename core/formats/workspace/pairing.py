@@ -128,7 +128,7 @@ def _candidates(
                 yield evidence, row, name
 
 
-def _doubt(
+def _caveat(
     evidence: _Evidence, sample: WorkspaceSample, name: str, source: EventSource, files: set[str]
 ) -> str:
     if not evidence.same_size:
@@ -185,7 +185,7 @@ def pair_samples(samples: Sequence[WorkspaceSample], sources: Mapping[str, Event
                 ambiguous[name] = None
                 continue
             pairs[name] = gated[0]
-            notes.append(_doubt(evidence, gated[0], name, sources[name], files))
+            notes.append(_caveat(evidence, gated[0], name, sources[name], files))
             if len(gated) > 1:
                 notes.append(
                     f"{name} is in the workspace {len(rows)} times; the first gates are used."

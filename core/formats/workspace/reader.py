@@ -120,6 +120,11 @@ def read_workspace(path: str | PathLike[str]) -> Workspace:
     """Read a FlowJo, Gating-ML or FACSDiva file.
 
     A gate that cannot be read costs only its branch, and is named in its `GateSet`'s ``skipped``.
+
+    Parameters
+    ----------
+    path
+        A file of one of the kinds that `workspace_kind` lists as read. Others are refused by name.
     """
     path = Path(path)
     kind = workspace_kind(path)

@@ -13,7 +13,7 @@ MAX_LEVELS = 100
 
 
 @dataclass
-class Hierarchy:
+class GateCollector:
     """The gates read so far, and what there is to tell the user."""
 
     gates: list[Gate] = field(default_factory=list)
