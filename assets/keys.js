@@ -65,7 +65,7 @@ window.gatescope = window.gatescope || {};
   );
 
   const buttonFor = (key) => [...document.querySelectorAll("[data-key]")].find((button) => button.dataset.key === key);
-  const allDrawn = () => [...document.querySelectorAll("[data-tile]:has([data-key])")].every(app.isDrawn);
+  const allDrawn = () => [...document.querySelectorAll("[data-tile]:has(.button)")].every(app.isDrawn);
 
   function onKey(event) {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;

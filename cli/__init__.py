@@ -8,6 +8,7 @@ import click
 from ..core.errors import CannotAnswer, InputError
 from .bandwidth import bandwidth
 from .check import check
+from .clean import clean
 from .compensation import compensation
 from .demo import demo
 from .distances import distances
@@ -38,7 +39,7 @@ class _Commands(click.Group):
         return list(self.commands)
 
 
-_READING = [serve, demo, inspect, gates, bandwidth, distances, check, verdicts, shifts]
+_READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, verdicts, shifts]
 
 
 @click.group(

@@ -23,7 +23,7 @@ _PREFIXES = {"skipped": "Skipped", "warning": "Warning", "info": "Note"}
 
 
 @contextmanager
-def opened(folder: Path, options: dict[str, Any]) -> Iterator["Study"]:
+def opened(folder: Path, options: dict[str, Any], *, gating: bool = True) -> Iterator["Study"]:
     """The study, with a progress bar while it works and its notes afterwards."""
     from rich.console import Console
     from rich.markup import escape
@@ -52,13 +52,13 @@ def opened(folder: Path, options: dict[str, Any]) -> Iterator["Study"]:
             bar.stop()
     except CannotAnswer:
         with suppress(InputError):
-            _print_notes(study)
+            _print_notes(study, gating=gating)
         raise
-    _print_notes(study)
+    _print_notes(study, gating=gating)
 
 
-def _print_notes(study: "Study") -> None:
-    for level, text, _ in study.notes().itertuples(index=False):
+def _print_notes(study: "Study", *, gating: bool) -> None:
+    for level, text, _ in study.notes(gating=gating).itertuples(index=False):
         note(text, level)
 
 

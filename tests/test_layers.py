@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 NUMERICAL = (
+    "core.cleaning",
     "core.embedding",
     "core.sampling",
     "core.transfer",

@@ -1,6 +1,6 @@
 """One module a page. The menu groups them by the order of the work."""
 
-from . import bandwidth, compensation, distances, gate_map, overview, proportions, samples
+from . import bandwidth, compensation, distances, gate_map, overview, proportions, runs, samples
 from .review import page as review
 from .setup import page as setup
 from .shifts import page as shifts
@@ -9,6 +9,7 @@ from .tree import page as tree
 MENU = {
     "Load": (setup.PAGE, overview.PAGE, samples.PAGE),
     "Check": (
+        runs.PAGE,
         review.PAGE,
         gate_map.PAGE,
         distances.PAGE,

@@ -4,6 +4,7 @@ import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
+from ...core.facade.cleaning import check_runs, stretches_table
 from ...core.facade.cohort import (
     ALL_EVENTS,
     NO_GATES,
@@ -79,6 +80,7 @@ def _loaded(cohort: Cohort, view: View) -> Children:
 
 def _attention(cohort: Cohort, view: View) -> Children:
     items = [*_flagged(cohort), *(if_ready(_shifts, cohort) or [])]
+    items = [*(if_ready(_unsteady, cohort) or []), *items]
     return [note_list(if_ready(_warnings, cohort) or []), html.Ul(items, className="notes")]
 
 
@@ -86,6 +88,16 @@ def _warnings(cohort: Cohort) -> list[Note]:
     notes = [*scaling_notes(cohort), *suggested_bandwidth(cohort).notes, *match_warnings(cohort)]
     notes += [Note("warning", text) for text in device_report(cohort)[1]]
     return [note for note in merged(notes) if note.level == "warning"]
+
+
+def _unsteady(cohort: Cohort) -> list[Children]:
+    waiting = stretches_table(cohort).query("not removed").groupby("sample")["percent"].sum()
+    if waiting.empty:
+        return []
+    sample = str(waiting.idxmax())
+    worst = link(f"{sample} ({waiting.max():.2g}% of its events)", page="runs", sample=sample)
+    text = f"Unsteady stretches in {len(waiting)} of the runs, most in "
+    return [html.Li([badge("Runs", "warning"), html.Span([text, worst])])]
 
 
 def _flagged(cohort: Cohort) -> list[Children]:
@@ -251,7 +263,12 @@ PAGE = Page(
             name="attention",
             title="Needs attention",
             render=_attention,
-            needs=(result(check_table), result(shifts_table), result(_warnings)),
+            needs=(
+                result(check_table),
+                result(shifts_table),
+                result(check_runs),
+                result(_warnings),
+            ),
             span=6,
         ),
         Block(name="controls", render=_controls, reads=("measure", "by", "layout"), partial=True),

@@ -18,10 +18,12 @@ from .estimates import accepted_nodes, proportions
 from .parts import Part, Text, gathered
 from .provenance import provenance
 from .review import all_verdicts, flagged, shifts
+from .runs import unsteady_runs
 from .study import bandwidth, counts, distances, gate_map, loaded
 
 _SECTIONS = {
     "loaded": ("What was loaded", loaded),
+    "runs": ("Runs", unsteady_runs),
     "flagged": ("Flagged gates", flagged),
     "verdicts": ("Verdicts and notes", all_verdicts),
     "shifts": ("Shifts", shifts),

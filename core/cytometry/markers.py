@@ -26,6 +26,10 @@ _BOOKKEEPING = re.compile(
     r"|population\d*|eventcounter|drop(?:phase|delay|let|number|id).*|classifier.*"
     r"|(?:roi|trigger|region|gate)bits.*"
 )
+# The best first. A clock that is stored in two words wraps around in the lower one.
+_CLOCKS = tuple(
+    map(re.compile, ("time", r"(?:computed|hdr)?time(?:stamp|s|secs?)?|hdrt|time\d.*|t(?:ime)?lsw"))
+)
 _AUXILIARY = re.compile(
     r"dna\d?|(?:bc|barcode)\d*|(?:eq\d?)?beads?\d?|intercalator|iridium|empty|blank"
 )
@@ -62,6 +66,15 @@ def is_bookkeeping(channel: Channel) -> bool:
     """Whether the channel is time, a counter, a pulse fit or the result of an earlier analysis."""
     names = (channel.name, channel.label)
     return any(_BOOKKEEPING.fullmatch(marker_key(name)) for name in names)
+
+
+def time_column(channels: Sequence[Channel]) -> int | None:
+    """The channel that says when each event was measured, if any."""
+    for pattern in _CLOCKS:
+        for column, channel in enumerate(channels):
+            if any(pattern.fullmatch(marker_key(name)) for name in (channel.name, channel.label)):
+                return column
+    return None
 
 
 def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> list[Marker]:

@@ -133,6 +133,8 @@ def _masked(
             continue
         if value["content"] == content_id(samples[name].source):
             mask = tuple((one["first"], one["last"]) for one in value["stretches"])
+            text = "Stretches of the run were removed, and count in no result. See Runs, or clean."
+            notes.append(Note("info", text, (name,)))
             yield replace(samples[name], mask=mask)
         else:
             text = "Its events have changed since stretches were removed, so all events are used."

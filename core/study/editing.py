@@ -96,7 +96,7 @@ def remove_stretches(
 
     Each has the rows ``first`` and ``last``, counted from 0 and both included, and may hold more.
     """
-    content = content_id(cohort.data.samples[sample].source)
+    content = content_id(cohort.data.snapshot.before_compensation.inventory.samples[sample].source)
     return Decision(MASK, sample, "", {"stretches": list(stretches), "content": content})
 
 

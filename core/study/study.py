@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..errors import InputError
 from .attention import cohort_notes, refuse_skipped, scaling_notes
 from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, suggested_bandwidth
 from .cohort import Cohort
@@ -101,7 +102,8 @@ class Study:
         kept = None if store is None else Path(store).absolute()
         request = Request(Path(folder).resolve(), kept, options, device, scheduler, strict)
         study = cls(StudyFolder(request, progress=progress or (lambda progress: None)))
-        study._current()
+        if study._folder.snapshot().inventory.samples:  # Without any, only `clean` has an answer.
+            study._current()
         return study
 
     @property
@@ -124,11 +126,50 @@ class Study:
         """The bandwidth in use: the chosen one, or else the criterion's."""
         return current_sigma(self._embedded())
 
-    def notes(self) -> pd.DataFrame:
-        """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far."""
-        notes = merged([*cohort_notes(self._current()), *self._notes])
+    def notes(self, *, gating: bool = True) -> pd.DataFrame:
+        """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far.
+
+        Without ``gating``, the notes that it would take a pass of gating to know are left out.
+        """
+        own = cohort_notes(self._current()) if gating else self._before_compensation().data.notes
+        notes = merged([*own, *self._notes])
         rows = [(note.level, str(note), note.subjects) for note in notes]
         return pd.DataFrame(rows, columns=["level", "note", "subjects"])
+
+    def clean(
+        self, *, samples: Names = (), accept: bool = False, put_back: bool = False
+    ) -> pd.DataFrame:
+        """One row for each unsteady stretch of a run, and for each that was ``removed``.
+
+        Parameters
+        ----------
+        samples
+            The samples to check; by default all.
+        accept
+            Remove the stretches: their events then count in no result.
+        put_back
+            Take the removed stretches in again.
+        """
+        from . import cleaning
+
+        if accept and put_back:
+            raise InputError("--accept", "is the opposite of --put-back", "Give one of the two.")
+        if self._folder.request.strict:
+            self._cohort()
+        cohort = self._before_compensation()
+        names = cleaning.find_runs(cohort, [samples] if isinstance(samples, str) else samples)
+        cleaning.check_runs(cohort, names)
+        if accept or put_back:
+            (cleaning.accept_proposed if accept else cleaning.put_back)(cohort, names)
+            cohort = self._before_compensation()
+        self._notes += cleaning.run_notes(cohort, names)
+        if (
+            len(cohort.data.samples) < len(cleaning.runs(cohort))
+            or self._folder.snapshot().inventory.uncompensable
+        ):
+            text = "Runs are checked even in samples of another panel or with an unusable matrix."
+            self._notes.append(Note("info", text))
+        return cleaning.stretches_table(cohort, names)
 
     def gates(
         self, *, medians: bool = False, wide: bool = False, measure: str | None = None
@@ -351,6 +392,9 @@ class Study:
                 self._notes = []
             self._last = Cohort.of(snapshot)
         return self._last
+
+    def _before_compensation(self) -> Cohort:
+        return Cohort.of(self._folder.snapshot().before_compensation)
 
     def _cohort(self) -> Cohort:
         cohort = self._current()

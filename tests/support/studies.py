@@ -59,3 +59,13 @@ def kernel_mean(x, y, sigma):
 def notes_of(study, level):
     notes = study.notes()
     return " ".join(notes["note"][notes["level"] == level])
+
+
+def write_faulty_study(folder):
+    """Two samples of 2,000 events at 100 a second. In S1, CD19 is high in events 800 to 1199."""
+    truth = write_study(folder, samples=2, events=2000)
+    truth["S1"][0][800:1200, 1] += 8
+    for name, (events, _) in truth.items():
+        timed = np.column_stack([events, np.arange(2000) / 100])
+        write_sample(folder / f"{name}.fcs", timed, [*MARKERS, "Time"])
+    return truth

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ...arrays import Ints
+from ...arrays import Bools, Ints
 from ..events import Channel
 from .data import Bytes, FcsData
 from .offsets import HEADER_OVERFLOW
@@ -22,13 +22,21 @@ _OFFSET_DIGITS = 16
 
 
 def write_extended(
-    stream: BinaryIO, data: FcsData, channel: Channel, values: Ints, keywords: Mapping[str, str]
+    stream: BinaryIO,
+    data: FcsData,
+    channel: Channel,
+    values: Ints,
+    keywords: Mapping[str, str],
+    kept: Bools | None = None,
 ) -> None:
     """Write ``data``, which is not bit-packed, with whole ``values`` as its last channel.
 
     FlowIO writes only float32, which would round doubles and large integers. The keywords that
     say how events are stored are made to conform to the standard, and ``keywords`` are added.
+    ``kept`` flags the events to write; by default all.
     """
+    kept = np.ones(data.n_events, np.bool_) if kept is None else kept
+    n_events = int(kept.sum())
     kind, first = data.keywords.get("$DATATYPE", "F").upper(), data.parameters[0]
     alike = first.width in (1, 2, 4, 8) and first.used_bits >= 8 and channel.range <= 2**first.bits
     width = {"F": 4, "D": 8}.get(kind, first.width if alike else 2)
@@ -36,7 +44,7 @@ def write_extended(
     n = len(data.channels) + 1
     words = {key: value for key, value in data.keywords.items() if not _LAYOUT_KEY.fullmatch(key)}
     words = {key: value for key, value in (words | _conforming(data)).items() if value}
-    words |= dict.fromkeys(_NO_SEGMENT, "0") | {"$PAR": str(n), "$TOT": str(data.n_events)}
+    words |= dict.fromkeys(_NO_SEGMENT, "0") | {"$PAR": str(n), "$TOT": str(n_events)}
     words |= {f"$P{n}N": channel.name, f"$P{n}S": channel.label, f"$P{n}B": str(8 * width)}
     words |= {f"$P{n}E": "0,0", f"$P{n}R": f"{channel.range:.0f}", f"P{n}DISPLAY": "LIN"}
     words.pop(f"$P{n}G", None)
@@ -44,15 +52,15 @@ def write_extended(
 
     row = sum(parameter.width for parameter in data.parameters)
     begin = HEADER_BYTES + len(_text_segment(words, 0, 0))
-    end = begin + (row + width) * data.n_events - 1
-    span = (begin, end) if data.n_events else (0, 0)
+    end = begin + (row + width) * n_events - 1
+    span = (begin, end) if n_events else (0, 0)
     offsets = (HEADER_BYTES, begin - 1, *(span if end <= HEADER_OVERFLOW else (0, 0)), 0, 0)
     version = "FCS3.2" if any(map(_TYPE_KEY.fullmatch, words)) else "FCS3.1"
     stream.write(f"{version:<10}{''.join(f'{offset:>8}' for offset in offsets)}".encode("ascii"))
     stream.write(_text_segment(words, *span))
     for start, rows in _stored_rows(data, row):
         added = values[start : start + len(rows), None].astype(stored).view(np.uint8)
-        stream.write(np.hstack([rows, added]).data)
+        stream.write(np.hstack([rows, added])[kept[start : start + len(rows)]].data)
     stream.write(NO_CHECKSUM)
 
 

@@ -72,7 +72,12 @@ def export(cohort: Cohort, kind: str, output: Path, *, proposed: bool = False) -
 
 def export_notes(cohort: Cohort, kind: str) -> list[Note]:
     """What the person who takes this kind of export must know."""
-    return [] if kind == "embeddings" else label_notes(cohort)
+    notes = [] if kind == "embeddings" else label_notes(cohort)
+    cleaned = tuple(name for name, sample in cohort.data.samples.items() if sample.mask)
+    if kind == "labels" and cleaned:
+        text = "A label file has a row for every event, so removed stretches are in it as ungated."
+        notes.append(Note("warning", text, cleaned))
+    return notes
 
 
 def _write_samples(
@@ -92,9 +97,10 @@ def _write_samples(
         labels = event_labels(cohort, sample, proposals)
         path.parent.mkdir(parents=True, exist_ok=True)
         writers[kind](cohort, path, sample, labels)
+        kept = cohort.data.samples[sample].kept(0, len(labels.codes))
         for code, name in enumerate((UNGATED, *names)):
             if name == UNGATED or name in labels.origins:
-                count = np.count_nonzero(labels.codes == code - 1)
+                count = np.count_nonzero((labels.codes == code - 1) & kept)
                 own = labels.origins.get(name, PROPOSED) != PROPOSED
                 held = cohort.gating.counts(sample)[name] if own else count
                 rows.append((sample, code, name, labels.origins.get(name, ""), count, held))
@@ -118,17 +124,19 @@ def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> 
     name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
     channel = Channel(name, name, 2 ** (len(names) + 1).bit_length())
     keywords = {f"GATESCOPE_POPULATION_{code}": n for code, n in enumerate((UNGATED, *names))}
-    values = labels.codes + 1
+    values, kept = labels.codes + 1, cohort.data.samples[sample].kept(0, source.n_events)
+    if mask := cohort.data.samples[sample].mask:
+        keywords["GATESCOPE_REMOVED_EVENTS"] = ",".join(f"{first}-{last}" for first, last in mask)
     if isinstance(source, FcsData) and not source.packed:
         with atomic_write(path) as stream:
-            write_extended(stream, source, channel, values, keywords)
+            write_extended(stream, source, channel, values, keywords, kept)
     else:
         chunks = (
-            np.column_stack([source.read(start, stop), values[start:stop]])
+            np.column_stack([source.read(start, stop), values[start:stop]])[kept[start:stop]]
             for start, stop in blocks(0, source.n_events)
         )
         described = {**source.keywords, **keywords}
-        write_fcs(path, [*source.channels, channel], chunks, source.n_events, described)
+        write_fcs(path, [*source.channels, channel], chunks, int(kept.sum()), described)
 
 
 def _file_name(sample: str) -> str:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ..storage.decisions import Decision
 from ..storage.settings import Settings, load_settings
 from ..storage.store import Store, open_store
 from .discovery import Files, find_files, require_folder
-from .selection import Inventory, Selection, select, take_inventory
+from .selection import Inventory, Selection, nothing_left, select, take_inventory
 
 _READ_BY_INVENTORY = ("workspace", "event_tables", "gate_files")
 
@@ -50,7 +50,16 @@ class Snapshot:
 
     @cached_property
     def selection(self) -> Selection:
+        if not self.inventory.samples:
+            raise nothing_left(self.request.folder, self.inventory.notes)
         return select(self.inventory, self.settings)
+
+    @cached_property
+    def before_compensation(self) -> "Snapshot":
+        """The same moment, with the samples too that cannot be compensated."""
+        if not self.inventory.uncompensable:
+            return self
+        return replace(self, _inventory=lambda _: self.inventory.before_compensation())
 
     @cached_property
     def decisions(self) -> list[Decision]:

@@ -1,13 +1,14 @@
 """Which samples and markers are analysed together, and why the others are not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from ...cytometry.compensation import find_channel
 from ...cytometry.controls import control_reason
+from ...cytometry.names import natural_key
 from ...cytometry.panel import Panel, find_marker, match_panels
 from ...errors import InputError
 from ..lookup import Finder, not_found, resolve
@@ -27,13 +28,22 @@ from .workspaces import with_workspaces
 class Inventory:
     """Every sample that opened, and the sample sheet, indexed by their names.
 
-    ``rising`` holds each sample's columns that rise with the event number.
+    ``rising`` holds each sample's columns that rise with the event number. ``uncompensable``
+    holds the samples that are skipped only because they cannot be compensated.
     """
 
     samples: Mapping[str, Sample]
     sheet: pd.DataFrame
     notes: tuple[Note, ...]
     rising: Mapping[str, frozenset[int]]
+    uncompensable: Mapping[str, Sample] = field(default_factory=dict)
+
+    def before_compensation(self) -> "Inventory":
+        """The inventory for a question that compensation has no part in."""
+        both = {**self.samples, **self.uncompensable}
+        samples = {name: both[name] for name in sorted(both, key=natural_key)}
+        sheet = self.sheet.reindex(list(samples)).fillna("")
+        return replace(self, samples=samples, sheet=sheet, uncompensable={})
 
     def groups(self) -> dict[str, list[str]]:
         """The samples of each FlowJo group, and of each ``column=value`` of the sheet."""
@@ -62,17 +72,20 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     """Open the samples, workspaces and sheet. What does not open becomes a note."""
     opened, notes = open_samples(folder, files, settings)
     gated, workspace_notes = with_workspaces(opened, folder, files, settings)
-    samples, rising, odd = {}, {}, odd_columns(gated, cache)
+    samples, rising, uncompensable, odd = {}, {}, {}, odd_columns(gated, cache)
     for sample in gated:
         blank, rising[sample.name] = odd[sample.name]
         try:
             samples[sample.name] = _with_blank(with_own_compensation(sample), blank, notes)
         except InputError as error:
             notes.append(skipped(error))
-    if not samples:
+            uncompensable[sample.name] = replace(sample, compensation=None)
+    if not gated:
         raise nothing_left(folder, notes)
     sheet = sample_sheet(files, list(samples.values()), notes)
-    return Inventory(samples, sheet, (*files.notes, *notes, *workspace_notes), rising)
+    return Inventory(
+        samples, sheet, (*files.notes, *notes, *workspace_notes), rising, uncompensable
+    )
 
 
 def _with_blank(sample: Sample, blank: frozenset[int], notes: list[Note]) -> Sample:

@@ -1,0 +1,55 @@
+"""The report's section on faults in time."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...core.facade.cleaning import (
+    in_seconds,
+    run_check,
+    run_notes,
+    runs,
+    sample_stretches,
+    stretches_table,
+)
+from ...core.facade.cohort import Cohort
+from ..figures.runs import run_figure, shown_markers
+from .parts import Group, Notes, Part, Picture, Table, Text, counted, finding, percent
+
+_MOST_PICTURES, _MARKERS = 12, 2
+
+
+def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
+    table = stretches_table(cohort)
+    removed, waiting = table[table["removed"]], table[~table["removed"]]
+    said = [
+        f"{len(rows)} {words}, in {counted(rows['sample'].nunique(), 'sample')}."
+        for rows, words in ((removed, "removed"), (waiting, "proposed and still in use"))
+        if len(rows)
+    ]
+    if said:
+        yield finding(f"Unsteady stretches: {' '.join(said)}")
+        yield Text("The events of a removed stretch count nowhere in this report.")
+        titles = ["Sample", "Events", "Time", "Of the run", "What happened", "State"]
+        yield Table(titles, [_row(one) for _, one in table.iterrows()], ["Of the run"])
+    else:
+        yield finding("No unsteady stretch was found.")
+    yield Notes(run_notes(cohort, runs(cohort)))
+    for sample in table.groupby("sample")["percent"].sum().nlargest(_MOST_PICTURES).index:
+        run, stretches = run_check(cohort, sample), sample_stretches(cohort, sample)
+        markers = shown_markers(run, stretches, _MARKERS)
+        figure = run_figure(run, markers, stretches, in_seconds=in_seconds(cohort, sample))
+        caption = "Medians and quartiles, before compensation. Red is removed; amber is proposed."
+        yield Group(sample, [Picture(figure, caption)], whole=True)
+
+
+def _row(one: pd.Series) -> list[str]:
+    times = f"{one['start_time']:.5g} to {one['end_time']:.5g}"
+    return [
+        one["sample"],
+        f"{one['first_event']:,} to {one['last_event']:,}",
+        "–" if pd.isna(one["start_time"]) else times,
+        percent(one["percent"] / 100),
+        one["reason"],
+        "Removed" if one["removed"] else "In use",
+    ]

@@ -1,0 +1,1 @@
+"""Faults in time: the stretches of a run during which the instrument was not steady."""

@@ -1,0 +1,182 @@
+"""The stretches of a run in which the signal or the flow rate is not that of its steady part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from .embedding import FREQUENCIES, Embedding, beyond_chance, distances
+from .segments import departure_length, segment
+from .windows import Windows
+
+LEAST_EVENTS = 500
+"""A shorter run has too few events to tell its steady part."""
+_LEAST_DISTANCE, _LEAST_IF_COSTLY = 0.2, 0.3
+"""In standard deviations. A smaller change is left in, however sure it is. The second holds where
+30% of the run or more would go: many events are not given up for a slight change."""
+_WANDER_FACTOR, _MOST_DISTANCE = 3.0, 0.8
+"""The run's ordinary wandering, times this factor, is added to that distance, up to 0.8."""
+_WANDER_BLOCKS, _LEAST_BLOCK = 60, 200  # The blocks of events between which wandering is measured.
+_RATE_FACTOR = 2.0
+"""A flow rate that is this many times faster or slower than usual is a fault."""
+_RATE_SIGMAS = 6.0
+_LEAST_RATE_EVENTS = 100  # Instruments stamp events in bursts, so the rate of fewer means nothing.
+_LONGEST_WINDOW = 4  # Times the median: a pause does not count as time spent in any state.
+_SHORTEST = 2  # Windows in a fault.
+_REACH = 3  # How far from a fault its onset is looked for, in lengths of the fault's outer part.
+_LEAST_GAP = 0.2  # Two faults are one if the gap is under this share of the shorter one.
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What was found in a run.
+
+    Attributes
+    ----------
+    spans
+        Faults x 2: each one's first window, and the window after its last.
+    steady
+        The windows that are taken for the steady state.
+    """
+
+    spans: Ints
+    steady: Bools
+
+
+def find_faults(windows: Windows, embedding: Embedding) -> Faults:
+    """Cut the run into segments, find the steady state, and mark what departs from it."""
+    sizes, means = windows.sizes, embedding.means
+    cuts = segment(embedding.both(means), sizes, beyond_chance, _SHORTEST)
+    lengths, events = np.diff(cuts), np.add.reduceat(sizes, cuts[:-1])
+    centres = np.add.reduceat(means * sizes[:, None, None], cuts[:-1]) / events[:, None, None]
+    usual = _usual_segments(centres, events, np.add.reduceat(_weights(windows), cuts[:-1]))
+    steady = np.repeat(usual, lengths)
+    reference = np.average(centres[usual], axis=0, weights=events[usual])
+
+    effective = 1 / (1 / events + 1 / events[usual].sum())
+    differences = centres - reference
+    sure = beyond_chance(embedding.both(differences) * np.sqrt(effective)[:, None]) > 1
+    departures = distances(differences, effective).max(axis=1) * (sure & ~usual)
+    whitened = embedding.whitened(means - reference).reshape(len(means), -1)
+
+    def projected(part: slice) -> Floats:
+        difference = np.average(means[part], axis=0, weights=sizes[part]) - reference
+        return whitened @ embedding.direction(difference, sizes[part].sum()).ravel()
+
+    marked = _with_onsets(cuts, departures > _LEAST_DISTANCE, projected, sizes[0])
+    # How much must depart to count depends on what is left of the run after this first look.
+    wander = _wander(means, sizes[0], ~marked)
+    least = np.clip(marked.mean(), _LEAST_DISTANCE, _LEAST_IF_COSTLY) + _WANDER_FACTOR * wander
+    least = min(least, _MOST_DISTANCE)
+    if least > _LEAST_DISTANCE:
+        marked = _with_onsets(cuts, departures > least, projected, sizes[0])
+    marked |= _rate_faults(windows, steady & ~marked)
+    spans = _joined(runs_of(marked))
+    return Faults(spans, steady & ~marked if (steady & ~marked).any() else steady)
+
+
+def runs_of(flags: Bools) -> Ints:
+    """Runs x 2: the first place of each run of true flags, and the place after its last."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _weights(windows: Windows) -> Floats:
+    """Events and time count alike, since a surge holds many events and a clog lasts long."""
+    weights = windows.sizes / windows.bounds[-1]
+    if windows.times is None:
+        return weights
+    durations = np.diff(windows.times)
+    durations = np.minimum(durations, _LONGEST_WINDOW * np.median(durations[durations > 0]))
+    return weights + durations / durations.sum()
+
+
+def _usual_segments(centres: Floats, events: Ints, weights: Floats) -> Bools:
+    """The heaviest group of segments that lie near one of them."""
+
+    def near(one: int) -> Bools:
+        apart = distances(centres - centres[one], 1 / (1 / events + 1 / events[one]))
+        return apart.max(axis=1) < _LEAST_DISTANCE
+
+    return max(map(near, np.argsort(-weights)[:16]), key=lambda group: weights[group].sum())
+
+
+def _wander(means: Floats, size: int, steady: Bools) -> float:
+    """How far the least steady marker moves in the ordinary course of the run, beyond its noise."""
+    length = max(len(means) // _WANDER_BLOCKS, -(-_LEAST_BLOCK // size))
+    noise = FREQUENCIES / (length * size)
+
+    def blocks(own: Floats) -> Floats:
+        return own[: len(own) // length * length].reshape(-1, length, *own.shape[1:]).mean(axis=1)
+
+    calm, every = blocks(means[steady]), blocks(means)
+    if len(calm) < 4:
+        return 0.0
+    spread = calm.var(axis=0, ddof=1).sum(axis=1).max()
+    steps = np.median((np.diff(every, axis=0) ** 2).sum(axis=2), axis=0).max() / 2
+    # Less a few standard errors, so that a steady run's wander is zero.
+    margin = 1 + 3.5 * np.sqrt(2 / FREQUENCIES / len(calm))
+    return float(np.sqrt(max(max(spread, steps) - noise * margin, 0)))
+
+
+def _rate_faults(windows: Windows, steady: Bools) -> Bools:
+    none = np.zeros(len(steady), np.bool_)
+    if windows.times is None or not steady.any():
+        return none
+    sizes, per_tick = windows.sizes, windows.bounds[-1] / windows.ticks
+    length = int(np.ceil(max(_LEAST_RATE_EVENTS, 2 * per_tick) / sizes[0]))
+    starts = np.arange(0, len(sizes) - length + 1, length)
+    if len(starts) < 8:
+        return none
+    bounds = np.append(starts, len(sizes))
+    events, durations = np.diff(windows.bounds[bounds]), np.diff(windows.times[bounds])
+    if not (durations > 0).any():
+        return none
+    slowness = np.log(np.maximum(durations, durations[durations > 0].min()) / events)
+    slowness -= np.median(np.repeat(slowness, np.diff(bounds))[steady])
+    # One event's standard deviation is 1 if events arrive at random, and more if in bursts.
+    spread = max(1.05 * float(np.median(np.abs(np.diff(slowness)))) * np.sqrt(events[0]), 1)
+    cuts = segment(slowness[:, None] / spread, events, lambda z: np.abs(z[..., 0]) / _RATE_SIGMAS)
+    levels = np.add.reduceat(slowness, cuts[:-1]) / np.diff(cuts)
+    marked = _with_onsets(
+        cuts,
+        np.abs(levels) > np.log(_RATE_FACTOR),
+        lambda part: np.sign(slowness[part].mean()) * slowness / spread,
+        events[0],
+    )
+    return np.repeat(marked, np.diff(bounds))
+
+
+def _with_onsets(
+    cuts: Ints, faulty: Bools, projected: Callable[[slice], Floats], size: int
+) -> Bools:
+    """The windows of the faulty segments, with each outer edge moved to where the fault sets in.
+
+    ``projected`` gives every window's departure in the direction of that of some windows.
+    """
+    marked, runs = np.zeros(cuts[-1], np.bool_), runs_of(faulty)
+    free = np.concatenate([[0], cuts[runs].ravel(), cuts[-1:]])
+    for number, (first, stop) in enumerate(runs):
+        start, end = cuts[first], cuts[stop]
+        head, tail = slice(start, cuts[first + 1]), slice(cuts[stop - 1], end)
+        if start > 0:
+            limit = max(free[2 * number], start - _REACH * (head.stop - start))
+            start = head.stop - departure_length(projected(head)[limit : head.stop][::-1], size)
+        if end < cuts[-1]:
+            limit = min(free[2 * number + 3], end + _REACH * (end - tail.start))
+            end = tail.start + departure_length(projected(tail)[tail.start : limit], size)
+        marked[start:end] = True
+    return marked
+
+
+def _joined(spans: Ints) -> Ints:
+    """Faults with only a moment between them are one."""
+    joined: list[list[int]] = []
+    for start, stop in spans.tolist():
+        before = joined[-1] if joined else None
+        shorter = min(stop - start, before[1] - before[0]) if before else 0
+        if before and start - before[1] <= max(_LEAST_GAP * shorter, _SHORTEST):
+            before[1] = stop
+        else:
+            joined.append([start, stop])
+    return np.array(joined, np.intp).reshape(-1, 2)

@@ -1,0 +1,254 @@
+"""Faults in time: checking each sample's run, and the stretches that a person removes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+
+import pandas as pd
+
+from ..cleaning.run import RunCheck, Stretch, check_run
+from ..cytometry.markers import sample_markers, time_column
+from ..cytometry.panel import find_marker
+from ..errors import CannotAnswer, InputError
+from ..formats.events import EventSource
+from .cohort import Cohort
+from .editing import remove_stretches
+from .loading.sample import Sample, content_id
+from .loading.samples import find_sample
+from .lookup import not_found, resolve
+from .notes import Note, merged
+from .results import Task
+from .storage.cache import Entry
+from .storage.decisions import MASK
+
+_STAGE = "Checking the runs"
+_COLUMNS = {
+    "sample": "str",
+    "first_event": "int64",
+    "last_event": "int64",
+    "start_time": "float64",
+    "end_time": "float64",
+    "percent": "float64",
+    "marker": "str",
+    "reason": "str",
+    "removed": "bool",
+}
+BY_HAND = "Chosen by hand"
+
+
+@dataclass(frozen=True)
+class Removed(Stretch):
+    """A stretch that a person removed. It may stand for proposals with other ends.
+
+    ``replaces`` holds the first event of each such proposal.
+    """
+
+    replaces: Sequence[int] = ()
+
+    def settles(self, proposal: Stretch) -> bool:
+        covered = self.first <= proposal.first and proposal.last <= self.last
+        return covered or proposal.first in self.replaces
+
+
+def runs(cohort: Cohort) -> Mapping[str, Sample]:
+    """The samples whose runs are checked, whether or not they can be compensated.
+
+    Until a panel is chosen, they are those of all panels.
+    """
+
+    def find() -> Mapping[str, Sample]:
+        snapshot = cohort.data.snapshot.before_compensation
+        if cohort.settings.panel:
+            return snapshot.selection.samples
+        names = {name for panel in snapshot.selection.panels for name in panel.samples}
+        return {name: one for name, one in snapshot.inventory.samples.items() if name in names}
+
+    return cohort.results.memo("runs", find)
+
+
+def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
+    """The samples that a person means, whether or not they can be gated; by default all."""
+    samples = runs(cohort)
+    names, unknown = resolve(typed, lambda text: find_sample(text, samples.values()))
+    if unknown:
+        raise not_found("--sample", "analysed sample", unknown[0], list(samples))
+    return names or list(samples)
+
+
+def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
+    """Check the samples' runs, by default all. This needs no gates, and sees all the events."""
+    tasks = {sample: _task(cohort, sample) for sample in samples or runs(cohort)}
+    cohort.results.ensure(_STAGE, _check, tasks)
+
+
+def run_check(cohort: Cohort, sample: str) -> RunCheck:
+    """What was found in one sample's run."""
+    task, results = _task(cohort, sample), cohort.results
+    saved = results.memory.get(task.entry, lambda: results.load(_STAGE, _check, sample, task))
+    if "unreadable" in saved:
+        raise CannotAnswer(f"Its run cannot be checked: {saved['unreadable']}")
+    return replace(RunCheck(**saved), stretches=[Stretch(**one) for one in saved["stretches"]])
+
+
+def in_seconds(cohort: Cohort, sample: str) -> bool:
+    """Whether the file says how long a tick of its clock is. If not, its times are ticks."""
+    return "$TIMESTEP" in runs(cohort)[sample].source.keywords
+
+
+def removed_stretches(cohort: Cohort, sample: str) -> list[Removed]:
+    """The stretches that are left out of the sample, in order. No two overlap."""
+    decision = cohort.results.memo("masks", lambda: cohort.decisions.latest(MASK)).get((sample, ""))
+    value = decision and decision.value
+    if not value or value["content"] != content_id(runs(cohort)[sample].source):
+        return []
+    return [
+        Removed(
+            one["first"],
+            one["last"],
+            one.get("marker", ""),
+            one.get("reason", BY_HAND),
+            tuple(one.get("replaces", ())),
+        )
+        for one in value["stretches"]
+    ]
+
+
+def proposed_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
+    """The unsteady stretches that are still in the sample."""
+    removed = removed_stretches(cohort, sample)
+    try:
+        found = run_check(cohort, sample).stretches
+    except CannotAnswer:
+        return []  # `run_notes` says why.
+    return [one for one in found if not any(gone.settles(one) for gone in removed)]
+
+
+def sample_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
+    """The removed stretches and the proposed ones, in order."""
+    both = [*removed_stretches(cohort, sample), *proposed_stretches(cohort, sample)]
+    return sorted(both, key=lambda one: one.first)
+
+
+def stretches_table(cohort: Cohort, samples: Sequence[str] = ()) -> pd.DataFrame:
+    """One row for each stretch that is proposed or ``removed``, in some samples or in all."""
+    check_runs(cohort, samples)
+    rows = []
+    for sample in samples or runs(cohort):
+        for one in sample_stretches(cohort, sample):
+            run = run_check(cohort, sample)
+            ends = one.first, one.last, run.time_of(one.first), run.time_of(one.last + 1)
+            about = 100 * one.size / run.n_events, one.marker, one.reason
+            rows.append((sample, *ends, *about, isinstance(one, Removed)))
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def run_notes(cohort: Cohort, samples: Iterable[str]) -> list[Note]:
+    """What the checks have to say besides their stretches."""
+    notes = []
+    for sample in samples:
+        try:
+            run = run_check(cohort, sample)
+        except CannotAnswer as reason:
+            notes.append(Note("skipped", str(reason), (sample,)))
+        else:
+            notes += [Note("warning", text, (sample,)) for text in run.warnings]
+            notes += [Note("info", text, (sample,)) for text in run.notes]
+    return merged(notes)
+
+
+def accept_proposed(cohort: Cohort, samples: Iterable[str]) -> int:
+    """Remove the samples' proposed stretches as one step, and return how many they were."""
+    proposed = {sample: proposed_stretches(cohort, sample) for sample in samples}
+    _save(
+        cohort,
+        {
+            sample: [*removed_stretches(cohort, sample), *(Removed(**asdict(one)) for one in own)]
+            for sample, own in proposed.items()
+            if own
+        },
+    )
+    return sum(map(len, proposed.values()))
+
+
+def remove_stretch(
+    cohort: Cohort, sample: str, first: int, last: int, *, instead_of: int | None = None
+) -> None:
+    """Remove events ``first`` to ``last``, both included.
+
+    ``instead_of`` is the first event of the proposed or removed stretch whose ends these replace.
+    """
+    n_events = runs(cohort)[sample].source.n_events
+    if not 0 <= first <= last < n_events:
+        cause = f"has no stretch from event {first:,} to {last:,}"
+        raise InputError(sample, cause, f"Give two events from 0 to {n_events - 1:,}, in order.")
+    new, others = Removed(first, last, "", BY_HAND), removed_stretches(cohort, sample)
+    if old := next((s for s in sample_stretches(cohort, sample) if s.first == instead_of), None):
+        replaces = old.replaces if isinstance(old, Removed) else ()
+        new = Removed(first, last, old.marker, old.reason, (*replaces, old.first))
+        others = [one for one in others if one != old]
+    _save(cohort, {sample: [*others, new]})
+
+
+def put_back(cohort: Cohort, samples: Iterable[str], first: int | None = None) -> int:
+    """Take removed stretches in again: all, or the one that starts at ``first``. Says how many."""
+    removed = {sample: removed_stretches(cohort, sample) for sample in samples}
+    left = {s: [one for one in own if first not in (None, one.first)] for s, own in removed.items()}
+    _save(cohort, {sample: own for sample, own in left.items() if own != removed[sample]})
+    return sum(map(len, removed.values())) - sum(map(len, left.values()))
+
+
+def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Removed]]) -> None:
+    decisions = []
+    for sample, own in stretches.items():
+        joined = _joined(own)
+        if sum(one.size for one in joined) == runs(cohort)[sample].source.n_events:
+            remedy = "To leave out a whole sample, untick it in Set-up."
+            raise InputError(sample, "would have no event left", remedy)
+        records = ({**asdict(one), "replaces": list(one.replaces)} for one in joined)
+        decisions.append(remove_stretches(cohort, sample, records))
+    cohort.decisions.record(decisions)
+
+
+def _joined(stretches: Sequence[Removed]) -> list[Removed]:
+    """Stretches that overlap become one, with the reason of the longer."""
+    joined: list[Removed] = []
+    for one in sorted(stretches, key=lambda one: one.first):
+        if joined and one.first <= joined[-1].last:
+            before = joined.pop()
+            longer = max(before, one, key=lambda own: own.size)
+            last, replaces = max(before.last, one.last), (*before.replaces, *one.replaces)
+            joined.append(replace(longer, first=before.first, last=last, replaces=replaces))
+        else:
+            joined.append(one)
+    return joined
+
+
+def _watched(cohort: Cohort, sample: Sample) -> dict[str, int]:
+    """The markers that the user chose; or else all of the sample's own stains, and scatter."""
+    panels = cohort.data.snapshot.before_compensation.selection.panels
+    panel = next(p for p in panels if sample.name in p.columns)
+    own, settings = panel.columns[sample.name], cohort.settings
+    if settings.markers and set(cohort.markers) <= set(own):
+        return {marker: own[marker] for marker in cohort.markers}
+    roles = {marker.column: marker.role for marker in sample_markers(sample.source.channels, {})}
+    wanted = ("scatter", "stain" if "stain" in roles.values() else "detector")
+    left_out, _ = resolve(settings.exclude_markers, lambda typed: find_marker(typed, list(own)))
+    usual = {m: c for m, c in own.items() if roles.get(c) in wanted or m in panel.default_markers}
+    return {marker: column for marker, column in usual.items() if marker not in left_out} or usual
+
+
+def _task(cohort: Cohort, name: str) -> Task:
+    sample = runs(cohort)[name]
+    columns = cohort.results.memo(("watched", name), lambda: _watched(cohort, sample))
+    entry = cohort.results.cache.entry("run", (sample.file, sample.state, columns))
+    return Task(entry, (sample.source, columns, entry), sample.source.n_events)
+
+
+def _check(source: EventSource, columns: Mapping[str, int], entry: Entry) -> None:
+    try:
+        if not (source.n_events and columns):
+            raise InputError(source.path, "holds no events of any marker", "Leave it out.")
+        run = check_run(source.read, source.n_events, columns, time_column(source.channels))
+    except InputError as error:
+        entry.save({"unreadable": str(error)})
+    else:
+        entry.save(asdict(run))
