@@ -23,15 +23,15 @@ from support.dashboard import Tab, chromium, serving
 SAMPLES, GATES, MARKERS, EVENTS = 500, 20, 10, 4000
 
 
-def write_study(folder: Path) -> Path:
+def write_study(folder: Path, samples: int = SAMPLES) -> Path:
     """Two batches that differ in one marker. The last ten samples have no gates."""
     folder.mkdir(parents=True)
     rng = np.random.default_rng(0)
     centres = rng.integers(0, 2, (GATES, MARKERS)) * 3.0
     channels = [Channel(f"FL{m}-A", f"CD{m + 1}", 10) for m in range(MARKERS)]
     sheet = ["sample,batch"]
-    for number in range(SAMPLES + 10):
-        name, late = f"S{number + 1:03}", number >= 300
+    for number in range(samples + 10):
+        name, late = f"S{number + 1:03}", number >= 0.6 * samples
         labels = rng.choice(GATES, EVENTS, p=rng.dirichlet([10] * GATES))
         drift = rng.normal(0, 0.08, (GATES, MARKERS)) + 0.6 * late * np.eye(MARKERS)[2]
         events = (centres + drift)[labels] + rng.normal(0, 0.4, (EVENTS, MARKERS))
@@ -39,7 +39,7 @@ def write_study(folder: Path) -> Path:
             folder / f"{name}.fcs", channels, [events], EVENTS, {"GATESCOPE_SIMULATED": "true"}
         )
         sheet.append(f"{name},{'late' if late else 'early'}")
-        if number < SAMPLES:
+        if number < samples:
             lines = ["label", *(f"Subset {label + 1}" for label in labels)]
             (folder / f"{name}.labels.csv").write_text("\n".join(lines), encoding="utf-8")
     (folder / "samples.csv").write_text("\n".join(sheet), encoding="utf-8")

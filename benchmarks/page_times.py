@@ -28,7 +28,8 @@ def draw(study: OpenStudy, name: str) -> float:
         with suppress(CannotAnswer):
             content = tile.render(study.cohort(View()), View())
             to_json_plotly(content.figure if isinstance(content, Chart) else content)
-    print(f"{name}: {time.process_time() - began:.1f} s", file=sys.stderr, flush=True)
+    if keep_scaling := getattr(getattr(study.cohort(View()), "pipeline", 0), "keep_scaling", None):
+        keep_scaling()  # as the job does; in release 0.1.0, fitting it saves it
     return time.process_time() - began
 
 
