@@ -263,6 +263,7 @@ PAGE = Page(
             name="attention",
             title="Needs attention",
             render=_attention,
+            prefetch=False,
             needs=(
                 result(check_table),
                 result(shifts_table),
