@@ -70,7 +70,8 @@ class GateSet:
 
     ``compensation`` is the workspace's matrix for the sample. Where it is None, the workspace has
     none, and the one in the sample's file stands. ``notes`` say what was assumed or repaired, and
-    ``skipped`` which gates could not be read.
+    ``skipped`` which gates could not be read. ``axes`` are those on which the workspace plots each
+    channel, gated or not; they change no count.
     """
 
     gates: tuple[Gate, ...]
@@ -78,6 +79,7 @@ class GateSet:
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     plugins: tuple[PluginRegion, ...] = ()
+    axes: tuple[Axis, ...] = field(default=(), compare=False, repr=False)
 
 
 def refuse_too_many(n_gates: int, source: str | PathLike[str], holder: str = "it has") -> None:

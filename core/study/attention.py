@@ -5,6 +5,7 @@ import numpy as np
 from ..errors import InputError
 from .cohort import Cohort
 from .counts import count_notes
+from .editor.history import conflict_notes
 from .notes import Note, listing, merged
 
 _FAR_OUTSIDE = 0.25
@@ -18,6 +19,7 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
         *gating.matching_notes(),
         *cohort.gating.populations.notes,
         *count_notes(cohort),
+        *conflict_notes(cohort),
     ]
     if warning := cohort.data.snapshot.store.warning:
         notes.append(Note("warning", warning))

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..arrays import Bools
-from ..cytometry.gates import Origin
+from ..cytometry.gates import Gate, Origin
 from ..cytometry.names import UNGATED, population_key
 from ..cytometry.shapes import GatePath, Listed, Shape
-from ..errors import InputError
+from ..errors import CannotAnswer, InputError
 from .cohort import Cohort
 from .loading.edits import SAVED
 from .loading.sample import content_id
 from .storage.decisions import GATE, MASK, NODE, Decision
-from .storage.shapes import shape_record
+from .storage.shapes import shape_record, shape_signature
 
 
 def set_shape(
@@ -58,8 +58,7 @@ def draw_gate(
 def set_events(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
     """Make a gate hold these events, given as one flag for each row of the file."""
     shape = Listed(SAVED + cohort.decisions.file.save_events(members))
-    content = content_id(cohort.data.samples[sample].source)
-    return set_shape(cohort, sample, gate, shape, content=content, **details)
+    return set_shape(cohort, sample, gate, shape, **details)
 
 
 def accept_node(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
@@ -82,6 +81,27 @@ def delete_gate(cohort: Cohort, sample: str, gate: str) -> Decision:
     """Remove a gate and all below it."""
     path = cohort.gating.own_path(sample, gate)
     return Decision(GATE, sample, gate, {"action": "delete", "path": list(path)})
+
+
+def swap_gates(cohort: Cohort, sample: str, one: str, other: str, **details: Any) -> list[Decision]:
+    """Give two gates of one parent, or two labels, each other's events."""
+    gates, short = cohort.gating.gates_of(sample), cohort.index.short
+    if lacking := [short[gate] for gate in (one, other) if gate not in gates]:
+        raise CannotAnswer(f"{sample} has no gate {lacking[0]}.")
+    labels = all(isinstance(gates[gate].shape, Listed) for gate in (one, other))
+    if one == other or not (labels or gates[one].path[:-1] == gates[other].path[:-1]):
+        raise CannotAnswer("Only two different gates of the same parent can be swapped.")
+    return [
+        set_shape(cohort, sample, gate, gates[source].shape, **{"how": "swapped", **details})
+        for gate, source in ((one, other), (other, one))
+    ]
+
+
+def imported_gate(cohort: Cohort, sample: str, path: GatePath) -> Gate | None:
+    """The gate as the workspace or label file has it now, whatever it has been renamed to."""
+    current = {gate.path: gate.imported_path for gate in cohort.gating.gate_set(sample).gates}
+    imported = {gate.path: gate for gate in cohort.gating.imported_gates(sample).gates}
+    return imported.get(current.get(path, path) or ())
 
 
 def restore_gate(sample: str, path: GatePath) -> Decision:
@@ -112,7 +132,11 @@ def _set(
     cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, details: dict[str, Any]
 ) -> Decision:
     record = shape_record(shape, cohort.decisions.file)
+    imported = imported_gate(cohort, sample, path)
     value = {**details, "action": "set", "path": list(path), "shape": record}
+    value["imported"] = shape_signature(imported.shape if imported else None)
+    if isinstance(shape, Listed) and shape.key.startswith(SAVED):
+        value["content"] = content_id(cohort.data.samples[sample].source)
     return Decision(GATE, sample, gate, value)
 
 

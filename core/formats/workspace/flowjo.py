@@ -96,7 +96,7 @@ def _gates(node: Element, axes: SampleAxes) -> GateSet:
         "as it applies them. Gates drawn in an older FlowJo are then in the wrong place."
         for name in spread
     )
-    gates = replace(gates, notes=(*gates.notes, *notes))
+    gates = replace(gates, notes=(*gates.notes, *notes), axes=axes.plotted())
     return with_plugin_lists(gates, axes.plugins) if axes.plugins else gates
 
 

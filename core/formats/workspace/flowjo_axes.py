@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -125,6 +126,15 @@ class SampleAxes:
         element = self.scales.get(name, self.scales.get(axis.channel) if not axis.ratio else None)
         transform = self._default_scale(name, axis) if element is None else read_scale(element)
         return replace(axis, transform=transform, limits=PLOT)
+
+    def plotted(self) -> tuple[Axis, ...]:
+        """The axis of each parameter that has a scale which can be read."""
+        axes = []
+        for name in self.scales:
+            with suppress(ValueError):
+                axis = self.scaled(name)
+                axes.append(replace(axis, transform=self.spread_as_log(axis) or axis.transform))
+        return tuple(axes)
 
     def spread_as_log(self, axis: Axis) -> Linear | None:
         """The true scale of a channel of linear integers that FlowJo 10 takes to be logarithmic.

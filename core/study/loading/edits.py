@@ -70,18 +70,29 @@ def read_edits(
 
 def apply_edits(imported: GateSet, edits: Iterable[GateEdit]) -> GateSet:
     """The gates as they stand. A gate whose events may have changed loses its stored count."""
+    return replace(imported, gates=_replayed(imported, edits).current())
+
+
+def last_shapes(imported: GateSet, edits: Iterable[GateEdit]) -> dict[GatePath, GateEdit]:
+    """The edit that gave each gate its present shape, by the gate's present path."""
+    editor = _replayed(imported, edits)
+    return {g.path: editor.shaped_by[g.path] for g in editor.current() if g.origin != "imported"}
+
+
+def _replayed(imported: GateSet, edits: Iterable[GateEdit]) -> "_Editor":
     editor = _Editor(imported)
     for edit in edits:
         path = editor.find(edit.path)
         if edit.action == "set" and edit.shape is not None:
             editor.set_shape(path, edit.shape, edit.origin)
+            editor.shaped_by[path] = edit
         elif edit.action == "rename":
             editor.rename(path, edit.name)
         elif edit.action == "delete":
             editor.delete(path)
         elif edit.action == "restore":
             editor.restore(path)
-    return replace(imported, gates=editor.current())
+    return editor
 
 
 def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
@@ -110,6 +121,7 @@ class _Editor:
         self.imported = {g.path: replace(g, imported_path=g.path) for g in imported.gates}
         self.gates = dict(self.imported)
         self.deleted: set[GatePath] = set()
+        self.shaped_by: dict[GatePath, GateEdit] = {}
 
     def find(self, path: GatePath) -> GatePath:
         """The path as this sample spells it; for a new gate, below its parent's spelling."""
@@ -136,6 +148,7 @@ class _Editor:
             return (*target, *old[len(path) :]) if old[: len(path)] == path else old
 
         self.deleted = set(map(moved, self.deleted))
+        self.shaped_by = {moved(p): edit for p, edit in self.shaped_by.items() if p in self.gates}
         self.gates = {
             moved(old): replace(
                 gate,

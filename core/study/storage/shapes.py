@@ -5,6 +5,7 @@ So it is attached once, and a shape names it. The names of the classes below and
 part of the stored format.
 """
 
+import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -16,7 +17,7 @@ import numpy as np
 
 from ...cytometry import transforms
 from ...cytometry.compensation import Compensation
-from ...cytometry.shapes import Axis, Ratio, Shape
+from ...cytometry.shapes import Axis, Ellipsoid, Listed, Member, Polygon, Ratio, Shape, parts
 from ...errors import InputError
 from .cache import file_state
 from .decisions import DecisionFile
@@ -50,6 +51,29 @@ def read_shape(record: Any, file: DecisionFile) -> Shape:
             "Restore this folder from a backup, or edit the gate again.",
         ) from error
     return shape
+
+
+def shape_signature(shape: Shape | None) -> str:
+    """A short text that changes when a shape is moved, but not with the scales that it is shown on.
+
+    Decisions hold it, so it must stay the same from one version to the next.
+    """
+    if shape is None:
+        return ""
+    words = [type(shape).__name__]
+    for part in parts(shape):
+        if isinstance(part, Member | Listed):
+            words.append("/".join(part.path) if isinstance(part, Member) else part.key)
+            continue
+        if isinstance(part, Ellipsoid):
+            points = np.array([part.centre, *(part.centre + np.array(part.covariance))])
+        else:
+            points = np.array(part.vertices if isinstance(part, Polygon) else [part.low, part.high])
+        for axis, places in zip(part.axes, points.T, strict=True):
+            finite = np.isfinite(places)
+            values = np.where(finite, axis.transform.invert(np.where(finite, places, 0.0)), places)
+            words += [axis.channel, *(f"{round(value, 6) + 0:.5g}" for value in values.tolist())]
+    return hashlib.sha256("\0".join(words).encode()).hexdigest()[:16]
 
 
 def _plain(value: Any, attach: Callable[[Axis], Any]) -> Any:

@@ -1,0 +1,1 @@
+"""Looking at one gate in every sample, and changing it by hand."""

@@ -1,0 +1,171 @@
+"""What was changed in the gates and when, and the edits that a changed workspace contradicts."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...cytometry.regions import outline_vertices
+from ...cytometry.shapes import Not, Region, Shape
+from .. import editing
+from ..cohort import Cohort
+from ..loading.edits import GateEdit, last_shapes
+from ..notes import Note, listing
+from ..storage.decisions import GATE, NODE, VERDICT, Decision
+from ..storage.shapes import shape_signature
+from .axes import shown_range
+from .carrying import on_axes
+
+KINDS = (GATE, NODE, VERDICT)
+"""The decisions that the history lists, and that its undo and redo go through."""
+_VERBS = {
+    "moved": "Moved",
+    "drawn": "Drew",
+    "copied": "Copied",
+    "swapped": "Swapped",
+    "redrawn": "Redrew",
+    "kept": "Kept the edit of",
+    "rename": "Renamed",
+    "delete": "Deleted",
+    "restore": "Went back to the imported",
+    "accepted": "Confirmed",
+    "rejected": "Rejected",
+}
+_SAME_PLACE = 1 / 256  # of a plot's width: FlowJo rounds an ellipse to that
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of the history. ``time`` is in ISO 8601, and ``gate`` is the one to look at."""
+
+    time: str
+    text: str
+    sample: str
+    gate: str
+    undone: bool
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A gate that was edited here, and has changed in its workspace since.
+
+    ``theirs`` is None where the workspace no longer has the gate.
+    """
+
+    sample: str
+    gate: str
+    edit: GateEdit
+    theirs: Shape | None
+
+
+def steps(cohort: Cohort) -> list[Step]:
+    """The changes to the gates, the latest first."""
+    grouped: defaultdict[int, list[Decision]] = defaultdict(list)
+    for decision in cohort.decisions.history:
+        if decision.kind in KINDS:
+            grouped[decision.step].append(decision)
+    return [step_of(grouped[number]) for number in sorted(grouped, reverse=True)]
+
+
+def step_of(decisions: Sequence[Decision]) -> Step:
+    """Decisions that were made together, in a sentence."""
+    # Gates that were copied or accepted only because another one needs them come first.
+    last = decisions[-1]
+    alike = [decision for decision in decisions if _verb(decision) == _verb(last)]
+    gates = list(dict.fromkeys(_path(decision)[-1] for decision in alike))
+    samples = list(dict.fromkeys(decision.sample for decision in decisions))
+    value = last.value or {}
+    text = f"{_verb(last)} {listing(gates, 4) if len(gates) <= 4 else f'{len(gates)} gates'}"
+    if value.get("action") == "rename":
+        text += f" to {value['name']}"
+    text += f" from {value['source']} to" if value.get("how") == "copied" else " in"
+    text += f" {listing(samples, 3) if len(samples) <= 3 else f'{len(samples)} samples'}"
+    return Step(last.time, text, alike[0].sample, last.population, last.undone)
+
+
+def shaping_edits(cohort: Cohort, sample: str) -> dict[str, GateEdit]:
+    """The edit that gave each of a sample's edited or automatic gates its shape."""
+
+    def find() -> dict[str, GateEdit]:
+        unused, edits = cohort.gating.summaries[sample].unused_edits, own
+        used = (edit for place, edit in enumerate(edits) if place not in unused)
+        by_path = last_shapes(cohort.gating.imported_gates(sample), used)
+        gates = cohort.gating.gates_of(sample)
+        return {name: by_path[gate.path] for name, gate in gates.items() if gate.path in by_path}
+
+    own = cohort.data.samples[sample].edits
+    return cohort.results.memo(("shaping edits", sample), find) if own else {}
+
+
+def conflicts(cohort: Cohort) -> list[Conflict]:
+    """The edits that were made on another shape than their workspace has now.
+
+    The edit stays in force until a person chooses. A workspace that has come to hold the edit
+    itself, as an exported one does, contradicts nothing.
+    """
+
+    def find() -> list[Conflict]:
+        found = []
+        for sample in cohort.gated:
+            for gate, edit in shaping_edits(cohort, sample).items():
+                then = ((edit.decision and edit.decision.value) or {}).get("imported")
+                now = editing.imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
+                theirs = now.shape if now else None
+                changed = then is not None and then != shape_signature(theirs)
+                if changed and not _coincide(cohort, sample, edit.shape, theirs):
+                    found.append(Conflict(sample, gate, edit, theirs))
+        return found
+
+    return cohort.results.memo("conflicts", find)
+
+
+def resolve(cohort: Cohort, conflict: Conflict, *, keep: bool) -> Decision:
+    """Keep the edit, or take what the workspace has."""
+    sample, gate, edit = conflict.sample, conflict.gate, conflict.edit
+    if not keep or edit.shape is None:
+        return editing.restore_gate(sample, cohort.gating.own_path(sample, gate))
+    return editing.set_shape(cohort, sample, gate, edit.shape, origin=edit.origin, how="kept")
+
+
+def conflict_notes(cohort: Cohort) -> list[Note]:
+    return [
+        Note(
+            "warning",
+            f"{cohort.index.short[one.gate]} was edited here, and has changed in the workspace "
+            "since. The edit is used until you choose between the two on the Gates page.",
+            (one.sample,),
+        )
+        for one in conflicts(cohort)
+    ]
+
+
+def _path(decision: Decision) -> Sequence[str]:
+    return (decision.value or {}).get("path") or decision.population.split("/")
+
+
+def _verb(decision: Decision) -> str:
+    value = decision.value or {}
+    if not value:
+        return "Withdrew the verdict on" if decision.kind == VERDICT else "Withdrew"
+    if decision.kind == NODE:
+        return "Accepted the tree's nodes as"
+    word = value.get("verdict") or value.get("how") or value.get("action")
+    fallback = "Accepted the proposed" if value.get("origin") == "automatic" else "Changed"
+    return _VERBS.get(str(word), fallback)
+
+
+def _coincide(cohort: Cohort, sample: str, mine: Shape | None, theirs: Shape | None) -> bool:
+    if isinstance(mine, Not) and isinstance(theirs, Not):
+        return _coincide(cohort, sample, mine.shape, theirs.shape)
+    if not (isinstance(mine, Region) and isinstance(theirs, Region)) or len(mine.axes) > 2:
+        return mine == theirs
+    if [axis.channel for axis in mine.axes] != [axis.channel for axis in theirs.axes]:
+        return False
+    low, high = np.array([shown_range(cohort, sample, axis) for axis in theirs.axes]).T
+    a, b = (
+        np.clip((outline_vertices(one)[:, : len(low)] - low) / (high - low), -1, 2)
+        for one in (on_axes(cohort, mine, sample, sample, theirs.axes), theirs)
+    )
+    gaps = np.abs(a[:, None] - b).max(axis=2)
+    return bool(max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) <= _SAME_PLACE)
