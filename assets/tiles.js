@@ -44,7 +44,7 @@ window.dash_clientside = window.dash_clientside || {};
     for (const tile of mounted()) {
       const text = tile.querySelector(".message").textContent;
       const stopped = tile.dataset.state === "message" || (tile.dataset.state === "waiting" && !tile.querySelector(".spinner"));
-      const bare = !tile.classList.contains("card");
+      const bare = !tile.matches(".card, .keeps:has(> .body > div > *)");
       const waitsWithOthers = bare && tile.dataset.state === "waiting" && !stopped;
       tile.hidden = waitsWithOthers || (stopped && seen.has(text));
       if (stopped) seen.add(text);

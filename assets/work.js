@@ -20,13 +20,23 @@ window.dash_clientside = window.dash_clientside || {};
     toastTimer = setTimeout(box.onclick, isError ? 20000 : 4000);
   };
 
-  // Gives a promise of the outcome.
+  // Gives a promise of the outcome. If the job took the action, that holds a promise of its `end`.
   app.press = (action, argument) =>
     new Promise((resolve) => {
       const id = `${Date.now()}-${Math.random()}`;
       presses.push({ action, argument, view: app.view, id, resolve });
       if (presses.length === 1) sendNext();
     });
+
+  // Asks one of the page's feeds. Gives `{ value }`, `{ error }`, or `{}` if it is not ready yet.
+  app.feed = async function (name, argument, view = app.view) {
+    const body = JSON.stringify({ name, argument, view });
+    try {
+      return await (await fetch("/feed", { method: "POST", headers: { "Content-Type": "application/json" }, body })).json();
+    } catch {
+      return {}; // The next poll says why the server is silent.
+    }
+  };
 
   function sendNext() {
     clearTimeout(lostTimer);
@@ -124,10 +134,12 @@ window.dash_clientside = window.dash_clientside || {};
   function onStatus(status) {
     showJob(status);
     for (const [key, answer] of Object.entries(status.answers)) {
-      const pressedOn = awaited.get(key);
-      if (!pressedOn || !(answer || status.stopped)) continue;
+      const pressed = awaited.get(key);
+      if (!pressed || !(answer || status.stopped)) continue;
       awaited.delete(key);
-      conclude(answer || { error: status.stopped }, pressedOn);
+      const outcome = answer || { error: status.stopped };
+      conclude(outcome, pressed.view);
+      pressed.end(outcome);
     }
     const moved = status.finished !== last.finished || status.stopped !== last.stopped;
     if (last.revision && status.revision !== last.revision) redrawAll(false);
@@ -143,7 +155,7 @@ window.dash_clientside = window.dash_clientside || {};
       const pressed = presses.shift();
       if (outcome.restarted) showLost("restarted");
       else if (outcome.awaited) {
-        awaited.set(outcome.awaited, pressed.view);
+        outcome = { ...outcome, end: new Promise((end) => awaited.set(outcome.awaited, { view: pressed.view, end })) };
         app.toast("Working on it. You can go on meanwhile.");
       } else conclude(outcome, pressed.view);
       pressed.resolve(outcome);

@@ -25,7 +25,8 @@ def perform(action: Action, study: OpenStudy, press: Press) -> dict[str, Any]:
     if outcome.settings:
         study.save(outcome.settings)
     file = outcome.download and _offer(study, outcome.download)
-    return {"message": outcome.message, "view": dict(outcome.view), "download": file}
+    told = {"message": outcome.message, "view": dict(outcome.view), "data": outcome.data}
+    return {**told, "download": file}
 
 
 def _offer(study: OpenStudy, download: Download) -> str:

@@ -14,7 +14,7 @@ from .actions import find_action, perform
 from .analysis import start_job
 from .jobs.manager import SpawningManager
 from .jobs.queue import JobRequest, Priority
-from .page import Press, View
+from .page import Plot, Press, View
 from .pages import PAGES
 from .readiness import attempt
 from .shell import heading, page_frame, part_id
@@ -46,6 +46,8 @@ def _register_tiles(app: Dash, bench: Workbench, manager: SpawningManager) -> No
                 start_job(manager, study)
         except InputError as error:
             drawn = Drawn("message", message=messages.no_study(error))
+        if drawn.state == "waiting" and tile.keeps and not isinstance(tile, Plot):
+            drawn = replace(drawn, content=no_update)
         if drawn.message is messages.WAITING and asked.get("spinning"):
             drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
         return drawn, {"state": drawn.state, "time": time.time()}
@@ -100,6 +102,19 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
         fields = {field["id"]["field"]: field.get("value") for field in ctx.states_list[0]}
         return {**_act(bench, manager, pressed, fields), "id": pressed["id"]}
 
+    @app.server.post("/feed")
+    def feed() -> dict[str, Any]:
+        """What a page's script asks for: its ``value``, an ``error``, or neither if not ready."""
+        asked = request.get_json()
+        view = View(asked["view"])
+        function = PAGES[view["page"]].feeds[asked["name"]]
+        try:
+            study = bench.study(view)
+            found = attempt(lambda: function(study.cohort(view), view, asked["argument"]))
+        except (CannotAnswer, InputError) as error:
+            return {"error": str(error)}
+        return {"value": found.value} if found.ended else {}
+
     @app.server.post("/status")
     def status() -> dict[str, Any]:
         """How far the job is, and the outcomes of the actions that a page waits for."""
@@ -131,7 +146,9 @@ def _act(
     press = Press(View(pressed["view"]), pressed["argument"], fields)
     try:
         study, action = bench.study(press.view), find_action(press.view["page"], pressed["action"])
-        found = None if action.heavy else attempt(lambda: perform(action, study, press))
+        waiting = study.queue.read().requests if action.in_order else []
+        later = action.heavy or any(one.priority == Priority.ACTION for one in waiting)
+        found = None if later else attempt(lambda: perform(action, study, press))
         if found and found.value:
             return {**found.value, "revision": study.revision()}
         key, work = study.work(**pressed, fields=fields)

@@ -84,6 +84,8 @@ class Tile:
     prefetch
         Have the job compute its needs before anybody asks. Turn this off for what takes long or
         is seldom looked at; on the open page it then comes after the other tiles.
+    keeps
+        While it waits for the job, go on showing what it showed last.
     """
 
     name: str
@@ -97,6 +99,7 @@ class Tile:
     partial: bool = False
     leads: bool = False
     prefetch: bool = True
+    keeps: bool = False
 
     def own_view(self, view: Mapping[str, str]) -> View:
         """The part of the view that this tile sees."""
@@ -146,12 +149,16 @@ class Download:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What an action did: a confirmation, changes to the view and to the settings, a file."""
+    """What an action did: a confirmation, changes to the view and to the settings, a file.
+
+    ``data`` is JSON for the script that pressed the button.
+    """
 
     message: str = ""
     view: Mapping[str, str | None] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     download: Download | None = None
+    data: Any = None
 
 
 @dataclass(frozen=True)
@@ -168,16 +175,22 @@ class Action:
     """What a button does: ``run(cohort, press)``, or with ``on_folder``, ``run(study, press)``.
 
     A ``heavy`` one runs in the background job, as does any that needs a result not yet cached.
+    One that is ``in_order`` never overtakes an action that waits there.
     """
 
     run: Callable[[Any, Press], Outcome]
     heavy: bool = False
     on_folder: bool = False
+    in_order: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
 class Page:
-    """A page: its question, a line on how to read it, and its mathematics (a tooltip)."""
+    """A page: its question, a line on how to read it, and its mathematics (a tooltip).
+
+    ``feeds`` give its scripts what is too large for a tile: ``feed(cohort, view, argument)``
+    returns JSON, from results that one of the tiles needs.
+    """
 
     name: str
     title: str
@@ -186,6 +199,7 @@ class Page:
     mathematics: str = ""
     tiles: tuple[Tile, ...]
     actions: Mapping[str, Action] = field(default_factory=dict)
+    feeds: Mapping[str, Callable[[Cohort, View, Any], Any]] = field(default_factory=dict)
 
     def tile(self, name: str) -> Tile:
         return {tile.name: tile for tile in self.tiles}[name]

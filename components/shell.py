@@ -133,7 +133,7 @@ def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
     return html.Section(
         children,
         key=f"{name}{view.get('study')}",
-        className="tile card" if tile.title else "tile",
+        className=f"tile{' card' * bool(tile.title)}{' keeps' * tile.keeps}",
         style={"--span": tile.span},
         **_data(tile=name, about=about, asked=view),
     )

@@ -118,7 +118,7 @@ def event_plots(
             place = {"xref": x, "yref": y, "x": plot.x.low, "y": plot.y.high, "layer": "below"}
             size = {"sizex": plot.x.high - plot.x.low, "sizey": plot.y.high - plot.y.low}
             images.append(
-                {"source": _png(_paint(plot, bins)), "sizing": "stretch", **place, **size}
+                {"source": density_image(plot, bins), "sizing": "stretch", **place, **size}
             )
     margin = {"l": 56, "r": 12, "t": 24 + extra if titles else 8, "b": 46}
     return figure(
@@ -143,6 +143,11 @@ def event_data(plots: Sequence[EventPlot], bins: int = BINS) -> pd.DataFrame:
             names = (plot.title, layer.name, plot.x.title, plot.y.title)
             rows += [(*names, x, y, counts[y, x]) for y, x in np.argwhere(counts)]
     return pd.DataFrame(rows, columns=["plot", "events_of", "x", "y", "x_bin", "y_bin", "events"])
+
+
+def density_image(plot: EventPlot, bins: int = BINS) -> str:
+    """The plot's layers as a PNG, in a data address."""
+    return _png(_paint(plot, bins))
 
 
 def _paint(plot: EventPlot, bins: int) -> Ints:

@@ -19,7 +19,7 @@ def step_plot(
     step: Step, title: str, labels: Mapping[str, str], colours: Mapping[str, str], selected: str
 ) -> EventPlot:
     """The parent's events, and the outline of each gate drawn on them."""
-    x, traces, counts, wanted = _scale(step.x), [], None, []
+    x, traces, counts, wanted = axis_scale(step.x), [], None, []
     if step.y is None:
         y, layers = Scale("Events", 0, 1.15, [], []), []
         counts = np.bincount(x.bins(step.x.values), step.weights, BINS).astype(float)
@@ -29,7 +29,7 @@ def step_plot(
         }
         traces.append({**curve, "fill": "tozeroy", "line": {"color": GREY, "width": 1}, **_SILENT})
     else:
-        y, layers = _scale(step.y), [Layer(title, step.x.values, step.y.values, step.weights)]
+        y, layers = axis_scale(step.y), [Layer(title, step.x.values, step.y.values, step.weights)]
     for place, (gate, outline) in enumerate(step.outlines.items()):
         xs, ys = _corners(outline, x, y, place)
         width = 3.5 if gate == selected else 1.8
@@ -67,7 +67,7 @@ def marker_plot(
 _SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}
 
 
-def _scale(dimension: Dimension) -> Scale:
+def axis_scale(dimension: Dimension) -> Scale:
     ends = dimension.low, dimension.high
     return Scale(dimension.title, *ends, *axis_ticks(dimension.axis.transform, *ends))
 

@@ -1,6 +1,7 @@
 """One module a page. The menu groups them by the order of the work."""
 
 from . import bandwidth, compensation, distances, gate_map, overview, proportions, runs, samples
+from .gates import page as gates
 from .review import page as review
 from .setup import page as setup
 from .shifts import page as shifts
@@ -17,7 +18,7 @@ MENU = {
         compensation.PAGE,
         bandwidth.PAGE,
     ),
-    "Gate": (tree.PAGE,),
+    "Gate": (gates.PAGE, tree.PAGE),
     "Compare": (proportions.PAGE,),
 }
 PAGES = {page.name: page for pages in MENU.values() for page in pages}

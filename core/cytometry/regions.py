@@ -34,7 +34,7 @@ def region_test(region: Region) -> RegionTest:
     if region.bins is None:
         return partial(_in_ellipsoid, region.centre, form)
     corners = np.floor(outline_vertices(region) * region.bins + 0.5)
-    return _GridPolygon(region.axes, corners, region.bins, _bin_offsets(region))
+    return _GridPolygon(region.axes, corners, region.bins, grid_offsets(region))
 
 
 def _in_rectangle(region: Rectangle, positions: Sequence[Floats]) -> Bools:
@@ -102,7 +102,12 @@ def _exact_polygon(vertices: Floats, positions: Sequence[Floats]) -> Bools:
     return inside
 
 
-def _bin_offsets(region: Polygon | Ellipsoid) -> Floats:
+def grid_size(axes: Sequence[Axis], bins: int) -> list[int]:
+    """The steps along each axis. The last entry of a biexponential's table is one of its own."""
+    return [bins + isinstance(axis.transform, Biex) for axis in axes]
+
+
+def grid_offsets(region: Polygon | Ellipsoid) -> Floats:
     """For each axis, what is added to a position on the grid before it is truncated."""
     rounds = (
         isinstance(axis.transform, Linear | Log) and not region.truncated for axis in region.axes
@@ -132,8 +137,7 @@ class _GridPolygon:
 
     @cached_property
     def mask(self) -> Bools:
-        # The last entry of a biexponential's table is a bin of its own.
-        shape = [self.bins + isinstance(axis.transform, Biex) for axis in self.axes]
+        shape = grid_size(self.axes, self.bins)
         squares = np.indices(shape, dtype=np.float64).reshape(2, -1)
         return _exact_polygon(self.corners, list(squares)).reshape(shape)
 
@@ -153,7 +157,7 @@ def _polygon_test(region: Polygon) -> RegionTest:
         raise ValueError("a corner of its polygon is off the scale")
     if region.bins is None:
         return partial(_exact_polygon, vertices)
-    offsets = _bin_offsets(region)
+    offsets = grid_offsets(region)
     return _GridPolygon(
         region.axes, np.floor(vertices * region.bins + offsets), region.bins, offsets
     )

@@ -141,6 +141,17 @@ def _find_measure(cohort: Cohort, typed: str) -> str:
     return found
 
 
+def percents_of_parent(cohort: Cohort) -> dict[tuple[str, str], float]:
+    """That column of `gates_table`, by sample and gate."""
+
+    def find() -> dict[tuple[str, str], float]:
+        table = gates_table(cohort)
+        gates = zip(table["sample"], table["population"], strict=True)
+        return dict(zip(gates, table["percent_of_parent"], strict=True))
+
+    return cohort.results.memo("percents of parent", find)
+
+
 def _counts(cohort: Cohort) -> pd.DataFrame:
     labelled = [name for name in cohort.gated if cohort.data.samples[name].has_labels]
     labels = {gate for name in labelled for gate in cohort.index.columns[name]}

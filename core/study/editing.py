@@ -84,13 +84,15 @@ def delete_gate(cohort: Cohort, sample: str, gate: str) -> Decision:
 
 
 def swap_gates(cohort: Cohort, sample: str, one: str, other: str, **details: Any) -> list[Decision]:
-    """Give two gates of one parent, or two labels, each other's events."""
+    """Give two gates or labels of one parent each other's events."""
     gates, short = cohort.gating.gates_of(sample), cohort.index.short
     if lacking := [short[gate] for gate in (one, other) if gate not in gates]:
         raise CannotAnswer(f"{sample} has no gate {lacking[0]}.")
-    labels = all(isinstance(gates[gate].shape, Listed) for gate in (one, other))
-    if one == other or not (labels or gates[one].path[:-1] == gates[other].path[:-1]):
+    if one == other or gates[one].path[:-1] != gates[other].path[:-1]:
         raise CannotAnswer("Only two different gates of the same parent can be swapped.")
+    tops = gates[one].path, gates[other].path
+    if any(g.path[:-1] in tops and isinstance(g.shape, Listed) for g in gates.values()):
+        raise CannotAnswer("The labels below these would not follow a swap. Swap those instead.")
     return [
         set_shape(cohort, sample, gate, gates[source].shape, **{"how": "swapped", **details})
         for gate, source in ((one, other), (other, one))

@@ -41,13 +41,14 @@ def gating_steps(cohort: Cohort, sample: str) -> list[Step]:
     bound = cohort.results.memo(("bound", sample), lambda: bind(gate_set, source))
     summary, columns = cohort.gating.summaries[sample], cohort.index.columns[sample]
     plots: dict[tuple[str | None, Axis, Axis | None], dict[str, Outline]] = {}
+    parents = cohort.index.own_parents(sample)
     for gate in cohort.gating.counts(sample):
         if outline := bound.outline(summary.paths[columns[gate]]):
-            plots.setdefault((cohort.index.parents[gate], outline.x, outline.y), {})[gate] = outline
+            plots.setdefault((parents[gate], outline.x, outline.y), {})[gate] = outline
     preview, steps = cohort.gating.raw_preview(sample), []
     for (parent, x, y), outlines in plots.items():
         events, weights = preview["events"], preview["weights"]
-        if parent and parent in columns:
+        if parent:
             inside = summary.members[:, columns[parent]][preview["strata"]]
             events, weights = events[inside], weights[inside]
         first, *second = _dimensions(cohort, sample, bound, events, [x, y], outlines)
@@ -91,11 +92,16 @@ def separating_markers(cohort: Cohort, gate: str) -> tuple[str, str]:
         sizes = {
             name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
         }
-        holders = sorted(filter(sizes.get, sizes), key=sizes.__getitem__) or [cohort.samples[0]]
+        filled = list(filter(sizes.get, sizes))
+        # Samples whose gate was edited come last, so that a plot stays as it is during an edit.
+        untouched = [name for name in filled if cohort.gating.origins(name).get(gate) != "edited"]
+        holders = sorted(untouched or filled, key=sizes.__getitem__) or [cohort.samples[0]]
         preview = cohort.pipeline.preview(holders[len(holders) // 2])
         members = dict(zip(preview.gates, preview.members, strict=True))
         groups = [members[name] for name in cohort.populations if name in members]
-        groups = [members[gate], ~members[gate]] if gate in members else groups
+        if gate in members:
+            around = members.get(cohort.index.parents[gate] or "", True)
+            groups = [members[gate], around & ~members[gate]]
         x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
         return cohort.markers[x], cohort.markers[y]
 

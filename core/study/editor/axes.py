@@ -76,7 +76,7 @@ def marker_axis(cohort: Cohort, sample: str, marker: str) -> Axis:
         if axes := workspace_axes(cohort, other).get(marker):
             return same_scale(cohort, axes[0], other, sample)
     transform = _fitted_scale(cohort, marker, sample)
-    return replace(_bare_axis(cohort, sample, marker), transform=transform, limits=WHOLE_PLOT)
+    return replace(bare_axis(cohort, sample, marker), transform=transform, limits=WHOLE_PLOT)
 
 
 def same_scale(cohort: Cohort, axis: Axis, source: str, target: str) -> Axis:
@@ -88,7 +88,7 @@ def same_scale(cohort: Cohort, axis: Axis, source: str, target: str) -> Axis:
         if _column(cohort, target, axis) is None:
             raise _lacks(target, marker)
         return replace(axis, compensation=bool(axis.compensation))
-    bare = _bare_axis(cohort, target, marker, compensated=not _is_raw(cohort, source, axis))
+    bare = bare_axis(cohort, target, marker, compensated=not is_raw(cohort, source, axis))
     return replace(axis, channel=bare.channel, compensation=bare.compensation)
 
 
@@ -139,7 +139,7 @@ def _ends(values: Floats) -> tuple[float, float]:
 
 def _fitted_scale(cohort: Cohort, marker: str, sample: str) -> Transform:
     """The marker's transform in the analysis, stretched so that the events lie from 0 to 1."""
-    pooled = _pooled(cohort, sample, _bare_axis(cohort, sample, marker))
+    pooled = _pooled(cohort, sample, bare_axis(cohort, sample, marker))
     values, first = np.concatenate(list(pooled.values())), next(iter(pooled))
     source = cohort.data.samples[first].source
     if marker in cohort.markers:
@@ -159,7 +159,7 @@ def _fitted_scale(cohort: Cohort, marker: str, sample: str) -> Transform:
     return transform
 
 
-def _bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
+def bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
     """A marker's values in the instrument's units."""
     if (column := channel_names(cohort, sample).get(marker)) is None:
         raise _lacks(sample, marker)
@@ -173,7 +173,7 @@ def _lacks(sample: str, marker: str) -> CannotAnswer:
     return CannotAnswer(f"{sample} has no channel for {marker}.")
 
 
-def _is_raw(cohort: Cohort, sample: str, axis: Axis) -> bool:
+def is_raw(cohort: Cohort, sample: str, axis: Axis) -> bool:
     """Whether the axis does without a matrix that there is for its channel."""
     return not axis.compensation and _column(cohort, sample, axis) in _outputs(cohort, sample)
 

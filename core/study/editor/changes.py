@@ -2,18 +2,32 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ...cytometry.quadrants import quadrant_of
 from ...cytometry.regions import region_test
-from ...cytometry.shapes import Member, Rectangle, Region, Shape, parts
+from ...cytometry.shapes import (
+    AllOf,
+    GatePath,
+    Listed,
+    Member,
+    Not,
+    Rectangle,
+    Region,
+    Shape,
+    parts,
+)
 from ...errors import CannotAnswer, InputError
 from .. import editing
 from ..cohort import Cohort
 from ..notes import listing
+from ..passes.gating import run_gating
 from ..storage.decisions import Decision
 from .carrying import carry
+
+_QUICK_EVENTS = 500_000  # are gated in about the time of one look at the job's progress
 
 
 @dataclass(frozen=True)
@@ -36,7 +50,12 @@ class Change:
 
 
 def reshape(
-    cohort: Cohort, source: str, shapes: Mapping[str, Shape], samples: Sequence[str]
+    cohort: Cohort,
+    source: str,
+    shapes: Mapping[str, Shape],
+    samples: Sequence[str],
+    *,
+    how: str = "moved",
 ) -> Change:
     """Give gates the shapes that were drawn on ``source``, in each of ``samples``.
 
@@ -45,10 +64,12 @@ def reshape(
     _require_sound(shapes.values())
 
     def decide(sample: str) -> list[Decision]:
-        how = {"how": "moved"} if sample == source else {"how": "copied", "source": source}
+        told: dict[str, Any] = (
+            {"how": how} if sample == source else {"how": "copied", "source": source}
+        )
         needed = _missing(cohort, source, sample, shapes)
         return [
-            editing.set_shape(cohort, sample, gate, carry(cohort, shape, source, sample), **how)
+            editing.set_shape(cohort, sample, gate, carry(cohort, shape, source, sample), **told)
             for gate, shape in {**needed, **shapes}.items()
         ]
 
@@ -92,6 +113,19 @@ def draw(
     return _in_each(samples, decide, essential=source)
 
 
+def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool) -> Change:
+    """Keep only those of a gate's events that lie in a region, or else only those outside it."""
+    _require_sound([region])
+    decisions = []
+    for name, own in reversed(cohort.gating.gates_of(sample).items()):
+        # A list of events does not follow its parent by itself.
+        if name == gate or (isinstance(own.shape, Listed) and cohort.index.is_within(name, gate)):
+            operands = own.shape.shapes if isinstance(own.shape, AllOf) else (own.shape,)
+            shape = AllOf((*operands, region if keep else Not(region)))
+            decisions.append(editing.set_shape(cohort, sample, name, shape, how="redrawn"))
+    return Change(decisions, {})
+
+
 def rename(cohort: Cohort, gate: str, name: str, samples: Sequence[str]) -> Change:
     return _in_each(
         _holders(cohort, gate, samples), lambda s: [editing.rename_gate(cohort, s, gate, name)]
@@ -119,6 +153,23 @@ def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Change:
         return [editing.restore_gate(sample, cohort.gating.own_path(sample, n)) for n in changed]
 
     return _in_each(samples, decide)
+
+
+def deleted_gates(cohort: Cohort, sample: str) -> list[GatePath]:
+    """The tops of the imported branches that were deleted in a sample."""
+    current = {gate.imported_path: gate.path for gate in cohort.gating.gate_set(sample).gates}
+    current[()] = ()
+    gone = (g.path for g in cohort.gating.imported_gates(sample).gates if g.path not in current)
+    return [(*current[path[:-1]], path[-1]) for path in gone if path[:-1] in current]
+
+
+def count_if_quick(cohort: Cohort, samples: Sequence[str]) -> None:
+    """Gate changed samples at once if they are small, which is quicker than asking the job."""
+    passes = [cohort.gating.first_pass(sample) for sample in samples]
+    if sum(one.sample.source.n_events for one in passes) <= _QUICK_EVENTS:
+        for one in passes:
+            if not one.summary.exists():
+                run_gating(one)
 
 
 def is_changed(cohort: Cohort, sample: str, gate: str) -> bool:
@@ -179,7 +230,8 @@ def _missing(
         found[gate] = own[gate].shape
 
     def visit(gate: str, shape: Shape) -> None:
-        require(cohort.index.parents.get(gate))
+        if gate not in cohort.index.columns[sample]:
+            require(cohort.index.parents.get(gate))
         for part in parts(shape):
             require(names.get(part.path) if isinstance(part, Member) else None)
 

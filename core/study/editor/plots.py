@@ -11,11 +11,11 @@ from ...arrays import Bools, Floats, Ints
 from ...cytometry.gates import Gate, GateSet
 from ...cytometry.gating import bind
 from ...cytometry.markers import is_scatter
-from ...cytometry.separation import separating_pair
 from ...cytometry.shapes import Axis, Listed, Member, Not, Region, Shape, parts, with_parts
 from ...errors import CannotAnswer
 from ..cohort import Cohort
-from ..gating_steps import Dimension
+from ..counts import percents_of_parent
+from ..gating_steps import Dimension, separating_markers
 from ..storage.cache import digest
 from .axes import (
     axis_name,
@@ -49,14 +49,46 @@ class SampleGates:
         return {name: gate.shape for name, gate in gates.items()} | dict(self.proposed)
 
     def children(self, parent: str | None) -> dict[str, Shape]:
-        parents = self.cohort.index.parents
-        return {gate: shape for gate, shape in self.shapes.items() if parents.get(gate) == parent}
+        return {gate: shape for gate, shape in self.shapes.items() if self.parent(gate) == parent}
+
+    def parent(self, gate: str) -> str | None:
+        """The gate within which this sample has a gate, or would get it."""
+        own = self._own_parents
+        return own[gate] if gate in own else self.nearest(self.cohort.index.parents.get(gate))
+
+    def lineage(self, gate: str | None) -> list[str]:
+        """A gate's ancestors from the top, and the gate itself."""
+        return [] if gate is None else [*self.lineage(self.parent(gate)), gate]
+
+    @cached_property
+    def _own_parents(self) -> dict[str, str | None]:
+        return self.cohort.index.own_parents(self.sample)
 
     def nearest(self, gate: str | None) -> str | None:
         """The gate, or its nearest ancestor that the sample has; None stands for all events."""
         while gate is not None and gate not in self.shapes:
             gate = self.cohort.index.parents.get(gate)
         return gate
+
+    def count(self, gate: str | None) -> int:
+        """The events in a gate. For a proposed one, they are estimated from the preview."""
+        summary = self.cohort.gating.summaries[self.sample]
+        if gate is None:
+            return summary.n_events
+        if gate in self.proposed:
+            return self.estimate(self.proposed[gate], self.parent(gate))
+        return int(summary.counts[self.cohort.index.columns[self.sample][gate]])
+
+    def percent(self, gate: str) -> float:
+        """A gate's share of its parent, or at the top, of all events. NaN where it has none."""
+        if gate not in self.proposed and self.parent(gate):
+            return percents_of_parent(self.cohort)[self.sample, gate]
+        return 100 * self.count(gate) / (self.count(self.parent(gate)) or np.nan)
+
+    def estimate(self, shape: Shape, parent: str | None) -> int:
+        """About how many events a gate of this shape would hold; exact for a small sample."""
+        weights = self.cohort.gating.raw_preview(self.sample)["weights"]
+        return round(float(weights[self.members_of(shape, parent)].sum()))
 
     def key(self, gate: str | None) -> str:
         """Changes when the gate's events in the preview may have."""
@@ -71,7 +103,7 @@ class SampleGates:
         if gate is None:
             return np.ones(len(strata), np.bool_)
         if gate in self.proposed:
-            return self.members_of(self.proposed[gate], self.cohort.index.parents.get(gate))
+            return self.members_of(self.proposed[gate], self.parent(gate))
         column = self.cohort.index.columns[self.sample][gate]
         return self.cohort.gating.summaries[self.sample].members[:, column][strata]
 
@@ -94,7 +126,7 @@ class SampleGates:
         ):
             raise CannotAnswer(f"This shape cannot be applied to {sample}.")
         inside: Bools = bound.apply(gating.raw_preview(sample)["events"], lists)[0]
-        return inside if isinstance(shape, Listed) else inside & self.members(self.nearest(parent))
+        return inside if isinstance(shape, Listed) else inside & self.members(parent)
 
 
 @dataclass(frozen=True)
@@ -117,6 +149,11 @@ class GatePlot:
     def key(self) -> str:
         """Changes when the plot's events or axes do."""
         return digest(self.gates.key(self.parent), self.axes, self.ranges)
+
+    @cached_property
+    def scales_key(self) -> str:
+        """Changes when a position on the plot comes to mean another value."""
+        return digest(self.axes)
 
     @cached_property
     def rows(self) -> Ints:
@@ -154,22 +191,22 @@ def gate_plot(gates: SampleGates, gate: str, *, common: bool = False) -> GatePlo
     With ``common``, it has the scales that most samples draw the gate on, so that plots compare.
     """
     cohort, sample = gates.cohort, gates.sample
-    parent = gates.nearest(cohort.index.parents[gate])
+    parent = gates.parent(gate)
     own, usual = drawn_region(gates.shapes.get(gate)), _usual_axes(cohort, gate)
     if own and (not common or usual is None):
         return GatePlot(gates, parent, own.axes)
     if usual is None:
-        return marker_plot(gates, parent, separating_markers(cohort, gate))
+        return plot_on(gates, parent, list(dict.fromkeys(separating_markers(cohort, gate))))
     model, axes = usual
     markers = [axis_name(cohort, model, axis) for axis in axes]
     if own and [axis_name(cohort, sample, axis) for axis in own.axes] != markers:
         return GatePlot(gates, parent, own.axes)
     if not common:
-        return marker_plot(gates, parent, markers)
+        return plot_on(gates, parent, markers)
     return GatePlot(gates, parent, tuple(same_scale(cohort, a, model, sample) for a in axes))
 
 
-def marker_plot(gates: SampleGates, parent: str | None, markers: Sequence[str]) -> GatePlot:
+def plot_on(gates: SampleGates, parent: str | None, markers: Sequence[str]) -> GatePlot:
     """A population on these markers: on the axes of a child that is drawn there, if one is."""
     cohort, sample = gates.cohort, gates.sample
     for region in filter(None, map(drawn_region, gates.children(parent).values())):
@@ -184,25 +221,6 @@ def first_markers(cohort: Cohort, sample: str) -> list[str]:
     scatter.sort(key=lambda name: not name.endswith("-A"))
     pair = [next((name for name in scatter if name[0].upper() == way), "") for way in "FS"]
     return pair if all(pair) else list(cohort.markers[:2])
-
-
-def separating_markers(cohort: Cohort, gate: str) -> list[str]:
-    """The two markers that set a gate apart from the rest of its parent, in all samples alike."""
-
-    def find() -> list[str]:
-        sizes = {name: cohort.gating.counts(name).get(gate, 0) for name in cohort.gated}
-        # Imported gates decide, so that the plot stays as it is while the gate is edited.
-        imported = [s for s in sizes if sizes[s] and cohort.gating.origins(s)[gate] == "imported"]
-        holders = sorted(imported or filter(sizes.get, sizes), key=sizes.__getitem__)
-        if not holders:
-            return list(cohort.markers[:2])
-        gates = SampleGates(cohort, holders[len(holders) // 2])
-        events, inside = cohort.pipeline.preview(gates.sample).events, gates.members(gate)
-        rest = gates.members(gates.nearest(cohort.index.parents[gate])) & ~inside
-        pair = separating_pair([events[inside], events[rest]], len(cohort.markers))
-        return [cohort.markers[place] for place in dict.fromkeys(pair)]
-
-    return cohort.results.memory.get(("separating", cohort.markers, gate), find)
 
 
 def _usual_axes(cohort: Cohort, gate: str) -> tuple[str, tuple[Axis, ...]] | None:

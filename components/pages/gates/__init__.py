@@ -1,0 +1,1 @@
+"""The Gates page: one gate in every sample, and the editor."""

@@ -1,0 +1,176 @@
+"""What the Gates page saves. Each press names its sample and gate, and is one step."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ....core.errors import CannotAnswer
+from ....core.facade.cohort import Cohort
+from ....core.facade.editing import restore_gate
+from ....core.facade.editor import (
+    KINDS,
+    Change,
+    GatePlot,
+    as_in_workspace,
+    conflicts,
+    copy_gate,
+    count_if_quick,
+    delete,
+    draw,
+    redraw,
+    rename,
+    reshape,
+    resolve,
+    restore,
+    step_of,
+    swap,
+)
+from ...page import Action, Outcome, Press, View
+from ...workbench import OpenStudy
+from .selection import ALL_EVENTS, OWN_PLOT, open_plot
+from .shapes import drawn_shape, moved_shape
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to record, and the change of the view that shows it."""
+
+    change: Change
+    view: Mapping[str, str | None] = field(default_factory=dict)
+
+
+def saving(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
+    """The action that records what ``decide`` makes of the cohort and the button's argument."""
+
+    def run(study: OpenStudy, press: Press) -> Outcome:
+        cohort = study.cohort(press.view)
+        edit = decide(cohort, press.argument)
+        cohort.decisions.record(edit.change.decisions)
+        text = f"{step_of(edit.change.decisions).text}. {edit.change.remark}".strip()
+        return _counted(study, edit.change.samples, text, edit.view)
+
+    return Action(run, on_folder=True, in_order=True)
+
+
+def _counted(
+    study: OpenStudy, samples: list[str], text: str, view: Mapping[str, str | None]
+) -> Outcome:
+    cohort = study.cohort(View())
+    count_if_quick(cohort, [sample for sample in samples if sample in cohort.data.samples])
+    return Outcome(text, view, data={"decisions": len(cohort.decisions.history)})
+
+
+def _samples(cohort: Cohort, asked: dict[str, Any]) -> list[str]:
+    """``samples`` is ``all`` or a list; without it, the change is for the open sample."""
+    names = asked.get("samples") or [asked["sample"]]
+    return [sample for sample in cohort.samples if names == "all" or sample in names]
+
+
+def _gate(cohort: Cohort, gate: str) -> str:
+    if gate not in cohort.index.paths:
+        raise CannotAnswer(f"There is no longer a gate {gate}, so nothing was saved.")
+    return gate
+
+
+def _plot(cohort: Cohort, asked: dict[str, Any]) -> GatePlot:
+    """The plot on which something was drawn, if it still has the scales that it had then."""
+    plot = open_plot(cohort, View(asked["view"]))
+    if (plot.scales_key, plot.parent or ALL_EVENTS) != (asked["scales"], asked["parent"]):
+        raise CannotAnswer("The plot has changed since you drew on it, so nothing was saved.")
+    return plot
+
+
+def _move(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    plot = _plot(cohort, asked)
+    if lost := asked["shapes"].keys() - plot.drawn.keys():
+        raise CannotAnswer(f"{min(lost)} is no longer on this plot, so nothing was saved.")
+    shapes = {g: moved_shape(new, plot.drawn[g], plot.axes) for g, new in asked["shapes"].items()}
+    return Edit(reshape(cohort, plot.gates.sample, shapes, [plot.gates.sample]))
+
+
+def _draw(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    """``use`` says what the shapes become: ``new`` gates, the ``gate`` itself, or a part of it."""
+    plot = _plot(cohort, asked)
+    sample, samples = plot.gates.sample, _samples(cohort, asked)
+    shapes = {
+        name: as_in_workspace(cohort, sample, drawn_shape(drawn, plot.axes))
+        for name, drawn in asked["shapes"]
+    }
+    first, samples = next(iter(shapes.values())), list(dict.fromkeys([sample, *samples]))
+    if asked["use"] == "new":
+        change = draw(cohort, sample, plot.parent, shapes, samples)
+        made = [d for d in change.decisions if d.sample == sample][-len(shapes)]
+        name = (made.value or {})["path"][-1]
+        return Edit(change, {**OWN_PLOT, "gate": "/".join(filter(None, [plot.parent, name]))})
+    gate = _gate(cohort, asked["gate"])
+    if asked["use"] == "gate":
+        return Edit(reshape(cohort, sample, {gate: first}, samples, how="redrawn"), OWN_PLOT)
+    return Edit(redraw(cohort, sample, gate, first, keep=asked["use"] == "inside"))
+
+
+def _apply(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    gate, samples = _gate(cohort, asked["gate"]), _samples(cohort, asked)
+    return Edit(copy_gate(cohort, asked["sample"], gate, samples, below=bool(asked.get("below"))))
+
+
+def _rename(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    gate = _gate(cohort, asked["gate"])
+    change = rename(cohort, gate, asked["name"], _samples(cohort, asked))
+    name = (change.decisions[0].value or {})["name"]
+    return Edit(change, {**OWN_PLOT, "gate": "/".join([*cohort.index.paths[gate][:-1], name])})
+
+
+def _swap(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    gate, other = _gate(cohort, asked["gate"]), _gate(cohort, asked["other"])
+    return Edit(swap(cohort, gate, other, _samples(cohort, asked)))
+
+
+def _delete(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    gate = _gate(cohort, asked["gate"])
+    change = delete(cohort, gate, _samples(cohort, asked))
+    return Edit(change, {**OWN_PLOT, "gate": cohort.index.parents[gate]})
+
+
+def _restore(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    return Edit(restore(cohort, _gate(cohort, asked["gate"]), _samples(cohort, asked)))
+
+
+def _bring_back(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    decision = restore_gate(asked["sample"], tuple(asked["path"]))
+    return Edit(Change([decision], {}), {**OWN_PLOT, "gate": decision.population})
+
+
+def _resolve(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    open_ones = [one for one in conflicts(cohort) if [one.sample, one.gate] in asked["gates"]]
+    if not open_ones:
+        raise CannotAnswer("This has been settled already.")
+    return Edit(Change([resolve(cohort, one, keep=asked["keep"]) for one in open_ones], {}))
+
+
+def _switch(study: OpenStudy, press: Press) -> Outcome:
+    decisions, undoing = study.cohort(View()).decisions, press.argument == "undo"
+    switched = decisions.undo(*KINDS) if undoing else decisions.redo(*KINDS)
+    if not switched:
+        return Outcome(f"There is nothing to {press.argument}.")
+    step, samples = step_of(switched), list(dict.fromkeys(one.sample for one in switched))
+    # The page turns to what has changed, unless that is in sight already.
+    view: dict[str, str | None] = {}
+    if press.view.get("gate") not in {one.population for one in switched}:
+        view |= {**OWN_PLOT, "gate": step.gate}
+    if press.view.get("sample", step.sample) not in samples:
+        view["sample"] = step.sample
+    return _counted(study, samples, f"{'Undone' if undoing else 'Redone'}: {step.text}.", view)
+
+
+ACTIONS = {
+    "move": saving(_move),
+    "draw": saving(_draw),
+    "apply": saving(_apply),
+    "rename": saving(_rename),
+    "swap": saving(_swap),
+    "delete": saving(_delete),
+    "restore": saving(_restore),
+    "bring-back": saving(_bring_back),
+    "resolve": saving(_resolve),
+    "history": Action(_switch, on_folder=True, in_order=True),
+}

@@ -1,0 +1,99 @@
+"""Gates: one gate in every sample, and the sample in which it is moved."""
+
+from datetime import datetime
+
+from dash import html
+
+from ....core.facade.cohort import Cohort
+from ....core.facade.editor import KINDS, conflicts, steps
+from ...page import Block, Children, Page, Plot, View
+from ...widgets import badge, button, link, muted, row, select
+from .actions import ACTIONS
+from .editor import back_gating, editor, hierarchy, plot_events
+from .grid import card_pictures, grid, orders, scores
+from .selection import OWN_PLOT
+
+_SELECTION = ("sample", "gate")
+_MOST_STEPS = 200
+_MOST_CONFLICTS = 4
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    options, decisions = orders(cohort), cohort.decisions
+    controls = row(
+        select("order", "Order the samples by", options, view.choice("order", list(options))),
+        button(
+            "Undo", "history", argument="undo", key="u", disabled=not decisions.can_undo(*KINDS)
+        ),
+        button(
+            "Redo", "history", argument="redo", key="y", disabled=not decisions.can_redo(*KINDS)
+        ),
+    )
+    return [controls, _conflicts(cohort)]
+
+
+def _conflicts(cohort: Cohort) -> Children:
+    found = conflicts(cohort)
+    if not found:
+        return None
+    text = f"The workspace has changed under {len(found)} of your edits. For now, yours count:"
+    links = [
+        link(
+            f"{cohort.index.short[one.gate]} in {one.sample}",
+            sample=one.sample,
+            gate=one.gate,
+            **OWN_PLOT,
+        )
+        for one in found[:_MOST_CONFLICTS]
+    ]
+    gates = [[one.sample, one.gate] for one in found]
+    buttons = [
+        button(label, "resolve", argument={"gates": gates, "keep": keep})
+        for label, keep in (("Keep all my edits", True), ("Take all from the workspace", False))
+    ]
+    return html.Div(row(html.Span(text), *links, *buttons * (len(found) > 1)), className="notice")
+
+
+def _history(cohort: Cohort, view: View) -> Children:
+    found = steps(cohort)
+    if not found:
+        return muted("No gate has been changed.")
+    items = [
+        html.Li(
+            [
+                html.Time(f"{datetime.fromisoformat(step.time).astimezone():%d %b %Y, %H:%M}"),
+                link(step.text, sample=step.sample, gate=step.gate, **OWN_PLOT),
+                badge("undone") if step.undone else None,
+            ]
+        )
+        for step in found[:_MOST_STEPS]
+    ]
+    earlier = len(found) - len(items)
+    return [
+        html.Ol(items, className="notes history"),
+        muted(f"{earlier:,} earlier steps are not listed.") if earlier else None,
+    ]
+
+
+PAGE = Page(
+    name="gates",
+    title="Gates",
+    question="Does this gate sit right in every sample?",
+    reading="Click a sample to move or draw its gates. Every change is saved, and can be undone.",
+    tiles=(
+        Block(name="controls", render=_controls, reads=("order",), keeps=True),
+        Block(name="list", title="Gates", render=hierarchy, uses=_SELECTION, keeps=True),
+        Block(
+            name="editor",
+            render=editor,
+            uses=(*_SELECTION, "parent", "x", "y"),
+            keeps=True,
+            leads=True,
+        ),
+        Block(name="grid", render=grid, needs=(scores,), uses=("gate", "order"), keeps=True),
+        Plot(name="back-gating", title="Back-gating", render=back_gating, uses=_SELECTION),
+        Block(name="history", title="History", render=_history, keeps=True),
+    ),
+    actions=ACTIONS,
+    feeds={"events": plot_events, "cards": card_pictures},
+)

@@ -1,0 +1,69 @@
+"""What the Gates page's address selects.
+
+Besides ``sample`` and ``gate``, it may hold the population that the editor shows (``parent``), its
+markers (``x`` and ``y``), and the grid's ``order``.
+"""
+
+from ....core.errors import CannotAnswer
+from ....core.facade.cohort import Cohort
+from ....core.facade.editor import (
+    GatePlot,
+    SampleGates,
+    channel_names,
+    drawn_region,
+    first_markers,
+    gate_plot,
+    plot_on,
+)
+from ...page import View
+from ...selection import chosen_sample
+
+ALL_EVENTS = "/"
+"""As ``parent``. No gate has this name."""
+HISTOGRAM = "/"
+"""As ``y``."""
+OWN_PLOT = dict.fromkeys(("parent", "x", "y"))
+"""The change of the view that goes back to the plot on which the selected gate is drawn."""
+
+
+def selected_gate(cohort: Cohort, view: View) -> str:
+    """The selected gate, or else the first; empty in a study without gates."""
+    gate = cohort.index.respell(view.get("gate", ""))
+    return gate if gate in cohort.index.paths else next(iter(cohort.gates), "")
+
+
+def is_editing(cohort: Cohort, view: View) -> bool:
+    """Whether a sample is open. Without any gate there is no grid to open one from."""
+    return bool(view.get("sample")) or not cohort.gates
+
+
+def sample_gates(cohort: Cohort, view: View, sample: str) -> SampleGates:
+    return SampleGates(cohort, sample)
+
+
+def open_plot(cohort: Cohort, view: View) -> GatePlot:
+    """The plot that the editor shows."""
+    gates = sample_gates(cohort, view, chosen_sample(cohort, view))
+    gate = selected_gate(cohort, view)
+    asked = view.choice("parent", [*cohort.gates, ALL_EVENTS], "")
+    markers = [view[key] for key in ("x", "y") if view.get(key, HISTOGRAM) != HISTOGRAM]
+    if gate and not asked and not markers:
+        return gate_plot(gates, gate)
+    parent = gates.nearest(None if asked == ALL_EVENTS else asked or gates.parent(gate))
+    if markers:
+        return plot_on(gates, parent, markers)
+    if region := next(filter(None, map(drawn_region, gates.children(parent).values())), None):
+        return GatePlot(gates, parent, region.axes)
+    if parent:
+        return GatePlot(gates, parent, gate_plot(gates, parent).axes)
+    return plot_on(gates, None, first_markers(cohort, gates.sample))
+
+
+def require_gate(cohort: Cohort, view: View) -> str:
+    if not cohort.gates:
+        raise CannotAnswer("This study has no gates yet. Draw the first one on the plot.")
+    return selected_gate(cohort, view)
+
+
+def marker_choices(cohort: Cohort, plot: GatePlot) -> list[str]:
+    return list(dict.fromkeys([*channel_names(cohort, plot.gates.sample), *plot.names]))

@@ -1,0 +1,34 @@
+"""Does this gate sit right in every sample? Its plots, and changes made by hand."""
+
+from ..study.editor.axes import axis_name, channel_names
+from ..study.editor.carrying import as_in_workspace, on_axes
+from ..study.editor.changes import (
+    Change,
+    copy_gate,
+    count_if_quick,
+    delete,
+    deleted_gates,
+    draw,
+    is_changed,
+    redraw,
+    rename,
+    reshape,
+    restore,
+    swap,
+)
+from ..study.editor.history import KINDS, conflicts, resolve, step_of, steps
+from ..study.editor.plots import (
+    GatePlot,
+    SampleGates,
+    drawn_region,
+    first_markers,
+    gate_plot,
+    plot_on,
+)
+
+__all__ = [
+    "KINDS", "Change", "GatePlot", "SampleGates", "as_in_workspace", "axis_name", "channel_names",
+    "conflicts", "copy_gate", "count_if_quick", "delete", "deleted_gates", "draw", "drawn_region",
+    "first_markers", "gate_plot", "is_changed", "on_axes", "plot_on", "redraw", "rename", "reshape",
+    "resolve", "restore", "step_of", "steps", "swap",
+]  # fmt: skip
