@@ -3,8 +3,7 @@
 import json
 import traceback
 from collections.abc import Iterator
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,11 @@ from ..core.errors import CannotAnswer, InputError
 from ..core.facade.cohort import Progress
 from ..core.facade.folder import Request
 from .actions import find_action, perform
-from .jobs.manager import SpawningManager
 from .jobs.worker import IDLE_SECONDS, Work, Worker
 from .messages import unexpected
 from .page import Press, View
 from .pages import PAGES
 from .workbench import OpenStudy
-
-
-def start_job(manager: SpawningManager, study: OpenStudy, *, unasked: bool = False) -> None:
-    """Start the study's job, if it has requests and none runs."""
-    function, arguments = manager.make_job_fn(analyse, None), [asdict(study.request), study.root]
-    launch = partial(manager.call_job_fn, str(study.request.folder), function, arguments, None)
-    study.queue.start(launch, unasked=unasked)
 
 
 def analyse(request: dict[str, Any], root: str, idle_seconds: float = IDLE_SECONDS) -> None:

@@ -11,7 +11,6 @@ from flask import request
 from ..core.errors import CannotAnswer, InputError
 from . import messages
 from .actions import find_action, perform
-from .analysis import start_job
 from .jobs.manager import SpawningManager
 from .jobs.queue import JobRequest, Priority
 from .page import Plot, Press, View
@@ -43,7 +42,7 @@ def _register_tiles(app: Dash, bench: Workbench, manager: SpawningManager) -> No
             study = bench.study(view)
             drawn = draw_tile(study, page, tile, view, fresh=not asked.get("again"))
             if drawn.state in ("waiting", "partial"):
-                start_job(manager, study)
+                study.start_job(manager)
         except InputError as error:
             drawn = Drawn("message", message=messages.no_study(error))
         if drawn.state == "waiting" and tile.keeps and not isinstance(tile, Plot):
@@ -123,7 +122,7 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
             return {"restarted": True}
         try:
             study = bench.study(asked["view"])
-            start_job(manager, study)
+            study.start_job(manager)
             queue = study.queue.read()
         except InputError:
             return {"answers": {}}
@@ -158,7 +157,7 @@ def _act(
         with study.queue.open() as queue:
             priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
             queue.add(JobRequest(key, work, priority, stage=stage))
-        start_job(manager, study)
+        study.start_job(manager)
         return {"awaited": key}
     except (CannotAnswer, InputError) as error:
         return {"error": str(error)}

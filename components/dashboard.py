@@ -1,22 +1,17 @@
 """The Dash application."""
 
 import mimetypes
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from subprocess import Popen
 from urllib.parse import quote
 
 from dash import Dash
 from flask import Response, abort, request, send_from_directory
 
 from ..core.errors import InputError
-from .analysis import analyse, start_job
 from .callbacks import register
 from .guard import install_guard
 from .jobs.manager import SpawningManager
-from .page import View
-from .readiness import attempt
 from .shell import layout
 from .upload import install_upload
 from .workbench import Workbench
@@ -27,15 +22,11 @@ _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
 def create_dashboard(
-    bench: Workbench, first_job: Popen[bytes], *, token: str | None, host: str
-) -> tuple[Dash, SpawningManager]:
-    """The application, and the manager of its jobs, which must be closed with it."""
+    bench: Workbench, manager: SpawningManager, *, token: str | None, host: str
+) -> Dash:
+    """The application. With a ``token``, it answers only a browser that has been given it."""
     for extension, kind in _TYPES.items():
         mimetypes.add_type(kind, extension)
-    manager = SpawningManager(analyse.__module__, first_job)
-    with suppress(InputError):
-        if attempt(lambda: bench.first.cohort(View()).samples).missing:
-            start_job(manager, bench.first, unasked=True)  # It need not wait for the browser.
     assets = Path(import_module("..assets", __package__).__path__[0])
     app = Dash(
         __name__,
@@ -63,4 +54,4 @@ def create_dashboard(
 
     install_upload(app.server, bench)
     install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
-    return app, manager
+    return app

@@ -20,6 +20,7 @@ from .guard import LOOPBACK
 from .jobs.process import spawn
 from .react import import_dash
 
+_JOB_MODULE = f"{__package__}.analysis"
 DEFAULT_PORT = 8050
 MOST_REQUEST_BYTES = 4 << 30
 
@@ -45,16 +46,19 @@ def run_server(
         raise InputError(root, "there is no such folder", "Give --root a folder.")
     with _listen(host, port) as listener, ExitStack() as closing:
         # The job's process imports the analysis while this one does.
-        first_job = closing.enter_context(spawn(f"{__package__}.analysis"))
+        first_job = closing.enter_context(spawn(_JOB_MODULE))
         closing.callback(first_job.kill)
         import_dash()
-        from .dashboard import create_dashboard
+        from .jobs.manager import SpawningManager
         from .workbench import open_workbench
 
-        bench = open_workbench(folder, dict(options), root)
-        secret = secrets.token_urlsafe(24) if token else None
-        app, manager = create_dashboard(bench, first_job, token=secret, host=host)
+        manager = SpawningManager(_JOB_MODULE, first_job)
         closing.callback(manager.close)
+        bench = open_workbench(folder, dict(options), root, manager)
+        from .dashboard import create_dashboard  # The job is at work while the pages are imported.
+
+        secret = secrets.token_urlsafe(24) if token else None
+        app = create_dashboard(bench, manager, token=secret, host=host)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
             app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES

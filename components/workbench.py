@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from ..core.facade.folder import (
     user_folder,
     version,
 )
+from .jobs.manager import SpawningManager
 from .jobs.queue import JobQueue
 from .page import View
 from .readiness import attempt
@@ -67,6 +68,11 @@ class OpenStudy:
         """A key and the work for a `JobRequest`, on the study as the server sees it now."""
         work = json.loads(json.dumps({**asked, "options": dict(self.request.options)}, default=str))
         return digest(json.dumps(work, sort_keys=True), self.revision()), work
+
+    def start_job(self, manager: SpawningManager, *, unasked: bool = False) -> None:
+        """Start `analysis.analyse` on this study, if it has requests and no job."""
+        call = str(self.request.folder), "analyse", [asdict(self.request), self.root], None
+        self.queue.start(lambda: manager.call_job_fn(*call), unasked=unasked)
 
     def tidy(self) -> None:
         """Delete old downloads, and what killed jobs and other versions left in the cache."""
@@ -140,7 +146,9 @@ class Workbench:
             return self._studies[folder]
 
 
-def open_workbench(folder: Path | None, options: dict[str, Any], root: Path | None) -> Workbench:
+def open_workbench(
+    folder: Path | None, options: dict[str, Any], root: Path | None, manager: SpawningManager
+) -> Workbench:
     """The workbench of a study, or else of the demo. ``options`` are those of `Study.open`."""
     study = (folder or _demo()).resolve()
     store = options.pop("store", None)
@@ -150,7 +158,8 @@ def open_workbench(folder: Path | None, options: dict[str, Any], root: Path | No
     if folder and not store:
         remember_study(study)
     try:
-        attempt(lambda: bench.first.cohort(View()))
+        if attempt(lambda: bench.first.cohort(View()).samples).missing:
+            bench.first.start_job(manager, unasked=True)  # It need not wait for the browser.
     except InputError as error:
         # Set-up can put the folder right, but not a mistyped option.
         if error.source.startswith("--") or (
