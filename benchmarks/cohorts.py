@@ -45,6 +45,7 @@ class PublicCohort:
     labels: tuple[Ints, ...]
     sheet: pd.DataFrame
     ensemble: ReferenceEnsemble
+    population_gates: Ints
 
     @property
     def events(self) -> tuple[Floats, ...]:
@@ -91,4 +92,5 @@ def in_memory(name: str, cohort: Cohort, *, seed: int = 0) -> PublicCohort:
         labels=labels,
         sheet=cohort.sheet.loc[list(cohort.references)].rename_axis("sample"),
         ensemble=ReferenceEnsemble(references, stored.hierarchy, parameters),
+        population_gates=np.array([cohort.gates.index(gate) for gate in cohort.populations]),
     )

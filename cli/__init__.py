@@ -16,6 +16,7 @@ from .evaluate import evaluate
 from .export import export
 from .gates import gates
 from .inspect import inspect
+from .presence import presence
 from .quantify import quantify
 from .report import report
 from .serve import serve
@@ -44,7 +45,7 @@ _READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, ver
 
 @click.group(
     cls=_Commands,
-    commands=[*_READING, compensation, quantify, evaluate, tree, export, report],
+    commands=[*_READING, compensation, quantify, presence, evaluate, tree, export, report],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

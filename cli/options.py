@@ -64,6 +64,7 @@ _ANALYSIS = (
 NO_EFFECT = {
     "gates": _ANALYSIS,
     "verdicts": _ANALYSIS,
+    "presence": _EMBEDDING,
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }
 """The shared options that do not change a command's result."""

@@ -1,6 +1,16 @@
 """One module a page. The menu groups them by the order of the work."""
 
-from . import bandwidth, compensation, distances, gate_map, overview, proportions, runs, samples
+from . import (
+    bandwidth,
+    compensation,
+    distances,
+    gate_map,
+    overview,
+    presence,
+    proportions,
+    runs,
+    samples,
+)
 from .gates import page as gates
 from .review import page as review
 from .setup import page as setup
@@ -19,6 +29,9 @@ MENU = {
         bandwidth.PAGE,
     ),
     "Gate": (gates.PAGE, tree.PAGE),
-    "Compare": (proportions.PAGE,),
+    "Compare": (
+        proportions.PAGE,
+        presence.PAGE,
+    ),
 }
 PAGES = {page.name: page for pages in MENU.values() for page in pages}

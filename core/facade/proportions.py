@@ -1,6 +1,8 @@
 """How much of each population is in each sample?"""
 
+from ..presence.detection import CANNOT_TELL, NOT_DETECTED, PRESENT
 from ..quantify.methods import parse_method
+from ..study.presence import presence_table, unexplained_table
 from ..study.proportions.counted import counted_proportions
 from ..study.proportions.sources import row_names
 from ..study.proportions.tables import (
@@ -15,7 +17,7 @@ from ..study.proportions.tables import (
 from ..study.transfer import grouping_columns
 
 __all__ = [
-    "ALL_METHODS", "USUAL_METHODS", "counted_proportions", "evaluate_table", "finished_samples",
-    "grouping_columns", "held_out_table", "parse_method", "proportions_table", "quantify_table",
-    "row_names",
+    "ALL_METHODS", "CANNOT_TELL", "NOT_DETECTED", "PRESENT", "USUAL_METHODS", "counted_proportions",
+    "evaluate_table", "finished_samples", "grouping_columns", "held_out_table", "parse_method",
+    "presence_table", "proportions_table", "quantify_table", "row_names", "unexplained_table",
 ]  # fmt: skip

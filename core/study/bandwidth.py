@@ -162,7 +162,9 @@ def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
             place = cohort.populations.index(gate)
             sums[:, place] += means[:, row] * np.float64(size)
             totals[place] += size
-    return _criteria(sums[:, totals > 0] / totals[totals > 0, None])
+    # A tiny population's embedding is mostly noise, and would decide the curve.
+    used = totals >= np.clip(np.sort(totals)[-2], 1, FEWEST_EVENTS)
+    return _criteria(sums[:, used] / totals[used, None])
 
 
 def _criteria(means: Floats) -> Result:

@@ -319,6 +319,28 @@ class Study:
         hidden = cohort.gating.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
         return quantify_table(cohort, method=method, hide=hidden, reference=reference)
 
+    def presence(self, *, samples: Names = (), unexplained: bool = False) -> pd.DataFrame:
+        """Whether each population is in each sample, judged by the other samples' gates.
+
+        Parameters
+        ----------
+        samples
+            Those to test; by default all.
+        unexplained
+            List instead the clusters that are unlike all events of the gated samples.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, ``call`` (``present``, ``not detected`` or ``cannot tell``),
+            the ``events`` that look like it, their ``background``, and the ``limit`` of detection.
+        """
+        from .presence import presence_table, unexplained_table
+
+        cohort, typed = self._scaled(), [samples] if isinstance(samples, str) else samples
+        chosen = cohort.gating.find_samples(typed, "--sample")
+        return (unexplained_table if unexplained else presence_table)(cohort, chosen)
+
     def evaluate(
         self, *, hold_out: str | None = None, methods: Sequence[str] | None = None
     ) -> pd.DataFrame:

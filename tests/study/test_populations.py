@@ -27,7 +27,7 @@ def truth(tmp_path):
     return written
 
 
-def test_the_default_is_the_deepest_disjoint_gates_that_are_large_enough(tmp_path, truth):
+def test_the_default_is_the_deepest_disjoint_gates_that_hold_events(tmp_path, truth):
     study = Study.open(tmp_path)
     assert study.populations == ["Live/T", "Live/Other/B", "NK"]
     assert set(study.distances()["population"]) == {

@@ -64,7 +64,7 @@ def choose_populations(
     settings: Settings,
     drawn: Mapping[str, Collection[str]],
 ) -> Populations:
-    """The user's choice, or else the deepest disjoint gates that are large enough.
+    """The user's choice, or else the deepest gates that do not overlap.
 
     ``drawn`` has the gates that a person drew in each sample. They alone decide, if there are any.
     """
@@ -108,22 +108,24 @@ def _deepest_disjoint(
     gates: list[str], index: GateIndex, summaries: Mapping[str, SampleSummary]
 ) -> tuple[list[str], list[Note]]:
     counts = np.zeros((len(summaries), len(gates)))
+    drawn = np.zeros(len(gates))
     shared, overlapping = np.zeros((2, len(gates), len(gates)))
     for row, (sample, summary) in zip(counts, summaries.items(), strict=True):
         places = _places(gates, summary, index.columns[sample])
         row[places[places >= 0]] = summary.counts[places >= 0]
+        drawn[places[places >= 0]] += 1
         first, second, events, share = _pairs(summary, places)
         shared[first, second] += events
         overlapping[first, second] += share > MOST_OVERLAP
     sizes, totals, filled = np.median(counts, axis=0), counts.sum(axis=0), np.sign(counts)
     place_of = {index.paths[gate]: place for place, gate in enumerate(gates)}
-    # A gate with no parent to stand in for it is kept wherever some samples can describe it.
+    # However small it is; but a gate that few samples have does not take its parent's place.
     top = [path[:-1] not in place_of for path in place_of]
-    large = np.where(top, totals, sizes) >= FEWEST_EVENTS
+    usual = (totals > 0) & (np.array(top) | (2 * drawn >= len(summaries)))
     # A label file or an export can hold a parent without saying that it is one.
-    inside = (shared >= _ALL * totals) & large & (sizes < _ALL * sizes[:, None])
+    inside = (shared >= _ALL * totals) & usual & (sizes < _ALL * sizes[:, None])
     overlap, holds_others = 2 * overlapping > filled.T @ filled, inside.any(axis=1)
-    depths, free, chosen = np.array([len(path) for path in place_of]), large.copy(), []
+    depths, free, chosen = np.array([len(path) for path in place_of]), usual.copy(), []
     for gate in np.lexsort((-sizes, holds_others, -depths)):
         if free[gate]:
             chosen.append(gates[gate])
@@ -131,10 +133,10 @@ def _deepest_disjoint(
             free &= ~overlap[gate]
             free[[place_of[path[:d]] for d in range(len(path)) if path[:d] in place_of]] = False
     notes = []
-    if small := [index.short[gate] for gate, ok in zip(gates, large, strict=True) if not ok]:
+    if left := [index.short[gate] for gate, ok in zip(gates, usual, strict=True) if not ok]:
         text = (
-            f"Not taken as populations, because a typical sample has fewer than {FEWEST_EVENTS} "
-            f"events in them: {listing(small)}. They still show on the map and in the heatmaps."
+            "Not taken as populations, because most samples lack them or all are empty: "
+            f"{listing(left)}. They are still counted and checked."
         )
         notes.append(Note("info", text))
     return chosen, notes

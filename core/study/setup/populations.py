@@ -34,7 +34,7 @@ def population_changes(
 def _refuse_unusable(trial: Cohort) -> None:
     index, names = trial.index, trial.populations
     if not names:
-        raise InputError(_SOURCE, "no gate below this parent is large enough", "Choose another.")
+        raise InputError(_SOURCE, "no gate below this parent holds events", "Choose another.")
     for outer in names:
         if inner := [index.short[gate] for gate in names if index.is_within(gate, outer)]:
             cause = f"{index.short[outer]} holds {listing(inner)}, and populations must not overlap"

@@ -1,0 +1,1 @@
+"""Whether a population is in a sample at all, and clusters that no reference explains."""

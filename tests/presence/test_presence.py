@@ -1,0 +1,77 @@
+"""Presence and unexplained clusters, against planted truth."""
+
+import numpy as np
+import pytest
+
+from gatescope.core import CannotAnswer, Study
+from gatescope.core.presence import evidence
+from gatescope.core.presence.detection import CANNOT_TELL, NOT_DETECTED, PRESENT, detect
+from gatescope.core.presence.evidence import Evidence
+from support.studies import draw, write_labels, write_sample
+
+RARE, NEW = (3, 3, 0), (0, 3, 3)
+
+
+def sample(seed, rare, new=0, events=3000):
+    values, labels = draw(seed, events)
+    rng = np.random.default_rng(seed)
+    extra = np.repeat([RARE, NEW], [rare, new], axis=0) + rng.normal(0, 0.25, (rare + new, 3))
+    return np.vstack([values, extra]), [*labels, *["Rare"] * rare, *["ungated"] * new]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("presence")
+    for seed in range(3):
+        events, labels = sample(seed, rare=15)
+        write_sample(folder / f"G{seed}.fcs", events)
+        write_labels(folder / f"G{seed}.labels.csv", labels)
+    write_sample(folder / "with.fcs", sample(5, rare=14)[0])
+    write_sample(folder / "without.fcs", sample(6, rare=0, new=60)[0])
+    return folder
+
+
+def test_a_rare_population_is_kept_and_called_only_where_it_is(folder):
+    table = Study.open(folder, transform="none").presence().set_index(["population", "sample"])
+    assert table.loc["Rare", "call"].tolist() == [PRESENT] * 4 + [NOT_DETECTED]
+    assert table.loc[("Rare", "with"), "events"] == pytest.approx(14, abs=3)
+    assert 1 <= table.loc[("Rare", "without"), "limit"] <= 15
+    assert set(table.loc["T", "call"]) == {PRESENT}
+
+
+def test_a_cluster_that_nobody_gated_is_named_by_its_marker(folder):
+    (row,) = Study.open(folder, transform="none").presence(unexplained=True).itertuples()
+    assert (row.sample, row.events) == ("without", pytest.approx(60, abs=10))
+    assert (row.nearest, row.difference) in {("B", "more CD56"), ("NK", "more CD19")}
+
+
+def test_a_large_sample_has_all_its_rare_events_counted(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(evidence, "EVENTS_AT_LARGE", 300)
+    table = Study.open(folder, transform="none", store=tmp_path).presence(samples="with")
+    assert table.set_index("population").loc["Rare", "events"] == pytest.approx(14, abs=3)
+
+
+def test_one_gated_sample_is_too_few(folder):
+    with pytest.raises(CannotAnswer, match="two gated samples"):
+        Study.open(folder, transform="none", exclude_samples="G1,G2").presence()
+
+
+def counted(like, hits=0, total=100_000):
+    return Evidence(np.full((1, 4), like), np.full((1, 4), hits), np.r_[hits], np.r_[1], total, 0)
+
+
+def test_false_calls_are_rare_and_the_limit_is_found_nine_times_in_ten():
+    rng = np.random.default_rng(0)
+    blanks = [counted(200 + stray, 200) for stray in (7, 8, 9, 10, 10, 11, 12, 13)]
+    limit = detect(counted(10), blanks, 0).limit
+
+    def share(size):
+        calls = [detect(counted(n), blanks, 0).call for n in rng.poisson(10 + size, 300)]
+        return np.mean(np.array(calls) == PRESENT)
+
+    assert share(0) <= 0.05
+    assert 0.85 <= share(limit) <= 0.97
+
+
+def test_a_sample_too_small_to_show_it_cannot_tell():
+    assert detect(counted(0, total=500), [counted(201, 200)] * 3, 0).call == CANNOT_TELL
