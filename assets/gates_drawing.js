@@ -3,7 +3,7 @@ window.gatescope = window.gatescope || {};
 
 (function (gates) {
   const LINE = 13;
-  const LETTER = 6.4;
+  const LETTER = 7.5;
 
   const svg = (gates.svg = function (tag, attributes = {}, ...children) {
     const made = document.createElementNS("http://www.w3.org/2000/svg", tag);

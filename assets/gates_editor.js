@@ -44,7 +44,7 @@ window.gatescope = window.gatescope || {};
       element("select", {
         className: `axis ${key}`,
         ariaLabel,
-        onchange: ({ target }) => (target.blur(), app.setView({ ...markers(), parent: plot.parent, [key]: target.value })),
+        onchange: ({ target }) => (target.blur(), app.setView({ x: ui.x.value, y: ui.y.value, parent: app.view.parent ?? plot.parent })),
       });
     const parts = Object.fromEntries(["events", "shapes", "labels", "handles"].map((name) => [name, svg("g", { class: name })]));
     const clipped = svg("svg", { width: SIDE, height: SIDE }, parts.events, parts.shapes);
@@ -96,8 +96,10 @@ window.gatescope = window.gatescope || {};
       element("span", { className: "muted" }, ` ${plot.events.toLocaleString("en")} events`),
     );
     for (const [key, more] of [["x", []], ["y", [new Option("Histogram", NOTHING)]]]) {
-      ui[key].replaceChildren(...more, ...plot.markers.map((marker) => new Option(marker, marker)));
-      ui[key].value = markers()[key];
+      const options = [...more, ...plot.markers.map((marker) => new Option(marker, marker))];
+      // Replacing them would close the list under the user's hand.
+      if (options.map((one) => one.value).join() !== [...ui[key].options].map((one) => one.value).join()) ui[key].replaceChildren(...options);
+      ui[key].value = app.view[key] ?? markers()[key];
     }
     for (const [name, button] of Object.entries(ui.tools)) button.disabled = plot.axes.length < 2 && name !== "range";
     ui.canvas.ariaLabel = `${plot.lineage.at(-1)[1]} of ${plot.sample}, on ${plot.axes.map(({ title }) => title).join(" and ")}`;

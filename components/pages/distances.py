@@ -74,6 +74,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         sigma_slider(cohort),
         without_picker(cohort, view),
         go("Why do groups differ?", page="shifts"),
+        go("See the gate in every sample", page="gates", gate=_gate(cohort, view)),
     )
 
 
@@ -121,7 +122,11 @@ def _selected(
     if sample not in counts:
         return []
     if other not in counts or other == sample:
-        return [html.Div([*own(sample), ": ", link("see its events", page="samples", other=None)])]
+        events, gate = (
+            link("see its events", page="samples", other=None),
+            link("its gate", page="gates"),
+        )
+        return [html.Div([*own(sample), ": ", events, " or ", gate])]
     distance = matrix.loc[sample, other]
     apart = f"are {distance:.3f} apart" if distance else "differ by less than their counting noise"
     pair = [*own(sample), " and ", *own(other), f" {apart}: "]

@@ -140,7 +140,11 @@ def _selected(cohort: Cohort, view: View) -> Children:
             small=True,
         ),
         muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,
-        row(go("See its events", page="samples"), go("Review it", page="review")),
+        row(
+            go("See its events", page="samples"),
+            go("See it in every sample", page="gates"),
+            go("Review it", page="review"),
+        ),
         muted("The nearest gates of other samples:") if rows else None,
         plain_table(["Gate", "Sample", "Distance"], rows) if rows else None,
     ]

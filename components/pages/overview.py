@@ -110,7 +110,13 @@ def _flagged(cohort: Cohort) -> list[Children]:
     items = [
         [
             badge("Gate", "bad"),
-            html.Span([link(f"{s} · {short[g]}", page="review", sample=s, gate=g), f": {why}"]),
+            html.Span(
+                [
+                    link(f"{s} · {short[g]}", page="review", sample=s, gate=g),
+                    f": {why} ",
+                    link("Move it", page="gates", sample=s, gate=g),
+                ]
+            ),
         ]
         for (s, g), why in list(flagged.items())[:_MOST_LISTED]
     ]

@@ -48,6 +48,7 @@ def _hierarchy(cohort: Cohort, view: View) -> Children:
     table = table[table["sample"].isin(samples)].set_index(["population", "sample"], drop=False)
     if table.empty:
         offer = row(
+            go("Draw gates", page="gates", sample=sample),
             go("Propose gates", page="tree", sample=sample),
             go("Estimate proportions", page="proportions"),
         )

@@ -8,6 +8,7 @@ from ..arrays import Bools, Floats, Ints
 from ..embedding.backends import device_key
 from .cohort import Cohort
 from .passes.embeddings import Embeddings, array_name, run_embedding
+from .passes.reuse import Reuse
 from .results import Task
 from .storage.cache import Result
 
@@ -118,10 +119,18 @@ def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Ta
 
     def plan() -> Task:
         features, device = cohort.pipeline.features, cohort.data.device
-        key = (cohort.pipeline.sample_key(sample), features.features, features.seed, groups, sigmas)
-        entry = cohort.results.cache.entry("embeddings", key)
+        cache, settings = cohort.results.cache, (features.features, features.seed, sigmas)
+        key: object = (cohort.pipeline.sample_key(sample), groups, settings)
+        entry, of_gates = cache.entry("embeddings", key), _gate_groups(cohort, sample)
+        # The labels of overlapping populations have no fingerprints, and are never reused.
+        if np.array_equal(groups, of_gates):
+            fingerprints = (*cohort.gating.summaries[sample].fingerprints, "")
+            key = (cohort.pipeline.events_key(sample), settings)
+        else:
+            fingerprints = tuple(map(str, range(len(groups))))
+        reuse = Reuse(fingerprints, cache.entry("latest-embeddings", key))
         reader = cohort.pipeline.reader(sample)
-        arguments = (reader, features, groups, sigmas, device, _notes_key(cohort), entry)
+        arguments = (reader, features, groups, sigmas, device, _notes_key(cohort), entry, reuse)
         return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
 
     return cohort.results.memo(("embedding", sample, groups.tobytes(), sigmas), plan)

@@ -7,6 +7,7 @@ from ..cytometry.panel import find_marker
 from .cohort import Cohort
 from .lookup import resolve
 from .passes.medians import run_medians
+from .passes.reuse import Reuse
 from .passes.space import Reader
 from .results import Task
 
@@ -52,4 +53,6 @@ def _task(cohort: Cohort, sample: str, columns: tuple[int, ...]) -> Task:
     members = summary.members if summary.paths else np.ones((1, 1), np.bool_)
     key = (reader.sample.events_key, reader.gating.key, columns)
     entry = cohort.results.cache.entry("medians", key)
-    return Task(entry, (reader, members, summary.stratum_counts @ members, entry), summary.n_events)
+    latest = cohort.results.cache.entry("latest-medians", (reader.sample.events_key, columns))
+    reuse, counts = Reuse(summary.fingerprints or ("",), latest), summary.stratum_counts @ members
+    return Task(entry, (reader, members, counts, entry, reuse), summary.n_events)

@@ -1,6 +1,6 @@
 """The Python interface: a study, with one method for each command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, sugg
 from .cohort import Cohort
 from .counts import gates_table, wide_table
 from .distances import distances_table, require_several
+from .editor.history import KINDS, step_of
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
@@ -397,6 +398,61 @@ class Study:
             reference=reference,
             rule=labels,
         )
+
+    def edit(
+        self,
+        population: str,
+        samples: Names,
+        *,
+        bounds: Mapping[str, Sequence[float]] | None = None,
+        polygon: Mapping[str, Sequence[float]] | None = None,
+        ellipse: Mapping[str, Sequence[float]] | None = None,
+        quadrants: Mapping[str, float] | None = None,
+        copy_from: str | None = None,
+        rename: str | None = None,
+        swap: str | None = None,
+        delete: bool = False,
+        restore: bool = False,
+    ) -> pd.DataFrame:
+        """Change or draw a gate, as one step of the history that the Gates page shows.
+
+        Parameters
+        ----------
+        population
+            A gate, or the path of a new one. For new ``quadrants``, the gate to divide, or ``""``.
+        bounds, polygon, ellipse, quadrants
+            A shape, as compensated values on the linear scale by marker: ``(low, high)`` for a
+            range, a rectangle or an ellipse, the corners' values, or where the dividers meet.
+        copy_from, rename, swap, delete, restore
+            Or else: take another sample's gate, a new name, or a sibling's events; remove the gate
+            with all below it; or go back to the imported gate.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `gates` for the samples that have changed.
+        """
+        from .editor.command import typed_change
+
+        cohort = self._cohort()
+        names = cohort.gating.find_samples(
+            [samples] if isinstance(samples, str) else samples, "edit"
+        )
+        shapes = {"bounds": bounds, "polygon": polygon, "ellipse": ellipse, "quadrants": quadrants}
+        others = {"copy_from": copy_from, "rename": rename, "swap": swap}
+        asked = {**shapes, **others, "delete": delete, "restore": restore}
+        change = typed_change(cohort, population, names, asked)
+        cohort.decisions.record(change.decisions)
+        table = self.gates()
+        table = table[table["sample"].isin(change.samples)].reset_index(drop=True)
+        table.attrs["notes"] = [change.remark] if change.left else []
+        return table
+
+    def undo(self, *, redo: bool = False) -> str:
+        """Undo or redo the last change to the gates, and return it in words; ``""`` if none."""
+        decisions = self._current().decisions
+        switched = decisions.redo(*KINDS) if redo else decisions.undo(*KINDS)
+        return step_of(switched).text if switched else ""
 
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""

@@ -87,6 +87,7 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
                 command("Previous", "move", argument=-1, key="k"),
                 command("Next", "move", argument=1, key="j"),
                 command("Edit the note" if saved.note else "Add a note", "note", key="n"),
+                link("See it in every sample, and move it", page="gates", **selection),
                 link("See how it was gated", page="samples", **selection),
                 link("Propose a replacement", page="tree", **selection)
                 if gate[1] in cohort.populations

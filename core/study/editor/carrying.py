@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats
-from ...cytometry.regions import ellipse_radii
 from ...cytometry.shapes import (
     Axis,
     Ellipsoid,
@@ -97,14 +96,14 @@ def on_axes(
         region = replace(region, axes=(axes[0], axes[1]), vertices=corners)
     elif [a.transform for a in axes] == [a.transform for a in region.axes]:
         region = replace(region, axes=axes)
-    elif len(axes) == 2:
-        radii = ellipse_radii(region).T
-        ahead, behind = moved(region.centre + radii), moved(region.centre - radii)
-        half, centre = (ahead - behind) / 2, (ahead + behind).mean(axis=0) / 2
-        covariance = tuple(map(tuple, (half.T @ half).tolist()))
-        region = replace(region, axes=axes, centre=tuple(centre.tolist()), covariance=covariance)
     else:
-        raise CannotAnswer(f"{target} has other scales, and an ellipsoid cannot follow them.")
+        # It keeps its extent along each axis, and its tilt.
+        reach = np.sqrt(np.diag(region.covariance))
+        low, high = moved([region.centre - reach, region.centre + reach])
+        stretch = (high - low) / (2 * reach)
+        covariance = tuple(map(tuple, (region.covariance * np.outer(stretch, stretch)).tolist()))
+        centre = tuple(((low + high) / 2).tolist())
+        region = replace(region, axes=axes, centre=centre, covariance=covariance)
     bounded = all(axis.limits == WHOLE_PLOT for axis in axes)
     return region if bounded else replace(region, bins=None)
 

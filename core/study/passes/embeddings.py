@@ -10,6 +10,7 @@ from ...embedding.features import draw_directions
 from ...embedding.marginals import BINS, histogram_quantiles, marker_histograms
 from ...embedding.sweep import sweep_sums
 from ..storage.cache import Entry
+from .reuse import Reuse
 from .space import Reader, Space
 
 _STRATUM_VALUES = 1 << 22  # sums held at a time, however many strata the gates cut a sample into
@@ -62,28 +63,33 @@ def run_embedding(
     device: str,
     notes_key: str,
     entry: Entry,
+    reuse: Reuse,
 ) -> None:
     """Save the mean features and the markers' quantiles of each group of strata.
 
     ``groups`` is groups × strata. The device's notes are saved under ``notes_key``.
     """
     backend, directions = choose_backend(device), features.directions
-    n_strata = groups.shape[1]
+    known, earlier = reuse.earlier(entry)
+    groups, n_strata = groups[~known], groups.shape[1]
+    wanted = np.append(groups.any(axis=0), False)
     sums = np.zeros((len(groups), len(sigmas) * features.features))
     histograms = np.zeros((len(groups), directions.shape[1], BINS))
     counts = np.zeros(n_strata, np.int64)
     step = max(_STRATUM_VALUES // sums.shape[1], 1)
-    for _, events, strata in reader.chunks(features.space):
+    for _, events, strata in reader.chunks(features.space) if wanted.any() else ():
         counts += np.bincount(strata + 1, minlength=n_strata + 1)[1:]
         for first in range(0, n_strata, step):
             batch = groups[:, first : first + step]
-            own = np.where((strata >= first) & (strata < first + step), strata - first, -1)
+            in_batch = wanted[strata] & (strata >= first) & (strata < first + step)
+            own = np.where(in_batch, strata - first, -1)
             part = sweep_sums(events, own, batch.shape[1], directions, sigmas, backend)
             sums += batch.astype(float) @ part.reshape(len(part), -1)
             binned = marker_histograms(events, own, batch.shape[1]).astype(float)
             histograms += np.tensordot(batch.astype(float), binned, 1)
     sums /= np.maximum(groups @ counts, 1)[:, None]
-    means = sums.reshape(len(groups), len(sigmas), -1).astype(np.float32)
+    means = sums.reshape(len(groups), len(sigmas), features.features).astype(np.float32)
     arrays = {array_name(sigma): means[:, place] for place, sigma in enumerate(sigmas)}
     arrays["quantiles"] = histogram_quantiles(histograms)
-    entry.save({**arrays, "device": backend.description, "notes": {notes_key: backend.notes}})
+    about = {"device": backend.description, "notes": {notes_key: backend.notes}}
+    reuse.save(entry, known, earlier, {**arrays, **about})

@@ -9,14 +9,19 @@ from numba import njit
 from ...arrays import Bools, Floats, Ints
 from ...threads import thread_map
 from ..storage.cache import Entry
+from .reuse import Reuse
 from .space import CHUNK_VALUES, Reader
 
 _SIGN = np.uint32(1 << 31)
 
 
-def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry) -> None:
+def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry, reuse: Reuse) -> None:
     """Save gates × markers medians of the compensated values; ``members`` is strata × gates."""
-    if reader.sample.source.n_events * len(reader.columns) <= CHUNK_VALUES:
+    known, earlier = reuse.earlier(entry)
+    members, counts = np.ascontiguousarray(members[:, ~known]), counts[~known]
+    if known.all():
+        medians = np.empty((0, len(reader.columns)))
+    elif reader.sample.source.n_events * len(reader.columns) <= CHUNK_VALUES:
         ((_, events, strata),) = reader.chunks(None)
         medians = np.full((len(counts), events.shape[1]), np.nan)
         for gate in np.flatnonzero(counts):
@@ -24,7 +29,7 @@ def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry) -> N
             medians[gate] = np.median(inside.T.astype(np.float64, order="C"), axis=1)
     else:
         medians = streamed_medians(reader, members, counts)
-    entry.save({"medians": medians})
+    reuse.save(entry, known, earlier, {"medians": medians})
 
 
 def streamed_medians(reader: Reader, members: Bools, counts: Ints) -> Floats:
