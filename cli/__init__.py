@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ..core.errors import CannotAnswer, InputError
+from .apply import apply
 from .bandwidth import bandwidth
 from .check import check
 from .clean import clean
@@ -18,6 +19,7 @@ from .gates import gates
 from .inspect import inspect
 from .presence import presence
 from .quantify import quantify
+from .repair import repair
 from .report import report
 from .serve import serve
 from .shifts import shifts
@@ -41,11 +43,12 @@ class _Commands(click.Group):
 
 
 _READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, verdicts, shifts]
+_GATING = [compensation, repair, apply]
 
 
 @click.group(
     cls=_Commands,
-    commands=[*_READING, compensation, quantify, presence, evaluate, tree, export, report],
+    commands=[*_READING, *_GATING, quantify, presence, evaluate, tree, export, report],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

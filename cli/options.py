@@ -65,6 +65,8 @@ NO_EFFECT = {
     "gates": _ANALYSIS,
     "verdicts": _ANALYSIS,
     "presence": _EMBEDDING,
+    "apply": (*_EMBEDDING, "device"),
+    "repair": (*_EMBEDDING, "device"),
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }
 """The shared options that do not change a command's result."""

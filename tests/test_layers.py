@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 NUMERICAL = (
     "core.cleaning",
+    "core.adapt",
     "core.embedding",
     "core.sampling",
     "core.transfer",

@@ -41,6 +41,13 @@ def set_shape(
     return _set(cohort, sample, gate, path, shape, {"origin": origin, **details})
 
 
+def place_gate(
+    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, **details: Any
+) -> Decision:
+    """As `set_shape`, at a path that the caller has chosen for a gate that may be new."""
+    return _set(cohort, sample, gate, path, shape, details)
+
+
 def draw_gate(
     cohort: Cohort,
     sample: str,

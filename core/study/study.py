@@ -248,6 +248,61 @@ class Study:
 
         return verdicts_table(self._cohort())
 
+    def repair(
+        self, *, sample: Names = (), population: Names = (), accept: bool = False
+    ) -> pd.DataFrame:
+        """A better shape for each flagged gate, or for the gates named, flagged or not.
+
+        Parameters
+        ----------
+        sample
+            Repair the gates of these samples, flagged or not.
+        population
+            Repair these gates, flagged or not: in the samples named, or else in all.
+        accept
+            Save the repairs as one step that can be undone.
+        """
+        from .adapt.tables import repair_table
+
+        return repair_table(self._scaled(), _listed(sample), _listed(population), accept=accept)
+
+    def apply(
+        self,
+        *,
+        hide: Names = (),
+        references: Names = (),
+        method: str = "auto",
+        template: Place | None = None,
+        template_group: str | None = None,
+        accept: bool = False,
+    ) -> pd.DataFrame:
+        """Gates for the samples that have none, or whose gates are hidden.
+
+        Parameters
+        ----------
+        references
+            The samples whose gates are taken; by default all that a person gated.
+        method
+            ``auto`` moves each gate to fit the sample, and ``copy`` moves nothing.
+        template, template_group
+            Take the gates from a ``.wsp``, ``.wspt`` or Gating-ML file, or from another study's
+            folder; and the FlowJo group to take, if several have gates.
+        accept
+            Save the gates, marked as automatic, as one step that can be undone.
+        """
+        from .adapt.tables import apply_table
+        from .adapt.templates import Sources
+
+        file = None if template is None else Path(template).absolute()
+        sources = Sources(_listed(references), file, template_group)
+        return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
+
+    def worth_gating(self, count: int = 3) -> pd.DataFrame:
+        """The samples to gate by hand next, so that every sample has a reference like it."""
+        from .adapt.coverage import coverage_table
+
+        return coverage_table(self._scaled(), count)
+
     def shifts(self) -> pd.DataFrame:
         """Groups of samples that differ from the rest, and the markers responsible."""
         from .review.shifts import shifts_table
@@ -493,3 +548,7 @@ class Study:
         self._notes += [Note("warning", text) for text in device_report(cohort)[1]]
         self._notes += match_warnings(cohort)
         return cohort
+
+
+def _listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -168,10 +168,41 @@ def read_groups(root: Element) -> dict[str, tuple[str, ...]]:
     return groups
 
 
-def read_loose_gates(root: Element) -> GateSet:
-    """The Gating-ML file that FlowJo exports: its own gates, without names, scales or matrix."""
-    channels = {one.get("name", "") for one in root.iter("fcs-dimension")}
-    written = (one.get(key) for one in root.iter() for key in ("value", "min", "max"))
+def read_group_gates(root: Element, path: Path) -> list[WorkspaceSample]:
+    """The gates of each group that has any, on the scales of its first sample.
+
+    A template (``.wspt``) has no samples, so the usual scales are assumed.
+    """
+    samples = {
+        one.get("sampleID", ""): sample
+        for sample in root.iterfind("SampleList/Sample")
+        for one in sample.iterfind("*[@sampleID]")
+    }
+    members, found = read_groups(root), []
+    for node in root.iterfind("Groups/GroupNode"):
+        name = node_name(node) or "unnamed"
+        if not _children(node):
+            continue
+        first = next((one for one in members.get(name, ()) if one in samples), None)
+        if first is None:
+            axes = _assumed_axes(node)
+            note = (
+                "The template holds no scales, so the usual ones are assumed. The sides of a "
+                "polygon or an ellipse can then run a little differently from FlowJo's."
+            )
+            gates = _gates(node, axes)
+            gates = replace(gates, notes=(*gates.notes, note))
+        else:
+            axes = _sample_axes(samples[first], root, first, path)
+            gates = _gates(node, axes)
+        found.append(WorkspaceSample(name, name, gates, keywords=axes.keywords))
+    return found
+
+
+def _assumed_axes(holder: Element) -> SampleAxes:
+    """FlowJo's usual scales for the channels that the gates within an element name."""
+    channels = {one.get("name", "") for one in holder.iter("fcs-dimension")}
+    written = (one.get(key) for one in holder.iter() for key in ("value", "min", "max"))
     # Spectral cytometers have 22 bits where others have 18.
     top = str(
         2**22 if any(re.match(r"[0-9]{7}|[3-9][0-9]{5}", text or "") for text in written) else 2**18
@@ -180,7 +211,12 @@ def read_loose_gates(root: Element) -> GateSet:
     linear = Element("linear", maxRange=top)
     scaled = (name for name in channels if name.casefold() != "time")
     scales = {name: linear if UNSTAINED.match(name) else biex for name in scaled}
-    axes = SampleAxes({}, Matrix(), scales)
+    return SampleAxes({}, Matrix(), scales)
+
+
+def read_loose_gates(root: Element) -> GateSet:
+    """The Gating-ML file that FlowJo exports: its own gates, without names, scales or matrix."""
+    axes = _assumed_axes(root)
     gates = read_gates(read_entries(root), lambda entry: read_shape(entry.element, axes))
     note = (
         "FlowJo's Gating-ML holds no names, scales or matrix. The file's matrix and default scales "

@@ -14,7 +14,7 @@ from lxml import etree
 from ...errors import InputError
 from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml
 from .document import local_name, read_document
-from .model import Workspace
+from .model import Workspace, WorkspaceSample
 
 _SNIFF_BYTES = 1 << 14
 _ELSEWHERE = {
@@ -140,6 +140,21 @@ def read_workspace(path: str | PathLike[str]) -> Workspace:
     root, notes = read_document(path)
     workspace = _read(root, path, kind)
     if not workspace.samples and workspace.template is None:
-        remedy = "Add the samples to it, apply the gates to them, and save it again."
+        remedy = (
+            "Add the samples to it, apply the gates to them, and save it again; "
+            "or give it to gatescope apply with --template."
+        )
         raise InputError(path, "it holds no samples, as a template does", remedy)
     return replace(workspace, notes=notes)
+
+
+def read_templates(path: str | PathLike[str]) -> list[WorkspaceSample]:
+    """The gates of a file that belong to no one sample: each FlowJo group's, or Gating-ML's.
+
+    Each comes under its group's name, with the keywords of the sample whose scales it has.
+    """
+    path = Path(path)
+    if workspace_kind(path) in ("FlowJo 10", "FlowJo 7"):
+        return flowjo.read_group_gates(read_document(path)[0], path)
+    template = read_workspace(path).template
+    return [] if template is None else [WorkspaceSample(path.name, path.name, template)]

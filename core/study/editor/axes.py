@@ -94,10 +94,14 @@ def same_scale(cohort: Cohort, axis: Axis, source: str, target: str) -> Axis:
 
 def positions(cohort: Cohort, sample: str, axis: Axis, rows: Ints) -> Floats:
     """Where these rows of the sample's preview lie on one of its axes."""
+    return event_positions(cohort, sample, axis, cohort.gating.raw_preview(sample)["events"], rows)
+
+
+def event_positions(cohort: Cohort, sample: str, axis: Axis, events: Floats, rows: Ints) -> Floats:
+    """As `positions`, for rows of any events as the sample's file holds them."""
     source, matrix = cohort.data.samples[sample].source, shared_matrix(cohort, sample)
-    events = np.ascontiguousarray(cohort.gating.raw_preview(sample)["events"])
     with np.errstate(all="ignore"):
-        return bind_axis(axis, matrix, source).positions(events, rows)
+        return bind_axis(axis, matrix, source).positions(np.ascontiguousarray(events), rows)
 
 
 def shown_range(cohort: Cohort, sample: str, axis: Axis) -> tuple[float, float]:

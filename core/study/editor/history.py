@@ -24,6 +24,8 @@ _VERBS = {
     "drawn": "Drew",
     "copied": "Copied",
     "swapped": "Swapped",
+    "repaired": "Repaired",
+    "adapted": "Adapted",
     "redrawn": "Redrew",
     "kept": "Kept the edit of",
     "rename": "Renamed",

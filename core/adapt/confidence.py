@@ -1,0 +1,54 @@
+"""The chance that a proposed gate is close to the one that a person would draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from ..arrays import Bools, Floats
+
+_TOLERANCE = 0.04
+_LEAST_RISK = 0.01
+_USUAL = np.array([0.0, -1.5])
+"""The intercept and slope that hold until a study's own gated samples say otherwise."""
+_USUAL_SPREAD = np.array([0.8, 0.3])
+_GATES_ALIKE = 3  # neighbouring gates share their errors, so this many count as one trial
+_SURE = 0.99  # no calibration on a few samples can promise more
+
+
+def tolerance(share: Floats) -> Floats:
+    """How far a gate's share of its parent may be off and still count as close.
+
+    It is 2 points at 50% of the parent, 1.2 at 10% and 0.4 at 1%.
+    """
+    share = np.clip(share, 0.001, 0.999)
+    return _TOLERANCE * np.sqrt(share * (1 - share))
+
+
+def log_risk(misplaced: Floats, share: Floats) -> Floats:
+    """The expected error over the `tolerance`, on the scale on which it is calibrated."""
+    return np.log(misplaced / tolerance(share) + _LEAST_RISK)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A logistic curve from `log_risk` to the chance of being close, and its number of trials."""
+
+    intercept: float = float(_USUAL[0])
+    slope: float = float(_USUAL[1])
+    trials: int = 0
+
+    @classmethod
+    def fit(cls, risks: Floats, close: Bools) -> "Calibration":
+        """The most probable curve, given gates of held-out samples and whether they were close."""
+        terms, found = np.column_stack([np.ones(len(risks)), risks]), _USUAL.copy()
+        precision = np.diag(_GATES_ALIKE / _USUAL_SPREAD**2)
+        # A fixed bound on the curvature makes every step an ascent (Böhning and Lindsay, 1988).
+        step = np.linalg.inv(terms.T @ terms / 4 + precision)
+        for _ in range(200):
+            slope = terms.T @ (close - expit(terms @ found)) - precision @ (found - _USUAL)
+            found += step @ slope
+        return cls(float(found[0]), min(float(found[1]), -0.1), len(risks))
+
+    def confidence(self, risks: Floats) -> Floats:
+        return _SURE * expit(self.intercept + self.slope * risks)

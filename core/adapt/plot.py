@@ -1,0 +1,158 @@
+"""The gates of one plot in a sample, from those of several references."""
+
+from collections.abc import Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..arrays import Floats, Ints
+from ..cytometry.shapes import Rectangle, Region
+from .borders import POINTS, UNLIMITED, Borders
+from .parameters import Parameters
+from .profiles import PLACES, STEP, PlotEvents, side_movement
+from .regions import with_coordinates
+
+_LEAST_SAY = 0.02  # of the nearest reference's weight; further ones are not worth moving
+_FIXED, _ROUNDING = (
+    500.0,
+    2e-3,
+)  # the weight of a side that may not move, and how near it then comes
+
+
+@dataclass(frozen=True)
+class GatedPlot:
+    """A reference's plot. ``distance`` is that of the whole sample from the target, from 0 to 1."""
+
+    regions: Mapping[Hashable, Region]
+    events: PlotEvents
+    distance: float = 0.0
+
+
+@dataclass(frozen=True)
+class AdaptedPlot:
+    """The gates as they are proposed.
+
+    Attributes
+    ----------
+    borders
+        Their regions, in the order asked for.
+    voters
+        The places of the references that were used, the one with the most say first.
+    spreads
+        For each side, the standard deviation of where a person would put it.
+    misplaced
+        For each region, the share of the parent's events expected on the wrong side of it.
+    """
+
+    borders: Borders
+    voters: tuple[int, ...]
+    spreads: Floats
+    misplaced: Floats
+
+
+def adapt_plot(
+    names: Sequence[Hashable],
+    references: Sequence[GatedPlot],
+    target: PlotEvents,
+    *,
+    limits: Floats = UNLIMITED,
+    parameters: Parameters,
+) -> AdaptedPlot:
+    """Move each reference's gates onto the target, and take the weighted mean of their sides.
+
+    Parameters
+    ----------
+    names
+        The regions to propose. At least one reference has all of them, and lends them their form.
+    limits
+        2 × 2: where events pile up on each axis.
+    """
+    share = parameters.plot_share
+    distances = np.array(
+        [share * one.events.distance(target) + (1 - share) * one.distance for one in references]
+    )
+    weights = (distances + STEP) ** -parameters.distance_power
+    places = np.array([_places(names, one.regions) for one in references])
+    voters = _voters(weights, (places >= 0).all(axis=1), parameters.voters)
+    weights, places = weights[voters] / weights[voters].sum(), places[voters]
+    moved, uncertain = [], 0.0
+    for voter, weight in zip(voters, weights, strict=True):
+        own = references[voter]
+        borders = Borders.of([own.regions[name] for name in names if name in own.regions], limits)
+        if len(borders.owners):
+            movement = side_movement(borders, own.events, target, parameters)
+            borders = borders.moved(movement.offsets[:, None], movement.weights[:, None])
+            uncertain += weight * np.average(movement.spreads**2, weights=movement.weights)
+        moved.append(borders)
+    form = moved[_most_typical(moved, places, weights)]
+    if not len(form.owners):
+        return AdaptedPlot(form, tuple(voters), np.zeros(0), np.zeros(len(names)))
+    offsets = np.array([form.offsets_to(*pair) for pair in zip(moved, places, strict=True)])
+    mean, variance = _robust_mean(offsets, weights, parameters.outlier)
+    found = form.moved(mean, np.ones(1))
+    habit = parameters.habit * (weights @ distances[voters])
+    spreads = np.sqrt(variance.mean(axis=1) + uncertain * (weights @ weights) + habit**2 + 1e-8)
+    if len(found.owners) != len(spreads):
+        spreads = np.full(len(found.owners), spreads.mean())
+    return AdaptedPlot(found, tuple(voters), spreads, _misplaced(found, spreads, target))
+
+
+def beside(borders: Borders, fixed: Mapping[int, Region]) -> Borders:
+    """The regions, fitted to the ``fixed`` ones that stand in place of some of them."""
+    if not fixed or not len(borders.owners):
+        return borders
+    names = range(len(borders.regions))
+    actual = Borders.of([fixed[at] for at in names if at in fixed], borders.limits)
+    offsets = borders.offsets_to(actual, _places(names, fixed))
+    found = borders.moved(np.nan_to_num(offsets), np.where(np.isnan(offsets), 1, _FIXED))
+    boxes = [box for box in fixed.values() if isinstance(box, Rectangle)]
+
+    def snapped(axis: int, values: Floats) -> Floats:
+        for bound in (side[axis] for box in boxes for side in (box.low, box.high)):
+            values = np.where(np.abs(values - bound) < _ROUNDING, bound, values)
+        return values
+
+    return Borders.of([with_coordinates(one, snapped) for one in found.regions], borders.limits)
+
+
+def _places(names: Sequence[Hashable], regions: Container[Hashable]) -> Ints:
+    present = np.array([name in regions for name in names])
+    return np.where(present, present.cumsum() - 1, -1)
+
+
+def _voters(weights: Floats, complete: Floats, most: int) -> list[int]:
+    """The nearest references, and among them one that has all the regions."""
+    ranked = np.argsort(-weights, kind="stable").tolist()
+    chosen = [at for at in ranked[:most] if weights[at] >= _LEAST_SAY * weights.max()]
+    return list(dict.fromkeys([*chosen, next(at for at in ranked if complete[at])]))
+
+
+def _most_typical(moved: Sequence[Borders], places: Ints, weights: Floats) -> int:
+    """The reference with all the regions whose gates lie nearest to the others'."""
+    centres = np.full((*places.shape, 2), np.nan)
+    for own, borders, row in zip(centres, moved, places, strict=True):
+        for name, place in enumerate(row):
+            if (sides := borders.owners == place).any():
+                own[name] = borders.points[sides].reshape(-1, 2).mean(axis=0)
+    gaps = np.nansum(np.abs(centres[:, None] - centres), axis=(2, 3)) @ weights
+    return int(np.where((places >= 0).all(axis=1), gaps, np.inf).argmin())
+
+
+def _robust_mean(offsets: Floats, weights: Floats, outlier: float) -> tuple[Floats, Floats]:
+    """The mean and variance over references (the first axis), in which a lone voice fades."""
+    says = weights[:, None, None] * ~np.isnan(offsets)
+    values = np.nan_to_num(offsets)
+    gaps = (np.abs(values[:, None] - values) * says).sum(axis=1)
+    central = np.where(says > 0, gaps, np.inf).argmin(axis=0)
+    median = np.take_along_axis(values, central[None], 0)
+    trusted = says / (1 + ((values - median) / outlier) ** 2)
+    mean = (trusted * values).sum(axis=0) / trusted.sum(axis=0).clip(min=1e-12)
+    variance = (says * (values - mean) ** 2).sum(axis=0) / says.sum(axis=0).clip(min=1e-12)
+    return mean.reshape(-1, POINTS), variance
+
+
+def _misplaced(borders: Borders, spreads: Floats, target: PlotEvents) -> Floats:
+    facing = target.profiles(borders, np.zeros(2), margin=0)[0]
+    crossing = (facing * ndtr(-np.abs(PLACES) / spreads[:, None])).sum(axis=1)
+    return np.bincount(borders.owners, crossing, len(borders.regions)) / max(len(target.points), 1)

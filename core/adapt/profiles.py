@@ -1,0 +1,206 @@
+"""How far each side of a reference's gates must move to lie the same way in another sample.
+
+The density across a side is compared by the slope of its logarithm. A population that has grown or
+shrunk keeps its slopes, so it moves no gate; one that is brighter or dimmer takes them along.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
+
+from ..arrays import Bools, Floats
+from .borders import TOUCH, Borders
+from .parameters import Parameters
+
+STEP = 1 / 150
+"""The width of a profile's bins."""
+_SHIFTS, _SIGHT = 45, 60
+"""In bins: the furthest that a side moves, and the furthest that it looks."""
+PLACES = np.arange(-_SHIFTS - _SIGHT, _SHIFTS + _SIGHT + 1) * STEP
+"""The distance of each bin of a profile from its side."""
+_MOVES, _SEEN = PLACES[_SIGHT:-_SIGHT], slice(_SHIFTS, -_SHIFTS)
+_STRAY = 0.3  # events in every bin, so that a single one makes no peak
+_MARGIN, _STRAY_SHARE, _SOME = 0.03, 0.01, 20
+"""A side only closes a gate if, of at least the last many events, this share lies so near it."""
+_IMAGE_BINS, _IMAGE_RANGE = 52, (-0.04, 1.04)
+
+
+@dataclass(frozen=True)
+class PlotEvents:
+    """A sample on one plot, in shares of the plot's width.
+
+    Attributes
+    ----------
+    points, weights
+        Some of the parent's events (events × 2), and how many events each stands for.
+    everything
+        Events of the whole sample, evenly drawn, which show its drift.
+    """
+
+    points: Floats
+    weights: Floats
+    everything: Floats
+
+    @cached_property
+    def image(self) -> Floats:
+        """The square root of the parent's density."""
+        low, high = _IMAGE_RANGE
+        bins = ((self.points - low) / (high - low) * _IMAGE_BINS).clip(0, _IMAGE_BINS - 1)
+        places = bins.astype(int) @ (_IMAGE_BINS, 1)
+        counts = np.bincount(places, self.weights, _IMAGE_BINS**2).reshape(_IMAGE_BINS, -1)
+        return np.sqrt(gaussian_filter(counts / max(self.weights.sum(), 1e-9), 1)).ravel()
+
+    def distance(self, other: "PlotEvents") -> float:
+        """The Hellinger distance between the two plots, from 0 to 1."""
+        return float(np.sqrt(max(1 - self.image @ other.image, 0)))
+
+    def profiles(self, borders: Borders, shift: Floats, margin: float = 2 * TOUCH) -> Floats:
+        """2 × sides × `PLACES`: the events that face each side, and all the parent's events.
+
+        ``shift`` moves each side along itself, and ``margin`` lengthens it at both ends.
+        """
+        tangents = borders.normals[:, ::-1] * (-1, 1)
+        spans = np.sort(np.einsum("sed,sd->se", borders.ends + shift, tangents), axis=1)
+        levels = (borders.ends[:, 0] * borders.normals).sum(axis=1)
+        weights = self.weights * len(self.weights) / max(self.weights.sum(), 1e-9)
+        return _count(
+            self.points, weights, borders.normals, levels, spans + np.array([-margin, margin])
+        )
+
+    @cached_property
+    def marginals(self) -> Floats:
+        """2 × `PLACES`: the whole sample on each axis, about the middle of the plot."""
+        weights, spans = np.ones(len(self.everything)), np.zeros((2, 2))
+        return _count(self.everything, weights, np.eye(2), np.full(2, 0.5), spans)[1]
+
+
+@dataclass(frozen=True)
+class Movement:
+    """For each side: how far it moves outwards, the spread of that, and its say from 0 to 1."""
+
+    offsets: Floats
+    spreads: Floats
+    weights: Floats
+
+
+def side_movement(
+    borders: Borders, reference: PlotEvents, target: PlotEvents, parameters: Parameters
+) -> Movement:
+    """Match the density across each of a reference's sides with the target's.
+
+    The offset is a posterior mean. Its prior is centred on the drift of the whole sample, which is
+    therefore all that a side in an empty region, or on an even smear, follows.
+    """
+    drift = sample_drift(reference, target, parameters)
+    ours, theirs = reference.profiles(borders, np.zeros(2)), target.profiles(borders, drift)
+    windows = _windows(ours[0], parameters)
+    seen = (np.array([ours, theirs])[..., _SEEN] * windows).sum(axis=3) + 1
+    events = 1 / (1 / seen).sum(axis=0)
+    evidence = events / (events + parameters.half_evidence)
+    strip = parameters.strip_share * evidence[0, :, None]
+    facing, overall = _mismatches(ours, theirs, windows, parameters)
+    reach = parameters.side_reach * reference.distance(target) + STEP / 2
+    mismatch = strip * facing + (1 - strip) * overall
+    offsets, spreads = _posterior(mismatch, evidence[1], borders.normals @ drift, reach, parameters)
+    enclosing = _encloses(ours[0]) & (borders.shared == 0)
+    offsets = np.where(enclosing, _clear_of(theirs[0], offsets, parameters), offsets)
+    return Movement(offsets, spreads, 0.1 + 0.9 * evidence[0])
+
+
+def sample_drift(reference: PlotEvents, target: PlotEvents, parameters: Parameters) -> Floats:
+    """The shift of the whole sample on each of the plot's axes."""
+    ours, theirs = reference.marginals, target.marginals
+    smooth = gaussian_filter1d(np.array([ours, theirs]), 1.5)
+    shares = smooth / smooth.sum(axis=2, keepdims=True).clip(min=1e-9)
+    distances = np.sqrt((1 - np.sqrt(shares.prod(axis=0)).sum(axis=1)).clip(min=0))
+    mismatch = _mismatches(ours, theirs, np.ones(2 * _SIGHT + 1), parameters)
+    events = min(len(reference.everything), len(target.everything))
+    evidence = np.full(2, events / (events + parameters.half_evidence))
+    reach = parameters.drift_reach * distances[:, None] + STEP / 2
+    return _posterior(mismatch, evidence, np.zeros(2), reach, parameters)[0]
+
+
+def _windows(facing: Floats, parameters: Parameters) -> Floats:
+    """Sides × bins. A side looks further the further it lies from the events that face it."""
+    middle = len(PLACES) // 2
+    within = (facing[:, middle:] + facing[:, middle::-1]).cumsum(axis=1)
+    gaps = (within < parameters.near_share * within[:, -1:]).sum(axis=1) * STEP
+    return np.exp(-0.5 * (PLACES[_SEEN] / np.maximum(gaps, parameters.window)[:, None]) ** 2)
+
+
+def _encloses(facing: Floats) -> Bools:
+    """Which sides were drawn well outside all the events, only to close the gate."""
+    total = facing.sum(axis=1)
+    return (facing[:, PLACES > -_MARGIN].sum(axis=1) <= _STRAY_SHARE * total) & (total > _SOME)
+
+
+def _clear_of(facing: Floats, offsets: Floats, parameters: Parameters) -> Floats:
+    """The offsets, taken outwards to the end of any population that they would cut through."""
+    smooth = gaussian_filter1d(facing, parameters.bandwidth / STEP)
+    empty = smooth <= _STRAY_SHARE * smooth.max(axis=1, keepdims=True) + _STRAY / 2
+    ends = empty & (offsets[:, None] - STEP / 2 <= PLACES)
+    first = PLACES[ends.argmax(axis=1)]
+    return np.where(ends.any(axis=1) & (first > offsets + STEP), first + _MARGIN / 2, offsets)
+
+
+def _slopes(profiles: Floats, parameters: Parameters) -> Floats:
+    smooth = gaussian_filter1d(profiles, parameters.bandwidth / STEP)
+    floor = parameters.floor * STEP * profiles.sum(axis=-1, keepdims=True) + _STRAY
+    return np.tanh(np.gradient(np.log(smooth + floor), STEP, axis=-1) / parameters.steepest)
+
+
+def _mismatches(ours: Floats, theirs: Floats, window: Floats, parameters: Parameters) -> Floats:
+    """... × shifts: the mean squared difference of the slopes within the window."""
+    own, other = _slopes(np.array([ours, theirs]), parameters)
+    window, own = window / window.sum(axis=-1, keepdims=True), own[..., _SEEN]
+    shifted, squares = (sliding_window_view(x, own.shape[-1], axis=-1) for x in (other, other**2))
+    products = np.einsum("...mw,...w->...m", shifted, own * window)
+    return (
+        np.einsum("...mw,...w->...m", squares, window)
+        - 2 * products
+        + (own**2 * window).sum(axis=-1, keepdims=True)
+    )
+
+
+def _posterior(
+    mismatch: Floats,
+    evidence: Floats,
+    centre: Floats,
+    reach: Floats | float,
+    parameters: Parameters,
+) -> tuple[Floats, Floats]:
+    """The mean and spread of each row's shift. Where even the best fits badly, the prior rules."""
+    scale = parameters.temperature * (mismatch.min(axis=1) + parameters.least_mismatch)
+    squares, freedom = ((_MOVES - centre[:, None]) / reach) ** 2, parameters.tails
+    logs = -mismatch * (evidence / scale)[:, None] - (freedom + 1) / 2 * np.log1p(squares / freedom)
+    chances = np.exp(logs - logs.max(axis=1, keepdims=True))
+    chances /= chances.sum(axis=1, keepdims=True)
+    means = chances @ _MOVES
+    return means, np.sqrt((chances @ _MOVES**2 - means**2).clip(min=0))
+
+
+def _count(
+    points: Floats, weights: Floats, normals: Floats, levels: Floats, spans: Floats
+) -> Floats:
+    counts = np.zeros((2, len(normals), len(PLACES)))
+    arrays = (points, weights, normals, levels + PLACES[0] - STEP / 2, spans)
+    _fill(*(np.ascontiguousarray(one, dtype=np.float64) for one in arrays), counts)
+    return counts
+
+
+@njit(cache=True, nogil=True)
+def _fill(
+    points: Floats, weights: Floats, normals: Floats, starts: Floats, spans: Floats, counts: Floats
+) -> None:
+    for side in range(len(normals)):
+        a, b, low, high = normals[side, 0], normals[side, 1], spans[side, 0], spans[side, 1]
+        for i in range(len(points)):
+            place = (a * points[i, 0] + b * points[i, 1] - starts[side]) * (1 / STEP)
+            if 0 <= place < counts.shape[2]:
+                along = a * points[i, 1] - b * points[i, 0]
+                counts[0, side, int(place)] += weights[i] * ((low <= along) & (along <= high))
+                counts[1, side, int(place)] += weights[i]

@@ -1,0 +1,1 @@
+"""Gates for samples that have none, and repairs for gates that are wrong."""
