@@ -1,5 +1,7 @@
 """The criterion's curves, and the bandwidth in use."""
 
+import zlib
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +17,8 @@ from .gating.populations import FEWEST_EVENTS
 from .notes import Note, listing
 from .storage.cache import Result
 
-_STAGE = "Comparing bandwidths"
+_STAGE, _POOLING = "Comparing bandwidths", "Pooling the samples"
+_LOT_SAMPLES = 32  # at most, on average: half a second of reading
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
     own = _own_curves(cohort, sigma)
     key, pool = (cohort.pipeline.key, sigma), partial(_pooled_curve, cohort, sigma)
-    rows = {"": cohort.results.cached("curves", key, pool, stage="Pooling the samples"), **own}
+    rows = {"": cohort.results.cached("curves", key, pool, stage=_POOLING), **own}
     delta, lambda_ = (
         np.array([row[name] for row in rows.values()]) for name in ("delta", "lambda")
     )
@@ -143,28 +146,46 @@ def _own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
 
 
 def _own_curve(cohort: Cohort, sigma: float | None, sample: str) -> Result:
-    gates, settings = list(_compared(cohort, sample, FEWEST_EVENTS)), cohort.settings
-    columns = [cohort.index.columns[sample][gate] for gate in gates]
-    key = (cohort.pipeline.sample_key(sample), settings.features, settings.seed, columns, sigma)
+    key = _curve_key(cohort, sample, sigma, FEWEST_EVENTS)
+    gates = list(_compared(cohort, sample, FEWEST_EVENTS))
     sweep = partial(gate_sweep, cohort, sample, gates, sigma)
     return cohort.results.cached("own-curves", key, lambda: _criteria(sweep()), stage=_STAGE)
 
 
 def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
+    """The sums are kept in lots, so that a changed or added sample costs its own lot alone."""
+    count = 1 << (len(cohort.references) // _LOT_SAMPLES).bit_length()
+    lots: defaultdict[int, list[str]] = defaultdict(list)
+    for sample in cohort.references:
+        lots[zlib.crc32(sample.encode(errors="replace")) % count].append(sample)
+    sums, totals = np.zeros(1), np.zeros(1)
+    for done, lot in enumerate(lots.values()):
+        cohort.results.report(_POOLING, fraction=done / len(lots), checkpoint=True)
+        own = [(_curve_key(cohort, s, sigma, 1), list(_compared(cohort, s, 1))) for s in lot]
+        add_up = partial(_sums, cohort, lot, sigma)
+        part = cohort.results.cached("pooled", (own, cohort.populations), add_up, stage=_POOLING)
+        sums, totals = sums + part["sums"], totals + part["totals"]
+    return _criteria(sums[:, totals > 0] / totals[totals > 0, None])
+
+
+def _sums(cohort: Cohort, samples: list[str], sigma: float | None) -> Result:
     n_sigmas = len(cohort.pipeline.sigmas) if sigma is None else 1
     sums = np.zeros((n_sigmas, len(cohort.populations), cohort.settings.features))
     totals = np.zeros(len(cohort.populations))
-    for done, sample in enumerate(cohort.references):
-        cohort.results.report("Pooling the samples", sample, done / len(cohort.references))
+    for sample in samples:
         sizes = _compared(cohort, sample, 1)
         means = gate_sweep(cohort, sample, list(sizes), sigma)
         for row, (gate, size) in enumerate(sizes.items()):
             place = cohort.populations.index(gate)
             sums[:, place] += means[:, row] * np.float64(size)
             totals[place] += size
-    # A tiny population's embedding is mostly noise, and would decide the curve.
-    used = totals >= np.clip(np.sort(totals)[-2], 1, FEWEST_EVENTS)
-    return _criteria(sums[:, used] / totals[used, None])
+    return {"sums": sums, "totals": totals}
+
+
+def _curve_key(cohort: Cohort, sample: str, sigma: float | None, fewest: int) -> object:
+    columns = [cohort.index.columns[sample][gate] for gate in _compared(cohort, sample, fewest)]
+    settings = cohort.settings
+    return cohort.pipeline.sample_key(sample), settings.features, settings.seed, columns, sigma
 
 
 def _criteria(means: Floats) -> Result:

@@ -10,6 +10,7 @@ import pytest
 from gatescope.core import InputError, Study
 from gatescope.core.embedding import gpus
 from gatescope.core.formats.fcs import FcsData
+from gatescope.core.study import bandwidth
 from support.studies import draw, notes_of, write_labels, write_sample, write_study
 
 
@@ -44,6 +45,19 @@ def test_a_second_start_and_another_grid_bandwidth_read_no_event(tmp_path, reads
         pd.testing.assert_frame_equal(expected, found)
     analyse(tmp_path, sigma=0.5)
     assert not reads
+
+
+def test_one_more_sample_leaves_the_other_lots_of_the_pooled_curve_standing(tmp_path, monkeypatch):
+    folder = tmp_path / "study"
+    write_study(folder, samples=6, events=200)
+    monkeypatch.setattr(bandwidth, "_LOT_SAMPLES", 1)
+    Study.open(folder, exclude_samples=["S6"]).bandwidth()
+    lots = set(folder.glob(".gatescope/cache/*/pooled/*"))
+    in_lots = Study.open(folder).bandwidth()
+    assert len(lots) > 2 and len(set(folder.glob(".gatescope/cache/*/pooled/*")) - lots) == 1
+    monkeypatch.undo()
+    whole = Study.open(folder, store=tmp_path / "one lot").bandwidth()
+    pd.testing.assert_frame_equal(in_lots, whole, rtol=1e-9)
 
 
 def test_one_more_sample_or_a_changed_gate_reads_only_that_sample(tmp_path, reads):

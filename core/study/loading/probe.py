@@ -14,6 +14,7 @@ from .sample import Sample
 
 # A few short runs of events, spread over the file, are enough, and quick to read in any sample.
 _RUNS, _RUN_EVENTS = 16, 16
+_READ_WHOLE_VALUES = 1 << 18  # Up to here, one read costs less than one for each run.
 _LEAST_CORRELATION = 0.97  # of ranks; a file sorted into a few populations stays below it
 _LEAST_RISING = 0.97  # of the steps within runs, for a clock that starts again when it is full
 _LEAST_VALUES = 8  # different ones: a flag, or a number of the file, is no clock
@@ -44,7 +45,11 @@ def probe(source: EventSource) -> Floats:
     count = min(_RUNS, max(source.n_events // _RUN_EVENTS, 1))
     starts = np.linspace(0, source.n_events - length, count).astype(int).tolist()
     try:
-        runs = [source.read(at, at + length) for at in starts]
+        if source.n_events * len(source.channels) <= _READ_WHOLE_VALUES:
+            events = source.read(0, source.n_events)
+            runs = [events[at : at + length] for at in starts]
+        else:
+            runs = [source.read(at, at + length) for at in starts]
     except InputError:
         runs = []
     return np.array(runs, float).reshape(len(runs), length, len(source.channels))
