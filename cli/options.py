@@ -67,6 +67,7 @@ NO_EFFECT = {
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),
+    "clean": (*_EMBEDDING, *_POPULATIONS, "seed", "transform", "device"),
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }
 """The shared options that do not change a command's result."""
