@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..page import Figure
-from .labels import joined, lines_of
+from .labels import Label, joined, lines_of, spread_out
 from .theme import FLAG, INK, axis, each, figure, plain, selects
 
 _MOST_NAMED = 8
@@ -44,8 +44,7 @@ def map_figure(
     colours, symbols = ([looks[group][part] for group in flagged["group"]] for part in (0, 1))
     on_top = _trace(flagged, "", {"color": colours, "symbol": symbols, "size": size})
     traces.append({**on_top, **_selectable(flagged), "showlegend": False})
-    named = flagged.itertuples() if len(flagged) <= _MOST_NAMED else ()
-    names = [_name(point, flagged) for point in named]
+    names = _names(flagged, points, height) if 0 < len(flagged) <= _MOST_NAMED else []
     for rows, name, colour, width in (
         (flagged, "Flagged", FLAG, 19),
         (chosen, "Selected", INK, 27),
@@ -65,13 +64,21 @@ def map_figure(
     )
 
 
-def _name(point: Any, flagged: pd.DataFrame) -> dict[str, Any]:
-    """A flagged gate's name, on the side away from the nearest other one."""
-    nearest = flagged.iloc[np.hypot(flagged["x"] - point.x, flagged["y"] - point.y).argsort()[:2]]
-    side = 1 if nearest["y"].iloc[-1] > point.y else -1
+def _names(flagged: pd.DataFrame, points: pd.DataFrame, height: int) -> list[dict[str, Any]]:
+    """The flagged gates' names, apart from each other, with a line to each one's point."""
+    corner, span = points[["x", "y"]].min(), np.ptp(points[["x", "y"]].to_numpy(), axis=0).max()
+    at = ((flagged[["x", "y"]] - corner) * 0.8 * height / (span or 1)).to_numpy() + 0.1 * height
+    texts = flagged["sample"] + " · " + flagged["name"]
+    labels = [
+        Label(lines_of(text, _LEGEND_PIXELS), x + 30, y + 36)
+        for text, (x, y) in zip(texts, at, strict=True)
+    ]
     arrow = {"standoff": 10, "arrowcolor": FLAG, "arrowwidth": 1, "arrowhead": 0}
-    text = plain(f"{point.sample} · {point.name}")
-    return {"text": text, "x": point.x, "y": point.y, "ax": 30, "ay": 30 * side, **arrow}
+    moves = np.nan_to_num(spread_out(labels, height, height) - at).tolist()
+    return [
+        {"text": joined(label.lines), "x": x, "y": y, "ax": right, "ay": -up, **arrow}
+        for label, x, y, (right, up) in zip(labels, flagged["x"], flagged["y"], moves, strict=True)
+    ]
 
 
 def _trace(rows: pd.DataFrame, name: str, marker: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...core.facade.cohort import Floats
 from ..page import Figure
-from .labels import LINE_PIXELS, joined, lines_of
+from .labels import LETTER_PIXELS, LINE_PIXELS, joined, lines_of
 from .theme import (
     FLAG,
     GREY,
@@ -25,12 +25,13 @@ from .theme import (
 
 THUMBNAIL_CELLS = 64
 _STRIPE_RATIO = 1.5  # A row this much brighter than the usual one is seen as a stripe.
+_MOST_NAMED, _ROW_PIXELS = 36, 12  # Up to this many samples, every row has room for its name.
 _THUMBNAIL_PIXELS = 165
 
 
 def colour_limit(matrix: pd.DataFrame) -> float:
     """The top of the colour scale: one far sample must not flatten the others."""
-    values = matrix.to_numpy()[~np.eye(len(matrix), dtype=bool)]
+    values = matrix.to_numpy()[~np.eye(len(matrix), dtype=bool) & matrix.notna().to_numpy()]
     return float(min(values.max(), 2 * np.percentile(values, 75)) or 1) if len(values) else 1.0
 
 
@@ -98,6 +99,10 @@ def heatmap_figure(
             above = {"yref": "y domain", "y": 1, "yanchor": "bottom", "showarrow": False}
             names.append({"text": plain(name), "x": (first + final) / 2, **above})
     side = axis(type="category", showgrid=False, constrain="domain", tickfont={"size": 10})
+    if len(samples) <= _MOST_NAMED:
+        side["dtick"] = 1
+        names_pixels = int(0.75 * LETTER_PIXELS * max(map(len, labels)))
+        height = max(height, _ROW_PIXELS * len(samples) + names_pixels + 60)
     return figure(
         [heat],
         height=height,
@@ -145,16 +150,25 @@ def thumbnails_figure(
         text = f"<b>{title}</b>" if gate == selected else title
         names.append(subplot_title(text, suffix, font={"size": 11}))
     margin = {"l": 2, "r": 2, "t": 22 + extra, "b": 4}
-    return figure(traces, height=height + 26 + extra, annotations=names, margin=margin, **axes)
+    return figure(
+        traces,
+        height=height + 26 + extra,
+        annotations=names,
+        margin=margin,
+        plot_bgcolor=f"{GREY}66",
+        **axes,
+    )
 
 
 def _shrunk(values: Floats) -> Floats:
     if len(values) <= THUMBNAIL_CELLS:
         return values
     starts = np.linspace(0, len(values), THUMBNAIL_CELLS + 1).astype(int)
-    sizes = np.diff(starts)
-    sums = np.add.reduceat(np.add.reduceat(values, starts[:-1], 0), starts[:-1], 1)
-    return sums / np.outer(sizes, sizes)
+    sums, known = (
+        np.add.reduceat(np.add.reduceat(own, starts[:-1], 0), starts[:-1], 1)
+        for own in (np.nan_to_num(values), np.isfinite(values).astype(float))
+    )
+    return np.asarray(sums / np.where(known > 0, known, np.nan))
 
 
 def _box(x0: float, x1: float, y0: float, y1: float, colour: str) -> dict[str, Any]:

@@ -110,6 +110,11 @@ def medians_figure(
     shaded = {**band, "fillcolor": f"{ACCENT}26", "line": {"width": 0}}
     edges = np.flatnonzero(np.diff([False, *(sample in group for sample in samples), False])) - 0.5
     scale = marker_scale(space, marker).layout()
+    low, high = medians.min(axis=None), medians.max(axis=None)
+    if sum(low <= tick <= high for tick in scale["tickvals"]) < 2:
+        ticks = np.linspace(low, high, 4)
+        texts = [f"{float(f'{value:.3g}'):,g}" for value in space.unscale(marker, ticks)]
+        scale |= {"tickvals": ticks.tolist(), "ticktext": texts}
     return figure(
         traces,
         height=360,

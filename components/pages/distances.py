@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+import numpy as np
 import pandas as pd
 from dash import html
 
@@ -158,8 +159,13 @@ def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
         raise CannotAnswer(
             "No gate holds events in two samples. Give the same gates the same names."
         )
+    for gate, matrix in matrices.items():
+        few = np.array([cohort.gating.counts(name)[gate] < FEW_EVENTS for name in matrix.index])
+        matrices[gate] = matrix.mask(few[:, None] | few)
     figure = thumbnails_figure(matrices, cohort.index.short, selected=selected, columns=columns)
-    caption = "Each has its own colour scale. Click one to enlarge it."
+    caption = (
+        "Each has its own colour scale, and is grey for too few events. Click one to enlarge it."
+    )
     return Chart(
         showing(figure, "distances"),
         partial(distances_table, cohort, current_sigma(cohort)),

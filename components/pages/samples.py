@@ -53,7 +53,8 @@ def _hierarchy(cohort: Cohort, view: View) -> Children:
             go("Estimate proportions", page="proportions"),
         )
         return [*about, muted("This sample has no gates."), offer]
-    columns = _COLUMNS if len(samples) == 1 else dict(list(_COLUMNS.items())[:2])
+    known = [(name, title) for name, title in _COLUMNS.items() if table[name].notna().any()]
+    columns = dict(known if len(samples) == 1 else known[:2])
     head = [html.Tr([html.Th(text) for text in ("Gate", *[*columns.values()] * len(samples))])]
     if len(samples) > 1:
         names = [html.Th(name, colSpan=len(columns), className="sample") for name in samples]
@@ -206,7 +207,7 @@ PAGE = Page(
             name="hierarchy",
             title="Gates",
             render=_hierarchy,
-            uses=("sample", "gate"),
+            uses=("sample", "gate", "other"),
             span=4,
             partial=True,
         ),

@@ -25,7 +25,8 @@ def study(tmp_path_factory):
 
 def render(study, name, **view):
     page, tile = name.split("/")
-    return PAGES[page].tile(tile).render(study[0], View(view))
+    tile = PAGES[page].tile(tile)
+    return tile.render(study[0], tile.own_view(view))
 
 
 @pytest.mark.parametrize("name", ["samples/events", "tree/tree", "proportions/sample"])
