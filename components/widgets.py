@@ -265,7 +265,7 @@ def grid(
         if values.dtype.kind in "iuf":
             form = (formats or {}).get(str(name), ",d" if values.dtype.kind in "iu" else ",.4~r")
             text = f"params.value == null ? '' : d3.format('{form}')(params.value)"
-            width = max(96, 7 * max(map(len, str(name).split()), default=0) + 36)
+            width = max(84, 7 * max(map(len, str(name).split()), default=0) + 36)
             column |= {"type": "rightAligned", "valueFormatter": {"function": text}}
             column |= {"minWidth": min(width, 240)}
         else:

@@ -8,9 +8,10 @@ import numpy as np
 from ...core.facade.cohort import Bools, Floats
 from ...core.facade.events import Dimension, Outline, Preview, Space, Step, axis_ticks
 from .density import BINS, EventPlot, Layer, Scale, marker_scale
-from .labels import LINE_PIXELS, Label, joined, lines_of, spread_out
+from .labels import Label, joined, lines_of, spread_out
 from .theme import GREY, INK, plain, selects
 
+_GRID = 44  # Squares along a side, in which labels look for room.
 STEP_PIXELS = 220
 """The side of one step's plot on a laptop, for which its labels are laid out."""
 
@@ -19,7 +20,7 @@ def step_plot(
     step: Step, title: str, labels: Mapping[str, str], colours: Mapping[str, str], selected: str
 ) -> EventPlot:
     """The parent's events, and the outline of each gate drawn on them."""
-    x, traces, counts, wanted = axis_scale(step.x), [], None, []
+    x, traces, counts, boxes = axis_scale(step.x), [], None, []
     if step.y is None:
         y, layers = Scale("Events", 0, 1.15, [], []), []
         counts = np.bincount(x.bins(step.x.values), step.weights, BINS).astype(float)
@@ -41,7 +42,15 @@ def step_plot(
         traces.append(
             {"x": xs.tolist(), "y": ys.tolist(), "mode": "lines", "line": line, **_SILENT}
         )
-        wanted.append(_label(xs, ys, x, y, labels[gate], alone=len(step.outlines) == 1))
+        corners = (
+            np.interp([c.min(), c.max()], [s.low, s.high], [0, 1]) for c, s in ((xs, x), (ys, y))
+        )
+        boxes.append(np.concatenate(list(corners)))
+    clutter = np.zeros((_GRID, _GRID))
+    if layers:
+        clutter = np.log1p(EventPlot(x, y, layers).counts(layers[0], _GRID))
+        clutter = np.sqrt(clutter / (clutter.max() or 1))  # A few events matter too.
+    wanted = [_label(labels[gate], boxes, own, clutter) for own, gate in enumerate(step.outlines)]
     places = spread_out(wanted, STEP_PIXELS, STEP_PIXELS) / STEP_PIXELS
     for gate, label, (across, up) in zip(step.outlines, wanted, places, strict=True):
         if not np.isnan(across):
@@ -81,18 +90,19 @@ def _corners(outline: Outline, x: Scale, y: Scale, place: int) -> tuple[Floats, 
     return np.append(xs, xs[0]), np.append(ys, ys[0])
 
 
-def _label(xs: Floats, ys: Floats, x: Scale, y: Scale, text: str, *, alone: bool) -> Label:
-    """The gate's name: above it, or inside it where the room above may be another gate's."""
-    left, right = np.interp([xs.min(), xs.max()], [x.low, x.high], [0, STEP_PIXELS])
-    bottom, top = np.interp([ys.min(), ys.max()], [y.low, y.high], [0, STEP_PIXELS])
-    lines = lines_of(f"■ {text}", max(right - left, 0.45 * STEP_PIXELS))
-    half = LINE_PIXELS * len(lines) / 2 + 2
-    inside = top - bottom > 3 * half and (not alone or top + 2 * half > STEP_PIXELS)
-    if not inside:
-        return Label(lines, (left + right) / 2, top + half)
-    return Label(
-        lines, (left + right) / 2, bottom + half if bottom < STEP_PIXELS - top else top - half
-    )
+def _label(text: str, boxes: Sequence[Floats], own: int, events: Floats) -> Label:
+    """The gate's name, near its middle but off the events, and off the gates beside it.
+
+    Each of ``boxes`` is a gate's left, right, bottom and top, as shares of the plot.
+    """
+    areas = np.zeros((len(boxes), _GRID, _GRID), np.bool_)
+    for area, box in zip(areas, boxes, strict=True):
+        first, last, lowest, highest = (box * _GRID).round().astype(int)
+        area[lowest:highest, first:last] = True
+    others = areas.any(axis=0) & ~areas[own]
+    left, right, bottom, top = boxes[own] * STEP_PIXELS
+    lines = lines_of(f"■\N{NO-BREAK SPACE}{text}", max(right - left, STEP_PIXELS / 2))
+    return Label(lines, (left + right) / 2, (bottom + top) / 2, np.maximum(events, others))
 
 
 def _label_trace(label: Label, at: tuple[float, float], gate: str, colour: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import pytest
 
+from gatescope.components.report.runs import unsteady_runs
 from gatescope.core import Study
 from support.dashboard import serving, visiting
 from support.studies import write_faulty_study
@@ -13,6 +14,16 @@ def drag(tab, start, end):
     mouse.down()
     mouse.move(box["x"] + end * box["width"], box["y"] + 9, steps=2)
     mouse.up()
+
+
+def test_the_report_lists_the_commands_stretches(tmp_path):
+    write_faulty_study(tmp_path)
+    Study.open(tmp_path).clean(accept=True)
+    parts = list(unsteady_runs(Study.open(tmp_path)._current()))
+    assert parts[0].text == "Unsteady stretches: 1 removed, in 1 sample."
+    assert parts[2].rows[0][:4] == ["S1", "800 to 1,199", "8 to 12", "20.00%"]
+    (band,) = parts[-1].parts[0].figure["layout"]["shapes"]
+    assert (band["x0"], band["x1"]) == pytest.approx((8, 12))
 
 
 @pytest.mark.browser

@@ -65,6 +65,10 @@ def test_a_removed_stretch_is_as_if_the_file_lacked_it(folder, truth, tmp_path):
     pd.testing.assert_frame_equal(gates[expected.columns], expected)
     assert gates["count_before_cleaning"].tolist() == before["count"].tolist()
     pd.testing.assert_frame_equal(study.distances(), other.distances(), atol=1e-4)
+    assert study.tree("S1")["events"].max() == len(kept)
+    np.testing.assert_allclose(
+        *(s.quantify(hide="S1")["estimate"] for s in (study, other)), atol=0.01
+    )
     written = flowio.FlowData(str(study.export("fcs", tmp_path / "out")[0]))
     np.testing.assert_array_equal(written.as_array(preprocess=False)[:, :3], events[kept])
     assert written.text["gatescope_removed_events"] == "800-1199"
