@@ -100,7 +100,8 @@ def _gates(node: Element, axes: SampleAxes) -> GateSet:
     return with_plugin_lists(gates, axes.plugins) if axes.plugins else gates
 
 
-def _sample_axes(sample: Element, root: Element, identifier: str, path: Path) -> SampleAxes:
+def sample_axes(sample: Element, root: Element, identifier: str, path: Path) -> SampleAxes:
+    """The matrix and the scales of a ``Sample`` element."""
     editor = _editor(root, identifier)
     holders = [sample] if editor is None else [sample, editor]
     tags = ("spilloverMatrix", "CompensationMatrix")
@@ -149,7 +150,7 @@ def read_samples(root: Element, path: Path) -> list[WorkspaceSample]:
         node = Element("SampleNode") if node is None else node
         identifiers = (one.get("sampleID") for one in (node, *sample.iterfind("DataSet")))
         identifier = next(filter(None, identifiers), "")
-        axes = _sample_axes(sample, root, identifier, path)
+        axes = sample_axes(sample, root, identifier, path)
         n_events = to_count(axes.keywords.get("$TOT")) or to_count(node.get("count")) or None
         name, gates = node_name(node), _gates(node, axes)
         samples.append(

@@ -13,6 +13,8 @@ from ...cytometry.transforms import Identity
 from .document import number
 from .flowjo_axes import PLOT, SampleAxes
 
+OTHER_GRID = "gatescopeGrid"
+"""Marks an exported gate that was not drawn on FlowJo 10's grid: ``none``, or ``truncated``."""
 _GRID = 256
 _FINEST_GRID = 1024
 # The workspace does not hold a curly quadrant's curve. CytoML's is taken: on a plot of 255 steps,
@@ -186,4 +188,6 @@ def read_shape(gate: Element, sample: SampleAxes) -> Shape:
         for axis in region.axes
     )
     region = replace(region, axes=axes)
+    if (grid := gate.get(OTHER_GRID)) and not isinstance(region, Rectangle):
+        region = replace(region, bins=None) if grid == "none" else replace(region, truncated=True)
     return Not(region) if gate.get("eventsInside") == "0" else region

@@ -1,245 +1,260 @@
-"""Writing gates as a FlowJo 10 workspace."""
+"""Writing gates into a FlowJo 10 workspace: a user's own, of which all else is kept, or a new one."""
 
-import math
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-import numpy as np
+from lxml import etree
 
-from ...cytometry.axes import stored_unit
-from ...cytometry.compensation import Compensation
 from ...cytometry.gates import Gate, GateSet
-from ...cytometry.regions import ellipse_radii
-from ...cytometry.shapes import (
-    AllOf,
-    AnyOf,
-    Axis,
-    Ellipsoid,
-    GatePath,
-    Member,
-    Not,
-    Polygon,
-    Rectangle,
-    Region,
-    axes_of,
+from ...cytometry.shapes import GatePath, Member, parts
+from .document import read_whole_document, to_count
+from .flowjo_writer_axes import Parameters
+from .flowjo_writer_gates import add_plot, drawable, node_tag, write_region
+from .writing import (
+    NAMESPACES,
+    GatedSample,
+    Node,
+    add,
+    put,
+    qualified,
+    signed,
+    with_dependents,
+    with_named_parts,
 )
-from ...cytometry.transforms import Arcsinh, Biex, Hyperlog, Linear, Log, Logicle, Transform
-from ..events import EventSource
 
-_STANDARD = "http://www.isac-net.org/std/Gating-ML/v2.0"
-_PREFIX = "Comp-"
+__all__ = ["FlowJoDocument", "GatedSample", "write_flowjo"]
+
 _EVERY_SAMPLE = "All Samples"
+_NOT_COUNTED = -1
+
+LeftOut = dict[GatePath, str]
+"""The gates that could not be written, each with the reason."""
 
 
-@dataclass(frozen=True)
-class GatedSample:
-    """A sample to write.
+class FlowJoDocument:
+    """A workspace to change: the FlowJo 10 file at ``path``, which is only read, or an empty one."""
 
-    Its gates are rectangles, polygons and ellipses, their outsides, and Boolean combinations of
-    other gates. An axis is uncompensated or uses ``gates.compensation``, and all the gates on one
-    parameter share a transform that runs from 0 to 1.
-    """
+    def __init__(self, path: Path | None = None) -> None:
+        self._tree, self._elements = read_whole_document(path) if path else (_empty(), [])
+        self._root = self._tree.getroot()
+        self._samples = self._root.findall("SampleList/Sample")
+        values = (value for node in self._elements for value in node.values())
+        taken = {value for value in values if re.fullmatch(r"ID\d+", value)}
+        self._gate_ids = (name for n in count(1) if (name := f"ID{n}") not in taken)
+        numbers = (to_count(node.get("sampleID")) or 0 for node in self._elements)
+        self._sample_ids = count(max(numbers, default=0) + 1)
 
-    source: EventSource
-    gates: GateSet
-    groups: tuple[str, ...] = ()
+    def change_sample(
+        self, place: int, imported: GateSet, sample: GatedSample, *, new_matrix: bool = False
+    ) -> LeftOut:
+        """Bring one of the workspace's samples up to date.
 
+        Parameters
+        ----------
+        place
+            Its place among the workspace's samples.
+        imported
+            Its gates as they were read from the workspace.
+        sample
+            Its gates as they stand, each with its ``imported_path`` and its count.
+        new_matrix
+            Whether the gates' matrix replaces the workspace's.
+        """
+        element = self._samples[place]
+        parameters = Parameters(element, sample)
+        if new_matrix and sample.gates.compensation:
+            parameters.set_matrix(sample.gates.compensation)
+        before = {g.path: (g, self._elements[g.element]) for g in imported.gates if g.element}
+        tree = _Populations(element.find("SampleNode"), parameters, self._gate_ids)
+        return tree.update(before, sample.gates.gates, recount=new_matrix)
 
-def _add(parent: Element, tag: str, prefix: str = "", /, **attributes: object) -> Element:
-    return SubElement(parent, tag, {prefix + key: str(value) for key, value in attributes.items()})
+    def add_sample(self, sample: GatedSample, folder: Path | None = None) -> LeftOut:
+        """Add a sample with its gates. With a ``folder``, its file's address is relative to it."""
+        source, identifier = sample.source, next(self._sample_ids)
+        for group in dict.fromkeys((_EVERY_SAMPLE, *sample.groups)):
+            add(self._members(group), "SampleRef", sampleID=identifier)
+        element = add(_child(self._root, "SampleList"), "Sample")
+        add(element, "DataSet", uri=_address(source.path, folder), sampleID=identifier)
+        add(element, "Transformations")
+        keywords = add(element, "Keywords")
+        for name, value in source.keywords.items():
+            add(keywords, "Keyword", name=name, value=value)
+        node = _add_node(element, "SampleNode", source.path.name)
+        put(node, count=source.n_events, sampleID=identifier)
+        parameters = Parameters(element, sample)
+        if sample.gates.compensation:
+            parameters.set_matrix(sample.gates.compensation)
+        parameters.add_all_scales()
+        gates = [replace(gate, imported_path=None) for gate in sample.gates.gates]
+        left_out = _Populations(node, parameters, self._gate_ids).update({}, gates, recount=True)
+        etree.indent(element, level=2)
+        return left_out
 
+    def content(self) -> bytes:
+        """The file."""
+        return signed(self._tree)
 
-def _parameter(axis: Axis) -> str:
-    if axis.ratio is not None or isinstance(axis.compensation, Compensation):
-        raise ValueError(f"FlowJo cannot hold the ratio or the second matrix on {axis.channel}")
-    return _PREFIX * axis.compensation + axis.channel.replace("/", "_")
-
-
-def _scale(transform: Transform) -> tuple[str, dict[str, float]]:
-    match transform:
-        case Linear(low, high):
-            return "linear", {"minRange": low, "maxRange": high}
-        case Log(top, decades):
-            return "log", {"offset": top / 10**decades, "decades": decades}
-        case Biex(top, width, decades, negative):
-            return "biex", {
-                "length": 256,
-                "maxRange": top,
-                "neg": negative,
-                "width": width,
-                "pos": decades,
-            }
-        case Logicle(top, width, decades, negative) | Hyperlog(top, width, decades, negative):
-            tag = "logicle" if isinstance(transform, Logicle) else "hyperlog"
-            return tag, {"length": 256, "T": top, "A": negative, "W": width, "M": decades}
-        case Arcsinh(cofactor, shift, span):
-            top, ln10 = cofactor * math.sinh(span - shift), math.log(10)
-            return "fasinh", {
-                "length": 256,
-                "maxRange": top,
-                "T": top,
-                "A": shift / ln10,
-                "M": (span - shift) / ln10,
-            }
-    raise ValueError(f"FlowJo has no scale like {transform}")
-
-
-def _write_scales(holder: Element, sample: GatedSample) -> None:
-    axes: dict[str, Axis] = {}
-    for axis in (axis for gate in sample.gates.gates for axis in axes_of(gate.shape)):
-        if axes.setdefault(_parameter(axis), axis).transform != axis.transform:
-            raise ValueError(f"FlowJo cannot hold two scales for {axis.channel}")
-    compensated = sample.gates.compensation.outputs if sample.gates.compensation else ()
-    for column, channel in enumerate(sample.source.channels):
-        versions = [Axis(channel.name, compensation=flag) for flag in (True, False)]
-        names = [_parameter(axis) for axis in versions[channel.name not in compensated :]]
-        fallback = Biex(channel.range) if channel.name in compensated else Linear(0, channel.range)
-        used = [axes[name] for name in names if name in axes]
-        for name in reversed(names):
-            axis = axes.get(name, used[0] if used else Axis(channel.name, fallback))
-            tag, settings = _scale(axis.transform)
-            element = _add(holder, f"transforms:{tag}", "transforms:", **settings)
-            gain = axis.gain or stored_unit(sample.source, column)
-            if tag == "linear":
-                element.set("gain", str(gain))
-            elif gain != 1 and name in axes:
-                raise ValueError(f"FlowJo cannot hold a gain on the {tag} scale of {name}")
-            _add(element, "data-type:parameter", "data-type:", name=name)
+    def _members(self, name: str) -> Node:
+        groups = _child(self._root, "Groups")
+        node = next((one for one in groups.iterfind("GroupNode") if one.get("name") == name), None)
+        if node is None:
+            node = put(_add_node(groups, "GroupNode", name), owningGroup=name)
+            add(node, "Group", name=name)
+        return _child(_child(node, "Group"), "SampleRefs")
 
 
-def _write_matrix(holder: Element, matrix: Compensation, identifier: int) -> None:
-    spectral = int(len(matrix.detectors) > len(matrix.outputs))
-    element = _add(
-        holder,
-        "transforms:spilloverMatrix",
-        spectral=spectral,
-        weightOptAlgorithmType="OLS",
-        prefix=_PREFIX,
-        name=f"Matrix {identifier}",
-        editable=1,
-        status="FINALIZED",
-        suffix="",
-    )
-    element.set("transforms:id", f"matrix-{identifier}")
-    parameters = _add(element, "data-type:parameters")
-    for output, spectrum in zip(matrix.outputs, matrix.matrix, strict=True):
-        _add(parameters, "data-type:parameter", "data-type:", name=output.replace("/", "_"))
-        row = _add(
-            element, "transforms:spillover", "data-type:", parameter=output.replace("/", "_")
-        )
-        for detector, value in zip(matrix.detectors, spectrum, strict=True):
-            cell = _add(row, "transforms:coefficient", "transforms:", value=value)
-            cell.set("data-type:parameter", detector.replace("/", "_"))
+class _Populations:
+    """The nodes of one sample's populations."""
+
+    def __init__(self, root: Node, parameters: Parameters, gate_ids: Iterator[str]) -> None:
+        self._nodes: dict[GatePath, Node] = {(): root}
+        self._parameters, self._gate_ids = parameters, gate_ids
+
+    def update(
+        self, before: Mapping[GatePath, tuple[Gate, Node]], gates: Sequence[Gate], *, recount: bool
+    ) -> LeftOut:
+        """Remove, rename, move and add gates, and write the counts that this changes."""
+        kept = {g.path: before[g.imported_path] for g in gates if g.imported_path in before}
+        self._nodes |= {path: node for path, (_, node) in kept.items()}
+        for path in before.keys() - {gate.imported_path for gate in gates}:
+            before[path][1].getparent().remove(before[path][1])
+        changed = [g for g in gates if g.path not in kept or _is_moved(g, kept[g.path][0])]
+        shapes, left_out = self._shapes(changed)
+        lacking = with_dependents(changed, left_out.keys() - kept.keys())
+        for path in lacking - left_out.keys():
+            left_out[path] = "it is built on a gate that is left out"
+        written = [replace(g, shape=shapes[g.path]) for g in changed if g.path not in left_out]
+        taken = {gate.path for gate in gates}
+        for gate in sorted(written, key=lambda gate: len(gate.path)):
+            for one in with_named_parts(gate, taken, outside=True):
+                self._write(one)
+        moved = {gate.path for gate in written}
+        renamed = {path for path, (old, _) in kept.items() if path != old.path}
+        for gate in (gate for gate in gates if gate.path in kept and gate.path not in moved):
+            if renamed & {part.path for part in parts(gate.shape) if isinstance(part, Member)}:
+                self._name_operands(gate)
+        for path in renamed:  # The group has no gate of this path.
+            put(self._nodes[path], owningGroup="")
+            if path[-1] != kept[path][0].path[-1]:
+                put(self._nodes[path], name=path[-1])
+        self._count(gates, taken if recount else with_dependents(gates, moved), left_out)
+        for gate in gates:
+            if node_tag(gate.shape) == "NotNode" and gate.path in self._nodes:
+                self._copy_negated(gate, moved)
+        return left_out
+
+    def _shapes(self, gates: Sequence[Gate]) -> tuple[dict[GatePath, Any], LeftOut]:
+        shapes, left_out = {}, {}
+        for gate in gates:
+            try:
+                shapes[gate.path] = drawable(gate.shape, self._parameters)
+            except ValueError as error:
+                left_out[gate.path] = str(error)
+        return shapes, left_out
+
+    def _write(self, gate: Gate) -> None:
+        tag, parent = node_tag(gate.shape), self._nodes[gate.path[:-1]]
+        if gate.path not in self._nodes:
+            self._nodes[gate.path] = _add_node(_child(parent, "Subpopulations"), tag, gate.path[-1])
+        node = put(self._nodes[gate.path], owningGroup="")
+        node.tag = tag
+        for unused in node.findall("Dependents" if tag == "Population" else "Gate"):
+            node.remove(unused)
+        if tag != "Population":
+            self._name_operands(gate)
+            return
+        holder = self._gate_element(node, parent)
+        write_region(holder, gate.shape, self._parameters)
+        names = holder.iterfind("*/{*}dimension/*")
+        add_plot(parent, [name.get(qualified(holder, "data-type:name")) for name in names])
+
+    def _gate_element(self, node: Node, parent: Node) -> Node:
+        if (holder := node.find("Gate")) is None:
+            holder = put(_before_children(node, "Gate"), "gating:", id=next(self._gate_ids))
+            above = parent.find("Gate")
+            if above is not None and (identifier := above.get(qualified(above, "gating:id"))):
+                put(holder, "gating:", parent_id=identifier)
+        return holder
+
+    def _name_operands(self, gate: Gate) -> None:
+        node = self._nodes[gate.path]
+        if (dependents := node.find("Dependents")) is None:
+            dependents = _before_children(node, "Dependents")
+        del dependents[:]
+        for part in parts(gate.shape):
+            if isinstance(part, Member):
+                add(dependents, "Dependent", name="/".join(part.path))
+        put(node, owningGroup="")
+
+    def _copy_negated(self, gate: Gate, moved: set[GatePath]) -> None:
+        """FlowJo keeps a copy of the negated gate in a NOT node, before its ``Dependents``."""
+        node, (operand,) = self._nodes[gate.path], parts(gate.shape)
+        if not isinstance(operand, Member) or not moved & {gate.path, operand.path}:
+            return
+        negated = self._nodes[operand.path].find("Gate/*") if operand.path in self._nodes else None
+        if negated is not None and node.tag == "NotNode":
+            holder = self._gate_element(node, self._nodes[gate.path[:-1]])
+            holder[:] = [deepcopy(negated)]
+            holder[0].attrib.pop(qualified(holder, "gating:id"), None)
+            node.find("Dependents").addprevious(holder)
+            put(node, owningGroup="")
+
+    def _count(self, gates: Sequence[Gate], stale: set[GatePath], left_out: LeftOut) -> None:
+        """FlowJo shows a stored count until the gate is clicked, so none may be out of date."""
+        unknown = with_dependents(gates, left_out)
+        for path in stale & self._nodes.keys():  # Also of what is not read, such as a plugin's.
+            for node in self._nodes[path].iterfind(".//Subpopulations/*[@count]"):
+                put(node, count=_NOT_COUNTED)
+        for gate in gates:
+            if gate.path in stale and gate.path in self._nodes:
+                known = gate.stored_count is not None and gate.path not in unknown
+                put(self._nodes[gate.path], count=gate.stored_count if known else _NOT_COUNTED)
 
 
-def _in_units(axis: Axis, position: float) -> float:
-    return float(axis.transform.invert(np.array([position]))[0])
+def _is_moved(gate: Gate, imported: Gate) -> bool:
+    return gate.origin != "imported" and gate.shape != imported.shape
 
 
-def _write_points(holder: Element, points: Sequence[Sequence[float]]) -> None:
-    for point in points:
-        vertex = _add(holder, "gating:vertex")
-        for value in point:
-            _add(vertex, "gating:coordinate", "data-type:", value=float(value))
+def _empty() -> Any:
+    root = etree.Element("Workspace", nsmap=NAMESPACES)
+    put(root, version="20.0", flowJoVersion="10.8.1", curGroup=_EVERY_SAMPLE)
+    return root.getroottree()
 
 
-def _write_region(holder: Element, region: Region, *, inside: bool) -> None:
-    element = _add(holder, f"gating:{type(region).__name__}Gate", eventsInside=int(inside))
-    element.set("gating:id", holder.attrib["gating:id"])
-    for index, axis in enumerate(region.axes):
-        dimension = _add(element, "gating:dimension")
-        _add(dimension, "data-type:fcs-dimension", "data-type:", name=_parameter(axis))
-        if isinstance(region, Rectangle):
-            for key, bound in (("min", region.low[index]), ("max", region.high[index])):
-                if math.isfinite(bound):
-                    dimension.set(f"gating:{key}", str(_in_units(axis, bound)))
-    if isinstance(region, Polygon):
-        x, y = region.axes
-        element.attrib |= {"quadId": "-1", "gateResolution": str(region.bins or 256)}
-        _write_points(element, [(_in_units(x, a), _in_units(y, b)) for a, b in region.vertices])
-    elif isinstance(region, Ellipsoid):
-        centre, (major, minor) = np.array(region.centre) * 256, ellipse_radii(region).T * 256
-        focus = major * math.sqrt(max(1 - (minor @ minor) / (major @ major), 0))
-        element.set("gating:distance", str(2 * math.hypot(*major)))
-        _write_points(_add(element, "gating:foci"), [centre - focus, centre + focus])
-        _write_points(
-            _add(element, "gating:edge"), [centre + end for end in (-major, major, -minor, minor)]
-        )
+def _child(node: Node, tag: str) -> Node:
+    return add(node, tag) if node.find(tag) is None else node.find(tag)
 
 
-def _write_gate(holder: Element, gate: Gate, identifiers: Iterator[int]) -> Element:
-    shape = gate.shape
-    stored = -1 if gate.stored_count is None else gate.stored_count
-    region = shape.shape if isinstance(shape, Not) else shape
-    tag = (
-        "Population"
-        if isinstance(region, Region)
-        else "NotNode"
-        if isinstance(shape, Not)
-        else "OrNode"
-        if isinstance(shape, AnyOf)
-        else "AndNode"
-    )
-    node = _add(holder, tag, name=gate.path[-1], owningGroup="", expanded=1, count=stored)
-    if isinstance(region, Region):
-        element = _add(node, "Gate", "gating:", id=f"ID{next(identifiers)}")
-        _write_region(element, region, inside=region is shape)
-        return node
-    dependents = _add(node, "Dependents")
-    for operand in shape.shapes if isinstance(shape, AllOf | AnyOf) else (region,):
-        if not isinstance(operand, Member):
-            raise ValueError(f"FlowJo can only combine named gates, unlike {'/'.join(gate.path)}")
-        _add(dependents, "Dependent", name="/".join(operand.path))
-    return node
+def _before_children(node: Node, tag: str) -> Node:
+    element = add(node, tag)
+    if (children := node.find("Subpopulations")) is not None:
+        children.addprevious(element)
+    return element
 
 
-def _write_sample(
-    holder: Element, sample: GatedSample, identifier: int, folder: Path, gate_ids: Iterator[int]
-) -> None:
-    source, element = sample.source, _add(holder, "Sample")
-    try:
-        location = Path(os.path.relpath(source.path, folder))
-    except ValueError:  # On another drive.
-        location = source.path.absolute()
-    _add(element, "DataSet", uri=f"file:{quote(location.as_posix())}", sampleID=identifier)
-    if sample.gates.compensation is not None:
-        _write_matrix(element, sample.gates.compensation, identifier)
-    _write_scales(_add(element, "Transformations"), sample)
-    keywords = _add(element, "Keywords")
-    for name, value in source.keywords.items():
-        if (name + value).isprintable():
-            _add(keywords, "Keyword", name=name, value=value)
-    nodes: dict[GatePath, Element] = {
-        (): _add(
-            element, "SampleNode", name=source.path.name, count=source.n_events, sampleID=identifier
-        )
-    }
-    children: dict[GatePath, Element] = {}
-    for gate in sorted(sample.gates.gates, key=lambda gate: len(gate.path)):
-        if (parent := gate.path[:-1]) not in children:
-            children[parent] = _add(nodes[parent], "Subpopulations")
-        nodes[gate.path] = _write_gate(children[parent], gate, gate_ids)
+def _add_node(parent: Node, tag: str, name: str) -> Node:
+    settings = {"annotation": "", "owningGroup": "", "expanded": 1, "sortPriority": 10}
+    return add(parent, tag, name=name, **settings, count=_NOT_COUNTED)
+
+
+def _address(file: Path, folder: Path | None) -> str:
+    if folder and file.absolute().is_relative_to(folder.absolute()):
+        return f"file:{quote(file.absolute().relative_to(folder.absolute()).as_posix())}"
+    return file.absolute().as_uri().replace("file:///", "file:/", 1)
 
 
 def write_flowjo(path: str | os.PathLike[str], samples: Sequence[GatedSample]) -> None:
-    """Write a FlowJo 10 workspace, with the samples' paths relative to it."""
-    root = Element("Workspace", version="20.0", flowJoVersion="10.8.1", curGroup=_EVERY_SAMPLE)
-    namespaces = {"gating": "gating", "transforms": "transformations", "data-type": "datatypes"}
-    root.attrib |= {f"xmlns:{prefix}": f"{_STANDARD}/{name}" for prefix, name in namespaces.items()}
-    groups, sample_list = _add(root, "Groups"), _add(root, "SampleList")
-    members: dict[str, Element] = {}
-    gate_ids = count(1)
-    for identifier, sample in enumerate(samples, start=1):
-        for group in dict.fromkeys((_EVERY_SAMPLE, *sample.groups)):
-            if group not in members:
-                node = _add(groups, "GroupNode", name=group, owningGroup=group, count=-1)
-                members[group] = _add(_add(node, "Group", name=group), "SampleRefs")
-            _add(members[group], "SampleRef", sampleID=identifier)
-        _write_sample(sample_list, sample, identifier, Path(path).parent, gate_ids)
-    indent(root)
-    ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
+    """Write a new workspace. A gate that FlowJo cannot hold raises `ValueError`."""
+    document = FlowJoDocument()
+    for sample in samples:
+        for gate, reason in document.add_sample(sample, Path(path).parent).items():
+            raise ValueError(f"FlowJo cannot hold {'/'.join(gate)}: {reason}")
+    Path(path).write_bytes(document.content())

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from lxml import etree
 
 from ...errors import InputError
-from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml
+from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml, gatingml_samples
 from .document import local_name, read_document
 from .model import Workspace, WorkspaceSample
 
@@ -89,6 +89,8 @@ def workspace_kind(path: str | PathLike[str]) -> str | None:
 
 
 def _read_gatingml(root: Element, path: Path) -> Workspace:
+    if gatingml_samples.names_samples(root):
+        return Workspace(path, "Gating-ML", tuple(gatingml_samples.read_samples(root, path)))
     if floreada.is_floreada(root):
         samples = floreada.read_samples(root, path)
         return Workspace(path, "Gating-ML", tuple(samples), floreada.read_groups(root))

@@ -1,0 +1,197 @@
+"""Drawing a region again on other scales of its channels, so that it keeps its events.
+
+Programs differ in their scales, in whether events pile up at a plot's edge, and in whether a
+polygon is applied on a grid. A rectangle fits them all. A straight side of a polygon is a curve
+on another scale, and a polygon on a grid is a staircase.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from .regions import MAX_CORNERS, ellipse_radii, grid_of
+from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
+
+_BEYOND_EVENTS = 1e12  # in instrument units; no cytometer stores more than 32 bits
+_PAST_EDGE = 0.01  # of a plot's width: far enough to take in the events piled up on its edge
+_TOLERANCE = 2e-7  # of a polygon's size: how far a chord may lie from the curve that it replaces
+_ELLIPSE_CORNERS = 1024
+_MOST_HALVINGS = 30
+
+
+@dataclass(frozen=True)
+class AxisChange:
+    """An axis and the one that replaces it, whose unit is ``factor`` times smaller."""
+
+    old: Axis
+    new: Axis
+    factor: float = 1.0
+
+    @property
+    def same_scale(self) -> bool:
+        return self.old.transform == self.new.transform and math.isclose(self.factor, 1)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Where events pile up on the old axis, unless they do so on the new one too."""
+        alike = self.same_scale and self.old.limits == self.new.limits
+        return (-math.inf, math.inf) if alike else self.old.limits
+
+    def move(self, positions: Floats) -> Floats:
+        """Positions on the old axis, on the new one. Infinite ones end up beyond all events."""
+        moved = positions
+        with np.errstate(all="ignore"):
+            if not self.same_scale:
+                finite = np.where(np.isfinite(positions), positions, 0)
+                moved = self.new.transform.apply(self.old.transform.invert(finite) * self.factor)
+            far = self.new.transform.apply(np.array([-_BEYOND_EVENTS, _BEYOND_EVENTS]))
+        edges = np.array(self.new.limits) + np.array([-_PAST_EDGE, _PAST_EDGE])
+        low, high = np.nan_to_num(np.where(np.isfinite(edges), edges, far), neginf=-_BEYOND_EVENTS)
+        moved = np.where(np.isfinite(positions), moved, positions)
+        return np.nan_to_num(moved, neginf=low, posinf=high)
+
+
+def redraw(region: Region, changes: Sequence[AxisChange], *, grids: bool) -> Region:
+    """The region with the same events on other axes.
+
+    Parameters
+    ----------
+    changes
+        One for each of the region's axes.
+    grids
+        Whether the result may be applied on a grid, as `Polygon` describes.
+
+    Raises
+    ------
+    ValueError
+        For an ellipsoid of three or more dimensions that the change would bend.
+    """
+    axes = tuple(change.new for change in changes)
+    if isinstance(region, Rectangle):
+        low, high = zip(*map(_bounds, changes, region.low, region.high), strict=True)
+        return Rectangle(axes, low, high)
+    if region.bins and grids and all(change.same_scale for change in changes):
+        return replace(region, axes=(axes[0], axes[1]))
+    if region.bins:
+        corners = _moved(_staircase(region), changes)
+    elif isinstance(region, Polygon):
+        corners = _curves(_past_limits(np.array(region.vertices), changes), changes)
+    elif ellipsoid := _stretched(region, changes):
+        return ellipsoid
+    elif len(axes) == 2:
+        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+        circle = np.column_stack([np.cos(angles), np.sin(angles)])
+        outline = region.centre + circle @ ellipse_radii(region).T
+        corners = _curves(_past_limits(outline, changes), changes)
+    else:
+        raise ValueError("it is an ellipsoid on scales that cannot be kept")
+    return Polygon((axes[0], axes[1]), tuple((x, y) for x, y in corners.tolist()))
+
+
+def _bounds(change: AxisChange, low: float, high: float) -> tuple[float, float]:
+    first, last = change.old.limits
+    if low > last or high <= first:  # Nothing lies beyond the events that pile up.
+        low = high = last if low > last else first
+    else:
+        low, high = -math.inf if low <= first else low, math.inf if high > last else high
+    start, stop = change.move(np.array([low, high])).tolist()
+    return start if math.isfinite(low) else low, stop if math.isfinite(high) else high
+
+
+def _moved(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
+    return np.column_stack([change.move(corners[:, at]) for at, change in enumerate(changes)])
+
+
+def _stretched(region: Ellipsoid, changes: Sequence[AxisChange]) -> Ellipsoid | None:
+    """The ellipsoid on the new axes, if it stays one."""
+    centre, slopes = [], []
+    for at, change in enumerate(changes):
+        reach = math.sqrt(abs(region.covariance[at][at])) or 1.0
+        old = region.centre[at] + reach * np.linspace(-1, 1, 5)
+        new = change.move(old)
+        piled_up = old[0] <= change.limits[0] or old[-1] >= change.limits[1]
+        if piled_up or np.abs(np.diff(new, 2)).max() > _TOLERANCE * (new[-1] - new[0]):
+            return None
+        centre.append(float(new[2]))
+        slopes.append(1.0 if change.same_scale else (new[-1] - new[0]) / (2 * reach))
+    covariance = np.array(region.covariance) * np.outer(slopes, slopes)
+    axes = tuple(change.new for change in changes)
+    return Ellipsoid(axes, tuple(centre), tuple(map(tuple, covariance.tolist())))
+
+
+def _past_limits(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
+    """The polygon drawn out to infinity wherever it holds events that pile up on a limit."""
+    low, high = np.array([change.limits for change in changes]).T
+    low, high = low + 1e-12, high - 1e-12  # A side on the limit holds those events.
+    if ((corners > low) & (corners < high)).all():
+        return corners
+    path = []
+    for start, stop in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        with np.errstate(all="ignore"):
+            crossings = ((np.array([low, high]) - start) / (stop - start)).ravel()
+        for shares in pairwise(sorted({0.0, 1.0, *crossings[(crossings > 0) & (crossings < 1)]})):
+            piece = start + np.array(shares)[:, None] * (stop - start)
+            middle = piece.mean(axis=0)
+            path += list(np.where(middle < low, -np.inf, np.where(middle > high, np.inf, piece)))
+    points = np.array(path)
+    distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=1e-14).all(axis=1)
+    return points[distinct] if distinct.sum() >= 3 else points
+
+
+def _curves(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
+    """The polygon on the new axes, with its sides halved until they follow their curves."""
+    moved = _moved(corners, changes)
+    bounded = np.where(np.isfinite(corners), moved, np.median(moved, axis=0))
+    size = np.maximum(np.ptp(bounded, axis=0), 1e-30)
+    for _ in range(_MOST_HALVINGS):
+        following, along = np.roll(corners, -1, axis=0), (np.roll(moved, -1, axis=0) - moved) / size
+        bent = np.zeros(len(corners), np.bool_)
+        with np.errstate(invalid="ignore"):
+            for share in (0.25, 0.5, 0.75):  # An S-shaped curve meets its chord in the middle.
+                off = (_moved(corners + share * (following - corners), changes) - moved) / size
+                area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
+                bent |= area > _TOLERANCE * np.hypot(*along.T)
+            sides = np.flatnonzero(bent & np.isfinite(corners + following).all(axis=1))
+        if not len(sides) or len(corners) + len(sides) > MAX_CORNERS:
+            break
+        corners = np.insert(corners, sides + 1, (corners[sides] + following[sides]) / 2, axis=0)
+        moved = _moved(corners, changes)
+    return moved
+
+
+def _staircase(region: Polygon | Ellipsoid) -> Floats:
+    """The outline of the squares of the grid that a region holds. The outer ones have no end."""
+    mask, offsets = grid_of(region)
+    first, *others = _outlines(mask) or [[(1, 1)] * 3]
+    path = list(first)
+    for outline in others:  # Reached along the lines of the grid, and left by the same way.
+        turn = outline[0][0], first[0][1]
+        path += [first[0], turn, *outline, outline[0], turn]
+    lines = np.array(path)
+    corners = (lines - offsets) / (region.bins or 1)
+    return np.where(lines == 0, -np.inf, np.where(lines == mask.shape, np.inf, corners))
+
+
+def _outlines(mask: Bools) -> list[list[tuple[int, int]]]:
+    """The corners around each patch of a mask, and around each hole."""
+    padded, steps = np.pad(mask, 1), defaultdict(list)
+    square = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
+    neighbours = padded[1:-1, :-2], padded[2:, 1:-1], padded[1:-1, 2:], padded[:-2, 1:-1]
+    for (start, stop), neighbour in zip(pairwise(square), neighbours, strict=True):
+        for x, y in np.argwhere(mask & ~neighbour).tolist():
+            steps[x + start[0], y + start[1]].append((x + stop[0], y + stop[1]))
+    outlines = []
+    for point in list(steps):
+        path = []
+        while steps[point]:
+            path.append(point)
+            point = steps[point].pop()
+        triples = zip(path[-1:] + path[:-1], path, path[1:] + path[:1], strict=True)
+        if path:
+            outlines.append([at for a, at, b in triples if a[0] != b[0] and a[1] != b[1]])
+    return outlines
