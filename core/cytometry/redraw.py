@@ -20,6 +20,7 @@ from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 _BEYOND_EVENTS = 1e12  # in instrument units; no cytometer stores more than 32 bits
 _PAST_EDGE = 0.01  # of a plot's width: far enough to take in the events piled up on its edge
 _TOLERANCE = 2e-7  # of a polygon's size: how far a chord may lie from the curve that it replaces
+_TIE = 1e-14
 _ELLIPSE_CORNERS = 1024
 _MOST_HALVINGS = 30
 
@@ -100,6 +101,8 @@ def _bounds(change: AxisChange, low: float, high: float) -> tuple[float, float]:
     else:
         low, high = -math.inf if low <= first else low, math.inf if high > last else high
     start, stop = change.move(np.array([low, high])).tolist()
+    if not change.same_scale:  # Events exactly on a bound must not cross it by rounding.
+        start, stop = (at - _TIE * abs(at) for at in (start, stop))
     return start if math.isfinite(low) else low, stop if math.isfinite(high) else high
 
 

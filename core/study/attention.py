@@ -1,5 +1,7 @@
 """Every note on a cohort, in one list."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..errors import InputError
@@ -28,9 +30,9 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     return merged(notes)
 
 
-def refuse_skipped(cohort: Cohort) -> None:
+def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
     """What ``--strict`` asks for: no result while any sample or gate is skipped."""
-    skipped = [note for note in cohort_notes(cohort) if note.level == "skipped"]
+    skipped = [note for note in (*cohort_notes(cohort), *more) if note.level == "skipped"]
     if skipped:
         others = f" ({len(skipped) - 1} more were skipped.)" if len(skipped) > 1 else ""
         raise InputError(

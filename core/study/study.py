@@ -510,13 +510,18 @@ class Study:
         return step_of(switched).text if switched else ""
 
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
-        """Write ``labels``, ``fcs``, ``anndata`` or ``embeddings``, and return the files."""
-        from .export.files import export, export_notes
+        """Write the gates for another program, and return the files.
+
+        ``to`` is ``flowjo``, ``gatingml``, ``labels``, ``fcs``, ``anndata`` or ``embeddings``.
+        """
+        from .export.files import export
 
         cohort = self._scaled() if proposed or to in ("anndata", "embeddings") else self._cohort()
-        files = export(cohort, to, Path(output), proposed=proposed)
-        self._notes += export_notes(cohort, to)
-        return files
+        done = export(cohort, to, Path(output), proposed=proposed)
+        self._notes += done.notes
+        if self._folder.request.strict:
+            refuse_skipped(cohort, done.notes)
+        return done.files
 
     def _current(self) -> Cohort:
         snapshot = self._folder.snapshot()

@@ -50,9 +50,10 @@ class Parameter:
     shift: float
 
     def stored(self, position: float) -> float:
-        """The number to store, without the digits that only rounding has added."""
+        """The shortest number that lies at a position, since events may lie exactly on a side."""
         value = float(self.scale.invert(np.array([position]))[0])
-        return float(f"{value:.13g}")
+        numbers = np.array([float(f"{value:.{digits}g}") for digits in range(13, 18)])
+        return float(numbers[np.argmax(self.scale.apply(numbers) == position)])
 
 
 class Parameters:

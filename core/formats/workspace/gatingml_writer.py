@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-import numpy as np
 from lxml import etree
 
 from ...cytometry.compensation import Compensation, find_channel
@@ -66,6 +65,8 @@ def standard_gates(sample: GatedSample) -> tuple[tuple[Gate, ...], dict[GatePath
 
     for gate in sample.gates.gates:
         try:
+            if not any(parts(gate.shape)):
+                raise ValueError("it is a plugin's node, without a shape")
             shapes[gate.path] = with_parts(gate.shape, part)
         except ValueError as error:
             left_out[gate.path] = str(error)
@@ -121,6 +122,8 @@ def _standard_axis(axis: Axis, sample: GatedSample) -> AxisChange:
 @lru_cache(maxsize=256)
 def _standard_scale(scale: Transform, *, piled_up: bool) -> Transform:
     match scale:
+        case Linear(low, high) if 0 <= -low <= high:
+            return scale
         case Identity() | Linear():
             return Identity()
         case Log(top, decades) if piled_up:  # The standard's has no place for zero and less.
@@ -174,7 +177,7 @@ class _Document:
         if isinstance(region, Rectangle):
             for dimension, low, high in zip(dimensions, region.low, region.high, strict=True):
                 ends = {"min": low, "max": high}
-                closed = {key: float(f"{at:.15g}") for key, at in ends.items() if math.isfinite(at)}
+                closed = {key: at for key, at in ends.items() if math.isfinite(at)}
                 put(dimension, "gating:", **(closed or {"min": "-INF"}))  # One bound is required.
         elif isinstance(region, Polygon):
             add_points(element, region.vertices)
@@ -245,6 +248,8 @@ def _add_names(holder: Node, channels: Sequence[str]) -> None:
 
 def _settings(scale: Transform) -> tuple[str, dict[str, float]]:
     match scale:
+        case Linear(low, high):
+            return "flin", {"T": high, "A": 0 - low}
         case Log(top, decades):
             return "flog", {"T": top, "M": decades}
         case Logicle(top, width, decades, negative) | Hyperlog(top, width, decades, negative):

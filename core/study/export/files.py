@@ -1,7 +1,6 @@
 """Writing gates, accepted nodes and embeddings for other programs."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,42 +8,61 @@ import pandas as pd
 
 from ...cytometry.names import UNGATED
 from ...errors import CannotAnswer, InputError
-from ...formats.events import Channel, unique_names
-from ...formats.fcs import write_fcs
-from ...formats.fcs.data import FcsData
-from ...formats.fcs.extend import write_extended
 from ...formats.labels import Labels, write_labels
 from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
-from ..loading.discovery import EXPORT_MARK
-from ..notes import Note
-from ..passes.gating import blocks
-from ..storage.atomic import atomic_write, cannot_write, write_text
+from ..storage.atomic import cannot_write, write_text
 from ..trees.decisions import Choice, open_proposals
 from .anndata import require_anndata, write_anndata
+from .destination import Exported, check_folder, file_name, prepare_folder
 from .embeddings import FILES, write_embedding_archive, write_embedding_tables
+from .fcs_copies import write_with_populations
 from .labels import PROPOSED, EventLabels, event_labels, exported_populations, label_notes
+from .workspaces import write_gatingml, write_workspace
 
-KINDS = ("labels", "fcs", "anndata", "embeddings")
-POPULATION_CHANNEL = "Population"
+KINDS = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")
 LEGEND = "gatescope-populations.csv"
 _SUFFIXES = {"labels": ".labels.csv", "fcs": ".fcs", "anndata": ".h5ad"}
 
 
-def export(cohort: Cohort, kind: str, output: Path, *, proposed: bool = False) -> list[Path]:
-    """Write one of `KINDS` into the folder ``output``, and return the files.
+def export(
+    cohort: Cohort, kind: str, output: Path, *, proposed: bool = False, portable: bool = False
+) -> Exported:
+    """Write one of `KINDS`.
 
-    AnnData and embeddings go into one file if ``output`` ends in ``.h5ad`` or ``.npz``.
-    ``proposed`` adds the proposals for populations that have no gate in a sample.
+    Parameters
+    ----------
+    output
+        The file for a workspace or Gating-ML, for AnnData if it ends in ``.h5ad``, and for
+        embeddings if it ends in ``.npz``. Otherwise a folder.
+    proposed
+        Add the proposals for populations that have no gate in a sample.
+    portable
+        Let a workspace find the files that are written with it wherever they are moved together.
     """
     if kind not in KINDS:
         raise InputError("--to", f"'{kind}' is not a kind of export", f"Use {', '.join(KINDS)}.")
+    if proposed and kind in ("flowjo", "gatingml"):
+        cause = "a workspace holds the gates as they stand"
+        raise InputError("--proposed", cause, "Accept the proposals first, or use --to fcs.")
+    output = output.expanduser().absolute()
+    try:
+        if kind == "flowjo":
+            return write_workspace(cohort, output, portable=portable)
+        if kind == "gatingml":
+            return write_gatingml(cohort, output)
+        files = _write_events(cohort, kind, output, proposed)
+    except OSError as error:
+        raise cannot_write(output, error) from error
+    return Exported(files, [] if kind == "embeddings" else label_notes(cohort))
+
+
+def _write_events(cohort: Cohort, kind: str, output: Path, proposed: bool) -> list[Path]:
     if kind == "anndata":
         require_anndata()
-    output = output.expanduser().absolute()
     single = (kind, output.suffix.lower()) in {("anndata", ".h5ad"), ("embeddings", ".npz")}
     if not single:
-        _check_folder(cohort, output)
+        check_folder(cohort, output)
     proposals = open_proposals(cohort, cohort.samples, least_confidence=0) if proposed else []
     labelled = {*cohort.gated, *(choice.sample for choice in proposals)}
     samples = [sample for sample in cohort.samples if sample in labelled]
@@ -53,31 +71,18 @@ def export(cohort: Cohort, kind: str, output: Path, *, proposed: bool = False) -
             "No sample has a gate or an accepted node to export. Add gates, or name nodes on the "
             "Tree page."
         )
-    try:
-        if single and kind == "anndata":
-            labels = ((s, event_labels(cohort, s, proposals)) for s in cohort.samples)
-            write_anndata(cohort, output, cohort.samples, labels)
-        elif single:
-            write_embedding_archive(cohort, output, proposals)
-        elif kind == "embeddings":
-            _prepare(cohort, output, [output / name for name in FILES], own=output / FILES[-1])
-            return write_embedding_tables(cohort, output, proposals)
-        else:
-            chosen = cohort.samples if kind == "anndata" else samples
-            return _write_samples(cohort, kind, output, chosen, proposals)
-    except OSError as error:
-        raise cannot_write(output, error) from error
+    if single and kind == "anndata":
+        labels = ((s, event_labels(cohort, s, proposals)) for s in cohort.samples)
+        write_anndata(cohort, output, cohort.samples, labels)
+    elif single:
+        write_embedding_archive(cohort, output, proposals)
+    elif kind == "embeddings":
+        prepare_folder(cohort, output, [output / name for name in FILES], own=output / FILES[-1])
+        return write_embedding_tables(cohort, output, proposals)
+    else:
+        chosen = cohort.samples if kind == "anndata" else samples
+        return _write_samples(cohort, kind, output, chosen, proposals)
     return [output]
-
-
-def export_notes(cohort: Cohort, kind: str) -> list[Note]:
-    """What the person who takes this kind of export must know."""
-    notes = [] if kind == "embeddings" else label_notes(cohort)
-    cleaned = tuple(name for name, sample in cohort.data.samples.items() if sample.mask)
-    if kind == "labels" and cleaned:
-        text = "A label file has a row for every event, so removed stretches are in it as ungated."
-        notes.append(Note("warning", text, cleaned))
-    return notes
 
 
 def _write_samples(
@@ -88,8 +93,8 @@ def _write_samples(
         "fcs": _write_fcs,
         "anndata": lambda cohort, path, s, own: write_anndata(cohort, path, [s], [(s, own)]),
     }
-    paths = [output / (_file_name(sample) + _SUFFIXES[kind]) for sample in samples]
-    _prepare(cohort, output, paths, own=output / LEGEND)
+    paths = [output / (file_name(sample) + _SUFFIXES[kind]) for sample in samples]
+    prepare_folder(cohort, output, paths, own=output / LEGEND)
     names, rows = exported_populations(cohort), []
     _write_legend(output, [])  # Marks the files as ours, should the work be cancelled.
     for done, (sample, path) in enumerate(zip(samples, paths, strict=True)):
@@ -120,53 +125,5 @@ def _write_labels(cohort: Cohort, path: Path, sample: str, labels: EventLabels) 
 
 
 def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
-    source, names = cohort.data.samples[sample].source, exported_populations(cohort)
-    name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
-    channel = Channel(name, name, 2 ** (len(names) + 1).bit_length())
-    keywords = {f"GATESCOPE_POPULATION_{code}": n for code, n in enumerate((UNGATED, *names))}
-    values, kept = labels.codes + 1, cohort.data.samples[sample].kept(0, source.n_events)
-    if mask := cohort.data.samples[sample].mask:
-        keywords["GATESCOPE_REMOVED_EVENTS"] = ",".join(f"{first}-{last}" for first, last in mask)
-    if isinstance(source, FcsData) and not source.packed:
-        with atomic_write(path) as stream:
-            write_extended(stream, source, channel, values, keywords, kept)
-    else:
-        chunks = (
-            np.column_stack([source.read(start, stop), values[start:stop]])[kept[start:stop]]
-            for start, stop in blocks(0, source.n_events)
-        )
-        described = {**source.keywords, **keywords}
-        write_fcs(path, [*source.channels, channel], chunks, int(kept.sum()), described)
-
-
-def _file_name(sample: str) -> str:
-    """A sample's name keeps its folders. Windows forbids some characters that a name may hold."""
-    return re.sub(r'[<>:"\\|?*]', "_", sample)
-
-
-def _check_folder(cohort: Cohort, output: Path) -> None:
-    if output.exists() and not output.is_dir():
-        raise InputError(output, "is a file", "Name a folder for this export.")
-    crowded = output.is_dir() and any(output.iterdir()) and not (output / EXPORT_MARK).exists()
-    if crowded and _is_in_study(cohort, output):
-        raise InputError(
-            output,
-            "holds files of the study, among which the export would be read as input",
-            "Name a new folder, in the study or outside it.",
-        )
-
-
-def _is_in_study(cohort: Cohort, output: Path) -> bool:
-    return output.resolve().is_relative_to(cohort.data.folder.resolve())
-
-
-def _prepare(cohort: Cohort, output: Path, paths: Iterable[Path], *, own: Path) -> None:
-    """Make the folder. Files are replaced only where ``own`` shows that an export wrote them."""
-    files = cohort.data.snapshot.files
-    inputs = {path.resolve() for path in (*files.fcs, *files.tables, *files.labels)}
-    for path in paths:
-        if path.resolve() in inputs or (path.exists() and not own.exists()):
-            raise InputError(path, "is there already, and is not an export", "Name a new folder.")
-    output.mkdir(parents=True, exist_ok=True)
-    if _is_in_study(cohort, output):
-        (output / EXPORT_MARK).touch()
+    names = dict(enumerate((UNGATED, *exported_populations(cohort))))
+    write_with_populations(path, cohort.data.samples[sample].source, labels.codes + 1, names)

@@ -52,6 +52,11 @@ class Files:
         return digest(repr([(str(path), file_state(path)) for path in paths]), self.notes)
 
 
+def export_mark(workspace: Path) -> Path:
+    """The hidden file that shows a workspace in a study to be an export, which is not an input."""
+    return workspace.with_name(f".{workspace.name}{EXPORT_MARK}")
+
+
 def require_folder(folder: Path) -> None:
     """Refuse a path that is not a folder."""
     if not folder.is_dir():

@@ -14,7 +14,7 @@ from ..lookup import not_found, only
 from ..notes import Level, Note, skipped
 from ..storage.cache import file_state
 from ..storage.settings import Settings
-from .discovery import Files
+from .discovery import Files, export_mark
 from .gate_sources import DrawnGates
 from .sample import Sample
 
@@ -94,7 +94,7 @@ def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -
 
 def _chosen(folder: Path, files: Files, settings: Settings) -> list[Path]:
     if not settings.workspace:
-        return list(files.workspaces)
+        return [path for path in files.workspaces if not export_mark(path).exists()]
     chosen = []
     for typed in settings.workspace:
         if typed == NO_WORKSPACE:
