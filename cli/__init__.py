@@ -23,6 +23,7 @@ from .repair import repair
 from .report import report
 from .serve import serve
 from .shifts import shifts
+from .strategy import strategy
 from .tree import tree
 from .verdicts import verdicts
 
@@ -48,7 +49,7 @@ _GATING = [compensation, repair, apply]
 
 @click.group(
     cls=_Commands,
-    commands=[*_READING, *_GATING, quantify, presence, evaluate, tree, export, report],
+    commands=[*_READING, *_GATING, quantify, presence, evaluate, tree, export, strategy, report],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -68,6 +68,7 @@ NO_EFFECT = {
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),
     "clean": (*_EMBEDDING, *_POPULATIONS, "seed", "transform", "device"),
+    "strategy": (*_EMBEDDING, "device"),
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }
 """The shared options that do not change a command's result."""

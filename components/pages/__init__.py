@@ -4,6 +4,7 @@ from . import (
     bandwidth,
     compensation,
     distances,
+    export,
     gate_map,
     overview,
     presence,
@@ -33,5 +34,6 @@ MENU = {
         proportions.PAGE,
         presence.PAGE,
     ),
+    "Hand on": (export.PAGE,),
 }
 PAGES = {page.name: page for pages in MENU.values() for page in pages}

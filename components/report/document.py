@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 from ...core.errors import InputError
 from ...core.facade.cohort import Cohort
 from ...core.facade.folder import version, write_text
+from .edits import edits
 from .estimates import accepted_nodes, proportions
 from .parts import Part, Text, gathered
 from .provenance import provenance
@@ -26,6 +27,7 @@ _SECTIONS = {
     "runs": ("Runs", unsteady_runs),
     "flagged": ("Flagged gates", flagged),
     "verdicts": ("Verdicts and notes", all_verdicts),
+    "edits": ("Edited gates", edits),
     "shifts": ("Shifts", shifts),
     "proportions": ("Proportions", proportions),
     "nodes": ("Accepted nodes", accepted_nodes),

@@ -19,7 +19,7 @@ from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 
 _BEYOND_EVENTS = 1e12  # in instrument units; no cytometer stores more than 32 bits
 _PAST_EDGE = 0.01  # of a plot's width: far enough to take in the events piled up on its edge
-_TOLERANCE = 2e-7  # of a polygon's size: how far a chord may lie from the curve that it replaces
+_TOLERANCE = 1e-6  # of a polygon's size: how far a chord may lie from the curve that it replaces
 _TIE = 1e-14
 _ELLIPSE_CORNERS = 1024
 _MOST_HALVINGS = 30
@@ -149,17 +149,19 @@ def _past_limits(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
 def _curves(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
     """The polygon on the new axes, with its sides halved until they follow their curves."""
     moved = _moved(corners, changes)
-    bounded = np.where(np.isfinite(corners), moved, np.median(moved, axis=0))
-    size = np.maximum(np.ptp(bounded, axis=0), 1e-30)
+    back = [AxisChange(change.new, change.old, 1 / change.factor) for change in changes]
+    bounded = np.where(np.isfinite(corners), corners, np.nan)
+    size = np.fmax(np.fmax.reduce(bounded) - np.fmin.reduce(bounded), 1e-30)
     for _ in range(_MOST_HALVINGS):
-        following, along = np.roll(corners, -1, axis=0), (np.roll(moved, -1, axis=0) - moved) / size
-        bent = np.zeros(len(corners), np.bool_)
+        following, bent = np.roll(corners, -1, axis=0), np.zeros(len(corners), np.bool_)
         with np.errstate(invalid="ignore"):
+            along, chords = (following - corners) / size, np.roll(moved, -1, axis=0) - moved
             for share in (0.25, 0.5, 0.75):  # An S-shaped curve meets its chord in the middle.
-                off = (_moved(corners + share * (following - corners), changes) - moved) / size
+                off = (_moved(moved + share * chords, back) - corners) / size
                 area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
                 bent |= area > _TOLERANCE * np.hypot(*along.T)
-            sides = np.flatnonzero(bent & np.isfinite(corners + following).all(axis=1))
+            slanted = (np.abs(along) > _TOLERANCE).all(axis=1) & np.isfinite(along).all(axis=1)
+        sides = np.flatnonzero(bent & slanted)
         if not len(sides) or len(corners) + len(sides) > MAX_CORNERS:
             break
         corners = np.insert(corners, sides + 1, (corners[sides] + following[sides]) / 2, axis=0)

@@ -1,6 +1,7 @@
 """What does a sample look like? Its events, their axes and the outlines of its gates."""
 
 from ..cytometry.gating import Outline
+from ..cytometry.label_layout import LETTER_PIXELS, LINE_PIXELS, Label, lines_of, spread_out
 from ..cytometry.quadrants import quadrant_of
 from ..cytometry.regions import grid_offsets, grid_size, outline_vertices
 from ..cytometry.scales import axis_ticks
@@ -21,7 +22,8 @@ from ..study.passes.space import Space
 from ..study.pipeline import Preview
 
 __all__ = [
-    "Axis", "Dimension", "Ellipsoid", "Listed", "Logicle", "Not", "Outline", "Polygon", "Preview",
-    "Rectangle", "Region", "Shape", "Space", "Step", "axis_ticks", "gating_steps", "grid_offsets",
-    "grid_size", "outline_vertices", "parts", "quadrant_of", "separating_markers",
+    "LETTER_PIXELS", "LINE_PIXELS", "Axis", "Dimension", "Ellipsoid", "Label", "Listed", "Logicle",
+    "Not", "Outline", "Polygon", "Preview", "Rectangle", "Region", "Shape", "Space", "Step",
+    "axis_ticks", "gating_steps", "grid_offsets", "grid_size", "lines_of", "outline_vertices",
+    "parts", "quadrant_of", "separating_markers", "spread_out",
 ]  # fmt: skip

@@ -15,6 +15,7 @@ from .distances import distances_table, require_several
 from .editor.history import KINDS, step_of
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
+from .lookup import not_found
 from .notes import Note, merged
 from .population_matches import match_warnings
 from .results import Progress
@@ -522,6 +523,20 @@ class Study:
         if self._folder.request.strict:
             refuse_skipped(cohort, done.notes)
         return done.files
+
+    def strategy(self, sample: str, output: Place, *, population: str | None = None) -> Path:
+        """Draw a sample's gating strategy into an ``.svg`` or a ``.pdf`` file, and return it.
+
+        With a ``population``, only the plots that lead to that gate are drawn.
+        """
+        from .export.strategy_figure import write_strategy
+
+        cohort = self._cohort()
+        gate = cohort.index.find(population) if population else ""
+        if gate is None:
+            raise not_found("--population", "gate", population or "", cohort.gates)
+        name, file = cohort.gating.find_sample(sample), Path(output).expanduser().absolute()
+        return write_strategy(cohort, name, file, gate)
 
     def _current(self) -> Cohort:
         snapshot = self._folder.snapshot()

@@ -111,9 +111,9 @@ def test_clicking_naming_accepting_undoing_and_exporting(browser, folder, truth)
 
         tab.press("Accept the confident ones").toast("Accepted 3 populations")
         assert tab.tile("populations").inner_text().count("accepted") == 3
-        tab.choose("Export as", "A label for each event (CSV)")
+        tab.open("export")
         with tab.page.expect_download() as download:
-            tab.press("Export all samples")
+            tab.press("Labels")
         with zipfile.ZipFile(download.value.path()) as archive:
             labels = pd.read_csv(archive.open("new.labels.csv"))["label"]
     assert list(labels) == list(truth)

@@ -12,7 +12,8 @@ from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import is_fcs, open_fcs
 from gatescope.core.formats.fcs.extend import write_extended
-from gatescope.core.study.export.files import LEGEND, export
+from gatescope.core.study.export.files import LEGEND
+from gatescope.core.study.export.files import export as export_with_notes
 from gatescope.core.study.trees.data import event_leaves
 from gatescope.core.study.trees.decisions import Choice, accept, open_proposals
 from support.fcs_files import data_set
@@ -27,6 +28,10 @@ def folder(tmp_path):
 @pytest.fixture
 def truth(folder):
     return write_study(folder)
+
+
+def export(*arguments, **options):
+    return export_with_notes(*arguments, **options).files
 
 
 def labels(path):

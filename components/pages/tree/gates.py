@@ -1,16 +1,10 @@
 """The Tree page's list of proposals, the offer for a flagged gate, and what their buttons do."""
 
-import shutil
-import tempfile
-from pathlib import Path
-
-import dash_mantine_components as dmc
 import numpy as np
 from dash import html
 
 from ....core.errors import CannotAnswer, InputError
 from ....core.facade.cohort import NODE, Cohort
-from ....core.facade.export import export, export_notes
 from ....core.facade.review import flagged_gates
 from ....core.facade.trees import (
     CONFIDENT,
@@ -28,15 +22,11 @@ from ....core.facade.trees import (
     undo,
     withdraw,
 )
-from ...page import Action, Children, Download, Outcome, Press, View
+from ...page import Action, Children, Outcome, Press, View
 from ...widgets import (
     badge,
     button,
-    choices,
-    download_name,
-    field_id,
     go,
-    kept,
     link,
     muted,
     plain_table,
@@ -45,14 +35,7 @@ from ...widgets import (
 )
 from .view import TreeView, read_token, token
 
-_EXPORTS = {
-    "fcs": "FCS files with a Population channel, for FlowJo",
-    "labels": "A label for each event (CSV)",
-    "anndata": "AnnData, for scanpy",
-    "embeddings": "The gates' embeddings",
-}
 _OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
-_MOST_NOTES = 5
 _SHOWS_GATE = {"node": None, "refine": None}
 
 
@@ -149,30 +132,6 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
     return html.Div(offers, className="card", style=_OFFERS) if offers else None
 
 
-def export_tile(cohort: Cohort, view: View) -> Children:
-    sources = {
-        "accepted": "Manual gates and accepted nodes",
-        "proposed": "Also proposals not yet accepted",
-    }
-    fields = [
-        dmc.Select(
-            id=field_id(name),
-            label=label,
-            data=choices(options),
-            value=next(iter(options)),
-            allowDeselect=False,
-            size="xs",
-            w=width,
-            **kept("export"),
-        )
-        for name, label, options, width in (
-            ("to", "Export as", _EXPORTS, 330),
-            ("with", "With", sources, 250),
-        )
-    ]
-    return row(*fields, button("Export all samples", "export", primary=True))
-
-
 def _accept(cohort: Cohort, press: Press, typed: str) -> Outcome:
     """Accept the nodes that the button names, in the sample that it names."""
     shown = TreeView(cohort, View(sample=press.argument["sample"]))
@@ -220,24 +179,10 @@ def _undo(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Undone: {name} in {undone[0].sample}.")
 
 
-def _export(cohort: Cohort, press: Press) -> Outcome:
-    kind, store = press.fields["to"], cohort.data.snapshot.store.folder
-    name = download_name(cohort, kind)
-    with tempfile.TemporaryDirectory(dir=store) as scratch:
-        files = Path(scratch, "export")
-        export(cohort, kind, files, proposed=press.fields["with"] == "proposed")
-        archive = shutil.make_archive(scratch, "zip", files)
-    message = " ".join(
-        ["The export is ready.", *map(str, export_notes(cohort, kind)[:_MOST_NOTES])]
-    )
-    return Outcome(message, download=Download(f"{name}.zip", Path(archive)))
-
-
 ACTIONS = {
     "accept": Action(_accept_selected),
     "name": Action(_name),
     "confident": Action(_accept_confident),
     "withdraw": Action(_withdraw),
     "undo": Action(_undo),
-    "export": Action(_export, heavy=True),
 }

@@ -15,7 +15,7 @@ from ...page import Block, Chart, Children, Page, Plot, View, result
 from ...selection import listed_sample
 from ...widgets import go, muted, row, sample_picker, select, sigma_slider, slider, swatch
 from .cohort import best_f1_tile, best_nodes, chosen_tile, estimated_tile, recovery
-from .gates import ACTIONS, export_tile, offer_tile, populations_tile
+from .gates import ACTIONS, offer_tile, populations_tile
 from .node import events_tile, node_tile, profile_tile
 from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, make_up, read_token, selection, token
 
@@ -195,7 +195,6 @@ PAGE = Page(
             uses=SELECTION_KEYS,
             span=3,
         ),
-        Block(name="export", title="Export", render=export_tile),
         Plot(
             name="best",
             title="The best F1 of any node",

@@ -1,4 +1,4 @@
-"""Writing gates into a FlowJo 10 workspace: a user's own, of which all else is kept, or a new one."""
+"""Writing gates into a FlowJo 10 workspace: a user's own, with all else kept, or a new one."""
 
 import os
 import re
@@ -39,7 +39,7 @@ LeftOut = dict[GatePath, str]
 
 
 class FlowJoDocument:
-    """A workspace to change: the FlowJo 10 file at ``path``, which is only read, or an empty one."""
+    """A workspace to change: the FlowJo 10 file at ``path``, which is only read, or a new one."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._tree, self._elements = read_whole_document(path) if path else (_empty(), [])

@@ -131,7 +131,10 @@ class Parameters:
             scale, gain = self._scale_for(uses)
         else:
             top = source.channels[column or 0].range
-            scale, gain = Biex(top) if fluorescent else Linear(0, top), stored_unit(source, column or 0)
+            scale, gain = (
+                Biex(top) if fluorescent else Linear(0, top),
+                stored_unit(source, column or 0),
+            )
         tag, settings = _settings(scale)
         element = add(holder, f"transforms:{tag}", "transforms:", **settings)
         if tag == "linear":
@@ -170,7 +173,9 @@ class Parameters:
         )
         with np.errstate(all="ignore"):
             positions = scale.apply(values)
-        plotted = not isinstance(scale, Identity) and scale != Arcsinh(getattr(scale, "cofactor", 1))
+        plotted = not isinstance(scale, Identity) and scale != Arcsinh(
+            getattr(scale, "cofactor", 1)
+        )
         if plotted and ((positions > 1e-3) & (positions < 1 - 1e-3)).all():
             return scale, unit
         if (column := column_of(axis.channel, source)) is not None:
@@ -264,5 +269,7 @@ def _read_axes(sample: Node) -> SampleAxes:
         copy.extend(plain(child) for child in node.iterchildren("*") if child.tag != "SampleNode")
         return copy
 
-    root = Element("Workspace", flowJoVersion=sample.getroottree().getroot().get("flowJoVersion", ""))
+    root = Element(
+        "Workspace", flowJoVersion=sample.getroottree().getroot().get("flowJoVersion", "")
+    )
     return sample_axes(plain(sample), root, "", Path())

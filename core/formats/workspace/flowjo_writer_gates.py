@@ -83,9 +83,13 @@ def write_region(holder: Node, shape: Shape, parameters: Parameters) -> None:
         add(dimension, f"data-type:{named}", "data-type:", name=parameter.name)
     if isinstance(region, Rectangle):
         put(element, percentX=0, percentY=0)
-        for dimension, parameter, *ends in zip(dimensions, own, region.low, region.high, strict=True):
+        for dimension, parameter, *ends in zip(
+            dimensions, own, region.low, region.high, strict=True
+        ):
             bounds = zip(("min", "max"), ends, strict=True)
-            closed = {k: parameter.stored(at - parameter.shift) for k, at in bounds if math.isfinite(at)}
+            closed = {
+                k: parameter.stored(at - parameter.shift) for k, at in bounds if math.isfinite(at)
+            }
             put(dimension, "gating:", **closed)
         return
     spider = old.get("quadId", "-1") != "-1" and isinstance(region, Polygon) and not region.bins

@@ -15,6 +15,7 @@ from lxml import etree
 from ...cytometry.compensation import Compensation, find_channel
 from ...cytometry.gates import Gate
 from ...cytometry.redraw import AxisChange, redraw
+from ...cytometry.regions import outline_vertices
 from ...cytometry.shapes import (
     AllOf,
     AnyOf,
@@ -61,7 +62,9 @@ def standard_gates(sample: GatedSample) -> tuple[tuple[Gate, ...], dict[GatePath
             raise ValueError("it is a list of events, without a shape")
         if isinstance(one, Member):
             return one
-        return redraw(one, [_standard_axis(axis, sample) for axis in one.axes], grids=False)
+        return redraw(
+            one, [_standard_axis(one, at, sample) for at in range(len(one.axes))], grids=False
+        )
 
     for gate in sample.gates.gates:
         try:
@@ -99,7 +102,20 @@ def gatingml_content(samples: Sequence[GatedSample], *, for_any_sample: bool) ->
     return signed(document.root.getroottree())
 
 
-def _standard_axis(axis: Axis, sample: GatedSample) -> AxisChange:
+def _holds_the_bottom(region: Region, at: int) -> bool:
+    """Whether a region may hold the events that pile up at the lower end of one of its axes."""
+    bottom = region.axes[at].limits[0]
+    if isinstance(region, Rectangle):
+        return math.isfinite(bottom) and region.low[at] <= bottom
+    if region.bins:
+        return True
+    return math.isfinite(bottom) and (
+        len(region.axes) > 2 or outline_vertices(region)[:, at].min() <= bottom
+    )
+
+
+def _standard_axis(region: Region, at: int, sample: GatedSample) -> AxisChange:
+    axis = region.axes[at]
     source, matrix = sample.source, matrix_of(axis, sample.gates)
 
     def spelt(channel: str) -> str:
@@ -114,7 +130,7 @@ def _standard_axis(axis: Axis, sample: GatedSample) -> AxisChange:
         outputs=tuple(map(spelt, matrix.outputs)),
     )
     ratio = axis.ratio and replace(axis.ratio, denominator=spelt(axis.ratio.denominator))
-    scale = _standard_scale(axis.transform, piled_up=math.isfinite(axis.limits[0]))
+    scale = _standard_scale(axis.transform, piled_up=_holds_the_bottom(region, at))
     new = Axis(spelt(axis.channel), scale, own or False, ratio=ratio)
     return AxisChange(axis, new, gain_of(new, source) / gain_of(axis, source))
 
@@ -156,7 +172,9 @@ class _Document:
             if isinstance(shape, Region):
                 self._write_region(element, shape)
             else:
-                operator = add(element, "gating:" + {AllOf: "and", AnyOf: "or", Not: "not"}[type(shape)])
+                operator = add(
+                    element, "gating:" + {AllOf: "and", AnyOf: "or", Not: "not"}[type(shape)]
+                )
                 for operand in (part for part in parts(shape) if isinstance(part, Member)):
                     add(operator, "gating:gateReference", "gating:", ref=ids[operand.path])
             self.root.append(element)  # After the definitions that it has added.

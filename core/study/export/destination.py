@@ -58,7 +58,9 @@ def prepare_gate_file(cohort: Cohort, path: Path) -> None:
     if path.is_dir():
         raise InputError(path, "is a folder", "Name a file for this export.")
     if path.resolve() in used:
-        raise InputError(path, "holds the study's own gates, and is never changed", "Name a new file.")
+        raise InputError(
+            path, "holds the study's own gates, and is never changed", "Name a new file."
+        )
     if path.exists() and path.stat().st_size and not is_signed(path):
         cause = "is there already, and is not an export as gatescope left it"
         raise InputError(path, cause, "Name a new file.")

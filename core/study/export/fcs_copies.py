@@ -8,10 +8,10 @@ import numpy as np
 from ...arrays import Ints
 from ...cytometry.channels import Channel
 from ...cytometry.names import unique_names
-from ...formats.events import EventSource
 from ...formats.fcs import write_fcs
 from ...formats.fcs.data import FcsData
 from ...formats.fcs.extend import write_extended
+from ..loading.sample import Sample
 from ..passes.gating import blocks
 from ..storage.atomic import atomic_write
 
@@ -19,21 +19,27 @@ POPULATION_CHANNEL = "Population"
 
 
 def write_with_populations(
-    path: Path, source: EventSource, codes: Ints, names: Mapping[int, str]
+    path: Path, sample: Sample, codes: Ints, names: Mapping[int, str]
 ) -> Channel:
-    """Write the copy, with one code for each row and the name of each code; return its channel."""
+    """Write the copy, without the removed stretches, and return its new channel.
+
+    ``codes`` has one for each row of the file, and ``names`` says what each code means.
+    """
+    source, kept = sample.source, sample.kept(0, sample.source.n_events)
     name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
     channel = Channel(name, name, 2 ** (max(names, default=0) + 1).bit_length())
     keywords = {f"GATESCOPE_POPULATION_{code}": text for code, text in names.items()}
+    if sample.mask:
+        keywords["GATESCOPE_REMOVED_EVENTS"] = ",".join(f"{a}-{b}" for a, b in sample.mask)
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(source, FcsData) and not source.packed:
         with atomic_write(path) as stream:
-            write_extended(stream, source, channel, codes, keywords)
+            write_extended(stream, source, channel, codes, keywords, kept)
     else:
         chunks = (
-            np.column_stack([source.read(start, stop), codes[start:stop]])
+            np.column_stack([source.read(start, stop), codes[start:stop]])[kept[start:stop]]
             for start, stop in blocks(0, source.n_events)
         )
         described = {**source.keywords, **keywords}
-        write_fcs(path, [*source.channels, channel], chunks, source.n_events, described)
+        write_fcs(path, [*source.channels, channel], chunks, int(kept.sum()), described)
     return channel

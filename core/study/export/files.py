@@ -11,6 +11,7 @@ from ...errors import CannotAnswer, InputError
 from ...formats.labels import Labels, write_labels
 from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
+from ..notes import Note
 from ..storage.atomic import cannot_write, write_text
 from ..trees.decisions import Choice, open_proposals
 from .anndata import require_anndata, write_anndata
@@ -54,7 +55,12 @@ def export(
         files = _write_events(cohort, kind, output, proposed)
     except OSError as error:
         raise cannot_write(output, error) from error
-    return Exported(files, [] if kind == "embeddings" else label_notes(cohort))
+    notes = [] if kind == "embeddings" else label_notes(cohort)
+    cleaned = tuple(name for name, sample in cohort.data.samples.items() if sample.mask)
+    if kind == "labels" and cleaned:
+        text = "A label file has a row for every event, so removed stretches are in it as ungated."
+        notes.append(Note("warning", text, cleaned))
+    return Exported(files, notes)
 
 
 def _write_events(cohort: Cohort, kind: str, output: Path, proposed: bool) -> list[Path]:
@@ -126,4 +132,4 @@ def _write_labels(cohort: Cohort, path: Path, sample: str, labels: EventLabels) 
 
 def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
     names = dict(enumerate((UNGATED, *exported_populations(cohort))))
-    write_with_populations(path, cohort.data.samples[sample].source, labels.codes + 1, names)
+    write_with_populations(path, cohort.data.samples[sample], labels.codes + 1, names)

@@ -31,7 +31,8 @@ def with_coded_gates(cohort: Cohort, name: str, sample: GatedSample, path: Path)
         for code, pattern in enumerate(patterns)
     }
     values = codes.ravel().astype(np.int32)[cohort.gating.first_pass(name).load_strata()]
-    channel = write_with_populations(path, sample.source, values, names)
+    whole = replace(cohort.data.samples[name], mask=())
+    channel = write_with_populations(path, whole, values, names)
     axis = Axis(channel.name, Linear(-1, len(patterns) + 1))
     ranges = {}
     for one, column in zip(listed, patterns.T, strict=True):
@@ -75,7 +76,8 @@ def _outside_their_parents(
             gate,
             path=moved(gate.path),
             shape=with_parts(
-                gate.shape, lambda part: Member(moved(part.path)) if isinstance(part, Member) else part
+                gate.shape,
+                lambda part: Member(moved(part.path)) if isinstance(part, Member) else part,
             ),
         )
         for gate in gates

@@ -25,6 +25,10 @@ from .destination import Exported, check_folder, file_name, prepare_folder, prep
 from .listed_gates import with_coded_gates
 
 _STAGE = "Exporting"
+_WITH_A_COPY = (
+    "The workspace comes with a copy of the file. FlowJo gates labels and accepted nodes on the "
+    "copy's channel Population."
+)
 _AS_A_CHANNEL = "The export to FCS files gives FlowJo any population as a channel."
 
 
@@ -56,11 +60,7 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
             prepare_folder(cohort, folder, copies[-1:], own=folder / EXPORT_MARK)
             (folder / EXPORT_MARK).touch()
             sample = with_coded_gates(cohort, name, sample, copies[-1])
-            text = (
-                f"The workspace uses a copy of the file, in {folder.name}, with a channel Population "
-                "on which FlowJo gates the labels and accepted nodes."
-            )
-            notes.append(Note("info", text, (name,)))
+            notes.append(Note("info", _WITH_A_COPY, (name,)))
         else:
             checked[0].append(name)
         left_out = documents[0].add_sample(sample, output.parent if portable else None)
@@ -71,7 +71,9 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
     if originals and lacking:
         notes.append(Note("info", f"Added to the copy of {originals[0].name}.", tuple(lacking)))
     if len(paths) > 1:
-        notes.append(Note("info", f"Each workspace has its copy: {listing([p.name for p in paths])}."))
+        notes.append(
+            Note("info", f"Each workspace has its copy: {listing([p.name for p in paths])}.")
+        )
     return Exported([*paths, *copies], merged([*notes, *_stretch_notes(cohort)]))
 
 
@@ -116,12 +118,27 @@ def own_workspaces(cohort: Cohort) -> list[Path]:
     return [path for path in paths if workspace_kind(path) == "FlowJo 10"]
 
 
+def workspace_notes(cohort: Cohort) -> list[Note]:
+    """What can be said of the workspace before it is written."""
+    originals, notes = own_workspaces(cohort), _stretch_notes(cohort)
+    for name in cohort.gated:
+        source, gates = cohort.data.samples[name].gates, cohort.gating.gates_of(name)
+        if listed := [gate for gate, own in gates.items() if isinstance(own.shape, Listed)]:
+            if isinstance(source, DrawnGates) and cohort.data.folder / source.origin in originals:
+                text = f"Gates without a shape are left out: {listing(listed)}. {_AS_A_CHANNEL}"
+                notes.append(Note("skipped", text, (name,)))
+            else:
+                notes.append(Note("info", _WITH_A_COPY, (name,)))
+    return merged(notes)
+
+
 def _change_samples(
     cohort: Cohort, path: Path, document: FlowJoDocument, names: Mapping[str, None]
 ) -> dict[str, dict[GatePath, str] | None]:
-    """For each of the samples that a workspace has: what is left out, or None if nothing changed."""
+    """For each sample that a workspace has: what is left out, or None if nothing changed."""
     workspace = read_workspace(path)
-    sources = {name: one.source for name, one in cohort.data.snapshot.inventory.samples.items()}
+    inventory = cohort.data.snapshot.inventory.samples
+    sources = {name: one.source for name, one in inventory.items()}
     imported = match_samples(workspace, sources).gates
     places = {entry.id: place for place, entry in enumerate(workspace.samples)}
     results: dict[str, dict[GatePath, str] | None] = {}
@@ -132,10 +149,10 @@ def _change_samples(
             continue
         cohort.results.report(_STAGE, name, len(results) / len(names))
         sample, own = _counted(cohort, name, applied_only=False), isinstance(source, DrawnGates)
-        known = imported[name].compensation
-        new_matrix = bool(known and sample.gates.compensation != known)
+        chosen, known = cohort.data.samples[name], inventory[name]
+        new_matrix = bool(chosen.matrix_source) and chosen.compensation != known.compensation
         results[name] = None
-        if cohort.data.samples[name].edits or new_matrix or (source and not own):
+        if chosen.edits or new_matrix or (source and not own):
             before = replace(entry.gates, gates=imported[name].gates if own else ())
             results[name] = document.change_sample(
                 places[entry.id], before, sample, new_matrix=new_matrix
@@ -154,14 +171,18 @@ def _counted(cohort: Cohort, name: str, *, applied_only: bool) -> GatedSample:
     counts = dict(zip(summary.paths, summary.unmasked_counts.tolist(), strict=True))
     present = {gate.path for gate in gate_set.gates}
     deleted = {gate.path for gate in cohort.gating.imported_gates(name).gates} - present
-    orphans = with_dependents(gate_set.gates, (g.path for g in gate_set.gates if needs(g) & deleted))
+    orphans = with_dependents(
+        gate_set.gates, (g.path for g in gate_set.gates if needs(g) & deleted)
+    )
     gates = tuple(
         replace(gate, stored_count=counts.get(gate.path))
         for gate in gate_set.gates
         if gate.path in counts or not (applied_only or gate.path in orphans or not gate.element)
     )
     matrix = gate_set.compensation or sample.compensation
-    return GatedSample(sample.source, replace(gate_set, gates=gates, compensation=matrix), sample.groups)
+    return GatedSample(
+        sample.source, replace(gate_set, gates=gates, compensation=matrix), sample.groups
+    )
 
 
 def _needs_a_copy(sample: GatedSample) -> bool:
@@ -176,7 +197,11 @@ def _save(path: Path, content: bytes) -> None:
 
 def _left_out_notes(sample: str, left_out: Mapping[GatePath, str], result: str) -> list[Note]:
     return [
-        Note("skipped", f"{'/'.join(path)} is left out: {why}. The export {result}. {_AS_A_CHANNEL}", (sample,))
+        Note(
+            "skipped",
+            f"{'/'.join(path)} is left out: {why}. The export {result}. {_AS_A_CHANNEL}",
+            (sample,),
+        )
         for path, why in left_out.items()
     ]
 

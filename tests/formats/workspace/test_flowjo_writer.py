@@ -13,9 +13,10 @@ from gatescope.core.cytometry.shapes import (
     Member,
     Not,
     Polygon,
+    Ratio,
     Rectangle,
 )
-from gatescope.core.cytometry.transforms import Arcsinh, Biex, Identity, Linear, Log, Logicle
+from gatescope.core.cytometry.transforms import Arcsinh, Biex, Linear, Log, Logicle
 from gatescope.core.formats.workspace import match_samples, read_workspace
 from gatescope.core.formats.workspace.flowjo_writer import GatedSample, write_flowjo
 from support.workspaces import fcs, members
@@ -86,6 +87,7 @@ def test_flowkit_finds_the_files_and_the_same_events(tmp_path, source, transform
 
 
 def test_gates_that_flowjo_cannot_hold_are_refused(tmp_path, source):
-    gates = GateSet((Gate(("g",), Rectangle((Axis("PE-A", Identity()),), (0,), (1,))),))
-    with pytest.raises(ValueError, match="no scale like Identity"):
+    axis = Axis("PE-A", ratio=Ratio("FITC-A"))
+    gates = GateSet((Gate(("g",), Rectangle((axis,), (0,), (1,))),))
+    with pytest.raises(ValueError, match="cannot hold g: it is drawn on a ratio"):
         write_flowjo(tmp_path / "w.wsp", [GatedSample(source, gates)])
