@@ -194,7 +194,7 @@ def read_group_gates(root: Element, path: Path) -> list[WorkspaceSample]:
             gates = _gates(node, axes)
             gates = replace(gates, notes=(*gates.notes, note))
         else:
-            axes = _sample_axes(samples[first], root, first, path)
+            axes = sample_axes(samples[first], root, first, path)
             gates = _gates(node, axes)
         found.append(WorkspaceSample(name, name, gates, keywords=axes.keywords))
     return found
