@@ -20,10 +20,10 @@ window.dash_clientside = window.dash_clientside || {};
   }
 
   // What is shown no longer fits the view; if that lasts, it fades.
-  function markBusy(tile) {
+  function markBusy(tile, fades = true) {
     if (tile.ariaBusy === "true") return;
     tile.ariaBusy = "true";
-    memory(tile).fading = setTimeout(() => tile.classList.add("late"), FADE_MS);
+    if (fades) memory(tile).fading = setTimeout(() => tile.classList.add("late"), FADE_MS);
   }
 
   function ask(tile) {
@@ -33,7 +33,7 @@ window.dash_clientside = window.dash_clientside || {};
     if (own.again) return;
     const again = app.isUnfinished(tile) && !app.isOutdated(tile);
     Object.assign(own, { view: app.view, since: Date.now() });
-    markBusy(tile);
+    markBusy(tile, !again);
     const spinning = Boolean(tile.querySelector(".message .spinner"));
     app.send({ tile: tile.dataset.tile, kind: about(tile).kind, part: "asked" }, { view: app.view, spinning, again });
   }

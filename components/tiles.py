@@ -3,15 +3,19 @@
 import time
 import traceback
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ..core.errors import CannotAnswer, InputError
+from ..core.facade.cohort import Cohort
 from . import messages
 from .jobs.queue import JobRequest, Priority
 from .page import Children, FolderBlock, Page, Tile, View
 from .readiness import attempt
 from .workbench import OpenStudy
 
+_PARTS = 20  # A large study fills in by this many steps, so that a page's tiles share each one.
+_part = lru_cache(maxsize=2)(Cohort.only)
 _MOST_ROUNDS = 3
 _SAME_WAIT_SECONDS = 30  # An older answer belongs to an earlier time that the tile had to wait.
 _LOST = "The result was computed but cannot be found. Check the store's disk."
@@ -82,7 +86,9 @@ def _finished_samples(
     """The tile for the samples that are finished, unless they are too few for it."""
     try:
         cohort = study.cohort(view)
-        found = attempt(lambda: tile.render(cohort.only(done), view))
+        if not stop and (step := len(cohort.data.samples) // _PARTS):
+            done = done[: len(done) // step * step] or done
+        found = attempt(lambda: tile.render(_part(cohort, done), view))
     except (CannotAnswer, InputError):
         return None
     note = messages.so_far(len(done), len(cohort.data.samples), stop)

@@ -161,12 +161,12 @@ class Results:
             return
         if not self.compute:
             raise Pending(tuple(name for name in tasks if name not in waiting), stage)
-        total = max(sum(task.size for task in waiting.values()), 1)
-        self.report(stage, next(iter(waiting)), checkpoint=True)
+        total = max(sum(task.size for task in tasks.values()), 1)
+        left = sum(task.size for task in waiting.values())
+        self.report(stage, next(iter(waiting)), 1 - left / total, checkpoint=True)
         arguments = {name: task.arguments for name, task in waiting.items()}
         for name, _ in run_tasks(function, arguments, scheduler=self.scheduler):
-            del waiting[name]
-            left = sum(task.size for task in waiting.values())
+            left -= waiting.pop(name).size
             self.report(stage, next(iter(waiting), name), 1 - left / total, checkpoint=True)
 
     def load(
