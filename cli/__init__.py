@@ -10,6 +10,7 @@ from .apply import apply
 from .bandwidth import bandwidth
 from .check import check
 from .clean import clean
+from .compare import compare
 from .compensation import compensation
 from .demo import demo
 from .distances import distances
@@ -45,11 +46,12 @@ class _Commands(click.Group):
 
 _READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, verdicts, shifts]
 _GATING = [compensation, repair, apply]
+_HANDING_ON = [export, strategy, report]
 
 
 @click.group(
     cls=_Commands,
-    commands=[*_READING, *_GATING, quantify, presence, evaluate, tree, export, strategy, report],
+    commands=[*_READING, *_GATING, quantify, presence, evaluate, tree, compare, *_HANDING_ON],
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -92,7 +92,7 @@ def print_table(table: "pd.DataFrame", form: str, *, wrapped: bool = False) -> N
 
 def _print_table_notes(table: "pd.DataFrame") -> None:
     for text in table.attrs.get("notes", ()):
-        note(text)
+        note(text, "warning" if text in table.attrs.get("warnings", ()) else "info")
 
 
 def _texts(values: "pd.Series") -> list[str]:

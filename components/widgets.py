@@ -157,6 +157,15 @@ def select(
     )
 
 
+def multi_select(
+    key: str, label: str, options: Options, values: Sequence[str], **more: Any
+) -> Children:
+    """A list from which several are chosen. The view holds them joined by commas."""
+    look = {"label": label, "size": "xs", "miw": 170, **more}
+    chosen = list(values)
+    return dmc.MultiSelect(id=control_id(key, chosen), data=choices(options), value=chosen, **look)
+
+
 def segmented(key: str, label: str, options: Options, value: str) -> Children:
     """A few options side by side, for a key of the view."""
     control = dmc.SegmentedControl(
@@ -197,15 +206,8 @@ def without_picker(cohort: Cohort, view: View) -> Children:
     """Markers to leave out for a while, on every page."""
     markers = Cohort.of(cohort.data.snapshot).markers if view.get("without") else cohort.markers
     left_out = [marker for marker in markers if marker not in cohort.markers]
-    return dmc.MultiSelect(
-        id=control_id("without", left_out),
-        label="Leave out markers",
-        data=choices(markers),
-        value=left_out,
-        maxValues=len(markers) - 1,
-        size="xs",
-        miw=170,
-    )
+    most = len(markers) - 1
+    return multi_select("without", "Leave out markers", markers, left_out, maxValues=most)
 
 
 def sample_picker(samples: Sequence[str], current: str, *, label: str = "Sample") -> Children:

@@ -17,6 +17,7 @@ NUMERICAL = (
     "core.quantify",
     "core.tree",
     "core.review",
+    "core.compare",
 )
 FORBIDDEN = [
     (("core",), ("components", "cli", "dash", "plotly", "flask")),

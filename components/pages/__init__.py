@@ -12,6 +12,7 @@ from . import (
     runs,
     samples,
 )
+from .compare import page as compare
 from .gates import page as gates
 from .review import page as review
 from .setup import page as setup
@@ -30,10 +31,7 @@ MENU = {
         bandwidth.PAGE,
     ),
     "Gate": (gates.PAGE, tree.PAGE),
-    "Compare": (
-        proportions.PAGE,
-        presence.PAGE,
-    ),
+    "Compare": (proportions.PAGE, presence.PAGE, compare.PAGE),
     "Hand on": (export.PAGE,),
 }
 PAGES = {page.name: page for pages in MENU.values() for page in pages}

@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 from ...core.errors import InputError
 from ...core.facade.cohort import Cohort
 from ...core.facade.folder import version, write_text
+from .compare import comparisons
 from .edits import edits
 from .estimates import accepted_nodes, proportions
 from .parts import Part, Text, gathered
@@ -30,6 +31,7 @@ _SECTIONS = {
     "edits": ("Edited gates", edits),
     "shifts": ("Shifts", shifts),
     "proportions": ("Proportions", proportions),
+    "compare": ("Differences between groups", comparisons),
     "nodes": ("Accepted nodes", accepted_nodes),
     "counts": ("Counts", counts),
     "bandwidth": ("Bandwidth", bandwidth),

@@ -16,13 +16,15 @@ from ..study.counts import (
 )
 from ..study.distances import require_gates
 from ..study.gating.gating import REJECTED
+from ..study.lookup import resolve
 from ..study.notes import Note, listing, merged
 from ..study.results import Pending, Progress
-from ..study.storage.decisions import MASK, NODE
+from ..study.storage.decisions import MASK, NODE, SHEET
 
 __all__ = [
-    "ALL_EVENTS", "MASK", "NODE", "NO_GATES", "REJECTED", "UNGATED", "UNMASKED", "Bools", "Cohort",
-    "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes", "gates_table", "listing",
-    "measure_table", "measures", "merged", "natural_key", "path_key", "population_key",
-    "refuse_skipped", "require_gates", "scaling_notes", "stored_counts_table", "wide_table",
+    "ALL_EVENTS", "MASK", "NODE", "NO_GATES", "REJECTED", "SHEET", "UNGATED", "UNMASKED", "Bools",
+    "Cohort", "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes", "gates_table",
+    "listing", "measure_table", "measures", "merged", "natural_key", "path_key", "population_key",
+    "refuse_skipped", "require_gates", "resolve", "scaling_notes", "stored_counts_table",
+    "wide_table",
 ]  # fmt: skip

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pandas as pd
 
@@ -91,8 +92,8 @@ class Cohort:
     @property
     def sheet(self) -> pd.DataFrame:
         """The sample sheet as text, indexed by sample; ``""`` where it says nothing."""
-        sheet = self.data.snapshot.inventory.sheet
-        return self.results.memo("sheet", lambda: sheet.loc[list(self.samples)])
+        filled = partial(self.decisions.filled_in, self.data.snapshot.inventory.sheet)
+        return self.results.memo("sheet", lambda: filled().loc[list(self.samples)])
 
     @property
     def markers(self) -> tuple[str, ...]:

@@ -510,6 +510,55 @@ class Study:
         switched = decisions.redo(*KINDS) if redo else decisions.undo(*KINDS)
         return step_of(switched).text if switched else ""
 
+    def compare(
+        self,
+        by: str,
+        *,
+        pair: str | None = None,
+        adjust: Names = (),
+        patient: str | None = None,
+        levels: Names = (),
+        clusters: bool = False,
+        accept: bool = False,
+    ) -> pd.DataFrame:
+        """What differs between groups: each population's abundance, markers and distribution.
+
+        Parameters
+        ----------
+        by
+            A column of the sample sheet, a keyword, or ``"FlowJo group"``. More than two different
+            numbers are tested for a trend.
+        pair
+            A column within each of whose values the samples are compared.
+        adjust
+            Covariates, such as the batch or the age.
+        patient
+            The column of patients, or ``"none"``. By default, one that is named like it.
+        levels
+            Compare only these groups, with the first as the reference.
+        clusters
+            Compare whole samples and shared clusters, as is done in a study without gates.
+        accept
+            Keep this comparison for the report.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a test, the clearest first. Read its ``attrs["notes"]`` too.
+        """
+        from .compare.cautions import compare_table
+        from .compare.question import Question, design_of, keep_question
+
+        adjusted, chosen = (
+            (x,) if isinstance(x, str) else tuple(map(str, x)) for x in (adjust, levels)
+        )
+        question = Question(by, pair or "", adjusted, patient or "", chosen, clusters)
+        design_of(self._cohort(), question)  # A mistyped column is refused before any embedding.
+        table = compare_table(self._scaled(), question)
+        if accept:
+            keep_question(self._cohort(), question)
+        return table
+
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write the gates for another program, and return the files.
 

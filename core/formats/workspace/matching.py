@@ -37,6 +37,8 @@ class Matching:
         For each sample whose file lacks stains that the workspace names, its channels with them.
     file_matrices
         The samples for which the workspace holds no matrix, so that the file's own stands.
+    keywords
+        The workspace's keywords of each sample, which a user may have added to.
     """
 
     gates: Mapping[str, GateSet]
@@ -45,6 +47,7 @@ class Matching:
     skipped: tuple[str, ...]
     channels: Mapping[str, tuple[Channel, ...]]
     file_matrices: frozenset[str]
+    keywords: Mapping[str, Mapping[str, str]]
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -154,4 +157,5 @@ def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> M
     stained = {name: _with_stains(sources[name], one) for name, one in pairing.pairs.items()}
     channels = {name: own for name, own in stained.items() if own != sources[name].channels}
     bare = frozenset(name for name in gates if found[name].compensation is None)
-    return Matching(gates, groups, tuple(notes), tuple(skipped), channels, bare)
+    keywords = {name: sample.keywords for name, sample in pairing.pairs.items()}
+    return Matching(gates, groups, tuple(notes), tuple(skipped), channels, bare, keywords)

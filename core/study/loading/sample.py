@@ -65,6 +65,7 @@ class Sample:
     blank: frozenset[int] = frozenset()
     mask: tuple[tuple[int, int], ...] = ()
     normalisation: Normalisation | None = None
+    workspace_keywords: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def has_labels(self) -> bool:

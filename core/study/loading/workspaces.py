@@ -75,6 +75,7 @@ def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -
     sample = replace(
         sample, compensation=matrix, groups=groups, matrix_source=origin if matrix and own else ""
     )
+    sample = replace(sample, workspace_keywords=matching.keywords.get(sample.name, {}))
     if sample.name in matching.channels and isinstance(sample.source, FcsData | EventTable):
         source = replace(sample.source, channels=matching.channels[sample.name])
         sample = replace(sample, source=source)

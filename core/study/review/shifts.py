@@ -8,9 +8,11 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...review.quantiles import gate_quantiles
-from ...review.shifts import Shift, find_shifts
+from ...review.replicates import find_patient_shifts
+from ...review.shifts import Shift
 from ...sampling.priority import subsample
 from ..cohort import Cohort
+from ..columns import patients_of
 from ..distances import orderings
 from ..gating.populations import FEWEST_EVENTS
 from ..storage.cache import Result
@@ -75,14 +77,14 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
 
 def found_shifts(cohort: Cohort) -> list[FoundShift]:
     """The shifts, the largest first."""
-    columns = covariates(cohort)
+    columns, patients = covariates(cohort), list(patients_of(cohort).values())
 
     def compute() -> Result:
         names, quantiles = population_quantiles(cohort)
-        shifts = find_shifts(quantiles, columns, seed=cohort.settings.seed)
+        shifts = find_patient_shifts(quantiles, columns, patients, seed=cohort.settings.seed)
         return {"shifts": [_described(cohort, names, shift) for shift in shifts]}
 
-    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded, columns)
+    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded, columns, patients)
     return cohort.results.cached("shifts", key, compute, stage="Looking for shifts")["shifts"]
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...compare.design import codes_of
 from ...errors import CannotAnswer
 from ...review.contrasts import Contrast, contrast, histograms
 from ...review.quantiles import FEWEST_EVENTS
 from ..cohort import Cohort
+from ..columns import patients_of
 from ..notes import listing
 from ..storage.cache import Result
 from .references import samples_key
@@ -30,7 +32,7 @@ def compare(cohort: Cohort, first: Side, second: Side) -> tuple[Contrast, tuple[
     Those have no event in the gate or, in a group, very few or a rejected gate.
     """
     sides = _able(cohort, first), _able(cohort, second)
-    a, b = (_histograms(cohort, side) for side in sides)
+    a, b = (_by_patient(cohort, side) for side in sides)
     events = a["events"], b["events"]
     return contrast(a["histograms"], b["histograms"], events, seed=cohort.settings.seed), sides
 
@@ -51,6 +53,15 @@ def _able(cohort: Cohort, side: Side) -> Side:
             f"{listing(side.samples)}. Choose another gate or other samples."
         )
     return Side(samples, side.gate)
+
+
+def _by_patient(cohort: Cohort, side: Side) -> Result:
+    """The histograms, with those of one patient averaged, so that replicates count once."""
+    found, patients = _histograms(cohort, side), patients_of(cohort)
+    codes = codes_of(patients[name] or (name,) for name in side.samples)
+    shares = (np.arange(codes.max() + 1)[:, None] == codes) / np.bincount(codes)[:, None]
+    events = 1 / (np.square(shares) @ (1 / found["events"]))
+    return {"histograms": np.tensordot(shares, found["histograms"], 1), "events": events}
 
 
 def _histograms(cohort: Cohort, side: Side) -> Result:

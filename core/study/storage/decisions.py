@@ -26,6 +26,8 @@ NOTE = "note"
 NODE = "node"
 GATE = "gate"
 MASK = "mask"
+SHEET = "sheet"
+COMPARISON = "comparison"
 UNDO = "undo"
 REDO = "redo"
 
@@ -36,6 +38,15 @@ _FIELDS: dict[str, dict[str, Any]] = {
     NODE: {"events": str, "content": str, "path": [str]},
     GATE: {"action": str, "path": [str]},
     MASK: {"stretches": [{"first": int, "last": int}], "content": str},
+    SHEET: {"text": str},  # ``population`` holds the name of the column.
+    COMPARISON: {
+        "by": str,
+        "pair": str,
+        "adjust": [str],
+        "patient": str,
+        "levels": [str],
+        "clusters": bool,
+    },
     UNDO: {"step": int},
     REDO: {"step": int},
 }

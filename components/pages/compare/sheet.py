@@ -1,0 +1,77 @@
+"""Filling in the sample sheet on the page."""
+
+from dash import html
+
+from ....core.facade.cohort import SHEET, Cohort
+from ....core.facade.compare import grouping_columns, save_sheet
+from ...page import Children, Outcome, Press, View
+from ...widgets import button, go, link, muted, row
+from ..setup.form import Edits, Form, cells, named, table
+
+NEW = "+"
+"""The view's ``sheet`` for a column that is yet to be named."""
+
+
+def sheet_form(cohort: Cohort, view: View) -> Children:
+    """One column to edit, beside the others. It opens by itself where there are no groups."""
+    if "sheet" not in view and grouping_columns(cohort):
+        return None
+    sheet = cohort.sheet
+    column = view.choice("sheet", list(sheet.columns), "")
+    others = [name for name in sheet.columns if name != column]
+    values = sheet[column] if column else dict.fromkeys(cohort.samples, "")
+    form = Form((cohort.data.folder, column, sheet))
+    suggested = "" if "group" in map(str.casefold, others) else "group"
+    rule = row(
+        form.text("column", column or suggested, label="Column", disabled=bool(column)),
+        form.text("contains", "", label="Samples whose name contains", placeholder="such as ctrl"),
+        form.text("becomes", "", label="get the value", placeholder="such as control"),
+    )
+    titles = ["Sample", column or "Value", *(link(name, sheet=name) for name in others)]
+    rows = [
+        cells(
+            name,
+            form.text(f"value:{name}", values[name], w=190, **named(name)),
+            *sheet.loc[name, others],
+        )
+        for name in cohort.samples
+    ]
+    return [
+        muted(
+            "Type each sample's value, or give it to all samples with a word in their name. Call a "
+            "column patient to say which samples are of one patient. Your files are not changed."
+        ),
+        rule,
+        html.Div(table(titles, rows), className="groups-sheet"),
+        form.save(
+            "save-sheet",
+            "",
+            button("Undo", "undo-sheet", disabled=not cohort.decisions.can_undo(SHEET)),
+            go("New column", sheet=NEW) if column else None,
+            go("Close", sheet=None) if grouping_columns(cohort) else None,
+        ),
+    ]
+
+
+def save(cohort: Cohort, press: Press) -> Outcome:
+    edits = Edits.of(press)
+    word, column = edits.text("contains").casefold(), " ".join(edits.text("column").split())
+    by_rule = {
+        name: edits.text("becomes") for name in cohort.samples if word and word in name.casefold()
+    }
+    column, changed = save_sheet(cohort, column, by_rule | edits.changed("value"))
+    if not changed:
+        return Outcome(
+            f"No sample's name contains {word}." if word and not by_rule else "Nothing was changed."
+        )
+    return Outcome(
+        f"Saved {column} for {changed} sample{'s' * (changed > 1)}.",
+        {"sheet": column, "by": column},
+    )
+
+
+def undo(cohort: Cohort, press: Press) -> Outcome:
+    undone = cohort.decisions.undo(SHEET)
+    return Outcome(
+        f"Took back the last change to {undone[0].population}." if undone else "Nothing to undo."
+    )

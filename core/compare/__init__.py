@@ -1,0 +1,1 @@
+"""What differs between groups of patients: abundance, markers and whole distributions."""

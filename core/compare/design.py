@@ -1,0 +1,209 @@
+"""Who is compared with whom. The patient is the unit, and replicates are averaged first."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import CannotAnswer
+from .columns import Column, is_batch
+
+FEWEST_IN_GROUP = 2
+"""One patient shows nothing of how a group varies."""
+# Doses whose largest is this many times the smallest come from a dilution series.
+_SERIES_RATIO = 30
+
+
+@dataclass(frozen=True)
+class Design:
+    """A comparison's units: each patient, or with pairing each patient under one condition.
+
+    Attributes
+    ----------
+    units
+        Each sample's unit, or −1 for a sample that is left out.
+    levels, groups
+        The groups' names, the reference first; and each unit's place among them.
+    trend, step
+        Each unit's number where the column is one, such as a dose; and what an effect is per.
+    patients, blocks
+        Each unit's patient and pair. Without pairing all pairs are 0.
+    covariates
+        Units × columns of what is adjusted for.
+    left_out
+        The positions of the samples that take no part, by the reason.
+    """
+
+    by: str
+    units: Ints
+    levels: tuple[str, ...]
+    groups: Ints
+    trend: Floats | None
+    step: str
+    patients: Ints
+    blocks: Ints
+    covariates: Floats
+    paired_by: str
+    patient: str
+    adjusted: tuple[str, ...]
+    left_out: dict[str, list[int]]
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def average(self, values: Floats) -> Floats:
+        """Samples × ... as units × ...: the mean of each unit's values that are not NaN."""
+        used = self.units >= 0
+        known = np.isfinite(values[used])
+        sums, counts = np.zeros((2, len(self), *values.shape[1:]))
+        np.add.at(sums, self.units[used], np.where(known, values[used], 0))
+        np.add.at(counts, self.units[used], known)
+        return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
+
+    def total(self, values: Floats | Ints) -> Floats:
+        """One value a sample, summed over each unit."""
+        used = self.units >= 0
+        return np.bincount(self.units[used], values[used], len(self)).astype(float)
+
+
+def make_design(
+    by: Column,
+    *,
+    patient: Column | None = None,
+    pair: Column | None = None,
+    adjust: Sequence[Column] = (),
+    levels: Sequence[str] = (),
+) -> Design:
+    """The design of a comparison.
+
+    Parameters
+    ----------
+    by
+        The groups. More than two different numbers are tested for a trend.
+    patient
+        Samples of one patient in one group are replicates. Where most patients have samples in
+        several groups, they are paired. Without it, each sample or each ``pair`` is a patient.
+    pair
+        Samples are compared within each of its values.
+    adjust
+        Covariates: numbers and dates as slopes, and names and batches as groups.
+    levels
+        Compare only these values of ``by``, as groups, with the first as the reference.
+    """
+    rows, left_out = list(range(len(by.values))), {}
+
+    def leave_out(reason: str, unwanted: Iterable[int]) -> None:
+        if gone := set(unwanted):
+            left_out[reason] = sorted(gone)
+            rows[:] = [row for row in rows if row not in gone]
+
+    for column in (by, *adjust, *([pair] if pair else [])):
+        leave_out(f"no {column.name} is given", (r for r in rows if not column.values[r]))
+    if levels:
+        leave_out("not in the groups chosen", (r for r in rows if by.values[r] not in levels))
+    numbers = by.numbers() if not levels else None
+    if numbers is not None:  # 0.5 and 0.50 are one dose.
+        by = Column(by.name, tuple("" if np.isnan(x) else f"{x:.12g}" for x in numbers))
+    is_trend = numbers is not None and len(by.take(rows).levels) > 2
+
+    owner = patient or pair
+    person = [(owner and owner.values[row]) or (row,) for row in range(len(by.values))]
+    crossing = _in_several_groups(rows, person, by)
+    within = 2 * len(crossing) >= len({person[row] for row in rows}) and bool(crossing)
+    pairing = owner if within or not patient else pair
+    if within and pair and pair.name != (owner or pair).name:
+        adjust = [*adjust, pair]
+    elif patient and not within and not (pair and pair.name == patient.name):
+        reason = "this patient has samples in several groups, and most do not"
+        leave_out(reason, (row for row in rows if person[row] in crossing))
+    block = [(pairing.values[row] or (row,)) if pairing else 0 for row in range(len(by.values))]
+
+    if not is_trend:
+        members = defaultdict(set)
+        for row in rows:
+            members[by.values[row]].add(person[row])
+        lone = (row for row in rows if len(members[by.values[row]]) < FEWEST_IN_GROUP)
+        leave_out(f"the only patient of its {by.name}", lone)
+    if pairing:
+        complete = _in_several_groups(rows, block, by)
+        reason = f"no sample of the same {pairing.name} has another {by.name}"
+        leave_out(reason, (row for row in rows if block[row] not in complete))
+    present = by.take(rows).levels
+    names = [level for level in levels if level in present] or present
+    if len(names) < 2:
+        raise CannotAnswer(_no_groups(by, left_out))
+
+    units = np.full(len(by.values), -1)
+    units[rows] = codes_of((person[row], by.values[row]) for row in rows)
+    first = np.array(rows)[np.unique(units[rows], return_index=True)[1]]
+    trend, step = (
+        _trend(numbers[first], by.name) if is_trend and numbers is not None else (None, "")
+    )
+    table = np.hstack([np.empty((len(rows), 0)), *(_covariate(c.take(rows)) for c in adjust)])
+    return Design(
+        by=by.name,
+        units=units,
+        levels=tuple(names),
+        groups=np.array([names.index(by.values[row]) for row in first]),
+        trend=trend,
+        step=step,
+        patients=codes_of(person[row] for row in first),
+        blocks=codes_of(block[row] for row in first),
+        covariates=np.array([table[units[rows] == u].mean(axis=0) for u in range(len(first))]),
+        paired_by=pairing.name if pairing else "",
+        patient=owner.name if owner else "",
+        adjusted=tuple(column.name for column in adjust),
+        left_out=left_out,
+    )
+
+
+def _in_several_groups(rows: list[int], owners: Sequence[Hashable], by: Column) -> set[Hashable]:
+    seen = defaultdict(set)
+    for row in rows:
+        seen[owners[row]].add(by.values[row])
+    return {owner for owner, groups in seen.items() if len(groups) > 1}
+
+
+def codes_of(keys: Iterable[Hashable]) -> Ints:
+    """Equal keys get one number, counting from 0 in the order in which they first come."""
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.int64)
+
+
+def _trend(numbers: Floats, name: str) -> tuple[Floats, str]:
+    """A dilution series on a log scale, with a zero one step below it; else the numbers."""
+    doses = np.unique(numbers[numbers > 0])
+    if numbers.min() < 0 or len(doses) < 2 or not _is_series(doses):
+        return numbers, f"per unit of {name}"
+    zero = np.log10(doses[0]) - np.median(np.diff(np.log10(doses)))
+    logs = np.log10(numbers, out=np.full(len(numbers), zero), where=numbers > 0)
+    return logs, f"per tenfold {name}"
+
+
+def _is_series(doses: Floats) -> bool:
+    """Ages or days can span as much as doses, but in even steps and not in even ratios."""
+    low, high, middle = doses[0], doses[-1], np.exp(np.median(np.log(doses)))
+    geometric = abs(middle - np.sqrt(low * high)) < abs(middle - (low + high) / 2)
+    return bool(high >= _SERIES_RATIO * low and geometric)
+
+
+def _covariate(column: Column) -> Floats:
+    numbers = None if is_batch(column.name) else column.numbers()
+    # Dates that the samples share are batches. Dates that they do not are a drift.
+    if numbers is None and 2 * len(column.levels) > len(column.values):
+        numbers = column.days()
+    if numbers is not None:
+        return ((numbers - numbers.mean()) / (numbers.std() or 1))[:, None]
+    return (np.array(column.values)[:, None] == np.array(column.levels[1:], str)).astype(float)
+
+
+def _no_groups(by: Column, left_out: dict[str, list[int]]) -> str:
+    reasons = "; ".join(f"{len(rows)}, {reason}" for reason, rows in left_out.items())
+    return (
+        f"Too few samples to compare by {by.name}: it takes two groups of at least "
+        f"{FEWEST_IN_GROUP} patients each. "
+        + (f"Samples left out: {reasons}. " if reasons else "")
+        + "Add samples, or choose another column."
+    )

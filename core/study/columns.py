@@ -1,0 +1,125 @@
+"""What is known of each sample: the sheet, the keywords and the FlowJo groups."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ..compare.columns import Column, is_batch, patient_column
+from ..errors import InputError
+from ..formats.fcs import acquired
+from .cohort import Cohort
+from .distances import BY_DATE
+from .lookup import not_found, only
+from .storage.decisions import SHEET, Decision
+
+FLOWJO_GROUP = "FlowJo group"
+# Keywords that describe the file or the detectors, and not the specimen.
+_TECHNICAL = re.compile(
+    r"\$?(P|G|PK|PKN)\d|\$(BEGIN|END|NEXTDATA|TOT|PAR|BYTEORD|DATATYPE|MODE|BTIM|ETIM|TIMESTEP)"
+    r"|\$?(SPILL|COMP$|DFC)|FJ_|LASER\d|GATESCOPE_"
+)
+
+
+def known_columns(cohort: Cohort) -> dict[str, Column]:
+    """Every column by its name: the sheet's, then FlowJo's groups, the date, and the keywords."""
+
+    def gather() -> dict[str, Column]:
+        found = {str(name): values.tolist() for name, values in cohort.sheet.items()}
+        samples = [cohort.data.samples[name] for name in cohort.samples]
+        everyone = set.intersection(*(set(sample.groups) for sample in samples))
+        groups = [[name for name in one.groups if name not in everyone] for one in samples]
+        more = {FLOWJO_GROUP: [" + ".join(own) for own in groups]}
+        for group in dict.fromkeys(name for own in groups for name in own):
+            more[f"in {group}"] = ["yes" if group in own else "no" for own in groups]
+        more[BY_DATE] = [str(acquired(sample.source) or "") for sample in samples]
+        keywords = [{**sample.source.keywords, **sample.workspace_keywords} for sample in samples]
+        for key in sorted({key for own in keywords for key in own if not _TECHNICAL.match(key)}):
+            more[key] = [own.get(key, "") for own in keywords]
+        taken = {name.casefold() for name in found}
+        for name, values in more.items():
+            if name.casefold() not in taken and len(set(values) - {""}) > 1:
+                found[name] = values
+        return {name: Column.of(name, values) for name, values in found.items()}
+
+    return cohort.results.memo("known columns", gather)
+
+
+def find_column(cohort: Cohort, typed: str, option: str) -> Column:
+    """The column, keyword (with or without its ``$``) or FlowJo group that a person means."""
+    columns, wanted = known_columns(cohort), typed.strip().casefold()
+    if typed in columns:
+        return columns[typed]
+    for spelling in (wanted, f"${wanted}", f"in {wanted}"):
+        if name := only(name for name in columns if name.casefold() == spelling):
+            return columns[name]
+    if not grouping_columns(cohort):
+        raise InputError(
+            option,
+            f"{typed!r} is no column, keyword or FlowJo group that differs between the samples",
+            "Add a samples.csv with a column 'sample' and one for the groups, or fill in the "
+            "sheet on the Compare page.",
+        )
+    raise not_found(option, "column, keyword or FlowJo group", typed, list(columns))
+
+
+def found_patients(cohort: Cohort) -> Column | None:
+    """The column or keyword whose name says that it holds the patients, if there is one."""
+    columns = {name: one for name, one in known_columns(cohort).items() if one.levels}
+    name = patient_column(list(columns))
+    return columns[name] if name else None
+
+
+def patients_of(cohort: Cohort) -> dict[str, str]:
+    """Each sample's patient; ``""`` where it is not known."""
+    column = found_patients(cohort)
+    return dict(
+        zip(cohort.samples, column.values if column else [""] * len(cohort.samples), strict=True)
+    )
+
+
+def grouping_columns(cohort: Cohort) -> list[str]:
+    """The columns that hold groups or numbers, the likeliest question first."""
+    columns, patients = known_columns(cohort), found_patients(cohort)
+    names = [
+        name
+        for name, one in columns.items()
+        if len(one.levels) > 1
+        and (len(one.levels) < sum(map(bool, one.values)) or one.numbers() is not None)
+    ]
+
+    def rank(name: str) -> tuple[bool, ...]:
+        own = name in cohort.sheet or name == FLOWJO_GROUP
+        incidental = is_batch(name) or columns[name] == patients
+        return not own, incidental, bool(re.search("anchor|replicate", name.casefold()))
+
+    return sorted(names, key=rank)
+
+
+def batch_columns(cohort: Cohort) -> Sequence[Column]:
+    """What tells where, when or on which instrument the samples were run."""
+    return [
+        column
+        for name, column in known_columns(cohort).items()
+        if (is_batch(name) and name in cohort.sheet) or name in (BY_DATE, "$CYT", "$CYTSN")
+    ]
+
+
+def save_sheet(cohort: Cohort, column: str, values: Mapping[str, str]) -> tuple[str, int]:
+    """Store some samples' values in a column of the sheet, as one step.
+
+    They are decisions: they stand over the sheet's file, which is never written. Returns the
+    column's name as the sheet spells it, and how many values changed.
+    """
+    name = " ".join(column.split())
+    if not name or name.casefold() == "sample":
+        raise InputError(
+            "Column", "it needs a name other than 'sample'", "Type one, such as group."
+        )
+    name = only(str(old) for old in cohort.sheet if str(old).casefold() == name.casefold()) or name
+    before = cohort.sheet.get(name, {})
+    changes = [
+        Decision(SHEET, sample, name, {"text": text.strip()})
+        for sample, text in values.items()
+        if sample in cohort.samples and text.strip() != before.get(sample, "")
+    ]
+    cohort.decisions.record(changes)
+    return name, len(changes)

@@ -1,0 +1,187 @@
+"""A comparison of a study's groups: its table, and all that its figures are drawn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...compare.design import Design
+from ...compare.findings import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER, Finding, compare_groups
+from ...compare.measures import Measures
+from ...compare.model import Model
+from ...embedding.distances import gate_distances
+from ...errors import CannotAnswer
+from ..cohort import Cohort
+from ..storage.cache import Result, digest
+from .clusters import compared_clusters
+from .gates import compared_gates
+from .populations import ComparedPopulations, bandwidths
+from .question import Question, design_of
+
+SEPARATOR = ";"
+STAGE = "Comparing the groups"
+UNITS = {ABUNDANCE: "log2 odds", MARKER: "share of range", DISTRIBUTION: "MMD"}
+_COLUMNS = {
+    **dict.fromkeys(("kind", "population", "marker"), object),
+    **dict.fromkeys(("effect", "low", "high", "p_value", "q_value"), float),
+    **dict.fromkeys(("unit", "contrast"), object),
+    **dict.fromkeys(("reference_value", "compared_value"), float),
+    **dict.fromkeys(("samples", "patients"), int),
+    "group_sizes": object,
+    "estimated": int,
+    "gating_marker": bool,
+    **dict.fromkeys(("markers", "reference", "compared"), object),
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``table`` has one row a test, the clearest first.
+
+    Attributes
+    ----------
+    marker_means
+        Populations × markers × groups: adjusted means of the medians, of which only the differences
+        mean anything. With a trend, the last less the first is the effect.
+    positions
+        Samples × populations × 2: a map of the samples by each population's embeddings.
+    least_q
+        The smallest q-value that one population's distribution alone could have reached.
+    """
+
+    question: Question
+    design: Design
+    populations: ComparedPopulations
+    key: str
+    table: pd.DataFrame
+    marker_means: Floats
+    positions: Floats
+    least_q: float
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        return self.table[self.table["q_value"] < LEVEL]
+
+
+def comparison(cohort: Cohort, question: Question) -> Comparison:
+    """The answer to a question. Once the embeddings and medians are there, it reads no event."""
+    design = design_of(cohort, question)
+    _require_possible(design)
+    compared = design.units >= 0
+    gated = any(
+        used for name, used in zip(cohort.samples, compared, strict=True) if name in cohort.gated
+    )
+    populations = cohort.results.memo(
+        ("compared populations", question, bandwidths(cohort)),
+        lambda: (
+            compared_gates(cohort, compared)
+            if gated and not question.clusters
+            else compared_clusters(cohort)
+        ),
+    )
+    key = digest(populations.key, bandwidths(cohort), vars(design))
+    result = cohort.results.cached(
+        "comparison", key, lambda: _compare(cohort, design, populations), stage=STAGE
+    )
+    return Comparison(question, design, populations, key, **result)
+
+
+def measures_of(cohort: Cohort, populations: ComparedPopulations, *, whole: bool) -> Measures:
+    """The arrays that are tested. The distributions are loaded only for ``whole`` measures."""
+    own = populations.counts, populations.parents, populations.errors, populations.medians
+    quantiles, embeddings = populations.distributions() if whole else (np.empty(0),) * 2
+    directions = cohort.pipeline.features.directions
+    return Measures(*own, quantiles, embeddings, bandwidths(cohort), directions)
+
+
+def _require_possible(design: Design) -> None:
+    if Model.of(design, np.ones(len(design), bool)):
+        return
+    others = " and ".join(filter(None, [design.paired_by, *design.adjusted]))
+    raise CannotAnswer(
+        f"{design.by} cannot be told from {others}: the groups are confounded with it, or too few "
+        "samples are left to measure how patients vary. Adjust for less, or add samples."
+        if others
+        else f"Too few samples to compare by {design.by}. Add samples."
+    )
+
+
+def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -> Result:
+    measures = measures_of(cohort, populations, whole=True)
+    findings = compare_groups(
+        measures,
+        design,
+        seed=cohort.settings.seed,
+        progress=lambda done: cohort.results.report(STAGE, fraction=done),
+    )
+    if not findings:
+        raise CannotAnswer(
+            f"Too few samples have events in the same gate to compare by {design.by}. Gate more "
+            "samples, or compare clusters in place of gates (--clusters)."
+        )
+    rows = [_row(cohort, design, populations, measures, one) for one in findings]
+    places = range(len(populations.names))
+    means = np.full((len(places), len(cohort.markers), len(design.levels)), np.nan)
+    for one in (one for one in findings if one.kind == MARKER):
+        means[one.population, one.markers[0], list(one.effect.means)] = [*one.effect.means.values()]
+    return {
+        "marker_means": means,
+        "table": pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS),
+        "positions": np.stack([_positions(measures, place) for place in places], axis=1),
+        "least_q": min((one.least_q for one in findings if one.kind == DISTRIBUTION), default=0),
+    }
+
+
+def _row(
+    cohort: Cohort,
+    design: Design,
+    populations: ComparedPopulations,
+    measures: Measures,
+    finding: Finding,
+) -> tuple[object, ...]:
+    place, effect, kind = finding.population, finding.effect, finding.kind
+    name, markers = populations.names[place], [cohort.markers[one] for one in finding.markers]
+    if kind == DISTRIBUTION and effect.p_value >= LEVEL:
+        markers = []  # Nothing carries a difference that is not there.
+    if kind == ABUNDANCE:
+        values = 100 * measures.counts[:, place] / measures.parents[:, place].clip(min=1e-9)
+        values[measures.parents[:, place] == 0] = np.nan
+    else:
+        known = measures.described(place) > 0
+        values = np.where(known, measures.medians[:, place, finding.markers[0]], np.nan)
+    used = np.isin(design.units, finding.units) & np.isfinite(values)
+    by_unit, groups = design.average(values)[finding.units], design.groups[finding.units]
+    typical = np.array([np.median(by_unit[groups == group]) for group in effect.groups])
+    if kind != ABUNDANCE:
+        typical = (
+            cohort.pipeline.space.unscale(markers[0], typical)
+            if kind == MARKER
+            else typical * np.nan
+        )
+    first, second = (design.levels[group] for group in effect.groups)
+    sizes = [
+        f"{level}: {n}" for level, n in zip(design.levels, np.bincount(groups), strict=False) if n
+    ]
+    return (
+        *(kind, name, markers[0] if markers else ""),
+        *(effect.effect, effect.low, effect.high, effect.p_value, finding.q_value),
+        *(UNITS[kind], design.step or f"{second} vs {first}", *typical),
+        *(int(used.sum()), len(set(design.patients[finding.units]))),
+        f"{SEPARATOR} ".join(sizes) if design.trend is None else "",
+        int((measures.errors[used, place] > 0).sum()),
+        bool(markers) and markers[0] in populations.gating_markers[name],
+        *(SEPARATOR.join(markers), first, second),
+    )
+
+
+def _positions(measures: Measures, population: int) -> Floats:
+    """Classical scaling of the distances between samples; NaN where there are too few events."""
+    events = measures.described(population)
+    positions, known = np.full((len(events), 2), np.nan), events > 0
+    if known.sum() > 2:
+        squares = gate_distances(measures.embeddings[known, population, 0], events[known]) ** 2
+        squares -= squares.mean(axis=0)
+        sizes, axes = np.linalg.eigh((squares.mean(axis=1, keepdims=True) - squares) / 2)
+        positions[known] = axes[:, :-3:-1] * np.sqrt(sizes[:-3:-1].clip(min=0))
+    return positions

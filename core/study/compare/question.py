@@ -1,0 +1,111 @@
+"""A comparison as a person asks for it, and the design that answers it."""
+
+from dataclasses import dataclass
+
+from ...compare.columns import Column
+from ...compare.design import Design, make_design
+from ...cytometry.names import population_key
+from ...errors import CannotAnswer, InputError
+from ..cohort import Cohort
+from ..columns import FLOWJO_GROUP, find_column, found_patients, known_columns
+from ..lookup import not_found, only, resolve
+from ..storage.decisions import COMPARISON, Decision
+
+NO_PATIENTS = "none"
+MOST_GROUPS = 20
+"""More are names of samples, and not groups of them."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """The options of ``gatescope compare``, as they were typed."""
+
+    by: str
+    pair: str = ""
+    adjust: tuple[str, ...] = ()
+    patient: str = ""
+    levels: tuple[str, ...] = ()
+    clusters: bool = False
+
+
+def design_of(cohort: Cohort, question: Question) -> Design:
+    """The design, over the cohort's samples in order. It reads no event."""
+    return cohort.results.memo(("design", question), lambda: _design(cohort, question))
+
+
+def kept_questions(cohort: Cohort) -> list[Question]:
+    """The comparisons that were chosen for the report, one for each column."""
+    values = (decision.value or {} for decision in cohort.decisions.latest(COMPARISON).values())
+    return [
+        Question(
+            v["by"], v["pair"], tuple(v["adjust"]), v["patient"], tuple(v["levels"]), v["clusters"]
+        )
+        for v in values
+    ]
+
+
+def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
+    """Put a comparison in the report, in place of any other by its column; or take it out."""
+    value = {**vars(question), "adjust": [*question.adjust], "levels": [*question.levels]}
+    column = find_column(cohort, question.by, "--by").name
+    cohort.decisions.record([Decision(COMPARISON, "", column, value if kept else None)])
+
+
+def _design(cohort: Cohort, question: Question) -> Design:
+    by = find_column(cohort, question.by, "--by")
+    pair = find_column(cohort, question.pair, "--pair") if question.pair else None
+    adjust = _covariates(cohort, question.adjust)
+    for option, column in [("--pair", pair), *(("--adjust", one) for one in adjust)]:
+        if column == by:
+            cause = f"{by.name} is the column that is compared"
+            raise InputError(option, cause, "Name another column, or leave the option out.")
+    patient = None
+    if question.patient.casefold() != NO_PATIENTS:
+        named = question.patient and find_column(cohort, question.patient, "--patient")
+        patient = named or found_patients(cohort)
+    if patient == by:
+        raise CannotAnswer(
+            f"Each {by.name} is one patient, and a group takes at least two. Choose another "
+            f"column, or if every sample is independent, give --patient {NO_PATIENTS}."
+        )
+    by, levels = _chosen_levels(cohort, by, question.levels)
+    design = make_design(by, patient=patient, pair=pair, adjust=adjust, levels=levels)
+    if design.trend is None and len(design.levels) > MOST_GROUPS:
+        raise CannotAnswer(
+            f"{by.name} makes {len(design.levels)} groups, and at most {MOST_GROUPS} are compared "
+            "at once. Choose some of them (--levels), or another column."
+        )
+    return design
+
+
+def _covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
+    def find(name: str) -> str | None:
+        try:
+            return find_column(cohort, name, "--adjust").name
+        except InputError:
+            return None
+
+    names, unknown = resolve(typed, find)
+    return [find_column(cohort, name, "--adjust") for name in (*unknown, *names)]
+
+
+def _chosen_levels(cohort: Cohort, by: Column, typed: tuple[str, ...]) -> tuple[Column, list[str]]:
+    """The groups that were named. FlowJo groups that were not named no longer divide them."""
+    offered = by.levels
+    if by.name == FLOWJO_GROUP:
+        offered = [name[3:] for name in known_columns(cohort) if name.startswith("in ")] + offered
+
+    def find(text: str) -> str | None:
+        return only(level for level in offered if population_key(level) == population_key(text))
+
+    levels, unknown = resolve(typed, find)
+    if unknown:
+        raise not_found("--levels", f"value of {by.name}", unknown[0], list(dict.fromkeys(offered)))
+    if len(levels) == 1:
+        raise InputError("--levels", "one group is named", "Name two or more, the reference first.")
+    if by.name == FLOWJO_GROUP and levels:
+        groups = (cohort.data.samples[name].groups for name in cohort.samples)
+        chosen = (only(name for name in own if name in levels) or "" for own in groups)
+        kept = zip(by.values, chosen, strict=True)
+        by = Column(by.name, tuple(old if old in levels else new for old, new in kept))
+    return by, levels

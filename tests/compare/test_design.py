@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+from gatescope.core.compare.columns import Column, patient_column
+from gatescope.core.compare.confounding import is_confounded
+from gatescope.core.errors import CannotAnswer
+from support.compare import design
+
+
+def test_replicates_are_one_unit():
+    found = design("AAAABBB", patient="ppqrstt")
+    assert (len(found), found.paired_by) == (5, "")
+    assert found.average(np.array([1, 3, 5, 7, 9, np.nan, 4.0])).tolist() == [2, 5, 7, 9, 4]
+
+
+def test_patients_in_both_groups_are_paired_and_those_without_a_partner_left_out():
+    found = design("ABABBAB", patient="ppqqqrs")
+    assert found.paired_by == "patient" and found.blocks.tolist() == [0, 0, 1, 1]
+    assert list(found.left_out.values()) == [[5, 6]]
+
+
+def test_one_patient_in_both_groups_does_not_cost_the_others():
+    found = design("ABAABB", patient="ppqrst")
+    assert (found.paired_by, found.units.tolist()) == ("", [-1, -1, 0, 1, 2, 3])
+
+
+def test_a_pair_stands_for_the_patient_unless_patients_are_named():
+    assert len(design("AABBAABB", pair="xxxxyyyy")) == 4
+    assert len(design("AABBAABB", pair="xxxxyyyy", patient="pqrstuvw")) == 8
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        (["BCRXL", "Ref"], ("Ref", "BCRXL")),
+        (["after", "before"], ("before", "after")),
+        (["10", "2"], ("2", "10")),
+        (["MM", "mm ", "Healthy", "NA"], ("Healthy", "MM")),
+    ],
+)
+def test_the_reference_comes_first(values, levels):
+    assert design(values * 2).levels == levels
+
+
+@pytest.mark.parametrize(
+    ("values", "step", "trend"),
+    [
+        (["0", "0,005", "0.05", "0.50"], "per tenfold group", np.log10([5e-4, 5e-3, 0.05, 0.5])),
+        ([1, 25, 50, 80], "per unit of group", [1, 25, 50, 80]),
+        ([-1, 0, 100], "per unit of group", [-1, 0, 100]),
+    ],
+)
+def test_numbers_are_a_trend(values, step, trend):
+    found = design(values)
+    assert found.step == step
+    np.testing.assert_allclose(found.trend, trend)
+
+
+def test_named_levels_are_groups_in_that_order():
+    found = design("112233", levels=["3", "1"])
+    assert (found.trend, found.levels, found.groups.tolist()) == (None, ("3", "1"), [1, 1, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("by", "patient"), [("AAAB", "pqrs"), ("AAABBB", "pppqqq"), ("AAAA", "pqrs")]
+)
+def test_a_group_takes_two_patients(by, patient):
+    with pytest.raises(CannotAnswer, match="Too few samples"):
+        design(by, patient=patient)
+
+
+def test_patients_are_known_by_the_whole_name_of_a_column():
+    assert patient_column(["patient age", "donor_sex", "Patient ID", "mouse"]) == "Patient ID"
+
+
+def test_confounding_is_told_from_balance_and_ends_with_adjusting():
+    groups, batch = "A" * 8 + "B" * 8, "11111112" + "12222222"
+    assert is_confounded(design(groups), Column.of("batch", batch))
+    assert not is_confounded(design(groups), Column.of("batch", "12" * 8))
+    assert not is_confounded(design(groups, adjust={"batch": batch}), Column.of("batch", batch))
+    days = [f"2024-01-{day:02}" for day in range(1, 17)]
+    assert is_confounded(design(groups), Column.of("date", days))
+    assert not is_confounded(design("ABBA" * 4), Column.of("date", days))
