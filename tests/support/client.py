@@ -47,8 +47,13 @@ class Client:
         answer = self._call(".figure", outputs, asked, {"view": view}, state)["response"]
         return next((props["figure"] for props in answer.values() if "figure" in props), None)
 
-    def press(self, page, action, argument=None):
-        pressed = {"action": action, "argument": argument, "view": {"page": page}, "run": self.run}
+    def press(self, page, action, argument=None, **view):
+        pressed = {
+            "action": action,
+            "argument": argument,
+            "view": {"page": page, **view},
+            "run": self.run,
+        }
         return self._store("outcome", "press", {**pressed, "id": secrets.token_hex(4)}, [[]])
 
     def poll(self, *awaited):
