@@ -60,7 +60,8 @@ def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     votes, hierarchy = transfer.probabilities(sample.events), transfer.hierarchy
     own = gate_quantiles(sample.events, sample.weights, sample.membership)
     expected, inside = expected_quantiles(transfer), sample.membership.T
-    in_parent = inside[:, hierarchy.parents] | (hierarchy.parents < 0)
+    parents = hierarchy.parents_among(sample.drawn)
+    in_parent = inside[:, parents] | (parents < 0)
     claimed = _majority(votes.gates)
     judged = inside * _majority(votes.parents)
     extra = judged * _majority(1 - votes.gates / np.maximum(votes.parents, 1e-6))

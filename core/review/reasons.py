@@ -97,7 +97,7 @@ class Reasons:
 
     def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:
         """Markers in the order in which they set the gate apart from the rest of its parent."""
-        parent = self.found.hierarchy.parents[gate]
+        parent = self.found.hierarchy.parents_among(self.sample.drawn)[gate]
         rest = ~self.sample.membership[gate] & (self.sample.membership[parent] | (parent < 0))
         if not rest.any():
             return tuple(range(len(self.markers)))

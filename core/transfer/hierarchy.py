@@ -37,6 +37,13 @@ class GateHierarchy:
             above = np.where(above >= 0, self.parents[above], -1)
         return within
 
+    def parents_among(self, drawn: Bools) -> Ints:
+        """Each gate's nearest ancestor among the gates that a sample has, or -1."""
+        parents = self.parents
+        while (skipped := (parents >= 0) & ~drawn[parents]).any():
+            parents = np.where(skipped, self.parents[parents], parents)
+        return parents
+
     def with_descendants(self, marked: Bools) -> Bools:
         """Marks (... × gates) passed down to everything within a marked gate."""
         return marked | (marked @ self.within.T)

@@ -72,7 +72,7 @@ class Transfer:
     @property
     def known(self) -> Bools:
         """For each column, whether any reference has a say on it. The others' chance is 0."""
-        return self.vote.weights.any(axis=0)
+        return self.vote.weights.sum(axis=0) > 0
 
     @property
     def least_shares(self) -> Floats:
@@ -110,14 +110,14 @@ class Transfer:
         parents, tables = self.hierarchy.parents, []
         says = np.hstack([self.vote.weights[:, : len(parents)], self.vote.weights]).astype("f4")
         for one, alignment, say in zip(self.references, self.alignments, says, strict=True):
-            own = one.table[alignment.model.strata]
-            tables.append(np.hstack([own[:, parents] | (parents < 0), own]) * say)
+            own, above = one.table[alignment.model.strata], self.hierarchy.parents_among(one.drawn)
+            tables.append(np.hstack([own[:, above] | (above < 0), own]) * say)
         return tables, says
 
     def _chunk(self, events: Floats) -> tuple[Floats, Floats, Floats, Bools]:
         (tables, says), terms, wanted = self._tables, quadratic_terms(events), self.blend > 0
         blend, n_gates = self.blend[wanted].astype(np.float32), len(self.hierarchy.names)
-        votes = np.zeros((len(events), says.shape[1]), np.float32)
+        votes: Floats = np.zeros((len(events), says.shape[1]), np.float32)
         present = np.empty((len(events), len(says)), np.float32)
         for alignment, table, own in zip(self.alignments, tables, present.T, strict=True):
             predictions, familiar = alignment.predict(events, terms, wanted)

@@ -46,7 +46,7 @@ class GatedSample:
         patterns = packed.view(f"V{packed.shape[1]}").ravel()
         _, first, strata = np.unique(patterns, return_index=True, return_inverse=True)
         members = membership[:, first].T
-        return cls(events, np.ones(len(events)), strata, members, members.any(axis=0))
+        return cls(events, np.ones(len(events)), strata, members, members.sum(axis=0) > 0)
 
     @cached_property
     def membership(self) -> Bools:

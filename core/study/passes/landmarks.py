@@ -13,8 +13,13 @@ _PILOT_RUNS = 50
 """The pilot is read in this many runs of events, which is much quicker than one by one."""
 
 
-def run_landmarks(reader: Reader, space: Space, seed: int, entry: Entry) -> Landmarks:
-    """Save the landmarks and the markers' quantiles, unless they are saved already."""
+def run_landmarks(reader: Reader, space: Space, seed: int, entry: Entry) -> None:
+    """Save the landmarks and the markers' quantiles."""
+    load_landmarks(reader, space, seed, entry)
+
+
+def load_landmarks(reader: Reader, space: Space, seed: int, entry: Entry) -> Landmarks:
+    """What `run_landmarks` saved; chosen and saved now if it is missing."""
     if saved := entry.load():
         return from_result(Landmarks, saved)
     chunks = reader.chunks(space)

@@ -13,7 +13,7 @@ from ...tree.density_tree import DensityTree, grow_tree
 from ...tree.hierarchy import Hierarchy
 from ...tree.shortlists import Shortlists
 from ..passes.embeddings import Features, array_name
-from ..passes.landmarks import run_landmarks
+from ..passes.landmarks import load_landmarks
 from ..passes.space import Reader, Space
 from ..storage.cache import Entry, Result
 
@@ -29,7 +29,7 @@ def run_tree(
     reader: Reader, space: Space, seed: int, landmarks: Entry, device: str, entry: Entry
 ) -> None:
     """Save the tree, and the leaf of each row of the file (-1 where the event is left out)."""
-    tree = grow_tree(run_landmarks(reader, space, seed, landmarks))
+    tree = grow_tree(load_landmarks(reader, space, seed, landmarks))
     backend = choose_backend(device)
     leaves = np.empty(reader.sample.source.n_events, np.int16)
     sizes = np.zeros(tree.hierarchy.n_leaves, np.int64)
