@@ -3,6 +3,8 @@
 import os
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +14,7 @@ import pandas as pd
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.cytometry.names import UNGATED
 from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.demo import write_demo
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.transfer import reference_ensemble
 from gatescope.core.transfer.ensemble import ReferenceEnsemble
@@ -41,6 +44,7 @@ class PublicCohort:
     samples: tuple[str, ...]
     markers: tuple[str, ...]
     populations: tuple[str, ...]
+    population_gates: tuple[int, ...]
     gated: tuple[GatedSample, ...]
     labels: tuple[Ints, ...]
     sheet: pd.DataFrame
@@ -64,11 +68,21 @@ def cohort_folder(name: str) -> Path:
     return Path(os.environ["GATESCOPE_DATA"]) / COHORTS[name][0] / name
 
 
+@contextmanager
+def open_study(name: str) -> Iterator[Cohort]:
+    """One of `COHORTS`, or ``demo``: the simulated demo without its faults."""
+    with tempfile.TemporaryDirectory() as scratch:
+        if name == "demo":
+            request = Request(write_demo(Path(scratch), faults=False).resolve())
+        else:
+            request = Request(cohort_folder(name), Path(scratch), COHORTS[name][1])
+        yield Cohort.of(StudyFolder(request).snapshot())
+
+
 def load_cohort(name: str, *, seed: int = 0) -> PublicCohort:
-    """One of `COHORTS`, read, transformed and scaled as gatescope does it."""
-    with tempfile.TemporaryDirectory() as store:
-        request = Request(cohort_folder(name), Path(store), COHORTS[name][1])
-        return in_memory(name, Cohort.of(StudyFolder(request).snapshot()), seed=seed)
+    """A study read, transformed and scaled as gatescope does it."""
+    with open_study(name) as study:
+        return in_memory(name, study, seed=seed)
 
 
 def in_memory(name: str, cohort: Cohort, *, seed: int = 0) -> PublicCohort:
@@ -88,6 +102,7 @@ def in_memory(name: str, cohort: Cohort, *, seed: int = 0) -> PublicCohort:
         samples=cohort.references,
         markers=cohort.markers,
         populations=(*cohort.populations, *[UNGATED] * ungated),
+        population_gates=tuple(map(cohort.gates.index, cohort.populations)),
         gated=tuple(gated),
         labels=labels,
         sheet=cohort.sheet.loc[list(cohort.references)].rename_axis("sample"),
