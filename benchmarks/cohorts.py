@@ -44,7 +44,6 @@ class PublicCohort:
     samples: tuple[str, ...]
     markers: tuple[str, ...]
     populations: tuple[str, ...]
-    population_gates: tuple[int, ...]
     gated: tuple[GatedSample, ...]
     labels: tuple[Ints, ...]
     sheet: pd.DataFrame
@@ -102,7 +101,6 @@ def in_memory(name: str, cohort: Cohort, *, seed: int = 0) -> PublicCohort:
         samples=cohort.references,
         markers=cohort.markers,
         populations=(*cohort.populations, *[UNGATED] * ungated),
-        population_gates=tuple(map(cohort.gates.index, cohort.populations)),
         gated=tuple(gated),
         labels=labels,
         sheet=cohort.sheet.loc[list(cohort.references)].rename_axis("sample"),

@@ -1,6 +1,5 @@
 """The folds of the cross-patient benchmark, and the peers' estimates in them."""
 
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import quapy
 from cohorts import PublicCohort
 from quapy.method.aggregative import CC, EMQ, PACC, KDEyML
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.quantify import dirichlet_shift
+from gatescope.core.quantify import RFFM, dirichlet_shift
 
 TRAINING_EVENTS = 20_000
 RESAMPLED_EVENTS = 10_000
@@ -24,7 +22,7 @@ TAU = 10
 
 
 @dataclass(frozen=True)
-class Target:
+class Truth:
     """Events to estimate, and the answer."""
 
     events: Floats
@@ -58,6 +56,7 @@ PEERS: dict[str, Callable[[], Any]] = {
     "QuaPy KDEyML": lambda: BlockedKDEyML(logistic(), random_state=0),
     # Without a penalty on the leaves, boosting diverges now and then on hipc's rarest subset.
     "Boosted CC": lambda: CC(HistGradientBoostingClassifier(l2_regularization=1, random_state=0)),
+    "RFFM": lambda: RFFM(soft=False, sigma=0.25),
 }
 
 
@@ -67,7 +66,7 @@ def folds(cohort: PublicCohort, column: str) -> list[Ints]:
     return [np.flatnonzero(values == value) for value in dict.fromkeys(values)]
 
 
-def targets(cohort: PublicCohort, sample: int) -> tuple[Target, Target]:
+def targets(cohort: PublicCohort, sample: int) -> tuple[Truth, Truth]:
     """A sample as it is, and resampled to proportions drawn from Dirichlet(τ × its own)."""
     rng = np.random.default_rng(sample)
     events, labels, truth = (
@@ -77,7 +76,7 @@ def targets(cohort: PublicCohort, sample: int) -> tuple[Target, Target]:
     )
     rows = dirichlet_shift(labels, tau=TAU, size=RESAMPLED_EVENTS, rng=rng)
     shifted = np.bincount(labels[rows], minlength=len(truth)) / len(rows)
-    return Target(events, truth), Target(events[rows], shifted)
+    return Truth(events, truth), Truth(events[rows], shifted)
 
 
 def training_set(cohort: PublicCohort, hidden: Ints) -> tuple[Floats, Ints]:
@@ -95,24 +94,13 @@ def peer_estimates(cohort: PublicCohort, hidden: Ints, peer: str, cache: Path) -
     path = cache / f"{cohort.name} {fold} {peer} {version('quapy')}.npy"
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):
-            model = PEERS[peer]().fit(*training_set(cohort, hidden))
-            found = [[model.predict(t.events) for t in targets(cohort, s)] for s in hidden]
+            events, labels = training_set(cohort, hidden)
+            met, codes = np.unique(labels, return_inverse=True)
+            model = PEERS[peer]().fit(events, codes)
+            found = np.zeros((len(hidden), 2, len(cohort.populations)))
+            found[..., met] = [
+                [model.predict(t.events) for t in targets(cohort, s)] for s in hidden
+            ]
         cache.mkdir(parents=True, exist_ok=True)
         np.save(path, found)
     return np.load(path)
-
-
-def kdey_tuning_seconds(cohort: PublicCohort, sample: int) -> float:
-    """Processor time of QuaPy's own search over five bandwidths, and of one estimate."""
-    events, labels = training_set(cohort, np.array([sample]))
-    start = time.process_time()
-    with warnings.catch_warnings(action="ignore"):
-        data = quapy.data.LabelledCollection(events, labels)
-        training, validation = data.split_stratified(0.7, random_state=0)
-        search = quapy.model_selection.GridSearchQ(
-            KDEyML(logistic(), random_state=0),
-            {"bandwidth": [0.01, 0.025, 0.05, 0.1, 0.2]},
-            quapy.protocol.UPP(validation, sample_size=1000, repeats=5),
-        )
-        search.fit(*training.Xy).predict(cohort.events[sample])
-    return time.process_time() - start

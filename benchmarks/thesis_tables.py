@@ -156,20 +156,18 @@ def metric_table(errors: Errors) -> list[str]:
 def cytof_tables(repetitions: int) -> None:
     """Tables 3.3 and 4.5 on each sample's own halves, with the monocytes as contamination."""
     cohort, errors = load_cohort("cytof"), Errors(list)
-    foreign, ungated = (cohort.populations.index(name) for name in ("Monocytes", "ungated"))
+    unknown, ungated = (cohort.populations.index(name) for name in ("Monocytes", "ungated"))
     names = ("CC", *CHAPTER_4)
     settings = [(share, tau) for share in (0.0, 0.1, 0.2, 0.3) for tau in (10, 500)]
-    for seed, (events, labels) in enumerate(
-        zip(cohort.events, cohort.pipeline.labels, strict=True)
-    ):
+    for seed, (events, labels) in enumerate(zip(cohort.events, cohort.labels, strict=True)):
         rng = np.random.default_rng(seed)
-        known = np.flatnonzero((labels != foreign) & (labels != ungated))
+        known = np.flatnonzero((labels != unknown) & (labels != ungated))
         source, pool = np.array_split(rng.permutation(known), 2)
         models = fit_all(events[source], labels[source], names)
         for share, tau in settings * repetitions:
             size = round(len(pool) * (1 - share))
             rows = pool[quantify.dirichlet_shift(labels[pool], tau=tau, size=size, rng=rng)]
-            noise = rng.choice(np.flatnonzero(labels == foreign), len(pool) - size)
+            noise = rng.choice(np.flatnonzero(labels == unknown), len(pool) - size)
             truth = (labels[rows, None] == np.unique(labels[known])).sum(axis=0) / len(pool)
             for name in names:
                 found = predict(models, name, events[np.r_[rows, noise]], soft=True)

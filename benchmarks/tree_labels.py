@@ -13,24 +13,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cohorts import PublicCohort, load_cohort
+from cohorts import COHORTS, PublicCohort, load_cohort
 
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.embedding.backends import stratum_sums
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.quantify.atlas import Reference
+from gatescope.core.sampling.landmarks import choose_landmarks
+from gatescope.core.transfer.alignment import Target
+from gatescope.core.transfer.model import Transfer
 from gatescope.core.tree import matching
 from gatescope.core.tree.agreement import RECOVERED_F1, agreement, count_by_leaf, node_agreement
 from gatescope.core.tree.density_tree import DensityTree, grow_tree
 from gatescope.core.tree.hierarchy import Hierarchy
-from gatescope.core.tree.landmarks import choose_landmarks
 from gatescope.core.tree.proposals import CONFIDENT, Labelling, label_tree, likeliest
 from gatescope.core.tree.refinement import refiner
 from gatescope.core.tree.selection import select_nodes
-from gatescope.core.tree.transfer import Teacher, Transfer, fit_transfer, teacher
 
 SIGMA = 0.25
-GROUPS = {"hipc": "centre", "cytof": "batch"}
+GROUPS = {"hipc": "centre", "cytof": "batch", "activation": "treatment", "tissues": "donor"}
 
 
 def f1(predicted: Ints, labels: Ints, count: int) -> Floats:
@@ -47,13 +47,20 @@ def paint(hierarchy: Hierarchy, nodes: list[tuple[int, ...]]) -> Ints:
 
 
 def propose(
-    events: Floats, teachers: list[Teacher]
+    cohort: PublicCohort, sample: int, events: Floats, hidden: Ints
 ) -> tuple[DensityTree, Ints, Transfer, Labelling]:
-    tree = grow_tree(choose_landmarks([events], events))
+    ensemble, landmarks = cohort.ensemble, choose_landmarks([events], events)
+    tree = grow_tree(landmarks)
     leaves = tree.assign(events)
-    transfer = fit_transfer(teachers, tree.landmarks.points, tree.landmarks.weights)
+    transfer = ensemble.fit(
+        Target(f"{sample} {len(events)}", landmarks.points, landmarks.weights, ensemble.parameters),
+        hidden=hidden.tolist(),
+        groups=ensemble.references[sample].groups,
+    )
+    votes = transfer.probabilities(landmarks.points)
     sizes = np.bincount(leaves, minlength=tree.hierarchy.n_leaves)
-    return tree, leaves, transfer, label_tree(tree, sizes, transfer)
+    labelling = label_tree(tree, sizes, votes.labels, votes.familiar, transfer.least_shares)
+    return tree, leaves, transfer, labelling
 
 
 def flowsom_clusters(cohort: PublicCohort, python: str) -> list[Ints]:
@@ -98,7 +105,10 @@ def thesis_scores(
         "thesis, nearest to the others' mean": matching.nearest_nodes(nodes, gates["others"]),
     }
     return (
-        {f"F1: {name}": np.diag(scores[picks]).mean() for name, picks in chosen.items()},
+        {
+            f"F1: {name}": np.diag(scores[picks])[counts.any(axis=0)].mean()
+            for name, picks in chosen.items()
+        },
         {
             f"soft RFFM, {name}": matching.matched_proportions(nodes, means, soft=True)
             for name, means in gates.items()
@@ -110,52 +120,55 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
     count = len(set(cohort.populations) - {"ungated"})
     every = [np.where(labels == count, -1, labels) for labels in cohort.pipeline.labels]
     pairs = list(zip(cohort.events, every, strict=True))
-    teachers = [
-        teacher(n, Reference(*p), count) for n, p in zip(cohort.samples, pairs, strict=True)
-    ]
     directions = draw_directions(len(cohort.markers))
-    means = np.array(
-        [
-            stratum_sums(x, y, count, directions, SIGMA) / np.bincount(y + 1)[1:, None]
-            for x, y in pairs
-        ]
-    )
-    groups = np.array(cohort.sheet[GROUPS[cohort.name]] if hold_out else cohort.samples)
+    gate_sizes = np.array([np.bincount(y + 1, minlength=count + 1)[1:] for y in every])
+    present = gate_sizes > 0
+    means = np.array([stratum_sums(x, y, count, directions, SIGMA) for x, y in pairs])
+    means /= gate_sizes.clip(min=1)[..., None]
+    column = GROUPS.get(cohort.name) if hold_out else None
+    groups = np.array(cohort.sheet[column] if column else cohort.samples)
     clusters = flowsom_clusters(cohort, flowsom) if flowsom else None
 
     rows, judged = [], []
     for sample, (events, labels) in enumerate(pairs):
         others = np.flatnonzero(groups != groups[sample])
-        tree, leaves, transfer, labelling = propose(events, [teachers[o] for o in others])
+        hidden = np.flatnonzero(groups == groups[sample])
+        tree, leaves, transfer, labelling = propose(cohort, sample, events, hidden)
         hierarchy, proposals = tree.hierarchy, labelling.proposals
         sizes = np.bincount(leaves, minlength=hierarchy.n_leaves)
         counts = count_by_leaf(leaves, labels, hierarchy.n_leaves, count)
         sums = stratum_sums(events, leaves, hierarchy.n_leaves, directions, SIGMA)
-        gates = {"own": means[sample], "others": means[others].mean(axis=0)}
+        usual = means[others].sum(axis=0) / present[others].sum(axis=0).clip(min=1)[:, None]
+        gates = {"own": means[sample], "others": usual}
         row, estimates = thesis_scores(hierarchy, sums, sizes, counts, gates)
         if clusters:
-            row |= flowsom_scores(clusters[sample], transfer.vote(events)[0], labels)
+            row |= flowsom_scores(
+                clusters[sample], transfer.probabilities(events).labels[:, :count], labels
+            )
 
         whole = f1(paint(hierarchy, [p.nodes for p in proposals])[leaves], labels, count)
         found = np.array([p.found for p in proposals])
-        row["F1: gatescope, whole nodes"] = whole.mean()
+        row["F1: gatescope, whole nodes"] = whole[present[sample]].mean()
         refined = f1(refiner(tree, transfer).labels(events), labels, count)
-        row["F1: gatescope, refined"] = (refined * found).mean()
+        row["F1: gatescope, refined"] = (refined * found)[present[sample]].mean()
         row["nodes a population, median"] = float(np.median([len(p.nodes) for p in proposals]))
-        row["present, but not found"] = 1 - found.mean()
+        row["present, but not found"] = 1 - found[present[sample]].mean()
         judged += [(p.confidence, score) for p, score in zip(proposals, whole, strict=True)]
 
         node_sizes = hierarchy.sum_up(sizes)
         observed = hierarchy.sum_up(counts) / node_sizes[:, None]
         best = node_agreement(hierarchy.sum_up(counts), node_sizes).f1.argmax(axis=0)
-        estimates["gatescope"] = hierarchy.sum_up(labelling.expected) / node_sizes[:, None]
+        sums = hierarchy.sum_up(labelling.sums)
+        estimates["gatescope"] = sums[:, :count] / sums.sum(axis=1, keepdims=True)
         for name, estimate in estimates.items():
             error = 100 * np.abs(estimate - observed)
             row[f"error, nodes of 100 or more: {name}"] = error[node_sizes >= 100].mean()
-            row[f"error, best node's own population: {name}"] = np.diag(error[best]).mean()
+            row[f"error, best node's own population: {name}"] = np.diag(error[best])[
+                present[sample]
+            ].mean()
 
         removed = sample % count
-        without = propose(events[labels != removed], [teachers[o] for o in others])[3]
+        without = propose(cohort, sample, events[labels != removed], hidden)[3]
         row["removed, and not found"] = float(not without.proposals[removed].found)
         row["removed, but confident"] = float(without.proposals[removed].confidence >= CONFIDENT)
         rows.append(row)
@@ -173,7 +186,7 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cohorts", nargs="*", default=list(GROUPS))
+    parser.add_argument("cohorts", nargs="*", default=list(COHORTS))
     parser.add_argument("--flowsom", metavar="PYTHON")
     parser.add_argument("--hold-out", action="store_true")
     options = parser.parse_args()

@@ -14,12 +14,25 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--within", metavar="COLUMN", help="Compare within the groups of a sheet column.")
+@click.option(
+    "--trust",
+    metavar="SAMPLE",
+    multiple=True,
+    help="Judge by this sample's gates. Can be repeated.",
+)
 @click.option("--flagged", is_flag=True, help="List only the flagged gates.")
 @study_command
-def check(folder: Path, form: str, within: str | None, flagged: bool, **options: Any) -> None:
+def check(
+    folder: Path,
+    form: str,
+    within: str | None,
+    trust: tuple[str, ...],
+    flagged: bool,
+    **options: Any,
+) -> None:
     """Score every gate, and say why the suspect ones are flagged."""
     with opened(folder, options) as study:
-        table = study.check(within=within)
+        table = study.check(within=within, trust=trust or None)
     shown = table[table["flagged"]] if flagged else table
     print_table(_for_reading(shown, table) if form == "table" else shown, form, wrapped=True)
     note(f"{table['flagged'].sum()} of {len(table)} gates are flagged.")

@@ -63,6 +63,8 @@ _ANALYSIS = (
 )
 NO_EFFECT = {
     "gates": _ANALYSIS,
+    "check": (*_EMBEDDING, *_POPULATIONS),
+    "shifts": _EMBEDDING,
     "verdicts": _ANALYSIS,
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),
@@ -84,6 +86,8 @@ def without_effect(context: click.Context) -> list[str]:
         idle |= set(_POPULATIONS)  # They only choose the bandwidth.
     if command == "export" and given["to"] != "embeddings":
         idle |= set(_EMBEDDING)
+    if command in ("quantify", "tree") and given["method"] == "auto":
+        idle |= set() if given.get("labels") in ("nearest", "hybrid") else set(_EMBEDDING)
     if command == "gates" and given["output"]:
         idle.add("form")
     return [

@@ -8,6 +8,7 @@ from ..study.review.check import (
     findings,
     flagged_gates,
     grouping_columns,
+    trusted_samples,
     verdicts_table,
 )
 from ..study.review.references import disputed_examples
@@ -34,6 +35,6 @@ __all__ = [
     "ACCEPTED", "ALL_EVENTS", "EDGES", "MEDIAN", "THRESHOLD", "Contrast", "FoundShift",
     "MovedMarker", "Side", "Verdict", "check_table", "compare", "covariates", "disputed_examples",
     "findings", "flagged_gates", "found_shifts", "give_verdict", "grouping_columns",
-    "population_quantiles", "shifts_table", "undo_verdict", "verdicts", "verdicts_table",
-    "write_note",
+    "population_quantiles", "shifts_table", "trusted_samples", "undo_verdict", "verdicts",
+    "verdicts_table", "write_note",
 ]  # fmt: skip

@@ -1,6 +1,6 @@
 """Score every gate of a cohort, flag the suspect ones, and say why."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,15 +13,17 @@ from ..transfer.hierarchy import GateHierarchy
 from .comparison import FEWEST_VOTERS, Comparison, compare
 from .quantiles import FEWEST_EVENTS
 from .reasons import MISPLACED, Reason
-from .scores import THRESHOLD, Scores, score_gates
+from .scores import THRESHOLD, Evidence, gate_score, weigh_evidence
 from .sizes import size_notes
 
 FEWEST_SAMPLES = FEWEST_VOTERS + 1
-MOST_HAVE, SMALL_QUANTILE = 0.66, 0.1
-"""A gate is missed if this share of the samples have it, and it would hold events even if it were
-as small as this quantile of theirs."""
-MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.5 * THRESHOLD
-"""The score of a missing gate whose events are in the sample, and of one that should have some."""
+MOST_HAVE, SMALL_QUANTILE = 0.75, 0.1
+"""A gate is missed if this share of the other samples have it, and it would hold events even if it
+were as small as this quantile of theirs."""
+MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.1 * THRESHOLD
+"""The evidence against a missing gate whose events are seen, and one that should have some."""
+_FIRST_ROUND = 0.8
+"""The share of the work that the first round of votes takes."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +32,37 @@ class Finding:
 
     Attributes
     ----------
-    score
+    evidence
         Roughly a robust z; NaN where the gate could not be judged, and ``reason`` says why.
+    change
+        The share of its events, held or lost, that a flagged gate's reason disputes.
     markers
         The markers that tell most, best first.
     note
         A remark on the gate's size, which has no bearing on the flag.
     peers
         The samples that it was compared with, the most alike first.
+    borrowed
+        Whether those are of other groups too, because its own has too few with the gate.
     """
 
     sample: int
     gate: int
-    score: float
-    flagged: bool
+    evidence: float
+    change: float
     reason: str
     markers: tuple[int, ...]
     note: str
     peers: tuple[str, ...]
+    borrowed: bool = False
+
+    @property
+    def flagged(self) -> bool:
+        return self.evidence > THRESHOLD
+
+    @property
+    def score(self) -> float:
+        return gate_score(self.evidence, self.change)
 
 
 def check_gates(
@@ -55,6 +70,7 @@ def check_gates(
     markers: Sequence[str],
     *,
     groups: Sequence[Hashable] | None = None,
+    trusted: Collection[int] = (),
     keep: Keeper | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Finding]:
@@ -65,14 +81,17 @@ def check_gates(
     ensemble
         The gated samples. A gate that is not valid is judged, but serves as no reference.
     groups
-        A value for each sample, to compare it only with those that share the value.
+        A value for each sample, to compare it with those that share the value. Where too few of
+        those have a gate, all samples judge it.
+    trusted
+        The places of samples whose gates are right. They alone judge the gates that they have.
     keep
         Keeps each sample's `Comparison`, under a key of the references that it used.
     progress
         Called with the share of the work that is done.
     """
     references, n_gates = ensemble.references, len(ensemble.hierarchy.names)
-    if len(references) < FEWEST_SAMPLES:
+    if len(references) < FEWEST_SAMPLES - bool(trusted):
         raise CannotAnswer(
             f"Too few samples to judge: gates are compared between samples, which takes at least "
             f"{FEWEST_SAMPLES} with gates, and this study has {len(references)}. Add gated samples."
@@ -83,6 +102,7 @@ def check_gates(
         markers=markers,
         keep=keep or in_memory(),
         groups=np.array([kinds[value] for value in groups or [0] * len(references)]),
+        trusted=np.isin(np.arange(len(references)), list(trusted)),
         drawn=np.array([one.drawn for one in references]),
         valid=np.array([one.valid[:n_gates] for one in references]),
         counts=np.array([one.counts[:n_gates] for one in references]),
@@ -107,6 +127,7 @@ class _Review:
     markers: Sequence[str]
     keep: Keeper
     groups: Ints
+    trusted: Bools
     drawn: Bools
     valid: Bools
     counts: Floats
@@ -114,54 +135,75 @@ class _Review:
     def findings(self, progress: Callable[[float], None]) -> list[Finding]:
         hierarchy, able = self.ensemble.hierarchy, self.valid & (self.counts >= FEWEST_EVENTS)
         # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
-        first = self._score(able, lambda done: progress(done * 0.8))[1]
+        first = self._vote(able, able, lambda done: progress(done * _FIRST_ROUND))[1]
         sound = able & ~hierarchy.with_descendants(first.overall > THRESHOLD)
-        enough = self._same_group @ sound.astype(np.float32) >= FEWEST_SAMPLES
-        voting = np.where(enough, sound, able)
-        comparisons, scores = self._score(voting, lambda done: progress(0.8 + done * 0.2))
-
-        totals = [[one.sizes.sum()] for one in self.ensemble.references]
-        parents = np.hstack([self.counts, totals])[:, hierarchy.parents]
+        comparisons, evidence = self._vote(
+            able, sound, lambda done: progress(_FIRST_ROUND + done * (1 - _FIRST_ROUND))
+        )
+        wholes = np.hstack([self.counts, [[one.sizes.sum()] for one in self.ensemble.references]])
+        parents = np.take_along_axis(
+            wholes, np.array([*map(hierarchy.parents_among, self.drawn)]), 1
+        )
         findings = []
         for group in np.unique(self.groups):
             members = np.flatnonzero(self.groups == group)
             counts, drawn = self.counts[members], self.drawn[members]
             notes = size_notes(counts, parents[members], self.valid[members], hierarchy)
             missing = _missing(counts, parents[members], drawn)
+            # A sample that goes straight to a gate's children does not miss the gate.
+            missing[drawn @ hierarchy.within] = np.nan
+            names = {self.ensemble.references[member].name for member in members}
             for row, sample in enumerate(members.tolist()):
-                found, own = {}, comparisons[sample]
-                for gate in range(drawn.shape[1]):
+                found, own = [], comparisons[sample]
+                for gate in np.flatnonzero(drawn[row] | ~np.isnan(missing[row])).tolist():
                     if drawn[row, gate]:
-                        evidence = scores.excess[sample, gate], scores.loss[sample, gate]
-                        note = notes.get((row, gate), "")
-                        found[gate] = _finding(sample, gate, own, evidence, note)
-                    elif not np.isnan(missing[row, gate]):
-                        found[gate] = _absence(sample, gate, own, missing[row, gate])
+                        sides = evidence.excess[sample, gate], evidence.loss[sample, gate]
+                        one = _finding(sample, gate, own, sides, trusted=self.trusted[sample])
+                        one = replace(one, note=notes.get((row, gate), ""))
+                    else:
+                        one = _absence(sample, gate, own, missing[row, gate])
+                    found.append(replace(one, borrowed=not names.issuperset(one.peers)))
                 findings += _blame_parents(found, hierarchy)
         return sorted(findings, key=lambda finding: (finding.sample, finding.gate))
 
-    @property
-    def _same_group(self) -> Bools:
-        return self.groups[:, None] == self.groups
+    def _voting(self, able: Bools, sound: Bools, group: int) -> Bools:
+        """Samples × gates: for each gate, the best set of voters that is large enough."""
+        trusted, voting = able & self.trusted[:, None], able
+        choices = [(able, FEWEST_SAMPLES), (sound, FEWEST_SAMPLES), (trusted, 1)]
+        choices += [(gates & (self.groups == group)[:, None], least) for gates, least in choices]
+        for gates, least in choices:
+            voting = np.where(gates.sum(axis=0) >= least, gates, voting)
+        return voting
 
-    def _score(
-        self, voting: Bools, progress: Callable[[float], None]
-    ) -> tuple[list[Comparison], Scores]:
-        ensemble, comparisons = with_voting(self.ensemble, voting), []
-        for place, own in enumerate(ensemble.references):
-            hidden = {place, *np.flatnonzero(self.groups != self.groups[place]).tolist()}
-            peers = ensemble.candidates(own.quantiles, hidden)
-            key = (own.key, *((ensemble.references[p].key, voting[p].tobytes()) for p in peers))
-            comparisons.append(
-                self.keep(key, partial(compare, ensemble, place, peers, self.markers))
-            )
-            progress((place + 1) / len(voting))
-        judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in comparisons])
-        return comparisons, score_gates(comparisons, judged, self.valid)
+    def _vote(
+        self, able: Bools, sound: Bools, progress: Callable[[float], None]
+    ) -> tuple[list[Comparison], Evidence]:
+        comparisons, by_trusted = {}, np.zeros_like(able)
+        for group in np.unique(self.groups).tolist():
+            voting = self._voting(able, sound, group)
+            ensemble = with_voting(self.ensemble, voting)
+            by_trusted[self.groups == group] = ~voting[~self.trusted].any(axis=0)
+            quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
+            for place in np.flatnonzero(self.groups == group).tolist():
+                own = ensemble.references[place]
+                peers = ensemble.candidates(own.quantiles, {place})
+                used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
+                make = partial(compare, ensemble, place, peers, self.markers, quorum)
+                found = self.keep((own.key, quorum, *used), make)
+                # One trusted voter is enough, but not one of the others.
+                enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
+                voters = [
+                    v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
+                ]
+                comparisons[place] = replace(found, voters=voters)
+                progress(len(comparisons) / len(able))
+        ordered = [comparisons[place] for place in range(len(able))]
+        judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in ordered])
+        return ordered, weigh_evidence(ordered, judged, self.valid, by_trusted)
 
 
 def _finding(
-    sample: int, gate: int, comparison: Comparison, evidence: tuple[float, float], note: str
+    sample: int, gate: int, comparison: Comparison, evidence: tuple[float, float], *, trusted: bool
 ) -> Finding:
     peers, markers = tuple(comparison.voters[gate]), tuple(comparison.defining[gate])
     if not peers:
@@ -169,24 +211,25 @@ def _finding(
             f"too few samples to judge: fewer than {FEWEST_VOTERS} others have "
             f"{FEWEST_EVENTS} events or more in this gate"
         )
-        return Finding(sample, gate, np.nan, False, reason, markers[:2], note, peers)
+        reason = "trusted, and no other trusted sample has this gate" if trusted else reason
+        return Finding(sample, gate, np.nan, 0, reason, markers[:2], "", peers)
     excess, loss = Reason(*comparison.excess[gate]), Reason(*comparison.loss[gate])
     if excess.share < MISPLACED:
         sides = sorted(zip(evidence, (excess, loss), strict=True), key=lambda side: -side[0])
     else:  # it lies on other cells altogether, and that it lacks its own goes without saying
         sides = [(max(evidence), excess)]
-    score, flagged = float(sides[0][0]), bool(sides[0][0] > THRESHOLD)
     told = [reason for strength, reason in sides if strength > THRESHOLD]
     markers = tuple(dict.fromkeys([*(m for reason in told for m in reason.markers), *markers]))
-    words = "; ".join(reason.words for reason in told)
-    return Finding(sample, gate, score, flagged, words, markers[:2], note, peers)
+    words = "; ".join(reason.words for reason in told if reason.words)
+    change = 1 - float(np.prod([1 - reason.share for reason in told]))
+    return Finding(sample, gate, float(sides[0][0]), change, words, markers[:2], "", peers)
 
 
 def _missing(counts: Floats, parents: Floats, drawn: Bools) -> Floats:
     """The events to expect, at the least, in gates that most others have; NaN for other gates."""
     shares, expected = counts / np.maximum(parents, 1), np.full(drawn.shape, np.nan)
     for gate, have in enumerate(drawn.T):
-        if have.sum() >= max(FEWEST_VOTERS, MOST_HAVE * len(drawn)):
+        if have.sum() >= max(FEWEST_VOTERS, MOST_HAVE * (len(drawn) - 1)):
             expected[:, gate] = np.quantile(shares[have, gate], SMALL_QUANTILE) * parents[:, gate]
     return expected
 
@@ -198,8 +241,8 @@ def _absence(sample: int, gate: int, comparison: Comparison, expected: float) ->
     return Finding(
         sample=sample,
         gate=gate,
-        score=MISSING_SEEN if seen >= FEWEST_EVENTS else MISSING_EXPECTED * flagged,
-        flagged=flagged,
+        evidence=MISSING_SEEN if seen >= FEWEST_EVENTS else MISSING_EXPECTED * flagged,
+        change=float(flagged),
         reason=words if flagged else "",
         markers=tuple(comparison.defining[gate][:2]),
         note="" if flagged else f"{words}, but few events would be expected in it",
@@ -207,15 +250,15 @@ def _absence(sample: int, gate: int, comparison: Comparison, expected: float) ->
     )
 
 
-def _blame_parents(found: dict[int, Finding], hierarchy: GateHierarchy) -> list[Finding]:
+def _blame_parents(found: Sequence[Finding], hierarchy: GateHierarchy) -> list[Finding]:
     """Point from each gate to a flagged ancestor, unless its own fault is the greater."""
-    result, flagged = [], [one for one in found.values() if one.flagged]
-    for gate, finding in found.items():
-        above = [one for one in flagged if hierarchy.within[gate, one.gate]]
+    result, flagged = [], [one for one in found if one.flagged]
+    for finding in found:
+        above = [one for one in flagged if hierarchy.within[finding.gate, one.gate]]
         culprit = max(above, key=lambda ancestor: ancestor.score, default=None)
         if culprit is not None and not finding.score > culprit.score:
             reason = f"lies within {hierarchy.names[culprit.gate]}, which is flagged"
-            score = float(np.minimum(finding.score, THRESHOLD))
-            finding = replace(finding, score=score, flagged=False, reason=reason, note="")
+            evidence = float(np.minimum(finding.evidence, THRESHOLD))
+            finding = replace(finding, evidence=evidence, change=0, reason=reason, note="")
         result.append(finding)
     return result

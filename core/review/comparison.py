@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..transfer.ensemble import ReferenceEnsemble
-from .disagreement import Disagreement, find_disagreement
-from .reasons import Reasons
+from .disagreement import Disagreement, find_disagreement, sure
+from .reasons import Reason, Reasons
 
 FEWEST_VOTERS = 2
 """With one reference, nothing tells whose gate is the wrong one."""
@@ -22,12 +22,12 @@ class Comparison:
     ----------
     size
         Events in the gate that could be judged.
-    extra
-        Those of them that the references would leave out.
-    taken
-        Gates × gates: the extra events that the references would put in each other gate.
-    lost
-        Events outside the gate that the references would put in, whatever other gate holds them.
+    drawn
+        The events of the subsample that stand for the gate, held or lost.
+    extra, sure_extra
+        Those judged that most, and that all, of the references would leave out.
+    lost, sure_lost
+        Events outside the gate that they would put in, whatever other gate holds them.
     beyond
         Gates × markers × 2: the lost events below and above the gate's range on each marker.
     voters
@@ -39,9 +39,11 @@ class Comparison:
     """
 
     size: Floats
+    drawn: Floats
     extra: Floats
-    taken: Floats
+    sure_extra: Floats
     lost: Floats
+    sure_lost: Floats
     beyond: Floats
     voters: Sequence[Sequence[str]]
     excess: Sequence[tuple[float, str, Sequence[int]]]
@@ -50,43 +52,41 @@ class Comparison:
 
 
 def regate(
-    ensemble: ReferenceEnsemble, place: int, candidates: Sequence[int]
+    ensemble: ReferenceEnsemble, place: int, candidates: Sequence[int], quorum: int = FEWEST_VOTERS
 ) -> tuple[Disagreement, list[list[str]]]:
     """Gate a reference again by the ``candidates``; also gives each gate's voters."""
-    transfer = ensemble.fit(
-        ensemble.target(place), candidates=candidates, validate=False, quorum=FEWEST_VOTERS
-    )
+    target = ensemble.target(place)
+    transfer = ensemble.fit(target, candidates=candidates, validate=False, quorum=quorum)
     gates = range(len(ensemble.hierarchy.names))
     voters = [[transfer.references[at].name for at in transfer.voters(gate)] for gate in gates]
     return find_disagreement(ensemble.references[place].sample(), transfer), voters
 
 
 def compare(
-    ensemble: ReferenceEnsemble, place: int, candidates: Sequence[int], markers: Sequence[str]
+    ensemble: ReferenceEnsemble,
+    place: int,
+    candidates: Sequence[int],
+    markers: Sequence[str],
+    quorum: int = FEWEST_VOTERS,
 ) -> Comparison:
-    """Add up and describe the disputed events of one reference."""
+    """Add up and describe the disputed events of the reference at ``place``."""
     gates = range(len(ensemble.hierarchy.names))
     if not candidates:
-        none, silent = np.zeros(len(gates)), [(0.0, "", ())] * len(gates)
-        beyond, order = np.zeros((len(gates), len(markers), 2)), [range(len(markers))] * len(gates)
+        none, silent = np.zeros(len(gates)), [Reason(0, "", ())] * len(gates)
+        beyond, order = np.zeros((len(gates), len(markers), 2)), list(range(len(markers)))
+        nobody, orders = [()] * len(gates), [order] * len(gates)
         return Comparison(
-            none,
-            none,
-            np.diag(none),
-            none,
-            beyond,
-            [[]] * len(gates),
-            silent,
-            silent,
-            [*map(list, order)],
+            none, none, none, none, none, none, beyond, nobody, silent, silent, orders
         )
-    found, voters = regate(ensemble, place, candidates)
+    found, voters = regate(ensemble, place, candidates, quorum)
     reasons, weights = Reasons(found, markers), found.sample.weights
     return Comparison(
         size=weights @ found.judged,
-        extra=weights @ found.extra,
-        taken=(found.extra * weights[:, None]).T @ found.claimed,
+        drawn=(found.judged + found.lost).sum(axis=0),
+        extra=weights @ (found.judged * found.extra),
+        sure_extra=weights @ (found.judged * sure(found.extra)),
         lost=weights @ found.lost,
+        sure_lost=weights @ sure(found.lost),
         beyond=found.beyond(),
         voters=voters,
         excess=[reasons.excess(gate) for gate in gates],

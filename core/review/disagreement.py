@@ -1,6 +1,6 @@
 """Where a sample's own gates and the references' vote part, event by event."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from .quantiles import expected_quantiles, gate_quantiles
 
 MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
+UNANIMITY = 40
+"""The power that leaves only sure disputes: a vote of 99% counts half, and one of 95% nothing."""
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,16 @@ class Disagreement:
 
 def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     """Compare a sample's gates with a transfer that was fitted to it."""
-    votes, hierarchy = transfer.probabilities(sample.events), transfer.hierarchy
+    # Before it is sharpened, the vote shows how many of the references agree.
+    votes = replace(transfer, sharpness=1).probabilities(sample.events)
+    hierarchy = transfer.hierarchy
     own = gate_quantiles(sample.events, sample.weights, sample.membership)
     expected, inside = expected_quantiles(transfer), sample.membership.T
     parents = hierarchy.parents_among(sample.drawn)
     in_parent = inside[:, parents] | (parents < 0)
     claimed = _majority(votes.gates)
     judged = inside * _majority(votes.parents)
-    extra = judged * _majority(1 - votes.gates / np.maximum(votes.parents, 1e-6))
+    extra = (judged > 0) * _majority(1 - votes.gates / np.maximum(votes.parents, 1e-6))
     lost = (in_parent & ~inside) * claimed
     confirmed = inside * claimed
     # One gate is apart from another if they share no event, and not merely because one is empty.
@@ -78,6 +82,13 @@ def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
         near = _in_range(sample.events[rows], own[gate], expected[gate])
         lost[rows[elsewhere | ~near], gate] = 0
     return Disagreement(sample, hierarchy, own, expected, claimed, judged, extra, lost)
+
+
+def sure(disputed: Floats) -> Floats:
+    """What is left of ``extra`` or ``lost`` where the references are unanimous."""
+    found, near = np.zeros_like(disputed), disputed > 0.5
+    found[near] = disputed[near] ** UNANIMITY
+    return found
 
 
 def _majority(votes: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..transfer.samples import GatedSample
-from .disagreement import Disagreement
+from .disagreement import Disagreement, sure
 from .quantiles import MEDIAN
 
 MISPLACED = 0.75
@@ -23,6 +23,8 @@ TIE_BREAK = 0.05
 """Between markers beyond which as many events are lost, the one that differs more is named."""
 NEARLY_ALL, REPEATS_PARENT = 0.9, 0.8
 """Of gates that hold nearly all of the events the deepest is named, unless it fills its parent."""
+SURE_EVENTS = 5
+"""With this many events that all references dispute, those decide which gate is named."""
 _DESCRIBING_EVENTS = 500
 
 
@@ -47,15 +49,15 @@ class Reasons:
 
     def excess(self, gate: int) -> Reason:
         """What the gate holds and should not."""
-        rows = self.found.extra[:, gate] > 0
-        weights = self.sample.weights
+        extra, claimed = self.found.extra[:, gate], self.found.claimed > 0
+        rows, weights = self._told(gate, extra, claimed), self.sample.weights
         share = weights[rows].sum() / max(weights[self.found.judged[:, gate] > 0].sum(), 1)
         if not rows.any():
             return Reason(0, "", ())
         contrast = self._contrast(rows, self.found.expected[gate])
         order = _clearest(contrast)
         how = self._high_or_low(contrast, order)
-        other = self._home(gate, rows, self.found.claimed > 0)
+        other = self._home(gate, rows, claimed)
         name = self.found.hierarchy.names[gate]
         if share >= MISPLACED:
             looks = f"looks like {other}, not {name}" if other else f"does not look like {name}"
@@ -69,7 +71,9 @@ class Reasons:
         if not rows.any():
             return Reason(0, "", ())
         events, weights = self.sample.events[rows], self.sample.weights[rows]
-        kept = self.sample.weights[self.found.judged[:, gate] > self.found.extra[:, gate]]
+        kept = self.sample.weights[
+            (self.found.judged[:, gate] > 0) & (self.found.extra[:, gate] == 0)
+        ]
         share = weights.sum() / (weights.sum() + kept.sum())
         name = self.found.hierarchy.names[gate]
         if not self.sample.membership[gate].any():
@@ -92,7 +96,10 @@ class Reasons:
         else:
             end = "low" if side == "below" else "high"
             words = f"cut off at {end} {marker}, leaving out {_about(share)} of the population"
-        other = self._home(gate, rows, self.sample.membership.T)
+        # A gate that overlaps this one anyway has not taken its events.
+        members = self.sample.members
+        apart = ~members[members[:, gate] & (self.sample.sizes >= SURE_EVENTS)].any(axis=0)
+        other = self._home(gate, rows, self.sample.membership.T & apart)
         return Reason(share, words + (f" (now in {other})" if other else ""), order)
 
     def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:
@@ -105,6 +112,14 @@ class Reasons:
         levels = (self.found.expected if voted else self.found.own)[gate]
         apart = np.abs(np.nan_to_num(self._departures(rest, levels)))
         return _by_size(self.sample.weights[rest] @ apart)
+
+    def _told(self, gate: int, disputed: Floats, holds: Bools) -> Bools:
+        """The disputed events; only the sure ones, if they belong elsewhere than the rest."""
+        rows, clear = disputed > 0, sure(disputed) > 0.5
+        if clear.sum() < SURE_EVENTS:
+            return rows
+        home = self._home(gate, clear, holds)
+        return clear if home and home != self._home(gate, rows, holds) else rows
 
     def _departures(self, rows: Bools, levels: Floats) -> Floats:
         """How far each of these events lies above a gate's median, in units of the gate's width."""

@@ -1,4 +1,8 @@
-"""From disputed events to scores: how unusual each disagreement is in this cohort."""
+"""From disputed events to evidence: how unusual each disagreement is in this cohort.
+
+Each measure is a share of the gate. Its evidence is the log of its ratio to what is usual for
+that gate, in units of the log ratio that sound gates show.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,22 +14,47 @@ from .comparison import Comparison
 
 THRESHOLD = 4.0
 """The score above which a gate is flagged."""
-
-SPARE_EVENTS = 5
-"""Added to every denominator, so that a handful of events is never a large share."""
-SMALL_SHARE = 0.02
-"""Disagreement below this share counts as none when samples are compared by ratio."""
-LEAST_SPREAD = 0.05
-"""In arcsine units: however well a cohort agrees, a few percent of a gate is no fault."""
-LOSS_WEIGHT = 0.7
-"""What a gate lacks is measured less surely than what it holds."""
-MAD_TO_SD = 1.48
-"""Turns the median absolute deviation of normal values into their standard deviation."""
+WHOLE_GATE = 16.0
+"""What a flag adds to the threshold if the fault is certain and changes all the gate's events."""
+FEWEST_EVENTS = 5
+"""A gate of fewer events, held or lost, says nothing about what is usual."""
+SAMPLE_LEVEL = 0.5
+"""How much of a sample's general disagreement is forgiven, up to a log ratio of 1. A sample from
+another instrument has no close peers, but one whose gates are all wrong must still stand out."""
+NOISE_QUANTILE, USUAL_NOISE, MOST_NOISE = 0.9, 2.75, 3.0
+"""Where a tenth of the gates have more evidence than 2.75, gating varies much, and all evidence is
+scaled down to that: but by 3 at most, so that many gross faults do not hide each other."""
 
 
 @dataclass(frozen=True)
-class Scores:
-    """Samples x gates: the evidence that a gate holds too much, and that it holds too little."""
+class Measure:
+    """How one share is judged.
+
+    Attributes
+    ----------
+    floor, spare_events
+        The share, and the number of drawn events, below which a disagreement counts as none.
+    spread
+        The log ratio that is one unit of evidence.
+    """
+
+    floor: float
+    spare_events: float
+    spread: float
+
+
+MAJORITY = Measure(floor=0.05, spare_events=2, spread=0.45)
+"""Events that most references dispute. Sound gates through a continuum have many."""
+SURE_EXTRA = Measure(floor=0.002, spare_events=2, spread=0.25)
+SURE_LOST = Measure(floor=0.003, spare_events=1, spread=0.2)
+"""Events that all references dispute. Sound gates have hardly any, so these tell most."""
+BEYOND = Measure(floor=0.01, spare_events=1, spread=0.35)
+"""Lost events beyond one edge of the gate on one marker, as a cut leaves them."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Samples × gates: the evidence that a gate holds too much, and that it holds too little."""
 
     excess: Floats
     loss: Floats
@@ -36,61 +65,59 @@ class Scores:
         return np.maximum(self.excess, self.loss)
 
 
-def score_gates(comparisons: Sequence[Comparison], judged: Bools, references: Bools) -> Scores:
-    """Robust z-scores of each disagreement, given what is usual for the gate and for the sample.
+def weigh_evidence(
+    comparisons: Sequence[Comparison], judged: Bools, valid: Bools, by_trusted: Bools
+) -> Evidence:
+    """Judge each disagreement by what is usual for the gate, the sample and the cohort.
 
-    Gates that are not ``judged`` (samples x gates) score zero. Only ``references`` count as usual.
+    Parameters
+    ----------
+    judged, valid
+        Samples × gates. Gates that are not judged get no evidence; only valid ones count as usual.
+    by_trusted
+        The gates that trusted samples voted on. There a disagreement is not excused by being usual.
     """
-    size, extra, taken, lost, beyond = (
-        np.array([getattr(one, field) for one in comparisons])
-        for field in ("size", "extra", "taken", "lost", "beyond")
+    size, drawn, extra, sure_extra, lost, sure_lost, beyond = (
+        np.array([getattr(one, name) for one in comparisons]).reshape(*judged.shape, -1)
+        for name in ("size", "drawn", "extra", "sure_extra", "lost", "sure_lost", "beyond")
     )
-    held, whole = size + SPARE_EVENTS, size + lost + SPARE_EVENTS
-    typical = judged & references & (size + lost >= SPARE_EVENTS)
-    level = _sample_levels(np.stack([extra / held, lost / whole], axis=2), typical)
+    typical = (judged & valid)[..., None] & (size + lost >= FEWEST_EVENTS)
 
-    def excess_over_usual(events: Floats, out_of: Floats) -> Floats:
-        shares = (events / out_of).clip(0, 1)
-        logs = np.log(shares + SMALL_SHARE) - level
-        usual = np.exp(_median(logs, typical[..., None], axis=0) + level) - SMALL_SHARE
-        return np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(usual.clip(0, 1)))
+    def log_ratio(events: Floats, out_of: Floats, measure: Measure) -> Floats:
+        shares = events / out_of.clip(min=1)
+        usual = _median(shares, typical, axis=0)
+        usual = np.where(by_trusted[..., None], usual.clip(max=measure.floor), usual)
+        floor = measure.floor + measure.spare_events / (drawn + 1)
+        return np.log((shares + floor) / (usual + floor))
 
-    parts = [
-        (extra[..., None], held[..., None]),
-        (taken, whole[:, None, :]),
-        (lost[..., None], whole[..., None]),
-        (beyond.reshape(*size.shape, -1), whole[..., None]),
+    measures = (MAJORITY, SURE_EXTRA, MAJORITY, SURE_LOST, BEYOND)
+    counts, wholes = (extra, sure_extra, lost, sure_lost, beyond), (size, size, *[size + lost] * 3)
+    ratios = [log_ratio(*given) for given in zip(counts, wholes, measures, strict=True)]
+    both = np.hstack([ratios[0], ratios[2]])
+    level = SAMPLE_LEVEL * _median(both, np.hstack([typical] * 2), axis=1).clip(-1, 1)
+    z = [
+        judged * ((ratio.max(axis=2) - level) / measure.spread).clip(min=0)
+        for ratio, measure in zip(ratios, measures, strict=True)
     ]
-    gaps = [excess_over_usual(*part) for part in parts]
-    spread = max(
-        float(np.quantile(np.abs(gaps[0][typical]), 0.75)) if typical.any() else 0, LEAST_SPREAD
-    )
-    allowance = (
-        1 + 2 / np.maximum(typical.sum(axis=0), 1)[:, None]
-    )  # few samples understate a spread
-    z = []
-    for gap, (_, out_of) in zip(gaps, parts, strict=True):
-        own_spread = np.maximum(
-            MAD_TO_SD * _median(np.abs(gap), typical[..., None], axis=0), spread
-        )
-        variance = allowance * own_spread**2 + 0.25 / out_of
-        z.append(judged * (gap / np.sqrt(variance)).max(axis=2).clip(min=0))
-    return Scores(excess=np.hypot(z[0], z[1]), loss=LOSS_WEIGHT * np.hypot(z[2], z[3]))
+    usual = np.max(z, axis=0)[typical[..., 0]]
+    noise = np.quantile(usual, NOISE_QUANTILE, method="lower") / USUAL_NOISE if len(usual) else 1
+    noise = np.clip(noise, 1, MOST_NOISE)
+    return Evidence(np.max(z[:2], axis=0) / noise, np.max(z[2:], axis=0) / noise)
 
 
-def _sample_levels(shares: Floats, typical: Bools) -> Floats:
-    """The log of the factor by which most of a sample's gates disagree more than others' do.
+def gate_score(evidence: float, change: float) -> float:
+    """The evidence, up to the threshold. Above it, gates rank by what a repair would change.
 
-    A sample from another instrument has no close peers, which is no fault of any one gate. The
-    factor is bounded, so that a sample whose gates are all wrong still stands out.
+    ``change`` is the share of the gate's events that are in dispute, from 0 to 1.
     """
-    logs = np.log(shares + SMALL_SHARE)
-    residuals = (logs - _median(logs, typical[..., None], axis=0)).reshape(len(shares), -1)
-    levels = _median(residuals, np.repeat(typical, 2, axis=1), axis=1)
-    return levels.clip(-1, 1)[:, None, None]
+    if evidence <= THRESHOLD:
+        return evidence
+    return THRESHOLD + WHOLE_GATE * change * (1 - THRESHOLD / evidence)
 
 
 def _median(values: Floats, mask: Bools, *, axis: int) -> Floats:
     """The median of the values under the mask; zero where there are none."""
-    hidden = ~np.broadcast_to(mask, values.shape)
-    return np.ma.filled(np.ma.median(np.ma.array(values, mask=hidden), axis=axis), 0)
+    mask = np.broadcast_to(mask, values.shape)
+    ordered, count = np.sort(np.where(mask, values, np.inf), axis), mask.sum(axis, keepdims=True)
+    middle = np.concatenate([(count - 1).clip(min=0) // 2, count // 2], axis)
+    return np.where(count > 0, np.take_along_axis(ordered, middle, axis), 0).mean(axis)

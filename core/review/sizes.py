@@ -4,10 +4,11 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..transfer.hierarchy import GateHierarchy
-from .scores import MAD_TO_SD
 
 FEWEST_SAMPLES, LEAST_Z, LEAST_FOLD = 4, 3.0, 2.0
 """A size is noted if it is both rare among enough samples and far from the median."""
+MAD_TO_SD = 1.48
+"""Turns the median absolute deviation of normal values into their standard deviation."""
 
 
 def size_notes(

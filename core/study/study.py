@@ -225,13 +225,15 @@ class Study:
         require_several(self._cohort())
         return distances_table(self._cohort(), self.sigma)
 
-    def check(self, *, within: str | None = None) -> pd.DataFrame:
+    def check(self, *, within: str | None = None, trust: Names | None = None) -> pd.DataFrame:
         """A score for each gate, and a reason for the suspect ones.
 
         Parameters
         ----------
         within
             A column of the sample sheet. Gates are then compared within its groups.
+        trust
+            Samples whose gates are right, to judge the others by; else ``trusted_samples``.
 
         Returns
         -------
@@ -241,7 +243,7 @@ class Study:
         """
         from .review.check import check_table
 
-        return check_table(self._scaled(), within=within)
+        return check_table(self._scaled(), within=within, trust=trust)
 
     def verdicts(self) -> pd.DataFrame:
         """The verdicts and notes given on the Review page."""

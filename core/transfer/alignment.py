@@ -1,7 +1,7 @@
 """One reference fitted to one sample, and what it then makes of that sample's events."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..sampling.kmeans import kmeans
 from ..sampling.priority import subsample
-from .drift import fit_drift, undo_drift
+from .drift import Summary, fit_drift, summarise, undo_drift
 from .mixture import Mixture, quadratic_terms
 from .parameters import Parameters
 from .reference import Reference, ReferenceModel, marker_quantiles
@@ -35,29 +35,31 @@ class Target:
         Changes with its events.
     events, weights
         Scaled events × markers, and how many of the sample's events each stands for.
+    probe_size
+        The events of the `probe`, if not the parameters' usual number.
     """
 
     key: str
     events: Floats
     weights: Floats
     parameters: Parameters
+    probe_size: int | None = None
 
     @cached_property
     def quantiles(self) -> Floats:
         return marker_quantiles(self.events, self.weights)
 
     @cached_property
-    def drift_terms(self) -> tuple[Floats, Floats]:
-        """The quadratic terms and weights of the events that the drift is fitted to."""
-        rows, weights = subsample(
-            self.weights, self.parameters.drift_events, seed=self.parameters.seed
-        )
-        return quadratic_terms(self.events[rows]), weights
+    def summary(self) -> Summary:
+        """The sample in a few hundred clusters, to which the drift is fitted."""
+        parameters = self.parameters
+        rows, weights = subsample(self.weights, parameters.drift_events, seed=parameters.seed)
+        return summarise(self.events[rows], weights, parameters)
 
     @cached_property
     def probe(self) -> tuple[Ints, Floats]:
         """The rows on which votes are compared, and each one's share of the sample."""
-        size, seed = self.parameters.probe_events, self.parameters.seed
+        size, seed = self.probe_size or self.parameters.probe_events, self.parameters.seed
         # Half-way between the rows and what they stand for, so that rare events keep a place.
         rows, weights = subsample(self.weights, size, importance=np.sqrt(self.weights), seed=seed)
         return rows, (weights / weights.sum()).astype(np.float32)
@@ -135,12 +137,10 @@ class Tally:
 
 def align(model: ReferenceModel, target: Target) -> Alignment:
     """Fit a sample's drift from a reference."""
-    parameters, (terms, weights) = target.parameters, target.drift_terms
-    whole, each = (
-        fit_drift(model.mixture, model.background, terms, weights, prior, parameters)
-        for prior in (parameters.whole_sample, parameters.each_population)
-    )
-    return Alignment(model, whole, each)
+    parameters = target.parameters
+    fit = partial(fit_drift, model.mixture, model.background, target.summary, parameters)
+    whole = fit(parameters.whole_sample, model.mixture)
+    return Alignment(model, whole, fit(parameters.each_population, whole))
 
 
 def tally(reference: Reference, alignment: Alignment, target: Target) -> Tally:

@@ -5,43 +5,68 @@ that has moved. On each marker the components' displacements have a Gaussian-pro
 and a stretch of the whole sample, and a local movement that neighbouring components share.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..arrays import Floats
-from .mixture import Mixture, moments, shape_trust
+from ..sampling.kmeans import kmeans
+from .mixture import Mixture, moments, quadratic_terms, shape_trust
 from .parameters import DriftPrior, Parameters
 
 USUAL_WIDTH = 0.2
 """The weight, beside 1 for the events, of the belief that populations keep their widths."""
 SMALL_COMPONENT = 0.01
 """A component with less of the sample than this mostly keeps the reference's shape."""
+SETTLED = 0.002
+"""The fit ends once a step moves the events less than this, which no gate would notice."""
 KEPT_SHARE = 0.03
 """Every component keeps this part of its weight in the reference, so that none dies out."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Clusters of events: their mean quadratic terms (terms × clusters), and their shares.
+
+    If a cluster's events share their memberships, these give the same steps of
+    expectation-maximisation as the ``events`` that they were made from,
+    for a small part of the work.
+    """
+
+    terms: Floats
+    shares: Floats
+    events: int
+
+
+def summarise(events: Floats, weights: Floats, parameters: Parameters) -> Summary:
+    """Cluster weighted events (events × markers)."""
+    clusters = kmeans(events, parameters.drift_clusters, seed=parameters.seed)[1]
+    shares = np.bincount(clusters, weights)
+    parts = (weights / shares[clusters]).astype(np.float32)
+    means = csr_array((parts, (clusters, np.arange(len(events))))) @ quadratic_terms(events).T
+    terms = np.ascontiguousarray(means.T)
+    return Summary(terms, (shares / shares.sum()).astype(np.float32), len(events))
 
 
 def fit_drift(
     reference: Mixture,
     background: float,
-    terms: Floats,
-    weights: Floats,
-    prior: DriftPrior,
+    sample: Summary,
     parameters: Parameters,
+    prior: DriftPrior,
+    start: Mixture,
 ) -> Mixture:
-    """The reference's mixture, moved onto a sample by expectation-maximisation.
+    """The reference's mixture, moved onto a sample by expectation-maximisation from ``start``.
 
-    Parameters
-    ----------
-    background
-        Events with a lower log density are unlike the reference's, and do not pull on it.
-    terms, weights
-        The sample's quadratic terms (terms × events), and the events that each stands for.
+    Events with a log density below ``background`` are unlike the reference's, and do not pull.
     """
     count, markers = reference.means.shape
     movements = _displacement_prior(reference, prior, parameters)
     owners, variances = reference.owners, reference.variances
     inner = reference.weights / np.bincount(owners, reference.weights)[owners]
-    weights = (weights / weights.sum()).astype(np.float32)
-    shares, means, covariances = reference.weights, reference.means, reference.covariances
+    terms, weights = sample.terms, sample.shares
+    shares, means, covariances = start.weights, start.means, start.covariances
     for step in range(prior.steps):
         blur = (prior.blur * max(0, 1 - 2 * step / prior.steps)) ** 2 * np.eye(markers)
         members = Mixture(shares, means, covariances + blur, owners).memberships(terms, background)
@@ -50,18 +75,20 @@ def fit_drift(
         noise = variances.T / (mass * prior.evidence + 1e-6)
         moved = (centres - reference.means).T[:, :, None]
         pull = np.linalg.solve(movements + noise[:, :, None] * np.eye(count), moved)
-        means = reference.means + (movements @ pull)[:, :, 0].T
+        before, means = means, reference.means + (movements @ pull)[:, :, 0].T
 
         ratios = mass @ (np.einsum("kii->ki", scatter) / variances)
         widening = np.sqrt((ratios + USUAL_WIDTH) / (1 + USUAL_WIDTH))
         trust = (prior.shape * mass / (mass + SMALL_COMPONENT))[:, None, None]
-        trust *= shape_trust(mass * len(weights), markers)
+        trust *= shape_trust(mass * sample.events, markers)
         expected = reference.covariances * np.outer(widening, widening)
         covariances = trust * scatter + (1 - trust) * expected
 
         tied = np.bincount(owners, mass)[owners] * inner
         shares = prior.inner * mass + (1 - prior.inner) * tied
         shares = (1 - KEPT_SHARE) * shares + KEPT_SHARE * reference.weights
+        if not blur.any() and mass @ np.square(means - before).sum(axis=1) < SETTLED**2:
+            break
     return Mixture(shares, means, covariances, owners)
 
 

@@ -61,6 +61,7 @@ class ReferenceEnsemble:
     def candidates(self, quantiles: Floats, hidden: Collection[int] = ()) -> list[int]:
         """The references worth fitting to a sample with these `marker_quantiles`, in order."""
         gaps = np.abs(self._quantiles - quantiles).sum(axis=(1, 2))
+        gaps[self._shuffled[self.parameters.preferred :]] *= self.parameters.preference
         ranked = self._usable(np.argsort(gaps, kind="stable").tolist(), hidden)
         return sorted(self._first(ranked, self.parameters.candidates))
 
@@ -117,10 +118,11 @@ class ReferenceEnsemble:
             validation=tested,
         )
 
-    def target(self, place: int) -> Target:
+    def target(self, place: int, probe_size: int | None = None) -> Target:
         """A reference as a sample to be labelled."""
         sample = self.references[place].sample()
-        return Target(self.references[place].key, sample.events, sample.weights, self.parameters)
+        key = self.references[place].key
+        return Target(key, sample.events, sample.weights, self.parameters, probe_size)
 
     @cached_property
     def _tallies(self) -> dict[int, dict[int, Tally]]:
@@ -140,6 +142,10 @@ class ReferenceEnsemble:
         return np.array([one.valid & (one.counts > 0) for one in self.references])
 
     @cached_property
+    def _teaching(self) -> set[int]:
+        return set(np.flatnonzero(self._knows[:, :UNGATED].any(axis=1)).tolist())
+
+    @cached_property
     def _shuffled(self) -> list[int]:
         draws = [
             zlib.crc32(f"{one.name} {self.parameters.seed}".encode()) for one in self.references
@@ -147,8 +153,7 @@ class ReferenceEnsemble:
         return np.argsort(draws, kind="stable").tolist()
 
     def _usable(self, places: list[int], hidden: Collection[int]) -> list[int]:
-        teaching = self._knows[:, :UNGATED].any(axis=1)
-        return [place for place in places if teaching[place] and place not in hidden]
+        return [place for place in places if place in self._teaching and place not in hidden]
 
     def _first(self, ranked: list[int], count: int) -> list[int]:
         """The head of a ranking, and for each column the first few that know it."""
@@ -172,11 +177,12 @@ class ReferenceEnsemble:
 
     def _cross_tallies(self, place: int, others: Sequence[int]) -> dict[int, Tally]:
         """What each of the other references makes of one."""
-        target = cache(partial(self.target, place))
+        target = cache(partial(self.target, place, self.parameters.trial_events))
 
         def kept(other: int) -> Tally:
             key = (self.references[place].key, self.references[other].key)
-            return self.store(key, lambda: self._tally(target(), other))
+            one = self.references[other]
+            return self.store(key, lambda: tally(one, self._align(target(), other), target()))
 
         known = self._tallies.setdefault(place, {})
         if new := [other for other in others if other != place and other not in known]:
@@ -204,8 +210,12 @@ class ReferenceEnsemble:
         return Validation(tuple(trials), plan, is_beyond(distance, spacing))
 
     def _trial(self, place: int, tallies: dict[int, Tally]) -> Trial:
-        outcome, own = self._vote(list(tallies), list(tallies.values())), self.references[place]
-        labels, (rows, weights) = slice(len(self.hierarchy.names), None), self.target(place).probe
+        outcome, own = (
+            self._vote(list(tallies), list(tallies.values())),
+            self.references[place],
+        )
+        rows, weights = self.target(place, self.parameters.trial_events).probe
+        labels = slice(len(self.hierarchy.names), None)
         says = (outcome.weights[:, labels] / CERTAIN).astype(np.float32)
         chances = np.sum(
             [t.chances * say for t, say in zip(tallies.values(), says, strict=True)], 0

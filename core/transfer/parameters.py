@@ -16,7 +16,7 @@ class DriftPrior:
     shape, inner
         How much of a component's covariance, and of its weight in its stratum, is refitted.
     steps
-        Steps of expectation-maximisation.
+        The most steps of expectation-maximisation.
     blur
         The components start this much wider, so that they find populations that have moved far.
     """
@@ -45,7 +45,7 @@ class Parameters:
     """Smaller strata are learnt with the most similar of these, which bounds time and memory."""
 
     # A reference's model.
-    trees: int = 10
+    trees: int = 8
     """Several references vote, so more trees in each gain nothing."""
     components: int = 24
     """Gaussians in a mixture, shared between its strata by the square root of their size."""
@@ -59,27 +59,32 @@ class Parameters:
     """The usual change of a marker's scale."""
     neighbourhood: float = 0.4
     """Components closer than this tend to move together."""
-    whole_sample: DriftPrior = DriftPrior(0.0, 0.005, 100, 0.5, 0.2, steps=12, blur=0.1)
+    whole_sample: DriftPrior = DriftPrior(0.0, 0.005, 100, 0.5, 0.2, steps=8, blur=0.1)
     """One shift and stretch of each marker, as another day or instrument gives."""
-    each_population: DriftPrior = DriftPrior(0.06, 0.01, 400, 0.7, 0.5, steps=12, blur=0.1)
+    each_population: DriftPrior = DriftPrior(0.06, 0.01, 400, 0.7, 0.5, steps=5, blur=0.0)
     """Each population also moves a little by itself, as between patients."""
-    drift_events: int = 2000
-    """Events that the drift is fitted to."""
-    probe_events: int = 4000
-    """Events on which the references' votes are compared, and held-out errors measured."""
+    drift_events: int = 5000
+    drift_clusters: int = 300
+    """The events that the drift is fitted to, and the clusters in which they are summed up."""
+    probe_events: int = 1000
+    """Events on which the references' votes are compared."""
     probe_clusters: int = 32
     """The votes are compared cluster by cluster, so equal counts of other events do not agree."""
 
     # Voting.
-    candidates: int = 12
+    candidates: int = 10
     """References whose drift is fitted: those whose markers are spread most like the sample's."""
+    preferred: int = 48
+    preference: float = 2.0
+    """In a large study the same few references serve most samples, so that few are learnt: any
+    other is a candidate only if it is this many times nearer."""
     voters: int = 8
     """The nearest candidates, which vote on every event."""
     voters_a_gate: int = 3
     """Further references vote until each gate has this many: two can outvote one."""
     same_distance: float = 0.015
     """Below this distance two samples differ by sampling alone."""
-    distance_power: float = 3
+    distance_power: float = 2
     """A reference's weight falls with this power of its distance."""
     local_share: float = 0.7
     """The part of that distance which is measured on the gate itself, not the whole sample."""
@@ -95,13 +100,15 @@ class Parameters:
     # Cross-validation.
     held_out: int = 16
     """References that are estimated from each other to measure the error."""
+    trial_events: int = 4000
+    """Events of each on which the error is measured: fewer would add noise of its own size."""
     near_blend: tuple[float, ...] = (0.3, 0.3, 0.25, 0.075, 0.075)
     """The weights of the five predictors near a reference, until held-out errors say otherwise."""
     far_blend: tuple[float, ...] = (0.0, 0.65, 0.1, 0.2, 0.05)
     """The same far from all, where populations that move alone may take each other's place."""
     near_and_far: tuple[float, float] = (0.05, 0.25)
     """The distances between which one blend gives way to the other."""
-    sharpness_choices: tuple[float, ...] = (1, 1.4, 2, 3)
+    sharpness_choices: tuple[float, ...] = (1, 2, 3)
     """The powers between which held-out errors choose."""
     blend_trials: float = 0.1
     """The number of held-out samples that the defaults are worth."""

@@ -113,7 +113,9 @@ def _distance_ranks(by_marker: Floats, inside: Bools, parameters: Parameters) ->
     some = by_marker[:, members[:: 1 + len(members) // _DESCRIBING_EVENTS]]
     widths = some.std(axis=1).clip(min=parameters.least_width / 2)
     # The logarithm keeps events near that differ from the gate on one marker only.
-    distance = np.log1p(np.square((by_marker.T - some.mean(axis=1)) / widths)).sum(axis=1)
+    distance = np.log1p(np.square((by_marker - some.mean(axis=1)[:, None]) / widths[:, None])).sum(
+        0
+    )
     distance[members] = np.inf
     ranks[np.argsort(distance)] = np.maximum(np.arange(len(inside)), len(members))
     ranks[members] = len(members)

@@ -114,7 +114,7 @@ def choose_sharpness(
     trials: Sequence[Trial], blend: Floats, distance: float, parameters: Parameters
 ) -> float:
     """The power that gave the best proportions in samples about as far away; else the default."""
-    powers = np.array(parameters.sharpness_choices)
+    powers = np.array(parameters.sharpness_choices, float)
     errors = parameters.blend_trials * np.abs(np.log(powers / parameters.sharpness))
     for trial in trials:
         found = np.array([trial.estimate(blend, power) for power in powers.tolist()])

@@ -135,7 +135,37 @@ def test_within_groups_each_keeps_its_own_convention():
     findings = check(samples, groups=["a"] * 3 + ["b"] * 8 + ["c"])
     assert not flagged(findings)
     assert set(findings[0, B].peers) == {"1", "2"}
-    assert np.isnan(findings[11, B].score)
+    assert not findings[0, B].borrowed
+    assert findings[11, B].borrowed and findings[11, B].score < 4
+
+
+def test_a_trusted_sample_shows_a_mistake_that_all_the_others_share(samples):
+    for at in range(1, 7):
+        samples[at] = cut(samples[at], B, "CD45")
+    assert (0, B) in flagged(check(samples))
+    findings = check(samples, trusted=[0])
+    assert flagged(findings) == {(at, B) for at in range(1, 7)}
+    assert findings[3, B].reason == "cut off above the median of CD45"
+    assert findings[0, B].reason.startswith("trusted")
+
+
+def test_flags_rank_by_the_share_that_they_change_under_any_seed(samples):
+    stray = samples[0].membership[NK] & (np.cumsum(samples[0].membership[NK]) <= 30)
+    samples[0] = regated(samples[0], {B: samples[0].membership[B] | stray})
+    samples[1] = cut(samples[1], CD4, "CD45")
+    for seed in (0, 1):
+        findings = check(samples[:5], seed=seed)
+        assert flagged(findings) == {(0, B), (1, CD4)}
+        assert findings[0, B].change == pytest.approx(30 / samples[0].counts[B], abs=0.02)
+        assert findings[0, B].score < 6 < 8 < findings[1, CD4].score
+
+
+def test_a_sample_may_go_straight_to_a_gates_children(samples):
+    members = samples[0].members & (np.arange(5) != T)
+    samples[0] = replace(samples[0], members=members, drawn=np.arange(5) != T)
+    findings = check(samples[:5])
+    assert not flagged(findings) and (0, T) not in findings
+    assert findings[0, CD4].score < 4
 
 
 def test_three_samples_are_enough_and_two_are_not(samples):

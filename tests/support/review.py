@@ -1,12 +1,14 @@
 """A small synthetic cohort with a hierarchy, in which faults are planted by hand."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gatescope.core.review.check import check_gates
-from gatescope.core.transfer.ensemble import ReferenceEnsemble
+from gatescope.core.study.storage.cache import digest
+from gatescope.core.transfer.ensemble import ReferenceEnsemble, in_memory
 from gatescope.core.transfer.hierarchy import GateHierarchy
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import reference_of
@@ -15,6 +17,8 @@ from gatescope.core.transfer.samples import GatedSample
 MARKERS = ("CD3", "CD4", "CD8", "CD19", "CD45")
 PATHS = (("T",), ("T", "CD4"), ("T", "CD8"), ("B",), ("NK",))
 T, CD4, CD8, B, NK = range(5)
+_KEPT = in_memory()
+"""Most tests share most of their samples, and so their models and alignments."""
 CENTRES = np.array(
     [
         [0.8, 0.8, 0.2, 0.2, 0.7],
@@ -47,12 +51,16 @@ def regated(sample, changes):
 
 def cohort_of(samples, rejected=None, seed=0):
     parameters = Parameters(seed=seed)
-    references = [reference_of(s, parameters, name=str(at)) for at, s in enumerate(samples)]
-    if rejected is not None:
-        for reference, own in zip(references, rejected, strict=True):
-            reference.valid[: len(own)] &= ~own
+    references = []
+    for at, sample in enumerate(samples):
+        key = digest(sample.events, sample.membership, sample.drawn, at, seed)
+        one = _KEPT(key, partial(reference_of, sample, parameters, name=str(at)))
+        valid = one.valid & ~np.append(
+            np.zeros(5, bool) if rejected is None else rejected[at], [False] * 2
+        )
+        references.append(replace(one, key=key, valid=valid))
     hierarchy = GateHierarchy(tuple(path[-1] for path in PATHS), np.array([-1, T, T, -1, -1]))
-    return ReferenceEnsemble(references, hierarchy, parameters)
+    return ReferenceEnsemble(references, hierarchy, parameters, _KEPT)
 
 
 def check(samples, *, rejected=None, seed=0, **options):

@@ -7,7 +7,7 @@ import pandas as pd
 from dash import html
 
 from ....core.errors import CannotAnswer
-from ....core.facade.cohort import REJECTED, Cohort
+from ....core.facade.cohort import REJECTED, Cohort, listing
 from ....core.facade.review import (
     ACCEPTED,
     THRESHOLD,
@@ -16,6 +16,7 @@ from ....core.facade.review import (
     flagged_gates,
     give_verdict,
     grouping_columns,
+    trusted_samples,
     undo_verdict,
     verdicts,
     verdicts_table,
@@ -42,6 +43,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
     }
     summary = [f"{len(flagged)} of {len(table):,} gates flagged"]
     summary += [f"{words}: {n}" for words, n in counts.items() if n]
+    if trusted := trusted_samples(cohort):
+        summary.append(f"judged by {listing(trusted)}")
     groups = select(
         "within",
         "Compare within",
@@ -55,6 +58,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         select("show", "Show", SHOWN, view.choice("show", list(SHOWN)), width=220),
         groups if columns else None,
         button("Undo", "undo", key="u"),
+        button("Trust none", "trust", argument=["", False]) if trusted else None,
         button("Export verdicts", "verdicts"),
         button("Export scores", "scores"),
         muted(" · ".join(summary)),
@@ -87,6 +91,7 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
                 command("Previous", "move", argument=-1, key="k"),
                 command("Next", "move", argument=1, key="j"),
                 command("Edit the note" if saved.note else "Add a note", "note", key="n"),
+                _trust_button(cohort, gate[0]),
                 link("See it in every sample, and move it", page="gates", **selection),
                 link("See how it was gated", page="samples", **selection),
                 link("Propose a replacement", page="tree", **selection)
@@ -98,6 +103,13 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
         className="card verdict",
         **_for_the_keys(cohort, found),
     )
+
+
+def _trust_button(cohort: Cohort, sample: str) -> Children:
+    if sample in trusted_samples(cohort):
+        return button(f"Stop trusting {sample}", "trust", argument=[sample, False])
+    tip = "Trust a sample whose gates are all right. The others are then judged by it alone."
+    return html.Span(button(f"Trust {sample}", "trust", argument=[sample, True]), title=tip)
 
 
 def _instead(cohort: Cohort, view: View, sample: str, gate: str) -> Children:
@@ -134,7 +146,10 @@ def _in_words(finding: pd.Series) -> Children:
     judged = not pd.isna(finding["score"])
     reason = finding["reason"] or "no clear departure from how similar samples were gated"
     sentences = [f"{text[0].upper()}{text[1:]}. " for text in (reason, finding["note"]) if text]
-    basis = f"Score {finding['score']:.1f}, against {len(finding['peers'])} similar samples."
+    peers = finding["peers"]
+    against = peers[0] if len(peers) == 1 else f"{len(peers)} similar samples"
+    against += ", some of other groups" * bool(finding["borrowed"])
+    basis = f"Score {finding['score']:.1f}, against {against}."
     return [
         *sentences,
         html.Span(basis, className="muted", title=", ".join(finding["peers"]))
@@ -194,6 +209,14 @@ def _undo(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Undone: the {taken.kind} on {name} in {taken.sample}.", view)
 
 
+def _trust(cohort: Cohort, press: Press) -> Outcome:
+    sample, wanted = press.argument
+    trusted = [name for name in trusted_samples(cohort) if sample and name != sample]
+    trusted += [sample] * wanted
+    message = f"Gates are now judged by {listing(trusted) if trusted else 'all similar samples'}."
+    return Outcome(message, settings={"trusted_samples": trusted})
+
+
 def _export_verdicts(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(download=csv_download(cohort, "verdicts", verdicts_table(cohort)))
 
@@ -210,8 +233,9 @@ PAGE = Page(
     reading="Accept a gate that is right. Reject a wrong one, and it stops being a reference.",
     mathematics=(
         "Each sample is gated again by decision trees learnt from its most similar samples, after "
-        "allowing for the overall shift between them. The score says how unusual the disagreement "
-        f"is, in robust standard deviations; above {THRESHOLD:g} the gate is flagged."
+        "allowing for the shift between them. A gate is flagged when its disagreement is more than "
+        f"{THRESHOLD:g} robust standard deviations above the usual. Flagged gates score from "
+        f"{THRESHOLD:g} to 20, by the share of their events that a repair would change."
     ),
     tiles=(
         Block(
@@ -262,6 +286,7 @@ PAGE = Page(
     actions={
         "verdict": Action(_verdict),
         "note": Action(_note),
+        "trust": Action(_trust),
         "undo": Action(_undo),
         "verdicts": Action(_export_verdicts),
         "scores": Action(_export_scores),

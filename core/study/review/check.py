@@ -1,17 +1,20 @@
 """The gates that deserve a look, and what a person made of them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
 import pandas as pd
 
-from ...errors import CannotAnswer
+from ...errors import CannotAnswer, InputError
 from ...review.check import FEWEST_SAMPLES, check_gates
 from ...review.comparison import Comparison
 from ..cohort import Cohort
 from ..distances import require_gates
 from ..gating.gating import REJECTED
+from ..loading.samples import find_sample
 from ..lookup import not_found, only
+from ..notes import listing
 from ..results import Pending
 from ..storage.cache import Result
 from ..transfer import kept, reference_ensemble
@@ -21,41 +24,79 @@ from .verdicts import ACCEPTED, Verdict, verdicts
 _SCORING = "Scoring the gates"
 
 
-def check_table(cohort: Cohort, *, within: str | None = None) -> pd.DataFrame:
+def check_table(
+    cohort: Cohort, *, within: str | None = None, trust: str | Sequence[str] | None = None
+) -> pd.DataFrame:
     """One row a gate, the most suspect first.
 
     After the score, flag, marker and reason come ``note`` on an unusual size, ``events``,
-    ``second_marker``, ``typical_sample`` (the most alike of those that it was compared with) and
-    the standing ``verdict``. The score is missing where there are too few samples to judge.
+    ``second_marker``, ``typical_sample`` (the most alike of those that it was compared with), the
+    standing ``verdict``, and ``change``: the share of a flagged gate's events that are in dispute.
+    The score is missing where there are too few samples to judge.
 
     Parameters
     ----------
     within
-        A column of the sample sheet. Samples are compared only with those of the same value.
+        A column of the sample sheet. Samples are compared with those of the same value.
+    trust
+        Samples whose gates are right, in place of the setting ``trusted_samples``.
     """
-    table = findings(cohort, within=within).drop(columns="peers")
-    table.attrs["notes"] = []
-    if unjudged := table["score"].isna().sum():
-        table.attrs["notes"].append(
+    table, notes = findings(cohort, within=within, trust=trust), []
+    trusted = trusted_samples(cohort, trust)
+    if trusted:
+        notes.append(f"Gates are judged by those of {listing(trusted)}, which you trust.")
+    if trust is None and (
+        lost := set(cohort.settings.trusted_samples) - _still_trusted(cohort).keys()
+    ):
+        notes.append(f"{listing(sorted(lost))}: Trusted, but not among the samples with gates.")
+    if borrowed := table["borrowed"].sum():
+        notes.append(
+            f"{borrowed} of {len(table)} gates were compared with samples of any {within}, because "
+            f"fewer than {FEWEST_SAMPLES} of their own have enough events in them."
+        )
+    if unjudged := (table["score"].isna() & ~table["sample"].isin(trusted)).sum():
+        notes.append(
             f"{unjudged} of {len(table)} gates have no score: too few other samples have "
             "enough events in them to judge by."
         )
+    table = table.drop(columns=["peers", "borrowed", "change"]).assign(change=table["change"])
+    table.attrs["notes"] = notes
     return table
 
 
-def findings(cohort: Cohort, *, within: str | None = None, latest: bool = False) -> pd.DataFrame:
-    """`check_table` with each gate's ``peers``, the samples that it was compared with.
+def trusted_samples(cohort: Cohort, trust: str | Sequence[str] | None = None) -> list[str]:
+    """The gated samples that are trusted: those given, or else those of the settings."""
+    if trust is None:
+        names = set(_still_trusted(cohort).values())
+    else:
+        names = set(
+            cohort.gating.find_samples([trust] if isinstance(trust, str) else trust, "--trust")
+        )
+    if ungated := sorted(names - set(cohort.references)):
+        raise InputError("--trust", f"{ungated[0]} has no gates", "Name a sample that has some.")
+    return [sample for sample in cohort.references if sample in names]
+
+
+def findings(
+    cohort: Cohort,
+    *,
+    within: str | None = None,
+    trust: str | Sequence[str] | None = None,
+    latest: bool = False,
+) -> pd.DataFrame:
+    """`check_table` with each gate's ``peers``, and whether some are ``borrowed`` from a group.
 
     With ``latest``, the last scores stand in while those that follow a rejection are computed,
     so that a person can go on reviewing.
     """
     require_gates(cohort)
     groups = None if within is None else _groups(cohort, within)
-    key = (samples_key(cohort), groups)
+    trusted = trusted_samples(cohort, trust)
+    key = (samples_key(cohort), groups, trusted)
     last = cohort.results.cache.entry("last-check", key)
 
     def compute() -> Result:
-        result = {"table": _score(cohort, groups)}
+        result = {"table": _score(cohort, groups, trusted)}
         last.save(result)
         return result
 
@@ -102,6 +143,13 @@ def grouping_columns(cohort: Cohort) -> list[str]:
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
 
 
+def _still_trusted(cohort: Cohort) -> dict[str, str]:
+    """The gated sample that each name of the setting means, if there is one."""
+    gated = [cohort.data.samples[name] for name in cohort.references]
+    found = {typed: find_sample(typed, gated) for typed in cohort.settings.trusted_samples}
+    return {typed: name for typed, name in found.items() if name}
+
+
 def _groups(cohort: Cohort, typed: str) -> list[str]:
     names = [str(name) for name in cohort.sheet.columns]
     column = only(name for name in names if name.casefold() == typed.strip().casefold())
@@ -116,13 +164,14 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
     return values.tolist()
 
 
-def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
+def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers
     ensemble = reference_ensemble(cohort)
     found = check_gates(
         ensemble,
         markers,
         groups=groups,
+        trusted=[samples.index(sample) for sample in trusted],
         keep=partial(kept, cohort, Comparison),
         progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
     )
@@ -138,6 +187,8 @@ def _score(cohort: Cohort, groups: list[str] | None) -> pd.DataFrame:
             "events": int(ensemble.references[finding.sample].counts[finding.gate]),
             "second_marker": markers[finding.markers[-1]],
             "typical_sample": finding.peers[0] if finding.peers else "",
+            "change": round(finding.change, 3),
+            "borrowed": finding.borrowed,
             "peers": list(finding.peers),
         }
         for finding in found

@@ -22,6 +22,7 @@ TITLES = {
     "panel": "Panel",
     "exclude_samples": "Samples left out",
     "include_samples": "Samples taken in",
+    "trusted_samples": "Trusted samples",
     "markers": "Markers",
     "exclude_markers": "Markers left out",
     "aliases": "Aliases",

@@ -61,6 +61,7 @@ class Settings:
     panel: str = ""
     exclude_samples: tuple[str, ...] = ()
     include_samples: tuple[str, ...] = ()
+    trusted_samples: tuple[str, ...] = ()
     event_tables: bool = False
     gate_files: bool = False
     markers: tuple[str, ...] = ()
@@ -276,6 +277,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "panel": _TEXT,
     "exclude_samples": _NAMES,
     "include_samples": _NAMES,
+    "trusted_samples": _NAMES,
     "event_tables": _FLAG,
     "gate_files": _FLAG,
     "markers": _NAMES,
