@@ -1,5 +1,6 @@
 """What is each cluster made of, and which one is the population?"""
 
+from ..sampling.names import steady_choice
 from ..study.trees.clusters import (
     Cluster,
     accepted_cluster,
@@ -33,5 +34,5 @@ __all__ = [
     "best_nodes_table", "chosen_nodes", "gate_name", "labelling", "leaf_counts", "marker_profile",
     "node_proportions", "nodes_cluster", "observed_proportions", "open_populations",
     "open_proposals", "recovery_table", "reference_samples", "refined_cluster", "sample_tree",
-    "scored_samples", "tree_table", "undo", "withdraw",
+    "scored_samples", "steady_choice", "tree_table", "undo", "withdraw",
 ]  # fmt: skip

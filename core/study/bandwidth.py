@@ -65,7 +65,7 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
 
 def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
-    own = _own_curves(cohort, sigma)
+    own = own_curves(cohort, sigma)
     key, pool = (cohort.pipeline.key, sigma), partial(_pooled_curve, cohort, sigma)
     rows = {"": cohort.results.cached("curves", key, pool, stage=_POOLING), **own}
     delta, lambda_ = (
@@ -113,7 +113,7 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
 
 def _best(cohort: Cohort) -> Choice:
     """The pooled curve reads every embedding again, so it is asked for only if it is needed."""
-    sigmas, own = cohort.pipeline.sigmas, _own_curves(cohort, None).values()
+    sigmas, own = cohort.pipeline.sigmas, own_curves(cohort, None).values()
     try:
         return choose_sigma(sigmas, [row["delta"] for row in own], None)
     except CannotAnswer:
@@ -127,8 +127,8 @@ def _compared(cohort: Cohort, sample: str, fewest: int) -> dict[str, int]:
     return {gate: counts[gate] for gate in sound if counts.get(gate, 0) >= fewest}
 
 
-def _own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
-    """Each is kept under its sample alone, so an edit or a new sample leaves the others."""
+def own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
+    """Each reference's ``delta`` and ``lambda``, kept under that sample alone."""
     if len(cohort.populations) < 2:
         has = "no gates" if not cohort.gates else f"{len(cohort.populations)} population"
         raise CannotAnswer(

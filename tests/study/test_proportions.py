@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +9,11 @@ from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.study.demo import write_demo
 from gatescope.core.study.gating.gating import REJECTED
 from gatescope.core.study.passes import gating
+from gatescope.core.study.proportions import tables
 from gatescope.core.study.proportions.tables import held_out_table
 from gatescope.core.study.storage.decisions import VERDICT, Decision
 from support.quantify import NAMES, write_study
+from support.studies import write_study as write_plain_study
 
 
 def opened(folder, **options):
@@ -145,3 +149,32 @@ def test_the_progress_of_a_test_never_falls_back(tmp_path):
     fractions = [step.fraction for step in steps if step.stage.startswith("Testing")]
     assert fractions == sorted(fractions)
     assert set(fractions) == {0, 0.25, 0.5, 0.75}
+
+
+@pytest.mark.parametrize("hold_out", [None, "patient"])
+def test_a_large_study_hides_samples_together_and_never_learns_from_a_tested_one(
+    tmp_path, monkeypatch, hold_out
+):
+    names = list(write_plain_study(tmp_path, samples=16, events=60))
+    patient = {name: place // 2 if hold_out else name for place, name in enumerate(names)}
+    rows = "".join(f"{name},{patient[name]}\n" for name in names)
+    (tmp_path / "samples.csv").write_text("sample,patient\n" + rows)
+    fits, learn = [], tables.learn
+
+    def spy(cohort, method, references, column):
+        learnt = learn(cohort, method, references, column)
+        fits.append(len(references))
+
+        def estimate(sample):
+            assert patient[sample] not in {patient[name] for name in references}
+            return learnt.estimate(sample)
+
+        return replace(learnt, estimate=estimate)
+
+    monkeypatch.setattr(tables, "learn", spy)
+    monkeypatch.setattr(tables, "MOST_HELD_OUT", 4)
+    monkeypatch.setattr(tables, "_FOLDS", 4)
+    cohort = opened(tmp_path)._cohort()
+    table = held_out_table(cohort, method="average", hold_out=hold_out)
+    assert table["sample"].nunique() == 4 and set(fits) == {12} and len(fits) <= 2
+    assert "hidden at once" in " ".join(table.attrs["notes"])

@@ -12,6 +12,7 @@ from ....core.facade.trees import (
     recovery_table,
     sample_tree,
     scored_samples,
+    steady_choice,
 )
 from ...figures.theme import gate_colours, gate_symbols
 from ...figures.tree_cohort import against_diagonal, best_f1_heatmap
@@ -63,8 +64,7 @@ def _samples(cohort: Cohort, view: View) -> tuple[list[str], list[Children]]:
     if len(samples) <= _FIRST_SAMPLES or view.get("every"):
         return samples, []
     note = f"These are {_FIRST_SAMPLES} of {len(samples)} gated samples. "
-    spread = [samples[n * len(samples) // _FIRST_SAMPLES] for n in range(_FIRST_SAMPLES)]
-    return spread, [note, link("Build all their trees", every="1")]
+    return steady_choice(samples, _FIRST_SAMPLES), [note, link("Build all their trees", every="1")]
 
 
 def best_nodes(cohort: Cohort, view: View) -> tuple[pd.DataFrame, list[Children]]:

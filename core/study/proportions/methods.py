@@ -17,7 +17,7 @@ from ...quantify.lookalikes import LOOKALIKE_REFERENCES, lookalike_sentence, sha
 from ...quantify.methods import EXACT, Method
 from ...quantify.solver import inseparable, solve
 from ...transfer.reference import OUTSIDE
-from ..bandwidth import current_sigma, curves
+from ..bandwidth import current_sigma, own_curves
 from ..cohort import Cohort
 from ..gate_embeddings import label_embeddings, sample_embedding
 from ..transfer import known_populations, reference_ensemble, sample_labels, taught
@@ -158,12 +158,8 @@ def _bandwidth(cohort: Cohort, references: Sequence[str]) -> float:
     if cohort.settings.sigma or not others:
         return current_sigma(cohort)
     try:
-        found = curves(cohort)
-        own = [
-            curve
-            for name, curve in zip(found.names, found.delta, strict=True)
-            if name in references
-        ]
-        return choose_sigma(found.sigmas, own, None).sigma
+        used, found = set(references), own_curves(cohort, None)
+        own = [curve["delta"] for name, curve in found.items() if name in used]
+        return choose_sigma(cohort.pipeline.sigmas, own, None).sigma
     except CannotAnswer:
         return current_sigma(cohort.only(references))

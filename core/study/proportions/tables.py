@@ -1,6 +1,7 @@
 """Estimated proportions in a study's samples, and each method's error on the gated ones."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, lru_cache, partial
 
 import numpy as np
@@ -10,13 +11,14 @@ from ...cytometry.names import UNGATED
 from ...errors import CannotAnswer, InputError
 from ...quantify.methods import Method, parse_method
 from ...quantify.protocols import absolute_error, relative_error
+from ...sampling.names import steady_choice
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result, digest
 from ..transfer import known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
-from .rows import HeldOutIntervals, answer_rows, evenly
+from .rows import HeldOutIntervals, answer_rows
 from .sources import find_column, manual_proportions, row_names
 
 USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
@@ -31,6 +33,7 @@ ALL_METHODS = (
 )
 # In a larger study, this many of the gated samples are enough to measure an error.
 MOST_HELD_OUT = 60
+_FOLDS = 8  # as in a usual cross-validation: each fit still has seven eighths of the references
 _ESTIMATING = "Estimating proportions"
 
 
@@ -99,7 +102,7 @@ def held_out_table(
     """Each gated sample's estimate with its gates hidden, beside its ``manual`` proportions.
 
     With ``hold_out``, a column of the sheet, the gates of its whole group are hidden too.
-    ``samples`` names those to test; by default they are all, or `MOST_HELD_OUT` evenly spread.
+    ``samples`` names those to test; by default they are all, or `MOST_HELD_OUT` of them.
     """
     chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
     row_names(cohort)
@@ -219,15 +222,21 @@ def _cross_validate(
 ) -> Result:
     gated = [sample for sample in cohort.references if known_populations(cohort, sample)]
     values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
-    fold = {sample: values[sample] or (sample,) for sample in gated}
+    fold: dict[str, object] = {sample: values[sample] or (sample,) for sample in gated}
     if len(set(fold.values())) < 2:
         what = (
             f"gated samples of two different values of {column}" if column else "two gated samples"
         )
         raise CannotAnswer(f"Measuring an error takes {what}: one to hide, and one to learn from.")
-    tested = [name for name in samples if name in fold] if samples else evenly(gated, MOST_HELD_OUT)
+    usual = steady_choice(gated, MOST_HELD_OUT)
+    tested = [name for name in samples if name in fold] if samples else usual
     if not tested:
         raise CannotAnswer(f"{listing(samples)}: No gate is left to compare an estimate with.")
+
+    # The automatic method uses the few nearest references. The others are fitted to all of them,
+    # which in a large study is too slow to repeat for each tested sample.
+    if together := len(gated) > MOST_HELD_OUT and method.family != "auto":
+        fold = _joined(fold, usual)
 
     @lru_cache(maxsize=1)
     def learn_from(references: tuple[str, ...]) -> Learnt:
@@ -246,9 +255,24 @@ def _cross_validate(
     table, notes = _each_sample(cohort, by_fold, key, test, f"Testing {method.title}")
     if not samples and len(tested) < len(gated):
         notes.append(f"{len(tested)} of the {len(gated)} gated samples were tested.")
+    if together:
+        notes.append(
+            f"Methods other than the automatic one were tested with up to 1 in {_FOLDS} of the "
+            "gated samples hidden at once, or one whole group."
+        )
     if column and (blank := [sample for sample in gated if not values[sample]]):
         notes.append(f"{listing(blank)}: Hidden alone, because the sheet gives no {column}.")
     return {"table": table, "notes": notes}
+
+
+def _joined(fold: Mapping[str, object], first: Sequence[str]) -> dict[str, object]:
+    """Each sample's fold, once folds are joined into larger ones, those of ``first`` first."""
+    sizes, joined, number, filled = Counter(fold.values()), {}, 0, 0
+    for value in dict.fromkeys(fold[sample] for sample in (*first, *fold)):
+        if filled and filled + sizes[value] > len(fold) / _FOLDS:
+            number, filled = number + 1, 0
+        joined[value], filled = number, filled + sizes[value]
+    return {sample: joined[value] for sample, value in fold.items()}
 
 
 def _each_sample(
