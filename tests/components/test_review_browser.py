@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from gatescope.core.study.storage.decisions import DecisionFile
 from support.dashboard import serving, visiting
 from support.review import NK, B, make_sample, regated, write_study
 
@@ -38,11 +39,8 @@ def saved(folder):
     path.unlink(missing_ok=True)
 
     def read():
-        steps = [d for d in json.loads(path.read_text())["decisions"] if not d["undone"]]
-        return [
-            (d["sample"], d["population"], d["value"].get("verdict") or d["value"]["text"])
-            for d in steps
-        ]
+        steps = (d for d in DecisionFile(path.parent).history() if not d.undone)
+        return [(d.sample, d.population, d.value.get("verdict") or d.value["text"]) for d in steps]
 
     return read
 
