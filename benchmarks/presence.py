@@ -105,10 +105,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohorts", nargs="*", default=list(COHORTS))
     parser.add_argument("--trials", type=int, default=20)
+    parser.add_argument("--clusters-only", action="store_true")
     options, table = parser.parse_args(), {}
     for name in options.cohorts:
         cohort = load_cohort(name)
-        rows = [*thinned(cohort, options.trials), *new_clusters(cohort, options.trials // 4)]
+        rows = [] if options.clusters_only else list(thinned(cohort, options.trials))
+        rows += new_clusters(cohort, options.trials // 4)
         called = pd.DataFrame(rows).groupby("level")["called"]
         table[name] = called.sum().astype(str) + " of " + called.size().astype(str)
         print(name, table[name].to_dict(), flush=True)

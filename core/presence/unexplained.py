@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints
-from ..transfer.mixture import quadratic_terms
+from ..arrays import Floats, Ints
+from ..sampling.search import nearest_point
 from ..transfer.model import Transfer
+from ..transfer.reference import UNGATED
 
 FEWEST_EVENTS = 20
 """Fewer events are not taken for a population, by a common rule in measuring residual disease."""
@@ -15,12 +16,18 @@ NEIGHBOURS = 10
 APART_WIDTHS, MOST_MARKERS = 2.0, 3
 """A marker sets a cluster apart if it lies this many widths from the nearest population."""
 _LEAST_WIDTH = 0.04  # of a marker's range: mass cytometry piles events on 0
-_MOST_CLUSTERED = 5000  # events, which bounds the time of a sample that is unlike all others
+NEARER = 5
+"""Its own sample is about this many times as dense around it as the references together."""
+REFERENCES = 4
+"""The nearest references, whose events an unexplained one is far from. Those that alone know a
+population are added."""
+REMOTE_SHARE = 0.1
+"""Only this share of the events, those furthest from the references', is looked at."""
 
 
 @dataclass(frozen=True)
 class UnexplainedCluster:
-    """``nearest`` is a label. ``markers`` are the places of those on which the cluster lies
+    """``nearest`` is a population. ``markers`` are the places of those on which the cluster lies
     furthest from it, and ``above`` says on which side."""
 
     events: float
@@ -41,17 +48,15 @@ def unexplained_clusters(
     """
     from sklearn.cluster import DBSCAN
 
-    chances = transfer.probabilities(points).labels
-    familiar = _familiar(transfer, points, chances.argmax(axis=1))
-    strange, shares = np.flatnonzero(~familiar), chances.T * (weights * familiar)
+    chances, strange = transfer.probabilities(points).labels[:, :UNGATED], _unlike(transfer, points)
+    shares = chances.T * weights
+    shares[:, strange] = 0
     labels = np.flatnonzero(shares.sum(axis=1) >= FEWEST_EVENTS)
     if len(strange) < NEIGHBOURS or not len(labels):
         return []
     shares = shares[labels] / shares[labels].sum(axis=1, keepdims=True)
     centres = shares @ points
     widths = np.sqrt((shares @ np.square(points) - np.square(centres)).clip(min=_LEAST_WIDTH**2))
-    step = -(-len(strange) // _MOST_CLUSTERED)
-    strange = np.random.default_rng(0).permutation(strange)[::step]
     radius = float(np.median(np.linalg.norm(widths, axis=1)))
     members = DBSCAN(radius, min_samples=NEIGHBOURS).fit_predict(points[strange])
     found = []
@@ -61,7 +66,7 @@ def unexplained_clusters(
         nearest = int(np.linalg.norm(gaps, axis=1).argmin())
         apart = gaps[nearest] / widths[nearest]
         markers = [m for m in np.argsort(-np.abs(apart)) if abs(apart[m]) >= APART_WIDTHS]
-        events, markers = float(step * weights[rows].sum()), markers[:MOST_MARKERS]
+        events, markers = float(weights[rows].sum()), markers[:MOST_MARKERS]
         if events >= FEWEST_EVENTS and markers:
             sides = tuple(bool(apart[marker] > 0) for marker in markers)
             found.append(
@@ -70,12 +75,22 @@ def unexplained_clusters(
     return sorted(found, key=lambda cluster: -cluster.events)
 
 
-def _familiar(transfer: Transfer, points: Floats, labels: Ints) -> Bools:
-    """Whether most of the references that know an event's label have events like it.
+def _unlike(transfer: Transfer, points: Floats) -> Ints:
+    """The events that have `NEARER` of their own nearer than any event of the references.
 
-    One reference with a few stray events would otherwise explain everything around them.
+    The mixtures cannot tell: one of their components would move onto the new cluster.
     """
-    terms = quadratic_terms(np.ascontiguousarray(points, dtype=np.float32))
-    like = [one.each.memberships(terms)[1] > one.model.background for one in transfer.alignments]
-    voters = transfer.vote.weights[:, len(transfer.hierarchy.names) + labels] > 0
-    return 2 * (like & voters).sum(axis=0) >= voters.sum(axis=0).clip(min=1)
+    from sklearn.neighbors import NearestNeighbors
+
+    events = np.ascontiguousarray(points, dtype=np.float32)
+    squares, says = np.full(len(events), np.inf), transfer.vote.weights
+    for place in {*range(min(REFERENCES, len(says))), *(says > 0).argmax(axis=0)}:
+        # One shift for all events: each one's own would be that of a component that has moved.
+        back = events - transfer.alignments[place].shift.astype(np.float32)
+        known = transfer.references[place].sample().events
+        squares = np.minimum(squares, nearest_point(back, known)[1])
+    remote = np.argsort(-squares)[: round(REMOTE_SHARE * len(events))]
+    if len(remote) <= NEIGHBOURS:
+        return remote[:0]
+    own = NearestNeighbors(n_neighbors=NEARER).fit(events[remote]).kneighbors()[0][:, -1]
+    return remote[np.square(own) < squares[remote]]

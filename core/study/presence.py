@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..cytometry.names import UNGATED
 from ..errors import CannotAnswer
 from ..presence.detection import Presence, detect
 from ..presence.evidence import Evidence, gather_evidence
@@ -81,7 +80,6 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
     ``markers`` are those that set it apart from the ``nearest`` population, joined by ``;``.
     """
     _require_references(cohort)
-    names = [*cohort.populations, UNGATED, "outside the parent"]
 
     def find(sample: str) -> Result:
         transfer = sample_transfer(cohort, sample, validate=False)
@@ -101,7 +99,7 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
             sides = zip(markers, cluster["above"], strict=True)
             apart = ", ".join(f"{'more' if above else 'less'} {name}" for name, above in sides)
             percent = 100 * events / cohort.gating.summaries[sample].n_events
-            nearest = names[cluster["nearest"]]
+            nearest = cohort.populations[cluster["nearest"]]
             rows.append((sample, round(events), percent, nearest, ";".join(markers), apart))
     columns = ["sample", "events", "percent", "nearest", "markers", "difference"]
     return pd.DataFrame(rows, columns=columns).astype({"events": int, "percent": float})
