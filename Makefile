@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/gatescope
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # mypy does not follow the package mapping of pyproject.toml, so it is shown the tree by that name.
 lint: .venv/installed-lint

@@ -6,7 +6,6 @@ from . import (
     distances,
     export,
     gate_map,
-    overview,
     presence,
     proportions,
     runs,
@@ -14,6 +13,7 @@ from . import (
 )
 from .compare import page as compare
 from .gates import page as gates
+from .overview import page as overview
 from .review import page as review
 from .setup import page as setup
 from .shifts import page as shifts

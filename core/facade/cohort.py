@@ -19,12 +19,12 @@ from ..study.gating.gating import REJECTED
 from ..study.lookup import resolve
 from ..study.notes import Note, listing, merged
 from ..study.results import Pending, Progress
-from ..study.storage.decisions import MASK, NODE, SHEET
+from ..study.storage.decisions import COMPARISON, MASK, NODE, SHEET
 
 __all__ = [
-    "ALL_EVENTS", "MASK", "NODE", "NO_GATES", "REJECTED", "SHEET", "UNGATED", "UNMASKED", "Bools",
-    "Cohort", "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes", "gates_table",
-    "listing", "measure_table", "measures", "merged", "natural_key", "path_key", "population_key",
-    "refuse_skipped", "require_gates", "resolve", "scaling_notes", "stored_counts_table",
-    "wide_table",
+    "ALL_EVENTS", "COMPARISON", "MASK", "NODE", "NO_GATES", "REJECTED", "SHEET", "UNGATED",
+    "UNMASKED", "Bools", "Cohort", "Floats", "Ints", "Note", "Pending", "Progress", "cohort_notes",
+    "gates_table", "listing", "measure_table", "measures", "merged", "natural_key", "path_key",
+    "population_key", "refuse_skipped", "require_gates", "resolve", "scaling_notes",
+    "stored_counts_table", "wide_table",
 ]  # fmt: skip

@@ -3,9 +3,9 @@
 import pandas as pd
 from dash import html
 
-from ...core.errors import CannotAnswer
-from ...core.facade.cleaning import check_runs, stretches_table
-from ...core.facade.cohort import (
+from ....core.errors import CannotAnswer
+from ....core.facade.cleaning import check_runs, stretches_table
+from ....core.facade.cohort import (
     ALL_EVENTS,
     NO_GATES,
     Cohort,
@@ -20,13 +20,13 @@ from ...core.facade.cohort import (
     stored_counts_table,
     wide_table,
 )
-from ...core.facade.embeddings import device_report, suggested_bandwidth
-from ...core.facade.export import table_file
-from ...core.facade.review import check_table, flagged_gates, shifts_table
-from ...core.facade.setup import match_warnings
-from ..figures.counts import strip_figure
-from ..figures.theme import gate_colours, showing
-from ..page import (
+from ....core.facade.embeddings import device_report, suggested_bandwidth
+from ....core.facade.export import table_file
+from ....core.facade.review import check_table, flagged_gates, shifts_table
+from ....core.facade.setup import match_warnings
+from ...figures.counts import strip_figure
+from ...figures.theme import gate_colours, showing
+from ...page import (
     Action,
     Block,
     Chart,
@@ -39,8 +39,20 @@ from ..page import (
     View,
     result,
 )
-from ..readiness import if_ready
-from ..widgets import badge, button, download_name, facts, grid, link, muted, note_list, row, select
+from ...readiness import if_ready
+from ...widgets import (
+    badge,
+    button,
+    download_name,
+    facts,
+    grid,
+    link,
+    muted,
+    note_list,
+    row,
+    select,
+)
+from .steps import next_steps
 
 _SHARES = {"percent_of_parent": "% of parent", "percent_of_total": "% of total", "count": "Events"}
 _LAYOUTS = {
@@ -264,6 +276,12 @@ PAGE = Page(
     question="What was loaded, and what needs my attention?",
     reading="Each dot is one sample's gate. Click a dot or a cell to see the events behind it.",
     tiles=(
+        Block(
+            name="steps",
+            render=next_steps,
+            needs=(result(check_table), result(check_runs)),
+            prefetch=False,
+        ),
         Block(name="loaded", title="Loaded", render=_loaded, span=6, partial=True),
         Block(
             name="attention",

@@ -1,0 +1,93 @@
+"""Where the study stands in the order of the work, and what to do next."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from dash import html
+
+from ....core.errors import CannotAnswer
+from ....core.facade.cleaning import stretches_table
+from ....core.facade.cohort import COMPARISON, Cohort
+from ....core.facade.editing import samples_to_adapt
+from ....core.facade.review import findings
+from ...page import Children, View
+from ...readiness import if_ready
+from ...widgets import badge, link
+
+
+@dataclass(frozen=True)
+class _State:
+    """A step in a few words, whether work is left in it, and what to open its page at."""
+
+    text: str
+    waiting: bool = False
+    view: dict[str, str] = field(default_factory=dict)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _clean(cohort: Cohort) -> _State:
+    table = stretches_table(cohort)
+    if len(waiting := table.loc[~table["removed"], "sample"].unique()):
+        return _State(f"{_counted(len(waiting), 'unsteady run')}", True, {"sample": waiting[0]})
+    return _State("Unsteady stretches are removed" if len(table) else "No run is unsteady")
+
+
+def _check(cohort: Cohort) -> _State:
+    try:
+        table = findings(cohort, latest=True)
+    except CannotAnswer:
+        return _State("Needs three gated samples")
+    if waiting := int((table["flagged"] & (table["verdict"] == "")).sum()):
+        return _State(f"{_counted(waiting, 'flagged gate')} to judge", True)
+    return _State("No flag awaits a verdict")
+
+
+def _mend(cohort: Cohort) -> _State:
+    rejected, parents = cohort.gating.rejected, cohort.index.parents
+    tops = sorted(key for key in rejected if (key[0], parents[key[1]]) not in rejected)
+    if not tops:
+        return _State("No gate is rejected")
+    view = dict(zip(("sample", "gate"), tops[0], strict=True))
+    return _State(f"{_counted(len(tops), 'rejected gate')} to mend", True, view)
+
+
+def _gate(cohort: Cohort) -> _State:
+    if not cohort.gated:
+        return _State("Draw the first gates", True)
+    if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
+        return _State(f"{_counted(len(ungated), 'sample')} without gates", True)
+    return _State("Every sample has gates")
+
+
+def _compare(cohort: Cohort) -> _State:
+    if cohort.decisions.latest(COMPARISON):
+        return _State("A comparison is in the report")
+    known = len(cohort.sheet.columns) > 0
+    return _State("Choose the groups" if known else "Say which sample is in which group", known)
+
+
+_STEPS: tuple[tuple[str, str, Callable[[Cohort], _State]], ...] = (
+    ("Clean", "runs", _clean),
+    ("Check", "review", _check),
+    ("Mend", "gates", _mend),
+    ("Gate the rest", "gates", _gate),
+    ("Compare", "compare", _compare),
+    ("Hand on", "export", lambda cohort: _State("Workspace, tables, report", True)),
+)
+
+
+def next_steps(cohort: Cohort, view: View) -> Children:
+    """The first step with work left is the next, once all before it are known to have none."""
+    items, passed = [], False
+    for number, (title, page, find) in enumerate(_STEPS, 1):
+        state = if_ready(find, cohort)
+        is_next = bool(state and state.waiting and not passed)
+        passed = passed or state is None or is_next
+        name = link(html.B(f"{number}. {title}"), page=page, **(state.view if state else {}))
+        said = html.Div(state.text if state else "Being checked…", className="muted small")
+        mark = badge("Next", "warning") if is_next else None
+        items.append(html.Li([name, " ", mark, said], className="next" * is_next))
+    return html.Ol(items, className="work-order")
