@@ -99,10 +99,15 @@ def test_the_dashboard_uses_core_through_its_facades_and_they_offer_nothing_else
     assert {name for name in used if not name.startswith(("core.errors.", "core.Study"))} == offered
 
 
-def test_the_dashboard_catches_pending_in_one_file():
-    files = (ROOT / "components").rglob("*.py")
-    knowing = [p.name for p in files if any(name.endswith(".Pending") for name in imports_of(p))]
-    assert knowing == ["readiness.py"]
+def test_pending_is_caught_in_one_file():
+    def catches(node):
+        handled = node.type if isinstance(node, ast.ExceptHandler) else None
+        caught = node.context_expr if isinstance(node, ast.withitem) else handled
+        return caught is not None and "Pending" in ast.unparse(caught)
+
+    files = (path for path in modules().values() if b"Pending" in path.read_bytes())
+    catching = [p.name for p in files if any(map(catches, ast.walk(ast.parse(p.read_bytes()))))]
+    assert catching == ["readiness.py"]
 
 
 def test_the_dashboard_imports_nothing_private():

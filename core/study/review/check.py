@@ -15,7 +15,6 @@ from ..gating.gating import REJECTED
 from ..loading.samples import find_sample
 from ..lookup import not_found, only
 from ..notes import listing
-from ..results import Pending
 from ..storage.cache import Result
 from ..transfer import kept, reference_ensemble
 from .references import samples_key
@@ -100,15 +99,10 @@ def findings(
         last.save(result)
         return result
 
-    try:
-        table = cohort.results.cached(
-            "check", (key, cohort.gating.excluded), compute, stage=_SCORING
-        )["table"]
-    except Pending:
-        earlier = cohort.results.memo(last, last.load) if latest and last.exists() else None
-        if earlier is None:
-            raise
-        table = earlier["table"]
+    results, now = cohort.results, (key, cohort.gating.excluded)
+    waits = latest and not results.compute and not results.cache.entry("check", now).exists()
+    earlier = results.memo(last, last.load) if waits and last.exists() else None
+    table = (earlier or results.cached("check", now, compute, stage=_SCORING))["table"]
     given = verdicts(cohort)
     gates = zip(table["sample"], table["population"], strict=True)
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
