@@ -18,8 +18,7 @@ from ...compare.permutation import PERMUTATIONS
 from ..cohort import Cohort
 from ..columns import batch_columns
 from ..notes import Note, listing
-from ..results import Pending
-from ..review.check import flagged_gates
+from ..review.check import flagged_gates, is_scored
 from ..storage.cache import Result
 from .comparison import SEPARATOR, STAGE, Comparison, comparison, measures_of
 from .question import Question
@@ -49,12 +48,8 @@ def known_flags(cohort: Cohort, found: Comparison) -> Flags | None:
     """The flagged gates; None in a large study whose gates have not been scored."""
     if found.populations.are_clusters:
         return {}
-    if len(cohort.gated) <= MOST_REVIEWED:
-        return flagged_gates(cohort)
-    try:
-        return flagged_gates(replace(cohort, results=replace(cohort.results, compute=False)))
-    except Pending:
-        return None
+    quick = len(cohort.gated) <= MOST_REVIEWED or is_scored(cohort)
+    return flagged_gates(cohort) if quick else None
 
 
 def with_flags(cohort: Cohort, found: Comparison, flags: Flags) -> pd.DataFrame:

@@ -108,6 +108,12 @@ def findings(
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
 
 
+def is_scored(cohort: Cohort) -> bool:
+    """Whether the gates, as they stand, have been scored; verdicts may have been given since."""
+    key = (samples_key(cohort), None, trusted_samples(cohort, None))
+    return cohort.results.cache.entry("last-check", key).exists()
+
+
 def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
     """For marks on plots: why each (sample, gate) is flagged and not accepted, or was rejected."""
     try:
