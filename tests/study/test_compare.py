@@ -160,6 +160,7 @@ def test_a_confounded_batch_is_warned_of_and_cannot_be_adjusted_away(analysed, f
 
 def test_a_flag_above_a_gate_is_named_and_a_rejected_gate_left_out(folder, monkeypatch):
     monkeypatch.setattr(cautions, "flagged_gates", lambda cohort: {("S03", "Rest"): "too wide"})
+    monkeypatch.setattr(cautions, "is_scored", lambda cohort: True)
     table = Study.open(folder).compare("state")
     row = rows(table).loc["abundance", "Rest/B", ""]
     assert row["flagged"] == "S03" and "Findings on B rest on flagged gates, in S03" in notes(table)
