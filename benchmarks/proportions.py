@@ -1,8 +1,8 @@
 """The default method against its peers across patients: errors, and the coverage of intervals.
 
-    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...] [--cache FOLDER]
+    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...] [--resampled] [--cache FOLDER]
 
-Errors are in percentage points. *Resampled* is the hidden sample drawn again at other proportions.
+Errors are in percentage points. ``--resampled`` also draws each sample at other proportions.
 """
 
 import argparse
@@ -43,24 +43,31 @@ def auto(cohort: PublicCohort, sample: int, hidden: Ints, target: Truth) -> Esti
     return estimate_proportions(transfer, chances, landmarks.weights, total=len(target.events))
 
 
-def run_split(cohort: PublicCohort, column: str, peers: list[str], cache: Path) -> pd.DataFrame:
+def run_split(
+    cohort: PublicCohort, column: str, peers: list[str], cache: Path, *, resampled: bool
+) -> pd.DataFrame:
     """One row for each hidden sample and method."""
     rows, count = [], len(cohort.populations)
     for hidden in folds(cohort, column):
         theirs = {peer: peer_estimates(cohort, hidden, peer, cache) for peer in peers}
         for position, sample in enumerate(hidden):
             natural, shifted = targets(cohort, sample)
-            ours = [auto(cohort, sample, hidden, target) for target in (natural, shifted)]
+            ours = [
+                auto(cohort, sample, hidden, target)
+                for target in (natural, shifted)[: 1 + resampled]
+            ]
             estimates = {peer: found[position] for peer, found in theirs.items()}
             estimates["auto"] = np.array([found.proportions[:count] for found in ours])
             rows += [
                 {
                     "method": method,
-                    "absolute": 100 * absolute_error(plain, natural.truth),
-                    "relative": relative_error(plain, natural.truth, events=len(natural.events)),
-                    "resampled": 100 * absolute_error(moved, shifted.truth),
+                    "absolute": 100 * absolute_error(found[0], natural.truth),
+                    "relative": relative_error(found[0], natural.truth, events=len(natural.events)),
+                    "resampled": 100 * absolute_error(found[1], shifted.truth)
+                    if resampled
+                    else np.nan,
                 }
-                for method, (plain, moved) in estimates.items()
+                for method, found in estimates.items()
             ]
             low, high = ours[0].low[:count], ours[0].high[:count]
             rows[-1] |= {
@@ -77,12 +84,19 @@ def main() -> None:
     parser.add_argument("cohorts", nargs="*", default=list(SPLITS))
     parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--cache", type=Path, help="keep the peers' estimates here between runs")
+    parser.add_argument("--resampled", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.cohorts:
             cohort = load_cohort(name)
             for column in SPLITS[name]:
-                rows = run_split(cohort, column, options.peers, options.cache or Path(scratch))
+                rows = run_split(
+                    cohort,
+                    column,
+                    options.peers,
+                    options.cache or Path(scratch),
+                    resampled=options.resampled,
+                )
                 table = rows.groupby("method", sort=False).mean()
                 print(f"\n{name}, one {column} hidden")
                 print(table.to_string(float_format="%.3f", na_rep=""), flush=True)

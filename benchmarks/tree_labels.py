@@ -1,6 +1,6 @@
 """Labelling the tree and estimating its nodes' proportions, with each sample hidden in turn.
 
-    python benchmarks/tree_labels.py [--flowsom PYTHON] [--hold-out] [COHORT ...]
+    python benchmarks/tree_labels.py [--flowsom PYTHON] [--hold-out] [--thesis] [--absence] [COHORT ...]
 
 ``--flowsom`` names an interpreter that has the ``flowsom`` package. ``--hold-out`` hides a whole
 centre or batch at a time. F1 is a mean over samples and gated populations; errors are in points.
@@ -116,15 +116,18 @@ def thesis_scores(
     )
 
 
-def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Series:
+def run(
+    cohort: PublicCohort, *, flowsom: str | None, hold_out: bool, thesis: bool, absence: bool
+) -> pd.Series:
     count = len(set(cohort.populations) - {"ungated"})
     every = [np.where(labels == count, -1, labels) for labels in cohort.pipeline.labels]
     pairs = list(zip(cohort.events, every, strict=True))
     directions = draw_directions(len(cohort.markers))
     gate_sizes = np.array([np.bincount(y + 1, minlength=count + 1)[1:] for y in every])
     present = gate_sizes > 0
-    means = np.array([stratum_sums(x, y, count, directions, SIGMA) for x, y in pairs])
-    means /= gate_sizes.clip(min=1)[..., None]
+    if thesis:
+        means = np.array([stratum_sums(x, y, count, directions, SIGMA) for x, y in pairs])
+        means /= gate_sizes.clip(min=1)[..., None]
     column = GROUPS.get(cohort.name) if hold_out else None
     groups = np.array(cohort.sheet[column] if column else cohort.samples)
     clusters = flowsom_clusters(cohort, flowsom) if flowsom else None
@@ -137,10 +140,12 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
         hierarchy, proposals = tree.hierarchy, labelling.proposals
         sizes = np.bincount(leaves, minlength=hierarchy.n_leaves)
         counts = count_by_leaf(leaves, labels, hierarchy.n_leaves, count)
-        sums = stratum_sums(events, leaves, hierarchy.n_leaves, directions, SIGMA)
-        usual = means[others].sum(axis=0) / present[others].sum(axis=0).clip(min=1)[:, None]
-        gates = {"own": means[sample], "others": usual}
-        row, estimates = thesis_scores(hierarchy, sums, sizes, counts, gates)
+        row, estimates = {}, {}
+        if thesis:
+            sums = stratum_sums(events, leaves, hierarchy.n_leaves, directions, SIGMA)
+            usual = means[others].sum(axis=0) / present[others].sum(axis=0).clip(min=1)[:, None]
+            gates = {"own": means[sample], "others": usual}
+            row, estimates = thesis_scores(hierarchy, sums, sizes, counts, gates)
         if clusters:
             row |= flowsom_scores(
                 clusters[sample], transfer.probabilities(events).labels[:, :count], labels
@@ -167,10 +172,13 @@ def run(cohort: PublicCohort, *, flowsom: str | None, hold_out: bool) -> pd.Seri
                 present[sample]
             ].mean()
 
-        removed = sample % count
-        without = propose(cohort, sample, events[labels != removed], hidden)[3]
-        row["removed, and not found"] = float(not without.proposals[removed].found)
-        row["removed, but confident"] = float(without.proposals[removed].confidence >= CONFIDENT)
+        if absence:
+            removed = sample % count
+            without = propose(cohort, sample, events[labels != removed], hidden)[3].proposals[
+                removed
+            ]
+            row["removed, and not found"] = float(not without.found)
+            row["removed, but confident"] = float(without.confidence >= CONFIDENT)
         rows.append(row)
 
     result = pd.DataFrame(rows).mean()
@@ -189,11 +197,10 @@ def main() -> None:
     parser.add_argument("cohorts", nargs="*", default=list(COHORTS))
     parser.add_argument("--flowsom", metavar="PYTHON")
     parser.add_argument("--hold-out", action="store_true")
-    options = parser.parse_args()
-    results = {
-        name: run(load_cohort(name), flowsom=options.flowsom, hold_out=options.hold_out)
-        for name in options.cohorts
-    }
+    parser.add_argument("--thesis", action="store_true", help="also score the thesis's rules")
+    parser.add_argument("--absence", action="store_true", help="also remove a population")
+    options = vars(parser.parse_args())
+    results = {name: run(load_cohort(name), **options) for name in options.pop("cohorts")}
     print(pd.DataFrame(results).sort_index().round(3).to_string())
 
 
