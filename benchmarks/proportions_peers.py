@@ -71,7 +71,7 @@ def targets(cohort: PublicCohort, sample: int) -> tuple[Truth, Truth]:
     rng = np.random.default_rng(sample)
     events, labels, truth = (
         cohort.events[sample],
-        cohort.pipeline.labels[sample],
+        cohort.labels[sample],
         cohort.proportions(sample),
     )
     rows = dirichlet_shift(labels, tau=TAU, size=RESAMPLED_EVENTS, rng=rng)
@@ -83,7 +83,7 @@ def training_set(cohort: PublicCohort, hidden: Ints) -> tuple[Floats, Ints]:
     """A uniform draw from the samples that are not hidden."""
     kept = np.setdiff1d(np.arange(len(cohort.samples)), hidden)
     events = np.vstack([cohort.events[sample] for sample in kept]).astype(float)
-    labels = np.concatenate([cohort.pipeline.labels[sample] for sample in kept])
+    labels = np.concatenate([cohort.labels[sample] for sample in kept])
     rows = np.random.default_rng(0).choice(len(labels), TRAINING_EVENTS, replace=False)
     return events[rows], labels[rows]
 

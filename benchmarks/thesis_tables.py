@@ -24,7 +24,7 @@ from thesis_tables_published import CLOSE, FAR, MARKERS, METRICS
 from gatescope.core import quantify
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.quantify.estimator import Quantifier
-from gatescope.core.quantify.protocols import Standing
+from gatescope.core.quantify.protocols import MethodRank
 
 EVENTS, RADIUS, TAU = 10_000, 2, 50
 CONTAMINATION = (0.0, 0.2, 0.5, 0.7)
@@ -105,7 +105,7 @@ def departs(ours: float, theirs: float, *, metric: bool) -> bool:
     return ours > 1.25 * theirs or (ours < 0.75 * theirs and not metric)
 
 
-def cell(standing: Standing, published: float | None = None) -> str:
+def cell(standing: MethodRank, published: float | None = None) -> str:
     ours = f"{standing.geometric_mean:.2f}{'*' if standing.among_best else ' '}"
     return ours if published is None else f"{ours}({published:.2f})"
 

@@ -1,6 +1,6 @@
 """Labelling the tree and estimating its nodes' proportions, with each sample hidden in turn.
 
-    python benchmarks/tree_labels.py [--flowsom PYTHON] [--hold-out] [--thesis] [--absence] [COHORT ...]
+    python benchmarks/tree_labels.py [COHORT ...] [OPTION ...]
 
 ``--flowsom`` names an interpreter that has the ``flowsom`` package. ``--hold-out`` hides a whole
 centre or batch at a time. F1 is a mean over samples and gated populations; errors are in points.
@@ -23,8 +23,8 @@ from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.model import Transfer
 from gatescope.core.tree import matching
 from gatescope.core.tree.agreement import RECOVERED_F1, agreement, count_by_leaf, node_agreement
+from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import DensityTree, grow_tree
-from gatescope.core.tree.hierarchy import Hierarchy
 from gatescope.core.tree.proposals import CONFIDENT, Labelling, label_tree, likeliest
 from gatescope.core.tree.refinement import refiner
 from gatescope.core.tree.selection import select_nodes
@@ -39,7 +39,7 @@ def f1(predicted: Ints, labels: Ints, count: int) -> Floats:
     return agreement(np.diag(table), chosen, np.bincount(labels + 1, minlength=count + 1)[1:]).f1
 
 
-def paint(hierarchy: Hierarchy, nodes: list[tuple[int, ...]]) -> Ints:
+def paint(hierarchy: Dendrogram, nodes: list[tuple[int, ...]]) -> Ints:
     labels = np.full(hierarchy.n_leaves, -1)
     for population, own in enumerate(nodes):
         labels[hierarchy.leaves_of(own)] = population
@@ -80,7 +80,7 @@ def flowsom_scores(clusters: Ints, chances: Floats, labels: Ints) -> dict[str, f
         sizes = np.bincount(own)
         expected = np.column_stack([np.bincount(own, column) for column in chances.T])
         merges = np.arange(len(sizes) - 1)
-        chain = Hierarchy(
+        chain = Dendrogram(
             np.column_stack([np.where(merges, merges + len(sizes) - 1, 0), merges + 1]),
             0.0 * merges,
         )
@@ -94,7 +94,7 @@ def flowsom_scores(clusters: Ints, chances: Floats, labels: Ints) -> dict[str, f
 
 
 def thesis_scores(
-    hierarchy: Hierarchy, sums: Floats, sizes: Ints, counts: Ints, gates: dict[str, Floats]
+    hierarchy: Dendrogram, sums: Floats, sizes: Ints, counts: Ints, gates: dict[str, Floats]
 ) -> tuple[dict[str, float], dict[str, Floats]]:
     nodes = matching.node_embeddings(hierarchy, sums, sizes)
     scores = node_agreement(hierarchy.sum_up(counts), hierarchy.sum_up(sizes)).f1
@@ -120,7 +120,7 @@ def run(
     cohort: PublicCohort, *, flowsom: str | None, hold_out: bool, thesis: bool, absence: bool
 ) -> pd.Series:
     count = len(set(cohort.populations) - {"ungated"})
-    every = [np.where(labels == count, -1, labels) for labels in cohort.pipeline.labels]
+    every = [np.where(labels == count, -1, labels) for labels in cohort.labels]
     pairs = list(zip(cohort.events, every, strict=True))
     directions = draw_directions(len(cohort.markers))
     gate_sizes = np.array([np.bincount(y + 1, minlength=count + 1)[1:] for y in every])
@@ -154,7 +154,7 @@ def run(
         whole = f1(paint(hierarchy, [p.nodes for p in proposals])[leaves], labels, count)
         found = np.array([p.found for p in proposals])
         row["F1: gatescope, whole nodes"] = whole[present[sample]].mean()
-        refined = f1(refiner(tree, transfer).labels(events), labels, count)
+        refined = f1(refiner(tree, transfer.labeller).labels(events), labels, count)
         row["F1: gatescope, refined"] = (refined * found)[present[sample]].mean()
         row["nodes a population, median"] = float(np.median([len(p.nodes) for p in proposals]))
         row["present, but not found"] = 1 - found[present[sample]].mean()

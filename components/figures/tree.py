@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.facade.cohort import Floats, Ints
-from ...core.facade.trees import Hierarchy
+from ...core.facade.trees import Dendrogram
 from ..page import Figure
 from .labels import LETTER_PIXELS, Label, joined, lines_of, spread_out
 from .theme import ACCENT, CLEAR, GREY, INK, axis, each, figure, plain, selects
@@ -24,7 +24,7 @@ _BRANCH_LEVELS = (0.02, 0.2, 0.5, 0.85)
 class Folded:
     """The nodes that are drawn, and their places. ``rows`` are the folded ones, top down."""
 
-    hierarchy: Hierarchy
+    hierarchy: Dendrogram
     rows: list[int]
     places: dict[int, tuple[float, float]]
 
@@ -44,7 +44,7 @@ class Colouring:
     followed: Floats | None = None
 
 
-def fold(hierarchy: Hierarchy, top: int, rows: int, reveal: int | None = None) -> Folded:
+def fold(hierarchy: Dendrogram, top: int, rows: int, reveal: int | None = None) -> Folded:
     """Open the most prominent splits below ``top``, and a short enough way down to ``reveal``."""
     first, stop = hierarchy.spans[top]
     merges = np.arange(hierarchy.n_leaves, top + 1)

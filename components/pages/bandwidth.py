@@ -78,6 +78,15 @@ def _about(cohort: Cohort, view: View) -> Children:
             {"Populations compared": row(*(gate_label(cohort, g) for g in cohort.populations))},
             small=True,
         ),
+        facts(
+            {
+                "σ changes": "The gate map, the distances, exported embeddings, and the methods "
+                "RFFM and KMM.",
+                "It does not change": "Counts, the review, shifts, the tree, and the automatic "
+                "proportions and gates.",
+            },
+            small=True,
+        ),
         link("Choose other populations", page="setup", step="populations"),
         note_list(merged([*suggested.notes, *curve_notes(cohort, found)])),
     ]
@@ -87,7 +96,7 @@ PAGE = Page(
     name="bandwidth",
     title="Bandwidth",
     question="Which σ separates my populations?",
-    reading="Higher is better. Click or drag on the plot to choose σ, and the other pages follow.",
+    reading="Higher is better. Click or drag on the plot to choose σ.",
     mathematics=(
         "Each population is the mean of its events' random Fourier features, for a Gaussian kernel "
         "of width σ. With G the Gram matrix of those means, λ min is its smallest eigenvalue, and "

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,9 @@ from .exact_kernel import blocked_sums
 from .features import draw_directions, translate
 from .gpus import wanted_gpu
 from .strata import Strata
+
+if TYPE_CHECKING:
+    from .torch_device import Device
 
 Result = TypeVar("Result")
 Check = Callable[[Engine, int], None]
@@ -125,6 +128,15 @@ class Backend:
             check_energy if sigma is None else check_gaussian,
             events.shape[1],
         )
+
+    def on_torch(self, work: Callable[["Device"], Result], on_cpu: Callable[[], Result]) -> Result:
+        """``work``, which checks itself, on the torch device; else ``on_cpu``."""
+
+        def run(engine: Engine) -> Result:
+            device: Device | None = getattr(engine, "device", None)
+            return on_cpu() if device is None else device.run(lambda: work(device))
+
+        return self._attempt(run, lambda *_: None, 0)
 
     def _attempt(self, work: Callable[[Engine], Result], check: Check, markers: int) -> Result:
         """``work`` on the first engine that passes ``check`` and can do it; else on the last."""

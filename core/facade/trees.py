@@ -25,11 +25,11 @@ from ..study.trees.proposals import labelling, reference_samples
 from ..study.trees.recovery import best_nodes_table, recovery_table, scored_samples
 from ..study.trees.table import tree_table
 from ..tree.agreement import RECOVERED_F1, agreement
-from ..tree.hierarchy import Hierarchy
+from ..tree.dendrogram import Dendrogram
 from ..tree.proposals import CONFIDENT, Labelling, Proposal
 
 __all__ = [
-    "CONFIDENT", "RECOVERED_F1", "Choice", "Cluster", "Hierarchy", "Labelling", "Proposal",
+    "CONFIDENT", "RECOVERED_F1", "Choice", "Cluster", "Dendrogram", "Labelling", "Proposal",
     "SampleTree", "accept", "accepted_cluster", "accepted_gates", "accepted_nodes", "agreement",
     "best_nodes_table", "chosen_nodes", "gate_name", "labelling", "leaf_counts", "marker_profile",
     "node_proportions", "nodes_cluster", "observed_proportions", "open_populations",

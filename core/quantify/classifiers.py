@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints
 from .estimator import Quantifier, deal
 
 FOLDS = 5
+"""As in QuaPy, so that the methods compare."""
 
 
 class Classifier:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..transfer.model import Probabilities, Transfer
+from ..transfer.labeller import Probabilities
+from ..transfer.model import Transfer
 from ..transfer.reference import OUTSIDE, UNGATED
 from ..transfer.validation import is_beyond
 from ..transfer.voting import Vote, angle

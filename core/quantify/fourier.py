@@ -12,6 +12,7 @@ from ..embedding.sweep import bandwidth_grid, sweep_sums
 from ..errors import InputError
 
 BANDWIDTH_EVENTS = 4000
+"""Events of each population that choose σ; the criterion allows for their noise."""
 # With more distinct weights than this, grouping events by weight no longer pays.
 WEIGHT_LEVELS = 256
 CHUNK = 4096

@@ -12,6 +12,10 @@ LEVEL = 0.9
 NORMAL = float(ndtri(0.5 + LEVEL / 2))
 # A population's own errors count for half of its width once this many samples were held out.
 POOLING = 15
+INDEPENDENT_POPULATIONS = 3
+"""The errors of one sample's populations go together: at most this many count as independent."""
+FEWEST_ERRORS = 4
+"""Fewer held-out errors give no interval."""
 
 
 def half_widths(scores: Sequence[Floats], independent: int) -> Floats | None:
@@ -27,14 +31,13 @@ def half_widths(scores: Sequence[Floats], independent: int) -> Floats | None:
     """
     errors = np.array(scores, dtype=float)
     known = np.isfinite(errors)
-    if independent < 2 or known.sum() < 4:
+    if independent < 2 or known.sum() < FEWEST_ERRORS:
         return None
     errors = np.where(known, errors, 0)
     typical = errors.sum() / known.sum() + 1e-12
     totals, counts = errors.sum(axis=0) + POOLING * typical, known.sum(axis=0) + POOLING
     ratios = (errors / ((totals - errors) / (counts - 1)))[known]
-    # The errors of one sample's populations go together: at most three count as independent.
-    freedom = (independent - 1) * np.clip(errors.shape[1] - 1, 1, 3)
+    freedom = (independent - 1) * np.clip(errors.shape[1] - 1, 1, INDEPENDENT_POPULATIONS)
     allowance = stdtrit(freedom, 0.5 + LEVEL / 2) / NORMAL
     return np.quantile(ratios, LEVEL) * allowance * totals / counts
 

@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Standing:
+class MethodRank:
     """A method's errors over many trials, and a paired Wilcoxon test against the best method."""
 
     geometric_mean: float
@@ -47,7 +47,7 @@ def dirichlet_shift(labels: Ints, *, tau: float, size: int, rng: np.random.Gener
     return rng.permutation(np.concatenate(rows))
 
 
-def compare_methods(errors: Mapping[str, ArrayLike]) -> dict[str, Standing]:
+def compare_methods(errors: Mapping[str, ArrayLike]) -> dict[str, MethodRank]:
     """Rank methods by their errors in the same trials."""
     from scipy.stats import rankdata, wilcoxon
 
@@ -55,7 +55,7 @@ def compare_methods(errors: Mapping[str, ArrayLike]) -> dict[str, Standing]:
     means = np.exp(np.log(table.clip(min=1e-12)).mean(axis=1))
     ranks, best = np.median(rankdata(table, axis=0), axis=1), table[means.argmin()]
     return {
-        name: Standing(
+        name: MethodRank(
             float(mean),
             float(rank),
             float(wilcoxon(row, best, alternative="greater").pvalue) if any(row != best) else 1.0,

@@ -24,8 +24,8 @@ class Disagreement:
     ----------
     own, expected
         Gates × markers × levels: each gate's quantiles, and where the references would have it.
-    claimed
-        How surely the references put an event in a gate.
+    votes
+        The share of the vote for putting an event in a gate.
     judged
         The gate's events that they too put in its parent, so that a wrong parent leaves no trace
         on its children.
@@ -37,7 +37,7 @@ class Disagreement:
     hierarchy: GateHierarchy
     own: Floats
     expected: Floats
-    claimed: Floats
+    votes: Floats
     judged: Floats
     extra: Floats
     lost: Floats
@@ -81,7 +81,7 @@ def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
         elsewhere = (confirmed[rows] * apart[:, gate]).max(axis=1) > 0
         near = _in_range(sample.events[rows], own[gate], expected[gate])
         lost[rows[elsewhere | ~near], gate] = 0
-    return Disagreement(sample, hierarchy, own, expected, claimed, judged, extra, lost)
+    return Disagreement(sample, hierarchy, own, expected, votes.gates, judged, extra, lost)
 
 
 def sure(disputed: Floats) -> Floats:

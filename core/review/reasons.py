@@ -23,6 +23,8 @@ TIE_BREAK = 0.05
 """Between markers beyond which as many events are lost, the one that differs more is named."""
 NEARLY_ALL, REPEATS_PARENT = 0.9, 0.8
 """Of gates that hold nearly all of the events the deepest is named, unless it fills its parent."""
+LIKELY = 0.25
+"""An event looks like each gate with this much of the vote, as gates can overlap or be close."""
 SURE_EVENTS = 5
 """With this many events that all references dispute, those decide which gate is named."""
 _DESCRIBING_EVENTS = 500
@@ -49,7 +51,7 @@ class Reasons:
 
     def excess(self, gate: int) -> Reason:
         """What the gate holds and should not."""
-        extra, claimed = self.found.extra[:, gate], self.found.claimed > 0
+        extra, claimed = self.found.extra[:, gate], self.found.votes > LIKELY
         rows, weights = self._told(gate, extra, claimed), self.sample.weights
         share = weights[rows].sum() / max(weights[self.found.judged[:, gate] > 0].sum(), 1)
         if not rows.any():

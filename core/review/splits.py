@@ -9,6 +9,11 @@ from scipy.special import entr
 from ..arrays import Bools, Floats
 
 PERMUTATIONS = 999
+"""The smallest p-value is then 0.001."""
+POWER_STEPS = 12
+"""Enough for the main axis wherever it stands out, which is where it matters."""
+CLEAR_GAIN = 0.05
+"""With less log-likelihood a sample than this, the groups overlap."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,7 @@ def _main_axis(tables: Floats) -> Floats:
     """Each sample's place on the first principal component of each table, by power iteration."""
     # A start that favours no sample, or the result would lean towards outliers.
     loadings = (0.5 + np.cos(np.arange(tables.shape[2], dtype=tables.dtype) ** 2))[:, None]
-    for _ in range(12):
+    for _ in range(POWER_STEPS):
         loadings = tables.transpose(0, 2, 1) @ (tables @ loadings)
         loadings /= np.linalg.norm(loadings, axis=1, keepdims=True) + 1e-12
     return (tables @ loadings)[:, :, 0]
@@ -120,7 +125,7 @@ def _cut(places: Floats) -> tuple[Bools, Floats, Floats]:
     entropy = entr(below / samples) + entr(1 - below / samples)
     likelihood = -0.5 * np.log1p(-between) - entropy
     # The likelihood finds small groups, but where groups overlap it only trims a tail.
-    best = np.where(likelihood.max(axis=1) > 0.05, likelihood.argmax(1), between.argmax(1))
+    best = np.where(likelihood.max(axis=1) > CLEAR_GAIN, likelihood.argmax(1), between.argmax(1))
     rows = np.arange(len(places))
     sums, squares, between = sums[rows, best], squares[rows, best], between[rows, best]
     gain = -entropy[best]

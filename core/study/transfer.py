@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..embedding.backends import choose_backend
 from ..quantify.estimate import Estimate, estimate_proportions
 from ..sampling.landmarks import Landmarks
 from ..transfer.alignment import Tally, Target
@@ -129,11 +130,9 @@ def sample_labels(
 
     def label() -> Result:
         transfer = sample_transfer(cohort, sample, references, hold_out=hold_out)
-        landmarks, total = (
-            sample_landmarks(cohort, sample),
-            cohort.gating.summaries[sample].n_events,
-        )
-        found = transfer.probabilities(landmarks.points)
+        landmarks = sample_landmarks(cohort, sample)
+        total = cohort.gating.summaries[sample].n_events
+        found = transfer.probabilities(landmarks.points, choose_backend(cohort.data.device))
         estimate = estimate_proportions(transfer, found, landmarks.weights, total=total)
         nearest = transfer.references[0].name
         return to_result(
@@ -151,6 +150,12 @@ def landmarks_task(cohort: Cohort, sample: str) -> Task:
     entry = cohort.results.cache.entry("landmarks", (pipeline.events_key(sample), seed))
     arguments = (pipeline.reader(sample), pipeline.space, seed, entry)
     return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
+
+
+def choose_all_landmarks(cohort: Cohort, samples: Collection[str]) -> None:
+    """See to it that the samples have their landmarks; on a cluster, all at once."""
+    tasks = {sample: landmarks_task(cohort, sample) for sample in samples}
+    cohort.results.ensure(_LANDMARKS, run_landmarks, tasks)
 
 
 def sample_landmarks(cohort: Cohort, sample: str) -> Landmarks:
@@ -196,7 +201,7 @@ def kept(cohort: Cohort, kind: type[Record], key: Hashable, make: Callable[[], R
         if saved := entry.load():
             return from_result(kind, saved)
         if not results.compute:
-            raise Pending
+            raise Pending(stage=_LEARNING)
         entry.save(to_result(record := make()))
         return record
 

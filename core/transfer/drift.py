@@ -112,8 +112,11 @@ def undo_drift(
     Each goes back with its components, of which ``members`` (components × events) are its shares.
     With ``widths``, a change of the components' width is undone too.
     """
-    if not widths:
-        return events + members.T @ (reference.means - moved.means).astype(np.float32)
-    scale = np.sqrt(reference.variances / moved.variances)
-    offset = reference.means - moved.means * scale
-    return events * (members.T @ scale.astype(np.float32)) + members.T @ offset.astype(np.float32)
+    scale, offset = (part.astype(np.float32) for part in undoing(moved, reference, widths=widths))
+    return (events * (members.T @ scale) if widths else events) + members.T @ offset
+
+
+def undoing(moved: Mixture, reference: Mixture, *, widths: bool) -> tuple[Floats, Floats]:
+    """The scale and offset (components × markers) that carry each component back."""
+    scale = np.sqrt(reference.variances / moved.variances) if widths else np.ones_like(moved.means)
+    return scale, reference.means - moved.means * scale

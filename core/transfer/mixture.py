@@ -19,7 +19,7 @@ EVENTS_A_MARKER, FEWEST_EVENTS = 5, 20
 """A stratum gets a further component only with this many events for it."""
 PRIOR_EVENTS, PRIOR_VARIANCE = 5, 0.005
 """Imaginary events of a typical width, which keep a component of very few from collapsing."""
-_MIDDLE, _RANGE = 0.5, (-1, 2)
+MIDDLE, RANGE = 0.5, (-1, 2)
 """Terms are taken about the middle of the scale, and far outliers clipped, to suit float32."""
 _LEAST_LOG = -30
 """Smaller shares would soon be denormal numbers, which are slow."""
@@ -43,7 +43,7 @@ class Mixture:
         """Components × quadratic terms: the log of each component's weighted density."""
         rows, columns = _upper(self.means.shape[1])
         precisions = np.linalg.inv(self.covariances)
-        centres = self.means - _MIDDLE
+        centres = self.means - MIDDLE
         linear = np.einsum("kij,kj->ki", precisions, centres)
         constant = np.log(self.weights) - 0.5 * (
             np.linalg.slogdet(2 * np.pi * self.covariances)[1] + (linear * centres).sum(axis=1)
@@ -79,7 +79,7 @@ def _upper(markers: int) -> tuple[Ints, Ints]:
 
 def quadratic_terms(events: Floats) -> Floats:
     """1, x and the upper triangle of xxᵀ, one column an event, about the middle of the range."""
-    centred = np.ascontiguousarray(events.T.clip(*_RANGE) - _MIDDLE, dtype=np.float32)
+    centred = np.ascontiguousarray(events.T.clip(*RANGE) - MIDDLE, dtype=np.float32)
     products = [row * centred[index:] for index, row in enumerate(centred)]
     return np.vstack([np.ones_like(centred[:1]), centred, *products])
 
@@ -93,7 +93,7 @@ def moments(shares: Floats, terms: Floats, markers: int) -> tuple[Floats, Floats
     rows, columns = _upper(markers)
     second = np.empty((len(mass), markers, markers))
     second[:, rows, columns] = second[:, columns, rows] = sums[:, markers + 1 :]
-    return mass, means + _MIDDLE, second - means[:, :, None] * means[:, None]
+    return mass, means + MIDDLE, second - means[:, :, None] * means[:, None]
 
 
 def shape_trust(events: Floats, markers: int) -> Floats:
@@ -120,7 +120,7 @@ def fit_mixture(events: Floats, strata: Ints, weights: Floats, parameters: Param
         rows = np.flatnonzero(strata == stratum)
         start[rows] = taken
         if count > 1:
-            points = events[rows].clip(*_RANGE)
+            points = events[rows].clip(*RANGE)
             start[rows] += kmeans(points, count, seed=parameters.seed, spread=True)[1]
         taken = start[rows].max() + 1
     owners = np.empty(taken, int)

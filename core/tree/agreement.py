@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 
 RECOVERED_F1 = 0.6
+"""Below this a population counts as not recovered, as in the thesis (section 5.3)."""
 
 
 @dataclass(frozen=True)

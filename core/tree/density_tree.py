@@ -8,7 +8,7 @@ from ..arrays import Floats, Ints
 from ..sampling.kmeans import kmeans
 from ..sampling.landmarks import Landmarks
 from ..sampling.search import nearest_neighbours
-from .hierarchy import Hierarchy, from_merges
+from .dendrogram import Dendrogram, from_merges
 from .shortlists import Shortlists, shortlist
 from .tomato import join_islands, log_density, tomato
 
@@ -26,7 +26,7 @@ LANDMARKS_A_CLUSTER = 128
 class DensityTree:
     """A hierarchy of clusters, and the landmarks that mark out its leaves."""
 
-    hierarchy: Hierarchy
+    hierarchy: Dendrogram
     landmarks: Landmarks
     landmark_leaves: Ints
     shortlists: Shortlists

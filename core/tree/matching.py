@@ -6,10 +6,10 @@ from scipy.spatial.distance import cdist
 from ..arrays import Floats, Ints
 from ..quantify.solver import solve
 from .agreement import RECOVERED_F1
-from .hierarchy import Hierarchy
+from .dendrogram import Dendrogram
 
 
-def node_embeddings(hierarchy: Hierarchy, leaf_sums: Floats, leaf_sizes: Floats | Ints) -> Floats:
+def node_embeddings(hierarchy: Dendrogram, leaf_sums: Floats, leaf_sizes: Floats | Ints) -> Floats:
     """Each node's mean embedding, from the sums of the leaves' features."""
     sizes = np.maximum(hierarchy.sum_up(leaf_sizes), 1)
     means = hierarchy.sum_up(np.asarray(leaf_sums, np.float64))

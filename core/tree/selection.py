@@ -3,15 +3,18 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .hierarchy import Hierarchy
+from .dendrogram import Dendrogram
 
 NODE_COST = 0.01
+"""A further node must remove this share of the remaining disagreement, so proposals stay short."""
 LEAST_SHORTFALL = 0.03
+"""A nearly perfect proposal counts as this far from perfect, or it would take every stray leaf."""
 ROUNDS = 8
+"""The most times that the nodes are chosen again with the F1 of the last choice."""
 
 
 def select_nodes(
-    hierarchy: Hierarchy, expected: Floats, sizes: Floats | Ints, *, node_cost: float = NODE_COST
+    hierarchy: Dendrogram, expected: Floats, sizes: Floats | Ints, *, node_cost: float = NODE_COST
 ) -> list[tuple[int, ...]]:
     """For each population, the nodes that together have the best expected F1.
 
@@ -44,7 +47,7 @@ def select_nodes(
     return best
 
 
-def _best_disjoint(hierarchy: Hierarchy, gains: Floats) -> tuple[Ints, Ints]:
+def _best_disjoint(hierarchy: Dendrogram, gains: Floats) -> tuple[Ints, Ints]:
     """The nodes, none inside another, and their populations, with the largest sum of gains."""
     whole = gains.max(axis=1, initial=0).tolist()
     value, children = list(whole), hierarchy.children.tolist()

@@ -11,7 +11,7 @@ from gatescope.components.pages.tree.page import PAGE
 from gatescope.components.pages.tree.view import TreeView, token
 from gatescope.core.errors import CannotAnswer
 from gatescope.core.study.trees.data import sample_tree
-from gatescope.core.tree.hierarchy import Hierarchy
+from gatescope.core.tree.dendrogram import Dendrogram
 from support.dashboard import serving, visiting
 from support.tree import blobs, open_cohort, write_sample, write_study
 
@@ -31,7 +31,7 @@ def render(cohort, name, **view):
 
 
 def test_folding_opens_the_most_prominent_splits_and_the_way_to_the_selection():
-    tree = Hierarchy(np.array([[0, 1], [3, 4], [5, 2], [7, 6]]), np.arange(4.0))
+    tree = Dendrogram(np.array([[0, 1], [3, 4], [5, 2], [7, 6]]), np.arange(4.0))
     assert fold(tree, 8, 3).rows == [5, 2, 6]
     assert fold(tree, 8, 2, reveal=3).rows == [7, 3, 4]
     assert fold(tree, 7, 9, reveal=3).rows == [0, 1, 2]

@@ -8,15 +8,15 @@ from gatescope.core.embedding.features import draw_directions, feature_map
 from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.tree import matching
 from gatescope.core.tree.agreement import count_by_leaf, node_agreement
+from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import grow_tree
-from gatescope.core.tree.hierarchy import Hierarchy
 from gatescope.core.tree.proposals import CONFIDENT, label_tree, likeliest
 from gatescope.core.tree.refinement import refiner
 from gatescope.core.tree.selection import select_nodes
 from support.transfer import ensemble, fit, reference
 from support.tree import blobs
 
-FOUR = Hierarchy(np.array([[0, 1], [2, 3], [4, 5]]), np.array([1.0, 2.0, 3.0]))
+FOUR = Dendrogram(np.array([[0, 1], [2, 3], [4, 5]]), np.array([1.0, 2.0, 3.0]))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def label(events, references):
     given = votes.labels, votes.familiar, transfer.least_shares
     labelling = label_tree(tree, np.bincount(leaves), *given)
     members = [tree.hierarchy.leaves_of(p.nodes)[leaves] for p in labelling.proposals]
-    return labelling, members, refiner(tree, transfer)
+    return labelling, members, refiner(tree, transfer.labeller)
 
 
 def test_populations_are_found_after_a_drift_that_carries_them_past_the_gates(references):
@@ -92,7 +92,7 @@ def test_refinement_follows_a_line_through_a_continuum_where_nodes_cannot():
     assert labelling.proposals[2].confidence == pytest.approx(whole, abs=0.05)
     fresh = cut(8)[0]
     assert (
-        refine.labels(fresh) == likeliest(refine.transfer.probabilities(fresh).labels[:, :3])
+        refine.labels(fresh) == likeliest(refine.labeller.probabilities(fresh).labels[:, :3])
     ).mean() > 0.995
 
 

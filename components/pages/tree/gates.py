@@ -79,7 +79,7 @@ def _population_row(shown: TreeView, gate: str) -> list[Children]:
     elif proposal and proposal.found:
         return [title, "–", link("refine", gate=gate, refine="1", node=None), "–"]
     else:
-        return [title, "–", badge("not found"), "–"]
+        return [title, "–", badge("no node"), "–"]
     score, total = "–", cohort.gating.counts(shown.sample).get(gate)
     if total is not None:
         counts = (np.array(count) for count in (cluster.by_gate[gate], cluster.size, total))

@@ -84,7 +84,10 @@ def _heading(shown: TreeView) -> Children:
     if proposal and proposal.found:
         hint = f"{name} has no node of its own here. Refine it event by event."
     elif proposal:
-        hint = f"{name} was not found in this sample. If you see it, click its node."
+        hint = (
+            f"No node is proposed for {name}. If you see it, click its node. The Rare cells page "
+            "tests whether it is present."
+        )
     return html.Div([html.B("Whole sample. "), hint])
 
 

@@ -15,7 +15,7 @@ from ...sampling.names import steady_choice
 from ..cohort import Cohort
 from ..notes import listing
 from ..storage.cache import Result, digest
-from ..transfer import known_populations
+from ..transfer import choose_all_landmarks, known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows
@@ -187,6 +187,8 @@ def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) ->
         rows = rows if answer.details else intervals.add_to(rows, sample)
         return {"table": rows, "notes": list(learnt().notes)}
 
+    if method.family == "auto" and cohort.results.scheduler and cohort.results.compute:
+        choose_all_landmarks(cohort, targets)
     key = (_key(cohort, method), "others")
     table, notes = _each_sample(cohort, targets, key, estimate, _ESTIMATING)
     if untaught := _blank_untaught(cohort, table, cohort.references):

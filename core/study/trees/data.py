@@ -9,8 +9,8 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...embedding.backends import device_key, stratum_sums
 from ...tree.agreement import count_by_leaf
+from ...tree.dendrogram import Dendrogram
 from ...tree.density_tree import DensityTree
-from ...tree.hierarchy import Hierarchy
 from ..cohort import Cohort
 from ..passes.embeddings import array_name
 from ..results import Task
@@ -35,7 +35,7 @@ class SampleTree:
     notes: tuple[str, ...]
 
     @property
-    def hierarchy(self) -> Hierarchy:
+    def hierarchy(self) -> Dendrogram:
         return self.density.hierarchy
 
     @cached_property

@@ -130,4 +130,4 @@ def _members(cohort: Cohort, sample: str, gate: str, nodes: tuple[int, ...]) -> 
         members = refined_labels(cohort, sample) == cohort.populations.index(gate)
         if members.any():
             return members
-    raise CannotAnswer(f"{gate} was not found in {sample}. Choose a node of the tree for it.")
+    raise CannotAnswer(f"No node is proposed for {gate} in {sample}. Choose one on the tree.")

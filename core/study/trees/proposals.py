@@ -9,11 +9,12 @@ import numpy as np
 from ...arrays import Ints
 from ...errors import CannotAnswer, InputError
 from ...tree.proposals import Labelling, Proposal, label_tree
-from ...tree.refinement import refiner
 from ..cohort import Cohort
+from ..results import Pending, Task
 from ..storage.cache import Result
 from ..transfer import known_populations, sample_labels, sample_transfer, transfer_key
 from .data import grow_trees, sample_tree
+from .tasks import run_refinement
 
 REFERENCES = ("others", "own")
 _STAGE = "Labelling the tree"
@@ -69,16 +70,15 @@ def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> In
     proposals, tree = labelling(cohort, sample, reference).proposals, sample_tree(cohort, sample)
     references, stage = reference_samples(cohort, sample, reference), "Labelling event by event"
 
-    def refine() -> Result:
-        labeller = refiner(tree.density, sample_transfer(cohort, sample, references))
-        kept = np.array([*(p if found.found else -1 for p, found in enumerate(proposals)), -1])
-        labels = np.empty(cohort.data.samples[sample].source.n_events, np.int16)
-        for start, events, strata in cohort.pipeline.chunks(sample):
-            cohort.results.report(stage, sample, start / len(labels))
-            labels[start : start + len(strata)] = np.where(
-                strata < 0, -1, kept[labeller.labels(events)]
-            )
-        return {"labels": labels}
-
-    key = (transfer_key(cohort, sample, references), tree.key)
-    return cohort.results.cached("refined", key, refine, stage=stage)["labels"]
+    entry = cohort.results.cache.entry(
+        "refined", (transfer_key(cohort, sample, references), tree.key)
+    )
+    if saved := cohort.results.memory.get(entry, entry.load):
+        return saved["labels"]
+    if not cohort.results.compute:
+        raise Pending(stage=stage)
+    pipeline, labeller = cohort.pipeline, sample_transfer(cohort, sample, references).labeller
+    found = np.array([proposal.found for proposal in proposals])
+    given = (pipeline.reader(sample), pipeline.space, tree.density, labeller, found)
+    task = Task(entry, (*given, cohort.data.device, entry))
+    return cohort.results.load(stage, run_refinement, sample, task)["labels"]

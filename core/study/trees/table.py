@@ -92,7 +92,7 @@ def tree_table(
             "observed": observed_proportions(cohort, sample)[order].ravel(),
             "confidence": confidence[node],
             "accepted": np.isin(node, [n for nodes in accepted.values() for n in nodes]),
-            "prominence": hierarchy.standing[node],
+            "prominence": hierarchy.end_prominence[node],
             "reference": used or "",
         }
     )

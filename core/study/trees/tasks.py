@@ -4,20 +4,23 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import Bools
 from ...embedding.backends import choose_backend
 from ...embedding.nearest import nearest
 from ...embedding.sweep import sweep_sums
 from ...errors import InputError
 from ...sampling.landmarks import Landmarks
+from ...transfer.labeller import Labeller
+from ...tree.dendrogram import Dendrogram
 from ...tree.density_tree import DensityTree, grow_tree
-from ...tree.hierarchy import Hierarchy
+from ...tree.refinement import refiner
 from ...tree.shortlists import Shortlists
 from ..passes.embeddings import Features, array_name
 from ..passes.landmarks import load_landmarks
 from ..passes.space import Reader, Space
 from ..storage.cache import Entry, Result
 
-_PARTS: dict[str, Any] = {"hierarchy": Hierarchy, "landmarks": Landmarks, "shortlists": Shortlists}
+_PARTS: dict[str, Any] = {"hierarchy": Dendrogram, "landmarks": Landmarks, "shortlists": Shortlists}
 TREE_ARRAYS = (
     *(name for part in _PARTS.values() for name in part.__dataclass_fields__),
     "landmark_leaves",
@@ -57,6 +60,26 @@ def read_tree(result: Result) -> DensityTree:
         for part, kind in _PARTS.items()
     }
     return DensityTree(landmark_leaves=result["landmark_leaves"], **parts)
+
+
+def run_refinement(
+    reader: Reader,
+    space: Space,
+    tree: DensityTree,
+    labeller: Labeller,
+    found: Bools,
+    device: str,
+    entry: Entry,
+) -> None:
+    """Save the population of each row of the file, among those ``found``; -1 for none."""
+    backend = choose_backend(device)
+    refine = refiner(tree, labeller, backend)
+    kept = np.append(np.where(found, np.arange(len(found)), -1), -1)
+    labels = np.empty(reader.sample.source.n_events, np.int16)
+    for start, events, strata in reader.chunks(space):
+        own = kept[refine.labels(events, backend)]
+        labels[start : start + len(own)] = np.where(strata < 0, -1, own)
+    entry.save({"labels": labels})
 
 
 def run_leaf_sums(

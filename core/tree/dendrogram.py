@@ -11,7 +11,7 @@ from ..arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Hierarchy:
+class Dendrogram:
     """Leaves ``0 .. L - 1`` from left to right, then one node for each merge; the root is last.
 
     Attributes
@@ -47,11 +47,11 @@ class Hierarchy:
         return parents
 
     @cached_property
-    def standing(self) -> Floats:
+    def end_prominence(self) -> Floats:
         """For each node, the prominence of the merge that ends it; NaN for the root."""
-        standing = np.full(self.n_nodes, np.nan)
-        standing[self.children] = self.prominence[:, None]
-        return standing
+        end_prominence = np.full(self.n_nodes, np.nan)
+        end_prominence[self.children] = self.prominence[:, None]
+        return end_prominence
 
     @cached_property
     def spans(self) -> Ints:
@@ -89,7 +89,7 @@ class Hierarchy:
         return path[::-1]
 
 
-def from_merges(children: Ints, prominence: Floats, *, max_leaves: int) -> tuple[Hierarchy, Ints]:
+def from_merges(children: Ints, prominence: Floats, *, max_leaves: int) -> tuple[Dendrogram, Ints]:
     """Renumber a complete list of merges, and make leaves of the first if there are too many.
 
     Returns the hierarchy, and its leaf for each of the original leaves.
@@ -108,4 +108,4 @@ def from_merges(children: Ints, prominence: Floats, *, max_leaves: int) -> tuple
             next_leaf += 1
     for merge in reversed(range(folded)):
         number[children[merge]] = number[n_modes + merge]
-    return Hierarchy(number[children[folded:]], prominence[folded:]), number[:n_modes]
+    return Dendrogram(number[children[folded:]], prominence[folded:]), number[:n_modes]

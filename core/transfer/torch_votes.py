@@ -1,0 +1,78 @@
+"""The votes of `Labeller` on a torch device: the same steps as `Alignment.predict`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from ..arrays import Bools, Floats
+from ..embedding.torch_device import Device
+from .alignment import Alignment
+from .drift import undoing
+from .forest import Forest
+from .mixture import MIDDLE, RANGE
+
+_STEPS_A_LOOK = 8
+"""Levels that events descend before asking whether all are in a leaf, which stalls a GPU."""
+
+
+def torch_votes(
+    device: Device,
+    events: Floats,
+    alignments: Sequence[Alignment],
+    tables: Sequence[Floats],
+    blend: Floats,
+    unfamiliar_say: float,
+) -> tuple[Floats, Bools]:
+    """The sums of the votes (events × columns), and events × references: which are familiar."""
+    markers, trees = events.shape[1], len(alignments[0].model.forest.roots)
+    widest = max(markers**2, *(max(trees * len(table), table.shape[1]) for table in tables))
+    rows, columns = torch.triu_indices(markers, markers, device=device.torch)
+    votes, familiar = [], []
+    for chunk in np.array_split(events, len(events) * widest // device.elements + 1):
+        values = device.tensor(chunk)
+        centred = values.clamp(*RANGE) - MIDDLE
+        products = centred[:, rows] * centred[:, columns]
+        terms = torch.hstack([torch.ones_like(centred[:, :1]), centred, products])
+        total, known = device.tensor(np.zeros((1, tables[0].shape[1]))), []
+        for alignment, table in zip(alignments, tables, strict=True):
+            blended, own = _predict(device, alignment, values, terms, blend.tolist())
+            total = total + torch.where(own, 1, unfamiliar_say)[:, None] * blended @ device.tensor(
+                table
+            )
+            known.append(own)
+        votes.append(total.cpu().numpy())
+        familiar.append(torch.stack(known, dim=1).cpu().numpy())
+    return np.concatenate(votes), np.concatenate(familiar)
+
+
+def _predict(
+    device: Device,
+    alignment: Alignment,
+    events: torch.Tensor,
+    terms: torch.Tensor,
+    blend: list[float],
+) -> tuple[torch.Tensor, torch.Tensor]:
+    model = alignment.model
+    owners = device.tensor(np.eye(len(model.strata))[model.mixture.owners])
+    blended = blend[0] * _descend(device, model.forest, events)
+    for moved, widths in ((alignment.whole, False), (alignment.each, True)):
+        logs = terms @ device.tensor(moved.coefficients).T
+        members = logs.softmax(dim=1)
+        scale, offset = map(device.tensor, undoing(moved, model.mixture, widths=widths))
+        undone = events * (members @ scale) + members @ offset
+        blended += blend[1 + widths] * _descend(device, model.forest, undone)
+        blended += blend[3 + widths] * members @ owners
+    return blended, logs.logsumexp(dim=1) > model.background
+
+
+def _descend(device: Device, forest: Forest, events: torch.Tensor) -> torch.Tensor:
+    roots, marker, children, leaf = (
+        torch.from_numpy(one.astype(np.int64)).to(device.torch)
+        for one in (forest.roots, forest.marker, forest.children, forest.leaf)
+    )
+    threshold, nodes = device.tensor(forest.threshold), roots.expand(len(events), -1)
+    while not torch.equal(children[nodes, 0], nodes):
+        for _ in range(_STEPS_A_LOOK):
+            nodes = children[nodes, (events.gather(1, marker[nodes]) > threshold[nodes]).long()]
+    return device.tensor(forest.shares)[leaf[nodes]].sum(dim=1)
