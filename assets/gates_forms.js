@@ -105,7 +105,7 @@ window.gatescope = window.gatescope || {};
         () => gates.plot() && app.isDrawn(document.querySelector("[data-plot]")),
         () => {
           const plot = gates.plot();
-          const own = { sample: plot.sample, gate: plot.selected.gate };
+          const own = { sample: plot.sample, gate: plot.selected.gate, view: plot.view };
           ask(...FORMS[action](plot.selected, plot), (answers) => app.press(action, { ...answers, ...own, samples: samplesOf(plot, answers.samples) }));
         },
       ),

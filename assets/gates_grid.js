@@ -66,20 +66,23 @@ window.gatescope = window.gatescope || {};
     const old = grid;
     const order = next.cards.map(({ sample }) => sample);
     const present = new Set(order);
-    const alike = old?.gate === next.gate && old.order === next.order && cards.size === order.length && order.every((sample) => cards.has(sample));
-    grid = { ...next, everScored: next.scored || (alike && old.everScored) };
+    const alike = old?.gate === next.gate && old.order === next.order && old.view.adapt === next.view.adapt && cards.size === order.length && order.every((sample) => cards.has(sample));
+    grid = { ...next, everSorted: next.sorted || (alike && old.everSorted) };
     [...cards.keys()].filter((sample) => !present.has(sample)).forEach(forget);
     for (const about of next.cards) {
       if (!cards.has(about.sample)) cards.set(about.sample, newCard(about.sample));
       describe(cards.get(about.sample), about, alike);
     }
     ui.title.textContent = next.title;
-    place(alike && (old.everScored || next.order !== "score") ? placed : order);
+    place(alike && old.everSorted ? placed : order);
     if (!alike) (ui.list.scrollTop = 0), bringIntoSight();
     load();
   });
 
   function describe(card, about, alike) {
+    // A card stays as it is while its proposal is made again.
+    card.element.classList.toggle("pending", about.pending);
+    if (about.pending && card.gate === grid.gate && card.drawn) return;
     const wanted = JSON.stringify([grid.gate, grid.axes, grid.colour, about.key]);
     // While the scores are computed again, those of the samples that did not change stand.
     const flag = !grid.scored && alike && card.wanted === wanted ? card.flag : about.flag;
@@ -98,7 +101,7 @@ window.gatescope = window.gatescope || {};
   function place(order) {
     if (order !== placed || ui.list.children.length !== order.length) ui.list.replaceChildren(...order.map((sample) => cards.get(sample).element));
     placed = order;
-    ui.sort.hidden = (!grid.scored && grid.order === "score") || grid.cards.every(({ sample }, k) => sample === order[k]);
+    ui.sort.hidden = !grid.sorted || grid.cards.every(({ sample }, k) => sample === order[k]);
     mark();
   }
 
@@ -120,7 +123,7 @@ window.gatescope = window.gatescope || {};
 
   async function load() {
     if (loading || !grid) return;
-    const due = placed.map((sample) => cards.get(sample)).filter((card) => card.inSight && card.drawn !== card.wanted).slice(0, BATCH);
+    const due = placed.map((sample) => cards.get(sample)).filter((card) => card.inSight && card.drawn !== card.wanted && !card.element.matches(".pending")).slice(0, BATCH);
     ui.root.ariaBusy = loading = due.length > 0;
     if (!loading) return;
     const [asked, wanted] = [grid, due.map((card) => card.wanted)];

@@ -1,5 +1,6 @@
-"""The pictures of the Gates page: a plot's events without its outlines, and back-gating."""
+"""The pictures of the Gates page: a plot's events without its outlines, and with them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,8 @@ from .theme import GREY, gate_colours
 
 def picture(plot: GatePlot, coloured: str, bins: int) -> dict[str, Any]:
     """A density ``image``, or a histogram's ``curves``, with the gate ``coloured`` on top."""
-    layers, scales = _layers(plot, coloured), [axis_scale(one) for one in plot.dimensions]
+    layers = _layers(plot, coloured, plot.gates.members(coloured) if coloured else None)
+    scales = [axis_scale(one) for one in plot.dimensions]
     if len(scales) == 2:
         return {"image": density_image(EventPlot(scales[0], scales[1], layers), bins)}
     heights = _heights(scales[0], layers, bins)
@@ -23,37 +25,40 @@ def picture(plot: GatePlot, coloured: str, bins: int) -> dict[str, Any]:
     return {"curves": [{"colour": layer.colour or GREY, "heights": h} for layer, h in pairs]}
 
 
-def back_gating_plot(plot: GatePlot, outlined: str, gate: str) -> EventPlot:
-    """The plot of the gate ``outlined``, with the events of ``gate`` in colour."""
-    cohort, shape = plot.gates.cohort, plot.gates.shapes[outlined]
+def outlined_plot(
+    plot: GatePlot, title: str, outlined: Sequence[str], gate: str, inside: Bools | None
+) -> EventPlot:
+    """A plot with the outlines of some gates, and the preview's events ``inside`` ``gate``."""
+    cohort, outlines = plot.gates.cohort, {}
+    for name in outlined:
+        if region := drawn_region(shape := plot.gates.shapes[name]):
+            second = region.axes[1] if len(region.axes) == 2 else None
+            corners = outline_vertices(region)
+            outlines[name] = Outline(region.axes[0], second, corners, isinstance(shape, Not))
     y = plot.dimensions[1] if len(plot.axes) == 2 else None
-    outlines = {}
-    if region := drawn_region(shape):
-        corners = outline_vertices(region)
-        outlines[outlined] = Outline(region.axes[0], y and y.axis, corners, isinstance(shape, Not))
-    title = cohort.index.short[plot.parent] if plot.parent else "All events"
     step = Step(plot.parent, plot.dimensions[0], y, plot.weights, outlines)
-    labels = {outlined: cohort.index.paths[outlined][-1]}
-    drawn, layers = step_plot(step, title, labels, gate_colours(cohort), ""), _layers(plot, gate)
+    labels = {name: cohort.index.paths[name][-1] for name in outlines}
+    drawn = step_plot(step, title, labels, gate_colours(cohort), "")
+    if inside is None:
+        return drawn
+    layers = _layers(plot, gate, inside)
     if y is not None:
         return replace(drawn, layers=layers)
-    curve = {
-        **drawn.traces[0],
-        "y": _heights(drawn.x, layers, BINS)[1].tolist(),
-        "line": {"color": layers[1].colour, "width": 1},
-    }
+    counts = np.bincount(drawn.x.bins(layers[1].x), layers[1].weights, BINS)
+    top = drawn.histogram.max() if drawn.histogram is not None else 0
+    line = {"color": layers[1].colour, "width": 1}
+    curve = {**drawn.traces[0], "y": (counts / (top or 1)).tolist(), "line": line}
     return replace(drawn, traces=[*drawn.traces, curve])
 
 
-def _layers(plot: GatePlot, coloured: str) -> list[Layer]:
+def _layers(plot: GatePlot, gate: str, inside: Bools | None) -> list[Layer]:
     x, y = plot.dimensions[0].values, plot.dimensions[-1].values
-    if not coloured:
+    if inside is None:
         return [Layer(plot.parent or "all events", x, y, plot.weights)]
-    inside: Bools = plot.gates.members(coloured)[plot.rows]
-    colour = gate_colours(plot.gates.cohort)[coloured]
+    own, colour = inside[plot.rows], gate_colours(plot.gates.cohort)[gate]
     return [
         Layer(plot.parent or "all events", x, y, plot.weights, GREY),
-        Layer(coloured, x[inside], y[inside], plot.weights[inside], colour),
+        Layer(gate, x[own], y[own], plot.weights[own], colour),
     ]
 
 

@@ -10,13 +10,15 @@ from ..study.editor.changes import (
     deleted_gates,
     draw,
     is_changed,
+    moving_together,
     redraw,
     rename,
     reshape,
     restore,
     swap,
+    with_decisions,
 )
-from ..study.editor.history import KINDS, conflicts, resolve, step_of, steps
+from ..study.editor.history import KINDS, conflicts, resolve, shaping_edits, step_of, steps
 from ..study.editor.plots import (
     GatePlot,
     SampleGates,
@@ -29,6 +31,7 @@ from ..study.editor.plots import (
 __all__ = [
     "KINDS", "Change", "GatePlot", "SampleGates", "as_in_workspace", "axis_name", "channel_names",
     "conflicts", "copy_gate", "count_if_quick", "delete", "deleted_gates", "draw", "drawn_region",
-    "first_markers", "gate_plot", "is_changed", "on_axes", "plot_on", "redraw", "rename", "reshape",
-    "resolve", "restore", "step_of", "steps", "swap",
+    "first_markers", "gate_plot", "is_changed", "moving_together", "on_axes", "plot_on", "redraw",
+    "rename", "reshape", "resolve", "restore", "shaping_edits", "step_of", "steps", "swap",
+    "with_decisions",
 ]  # fmt: skip

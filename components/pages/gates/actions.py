@@ -1,12 +1,12 @@
 """What the Gates page saves. Each press names its sample and gate, and is one step."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort
-from ....core.facade.editing import restore_gate
+from ....core.facade.editing import confirmations, restore_gate
 from ....core.facade.editor import (
     KINDS,
     Change,
@@ -17,6 +17,7 @@ from ....core.facade.editor import (
     count_if_quick,
     delete,
     draw,
+    moving_together,
     redraw,
     rename,
     reshape,
@@ -24,10 +25,11 @@ from ....core.facade.editor import (
     restore,
     step_of,
     swap,
+    with_decisions,
 )
 from ...page import Action, Outcome, Press, View
 from ...workbench import OpenStudy
-from .selection import ALL_EVENTS, OWN_PLOT, open_plot
+from .selection import ADAPTING, ALL_EVENTS, OWN_PLOT, open_plot, overlay, sample_gates
 from .shapes import drawn_shape, moved_shape
 
 
@@ -37,19 +39,42 @@ class Edit:
 
     change: Change
     view: Mapping[str, str | None] = field(default_factory=dict)
+    remark: str = ""
 
 
-def saving(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
+def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
     """The action that records what ``decide`` makes of the cohort and the button's argument."""
 
     def run(study: OpenStudy, press: Press) -> Outcome:
-        cohort = study.cohort(press.view)
+        cohort = study.cohort(View())
         edit = decide(cohort, press.argument)
         cohort.decisions.record(edit.change.decisions)
-        text = f"{step_of(edit.change.decisions).text}. {edit.change.remark}".strip()
-        return _counted(study, edit.change.samples, text, edit.view)
+        text = f"{step_of(edit.change.decisions).text}. {edit.change.remark} {edit.remark}"
+        return _counted(study, edit.change.samples, " ".join(text.split()), edit.view)
 
     return Action(run, on_folder=True, in_order=True)
+
+
+def _correcting(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
+    """As `saving`, for a change to what the editor shows, which may be only proposed.
+
+    The sample's proposals are then accepted in the same step, since its gates build on each other.
+    """
+
+    def with_proposals(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+        view, sample = View(asked["view"]), asked["sample"]
+        found = overlay(cohort, view)
+        shown = found and sample_gates(cohort, view, sample).proposed
+        accepted = found.acceptances([sample]) if found and shown else []
+        saved = {key: value for key, value in view.items() if key not in ADAPTING}
+        edit = decide(with_decisions(cohort, accepted), {**asked, "view": saved})
+        change = replace(edit.change, decisions=[*accepted, *edit.change.decisions])
+        remark = "Its other gates are saved as automatic." * bool(
+            accepted and sample not in cohort.gated
+        )
+        return Edit(change, edit.view, remark)
+
+    return saving(with_proposals)
 
 
 def _counted(
@@ -135,6 +160,15 @@ def _restore(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     return Edit(restore(cohort, _gate(cohort, asked["gate"]), _samples(cohort, asked)))
 
 
+def _confirm(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    """Without a ``gate``, all of the sample's gates."""
+    sample, own = asked["sample"], cohort.gating.counts(asked["sample"])
+    gates = moving_together(cohort, sample, asked["gate"]) if asked["gate"] in own else []
+    if not (decisions := confirmations(cohort, sample, gates if asked["gate"] else list(own))):
+        raise CannotAnswer("There is nothing left to confirm here.")
+    return Edit(Change(decisions, {}))
+
+
 def _bring_back(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     decision = restore_gate(asked["sample"], tuple(asked["path"]))
     return Edit(Change([decision], {}), {**OWN_PLOT, "gate": decision.population})
@@ -163,12 +197,13 @@ def _switch(study: OpenStudy, press: Press) -> Outcome:
 
 
 ACTIONS = {
-    "move": saving(_move),
-    "draw": saving(_draw),
-    "apply": saving(_apply),
-    "rename": saving(_rename),
-    "swap": saving(_swap),
-    "delete": saving(_delete),
+    "move": _correcting(_move),
+    "draw": _correcting(_draw),
+    "apply": _correcting(_apply),
+    "rename": _correcting(_rename),
+    "swap": _correcting(_swap),
+    "delete": _correcting(_delete),
+    "confirm": _correcting(_confirm),
     "restore": saving(_restore),
     "bring-back": saving(_bring_back),
     "resolve": saving(_resolve),

@@ -5,7 +5,6 @@ import json
 from functools import partial
 from typing import Any
 
-import numpy as np
 from dash import html
 
 from ....core.errors import CannotAnswer
@@ -13,32 +12,31 @@ from ....core.facade.cohort import Cohort, Floats
 from ....core.facade.editing import imported_gate
 from ....core.facade.editor import (
     GatePlot,
-    SampleGates,
     axis_name,
-    conflicts,
-    deleted_gates,
     drawn_region,
     gate_plot,
-    is_changed,
     on_axes,
 )
 from ....core.facade.events import Listed, Shape, parts, quadrant_of
 from ...figures.density import event_data, event_plots
-from ...figures.gate_plots import back_gating_plot, picture
+from ...figures.gate_plots import outlined_plot, picture
 from ...figures.gating import STEP_PIXELS, axis_scale
 from ...figures.theme import gate_colours, showing
 from ...page import Chart, Children, View
 from ...selection import chosen_sample
-from ...widgets import badge, button, command, gate_label, go, link, muted, row
+from ...widgets import gate_label, go, link, row
+from .about import about_gate, conflict_notice, deleted_buttons, share_text
 from .selection import (
     ALL_EVENTS,
     OWN_PLOT,
     is_editing,
     marker_choices,
     open_plot,
+    overlay,
     require_gate,
     sample_gates,
     selected_gate,
+    shown_cohort,
 )
 from .shapes import Json, shape_json
 
@@ -50,7 +48,7 @@ def hierarchy(cohort: Cohort, view: View) -> Children:
     """All the cohort's gates, each with its share of its parent in the open sample."""
     selected = require_gate(cohort, view)
     gates = sample_gates(cohort, view, chosen_sample(cohort, view)) if view.get("sample") else None
-    items = []
+    cohort, items = shown_cohort(cohort, view), []
     for gate, path in cohort.index.paths.items():
         cells = [gate_label(cohort, gate, path[-1])]
         if gates:
@@ -64,31 +62,35 @@ def hierarchy(cohort: Cohort, view: View) -> Children:
         )
     place = cohort.gates.index(selected)
     steps = [
-        go(label, key=key, gate=cohort.gates[(place + step) % len(cohort.gates)], **OWN_PLOT)
+        go(
+            label,
+            key=key,
+            disabled=False,
+            gate=cohort.gates[(place + step) % len(cohort.gates)],
+            **OWN_PLOT,
+        )
         for label, key, step in (("Up", "k", -1), ("Down", "j", 1))
     ]
     return [html.Ol(items, className="gate-list"), row(*steps)]
-
-
-def share_text(gates: SampleGates, gate: str) -> str:
-    percent = gates.percent(gate)
-    return "–" if np.isnan(percent) else f"{percent_text(percent)}%"
-
-
-def percent_text(value: float) -> str:
-    return np.format_float_positional(value, 3, unique=False, fractional=False, trim="-")
 
 
 def editor(cohort: Cohort, view: View) -> Children:
     """What the script draws, and the buttons below it."""
     if not is_editing(cohort, view):
         return html.Div(className="closed")
-    plot, gate = open_plot(cohort, view), selected_gate(cohort, view)
+    plot, found = open_plot(cohort, view), overlay(cohort, view)
+    cohort, gate = plot.gates.cohort, selected_gate(plot.gates.cohort, view)
+    proposal = (
+        found.proposals(plot.gates.sample)[gate] if found and gate in plot.gates.proposed else None
+    )
     data: dict[str, Any] = {
         "data-plot": json.dumps({**_plot_json(cohort, plot, gate), "view": view})
     }
-    below = [_conflict(cohort, plot.gates.sample, gate), *_about_gate(cohort, plot, gate)]
-    return html.Div([*below, *_deleted(cohort, plot.gates.sample)], **data)
+    below = [
+        conflict_notice(cohort, plot.gates.sample, gate),
+        *about_gate(plot, gate, view, proposal),
+    ]
+    return html.Div([*below, *deleted_buttons(cohort, plot.gates.sample)], **data)
 
 
 def plot_events(cohort: Cohort, view: View, key: str) -> Json:
@@ -108,10 +110,16 @@ def back_gating(cohort: Cohort, view: View) -> Chart:
     gate = require_gate(cohort, view)
     if not view.get("sample"):
         raise CannotAnswer("Open a sample to see this gate's events on the plot of each ancestor.")
-    gates, short = sample_gates(cohort, view, chosen_sample(cohort, view)), cohort.index.short[gate]
+    gates = sample_gates(cohort, view, chosen_sample(cohort, view))
+    names = gates.cohort.index.short
+    short = names[gate]
     if gate not in gates.shapes:
         raise CannotAnswer(f"{gates.sample} has no gate {short}.")
-    plots = [back_gating_plot(gate_plot(gates, g), g, gate) for g in gates.lineage(gate)]
+    plots, inside = [], gates.members(gate)
+    for ancestor in gates.lineage(gate):
+        plot = gate_plot(gates, ancestor)
+        title = names[plot.parent] if plot.parent else "All events"
+        plots.append(outlined_plot(plot, title, [ancestor], gate, inside))
     figure = event_plots(plots, columns=4, row_height=STEP_PIXELS)
     caption = f"In colour, the events of {short} in {gates.sample}."
     return Chart(
@@ -192,63 +200,3 @@ def _ghosts(cohort: Cohort, plot: GatePlot, gate: str) -> list[Json]:
         return []
     outline = outline_on(plot, imported.shape)
     return [{"shape": outline, "label": "Dashed: as in the workspace"}] if outline else []
-
-
-def _conflict(cohort: Cohort, sample: str, gate: str) -> Children:
-    found = next((c for c in conflicts(cohort) if (c.sample, c.gate) == (sample, gate)), None)
-    if found is None:
-        return None
-    gates = SampleGates(cohort, sample)
-    text = "The workspace no longer has this gate."
-    if found.theirs is not None:
-        text = "The workspace's gate has changed since you edited it."
-    if found.theirs is not None and drawn_region(found.theirs):
-        theirs = gates.estimate(found.theirs, gates.parent(gate))
-        text += f" Yours holds {gates.count(gate):,} events, and the workspace's about {theirs:,}."
-    choices = [
-        button(label, "resolve", argument={"gates": [[sample, gate]], "keep": keep})
-        for label, keep in (("Keep my edit", True), ("Take the workspace's", False))
-    ]
-    return html.Div([html.P(text), row(*choices)], className="notice")
-
-
-def _about_gate(cohort: Cohort, plot: GatePlot, gate: str) -> list[Children]:
-    gates, sample = plot.gates, plot.gates.sample
-    if not gate:
-        return [muted("Choose a tool above the plot, and draw the first gate.")]
-    name = cohort.index.paths[gate][-1]
-    if gate not in gates.shapes:
-        return [muted(f"{sample} has no gate {name}. Draw it, or apply another sample's.")]
-    origin = cohort.gating.origins(sample).get(gate, "imported")
-    whole = cohort.index.paths[parent][-1] if (parent := gates.parent(gate)) else "all"
-    size = f": {gates.count(gate):,} events, {share_text(gates, gate)} of {whole} "
-    elsewhere = gate not in plot.drawn and drawn_region(gates.shapes[gate])
-    title = [
-        html.B(gate_label(cohort, gate, name)),
-        size,
-        badge(origin) if origin != "imported" else None,
-        link(" Show its plot", **OWN_PLOT) if elsewhere else None,
-    ]
-    own = {"sample": sample, "gate": gate}
-    listed = any(isinstance(part, Listed) for part in parts(gates.shapes[gate]))
-    imported = imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
-    buttons = [
-        go("Open", key="o", disabled=plot.parent == gate, **{**OWN_PLOT, "parent": gate}),
-        None if listed else command("Apply to…", "gateForm", argument="apply", key="a"),
-        command("Rename…", "gateForm", argument="rename"),
-        command("Swap…", "gateForm", argument="swap"),
-        command("Delete…", "gateForm", argument="delete"),
-        button("Back to the imported gate", "restore", argument=own)
-        if imported and is_changed(cohort, sample, gate)
-        else None,
-    ]
-    hint = "It is a list of events, shown in colour. Draw on the plot to trim or replace it."
-    return [html.P(title, className="about"), row(*buttons), muted(hint) if listed else None]
-
-
-def _deleted(cohort: Cohort, sample: str) -> list[Children]:
-    buttons = [
-        button(f"Bring back {path[-1]}", "bring-back", argument={"sample": sample, "path": path})
-        for path in deleted_gates(cohort, sample)
-    ]
-    return [row(*buttons)] if buttons else []

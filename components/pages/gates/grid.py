@@ -11,17 +11,24 @@ from dash import html
 
 from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort, natural_key
-from ....core.facade.editor import conflicts, drawn_region, gate_plot
+from ....core.facade.editing import Overlay
+from ....core.facade.editor import SampleGates, conflicts, drawn_region, gate_plot
 from ....core.facade.review import findings
 from ...figures.gate_plots import picture
 from ...figures.theme import gate_colours
 from ...page import Children, View
 from ...readiness import if_ready
-from .editor import outline_on, share_text
-from .selection import require_gate, sample_gates
+from .about import confidence_mark, origin_marks, proposal_text, saved_confidence, share_text
+from .editor import outline_on
+from .selection import overlay, require_gate, sample_gates
 from .shapes import Json
 
-_ORDERS = {"score": "Most suspect first", "name": "Name", "size": "Share of the parent"}
+_ORDERS = {
+    "score": "Most suspect first",
+    "confidence": "Least sure first",
+    "name": "Name",
+    "size": "Share of the parent",
+}
 _SHEET = "sheet:"
 _CARD_BINS = 80
 _CARD_LETTERS = 16
@@ -32,8 +39,9 @@ def orders(cohort: Cohort) -> dict[str, str]:
 
 
 def scores(cohort: Cohort, view: View) -> pd.DataFrame | None:
+    """The gates' scores. They wait while proposals are reviewed, which change them all the time."""
     try:
-        return findings(cohort, latest=True)
+        return None if view.get("adapt") else findings(cohort, latest=True)
     except CannotAnswer:
         return None
 
@@ -46,24 +54,33 @@ def grid(cohort: Cohort, view: View) -> Children:
         if table is None
         else {r.sample: r for r in table[table["population"] == gate].itertuples()}
     )
+    proposing = overlay(cohort, view)
+    cohort = proposing.cohort if proposing else cohort
     disputed = {one.sample for one in conflicts(cohort) if one.gate == gate}
-    cards = [_card(cohort, view, s, gate, found.get(s), s in disputed) for s in cohort.samples]
+    cards = [
+        _card(cohort, proposing, s, gate, found.get(s), disputed=s in disputed)
+        for s in cohort.samples
+    ]
+    complete = {"score": table is not None, "confidence": not any(c["pending"] for c in cards)}
     if order == "name":
         cards.sort(key=lambda card: natural_key(card["sample"]))
     elif order.startswith(_SHEET):
         for card in cards:
             card["value"] = cohort.sheet.at[card["sample"], order.removeprefix(_SHEET)]
         cards.sort(key=lambda card: (not card["value"], natural_key(card["value"])))
+    elif order == "confidence":
+        cards.sort(key=lambda card: (card[order] is None, card[order] or 0))
     else:
         cards.sort(key=lambda card: (card[order] is None, -(card[order] or 0)))
     holder = next(sample for sample in cohort.gated if gate in cohort.index.columns[sample])
-    plot = gate_plot(sample_gates(cohort, view, holder), gate, common=True)
+    plot = gate_plot(SampleGates(cohort, holder), gate, common=True)
     spec = {
         "gate": gate,
         "order": order,
         "view": {**view, "gate": gate},
         "shared": _shared_letters(cohort.samples),
         "scored": table is not None,
+        "sorted": complete.get(order, True),
         "axes": plot.scales_key,
         "markers": plot.names,
         "title": f"{cohort.index.short[gate]}: {_axes_text(plot.names)}",
@@ -89,7 +106,7 @@ def _picture(cohort: Cohort, view: View, sample: str, gate: str) -> Json:
     gates = sample_gates(cohort, view, sample)
     plot = gate_plot(gates, gate, common=True)
     coloured = gate if gate in gates.shapes and not drawn_region(gates.shapes[gate]) else ""
-    key = ("card", plot.key, coloured and (gates.key(gate), gate_colours(cohort)[gate]))
+    key = ("card", plot.key, coloured and (gates.key(gate), gate_colours(gates.cohort)[gate]))
     shapes = gates.children(plot.parent)
     outlines = {name: outline_on(plot, shape) for name, shape in shapes.items()}
     return {
@@ -102,30 +119,36 @@ def _picture(cohort: Cohort, view: View, sample: str, gate: str) -> Json:
     }
 
 
-def _card(cohort: Cohort, view: View, sample: str, gate: str, finding: Any, disputed: bool) -> Json:
+def _card(
+    cohort: Cohort,
+    proposing: Overlay | None,
+    sample: str,
+    gate: str,
+    finding: Any,
+    *,
+    disputed: bool,
+) -> Json:
     """``marks`` are a text and a tone each; the ``flag`` is the reason why the gate is suspect."""
-    gates = sample_gates(cohort, view, sample)
-    present, origin = gate in cohort.index.columns[sample], cohort.gating.origins(sample).get(gate)
-    marks = [("workspace changed", "bad")] * disputed
-    if (sample, gate) in cohort.gating.rejected:
-        marks.append(("rejected", "bad"))
-    elif origin == "automatic":
-        marks.append(
-            ("automatic", "info")
-            if (sample, gate) in cohort.gating.unconfirmed
-            else ("confirmed", "good")
-        )
-    elif origin == "edited":
-        marks.append(("edited", "info"))
+    proposals = if_ready(proposing.proposals, sample) if proposing else {}
+    proposal = (proposals or {}).get(gate)
+    gates = proposing.gates(sample) if proposing and proposals else SampleGates(cohort, sample)
+    present = proposal is not None or gate in cohort.index.columns[sample]
+    text = f"{share_text(gates, gate)} · {gates.count(gate):,}" if present else "no gate"
+    marks = (
+        [confidence_mark(proposal.confidence)] if proposal else origin_marks(cohort, sample, gate)
+    )
     flagged = finding is not None and finding.flagged and finding.verdict != "accepted"
     return {
         "sample": sample,
-        "key": cohort.gating.first_pass(sample).key,
-        "text": f"{share_text(gates, gate)} · {gates.count(gate):,}" if present else "no gate",
+        "key": [cohort.gating.first_pass(sample).key, proposal and gates.key(gate)],
+        "pending": proposals is None,
+        "text": "…" if proposals is None else text,
         "size": _number(gates.percent(gate)) if present else None,
         "score": None if finding is None else _number(finding.score),
+        "confidence": proposal.confidence if proposal else saved_confidence(cohort, sample, gate),
         "flag": (finding.reason or "flagged") if flagged else "",
-        "marks": marks,
+        "hint": proposal_text(proposal) if proposal else "",
+        "marks": [("workspace changed", "bad")] * disputed + marks,
     }
 
 

@@ -6,14 +6,24 @@ from dash import html
 
 from ....core.facade.cohort import Cohort
 from ....core.facade.editor import KINDS, conflicts, steps
-from ...page import Block, Children, Page, Plot, View
+from ...page import Block, Children, FolderBlock, Page, Plot, View
 from ...widgets import badge, button, link, muted, row, select
 from .actions import ACTIONS
 from .editor import back_gating, editor, hierarchy, plot_events
 from .grid import card_pictures, grid, orders, scores
-from .selection import OWN_PLOT
+from .proposals import (
+    PROPOSAL_ACTIONS,
+    all_samples,
+    invitation,
+    open_sample,
+    suggestions,
+    summary,
+    template_form,
+)
+from .repair import REPAIR, SAVE_REPAIR
+from .selection import ADAPTING, OWN_PLOT
 
-_SELECTION = ("sample", "gate")
+_SELECTION = ("sample", "gate", *ADAPTING)
 _MOST_STEPS = 200
 _MOST_CONFLICTS = 4
 
@@ -28,6 +38,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         button(
             "Redo", "history", argument="redo", key="y", disabled=not decisions.can_redo(*KINDS)
         ),
+        invitation(cohort, view),
     )
     return [controls, _conflicts(cohort)]
 
@@ -81,19 +92,53 @@ PAGE = Page(
     question="Does this gate sit right in every sample?",
     reading="Click a sample to move or draw its gates. Every change is saved, and can be undone.",
     tiles=(
-        Block(name="controls", render=_controls, reads=("order",), keeps=True),
-        Block(name="list", title="Gates", render=hierarchy, uses=_SELECTION, keeps=True),
+        Block(name="controls", render=_controls, uses=("adapt",), reads=("order",), keeps=True),
+        FolderBlock(
+            name="template",
+            render=template_form,
+            uses=("adapt", "template"),
+            reads=("group", "from"),
+        ),
+        Block(
+            name="proposals",
+            render=summary,
+            needs=(suggestions, open_sample, all_samples),
+            uses=_SELECTION,
+            keeps=True,
+        ),
+        REPAIR,
+        Block(
+            name="list",
+            title="Gates",
+            render=hierarchy,
+            needs=(open_sample,),
+            uses=_SELECTION,
+            keeps=True,
+        ),
         Block(
             name="editor",
             render=editor,
+            needs=(open_sample,),
             uses=(*_SELECTION, "parent", "x", "y"),
             keeps=True,
             leads=True,
         ),
-        Block(name="grid", render=grid, needs=(scores,), uses=("gate", "order"), keeps=True),
-        Plot(name="back-gating", title="Back-gating", render=back_gating, uses=_SELECTION),
+        Block(
+            name="grid",
+            render=grid,
+            needs=(all_samples, scores),
+            uses=("gate", "order", *ADAPTING),
+            keeps=True,
+        ),
+        Plot(
+            name="back-gating",
+            title="Back-gating",
+            render=back_gating,
+            needs=(open_sample,),
+            uses=_SELECTION,
+        ),
         Block(name="history", title="History", render=_history, keeps=True),
     ),
-    actions=ACTIONS,
+    actions={**ACTIONS, **PROPOSAL_ACTIONS, "repair": SAVE_REPAIR},
     feeds={"events": plot_events, "cards": card_pictures},
 )

@@ -1,11 +1,15 @@
 """What the Gates page's address selects.
 
 Besides ``sample`` and ``gate``, it may hold the population that the editor shows (``parent``), its
-markers (``x`` and ``y``), and the grid's ``order``.
+markers (``x`` and ``y``), and the grid's ``order``. With ``adapt``, the proposed gates are
+shown, and ``template``, ``group`` and ``from`` say where they come from.
 """
 
-from ....core.errors import CannotAnswer
+from pathlib import Path
+
+from ....core.errors import CannotAnswer, InputError
 from ....core.facade.cohort import Cohort
+from ....core.facade.editing import Overlay, Sources
 from ....core.facade.editor import (
     GatePlot,
     SampleGates,
@@ -16,6 +20,7 @@ from ....core.facade.editor import (
     plot_on,
 )
 from ...page import View
+from ...readiness import if_ready
 from ...selection import chosen_sample
 
 ALL_EVENTS = "/"
@@ -24,6 +29,30 @@ HISTOGRAM = "/"
 """As ``y``."""
 OWN_PLOT = dict.fromkeys(("parent", "x", "y"))
 """The change of the view that goes back to the plot on which the selected gate is drawn."""
+ADAPTING = ("adapt", "template", "group", "from")
+NO_PROPOSALS = dict.fromkeys((*ADAPTING, "order"))
+TEMPLATE = "chosen-template"
+
+
+def sources(cohort: Cohort, view: View) -> Sources:
+    path = None
+    if name := view.get("template"):
+        if (chosen := cohort.results.cache.entry(TEMPLATE, name).load()) is None:
+            raise InputError("The template", "it is no longer known", "Choose it again.")
+        path = Path(chosen["path"])
+    return Sources(tuple(filter(None, [view.get("from")])), path, view.get("group"))
+
+
+def overlay(cohort: Cohort, view: View) -> Overlay | None:
+    """The proposals, if they are asked for and there is something to take gates from."""
+    if not (view.get("adapt") and (view.get("template") or cohort.references)):
+        return None
+    return Overlay.of(cohort, sources(cohort, view))
+
+
+def shown_cohort(cohort: Cohort, view: View) -> Cohort:
+    """The cohort whose names of gates the page uses."""
+    return found.cohort if (found := overlay(cohort, view)) else cohort
 
 
 def selected_gate(cohort: Cohort, view: View) -> str:
@@ -34,17 +63,22 @@ def selected_gate(cohort: Cohort, view: View) -> str:
 
 def is_editing(cohort: Cohort, view: View) -> bool:
     """Whether a sample is open. Without any gate there is no grid to open one from."""
-    return bool(view.get("sample")) or not cohort.gates
+    return bool(view.get("sample")) or not shown_cohort(cohort, view).gates
 
 
 def sample_gates(cohort: Cohort, view: View, sample: str) -> SampleGates:
-    return SampleGates(cohort, sample)
+    """A sample's gates with its proposals. While those are made again, the saved ones stand in."""
+    if not (found := overlay(cohort, view)):
+        return SampleGates(cohort, sample)
+    if sample in cohort.gated:
+        return if_ready(found.gates, sample) or SampleGates(found.cohort, sample)
+    return found.gates(sample)
 
 
 def open_plot(cohort: Cohort, view: View) -> GatePlot:
     """The plot that the editor shows."""
     gates = sample_gates(cohort, view, chosen_sample(cohort, view))
-    gate = selected_gate(cohort, view)
+    cohort, gate = gates.cohort, selected_gate(gates.cohort, view)
     asked = view.choice("parent", [*cohort.gates, ALL_EVENTS], "")
     markers = [view[key] for key in ("x", "y") if view.get(key, HISTOGRAM) != HISTOGRAM]
     if gate and not asked and not markers:
@@ -60,7 +94,7 @@ def open_plot(cohort: Cohort, view: View) -> GatePlot:
 
 
 def require_gate(cohort: Cohort, view: View) -> str:
-    if not cohort.gates:
+    if not (cohort := shown_cohort(cohort, view)).gates:
         raise CannotAnswer("This study has no gates yet. Draw the first one on the plot.")
     return selected_gate(cohort, view)
 

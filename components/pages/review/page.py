@@ -28,6 +28,7 @@ from ...selection import why_absent
 from ...widgets import badge, button, command, csv_download, gate_label, link, muted, row, select
 from ..distances import embeddings, heatmap_chart
 from ..gate_map import layout, map_chart
+from ..gates.repair import REPAIR, SAVE_REPAIR, repair_button
 from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
@@ -92,6 +93,7 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
                 command("Next", "move", argument=1, key="j"),
                 command("Edit the note" if saved.note else "Add a note", "note", key="n"),
                 _trust_button(cohort, gate[0]),
+                repair_button(*gate),
                 link("See it in every sample, and move it", page="gates", **selection),
                 link("See how it was gated", page="samples", **selection),
                 link("Propose a replacement", page="tree", **selection)
@@ -242,6 +244,7 @@ PAGE = Page(
             name="controls", render=_controls, needs=(_scores,), uses=("within",), reads=("show",)
         ),
         Block(name="gate", render=_open_gate, needs=(_scores,), uses=_SELECTION),
+        REPAIR,
         Block(
             name="queue",
             title="Queue",
@@ -287,6 +290,7 @@ PAGE = Page(
         "verdict": Action(_verdict),
         "note": Action(_note),
         "trust": Action(_trust),
+        "repair": SAVE_REPAIR,
         "undo": Action(_undo),
         "verdicts": Action(_export_verdicts),
         "scores": Action(_export_scores),

@@ -154,6 +154,15 @@ def accept_proposals(
 
     The other gates of the samples in ``replacing`` are deleted in the same step.
     """
+    if decisions := acceptances(cohort, proposals, replacing=replacing):
+        cohort.decisions.record(decisions)
+    return sum((decision.value or {})["action"] == "set" for decision in decisions)
+
+
+def acceptances(
+    cohort: Cohort, proposals: Iterable[Proposal], *, replacing: Collection[str] = ()
+) -> list[Decision]:
+    """The decisions that `accept_proposals` records."""
     decisions, wanted = list[Decision](), dict[str, dict[str, Proposal]]()
     for one in proposals:
         wanted.setdefault(one.sample, {})[path_key(one.path)] = one
@@ -168,9 +177,7 @@ def accept_proposals(
                 raise CannotAnswer(f"Accept {one.parent} in {sample} first: {one.gate} lies in it.")
             if key not in present or present[key].shape != one.shape:
                 decisions.append(_acceptance(cohort, one))
-    if decisions:
-        cohort.decisions.record(decisions)
-    return sum((decision.value or {})["action"] == "set" for decision in decisions)
+    return decisions
 
 
 def _acceptance(cohort: Cohort, one: Proposal) -> Decision:

@@ -117,6 +117,13 @@ def proposed_scores(cohort: Cohort, repairs: Sequence[Repair]) -> dict[tuple[str
 
 def accept_repairs(cohort: Cohort, repairs: Iterable[Repair]) -> int:
     """Save repairs as one step that can be undone, and return the number of gates changed."""
+    if decisions := repair_decisions(cohort, repairs):
+        cohort.decisions.record(decisions)
+    return len(decisions)
+
+
+def repair_decisions(cohort: Cohort, repairs: Iterable[Repair]) -> list[Decision]:
+    """The decisions that `accept_repairs` records."""
     decisions: list[Decision] = []
     for one in repairs:
         how = {"how": "swapped" if one.kind == "swap" else "repaired", "references": one.references}
@@ -128,9 +135,7 @@ def accept_repairs(cohort: Cohort, repairs: Iterable[Repair]) -> int:
             decisions.append(
                 editing.set_events(cohort, one.sample, name, members, origin=one.origin, **how)
             )
-    if decisions:
-        cohort.decisions.record(decisions)
-    return len(decisions)
+    return decisions
 
 
 def _references(

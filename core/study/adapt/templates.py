@@ -107,7 +107,8 @@ def _other_study(cohort: Cohort, folder: Path) -> Cohort:
     if is_writable(folder) and not (folder / STORE_NAME).exists():
         store = cohort.results.cache.folder / f"study-{digest(folder)}"
     request = Request(folder, store, {}, cohort.data.device)
-    return Cohort.of(StudyFolder(request, progress=cohort.results.progress).snapshot())
+    other = StudyFolder(request, compute=cohort.results.compute, progress=cohort.results.progress)
+    return Cohort.of(other.snapshot())
 
 
 def _of_file(cohort: Cohort, path: Path, sources: Sources) -> Template:

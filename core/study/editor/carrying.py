@@ -99,9 +99,9 @@ def on_axes(
     else:
         # It keeps its extent along each axis, and its tilt.
         reach = np.sqrt(np.diag(region.covariance))
-        low, high = moved([region.centre - reach, region.centre + reach])
+        low, high = moved(np.array([region.centre - reach, region.centre + reach]))
         stretch = (high - low) / (2 * reach)
-        covariance = tuple(map(tuple, (region.covariance * np.outer(stretch, stretch)).tolist()))
+        covariance = tuple(map(tuple, (np.outer(stretch, stretch) * region.covariance).tolist()))
         centre = tuple(((low + high) / 2).tolist())
         region = replace(region, axes=axes, centre=centre, covariance=covariance)
     bounded = all(axis.limits == WHOLE_PLOT for axis in axes)

@@ -1,7 +1,7 @@
 """One change to the gates, made in one sample or in many, as one step that can be undone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from ...cytometry.shapes import (
 from ...errors import CannotAnswer, InputError
 from .. import editing
 from ..cohort import Cohort
+from ..loading.edits import read_edits
 from ..notes import listing
 from ..passes.gating import run_gating
 from ..storage.decisions import Decision
@@ -161,6 +162,18 @@ def deleted_gates(cohort: Cohort, sample: str) -> list[GatePath]:
     current[()] = ()
     gone = (g.path for g in cohort.gating.imported_gates(sample).gates if g.path not in current)
     return [(*current[path[:-1]], path[-1]) for path in gone if path[:-1] in current]
+
+
+def with_decisions(cohort: Cohort, decisions: Sequence[Decision]) -> Cohort:
+    """The cohort as it will be once these edits are recorded."""
+    samples = dict(cohort.data.samples)
+    changed = list(dict.fromkeys(decision.sample for decision in decisions))
+    for name in changed:
+        edits, _ = read_edits([d for d in decisions if d.sample == name], cohort.decisions.file)
+        samples[name] = replace(samples[name], edits=(*samples[name].edits, *edits))
+    after = cohort.with_data(replace(cohort.data, samples=samples)) if changed else cohort
+    count_if_quick(after, changed)
+    return after
 
 
 def count_if_quick(cohort: Cohort, samples: Sequence[str]) -> None:

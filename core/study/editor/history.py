@@ -25,7 +25,7 @@ _VERBS = {
     "copied": "Copied",
     "swapped": "Swapped",
     "repaired": "Repaired",
-    "adapted": "Adapted",
+    "adapted": "Accepted the proposed",
     "redrawn": "Redrew",
     "kept": "Kept the edit of",
     "rename": "Renamed",

@@ -37,11 +37,16 @@ def drawn_region(shape: Shape | None) -> Region | None:
 
 @dataclass(frozen=True)
 class SampleGates:
-    """A sample's gates as they stand, or as they would with the ``proposed`` shapes."""
+    """A sample's gates as they stand, or as they would with the ``proposed`` shapes.
+
+    ``parents`` and ``counts`` are those of the proposed gates, where they are known.
+    """
 
     cohort: Cohort
     sample: str
     proposed: Mapping[str, Shape] = field(default_factory=dict)
+    parents: Mapping[str, str | None] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -62,7 +67,7 @@ class SampleGates:
 
     @cached_property
     def _own_parents(self) -> dict[str, str | None]:
-        return self.cohort.index.own_parents(self.sample)
+        return self.cohort.index.own_parents(self.sample) | dict(self.parents)
 
     def nearest(self, gate: str | None) -> str | None:
         """The gate, or its nearest ancestor that the sample has; None stands for all events."""
@@ -71,10 +76,12 @@ class SampleGates:
         return gate
 
     def count(self, gate: str | None) -> int:
-        """The events in a gate. For a proposed one, they are estimated from the preview."""
+        """The events in a gate. If a proposed one's are not known, they are estimated."""
         summary = self.cohort.gating.summaries[self.sample]
         if gate is None:
             return summary.n_events
+        if gate in self.counts:
+            return self.counts[gate]
         if gate in self.proposed:
             return self.estimate(self.proposed[gate], self.parent(gate))
         return int(summary.counts[self.cohort.index.columns[self.sample][gate]])
@@ -93,7 +100,9 @@ class SampleGates:
     def key(self, gate: str | None) -> str:
         """Changes when the gate's events in the preview may have."""
         if gate in self.proposed:
-            return digest(self.cohort.gating.first_pass(self.sample).key, gate, self.proposed)
+            shape = self.proposed[gate]
+            built_on = None if drawn_region(shape) else self.proposed
+            return digest(self.key(self.parent(gate)), shape, built_on)
         fingerprint = self.cohort.gating.fingerprint(self.sample, gate or "")
         return digest(self.cohort.data.samples[self.sample].events_key, fingerprint)
 

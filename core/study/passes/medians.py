@@ -20,7 +20,7 @@ def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry, reus
     known, earlier = reuse.earlier(entry)
     members, counts = np.ascontiguousarray(members[:, ~known]), counts[~known]
     if known.all():
-        medians = np.empty((0, len(reader.columns)))
+        medians: Floats = np.empty((0, len(reader.columns)))
     elif reader.sample.source.n_events * len(reader.columns) <= CHUNK_VALUES:
         ((_, events, strata),) = reader.chunks(None)
         medians = np.full((len(counts), events.shape[1]), np.nan)

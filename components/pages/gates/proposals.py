@@ -1,0 +1,221 @@
+"""Gating the remaining samples: which to gate by hand, the template, and the least sure gates."""
+
+from pathlib import Path
+
+import dash_mantine_components as dmc
+from dash import html
+
+from ....core.errors import CannotAnswer, InputError
+from ....core.facade.cohort import Cohort
+from ....core.facade.editing import (
+    Proposal,
+    open_template,
+    samples_to_adapt,
+    skipped_gates,
+    worth_gating,
+)
+from ....core.facade.editor import Change
+from ....core.facade.folder import digest, read_templates
+from ...page import Action, Children, Outcome, Press, View
+from ...readiness import if_ready
+from ...widgets import button, field_id, go, kept, link, muted, row, select, submitting
+from ...workbench import OpenStudy, below_root
+from .actions import Edit, saving
+from .selection import NO_PROPOSALS, OWN_PLOT, TEMPLATE, overlay, selected_gate, sources
+
+_ENOUGH_REFERENCES = 3
+_MOST_LISTED = 3
+_MOST_TEMPLATES = 200
+_TEMPLATE_FILES = (".wsp", ".wspt", ".xml")
+
+
+def suggestions(cohort: Cohort, view: View) -> list[str]:
+    """The samples most worth gating by hand, while the study has few that are."""
+    wanted = _ENOUGH_REFERENCES - len(cohort.references)
+    return (
+        worth_gating(cohort, wanted)
+        if wanted > 0 and len(cohort.samples) > _ENOUGH_REFERENCES
+        else []
+    )
+
+
+def open_sample(cohort: Cohort, view: View) -> None:
+    """The need for the open sample's proposals."""
+    if (found := overlay(cohort, view)) and view.get("sample") in cohort.samples:
+        found.proposals(view["sample"])
+
+
+def all_samples(cohort: Cohort, view: View) -> None:
+    """The need for every sample's proposals."""
+    if found := overlay(cohort, view):
+        cohort.results.for_each(
+            samples_to_adapt(cohort), found.proposals, stage="Adapting the gates"
+        )
+
+
+def invitation(cohort: Cohort, view: View) -> Children:
+    """The way to the proposals, beside the page's controls."""
+    if view.get("adapt") or not (samples := samples_to_adapt(cohort)):
+        return None
+    ungated = sum(sample not in cohort.gated for sample in samples)
+    label = f"Propose gates for {_samples(ungated)}" if ungated else "Review the automatic gates"
+    return go(label, adapt="1", order="confidence")
+
+
+def summary(cohort: Cohort, view: View) -> Children:
+    if not view.get("adapt"):
+        names = if_ready(suggestions, cohort, view) if samples_to_adapt(cohort) else None
+        links = [link(name, sample=name, **OWN_PLOT) for name in names or ()]
+        text = html.Span("Most worth gating by hand, so that gates can be proposed for the rest:")
+        return (
+            html.Div(row(text, *links), className="notice plain")
+            if links
+            else html.Div(className="closed")
+        )
+    stop = go("Hide the proposals", **NO_PROPOSALS)
+    found, samples = overlay(cohort, view), samples_to_adapt(cohort)
+    if found is None or not samples:
+        text = (
+            "Gate a sample by hand first, or choose a template."
+            if samples
+            else "Every sample has gates that a person drew or confirmed."
+        )
+        return html.Div(row(html.Span(text), stop), className="notice plain")
+    ready = {sample: if_ready(found.proposals, sample) for sample in samples}
+    proposals = [(gate, one) for own in ready.values() for gate, one in (own or {}).items()]
+    proposals.sort(key=lambda pair: pair[1].confidence)
+    done = [sample for sample in samples if ready[sample] is not None]
+    text = f"{len(proposals):,} gates proposed in {_samples(len(done))}"
+    text += f", of {len(samples):,} so far." if len(done) < len(samples) else "."
+    accept = button(
+        "Accept all",
+        "accept-all",
+        argument=samples,
+        primary=True,
+        disabled=len(done) < len(samples) or not proposals,
+    )
+    parts = [html.B(text), *_least_sure(found.cohort, view, proposals), accept, stop]
+    notes = [*open_template(cohort, found.sources).notes]
+    if view.get("sample") in done and ready[view["sample"]]:
+        notes += skipped_gates(cohort, view["sample"], found.sources)
+    return html.Div([row(*parts), *map(muted, notes)], className="notice plain")
+
+
+def _least_sure(
+    cohort: Cohort, view: View, proposals: list[tuple[str, Proposal]]
+) -> list[Children]:
+    if not proposals:
+        return []
+    places = [(one.sample, gate) for gate, one in proposals]
+    here = view.get("sample"), selected_gate(cohort, view)
+    sample, gate = places[(places.index(here) + 1) % len(places) if here in places else 0]
+    links = [
+        link(
+            f"{cohort.index.short[name]} in {one.sample} ({one.confidence:.0%})",
+            sample=one.sample,
+            gate=name,
+            **OWN_PLOT,
+        )
+        for name, one in proposals[:_MOST_LISTED]
+    ]
+    return [
+        html.Span("Least sure:"),
+        *links,
+        go("Next", key="n", sample=sample, gate=gate, **OWN_PLOT),
+    ]
+
+
+def _samples(count: int) -> str:
+    return f"{count:,} sample{'s' * (count != 1)}"
+
+
+def template_form(study: OpenStudy, view: View) -> Children:
+    """Where the proposed gates come from."""
+    if not view.get("adapt"):
+        return html.Div(className="closed")
+    cohort = study.cohort(View())
+    path, groups = sources(cohort, view).template, []
+    if path and path.is_file():
+        groups = [group.name for group in read_templates(path)]
+    field = dmc.Autocomplete(
+        id=field_id("template"),
+        label="Take the gates from",
+        placeholder="This study's gated samples, or a template file, or another study's folder",
+        data=_templates(study),
+        value=path.relative_to(study.root).as_posix()
+        if path and path.is_relative_to(study.root)
+        else "",
+        size="xs",
+        w=440,
+        **kept(view.get("template")),
+    )
+    samples = (
+        ()
+        if path and path.is_dir()
+        else tuple(cohort.data.samples)
+        if path
+        else if_ready(lambda: cohort.references) or ()
+    )
+    label, anywhere = (
+        ("It was drawn on", "The most typical") if path else ("Model them on", "The most alike")
+    )
+    return row(
+        submitting(field, button("Use", "template")),
+        select("group", "Group", groups, view.choice("group", groups, ""), placeholder="Choose one")
+        if len(groups) > 1
+        else None,
+        select(
+            "from",
+            label,
+            samples,
+            view.choice("from", samples, ""),
+            optional=True,
+            placeholder=anywhere,
+        )
+        if len(samples) > 1
+        else None,
+    )
+
+
+def _templates(study: OpenStudy) -> list[str]:
+    """The study's own workspaces, and the folders and workspaces beside it."""
+    folder = study.request.folder
+    beside = sorted(folder.parent.glob("[!.]*")) if folder.parent.is_relative_to(study.root) else []
+    others = [
+        p for p in beside if p != folder and (p.suffix.lower() in _TEMPLATE_FILES or p.is_dir())
+    ]
+    inside = (
+        p for p in (*study.snapshot().files.workspaces, *others) if p.is_relative_to(study.root)
+    )
+    return [path.relative_to(study.root).as_posix() for path in inside][:_MOST_TEMPLATES]
+
+
+def _choose_template(study: OpenStudy, press: Press) -> Outcome:
+    """The address holds only a name for the path, which is checked here once."""
+    typed, name = (press.fields.get("template") or "").strip(), None
+    if typed:
+        path: Path = below_root(study.root, typed)
+        if not path.exists():
+            raise InputError(path, "there is no such file or folder", "Choose one from the list.")
+        if path.is_file():
+            read_templates(path)
+        name = digest(path)
+        study.snapshot().results.cache.entry(TEMPLATE, name).save({"path": str(path)})
+    return Outcome(view={"template": name, "group": None, "from": None})
+
+
+def _accept_all(study: OpenStudy, press: Press) -> Outcome:
+    def decide(cohort: Cohort, samples: list[str]) -> Edit:
+        found = overlay(cohort, press.view)
+        decisions = found.acceptances(samples) if found else []
+        if not decisions:
+            raise CannotAnswer("All these gates have been accepted already.")
+        return Edit(Change(decisions, {}), NO_PROPOSALS)
+
+    return saving(decide).run(study, press)
+
+
+PROPOSAL_ACTIONS = {
+    "template": Action(_choose_template, on_folder=True),
+    "accept-all": Action(_accept_all, on_folder=True, in_order=True),
+}
