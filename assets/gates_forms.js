@@ -98,6 +98,19 @@ window.gatescope = window.gatescope || {};
     ],
   };
 
+  // The tile of the repair stays away, also while it waits, unless it was asked for this gate.
+  let repair = {};
+  function followRepair() {
+    const { sample, gate, repair: name } = app.view ?? {};
+    if (name !== repair.name) {
+      repair = { name, sample, gate };
+      if (name) app.toast("Looking for a better gate…");
+    }
+    document.documentElement.classList.toggle("repairing", Boolean(name) && sample === repair.sample && gate === repair.gate);
+  }
+  document.addEventListener("gatescope:view", followRepair);
+  window.addEventListener("load", () => document.documentElement.classList.toggle("repairing", new URLSearchParams(location.search).has("repair")));
+
   app.commands = {
     ...app.commands,
     gateForm: (action) =>

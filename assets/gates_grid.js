@@ -82,18 +82,18 @@ window.gatescope = window.gatescope || {};
   function describe(card, about, alike) {
     // A card stays as it is while its proposal is made again.
     card.element.classList.toggle("pending", about.pending);
-    if (about.pending && card.gate === grid.gate && card.drawn) return;
+    if (about.pending && card.gate === grid.gate && card.drawn && card.saved === about.key[0]) return;
     const wanted = JSON.stringify([grid.gate, grid.axes, grid.colour, about.key]);
     // While the scores are computed again, those of the samples that did not change stand.
     const flag = !grid.scored && alike && card.wanted === wanted ? card.flag : about.flag;
     if (card.gate !== grid.gate) card.plot.replaceChildren(), (card.drawn = null);
-    Object.assign(card, { wanted, flag, gate: grid.gate });
+    Object.assign(card, { wanted, flag, gate: grid.gate, saved: about.key[0], waits: !about.text });
     const shown = JSON.stringify([about, flag, grid.shared]);
     if (card.shown === shown) return;
     card.shown = shown;
     const marks = [...(flag ? [["⚑ flagged", "warning"]] : []), ...about.marks, ...(about.value ? [[about.value, "info"]] : [])];
     card.name.textContent = about.sample.slice(grid.shared);
-    card.size.textContent = about.text;
+    card.size.textContent = about.text || "…";
     card.open.title = flag || about.hint || "";
     card.marks.replaceChildren(...marks.map(([text, tone]) => app.element("span", { className: `badge ${tone}` }, text)));
   }
@@ -123,7 +123,7 @@ window.gatescope = window.gatescope || {};
 
   async function load() {
     if (loading || !grid) return;
-    const due = placed.map((sample) => cards.get(sample)).filter((card) => card.inSight && card.drawn !== card.wanted && !card.element.matches(".pending")).slice(0, BATCH);
+    const due = placed.map((sample) => cards.get(sample)).filter((card) => card.inSight && card.drawn !== card.wanted && !card.waits).slice(0, BATCH);
     ui.root.ariaBusy = loading = due.length > 0;
     if (!loading) return;
     const [asked, wanted] = [grid, due.map((card) => card.wanted)];

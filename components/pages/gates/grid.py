@@ -142,7 +142,7 @@ def _card(
         "sample": sample,
         "key": [cohort.gating.first_pass(sample).key, proposal and gates.key(gate)],
         "pending": proposals is None,
-        "text": "…" if proposals is None else text,
+        "text": "" if proposals is None and sample not in cohort.gated else text,
         "size": _number(gates.percent(gate)) if present else None,
         "score": None if finding is None else _number(finding.score),
         "confidence": proposal.confidence if proposal else saved_confidence(cohort, sample, gate),

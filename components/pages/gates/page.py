@@ -8,6 +8,7 @@ from ....core.facade.cohort import Cohort
 from ....core.facade.editor import KINDS, conflicts, steps
 from ...page import Block, Children, FolderBlock, Page, Plot, View
 from ...widgets import badge, button, link, muted, row, select
+from ..export import EXPORT_ACTIONS
 from .actions import ACTIONS
 from .editor import back_gating, editor, hierarchy, plot_events
 from .grid import card_pictures, grid, orders, scores
@@ -39,8 +40,19 @@ def _controls(cohort: Cohort, view: View) -> Children:
             "Redo", "history", argument="redo", key="y", disabled=not decisions.can_redo(*KINDS)
         ),
         invitation(cohort, view),
+        html.Div(_exports(cohort, view), className="controls-end"),
     )
     return [controls, _conflicts(cohort)]
+
+
+def _exports(cohort: Cohort, view: View) -> Children:
+    sample = view.get("sample", "")
+    figure = {"sample": sample, "gate": "", "form": "pdf"}
+    return row(
+        button("Export to FlowJo", "export", argument="flowjo", disabled=not cohort.gated),
+        button("Gating-ML", "export", argument="gatingml", disabled=not cohort.gated),
+        button("Strategy figure", "strategy", argument=figure, disabled=sample not in cohort.gated),
+    )
 
 
 def _conflicts(cohort: Cohort) -> Children:
@@ -92,18 +104,24 @@ PAGE = Page(
     question="Does this gate sit right in every sample?",
     reading="Click a sample to move or draw its gates. Every change is saved, and can be undone.",
     tiles=(
-        Block(name="controls", render=_controls, uses=("adapt",), reads=("order",), keeps=True),
+        Block(
+            name="controls",
+            render=_controls,
+            uses=("adapt", "sample"),
+            reads=("order",),
+            keeps=True,
+        ),
         FolderBlock(
             name="template",
             render=template_form,
-            uses=("adapt", "template"),
+            uses=("choosing", "template"),
             reads=("group", "from"),
         ),
         Block(
             name="proposals",
             render=summary,
             needs=(suggestions, open_sample, all_samples),
-            uses=_SELECTION,
+            uses=(*_SELECTION, "choosing"),
             keeps=True,
         ),
         REPAIR,
@@ -139,6 +157,6 @@ PAGE = Page(
         ),
         Block(name="history", title="History", render=_history, keeps=True),
     ),
-    actions={**ACTIONS, **PROPOSAL_ACTIONS, "repair": SAVE_REPAIR},
+    actions={**ACTIONS, **PROPOSAL_ACTIONS, **EXPORT_ACTIONS, "repair": SAVE_REPAIR},
     feeds={"events": plot_events, "cards": card_pictures},
 )

@@ -58,54 +58,53 @@ def invitation(cohort: Cohort, view: View) -> Children:
     if view.get("adapt") or not (samples := samples_to_adapt(cohort)):
         return None
     ungated = sum(sample not in cohort.gated for sample in samples)
-    label = f"Propose gates for {_samples(ungated)}" if ungated else "Review the automatic gates"
-    return go(label, adapt="1", order="confidence")
+    label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
+    label = f"Propose gates for {_samples(ungated)}" if ungated else label
+    return go(label, adapt="1", order="confidence", choosing=None if cohort.references else "1")
 
 
 def summary(cohort: Cohort, view: View) -> Children:
-    if not view.get("adapt"):
-        names = if_ready(suggestions, cohort, view) if samples_to_adapt(cohort) else None
-        links = [link(name, sample=name, **OWN_PLOT) for name in names or ()]
-        text = html.Span("Most worth gating by hand, so that gates can be proposed for the rest:")
-        return (
-            html.Div(row(text, *links), className="notice plain")
-            if links
-            else html.Div(className="closed")
-        )
-    stop = go("Hide the proposals", **NO_PROPOSALS)
+    """One line, whose height stays the same, so that the plot below it does not move."""
     found, samples = overlay(cohort, view), samples_to_adapt(cohort)
+    stop = go("Hide", **NO_PROPOSALS) if view.get("adapt") else None
     if found is None or not samples:
-        text = (
-            "Gate a sample by hand first, or choose a template."
-            if samples
-            else "Every sample has gates that a person drew or confirmed."
-        )
-        return html.Div(row(html.Span(text), stop), className="notice plain")
+        names = (if_ready(suggestions, cohort, view) if samples else None) or []
+        links = [link(name, sample=name, **OWN_PLOT) for name in names]
+        text = "Most worth gating by hand, so that the others' gates can be proposed:" * bool(names)
+        if stop:
+            first = f"Choose a template, or gate a sample first. {text}"
+            text = first if samples else "Every sample has gates that a person drew or confirmed."
+        return _line([html.Span(text), *links], [stop]) if text else html.Div(className="closed")
     ready = {sample: if_ready(found.proposals, sample) for sample in samples}
     proposals = [(gate, one) for own in ready.values() for gate, one in (own or {}).items()]
     proposals.sort(key=lambda pair: pair[1].confidence)
-    done = [sample for sample in samples if ready[sample] is not None]
-    text = f"{len(proposals):,} gates proposed in {_samples(len(done))}"
-    text += f", of {len(samples):,} so far." if len(done) < len(samples) else "."
-    accept = button(
-        "Accept all",
-        "accept-all",
-        argument=samples,
-        primary=True,
-        disabled=len(done) < len(samples) or not proposals,
-    )
-    parts = [html.B(text), *_least_sure(found.cohort, view, proposals), accept, stop]
+    left = sum(own is None for own in ready.values())
+    text = f"{len(proposals):,} gates proposed in {_samples(len(samples))}."
+    text = f"Proposing gates: {_samples(left)} to go." if left else text
+    links, onward = _least_sure(found.cohort, view, proposals)
+    unready = bool(left) or not proposals
+    buttons = [
+        onward,
+        button("Accept all", "accept-all", argument=samples, primary=True, disabled=unready),
+        go("Template", choosing=None if view.get("choosing") else "1"),
+        stop,
+    ]
     notes = [*open_template(cohort, found.sources).notes]
-    if view.get("sample") in done and ready[view["sample"]]:
+    if ready.get(view.get("sample", "")):
         notes += skipped_gates(cohort, view["sample"], found.sources)
-    return html.Div([row(*parts), *map(muted, notes)], className="notice plain")
+    return [_line([html.B(text), *links], buttons, "adapting"), *map(muted, notes)]
+
+
+def _line(texts: list[Children], buttons: list[Children], look: str = "") -> Children:
+    return html.Div([html.Div(texts), *buttons], className=f"notice line {look}")
 
 
 def _least_sure(
     cohort: Cohort, view: View, proposals: list[tuple[str, Proposal]]
-) -> list[Children]:
+) -> tuple[list[Children], Children]:
+    """Links to the first few, and the button that goes on from the open one."""
     if not proposals:
-        return []
+        return [], None
     places = [(one.sample, gate) for gate, one in proposals]
     here = view.get("sample"), selected_gate(cohort, view)
     sample, gate = places[(places.index(here) + 1) % len(places) if here in places else 0]
@@ -118,11 +117,8 @@ def _least_sure(
         )
         for name, one in proposals[:_MOST_LISTED]
     ]
-    return [
-        html.Span("Least sure:"),
-        *links,
-        go("Next", key="n", sample=sample, gate=gate, **OWN_PLOT),
-    ]
+    onward = go("Next", key="n", sample=sample, gate=gate, **OWN_PLOT)
+    return [html.Span("Least sure:"), *links], onward
 
 
 def _samples(count: int) -> str:
@@ -131,7 +127,7 @@ def _samples(count: int) -> str:
 
 def template_form(study: OpenStudy, view: View) -> Children:
     """Where the proposed gates come from."""
-    if not view.get("adapt"):
+    if not view.get("choosing"):
         return html.Div(className="closed")
     cohort = study.cohort(View())
     path, groups = sources(cohort, view).template, []
@@ -140,7 +136,7 @@ def template_form(study: OpenStudy, view: View) -> Children:
     field = dmc.Autocomplete(
         id=field_id("template"),
         label="Take the gates from",
-        placeholder="This study's gated samples, or a template file, or another study's folder",
+        placeholder="This study; or choose a template, or another study's folder",
         data=_templates(study),
         value=path.relative_to(study.root).as_posix()
         if path and path.is_relative_to(study.root)

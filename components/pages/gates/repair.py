@@ -72,6 +72,12 @@ def _save(cohort: Cohort, asked: dict[str, str]) -> Edit:
     return Edit(Change(repair_decisions(cohort, [repair]), {}), {"repair": None})
 
 
-REPAIR = Plot(name="repair", render=_chart, needs=(_repair,), uses=("sample", "gate", "repair"))
+REPAIR = Plot(
+    name="repair",
+    title="Repair",
+    render=_chart,
+    needs=(_repair,),
+    uses=("sample", "gate", "repair"),
+)
 """It shows from a press of `repair_button` until another gate is opened."""
 SAVE_REPAIR = saving(_save)

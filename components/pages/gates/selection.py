@@ -2,7 +2,8 @@
 
 Besides ``sample`` and ``gate``, it may hold the population that the editor shows (``parent``), its
 markers (``x`` and ``y``), and the grid's ``order``. With ``adapt``, the proposed gates are
-shown, and ``template``, ``group`` and ``from`` say where they come from.
+shown, and ``template``, ``group`` and ``from`` say where they come from; ``choosing``
+opens the form for those.
 """
 
 from pathlib import Path
@@ -30,7 +31,7 @@ HISTOGRAM = "/"
 OWN_PLOT = dict.fromkeys(("parent", "x", "y"))
 """The change of the view that goes back to the plot on which the selected gate is drawn."""
 ADAPTING = ("adapt", "template", "group", "from")
-NO_PROPOSALS = dict.fromkeys((*ADAPTING, "order"))
+NO_PROPOSALS = dict.fromkeys((*ADAPTING, "order", "choosing"))
 TEMPLATE = "chosen-template"
 
 
