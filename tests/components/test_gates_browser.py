@@ -77,14 +77,13 @@ def test_a_dragged_gate_outlasts_a_restart_and_flowkit_finds_its_events(
         with tab.page.expect_download() as download:
             tab.press("Export to FlowJo")
         download.value.save_as(tmp_path / download.value.suggested_filename)
-        Study.open(folder).export("labels", tmp_path / "labels")
         cohort = Study.open(folder)._cohort()
         tab.page.keyboard.press("u")
         tab.toast("Undone: Moved CD4+")
         assert label(tab, "CD4+") == (before[gate], True)
 
     def flowkit_events(path):
-        peer = flowkit.Workspace(str(path), fcs_samples=str(file), ignore_missing_files=True)
+        peer = flowkit.Workspace(str(path), fcs_samples=str(file))
         peer.analyze_samples(use_mp=False)
         (name,) = peer.get_sample_ids()
         gates = peer.get_gate_ids(name)

@@ -126,7 +126,8 @@ def _draw(cohort: Cohort, asked: dict[str, Any]) -> Edit:
         change = draw(cohort, sample, plot.parent, shapes, samples)
         made = [d for d in change.decisions if d.sample == sample][-len(shapes)]
         name = (made.value or {})["path"][-1]
-        return Edit(change, {**OWN_PLOT, "gate": "/".join(filter(None, [plot.parent, name]))})
+        gate = "/".join(filter(None, [plot.parent, name]))
+        return Edit(change, {**OWN_PLOT, "sample": sample, "gate": gate})
     gate = _gate(cohort, asked["gate"])
     if asked["use"] == "gate":
         return Edit(reshape(cohort, sample, {gate: first}, samples, how="redrawn"), OWN_PLOT)
