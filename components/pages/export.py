@@ -49,7 +49,12 @@ def _workspace(cohort: Cohort, view: View) -> Children:
     tally = Counter(kind for change in gate_changes(cohort) for kind in change.changes)
     return [
         muted(what),
-        facts({kind.capitalize(): f"{count:,}" for kind, count in tally.items()})
+        facts(
+            {
+                f"Gates {kind}".replace("automatic", "set automatically"): f"{count:,}"
+                for kind, count in tally.items()
+            }
+        )
         if tally
         else muted("No gate has been changed here."),
         note_list(workspace_notes(cohort)),

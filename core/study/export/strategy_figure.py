@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.path import Path as Outline
 from scipy.ndimage import gaussian_filter
 
 from ...arrays import Bools, Floats, Ints
@@ -26,6 +27,8 @@ _COLUMNS, _SIDE, _LEFT, _RIGHT, _TOP, _BOTTOM, _FOOTER = 4, 31.0, 11.0, 3.0, 9.0
 _MILLIMETRES_AN_INCH = 25.4
 _FONT_POINTS = 6
 _LAYOUT_PIXELS = 172  # The side of a plot in the units of `spread_out`, for text of that size.
+_GAP_PIXELS = 4
+_ON_EVENTS = 0.6  # How bad a label is on events, against one in another gate.
 _BINS = 192
 _SMOOTHING_BINS = 2.0
 _MARK, _OTHERS = (0.84, 0.2, 0.1, 1.0), (0.72, 0.74, 0.77, 1.0)
@@ -115,14 +118,7 @@ def _draw(axes: Any, plot: StrategyPlot, place: int) -> None:
     else:
         pixels = _image(plot, plot.y)
         axes.imshow(pixels, extent=(0, 1, 0, 1), origin="lower", interpolation="none")
-    labels = [_outline(axes, plot, gate, at) for at, gate in enumerate(plot.gates)]
-    centres = spread_out(labels, _LAYOUT_PIXELS, _LAYOUT_PIXELS)
-    box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
-    for gate, label, centre in zip(plot.gates, labels, centres, strict=True):
-        x, y = np.where(np.isnan(centre), (label.x, label.y), centre) / _LAYOUT_PIXELS
-        colour = "black" if gate.outline else _MARK
-        text = "\n".join(label.lines)
-        axes.text(x, y, text, ha="center", va="center", color=colour, bbox=box, linespacing=1.1)
+    _draw_gates(axes, plot)
     axes.set(xlim=(0, 1), ylim=(0, 1))
 
 
@@ -160,27 +156,74 @@ def _image(plot: StrategyPlot, y: PlotAxis) -> Floats:
     return pixels
 
 
-def _outline(axes: Any, plot: StrategyPlot, gate: PlottedGate, place: int) -> Label:
-    """Draw a gate's outline, and return its label where it would best be."""
-    percent = f"{gate.share:.1%}" if gate.share >= 0.01 else f"{100 * gate.share:.2g}%"
-    outside = " outside" if gate.outline and gate.outline.outside else ""
-    lines = [*lines_of(gate.name, 0.6 * _LAYOUT_PIXELS), percent + outside]
-    if len(one := f"{gate.name} {lines[-1]}") * LETTER_PIXELS < 0.55 * _LAYOUT_PIXELS:
-        lines = [one]
+def _draw_gates(axes: Any, plot: StrategyPlot) -> None:
+    """Each gate's outline and label. A line joins the two where the label could be another's."""
+    corners = [_corners(plot, gate, at) for at, gate in enumerate(plot.gates)]
+    clutter, alone = _clutter(plot, corners), len(plot.gates) == 1 or plot.y is None
+    labels = [_label(*own, alone=alone) for own in zip(plot.gates, corners, clutter, strict=True)]
+    centres = spread_out(labels, _LAYOUT_PIXELS, _LAYOUT_PIXELS)
+    box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
+    for gate, own, label, centre in zip(plot.gates, corners, labels, centres, strict=True):
+        at = np.where(np.isnan(centre), (label.x, label.y), centre) / _LAYOUT_PIXELS
+        look = {"ha": "center", "va": "center", "bbox": box, "linespacing": 1.1}
+        text = "\n".join(label.lines)
+        if gate.outline is None:
+            axes.text(*at, text, color=_MARK, **look)
+            continue
+        axes.plot(*own.T, color="black", lw=0.7, ls="--" if gate.outline.outside else "-")
+        if alone or Outline(own).contains_point(at):
+            axes.text(*at, text, **look)
+        else:
+            points = (own[1:] + own[:-1]).clip(0, 2) / 2  # A corner is often a neighbour's too.
+            nearest = points[np.linalg.norm(points - at, axis=1).argmin()]
+            line = {"arrowstyle": "-", "lw": 0.4, "shrinkA": 0, "shrinkB": 0}
+            axes.annotate(text, nearest, at, arrowprops=line, **look)
+
+
+def _clutter(plot: StrategyPlot, corners: list[Floats]) -> list[Floats | None]:
+    """For each gate, where its label had better not be: on events, or in another gate."""
+    if plot.y is None or plot.gates[0].outline is None:
+        return [None] * len(corners)
+    steps = (np.arange(_BINS) + 0.5) / _BINS
+    grid = np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2)
+    insides = np.array([Outline(own).contains_points(grid) for own in corners])
+    events = np.bincount(_bins(plot.y) * _BINS + _bins(plot.x), minlength=_BINS**2) > 0
+    costs = np.where(
+        insides, _ON_EVENTS * events, np.maximum(insides.any(axis=0), _ON_EVENTS * events)
+    )
+    return list(costs.reshape(-1, _BINS, _BINS))
+
+
+def _corners(plot: StrategyPlot, gate: PlottedGate, place: int) -> Floats:
+    """The line around a gate, or the bar of a range. Open sides lie outside the plot."""
     if gate.outline is None:
-        return Label(lines, _LAYOUT_PIXELS, _LAYOUT_PIXELS)
+        return np.empty((0, 2))
     xs = np.nan_to_num(_shares(plot.x, gate.outline.vertices[:, 0]), neginf=-1, posinf=2)
     if plot.y is None:
         xs = np.repeat(np.clip([xs.min(), xs.max()], 0, 1), 3)
-        ys = 0.8 - 0.2 * (place % 4) + np.array([0.02, -0.02, 0, 0, 0.02, -0.02])
-    else:
-        ys = np.nan_to_num(_shares(plot.y, gate.outline.vertices[:, 1]), neginf=-1, posinf=2)
-        xs, ys = np.append(xs, xs[0]), np.append(ys, ys[0])
-    axes.plot(xs, ys, color="black", lw=0.7, ls="--" if outside else "-", solid_joinstyle="miter")
-    half = (LINE_PIXELS * len(lines) / 2 + 2) / _LAYOUT_PIXELS
-    x, y = np.clip([xs.min(), xs.max()], 0, 1).mean(), ys.max() + half
-    if ys.min() < 0 and (xs.min() < 0 or xs.max() > 1):  # A lower quadrant.
-        y = 0
-    elif ys.max() <= 1 < y + half and ys.min() > 2 * half:
-        y = ys.min() - half
-    return Label(lines, x * _LAYOUT_PIXELS, y * _LAYOUT_PIXELS)
+        return np.c_[xs, 0.8 - 0.2 * (place % 4) + np.array([0.02, -0.02, 0, 0, 0.02, -0.02])]
+    ys = np.nan_to_num(_shares(plot.y, gate.outline.vertices[:, 1]), neginf=-1, posinf=2)
+    return np.c_[np.append(xs, xs[0]), np.append(ys, ys[0])]
+
+
+def _label(gate: PlottedGate, corners: Floats, clutter: Floats | None, *, alone: bool) -> Label:
+    """A gate's name and share: in the plot's corner for a quadrant, and else beside the gate."""
+    percent = f"{gate.share:.1%}" if gate.share >= 0.01 else f"{100 * gate.share:.2g}%"
+    outside = " outside" if gate.outline and gate.outline.outside else ""
+    lines = [*lines_of(gate.name, 0.6 * _LAYOUT_PIXELS), percent + outside]
+    if not len(corners):
+        return Label(
+            [f"{gate.name} {percent}"] if len(gate.name) < 12 else lines,
+            _LAYOUT_PIXELS,
+            _LAYOUT_PIXELS,
+        )
+    (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+    x = float(np.clip([left, right], 0, 1).mean()) * _LAYOUT_PIXELS
+    half = LINE_PIXELS * len(lines) / 2 + _GAP_PIXELS
+    if (left < 0 or right > 1) and (bottom < 0 or top > 1):
+        return Label(lines, x, _LAYOUT_PIXELS - half if top > 1 else half)
+    if not alone:
+        return Label(lines, x, float(np.clip([bottom, top], 0, 1).mean()) * _LAYOUT_PIXELS, clutter)
+    above, below = top * _LAYOUT_PIXELS + half, bottom * _LAYOUT_PIXELS - half
+    y = above if above + half <= _LAYOUT_PIXELS else below if below >= half else above
+    return Label(lines, x, y, clutter)
