@@ -9,13 +9,13 @@ import pandas as pd
 from ...core.facade.compare import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER
 from ..page import Figure
 from .labels import joined, lines_of
-from .theme import ACCENT, GREY, INK, axis, each, figure, plain, selects, subplot_title
+from .theme import ACCENT, GREY, INK, axis, each, figure, plain, selects, subplot_title, typed
 
 DIVERGING = [[0, "#2166ac"], [0.25, "#92c5de"], [0.5, "#f7f7f7"], [0.75, "#f4a582"], [1, "#b2182b"]]
 """Blue for less and red for more, which colour-blind readers tell apart."""
 _KINDS = {
     ABUNDANCE: ("Abundance", "log₂ odds within the parent", ".2~r"),
-    MARKER: ("Markers", "difference of medians, as a share of the marker's range", ".0~%"),
+    MARKER: ("Markers", "difference of medians, as a share of the marker's range", "~%"),
     DISTRIBUTION: ("Distribution", "distance (MMD), and the markers that carry it", ".2~r"),
 }
 _ROW_PIXELS, _GAP_PIXELS, _LABEL_PIXELS = 30, 58, 250
@@ -35,17 +35,20 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
     for number, (kind, own) in enumerate(parts):
         suffix, bottom = str(number + 1) if number else "", top - _ROW_PIXELS * len(own) / height
         x, y, (title, unit, form) = f"x{suffix}", f"y{suffix}", _KINDS[kind]
-        zero = {"zeroline": True, "zerolinecolor": INK, "rangemode": "tozero", "showgrid": False}
-        line = {"showline": True, "ticks": "outside", "ticklen": 3, "fixedrange": True}
-        layout[f"xaxis{suffix}"] = axis(
-            anchor=y, tickformat=form.replace(".0~", "~"), nticks=7, **zero, **line
-        )
+        look: dict[str, Any] = {
+            "zeroline": True,
+            "zerolinecolor": INK,
+            "rangemode": "tozero",
+            "showgrid": False,
+        }
+        look |= {"showline": True, "ticks": "outside", "ticklen": 3, "fixedrange": True}
+        layout[f"xaxis{suffix}"] = axis(anchor=y, tickformat=form, nticks=7, **look)
         layout[f"yaxis{suffix}"] = axis(
             anchor=x,
             domain=[max(bottom, 0), top],
             range=[len(own) - 0.5, -0.5],
             tickvals=list(range(len(own))),
-            ticktext=[joined(lines_of(label, _LABEL_PIXELS)[:2]) for label in own["label"]],
+            ticktext=[_tick(label) for label in own["label"]],
             tickfont={"size": 11},
             fixedrange=True,
         )
@@ -58,9 +61,9 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
             notes.append({"text": text, "showarrow": False, "font": {"size": 11}, **right})
             if index == selected:
                 band = {"xref": "paper", "x0": 0, "x1": 1, "yref": y, "layer": "below"}
-                look = {"fillcolor": f"{ACCENT}1c", "line": {"width": 0}, "name": "selection"}
+                fill = {"fillcolor": f"{ACCENT}1c", "line": {"width": 0}}
                 shapes.append(
-                    {"type": "rect", "y0": place - 0.5, "y1": place + 0.5, **band, **look}
+                    {"type": "rect", "y0": place - 0.5, "y1": place + 0.5, **band, **fill}
                 )
         top = bottom - _GAP_PIXELS / height
     margin = {"l": 10, "r": 84, "t": 24, "b": 28}
@@ -76,10 +79,19 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
     )
 
 
+def _tick(label: str) -> str:
+    """At most two lines. A contrast that follows a line break takes the second."""
+    name, _, contrast = label.partition("\n")
+    if contrast:
+        return f"{plain(name)}<br><i>{plain(contrast)}</i>"
+    first, *rest = lines_of(name, _LABEL_PIXELS)
+    return joined([first, " ".join(rest)] if rest else [first])
+
+
 def _finding(row: pd.Series, place: int, colours: Mapping[str, str]) -> dict[str, Any]:
     colour, found = colours.get(row["population"], INK), row["q_value"] < LEVEL
     hover = [
-        f"{row['label']}, {row['contrast']}",
+        f"{row['label'].splitlines()[0]}, {row['contrast']}",
         f"{row['effect']:.3g} ({row['low']:.3g} to {row['high']:.3g}) {row['unit']}",
         f"p {q_text(row['p_value'])}, {row['patients']} patients",
     ]
@@ -106,7 +118,7 @@ def marker_heatmap(
     limit = max(float(np.nanmax(np.abs(values), initial=0)), 0.05)
     heat = {
         "type": "heatmap",
-        "z": np.where(np.isnan(values), None, values.round(4)).tolist(),  # type: ignore[call-overload]
+        "z": typed(values),
         "x": [plain(marker) for marker in effects.columns],
         "y": [plain(title) for title in titles],
         "text": marks.to_numpy().tolist(),

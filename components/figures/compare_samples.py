@@ -47,15 +47,16 @@ def dots_figure(
     ``y``, ``low``, ``high``, ``hover``, ``estimated`` and ``flagged``.
     """
     order = points.groupby("group")["pair" if points["pair"].nunique() > 1 else "sample"]
-    turn = order.transform(lambda own: (pd.factorize(own, sort=True)[0] * 0.618 + 0.5) % 1)
+    # Steps of the golden ratio spread any number of points evenly, and a pair's alike.
+    aside = order.transform(lambda own: (pd.factorize(own, sort=True)[0] * 0.618 + 0.5) % 1)
     places = points.groupby("group")["place"].first()
     width = float(np.diff(places).min()) * _SPREAD if len(places) > 1 else _SPREAD
-    points = points.assign(x=points["place"] + width * (2 * turn.astype(float) - 1))
+    points = points.assign(x=points["place"] + width * (2 * aside.astype(float) - 1))
     units = points.groupby("unit")[["x", "y", "place", "pair"]].mean().sort_values("place")
     traces: list[dict[str, Any]] = []
     if units["pair"].nunique() > 1:
-        ends = [[*own[name], None] for name in "xy" for _, own in units.groupby("pair")]
-        x, y = (sum(half, []) for half in (ends[: len(ends) // 2], ends[len(ends) // 2 :]))  # noqa: RUF017
+        pairs = [own for _, own in units.groupby("pair")]
+        x, y = ([end for own in pairs for end in (*own[name], None)] for name in "xy")
         line = {"color": GREY, "width": 1}
         traces.append({"x": x, "y": y, "mode": "lines", "line": line, "hoverinfo": "skip"})
     for group, own in points.groupby("group"):
@@ -123,7 +124,7 @@ def sample_map_figure(
 def extra_events_figure(extra: ExtraEvents, space: Space, markers: tuple[str, str]) -> Figure:
     """The second side's density less the first's, under the outline of both together."""
     first, second = extra.densities
-    x, y = (np.linspace(*ends, 2 * len(first) + 1)[1::2].round(4).tolist() for ends in extra.limits)
+    x, y = extra.centres.round(4).tolist()
     both, limit = (first + second) / 2, float(np.abs(second - first).max()) or 1.0
     ends = [joined(["more in", *lines_of(name, 90)]) for name in extra.names]
     heat = {

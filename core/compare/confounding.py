@@ -29,7 +29,7 @@ def is_confounded(design: Design, batch: Column) -> bool:
 
 
 def _explains(design: Design, batches: Floats) -> bool:
-    model = Model.of(design, np.isfinite(batches).all(axis=1))
+    model = Model.of(design, np.isfinite(batches.sum(axis=1)))
     if model is None:
         return False
     axes, sizes, _ = np.linalg.svd(model.adjusted(batches[model.rows]), full_matrices=False)

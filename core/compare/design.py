@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
 from .columns import Column, is_batch
 
@@ -62,7 +62,7 @@ class Design:
         np.add.at(counts, self.units[used], known)
         return np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
 
-    def total(self, values: Floats | Ints) -> Floats:
+    def total(self, values: Floats | Bools) -> Floats:
         """One value a sample, summed over each unit."""
         used = self.units >= 0
         return np.bincount(self.units[used], values[used], len(self)).astype(float)
@@ -118,6 +118,9 @@ def make_design(
     elif patient and not within and not (pair and pair.name == patient.name):
         reason = "this patient has samples in several groups, and most do not"
         leave_out(reason, (row for row in rows if person[row] in crossing))
+    if patient and pair and pairing is pair and _in_several_groups(rows, person, pair):
+        # A patient whose replicates lie in several pairs belongs to none, so it is a covariate.
+        pairing, adjust = None, [*adjust, pair]
     block = [(pairing.values[row] or (row,)) if pairing else 0 for row in range(len(by.values))]
 
     if not is_trend:

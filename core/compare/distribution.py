@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..embedding.marginals import BINS, HIGH, LOW
 from .design import Design
 from .linear import CONFIDENCE, Effect
@@ -128,7 +128,7 @@ def _distance(embeddings: Floats, model: Model) -> tuple[float, float, float, tu
     return float(size), float(low), float(high), pairs[best]
 
 
-def _by_frequency(changes: Floats, directions: Floats) -> Floats:
+def _by_frequency(changes: Floats, directions: Floats) -> Ints:
     """The two markers along which the features that changed oscillate fastest.
 
     A difference that no marker shows alone, such as a new correlation, involves at least two.

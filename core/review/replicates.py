@@ -60,7 +60,7 @@ def _is_condition(name: str, values: Sequence[str]) -> bool:
 def _averaged_shifts(
     quantiles: Floats, columns: Mapping[str, Sequence[str]], units: Ints, seed: int
 ) -> list[Shift]:
-    members = [np.flatnonzero(units == unit) for unit in range(units.max() + 1)]
+    members = [np.flatnonzero(units == unit).tolist() for unit in range(units.max() + 1)]
     masked = np.ma.masked_invalid(quantiles)
     means = np.array([masked[rows].mean(axis=0).filled(np.nan) for rows in members])
     common = {

@@ -29,6 +29,12 @@ def test_a_pair_stands_for_the_patient_unless_patients_are_named():
     assert len(design("AABBAABB", pair="xxxxyyyy", patient="pqrstuvw")) == 8
 
 
+def test_a_pair_that_parts_a_patients_replicates_becomes_a_covariate():
+    found = design("AAAABBBB", pair="xyxxyyxy", patient="ppqqrrss")
+    assert (found.paired_by, found.adjusted) == ("", ("pair",))
+    assert found.covariates[:, 0].tolist() == [0.5, 0, 1, 0.5]
+
+
 @pytest.mark.parametrize(
     ("values", "levels"),
     [

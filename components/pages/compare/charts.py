@@ -33,6 +33,7 @@ from .view import selected
 
 _MOST_RANKED = {ABUNDANCE: 4, MARKER: 6, DISTRIBUTION: 3}
 _MOST_HEATMAP_ROWS = 40
+_LOG_RATIO = 20  # Shares that lie further apart would be squashed on a linear axis.
 _DREW, _ESTIMATED, _FLAGGED = "†", "≈", "⚑"
 
 
@@ -58,7 +59,7 @@ def ranked_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
         *_key(found, "".join(labels)),
     ]
     if table["contrast"].nunique() > 1:
-        labels = [f"{label} ({pair})" for label, pair in zip(labels, rows["contrast"], strict=True)]
+        labels = [f"{label}\n{pair}" for label, pair in zip(labels, rows["contrast"], strict=True)]
     figure = ranked_figure(rows.assign(label=labels), _colours(cohort, found), chosen)
     return Chart(showing(figure, "findings by", found.design.by), lambda: rows, " ".join(caption))
 
@@ -70,6 +71,9 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     if row["kind"] == ABUNDANCE:
         whole = plain(found.populations.wholes[population])
         y_axis = axis(f"% of {whole}", rangemode="tozero")
+        if points["y"].max() > _LOG_RATIO * points["y"].min() > 0:
+            ticks = [float(f"{first}e{power}") for power in range(-5, 3) for first in (1, 3)]
+            y_axis |= {"type": "log", "tickvals": ticks, "ticktext": [f"{t:g}" for t in ticks]}
         points["hover"] += points["y"].map(": {:.3g}%".format)
     else:
         margin = 0.1 * max(np.ptp(points["y"]), 0.02)
@@ -126,10 +130,9 @@ def effect_sentence(row: pd.Series) -> str:
 def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
     row, own, levels = selected(table, view), found.populations, found.design.levels
     first, second = levels.index(row["reference"]), levels.index(row["compared"])
-    if found.design.trend is None:
-        values = found.marker_means[..., second] - found.marker_means[..., first]
-    else:
-        values = np.nansum(found.marker_means, axis=2) + 0 * np.fmax.reduce(found.marker_means, 2)
+    if found.design.trend is not None:
+        first, second = 0, -1
+    values = found.marker_means[..., second] - found.marker_means[..., first]
     tests = table[table["kind"] == MARKER]
     if tests.empty:
         raise CannotAnswer("No population has enough events in enough samples to compare markers.")
@@ -208,10 +211,7 @@ def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
 
     def data() -> pd.DataFrame:
         bins = extra.densities.shape[1]
-        x, y = (
-            space.unscale(marker, np.linspace(*ends, 2 * bins + 1)[1::2])
-            for marker, ends in zip(markers, extra.limits, strict=True)
-        )
+        x, y = map(space.unscale, markers, extra.centres)
         shares = {
             f"share in {n}": d.ravel() for n, d in zip(extra.names, extra.densities, strict=True)
         }

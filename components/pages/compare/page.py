@@ -9,6 +9,7 @@ from ....core.facade.cohort import Cohort
 from ....core.facade.compare import (
     LEVEL,
     NO_PATIENTS,
+    SEPARATOR,
     Comparison,
     comparison_notes,
     found_patients,
@@ -52,8 +53,8 @@ from .view import (
 _MOST_ROWS = 2000
 _TITLES = {
     **{"kind": "Kind", "population": "Population", "markers": "Markers", "contrast": "Contrast"},
-    **{"effect": "Effect", "low": "From", "high": "To", "p_value": "p", "q_value": "q"},
-    **{"samples": "Samples", "patients": "Patients", "remarks": "Remarks"},
+    **{"effect": "Effect", "interval": "95% interval", "p_value": "p", "q_value": "q"},
+    **{"sizes": "Patients (samples)", "remarks": "Remarks"},
 }
 
 
@@ -77,7 +78,13 @@ def _controls(cohort: Cohort, view: View) -> Children:
     within = {"gates": "Gates", CLUSTERS: "Clusters"}
     return row(
         select("by", "Compare by", grouping_columns(cohort), question.by, width=130),
-        multi_select("levels", "Groups (reference first)", levels, chosen, placeholder="All"),
+        multi_select(
+            "levels",
+            "Groups (reference first)",
+            levels,
+            chosen,
+            placeholder="" if chosen else "All",
+        ),
         select("pair", "Pair by", others, question.pair, optional=True, width=120),
         multi_select("adjust", "Adjust for", others, question.adjust),
         select(
@@ -149,12 +156,17 @@ def _axes(cohort: Cohort, view: View) -> Children:
 def _table(cohort: Cohort, view: View) -> Children:
     found, table = compared(cohort, view), table_so_far(cohort, view)
     rows = table.head(_MOST_ROWS)
-    shown = rows.assign(population=rows["population"].map(found.populations.titles))
+    shown = rows.assign(
+        population=rows["population"].map(found.populations.titles),
+        markers=rows["markers"].str.replace(SEPARATOR, ", "),
+        interval=[f"{one.low:.2g} to {one.high:.2g}" for one in rows.itertuples()],
+        sizes=[f"{one.patients} ({one.samples})" for one in rows.itertuples()],
+    )
     views = [
         {"kind": r.kind, "gate": r.population, "marker": r.marker, "x": None, "y": None}
         for r in rows.itertuples()
     ]
-    formats = {**dict.fromkeys(("Effect", "From", "To"), ".3~r"), "p": ".2~g", "q": ".2~g"}
+    formats = {"Effect": ".3~r", "p": ".1e", "q": ".1e"}
     return [
         grid(shown[list(_TITLES)].rename(columns=_TITLES), formats=formats, views=views),
         muted(f"The clearest {len(rows):,} of {len(table):,}. The download has all.")

@@ -127,7 +127,7 @@ def _confounding(cohort: Cohort, found: Comparison) -> Iterator[str]:
             f"{design.by} is confounded with {' and '.join(names)}, so a difference between the "
             f"groups may be one between batches. Adjust for {names[0]}, and see what is left."
         )
-    estimated = (found.populations.errors > 0).any(axis=1)[design.units >= 0]
+    estimated = (found.populations.errors.sum(axis=1) > 0)[design.units >= 0]
     groups = design.groups[design.units[design.units >= 0]]
     if design.trend is None and np.ptp(np.bincount(groups, estimated) / np.bincount(groups)) > 0.5:
         yield (

@@ -124,7 +124,12 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
     places = range(len(populations.names))
     means = np.full((len(places), len(cohort.markers), len(design.levels)), np.nan)
     for one in (one for one in findings if one.kind == MARKER):
-        means[one.population, one.markers[0], list(one.effect.means)] = [*one.effect.means.values()]
+        own = means[one.population, one.markers[0]]
+        if design.trend is None:
+            own[list(one.effect.means)] = list(one.effect.means.values())
+        else:  # Every population's trend goes on one scale, whichever doses it is known at.
+            own[:] = 0
+            own[-1] = one.effect.effect
     return {
         "marker_means": means,
         "table": pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS),

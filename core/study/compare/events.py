@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...compare.measures import FEWEST_EVENTS
 from ...errors import CannotAnswer
 from ..cohort import Cohort
@@ -33,6 +33,11 @@ class ExtraEvents:
     densities: Floats
     limits: Floats
     names: tuple[str, str]
+
+    @property
+    def centres(self) -> Floats:
+        """2 × bins: the middle of each bin, on x and on y."""
+        return self.limits[:, :1] + np.diff(self.limits) * (np.arange(BINS) + 0.5) / BINS
 
 
 def extra_events(
@@ -66,13 +71,13 @@ def extra_events(
         inside = preview.members[preview.gates.index(population)]
         return preview.events[inside][:, columns], preview.weights[inside]
 
-    def of_side(chosen: Floats) -> tuple[Floats, Floats]:
+    def of_side(chosen: Bools) -> tuple[Floats, Floats]:
         units = np.flatnonzero(chosen & (design.total(usable) > 0))
         if not len(units):
             raise CannotAnswer("One of the two groups has no sample with enough of these events.")
         points, weights = [], []
         for unit in units[:: -(-len(units) // _MOST_UNITS)]:
-            rows = np.flatnonzero(usable & (design.units == unit))
+            rows = np.flatnonzero(usable & (design.units == unit)).tolist()
             for events, mass in map(of_sample, rows):
                 points.append(events)
                 weights.append(mass / mass.sum() / len(rows))
@@ -89,7 +94,7 @@ def extra_events(
         low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
         margin = _MARGIN * np.maximum(high - low, 0.1)
         limits = np.column_stack([low - margin, high + margin])
-        binned = [np.histogram2d(*x.T, BINS, limits, weights=w / w.sum())[0].T for x, w in both]
+        binned = [np.histogramdd(x, BINS, limits, weights=w / w.sum())[0].T for x, w in both]
         width = max(_SMOOTHING_BINS / min(len(x) for x, _ in both) ** (1 / 6), 1)
         smooth = [gaussian_filter(one, width) for one in binned]
         return {"densities": np.array(smooth), "limits": limits}

@@ -37,6 +37,8 @@ def compared_gates(cohort: Cohort, compared: Bools) -> ComparedPopulations:
             "Labels do not say which markers they were drawn on, so none is marked. A difference "
             "in such a marker may be the gate's."
         )
+    if automatic := [s for s in cohort.gated if s in wanted and cohort.gating.automatic(s)]:
+        notes.append(f"{listing(automatic)}: Automatic gates are counted like the others.")
     if ungated := [name for name in samples if name in wanted and name not in cohort.gated]:
         rows = [samples.index(name) for name in ungated]
         counts[rows], parents[rows], errors[rows] = estimated_shares(cohort, ungated)

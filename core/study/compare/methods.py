@@ -36,6 +36,10 @@ def methods_paragraph(cohort: Cohort, found: Comparison) -> str:
         asked = f"for a trend with {design.by} (effects are {design.step})"
     several = design.trend is None and len(design.levels) > 2
     sigmas = " and ".join(f"{sigma:g}" for sigma in bandwidths(cohort))
+    names = [name for name, unit in zip(cohort.samples, design.units, strict=True) if unit >= 0]
+    own = [cohort.data.samples[name] for name in names]
+    masked = sum(bool(one.mask) for one in own)
+    automatic = sum(bool(cohort.gating.automatic(name)) for name in names)
     sentences = [
         "The data are simulated." * cohort.data.simulated,
         f"We tested {samples} samples {asked} with gatescope {version()}.",
@@ -45,11 +49,15 @@ def methods_paragraph(cohort: Cohort, found: Comparison) -> str:
         "Replicates were averaged before testing." * (samples > len(design)),
         f"Samples were paired by {design.paired_by}." * bool(design.paired_by),
         f"All models were adjusted for {' and '.join(design.adjusted)}." * bool(design.adjusted),
+        f"Unsteady stretches were removed from the runs of {masked} samples." * bool(masked),
+        "Markers were normalised between batches." * any(one.normalisation for one in own),
         f"Populations were whole samples and {len(populations.names) - 1} k-means clusters, fitted "
         "to events pooled from all samples without their groups, and measured on up to 100,000 "
         "events a sample."
         if populations.are_clusters
         else f"Populations were the {len(populations.names)} gates of the study.",
+        f"In {automatic} samples, some or all gates were placed by gatescope."
+        * bool(automatic and not populations.are_clusters),
         "Gates that were rejected on review were left out."
         * bool(cohort.gating.rejected and not populations.are_clusters),
         "Abundance was analysed as the log odds of each population within its parent, in a linear "
