@@ -26,11 +26,12 @@ then measured at as many as the second."""
 _OPEN = 50.0  # where an open side is taken to end
 _IN_SIGHT = (-0.1, 1.1)
 _STIFFNESS = 0.03  # holds a corner to the common shift where its sides do not place it
+_SHORT = 0.015  # a side this short is often a slip of the mouse: it follows its neighbours
 _GLUE = 1e4  # the weight that keeps a shared border together
 _SAME_WAY = 0.6  # the least cosine between the normals of two gates' corresponding sides
 _PARALLEL = 0.95
 _OVERLAP = 0.002  # how much deeper than before a gate may reach into its neighbour
-_SHORTEST = 0.1  # of its length: a side that shrinks further is about to turn over
+_SHORTEST = 0.25  # of its length: a side that shrinks further is about to turn over
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,18 @@ class Borders:
             return self
         rows = np.einsum("sd,skdp->skp", self.normals, self._along(self._end_bases))
         rows, wanted = rows.reshape(-1, count), np.broadcast_to(offsets, shape).ravel()
+        lengths = np.hypot(*(self.ends[:, 1] - self.ends[:, 0]).T)[:, None]
+        weights = weights * np.minimum(lengths / (2 * _SHORT), 1) ** 2
         weighted = rows.T * (np.broadcast_to(weights, shape).ravel() / POINTS)
         normal, pull = weighted @ rows, weighted @ wanted
         rigid = self._shifts.T @ normal @ self._shifts + 1e-9 * np.eye(2)
         common = self._shifts @ np.linalg.solve(rigid, self._shifts.T @ pull)
         gaps = self._contact_rows(rows)
-        normal += _STIFFNESS * np.eye(count) + _GLUE * gaps.T @ gaps
+        strains = (
+            np.diff(self._end_bases, axis=1)[:, 0] * (_SHORT / lengths.clip(min=1e-4))[..., None]
+        )
+        strains = strains.reshape(-1, count)
+        normal += _STIFFNESS * np.eye(count) + _GLUE * gaps.T @ gaps + strains.T @ strains
         free = np.linalg.solve(normal, pull + _STIFFNESS * common)
         for share in (1.0, 0.7, 0.4):
             change = share * free + (1 - share) * common

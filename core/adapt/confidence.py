@@ -7,22 +7,22 @@ from scipy.special import expit
 
 from ..arrays import Bools, Floats
 
-_TOLERANCE = 0.04
+_TOLERANCE = 0.015
 _LEAST_RISK = 0.01
-_USUAL = np.array([0.0, -1.5])
+_USUAL = np.array([0.8, -1.3])
 """The intercept and slope that hold until a study's own gated samples say otherwise."""
 _USUAL_SPREAD = np.array([0.8, 0.3])
 _GATES_ALIKE = 3  # neighbouring gates share their errors, so this many count as one trial
 _SURE = 0.99  # no calibration on a few samples can promise more
 
 
-def tolerance(share: Floats) -> Floats:
+def tolerance(share: Floats | float) -> Floats:
     """How far a gate's share of its parent may be off and still count as close.
 
-    It is 2 points at 50% of the parent, 1.2 at 10% and 0.4 at 1%.
+    It is 1.5 points at 50% of the parent, 1.2 at 10%, 0.7 at 1% and 0.4 at 0.1% or less.
     """
     share = np.clip(share, 0.001, 0.999)
-    return _TOLERANCE * np.sqrt(share * (1 - share))
+    return _TOLERANCE * (4 * share * (1 - share)) ** 0.25
 
 
 def log_risk(misplaced: Floats, share: Floats) -> Floats:

@@ -32,8 +32,14 @@ class Parameters:
     """The usual drift of a whole sample, for each unit of Hellinger distance from the reference."""
     side_reach: float = 0.17
     """The same for one side of a gate, beyond that drift."""
-    tails: float = 4.0
+    freedom: float = 4.0
     """The degrees of freedom of both: another detector or antibody moves a gate much further."""
+    tail_share: float = 0.05
+    """A side with less of the parent than this beyond it is a threshold on a peak's tail."""
+    peak_reach: float = 0.13
+    """That peak is looked for this far from where the drift would take it."""
+    tail_reach: float = 0.025
+    """How far such a side usually moves from its peak, as when the peak is wider."""
 
     # Combining references.
     voters: int = 8

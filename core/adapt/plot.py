@@ -90,7 +90,7 @@ def adapt_plot(
         return AdaptedPlot(form, tuple(voters), np.zeros(0), np.zeros(len(names)))
     offsets = np.array([form.offsets_to(*pair) for pair in zip(moved, places, strict=True)])
     mean, variance = _robust_mean(offsets, weights, parameters.outlier)
-    found = form.moved(mean, np.ones(1))
+    found = form.moved(mean, (weights[:, None, None] * ~np.isnan(offsets)).sum(axis=0) ** 2 + 1e-3)
     habit = parameters.habit * (weights @ distances[voters])
     spreads = np.sqrt(variance.mean(axis=1) + uncertain * (weights @ weights) + habit**2 + 1e-8)
     if len(found.owners) != len(spreads):

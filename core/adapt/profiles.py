@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter, gaussian_filter1d
+from scipy.ndimage import gaussian_filter, gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats
 from .borders import TOUCH, Borders
@@ -24,6 +24,8 @@ PLACES = np.arange(-_SHIFTS - _SIGHT, _SHIFTS + _SIGHT + 1) * STEP
 """The distance of each bin of a profile from its side."""
 _MOVES, _SEEN = PLACES[_SIGHT:-_SIGHT], slice(_SHIFTS, -_SHIFTS)
 _STRAY = 0.3  # events in every bin, so that a single one makes no peak
+_HIDDEN = 0.6  # of the way from a side to its peak
+_LEAST_PEAK = 0.03  # of the highest: a lower bump is noise
 _MARGIN, _STRAY_SHARE, _SOME = 0.03, 0.01, 20
 """A side only closes a gate if, of at least the last many events, this share lies so near it."""
 _IMAGE_BINS, _IMAGE_RANGE = 52, (-0.04, 1.04)
@@ -97,17 +99,24 @@ def side_movement(
     """
     drift = sample_drift(reference, target, parameters)
     ours, theirs = reference.profiles(borders, np.zeros(2)), target.profiles(borders, drift)
-    windows = _windows(ours[0], parameters)
+    windows, expected = _windows(ours[0], parameters), borders.normals @ drift
+    enclosing = _encloses(ours[0]) & (borders.shared == 0)
+    tails, peaks, sight = _tails(ours, theirs, enclosing, expected, parameters)
+    windows = np.where(tails[:, None] * PLACES[_SEEN] > sight[:, None], 0, windows)
     seen = (np.array([ours, theirs])[..., _SEEN] * windows).sum(axis=3) + 1
     events = 1 / (1 / seen).sum(axis=0)
     evidence = events / (events + parameters.half_evidence)
     strip = parameters.strip_share * evidence[0, :, None]
     facing, overall = _mismatches(ours, theirs, windows, parameters)
     reach = parameters.side_reach * reference.distance(target) + STEP / 2
+    priors = np.where(
+        tails[:, None] != 0,
+        _tail_prior(peaks, min(reach, parameters.tail_reach)),
+        _prior(expected, reach, parameters),
+    )
     mismatch = strip * facing + (1 - strip) * overall
-    offsets, spreads = _posterior(mismatch, evidence[1], borders.normals @ drift, reach, parameters)
-    enclosing = _encloses(ours[0]) & (borders.shared == 0)
-    offsets = np.where(enclosing, _clear_of(theirs[0], offsets, parameters), offsets)
+    offsets, spreads = _posterior(mismatch, evidence[1], priors, parameters)
+    offsets = np.where(enclosing & (tails == 0), _clear_of(theirs[0], offsets, parameters), offsets)
     return Movement(offsets, spreads, 0.1 + 0.9 * evidence[0])
 
 
@@ -121,7 +130,7 @@ def sample_drift(reference: PlotEvents, target: PlotEvents, parameters: Paramete
     events = min(len(reference.everything), len(target.everything))
     evidence = np.full(2, events / (events + parameters.half_evidence))
     reach = parameters.drift_reach * distances[:, None] + STEP / 2
-    return _posterior(mismatch, evidence, np.zeros(2), reach, parameters)[0]
+    return _posterior(mismatch, evidence, _prior(np.zeros(2), reach, parameters), parameters)[0]
 
 
 def _windows(facing: Floats, parameters: Parameters) -> Floats:
@@ -130,6 +139,38 @@ def _windows(facing: Floats, parameters: Parameters) -> Floats:
     within = (facing[:, middle:] + facing[:, middle::-1]).cumsum(axis=1)
     gaps = (within < parameters.near_share * within[:, -1:]).sum(axis=1) * STEP
     return np.exp(-0.5 * (PLACES[_SEEN] / np.maximum(gaps, parameters.window)[:, None]) ** 2)
+
+
+def _tails(
+    ours: Floats, theirs: Floats, enclosing: Bools, expected: Floats, parameters: Parameters
+) -> tuple[Floats, Floats, Floats]:
+    """The sides that cut off only a tail of the reference's events, and how their peak has moved.
+
+    A population may appear beyond such a side, whose far slope looks just like that of the peak.
+    So the side keeps to the target's nearest peak. An ``enclosing`` side belongs to the last peak
+    that faces it, and any other to the plot's highest.
+
+    Returns
+    -------
+    For each side: 1 if the tail is outside, -1 if it is inside, or 0; the peak's shift; and how
+    far towards the tail to look. One that has grown hides the peak's near slope, which is left out.
+    """
+    counts = np.array([np.where(enclosing[:, None], *both) for both in (ours, theirs)])
+    smooth = gaussian_filter1d(counts, width := parameters.bandwidth / STEP)
+    tops = smooth == maximum_filter1d(smooth, 2 * round(width) + 1)
+    tops &= smooth > _LEAST_PEAK * smooth.max(axis=2, keepdims=True) + _STRAY
+    own = np.where(enclosing[:, None], tops[0] * (PLACES + 1), smooth[0]).argmax(axis=1)
+    shifts = PLACES - PLACES[own, None]
+    # A peak that is still in its place has not drifted, whatever the sample seems to have done.
+    gaps = np.where(np.abs(shifts) < _MARGIN, 0, np.abs(shifts - expected[:, None]))
+    gaps = np.where(tops[1], gaps, np.inf)
+    peaks = shifts[np.arange(len(shifts)), gaps.argmin(axis=1)]
+    found = gaps.min(axis=1) < parameters.peak_reach
+    beyond = np.array([0 * peaks, peaks])[..., None] < PLACES
+    before, after = (counts * beyond).sum(axis=2) / counts.sum(axis=2).clip(min=1e-9)
+    tails = found * ((before < parameters.tail_share) * 1.0 - (before > 1 - parameters.tail_share))
+    grown = tails * (after - before) > parameters.tail_share / 2
+    return tails, peaks, np.where(grown, -_HIDDEN * np.abs(PLACES[own]), np.inf)
 
 
 def _encloses(facing: Floats) -> Bools:
@@ -166,17 +207,25 @@ def _mismatches(ours: Floats, theirs: Floats, window: Floats, parameters: Parame
     )
 
 
+def _prior(centres: Floats, reach: Floats | float, parameters: Parameters) -> Floats:
+    """The log of Student's density of each shift."""
+    squares, freedom = ((_MOVES - centres[:, None]) / reach) ** 2, parameters.freedom
+    return -(freedom + 1) / 2 * np.log1p(squares / freedom)
+
+
+def _tail_prior(centres: Floats, reach: float) -> Floats:
+    """As `_prior`, for a side that no likeness may take far from its peak."""
+    distances = np.abs(_MOVES - centres[:, None]) / reach
+    return np.where(distances < 3, -0.5 * distances**2, -np.inf)
+
+
 def _posterior(
-    mismatch: Floats,
-    evidence: Floats,
-    centre: Floats,
-    reach: Floats | float,
-    parameters: Parameters,
+    mismatch: Floats, evidence: Floats, priors: Floats, parameters: Parameters
 ) -> tuple[Floats, Floats]:
     """The mean and spread of each row's shift. Where even the best fits badly, the prior rules."""
-    scale = parameters.temperature * (mismatch.min(axis=1) + parameters.least_mismatch)
-    squares, freedom = ((_MOVES - centre[:, None]) / reach) ** 2, parameters.tails
-    logs = -mismatch * (evidence / scale)[:, None] - (freedom + 1) / 2 * np.log1p(squares / freedom)
+    best = np.where(np.isfinite(priors), mismatch, np.inf).min(axis=1)
+    scale = parameters.temperature * (best + parameters.least_mismatch)
+    logs = priors - mismatch * (evidence / scale)[:, None]
     chances = np.exp(logs - logs.max(axis=1, keepdims=True))
     chances /= chances.sum(axis=1, keepdims=True)
     means = chances @ _MOVES

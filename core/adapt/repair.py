@@ -1,19 +1,21 @@
 """A sample's own gate, brought to where the references would draw it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats
-from ..cytometry.shapes import Region
+from ..cytometry.shapes import Polygon, Region
 from .borders import Borders
 from .plot import AdaptedPlot, beside
 
 _TORN = 0.7
 """A gate that shares less than this of the borders it usually shares was moved by itself."""
-_NOISE = 1.5
+_NOISE = 0.6
 """A side within this many standard deviations of where it is expected is about right."""
 _ROUNDS = 3  # of matching sides and moving, since a gate far off first meets the wrong sides
+_ASTRAY, _MOSTLY = 0.06, 0.85  # an outline has arrived if this share of it lies so near
 _LEAST_SPREAD = 0.004  # one channel of FlowJo's 256
 
 
@@ -51,7 +53,18 @@ def mended(own: Sequence[Region], place: int, expected: AdaptedPlot) -> dict[int
             off = np.abs(offsets).mean(axis=1, keepdims=True) / (_NOISE * noise)
             offsets, weights = offsets * (off > 1), np.where(known, 1.0, 1e-3)
         regions = borders.moved(offsets, weights).regions
+    if len(places) == 1:
+        return {place: _unless_astray(regions[0], goal.regions[place])}
     return dict(zip(places, regions, strict=True))
+
+
+def _unless_astray(found: Region, goal: Region) -> Region:
+    """The references' own corners for a polygon whose sides could not be brought to theirs."""
+    if not (isinstance(found, Polygon) and isinstance(goal, Polygon)):
+        return found
+    offsets = Borders.of([goal]).offsets_to(Borders.of([found]), np.zeros(1, int))
+    near = np.abs(np.nan_to_num(offsets, nan=np.inf)) < _ASTRAY
+    return found if near.mean() > _MOSTLY else replace(found, vertices=goal.vertices)
 
 
 def _spreads_at(borders: Borders, goal: Borders, spreads: Floats) -> Floats:

@@ -41,23 +41,26 @@ def write_demo(
     events: int | None = None,
     seed: int = 0,
     faults: bool = True,
+    gated: int | None = None,
 ) -> Path:
     """Write FCS files, a FlowJo workspace, a sample sheet and the truth, and return the folder.
 
-    The options are those of `simulate_cohort`. An earlier demo in the folder is replaced; a folder
-    that holds anything else is refused.
+    The options are those of `simulate_cohort`. With ``gated``, only so many patients keep their
+    gates: rightly gated ones, from all over the study. An earlier demo in the folder is replaced; a
+    folder that holds anything else is refused.
     """
     folder = Path(folder)
     patients = simulate_cohort(samples=samples, events=events, seed=seed, faults=faults).patients
+    patients = patients if gated is None else _few_gated(patients, gated)
     try:
         _make_room(folder)
         written = thread_map(lambda patient: _write_patient(folder, patient), patients)
-        gated = [
+        drawn = [
             GatedSample(open_fcs(folder / patient.path)[0], entry.gates)
             for patient, entry in zip(patients, written, strict=True)
             if entry.gates is not None
         ]
-        write_flowjo(folder / WORKSPACE, gated)
+        write_flowjo(folder / WORKSPACE, drawn)
         rows = "".join(f"{p.name},{p.diagnosis},{p.date.isoformat()}\n" for p in patients)
         (folder / _SHEET).write_text(f"sample,diagnosis,date\n{rows}", encoding="utf-8")
         truth = {"simulated": True, "seed": seed, **_planted(patients)}
@@ -67,6 +70,17 @@ def write_demo(
         cause = f"The demo cannot be written there ({error.strerror})"
         raise InputError(folder, cause, "Choose a folder that you may write to.") from error
     return folder
+
+
+def _few_gated(patients: Sequence[Patient], count: int) -> tuple[Patient, ...]:
+    sound = [one.name for one in patients if one.gates and not one.misplacement]
+    if not 0 < count <= len(sound):
+        cause = f"{len(sound)} patients of this demo are rightly gated, not {count}"
+        raise InputError("--gated", cause, "Ask for fewer, or for more --samples.")
+    kept = {sound[(2 * place + 1) * len(sound) // (2 * count)] for place in range(count)}
+    return tuple(
+        one if one.name in kept else replace(one, gates=None, misplacement=None) for one in patients
+    )
 
 
 def _make_room(folder: Path) -> None:

@@ -246,21 +246,12 @@ def _risks(
     cohort: Cohort, sample: str, plan: Mapping[str, PlannedGate], placed: Mapping[str, PlacedGate]
 ) -> tuple[Floats, Floats]:
     """Each gate's `log_risk`, and its share of its parent."""
-    weights, shares, errors = cohort.gating.raw_preview(sample)["weights"], {}, {}
-    for name, gate in placed.items():
+    weights, shares = cohort.gating.raw_preview(sample)["weights"], np.empty(len(placed))
+    for at, (name, gate) in enumerate(placed.items()):
         parent = plan[name].parent
         above = placed[parent].members if parent else preview_members(cohort, sample, None)
-        shares[name] = share = _share(weights, gate.members, above)
-        # Events that a parent gains or loses are seldom typical of it.
-        inherited = min(errors[parent] / max(shares[parent], 1e-9), 1) if parent else 0.0
-        errors[name] = float(
-            np.hypot(gate.misplaced, _INHERITED * inherited * np.sqrt(share * (1 - share)))
-        )
-    found = np.array(list(shares.values()))
-    return log_risk(np.array(list(errors.values())), found), found
-
-
-_INHERITED = 0.3
+        shares[at] = _share(weights, gate.members, above)
+    return log_risk(np.array([gate.misplaced for gate in placed.values()]), shares), shares
 
 
 def _share(weights: Floats, inside: Bools, parent: Bools) -> float:

@@ -272,8 +272,8 @@ class Adaptation:
             and [axis.channel for axis in own.axes] == channels
         }
         regions = beside(found.borders, fixed).regions
-        for part, region, misplaced in zip(wanted, regions, found.misplaced, strict=True):
-            self._regions[part] = plot.leave(region), float(misplaced), names
+        for at, part in enumerate(wanted):
+            self._regions[part] = plot.leave(regions[at]), float(found.misplaced[at]), names[at]
         if len(wanted) < len(siblings):
             self._adapt_plot(parent, axes)
 

@@ -91,8 +91,8 @@ class Plot:
         wanted: Sequence[Part],
         distances: Mapping[Reference, float],
         parameters: Parameters,
-    ) -> tuple[AdaptedPlot, tuple[str, ...]]:
-        """The regions as the references would draw them here, and the names of those used."""
+    ) -> tuple[AdaptedPlot, list[tuple[str, ...]]]:
+        """The regions as the references would draw them here, and who was used for each."""
         drawn = {one: self.drawn(one, wanted, far) for one, far in distances.items()}
         plots = {one.name: plot for one, plot in drawn.items() if plot}
         if not any(len(plot.regions) == len(wanted) for plot in plots.values()):
@@ -101,7 +101,8 @@ class Plot:
         found = adapt_plot(
             wanted, list(plots.values()), target, limits=self.limits, parameters=parameters
         )
-        return found, tuple(list(plots)[voter] for voter in found.voters)
+        voters = [list(plots)[voter] for voter in found.voters]
+        return found, [tuple(n for n in voters if part in plots[n].regions) for part in wanted]
 
     def order_of(self, reference: Reference, region: Region) -> slice | None:
         """How a reference's axes are the plot's: as they are, exchanged, or not at all."""

@@ -23,9 +23,9 @@ from .relabel import expected_labels, relabelled, with_events
 from .trial import exact_counts, preview_test, with_shapes
 
 Kind = Literal["move", "swap", "missing", "none"]
-_SAME = 0.93
+_SAME = 0.9
 """A proposal with this F1 against the gate is no better than it: people differ as much."""
-_BEYOND_ERROR = 1.5
+_BEYOND_ERROR = 0.5
 """A proposal must move this many times the events that it is itself expected to get wrong."""
 _SWAP_GAIN = 0.4  # in F1, for each of the two gates
 _NOTHING = "Nothing better was found"
@@ -219,11 +219,9 @@ def _move(
         (one.regions for one in offered if one and (gate, 0) in one.regions), key=len, default={}
     )
     names = [name for name in regions if (name, 0) in fullest or name == gate]
-    expected, references = plot.adapt(
-        [(name, 0) for name in names], work.distances, work.parameters
-    )
+    expected, voters = plot.adapt([(name, 0) for name in names], work.distances, work.parameters)
     place, weights = names.index(gate), cohort.gating.raw_preview(sample)["weights"]
-    shapes: dict[str, Shape] = {}
+    shapes, references = dict[str, Shape](), voters[place]
     before = [plot.enter(regions[name]) for name in names]
     for at, region in mended(before, place, expected).items():
         if not _alike(region, before[at]):
