@@ -16,6 +16,8 @@ from importlib import import_module
 
 import psutil
 
+_NICER = 5  # than the server: the job then gets a quarter of a core that both want
+
 
 def spawn(module: str) -> subprocess.Popen[bytes]:
     """A fresh interpreter that imports ``module`` and reads a call from its standard input."""
@@ -38,7 +40,8 @@ def _main(server_pid: int, name: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the server's to handle.
     threading.Thread(target=_follow, args=(server_pid,), daemon=True).start()
     with suppress(psutil.Error):  # The pages and the browser come first.
-        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
+        own = psutil.Process()
+        own.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", own.nice() + _NICER))
     module = import_module(name)
     if text := sys.stdin.buffer.read():
         call = json.loads(text)
