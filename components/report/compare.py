@@ -6,14 +6,13 @@ from ...core.errors import CannotAnswer, InputError
 from ...core.facade.cohort import Cohort
 from ...core.facade.compare import (
     DISTRIBUTION,
-    FLOWJO_GROUP,
     Question,
     comparison,
     comparison_notes,
-    grouping_columns,
     is_batch,
     kept_questions,
     known_flags,
+    likely_questions,
     methods_paragraph,
     summary_sentence,
     with_flags,
@@ -30,8 +29,7 @@ def comparisons(cohort: Cohort) -> Iterator[Part]:
     """Those that were chosen on the Compare page, or else that of the sheet's first groups."""
     questions = kept_questions(cohort)
     if not questions:
-        own = [n for n in grouping_columns(cohort) if n in cohort.sheet or n == FLOWJO_GROUP]
-        questions = [Question(name) for name in own if not is_batch(name)][:1]
+        questions = [Question(name) for name in likely_questions(cohort) if not is_batch(name)][:1]
         if not questions:
             raise CannotAnswer("The sample sheet names no groups to compare.")
         yield Text(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
-from .columns import Column, is_batch
+from .columns import Column, is_batch, patient_column
 
 FEWEST_IN_GROUP = 2
 """One patient shows nothing of how a group varies."""
@@ -103,7 +103,8 @@ def make_design(
         leave_out(f"no {column.name} is given", (r for r in rows if not column.values[r]))
     if levels:
         leave_out("not in the groups chosen", (r for r in rows if by.values[r] not in levels))
-    numbers = by.numbers() if not levels else None
+    named = levels or is_batch(by.name) or patient_column([by.name])  # Batch 3 is no dose.
+    numbers = None if named else by.numbers()
     if numbers is not None:  # 0.5 and 0.50 are one dose.
         by = Column(by.name, tuple("" if np.isnan(x) else f"{x:.12g}" for x in numbers))
     is_trend = numbers is not None and len(by.take(rows).levels) > 2

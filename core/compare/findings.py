@@ -23,7 +23,7 @@ SHARES = {ABUNDANCE: 1 / 3, MARKER: 1 / 3, DISTRIBUTION: 1 / 3}
 _HALF_WEIGHT_EVENTS = 40
 # Medians that agree more closely than this share of a marker's range do so by ties, as ion counts
 # of zero do.
-_LEAST_MARKER_SPREAD = 0.003
+LEAST_MARKER_SPREAD = 0.003
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def marker_findings(
                 fits.append(fit(model, values[:, varied]))
                 places.append((population, varied.tolist()))
     found = effects(
-        fits, [_LEAST_MARKER_SPREAD**2] * len(fits), permutations=permutations, seed=seed
+        fits, [LEAST_MARKER_SPREAD**2] * len(fits), permutations=permutations, seed=seed
     )
     for (population, markers), one, own in zip(places, fits, found, strict=True):
         for marker, effect in zip(markers, own, strict=True):

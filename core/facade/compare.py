@@ -4,10 +4,10 @@ from ..compare.columns import is_batch
 from ..compare.findings import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER
 from ..compare.measures import FEWEST_EVENTS
 from ..study.columns import (
-    FLOWJO_GROUP,
     found_patients,
     grouping_columns,
     known_columns,
+    likely_questions,
     save_sheet,
 )
 from ..study.compare.cautions import comparison_notes, known_flags, with_flags
@@ -18,9 +18,9 @@ from ..study.compare.points import sample_points
 from ..study.compare.question import NO_PATIENTS, Question, keep_question, kept_questions
 
 __all__ = [
-    "ABUNDANCE", "DISTRIBUTION", "FEWEST_EVENTS", "FLOWJO_GROUP", "LEVEL", "MARKER", "NO_PATIENTS",
-    "SEPARATOR", "Comparison", "ExtraEvents", "Question", "comparison", "comparison_notes",
-    "extra_events", "found_patients", "grouping_columns", "is_batch", "keep_question",
-    "kept_questions", "known_columns", "known_flags", "methods_paragraph", "sample_points",
+    "ABUNDANCE", "DISTRIBUTION", "FEWEST_EVENTS", "LEVEL", "MARKER", "NO_PATIENTS", "SEPARATOR",
+    "Comparison", "ExtraEvents", "Question", "comparison", "comparison_notes", "extra_events",
+    "found_patients", "grouping_columns", "is_batch", "keep_question", "kept_questions",
+    "known_columns", "known_flags", "likely_questions", "methods_paragraph", "sample_points",
     "save_sheet", "summary_sentence", "with_flags",
 ]  # fmt: skip

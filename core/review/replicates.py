@@ -7,11 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compare.design import codes_of
+from ..compare.columns import Column
+from ..compare.design import codes_of, make_design
+from ..compare.findings import LEAST_MARKER_SPREAD
+from ..compare.linear import effects, fit
+from ..compare.model import Model
 from ..errors import CannotAnswer
 from .covariates import ISO_DATE
-from .shifts import FEWEST_SAMPLES, Shift, find_shifts
+from .quantiles import MEDIAN
+from .shifts import FEWEST_SAMPLES, LEVEL, Shift, find_shifts
 
+# Two groups that agree on this share of the samples are one finding.
+_SAME_GROUP = 0.85
 _NUMBERS_REPLICATES = re.compile(r"(^|[^a-z])(replicate|rep|repeat|aliquot|tube|well)s?($|[^a-z])")
 
 
@@ -26,7 +33,9 @@ def find_patient_shifts(
 
     Replicates are a patient's samples that agree in all that is known of them, and are averaged.
     A group that takes some of a patient's samples and leaves others, as a centre does, is judged on
-    those averages. A group of whole patients must stand with each patient as one.
+    those averages. A group of whole patients must stand with each patient as one. Few averages
+    seldom show a gap, so a group of samples also stands if it goes with a column whose values
+    differ in a comparison by patient.
 
     Parameters
     ----------
@@ -48,7 +57,29 @@ def find_patient_shifts(
         shifts = [one for one in shifts if set(people[one.members]) & set(people[~one.members])]
         if people.max() + 1 >= FEWEST_SAMPLES:
             shifts += _averaged_shifts(quantiles, columns, people, seed)
+    for shift in find_shifts(quantiles, columns, seed=seed):
+        alike = (np.mean(shift.members == old.members) for old in shifts)
+        if shift.explanations and not any(max(one, 1 - one) >= _SAME_GROUP for one in alike):
+            column = shift.explanations[0].column
+            p_value = _column_p(quantiles[:, :, shift.markers, MEDIAN], columns[column], people)
+            # The markers and the column were chosen from the data, so all of them are paid for.
+            p_value *= quantiles.shape[1] * quantiles.shape[2] * len(columns)
+            shifts += [replace(shift, p_value=p_value)] * (p_value <= LEVEL)
     return sorted(shifts, key=lambda shift: -np.square(shift.effects).sum())
+
+
+def _column_p(medians: Floats, values: Sequence[str], people: Ints) -> float:
+    """The least p-value for a column's groups, over samples × gates × markers of medians."""
+    by = Column.of("", values)
+    try:
+        design = make_design(by, patient=Column.of("patient", map(str, people)), levels=by.levels)
+    except CannotAnswer:
+        return 1.0
+    gates = [design.average(own) for own in medians.transpose(1, 0, 2)]
+    models = [Model.of(design, np.isfinite(own.sum(axis=1))) for own in gates]
+    fits = [fit(model, own) for model, own in zip(models, gates, strict=True) if model]
+    found = effects(fits, [LEAST_MARKER_SPREAD**2] * len(fits))
+    return min((effect.p_value for own in found for effect in own), default=1.0)
 
 
 def _is_condition(name: str, values: Sequence[str]) -> bool:

@@ -17,6 +17,7 @@ _TECHNICAL = re.compile(
     r"\$?(P|G|PK|PKN)\d|\$(BEGIN|END|NEXTDATA|TOT|PAR|BYTEORD|DATATYPE|MODE|BTIM|ETIM|TIMESTEP)"
     r"|\$?(SPILL|COMP$|DFC)|FJ_|LASER\d|GATESCOPE_"
 )
+_BOOKKEEPING = re.compile("anchor|replicate", re.IGNORECASE)
 
 
 def known_columns(cohort: Cohort) -> dict[str, Column]:
@@ -77,21 +78,21 @@ def patients_of(cohort: Cohort) -> dict[str, str]:
 
 
 def grouping_columns(cohort: Cohort) -> list[str]:
-    """The columns that hold groups or numbers, the likeliest question first."""
-    columns, patients = known_columns(cohort), found_patients(cohort)
-    names = [
+    """The columns that hold groups or numbers, other than the patients."""
+    patients = found_patients(cohort)
+    return [
         name
-        for name, one in columns.items()
+        for name, one in known_columns(cohort).items()
         if len(one.levels) > 1
+        and one != patients
         and (len(one.levels) < sum(map(bool, one.values)) or one.numbers() is not None)
     ]
 
-    def rank(name: str) -> tuple[bool, ...]:
-        own = name in cohort.sheet or name == FLOWJO_GROUP
-        incidental = is_batch(name) or columns[name] == patients
-        return not own, incidental, bool(re.search("anchor|replicate", name.casefold()))
 
-    return sorted(names, key=rank)
+def likely_questions(cohort: Cohort) -> list[str]:
+    """Those of them that a person made and would compare by, with the batches last."""
+    own = (n for n in grouping_columns(cohort) if n in cohort.sheet or n == FLOWJO_GROUP)
+    return sorted((name for name in own if not _BOOKKEEPING.search(name)), key=is_batch)
 
 
 def batch_columns(cohort: Cohort) -> Sequence[Column]:

@@ -551,12 +551,11 @@ class Study:
         from .compare.cautions import compare_table
         from .compare.question import Question, design_of, keep_question
 
-        adjusted, chosen = (
-            (x,) if isinstance(x, str) else tuple(map(str, x)) for x in (adjust, levels)
-        )
+        adjusted, chosen = _listed(adjust), tuple(map(str, _listed(levels)))
         question = Question(by, pair or "", adjusted, patient or "", chosen, clusters)
         design_of(self._cohort(), question)  # A mistyped column is refused before any embedding.
         table = compare_table(self._scaled(), question)
+        self._notes += match_warnings(self._cohort())
         if accept:
             keep_question(self._cohort(), question)
         return table

@@ -3,6 +3,7 @@ import pytest
 
 from gatescope.core.compare.columns import Column, patient_column
 from gatescope.core.compare.confounding import is_confounded
+from gatescope.core.compare.design import make_design
 from gatescope.core.errors import CannotAnswer
 from support.compare import design
 
@@ -60,6 +61,10 @@ def test_numbers_are_a_trend(values, step, trend):
     found = design(values)
     assert found.step == step
     np.testing.assert_allclose(found.trend, trend)
+
+
+def test_numbered_batches_are_groups():
+    assert make_design(Column.of("Batch no.", "112233")).trend is None
 
 
 def test_named_levels_are_groups_in_that_order():

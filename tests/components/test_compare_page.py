@@ -79,7 +79,6 @@ def test_from_no_sheet_to_a_finding_and_its_events(browser, tmp_path):
     write_groups(tmp_path, patients=8, events=300, gates=False)
     (tmp_path / "samples.csv").unlink()
     for number, path in enumerate(sorted(tmp_path.glob("*.fcs"))):
-        path.write_bytes(path.read_bytes().replace(b"SRC/b/", b"SRC/a/"))
         path.rename(path.with_stem(f"{path.stem}_{['ctrl', 'ill'][number % 2]}"))
     with serving(tmp_path) as server, visiting(browser, server) as tab:
         assert "Nothing tells the samples' groups" in tab.open("compare").text()

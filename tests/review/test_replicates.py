@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gatescope.core.errors import CannotAnswer
+from gatescope.core import CannotAnswer, Study
 from gatescope.core.review.replicates import find_patient_shifts
 
 
@@ -29,3 +29,8 @@ def test_a_centre_that_ran_every_patient_is_found_with_all_its_samples():
     (shift,) = find_patient_shifts(quantiles(offsets), columns, patients.astype(str).tolist())
     assert shift.members.tolist() == (centre == 1).tolist()
     assert (shift.markers, shift.explanations[0].column) == ((2,), "centre")
+
+
+def test_hipcs_centres_are_shifts_and_its_three_donors_are_not(public_data, tmp_path):
+    study = Study.open(public_data / "cohorts" / "hipc", store=tmp_path, transform="none")
+    assert set(study.shifts()["explained_by"]) == {"centre"}

@@ -42,6 +42,7 @@ from .view import (
     CLUSTERS,
     FINDING,
     QUESTION,
+    chosen_column,
     compared,
     is_kept,
     question_of,
@@ -59,8 +60,9 @@ _TITLES = {
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    if not grouping_columns(cohort):
-        return None
+    if not chosen_column(cohort, view):
+        keywords = grouping_columns(cohort)
+        return select("by", "Compare by", keywords, "") if keywords else None
     question, columns, patients = (
         question_of(cohort, view),
         known_columns(cohort),
@@ -68,7 +70,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
     others = [
         name
-        for name in dict.fromkeys([*grouping_columns(cohort), *cohort.sheet])
+        for name in dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
         if name != question.by
     ]
     others = [name for name in others if name in columns]
@@ -227,7 +229,9 @@ PAGE = Page(
     ),
     tiles=(
         Block(name="controls", render=_controls, uses=("by",), reads=QUESTION),
-        Block(name="sheet", title="The sample sheet", render=sheet.sheet_form, uses=("sheet",)),
+        Block(
+            name="sheet", title="The sample sheet", render=sheet.sheet_form, uses=("sheet", "by")
+        ),
         Block(
             name="summary",
             title="The answer",

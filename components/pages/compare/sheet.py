@@ -3,10 +3,11 @@
 from dash import html
 
 from ....core.facade.cohort import SHEET, Cohort
-from ....core.facade.compare import grouping_columns, save_sheet
+from ....core.facade.compare import save_sheet
 from ...page import Children, Outcome, Press, View
 from ...widgets import button, go, link, muted, row
 from ..setup.form import Edits, Form, cells, named, table
+from .view import chosen_column
 
 NEW = "+"
 """The view's ``sheet`` for a column that is yet to be named."""
@@ -14,7 +15,7 @@ NEW = "+"
 
 def sheet_form(cohort: Cohort, view: View) -> Children:
     """One column to edit, beside the others. It opens by itself where there are no groups."""
-    if "sheet" not in view and grouping_columns(cohort):
+    if "sheet" not in view and chosen_column(cohort, view):
         return None
     sheet = cohort.sheet
     column = view.choice("sheet", list(sheet.columns), "")
@@ -48,7 +49,7 @@ def sheet_form(cohort: Cohort, view: View) -> Children:
             "",
             button("Undo", "undo-sheet", disabled=not cohort.decisions.can_undo(SHEET)),
             go("New column", sheet=NEW) if column else None,
-            go("Close", sheet=None) if grouping_columns(cohort) else None,
+            go("Close", sheet=None) if chosen_column(cohort, view) else None,
         ),
     ]
 

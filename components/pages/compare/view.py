@@ -13,6 +13,7 @@ from ....core.facade.compare import (
     kept_questions,
     known_columns,
     known_flags,
+    likely_questions,
     with_flags,
 )
 from ...page import View
@@ -24,15 +25,21 @@ FINDING = (*QUESTION, "kind", "gate", "marker")
 CLUSTERS = "clusters"
 
 
+def chosen_column(cohort: Cohort, view: View) -> str:
+    """The column to compare by. A keyword is never chosen unasked, since most are technical."""
+    return view.choice("by", grouping_columns(cohort), next(iter(likely_questions(cohort)), ""))
+
+
 def question_of(cohort: Cohort, view: View) -> Question:
     """What the view asks. Values that are left over from another column are dropped."""
-    columns, offered = known_columns(cohort), grouping_columns(cohort)
-    if not offered:
+    columns, by = known_columns(cohort), chosen_column(cohort, view)
+    if not by:
         raise CannotAnswer(
-            "Nothing tells the samples' groups. Fill in the sheet on this page, or add a "
+            "Nothing tells the samples' groups yet. Fill in the sheet on this page, or add a "
             "samples.csv with a column 'sample' and one for the groups."
+            + " Or compare by one of the files' keywords."
+            * bool(grouping_columns(cohort))
         )
-    by = view.choice("by", offered)
     others = [name for name in columns if name != by]
 
     def several(key: str, options: list[str]) -> tuple[str, ...]:
