@@ -39,7 +39,8 @@ def saved(folder):
     path.unlink(missing_ok=True)
 
     def read():
-        steps = (d for d in DecisionFile(path.parent).history() if not d.undone)
+        history = DecisionFile(path.parent).history()
+        steps = (d for d in history if d.kind in ("verdict", "note") and not d.undone)
         return [(d.sample, d.population, d.value.get("verdict") or d.value["text"]) for d in steps]
 
     return read
