@@ -99,7 +99,7 @@ window.gatescope = window.gatescope || {};
       const options = [...more, ...plot.markers.map((marker) => new Option(marker, marker))];
       // Replacing them would close the list under the user's hand.
       if (options.map((one) => one.value).join() !== [...ui[key].options].map((one) => one.value).join()) ui[key].replaceChildren(...options);
-      ui[key].value = app.view[key] ?? markers()[key];
+      ui[key].value = (app.view[key] !== plot.view[key] && app.view[key]) || markers()[key];
     }
     for (const [name, button] of Object.entries(ui.tools)) button.disabled = plot.axes.length < 2 && name !== "range";
     ui.canvas.ariaLabel = `${plot.lineage.at(-1)[1]} of ${plot.sample}, on ${plot.axes.map(({ title }) => title).join(" and ")}`;

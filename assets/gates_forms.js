@@ -40,7 +40,7 @@ window.gatescope = window.gatescope || {};
     };
     form.onchange();
     document.body.appendChild(dialog).showModal();
-    const text = form.querySelector("input[name=name]:enabled");
+    const text = form.querySelector("input:not([type]):enabled");
     text ? (text.focus(), text.select()) : submit.focus();
     return new Promise((closed) => (dialog.onclose = () => closed(dialog.remove())));
   }

@@ -9,6 +9,7 @@ from ..study.editor.changes import (
     delete,
     deleted_gates,
     draw,
+    drop_superseded,
     is_changed,
     moving_together,
     redraw,
@@ -31,7 +32,7 @@ from ..study.editor.plots import (
 __all__ = [
     "KINDS", "Change", "GatePlot", "SampleGates", "as_in_workspace", "axis_name", "channel_names",
     "conflicts", "copy_gate", "count_if_quick", "delete", "deleted_gates", "draw", "drawn_region",
-    "first_markers", "gate_plot", "is_changed", "moving_together", "on_axes", "plot_on", "redraw",
-    "rename", "reshape", "resolve", "restore", "shaping_edits", "step_of", "steps", "swap",
-    "with_decisions",
+    "drop_superseded", "first_markers", "gate_plot", "is_changed", "moving_together", "on_axes",
+    "plot_on", "redraw", "rename", "reshape", "resolve", "restore", "shaping_edits", "step_of",
+    "steps", "swap", "with_decisions",
 ]  # fmt: skip

@@ -122,3 +122,15 @@ def test_review_shows_a_repair_with_its_counts_and_saves_only_what_it_showed(fol
         visit.press("repair", shown | {"proposal": "another"})
     assert visit.press("repair", shown) == "Repaired T in S2."
     assert counts(study, "S2")["T"] == whole
+
+
+def test_many_edits_leave_few_previews_and_all_can_be_undone(folder):
+    folder, _ = folder
+    study, visit, sizes = Study.open(folder), Visit(folder, sample="S1"), []
+    for low in (0.55, 0.6, 0.63, 0.66, 0.7):
+        sizes.append(counts(study)["T"])
+        visit.move("T", low=[low, 0.1])
+    assert len(list(folder.glob(".gatescope/cache/*/preview/*"))) == 6 + 2
+    for size in reversed(sizes):
+        visit.press("history", "undo")
+        assert visit.data("editor", "plot")["gates"][0]["count"] == size

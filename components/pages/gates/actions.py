@@ -17,6 +17,7 @@ from ....core.facade.editor import (
     count_if_quick,
     delete,
     draw,
+    drop_superseded,
     moving_together,
     redraw,
     rename,
@@ -49,6 +50,7 @@ def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
         cohort = study.cohort(View())
         edit = decide(cohort, press.argument)
         cohort.decisions.record(edit.change.decisions)
+        drop_superseded(cohort, edit.change.samples)
         text = f"{step_of(edit.change.decisions).text}. {edit.change.remark} {edit.remark}"
         return _counted(study, edit.change.samples, " ".join(text.split()), edit.view)
 
@@ -80,7 +82,8 @@ def _correcting(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
 def _counted(
     study: OpenStudy, samples: list[str], text: str, view: Mapping[str, str | None]
 ) -> Outcome:
-    cohort = study.cohort(View())
+    # Nothing here may need a result: the job would run the action a second time.
+    cohort = Cohort.of(study.snapshot())
     count_if_quick(cohort, [sample for sample in samples if sample in cohort.data.samples])
     return Outcome(text, view, data={"decisions": len(cohort.decisions.history)})
 

@@ -6,6 +6,7 @@ shown, and ``template``, ``group`` and ``from`` say where they come from; ``choo
 opens the form for those.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 from ....core.errors import CannotAnswer, InputError
@@ -82,11 +83,13 @@ def open_plot(cohort: Cohort, view: View) -> GatePlot:
     cohort, gate = gates.cohort, selected_gate(gates.cohort, view)
     asked = view.choice("parent", [*cohort.gates, ALL_EVENTS], "")
     markers = [view[key] for key in ("x", "y") if view.get(key, HISTOGRAM) != HISTOGRAM]
-    if gate and not asked and not markers:
-        return gate_plot(gates, gate)
     parent = gates.nearest(None if asked == ALL_EVENTS else asked or gates.parent(gate))
-    if markers:
-        return plot_on(gates, parent, markers)
+    # A sample that lacks one of the markers shows the same population on others.
+    with suppress(CannotAnswer):
+        if markers:
+            return plot_on(gates, parent, markers)
+        if gate and not asked:
+            return gate_plot(gates, gate)
     if region := next(filter(None, map(drawn_region, gates.children(parent).values())), None):
         return GatePlot(gates, parent, region.axes)
     if parent:

@@ -1,6 +1,7 @@
 """One change to the gates, made in one sample or in many, as one step that can be undone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +25,7 @@ from .. import editing
 from ..cohort import Cohort
 from ..loading.edits import read_edits
 from ..notes import listing
-from ..passes.gating import run_gating
+from ..passes.gating import GatingPass, run_gating
 from ..storage.decisions import Decision
 from .carrying import carry
 
@@ -183,6 +184,22 @@ def count_if_quick(cohort: Cohort, samples: Sequence[str]) -> None:
         for one in passes:
             if not one.summary.exists():
                 run_gating(one)
+
+
+def drop_superseded(cohort: Cohort, samples: Sequence[str]) -> None:
+    """After an edit of ``cohort``, delete the first pass that now lies two steps back.
+
+    Each holds a preview, so an afternoon of edits would otherwise take gigabytes. The imported
+    gates' pass stays, and so does the one that a single undo goes back to.
+    """
+    for own in (cohort.data.samples[name] for name in samples):
+        steps = [edit.decision.step if edit.decision else 0 for edit in own.edits]
+        if earlier := own.edits[: steps.index(steps[-1])] if steps else ():
+            before = replace(own, edits=earlier)
+            old = GatingPass.of(before, cohort.results.cache, cohort.decisions.file)
+            for entry in (old.summary, old.strata, old.preview):
+                with suppress(OSError):
+                    entry.path.unlink()
 
 
 def is_changed(cohort: Cohort, sample: str, gate: str) -> bool:
