@@ -65,9 +65,9 @@ def test_a_dragged_gate_outlasts_a_restart_and_flowkit_finds_its_events(
     options = folder, "--features", 16
     with serving(*options) as server, visiting(browser, server) as tab:
         saved(tab.open("gates", sample=file.stem, gate=gate))
-        hold(tab, at(tab, 0.35, 0.7), at(tab, 0.43, 0.66))
+        hold(tab, at(tab, 0.35, 0.7), at(tab, 0.35, 0.25))  # onto the double negatives
         live, exact = label(tab, "CD4+")
-        assert not exact and 0.2 < live / before[gate] < 0.8
+        assert not exact and 300 < live < 1000 < before[gate]
         tab.page.mouse.up()
         assert label(saved(tab), "CD4+") == (live, True)
     with serving(*options) as server, visiting(browser, server) as tab:
@@ -83,7 +83,9 @@ def test_a_dragged_gate_outlasts_a_restart_and_flowkit_finds_its_events(
         assert label(tab, "CD4+") == (before[gate], True)
 
     def flowkit_events(path):
-        peer = flowkit.Workspace(str(path), fcs_samples=str(file))
+        peer = flowkit.Workspace(
+            str(path), fcs_samples=[flowkit.Sample(str(file), sample_id=file.name)]
+        )
         peer.analyze_samples(use_mp=False)
         (name,) = peer.get_sample_ids()
         gates = peer.get_gate_ids(name)
@@ -95,8 +97,8 @@ def test_a_dragged_gate_outlasts_a_restart_and_flowkit_finds_its_events(
     assert ours[gate].sum() == live
     for name in old:
         if name.startswith(gate):
-            # FlowKit does not gate on FlowJo's grid, and this outline cuts through the cloud.
-            assert (new[name] != ours[name]).sum() <= 0.03 * before[name] + 2, name
+            # FlowKit does not gate on FlowJo's grid, so events on an outline may fall either way.
+            assert (new[name] != ours[name]).sum() <= 0.06 * ours[name].sum() + 2, name
         else:
             assert (new[name] == old[name]).all(), name
 
