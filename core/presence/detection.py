@@ -15,9 +15,9 @@ from .evidence import Evidence
 
 PRESENT, NOT_DETECTED, CANNOT_TELL = "present", "not detected", "cannot tell"
 
-BACKGROUND_SPREADS = 1.1
-"""How far above its expectation the background is taken, in the blanks' own spread. With counting
-noise on top, this gave 5% of false calls on hipc, cytof and gvhd."""
+BACKGROUND_SPREADS = 1.5
+"""How far above its expectation the background is taken, in the blanks' own spread. Chosen on hipc,
+cytof and gvhd, where a higher value lost distinct populations and spared few false calls."""
 USUAL_SPREAD = 0.6
 """Of the background's logarithm between samples. It counts as two blanks."""
 SURROUNDINGS_POWER, LEAST_SURROUNDINGS = 0.5, 0.7
