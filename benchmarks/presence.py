@@ -79,7 +79,7 @@ def thinned(cohort: PublicCohort, trials: int) -> Iterator[dict[str, object]]:
             calls = {level: found.call == PRESENT}
             if level == "50 events" and distinct:
                 calls["50, distinct"] = calls[level]
-            if not size:
+            if level == "removed":
                 expected = transfer.probabilities(events[rows]).labels[:, population].sum()
                 calls["removed, peer"] = expected >= 20
             yield from ({"level": name, "called": call} for name, call in calls.items())

@@ -58,6 +58,11 @@ def test_the_same_name_on_other_cells_stays_apart(other):
     assert found["b"] == [*both, *other]
 
 
+def test_the_same_name_under_another_parent_stays_apart():
+    tubes = {"a": {"CD4": CD4, "CD4/M1": ACTIVE & CD4}, "b": {"CD8": CD8, "CD8/M1": ACTIVE & CD8}}
+    assert names(tubes)["b"] == ["CD8", "CD8/M1"]
+
+
 def test_a_gate_that_fits_two_stays_apart():
     twice = {"CD4": CD4, "CD4/CD69": ACTIVE & CD4, "CD8": CD8, "CD8/CD69": ACTIVE & CD8}
     assert names({"a": twice, "b": {"CD69": ACTIVE}})["b"] == ["CD69"]

@@ -1,9 +1,9 @@
 """Finding the same population in samples whose gating trees differ.
 
 Two gates at different paths are one population if they have the same name, no sample has both,
-they share an axis, and their events agree on where they lie in the tree. This uses no embedding, so
-the names in a table never change with the markers or the seed; `population_matches` checks the
-result against the embeddings, and suggests matches between different names.
+they share an axis, one has all the other's ancestors, and their events agree on where they lie in
+the tree. This uses no embedding, so the names in a table never change with the markers or the seed;
+`population_matches` checks the result against the embeddings, and suggests further matches.
 """
 
 from collections import defaultdict
@@ -48,8 +48,9 @@ def match_populations(
     for key, variant in variants.items():
         if key not in fixed:
             by_name[population_key(variant.path[-1])].append(variant)
+    renamed = {key.rpartition("/")[2]: to.rpartition("/")[2] for key, to in fixed.items() if to}
     for namesakes in by_name.values():
-        for first, second in _unambiguous(namesakes, summaries, axes):
+        for first, second in _unambiguous(namesakes, summaries, axes, renamed):
             _join(groups, first.key, second.key)
     targets = {id(group): _namer(group, axes).key for group in groups.values()}
     notes = []
@@ -91,12 +92,16 @@ def _variants(summaries: Mapping[str, SampleSummary]) -> dict[str, _Variant]:
 
 
 def _unambiguous(
-    namesakes: list[_Variant], summaries: Mapping[str, SampleSummary], axes: Axes
+    namesakes: list[_Variant],
+    summaries: Mapping[str, SampleSummary],
+    axes: Axes,
+    renamed: Mapping[str, str],
 ) -> list[tuple[_Variant, _Variant]]:
     """The pairs that fit, less those of a gate that fits two different gates of one sample."""
     fits: defaultdict[_Variant, list[_Variant]] = defaultdict(list)
+    above = {v: {renamed.get(name, name) for name in v.key.split("/")[:-1]} for v in namesakes}
     for a, b in combinations(namesakes, 2):
-        if not _apart(a, b):
+        if not _apart(a, b) or (above[a] - above[b] and above[b] - above[a]):
             continue
         on_a, on_b = _axes(a, summaries, axes), _axes(b, summaries, axes)
         shared = not on_a or not on_b or bool(on_a & on_b)
