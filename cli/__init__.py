@@ -18,6 +18,7 @@ from .evaluate import evaluate
 from .export import export
 from .gates import gates
 from .inspect import inspect
+from .normalise import normalise
 from .presence import presence
 from .quantify import quantify
 from .repair import repair
@@ -45,7 +46,7 @@ class _Commands(click.Group):
 
 
 _READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, verdicts, shifts]
-_GATING = [compensation, repair, apply]
+_GATING = [normalise, compensation, repair, apply]
 _HANDING_ON = [export, strategy, report]
 
 

@@ -70,6 +70,7 @@ NO_EFFECT = {
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),
     "clean": (*_EMBEDDING, *_POPULATIONS, "seed", "transform", "device"),
+    "normalise": (*_EMBEDDING, "device"),
     "strategy": (*_EMBEDDING, "device"),
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }

@@ -63,6 +63,10 @@ def heading(bench: Workbench, view: View) -> tuple[Children, Children]:
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
         if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
+        if study.cohort(View()).data.normalisation:
+            shown = [link("Normalised", page="normalise"), button("Undo", "undo-normalisation")]
+            title = "Medians, embeddings and estimates use normalised values."
+            parts.append(html.Span(shown, className="trial", title=title))
     except InputError:
         pass  # The page says what is wrong.
     if view.get("sigma"):

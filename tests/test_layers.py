@@ -12,6 +12,7 @@ NUMERICAL = (
     "core.cleaning",
     "core.adapt",
     "core.embedding",
+    "core.normalise",
     "core.sampling",
     "core.transfer",
     "core.quantify",

@@ -79,12 +79,12 @@ def _controls(cohort: Cohort, view: View) -> Children:
     )
 
 
-def heatmap_chart(cohort: Cohort, view: View) -> Chart:
+def heatmap_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
     gate = _gate(cohort, view)
     matrix, name = _matrix(cohort, view, gate), cohort.index.short[gate]
     if len(matrix) < 2:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
-    flagged = if_ready(flagged_gates, cohort) or {}
+    flagged = (if_ready(flagged_gates, cohort) if flags else None) or {}
     sample, other = view.get("sample", ""), view.get("other", "")
     counts = {own: cohort.gating.counts(own)[gate] for own in matrix.index}
     few = {own: count for own, count in counts.items() if count < FEW_EVENTS}

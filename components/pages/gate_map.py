@@ -86,9 +86,9 @@ def layout(cohort: Cohort, view: View) -> None:
         _map(cohort, view)
 
 
-def map_chart(cohort: Cohort, view: View) -> Chart:
+def map_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
     found = _map(cohort, view)
-    flagged, caption = if_ready(flagged_gates, cohort) or {}, ""
+    flagged, caption = (if_ready(flagged_gates, cohort) if flags else None) or {}, ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
     automatic = {name: cohort.gating.automatic(name) for name in cohort.gated}
     points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(

@@ -17,6 +17,7 @@ from ...core.facade.folder import version, write_text
 from .compare import comparisons
 from .edits import edits
 from .estimates import accepted_nodes, proportions
+from .normalise import normalisation
 from .parts import Part, Text, gathered
 from .provenance import provenance
 from .review import all_verdicts, flagged, shifts
@@ -30,6 +31,7 @@ _SECTIONS = {
     "verdicts": ("Verdicts and notes", all_verdicts),
     "edits": ("Edited gates", edits),
     "shifts": ("Shifts", shifts),
+    "normalisation": ("Normalisation", normalisation),
     "proportions": ("Proportions", proportions),
     "compare": ("Differences between groups", comparisons),
     "nodes": ("Accepted nodes", accepted_nodes),

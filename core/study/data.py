@@ -4,20 +4,22 @@ Nothing here passes over events, and nothing is written.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..cytometry.panel import Panel
+from ..errors import InputError
 from .decisions import Decisions
+from .loading.corrections import Step, load_steps, normalised
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
 from .loading.probe import clock_notes
 from .loading.sample import Sample, content_id
 from .loading.selection import choose_markers
-from .notes import Note
+from .notes import Note, skipped
 from .passes.scaling import asked_transforms
-from .storage.decisions import GATE, MASK, NODE, Decision
+from .storage.decisions import GATE, MASK, NODE, NORMALISATION, Decision
 from .storage.settings import Settings
 
 
@@ -35,6 +37,8 @@ class Dataset:
         The transform that the settings ask for each of them.
     notes
         What was skipped, repaired or assumed so far.
+    normalisation
+        The steps by which the samples are normalised.
     """
 
     snapshot: Snapshot
@@ -44,6 +48,7 @@ class Dataset:
     markers: tuple[str, ...]
     transforms: Mapping[str, str]
     notes: tuple[Note, ...]
+    normalisation: tuple[Step, ...] = ()
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings, decisions: Decisions) -> "Dataset":
@@ -61,7 +66,9 @@ class Dataset:
         notes += [*marker_notes, *transform_notes]
         notes += clock_notes(markers, selection.panel, snapshot.inventory.rising)
         own = {name: samples.pop(name) for name in selection.samples}
-        return cls(snapshot, settings, own, samples, markers, transforms, tuple(notes))
+        steps = _accepted_steps(decisions, notes)
+        own, more = normalised(own, steps) if steps else (own, [])
+        return cls(snapshot, settings, own, samples, markers, transforms, (*notes, *more), steps)
 
     @property
     def folder(self) -> Path:
@@ -98,6 +105,11 @@ class Dataset:
         hidden = {name: replace(self.samples[name], gates=None, edits=()) for name in names}
         return replace(self, samples={**self.samples, **hidden})
 
+    def normalised(self, steps: Sequence[Step]) -> "Dataset":
+        """The data as they would be with these steps in place of the accepted ones."""
+        samples, _ = normalised(self.samples, steps)
+        return replace(self, samples=samples, normalisation=tuple(steps))
+
     def only(self, names: Collection[str]) -> "Dataset":
         """The data of these samples alone."""
         samples = {name: sample for name, sample in self.samples.items() if name in names}
@@ -109,6 +121,15 @@ class Dataset:
         return replace(
             self, samples={n: samples[n] for n in order if n in samples}, other_panels={}
         )
+
+
+def _accepted_steps(decisions: Decisions, notes: list[Note]) -> tuple[Step, ...]:
+    for decision in decisions.latest(NORMALISATION).values():
+        try:
+            return load_steps((decision.value or {})["steps"], decisions.file)
+        except InputError as error:
+            notes.append(skipped(error))
+    return ()
 
 
 def _edited(

@@ -512,6 +512,47 @@ class Study:
         switched = decisions.redo(*KINDS) if redo else decisions.undo(*KINDS)
         return step_of(switched).text if switched else ""
 
+    def normalise(
+        self,
+        by: str | None = None,
+        *,
+        anchors: Names = (),
+        keep: Names = (),
+        output: Place | None = None,
+        accept: bool = False,
+        undo: bool = False,
+    ) -> pd.DataFrame:
+        """Take the batch out, and give how much of it and of the donors' differences is left.
+
+        Parameters
+        ----------
+        by
+            The batch: a column of the sheet, a keyword, or ``shifts`` for the groups that `shifts`
+            finds. Without it, the normalisation in use is described.
+        anchors
+            ``COLUMN=VALUE``, for the runs of a control that is in every batch.
+        keep
+            Columns of biology to preserve. A batch that is confounded with them is refused.
+        output
+            A folder for the normalised FCS files.
+        accept, undo
+            Use the normalised values in every result; or take that back.
+        """
+        from .normalise.batches import Plan
+        from .normalise.command import normalise, take_back
+
+        if undo:
+            alone = not any((by, anchors, keep, output, accept))
+            table, notes = take_back(self._current(), alone=alone)
+        else:
+            lists = ((own,) if isinstance(own, str) else tuple(own) for own in (anchors, keep))
+            folder = None if output is None else Path(output)
+            table, notes = normalise(
+                self._scaled(), Plan(by or "", *lists), folder, accepting=accept
+            )
+        self._notes += notes
+        return table
+
     def compare(
         self,
         by: str,

@@ -18,7 +18,7 @@ from ....core.facade.review import (
 from ...figures.shifts import medians_figure
 from ...figures.theme import INK, gate_colours, showing
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
-from ...widgets import button, csv_download, link, muted, plain_table, row, without_picker
+from ...widgets import button, csv_download, go, link, muted, plain_table, row, without_picker
 from .compare import KEYS, compare_controls, compared, histograms_chart, shares_table
 
 _MOST_POPULATIONS = 6
@@ -77,6 +77,7 @@ def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Childre
         html.P([html.B(why), f" p = {shift['p_value']:.2g}."]),
         html.Div(muted(listing(samples, 12)), title=", ".join(samples)),
         plain_table(["Marker", "Moved", "Share", ""], rows),
+        row(go("Normalise it", page="normalise", batch=f"shifts:{number}")),
     ]
 
 

@@ -16,7 +16,7 @@ from .text import to_number
 
 Spillover = tuple[tuple[str, ...], Floats]
 
-_SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
+SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _COMPENSATED = re.compile(r"(FJ)?Comp[-_]|<.+>$", re.IGNORECASE)
 _MAX_CONDITION = 1e10
 _IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
@@ -56,7 +56,7 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     """`spillover`, with notes on what was assumed."""
     if any(_COMPENSATED.match(channel.name) for channel in source.channels):
         return None, [_ALREADY]
-    key = next((k for k in _SPILLOVER_KEYS if source.keywords.get(k, "").strip("0, ")), None)
+    key = next((k for k in SPILLOVER_KEYS if source.keywords.get(k, "").strip("0, ")), None)
     if key is None:
         unread = "The $COMP matrix names no channels, and is not applied."
         return None, [unread] if source.keywords.get("$COMP") else []

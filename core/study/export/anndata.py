@@ -13,6 +13,7 @@ from ...cytometry.names import UNGATED
 from ...errors import InputError
 from ...extras import install_command
 from ..cohort import Cohort
+from ..loading.corrections import described
 from ..storage.atomic import PARTIAL_SUFFIX
 from .labels import ORIGINS, PROPOSED, EventLabels, exported_populations
 
@@ -57,7 +58,12 @@ def write_anndata(
         obs=observations,
         var=markers.set_index("marker")[["channel", "transform", "low", "high"]],
         layers={"scaled": cohort.pipeline.space.scale(values)},
-        uns={"gatescope": {"simulated": cohort.data.simulated}},
+        uns={
+            "gatescope": {
+                "simulated": cohort.data.simulated,
+                "normalised": described(cohort.data.normalisation),
+            }
+        },
     )
     partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
     path.parent.mkdir(parents=True, exist_ok=True)

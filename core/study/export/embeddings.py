@@ -14,6 +14,7 @@ from ...formats.spreadsheet import csv_text
 from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..gate_embeddings import gate_embeddings
+from ..loading.corrections import described
 from ..storage.atomic import atomic_write, write_text
 from ..trees.data import leaf_sums, sample_tree
 from ..trees.decisions import Choice
@@ -85,4 +86,5 @@ def _parameters(cohort: Cohort) -> dict[str, Any]:
         "scaling": [asdict(scaling) for scaling in cohort.pipeline.space.scalings],
         "formula": _FORMULA,
         "simulated": cohort.data.simulated,
+        "normalised": described(cohort.data.normalisation),
     }

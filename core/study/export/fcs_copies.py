@@ -18,6 +18,12 @@ from ..storage.atomic import atomic_write
 POPULATION_CHANNEL = "Population"
 
 
+def removal_keywords(sample: Sample) -> dict[str, str]:
+    """The keyword that lists the rows that a copy lacks, if it lacks any."""
+    rows = ",".join(f"{first}-{last}" for first, last in sample.mask)
+    return {"GATESCOPE_REMOVED_EVENTS": rows} if rows else {}
+
+
 def write_with_populations(
     path: Path, sample: Sample, codes: Ints, names: Mapping[int, str]
 ) -> Channel:
@@ -29,8 +35,7 @@ def write_with_populations(
     name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
     channel = Channel(name, name, 2 ** (max(names, default=0) + 1).bit_length())
     keywords = {f"GATESCOPE_POPULATION_{code}": text for code, text in names.items()}
-    if sample.mask:
-        keywords["GATESCOPE_REMOVED_EVENTS"] = ",".join(f"{a}-{b}" for a, b in sample.mask)
+    keywords |= removal_keywords(sample)
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(source, FcsData) and not source.packed:
         with atomic_write(path) as stream:

@@ -60,6 +60,9 @@ def export(
     if kind == "labels" and cleaned:
         text = "A label file has a row for every event, so removed stretches are in it as ungated."
         notes.append(Note("warning", text, cleaned))
+    if kind == "fcs" and cohort.data.normalisation:
+        text = "These files are not normalised. For those that are, see Normalise, or normalise."
+        notes.append(Note("warning", text))
     return Exported(files, notes)
 
 

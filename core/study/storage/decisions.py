@@ -28,6 +28,7 @@ GATE = "gate"
 MASK = "mask"
 SHEET = "sheet"
 COMPARISON = "comparison"
+NORMALISATION = "normalisation"
 UNDO = "undo"
 REDO = "redo"
 
@@ -47,6 +48,7 @@ _FIELDS: dict[str, dict[str, Any]] = {
         "levels": [str],
         "clusters": bool,
     },
+    NORMALISATION: {"steps": str},  # the name of an attachment
     UNDO: {"step": int},
     REDO: {"step": int},
 }

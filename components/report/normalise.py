@@ -1,0 +1,33 @@
+"""The report on the normalisation in use."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from ...core.facade.cohort import Cohort
+from ...core.facade.folder import described
+from ...core.facade.normalise import effect_table, in_force
+from ..figures.normalise import histograms_chart
+from ..pages.normalise import MOST_HISTOGRAMS, TITLES
+from .parts import Part, Table, Text, finding, picture
+
+
+def normalisation(cohort: Cohort) -> Iterator[Part]:
+    if not cohort.data.normalisation:
+        yield Text("The values are not normalised.")
+        return
+    proposal = in_force(cohort)
+    table = effect_table(proposal).dropna(axis=1, how="all")
+    left = table["batch_left"][0]
+    yield finding(f"Normalised {described(proposal.steps)}; {left:.0%} of the batch gap is left.")
+    yield Text(
+        "Medians, embeddings and estimates use the normalised values. No count depends on them. "
+        "A gap is the Wasserstein distance, as a share of the marker's range."
+    )
+    titles = [TITLES[name] for name in table]
+    rows = [
+        (marker, *("–" if pd.isna(share) else f"{share:.1%}" for share in shares))
+        for marker, *shares in table.itertuples(index=False)
+    ]
+    yield Table(titles, rows, titles[1:])
+    yield picture(histograms_chart(proposal, list(table["marker"][1:MOST_HISTOGRAMS])))

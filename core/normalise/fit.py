@@ -1,0 +1,122 @@
+"""Finding each batch's curves, from populations that are matched across the batches."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .curves import KNOTS, apply_curves, fit_curve
+from .effects import Design, batch_effects
+from .parameters import Parameters
+from .start import best_start
+
+_PILED = 0.01  # the share of events on a marker's lowest value that makes it a floor
+_CLUSTERED_EVENTS = 6000
+_KMEANS_STEPS = 15
+_TAILS = np.array([0.02, 0.98])  # They hardly depend on how common each population is.
+_DEFAULTS = Parameters()
+
+
+def fit_curves(
+    samples: Sequence[Floats],
+    design: Design,
+    parameters: Parameters = _DEFAULTS,
+    progress: Callable[[float], None] = lambda share: None,
+) -> Floats:
+    """One rising curve for each batch and marker, which moves the batch onto the goal.
+
+    Batches are compared within clusters, so a population that is rarer in one batch is not taken
+    for a shift. No gate is used. Rough curves first bring the batches close enough for the same
+    populations to cluster together; clustering and fitting then take turns.
+
+    Parameters
+    ----------
+    samples
+        Each sample's events × markers, scaled so that nearly all lie between 0 and 1.
+    design
+        The samples' batches, and what is to be kept.
+    progress
+        Is told the share of the work that is done.
+
+    Returns
+    -------
+    Batches × markers × `KNOTS`, for `apply_curves`.
+
+    Notes
+    -----
+    Matching quantiles within clusters comes from CytoNorm (Van Gassen et al., 2020), and a linear
+    model of batch and biology within clusters from cyCombine (Pedersen et al., 2022).
+    """
+    rng, each = np.random.default_rng(parameters.seed), parameters.events_each(len(samples))
+    samples = [events[rng.permutation(len(events))[:each]] for events in samples]
+    floors = _floors(np.concatenate(samples))
+    whole: list[Ints] = [np.zeros(len(events), np.intp) for events in samples]
+    rough = (
+        _fitted(*_quantiles(samples, whole, levels), floors, design, parameters)
+        for levels in (_TAILS, parameters.even_levels)
+    )
+    rounds = [best_start(samples, design.batches, list(rough))]
+    for done, n_clusters in enumerate(parameters.clusters):
+        progress(done / len(parameters.clusters))
+        pairs = zip(design.batches, samples, strict=True)
+        moved = [apply_curves(rounds[-1][batch], events) for batch, events in pairs]
+        labels = _clusters(moved, n_clusters, parameters.seed + done)
+        quantiles, counts = _quantiles(samples, labels, parameters.even_levels)
+        rounds.append(_fitted(quantiles, counts, floors, design, parameters))
+    return np.mean(rounds[-parameters.averaged :], axis=0)
+
+
+def _fitted(
+    quantiles: Floats,
+    counts: Ints,
+    floors: Floats,
+    design: Design,
+    parameters: Parameters,
+) -> Floats:
+    curves = np.tile(KNOTS, (len(design.fixed), len(floors), 1))
+    weights = np.where(counts >= parameters.fewest, counts / (counts + parameters.half_weight), 0)
+    effects, support = batch_effects(quantiles, weights, design, parameters)
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    for batch in np.flatnonzero(~design.fixed):
+        own = design.batches == batch
+        each = weights[own] / np.maximum(weights[own].sum(axis=0), np.finfo(float).tiny)
+        values = np.einsum("sc,scml->mcl", each, quantiles[own])
+        # A cluster tells of the batch only as far as the other batches have it too.
+        sizes = np.minimum(shares[own].mean(axis=0), shares[~own].mean(axis=0)) * support[batch]
+        points = np.repeat(sizes, quantiles.shape[-1])
+        for marker, floor in enumerate(floors):
+            shifts = -effects[batch, :, marker].ravel()
+            curves[batch, marker] = fit_curve(
+                values[marker].ravel(), shifts, points, floor, parameters
+            )
+    return curves
+
+
+def _floors(events: Floats) -> Floats:
+    """Each marker's lowest value if events pile up on it, as ion counts do on zero; else NaN."""
+    lowest = events.min(axis=0)
+    return np.where((events == lowest).mean(axis=0) > _PILED, lowest, np.nan)
+
+
+def _clusters(samples: Sequence[Floats], most: int, seed: int) -> list[Ints]:
+    from sklearn.cluster import KMeans
+
+    pooled = np.concatenate(samples).clip(KNOTS[0], KNOTS[-1])
+    drawn = pooled[:: len(pooled) // _CLUSTERED_EVENTS + 1]
+    n_clusters = min(most, len(np.unique(drawn[:: len(drawn) // 1000 + 1], axis=0)))
+    model = KMeans(n_clusters, n_init=1, max_iter=_KMEANS_STEPS, random_state=seed)
+    labels = model.fit(drawn).predict(pooled)
+    return np.split(labels, np.cumsum([len(events) for events in samples])[:-1])
+
+
+def _quantiles(
+    samples: Sequence[Floats], labels: Sequence[Ints], levels: Floats
+) -> tuple[Floats, Ints]:
+    """Samples × clusters × markers × levels, and the events in each sample's clusters."""
+    n_clusters = max(int(own.max()) for own in labels) + 1
+    counts = np.array([np.bincount(own, minlength=n_clusters) for own in labels])
+    quantiles = np.zeros((*counts.shape, samples[0].shape[1], len(levels)))
+    for sample, cluster in np.argwhere(counts):
+        events = np.sort(samples[sample][labels[sample] == cluster].T)
+        quantiles[sample, cluster] = events[:, (levels * counts[sample, cluster]).astype(int)]
+    return quantiles, counts

@@ -1,0 +1,1 @@
+"""Taking the batch out of a study: the batches, the proposal, its effect, and the files."""

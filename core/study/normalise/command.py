@@ -1,0 +1,38 @@
+"""What `Study.normalise` does."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ...errors import InputError
+from ..cohort import Cohort
+from ..export.normalised import write_normalised
+from ..notes import Note
+from .batches import Plan
+from .effect import COLUMNS, effect_table
+from .proposals import accept, in_force, propose, undo
+
+
+def normalise(
+    cohort: Cohort, plan: Plan, output: Path | None, *, accepting: bool
+) -> tuple[pd.DataFrame, list[Note]]:
+    """A plan's effect, and the notes on it. A plan without ``by`` is the one in use."""
+    if not plan.by and (plan.anchors or plan.keep or accepting or not cohort.data.normalisation):
+        raise InputError("--by", "is missing", "Name the batch's column or keyword, or shifts.")
+    proposal = propose(cohort, plan) if plan.by else in_force(cohort)
+    table, notes = effect_table(proposal), list(proposal.notes)
+    if output is not None:
+        files = write_normalised(cohort if proposal.accepted else proposal.after, output)
+        notes.append(Note("info", f"{len(files) - 1} normalised files are in {files[-1].parent}."))
+    if accepting:
+        accept(cohort, proposal)
+    table.attrs["accepted"] = accepting or proposal.accepted
+    return table, notes
+
+
+def take_back(cohort: Cohort, *, alone: bool) -> tuple[pd.DataFrame, list[Note]]:
+    """Undo the last normalisation. ``alone`` says that nothing else was asked for."""
+    if not alone:
+        raise InputError("--undo", "takes no other option of normalise", "Give it alone.")
+    text = "The last normalisation is undone." if undo(cohort) else "There is nothing to undo."
+    return pd.DataFrame(columns=COLUMNS), [Note("info", text)]

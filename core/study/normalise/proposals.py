@@ -1,0 +1,192 @@
+"""Proposing a normalisation, accepting it, and undoing it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats
+from ...errors import CannotAnswer
+from ...normalise.curves import KNOTS
+from ...normalise.effects import Design
+from ...normalise.fit import fit_curves
+from ...normalise.parameters import Parameters
+from ..cohort import Cohort
+from ..columns import find_column
+from ..loading.corrections import Step, described, sample_state, save_steps
+from ..notes import Note
+from ..storage.cache import Result, digest
+from ..storage.decisions import NORMALISATION, Decision
+from .batches import REST, Batches, Plan, find_batches, is_shifts
+
+STAGE = "Normalising"
+_UNMOVED = 1e-5  # of a marker's range: less than this is rounding
+_DIGITS = 7  # as many as float32 has
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """The steps that would be in force, and the cohort without and with the last of them.
+
+    ``accepted`` is set when they are in force already.
+    """
+
+    steps: tuple[Step, ...]
+    before: Cohort
+    after: Cohort
+    accepted: bool
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def batches(self) -> pd.Series:
+        """The batch of each sample that has one."""
+        entries = self.steps[-1].samples
+        return pd.Series({s: entries[s]["batch"] for s in self.before.samples if s in entries})
+
+
+def in_force(cohort: Cohort) -> Proposal:
+    """The normalisation that was accepted last."""
+    if not (steps := cohort.data.normalisation):
+        raise CannotAnswer("No normalisation is in use. Choose what the batches are.")
+    return Proposal(steps, _with_steps(cohort, steps[:-1]), cohort, accepted=True)
+
+
+def propose(cohort: Cohort, plan: Plan) -> Proposal:
+    """Fit a normalisation. Nothing is stored.
+
+    A plan by a column takes the place of what is in force. If it is the plan in force, the batches
+    that it has keep their curves, and later ones are moved onto them. A plan by found shifts is
+    added to what is in force, since the shifts were found in that.
+    """
+    return cohort.results.memo(("normalise", plan), lambda: _propose(cohort, plan))
+
+
+def accept(cohort: Cohort, proposal: Proposal) -> None:
+    if not proposal.accepted:
+        value = {"steps": save_steps(proposal.steps, cohort.decisions.file)}
+        cohort.decisions.record([Decision(NORMALISATION, "", "", value)])
+
+
+def undo(cohort: Cohort) -> bool:
+    """Take back the normalisation that was accepted last, and say whether there was one."""
+    return bool(cohort.decisions.undo(NORMALISATION))
+
+
+def uniform_events(cohort: Cohort, sample: str, most: int) -> Floats:
+    """Scaled events at random, without regard to gates."""
+    raw = cohort.gating.raw_preview(sample)
+    rows = np.flatnonzero(raw["uniform"] if raw["uniform"].any() else ~raw["uniform"])
+    rows = rows[np.random.default_rng(0).permutation(len(rows))[:most]]
+    return cohort.pipeline.space.scale(cohort.pipeline.reader(sample).linear(raw["events"][rows]))
+
+
+def _propose(cohort: Cohort, plan: Plan) -> Proposal:
+    current = cohort.data.normalisation
+    earlier: tuple[Step, ...] = current
+    if not is_shifts(plan.by):
+        by = find_column(cohort, plan.by, "--by").name
+        place = next((at for at, step in enumerate(current) if step.by == by), 0)
+        earlier = current[:place]
+    before = _with_steps(cohort, earlier)
+    try:
+        batches = find_batches(before, plan)
+    except CannotAnswer:
+        if current and is_shifts(current[-1].by):  # The shifts are out already.
+            return in_force(cohort)
+        raise
+    step = Step(**vars(batches.plan), title=batches.title, curves={}, samples={})
+    old = later = current[len(earlier) :]
+    if old and Plan(old[0].by, tuple(old[0].anchors), tuple(old[0].keep)) == batches.plan:
+        step, later = old[0], old[1:]
+    step = _fitted(cohort, earlier, step, batches)
+    if (*earlier, step, *later) == current:
+        return Proposal(
+            (*earlier, step), before, _with_steps(cohort, (*earlier, step)), True, batches.notes
+        )
+    steps, notes = (*earlier, step), list(batches.notes)
+    if later:
+        notes.append(
+            Note("warning", f"This takes the place of the normalisation {described(later)}.")
+        )
+    return Proposal(steps, before, _with_steps(cohort, steps), False, tuple(notes))
+
+
+def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
+    if tuple(steps) == cohort.data.normalisation:
+        return cohort
+    key = ("normalised", digest([vars(step) for step in steps]))
+    return cohort.results.memo(key, lambda: cohort.with_data(cohort.data.normalised(steps)))
+
+
+def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batches) -> Step:
+    """The step with every sample placed, and with curves for the batches that have none."""
+    table, entries = batches.table, {}
+    for name, batch in table["batch"].items():
+        sample, columns = cohort.data.samples[str(name)], cohort.data.columns(str(name))
+        entry = {"batch": batch, "file": sample.file, "state": sample_state(sample)}
+        channels = {
+            marker: sample.source.channels[columns[marker]].name for marker in cohort.markers
+        }
+        known = step.samples.get(str(name), {})
+        entries[str(name)] = (
+            known if entry.items() <= known.items() else {**entry, "channels": channels}
+        )
+    # A batch with another matrix or other events than it was fitted on is fitted again.
+    stale = {
+        e["batch"] for n, e in entries.items() if step.samples.get(n, e)["state"] != e["state"]
+    }
+    curves = {batch: own for batch, own in step.curves.items() if batch not in stale}
+    if batches.from_shifts and REST in set(table["batch"]):
+        curves.setdefault(REST, {})
+    codes, names = pd.factorize(table["batch"])
+    fixed = np.array([name in curves for name in names])
+    step = replace(step, samples={**step.samples, **entries})
+    if not fixed.all():
+        placed = replace(
+            step, curves={name: curves.get(name, {}) for name in (*step.curves, *names)}
+        )
+        design = Design(
+            codes, pd.factorize(table["kept"])[0], table["anchor"].to_numpy(bool), fixed
+        )
+        found = _curves(_with_steps(cohort, (*earlier, placed)), list(table.index), design)
+        curves = {
+            **placed.curves,
+            **{str(names[b]): _in_units(cohort, found[b]) for b in np.flatnonzero(~fixed)},
+        }
+    return replace(step, curves=curves)
+
+
+def _curves(cohort: Cohort, samples: Sequence[str], design: Design) -> Floats:
+    parameters = Parameters(seed=cohort.settings.seed)
+
+    def compute() -> Result:
+        each = parameters.events_each(len(samples))
+        events = cohort.results.for_each(
+            samples, lambda s: uniform_events(cohort, s, each), stage=STAGE
+        )
+        found = fit_curves(
+            list(events.values()),
+            design,
+            parameters,
+            lambda done: cohort.results.report(STAGE, "", done),
+        )
+        return {"curves": found}
+
+    key = [cohort.pipeline.events_key(name) for name in samples], vars(design), parameters
+    return cohort.results.cached("normalise", key, compute, stage=STAGE)["curves"]
+
+
+def _in_units(cohort: Cohort, curves: Floats) -> dict[str, list[list[float]]]:
+    """Each marker's curve in the instrument's units, so that it outlasts a change of scaling."""
+    space, found = cohort.pipeline.space, {}
+    zeros = space.scale(np.zeros((1, len(curves))))[0]
+    for marker, curve, zero in zip(cohort.markers, curves, zeros, strict=True):
+        knots = np.unique(np.append(KNOTS[np.abs(KNOTS - zero) > 1e-3], zero.clip(*KNOTS[[0, -1]])))
+        shifts = np.interp(knots, KNOTS, curve - KNOTS)
+        both = np.array([knots, knots + np.where(np.abs(shifts) < _UNMOVED, 0, shifts)])
+        values = np.where(both == zero, 0, [space.unscale(marker, row) for row in both])
+        values = np.array([[float(f"{value:.{_DIGITS}g}") for value in row] for row in values])
+        rising = np.append(True, (np.diff(values) > 0).all(axis=0))
+        found[marker] = values[:, rising].tolist()
+    return found
