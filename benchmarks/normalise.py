@@ -105,9 +105,9 @@ def cases(work: Path) -> dict[str, Case]:
     return found
 
 
-def ours(case: Case, anchors: Bools) -> list[Floats]:
+def ours(case: Case, anchors: Bools, kept: Ints | int = 0) -> list[Floats]:
     moves = np.zeros(case.batches.max() + 1, np.bool_)
-    curves = fit_curves(case.events, Design(case.batches, 0 * case.batches, anchors, moves))
+    curves = fit_curves(case.events, Design(case.batches, 0 * case.batches + kept, anchors, moves))
     return [apply_curves(curves[b], x) for b, x in zip(case.batches, case.events, strict=True)]
 
 
@@ -120,7 +120,7 @@ def hidden_batch(work: Path) -> str:
             errors.append(
                 study.evaluate(hold_out="batch", methods=["auto"])["mean_absolute_error"][0]
             )
-    return f"cytof, one batch hidden: {100 * errors[0]:.2f} points, and {100 * errors[1]:.2f} normalised"
+    return f"cytof, a batch hidden: {100 * errors[0]:.2f}, and {100 * errors[1]:.2f} normalised"
 
 
 def demo(work: Path) -> str:
@@ -162,6 +162,12 @@ def main() -> None:
                 start, corrected = time.process_time(), ours(case, anchors)
                 seconds = time.process_time() - start
                 rows.append((name, method, *case.left(corrected), seconds))
+            if "planted" not in name:  # As the command does with these studies' donor column.
+                spread = pd.Series(case.batches).groupby(case.specimens).transform("nunique") > 1
+                kept = pd.factorize(np.where(spread, case.specimens, -1))[0]
+                start, corrected = time.process_time(), ours(case, case.anchors & False, kept)
+                seconds = time.process_time() - start
+                rows.append((name, "gatescope, donors", *case.left(corrected), seconds))
             for path in sorted(work.glob(f"{name}.case.npz.*")):
                 result, ends = np.load(path), np.cumsum(list(map(len, case.events)))[:-1]
                 left = case.left(np.split(result["events"], ends))

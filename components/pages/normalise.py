@@ -47,7 +47,7 @@ TITLES = {
     "batch_before": "Batch gap before",
     "batch_after": "Batch gap after",
     "batch_left": "Batch gap left",
-    "replicates_left": "Gap between one donor's runs left",
+    "replicates_left": "Replicates' gap left",
     "donors_kept": "Differences between donors kept",
     "groups_kept": "Differences between groups kept",
 }
@@ -75,7 +75,11 @@ def _controls(cohort: Cohort, view: View) -> Children:
     if is_shifts(asked) and ":" in asked:
         batches[asked] = f"Group {asked.partition(':')[2]} of Shifts"
     batches |= {name: name for name, column in columns.items() if len(set(column.values)) > 1}
-    groups = grouping_columns(cohort)
+    groups = [
+        name
+        for name in dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
+        if name in columns
+    ]
     controls = [
         f"{name}={value}"
         for name in groups
@@ -85,12 +89,14 @@ def _controls(cohort: Cohort, view: View) -> Children:
     lists = {
         "batch": ("Batches are", batches, "Choose"),
         "anchors": (
-            "Anchors: a control run in every batch",
+            "Anchors (a control in every batch)",
             dict(zip(controls, controls, strict=True)),
             "None",
         ),
         "keep": ("Biology to keep", {name: name for name in groups if name != asked}, "None named"),
     }
+    for key, (_, options, _) in lists.items():  # What the address asks for is what is shown.
+        options |= {view[key]: options.get(view[key], view[key])} if view.get(key) else {}
     return row(
         *(
             select(

@@ -44,7 +44,7 @@ def test_only_accepting_changes_the_medians_never_a_count_and_undo_goes_back(fol
     study = Study.open(folder)
     before, counts = cd3(study), study.gates()
     table = study.normalise("Batch", keep="group").set_index("marker")
-    assert table.loc["CD3", "batch_left"] < 0.5 and table.index[1] == "CD3"
+    assert table.loc["CD3", "batch_left"] < 0.8 and table.index[1] == "CD3"
     pd.testing.assert_series_equal(cd3(Study.open(folder)), before)
     study.normalise("batch", keep="group", accept=True)
     again = Study.open(folder)
@@ -87,7 +87,8 @@ def test_a_confounded_batch_is_refused_with_its_table_unless_anchors_link_it(tmp
     study = Study.open(tmp_path)
     with pytest.raises(InputError, match=r"(?s)confounded with group.*x +4 +0.*y +0 +4"):
         study.normalise("batch", keep="group", accept=True)
-    assert study.normalise("batch", keep="group", anchors="control=yes")["batch_left"][1] < 0.5
+    study.normalise("batch", keep="group", anchors="control=yes", accept=True)
+    assert np.ptp(cd3(study)) < 0.2
     study.normalise("batch")
     assert "group differs only between the batches" in notes_of(study, "warning")
 

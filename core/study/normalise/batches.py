@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from ...compare.columns import Column, is_batch
 from ...errors import CannotAnswer, InputError
 from ..cohort import Cohort
-from ..columns import find_column
+from ..columns import find_column, patients_of
 from ..distances import BY_DATE
 from ..lookup import not_found
 from ..notes import Note, listing
@@ -18,6 +18,7 @@ from ..review.shifts import found_shifts
 SHIFTS = "shifts"
 """Stands for the groups of all found shifts in place of a column, and ``shifts:2`` for one."""
 REST = "the other samples"
+_NOT_GIVEN = "not given"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     notes += _anchor_notes(plan, table)
     _refuse_confounded(plan, title, table)
     notes += _risks(cohort, plan, table)
+    if (matched := _with_patients(cohort, table)) is not None:
+        table = table.assign(kept=matched)
+        notes.append(
+            Note("info", "Patients who were run in several batches are compared with themselves.")
+        )
     return Batches(plan, title, table, from_shifts, tuple(notes))
 
 
@@ -146,14 +152,29 @@ def _anchor_notes(plan: Plan, table: pd.DataFrame) -> list[Note]:
     ]
 
 
+def _is_linked(batches: pd.Series, groups: pd.Series) -> bool:
+    """Whether groups that are in several batches lead from any batch to any other."""
+    counts = pd.crosstab(batches, groups).drop(columns=_NOT_GIVEN, errors="ignore").to_numpy()
+    return bool(connected_components(counts @ counts.T > 0, return_labels=False) == 1)
+
+
+def _with_patients(cohort: Cohort, table: pd.DataFrame) -> pd.Series | None:
+    """The kept groups, split by the patients who link batches; None if that would not serve."""
+    patients = pd.Series(patients_of(cohort))[table.index].mask(table["anchor"], "")
+    groups = table["kept"] + "\n" + patients
+    repeated = (table["batch"].groupby(groups).transform("nunique") > 1) & (patients != "")
+    groups = groups.where(repeated, table["kept"])
+    linked = _is_linked(table["batch"], groups.mask(table["anchor"], "anchors"))
+    return groups if repeated.any() and linked else None
+
+
 def _refuse_confounded(plan: Plan, title: str, table: pd.DataFrame) -> None:
     """Two batches can be compared only through a kept group, or an anchor, that both have."""
     if not plan.keep:
         return
-    groups = table["kept"].mask(table["anchor"], "anchors").replace("", "not given")
+    groups = table["kept"].mask(table["anchor"], "anchors").replace("", _NOT_GIVEN)
     counts = pd.crosstab(table["batch"].rename(None), groups.rename(None))
-    known = counts.drop(columns="not given", errors="ignore").to_numpy()
-    if connected_components(known @ known.T > 0, return_labels=False) > 1:
+    if not _is_linked(table["batch"], groups):
         kept = " and ".join(plan.keep)
         raise InputError(
             "--keep",
