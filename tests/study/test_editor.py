@@ -103,6 +103,10 @@ def test_labels_are_swapped_renamed_and_trimmed(tmp_path):
     assert told == ["Redrew T in S1", "Renamed NK to Killers in S1, S2, S3", "Swapped T, B in S1"]
     with pytest.raises(CannotAnswer, match="has no shape"):
         study.edit("B", "S2", copy_from="S1")
+    imported = counts(study, "S2")
+    study.edit("T", "S2", swap="B")
+    study.edit("B", "S2", restore=True)
+    assert counts(study, "S2") == imported
 
 
 @pytest.mark.parametrize("keep", [True, False])
@@ -174,3 +178,15 @@ def test_what_is_no_gate_is_refused_and_not_saved(gated, options, words):
     with pytest.raises(InputError, match=words):
         gated[0].edit("T", "S1", **options)
     assert gated[0].undo() == ""
+
+
+def test_an_export_that_replaces_the_workspace_contradicts_no_edit(gated, tmp_path_factory):
+    study, folder = gated[0], gated[0]._cohort().data.folder
+    study.edit("T", study.samples, polygon={"CD3": [90, 240, 200], "CD4": [10, 20, 230]})
+    study.edit("T/round", study.samples, ellipse={"CD4": (40, 200), "CD8": (80, 160)})
+    study.edit("Q++", ["S1", "S2"], quadrants={"CD4": 60, "CD8": 200})
+    before = study.gates()["count"]
+    (exported,) = study.export("flowjo", tmp_path_factory.mktemp("out") / "gates.wsp")
+    exported.replace(folder / "gates.wsp")
+    assert history.conflicts(study._cohort()) == []
+    assert study.gates()["count"].equals(before)

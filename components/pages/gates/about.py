@@ -119,7 +119,7 @@ def conflict_notice(cohort: Cohort, sample: str, gate: str) -> Children:
     gates = SampleGates(cohort, sample)
     text = "The workspace no longer has this gate."
     if found.theirs is not None:
-        text = "The workspace's gate has changed since you edited it."
+        text = "The workspace now has the dashed gate."
     if found.theirs is not None and drawn_region(found.theirs):
         theirs = gates.estimate(found.theirs, gates.parent(gate))
         text += f" Yours holds {gates.count(gate):,} events, and the workspace's about {theirs:,}."
@@ -127,7 +127,7 @@ def conflict_notice(cohort: Cohort, sample: str, gate: str) -> Children:
         button(label, "resolve", argument={"gates": [[sample, gate]], "keep": keep})
         for label, keep in (("Keep my edit", True), ("Take the workspace's", False))
     ]
-    return html.Div([html.P(text), row(*choices)], className="notice")
+    return html.Div(row(html.Span(text), *choices), className="notice")
 
 
 def deleted_buttons(cohort: Cohort, sample: str) -> list[Children]:

@@ -25,7 +25,7 @@ from ...figures.theme import gate_colours, showing
 from ...page import Chart, Children, View
 from ...selection import chosen_sample
 from ...widgets import gate_label, go, link, row
-from .about import about_gate, conflict_notice, deleted_buttons, share_text
+from .about import about_gate, deleted_buttons, share_text
 from .selection import (
     ALL_EVENTS,
     OWN_PLOT,
@@ -87,7 +87,6 @@ def editor(cohort: Cohort, view: View) -> Children:
         "data-plot": json.dumps({**_plot_json(cohort, plot, gate), "view": view})
     }
     below = [
-        conflict_notice(cohort, plot.gates.sample, gate),
         *about_gate(plot, gate, view, proposal),
     ]
     return html.Div([*below, *deleted_buttons(cohort, plot.gates.sample)], **data)

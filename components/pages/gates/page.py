@@ -9,6 +9,7 @@ from ....core.facade.editor import KINDS, conflicts, steps
 from ...page import Block, Children, FolderBlock, Page, Plot, View
 from ...widgets import badge, button, link, muted, row, select
 from ..export import EXPORT_ACTIONS
+from .about import conflict_notice
 from .actions import ACTIONS
 from .editor import back_gating, editor, hierarchy, plot_events
 from .grid import card_pictures, grid, orders, scores
@@ -22,7 +23,7 @@ from .proposals import (
     template_form,
 )
 from .repair import REPAIR, SAVE_REPAIR
-from .selection import ADAPTING, OWN_PLOT
+from .selection import ADAPTING, OWN_PLOT, selected_gate
 
 _SELECTION = ("sample", "gate", *ADAPTING)
 _MOST_STEPS = 200
@@ -42,7 +43,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
         invitation(cohort, view),
         html.Div(_exports(cohort, view), className="controls-end"),
     )
-    return [controls, _conflicts(cohort)]
+    open_gate = view.get("sample", ""), selected_gate(cohort, view)
+    return [controls, _conflicts(cohort), conflict_notice(cohort, *open_gate)]
 
 
 def _exports(cohort: Cohort, view: View) -> Children:
@@ -107,7 +109,7 @@ PAGE = Page(
         Block(
             name="controls",
             render=_controls,
-            uses=("adapt", "sample"),
+            uses=("adapt", "sample", "gate"),
             reads=("order",),
             keeps=True,
         ),

@@ -8,6 +8,7 @@ opens the form for those.
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ....core.errors import CannotAnswer, InputError
 from ....core.facade.cohort import Cohort
@@ -29,10 +30,10 @@ ALL_EVENTS = "/"
 """As ``parent``. No gate has this name."""
 HISTOGRAM = "/"
 """As ``y``."""
-OWN_PLOT = dict.fromkeys(("parent", "x", "y"))
+OWN_PLOT: dict[str, Any] = dict.fromkeys(("parent", "x", "y"))
 """The change of the view that goes back to the plot on which the selected gate is drawn."""
 ADAPTING = ("adapt", "template", "group", "from")
-NO_PROPOSALS = dict.fromkeys((*ADAPTING, "order", "choosing"))
+NO_PROPOSALS: dict[str, Any] = dict.fromkeys((*ADAPTING, "order", "choosing"))
 TEMPLATE = "chosen-template"
 
 

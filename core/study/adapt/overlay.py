@@ -59,7 +59,7 @@ class Overlay:
             return {
                 name: replace(one, parent=one.parent and names.get(one.parent, one.parent))
                 for gate, one in found.items()
-                if (name := names[gate]) and names.get(one.parent or "", True)
+                if (name := names[gate]) and (one.parent not in names or names[one.parent or ""])
             }
 
         return self.real.results.memo(("overlaid", sample, self.sources), rename)

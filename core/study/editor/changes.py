@@ -28,6 +28,7 @@ from ..notes import listing
 from ..passes.gating import GatingPass, run_gating
 from ..storage.decisions import Decision
 from .carrying import carry
+from .history import shaping_edits
 
 _QUICK_EVENTS = 500_000  # are gated in about the time of one look at the job's progress
 
@@ -146,11 +147,15 @@ def swap(cohort: Cohort, gate: str, other: str, samples: Sequence[str]) -> Chang
 
 
 def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Change:
-    """Go back to the imported gate, with its quadrant. A gate that was made here is removed."""
+    """Go back to the imported gate, with its quadrant or the gate that it was swapped with.
+
+    A gate that was made here is removed.
+    """
 
     def decide(sample: str) -> list[Decision]:
         gates = cohort.gating.gates_of(sample)
         together = moving_together(cohort, sample, gate) if gate in gates else [gate]
+        together = [*dict.fromkeys([*together, *_swapped_with(cohort, sample, gate)])]
         changed = (name for name in together if is_changed(cohort, sample, name))
         return [editing.restore_gate(sample, cohort.gating.own_path(sample, n)) for n in changed]
 
@@ -234,6 +239,15 @@ def _in_each(
     if not decisions:
         raise CannotAnswer("That would change nothing in these samples.")
     return Change(decisions, {sample: str(error) for sample, error in errors.items()})
+
+
+def _swapped_with(cohort: Cohort, sample: str, gate: str) -> list[str]:
+    steps = {
+        name: edit.decision.step
+        for name, edit in shaping_edits(cohort, sample).items()
+        if edit.decision and (edit.decision.value or {}).get("how") == "swapped"
+    }
+    return [name for name, step in steps.items() if step == steps.get(gate)]
 
 
 def _holders(cohort: Cohort, gate: str, samples: Iterable[str]) -> list[str]:
