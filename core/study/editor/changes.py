@@ -23,9 +23,10 @@ from ...cytometry.shapes import (
 from ...errors import CannotAnswer, InputError
 from .. import editing
 from ..cohort import Cohort
-from ..loading.edits import read_edits
+from ..loading.edits import GateEdit, read_edits
 from ..notes import listing
-from ..passes.gating import GatingPass, run_gating
+from ..passes.current_gates import open_gates
+from ..passes.gating import GatingPass, blocks, run_gating
 from ..storage.decisions import Decision
 from .carrying import carry
 from .history import shaping_edits
@@ -117,16 +118,25 @@ def draw(
 
 
 def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool) -> Change:
-    """Keep only those of a gate's events that lie in a region, or else only those outside it."""
+    """Keep only those of a list's events that lie in a region, or else only those outside it.
+
+    The result is a list again, so that it is exported and compared as the other labels are.
+    """
     _require_sound([region])
-    decisions = []
-    for name, own in reversed(cohort.gating.gates_of(sample).items()):
-        # A list of events does not follow its parent by itself.
-        if name == gate or (isinstance(own.shape, Listed) and cohort.index.is_within(name, gate)):
-            operands = own.shape.shapes if isinstance(own.shape, AllOf) else (own.shape,)
-            shape = AllOf((*operands, region if keep else Not(region)))
-            decisions.append(editing.set_shape(cohort, sample, name, shape, how="redrawn"))
-    return Change(decisions, {})
+    own, gates = cohort.data.samples[sample], cohort.gating.gates_of(sample)
+    # A list of events does not follow its parent by itself.
+    lists = (name for name, one in gates.items() if isinstance(one.shape, Listed))
+    names = [*(name for name in lists if cohort.index.is_within(name, gate)), gate]
+    part = region if keep else Not(region)
+    cuts = (GateEdit("set", gates[n].path, AllOf((gates[n].shape, part))) for n in names)
+    current = open_gates(replace(own, edits=(*own.edits, *cuts)), cohort.decisions.file)
+    paths = [one.path for one in current.bound.gates]
+    rows = [paths.index(gates[name].path) for name in names]
+    pieces = (
+        current.apply(own.source.read(*b), b[0])[rows] for b in blocks(0, own.source.n_events)
+    )
+    pairs = zip(names, np.hstack(list(pieces)), strict=True)
+    return Change([editing.set_events(cohort, sample, n, m, how="redrawn") for n, m in pairs], {})
 
 
 def rename(cohort: Cohort, gate: str, name: str, samples: Sequence[str]) -> Change:

@@ -99,7 +99,7 @@ class SampleGates:
 
     def key(self, gate: str | None) -> str:
         """Changes when the gate's events in the preview may have."""
-        if gate in self.proposed:
+        if gate and gate in self.proposed:
             shape = self.proposed[gate]
             built_on = None if drawn_region(shape) else self.proposed
             return digest(self.key(self.parent(gate)), shape, built_on)
