@@ -79,3 +79,8 @@ def test_other_data_is_never_overwritten(tmp_path, name):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [data_set([[1, 2]])]
     with pytest.raises(InputError, match="cannot be written"):
         write_demo(tmp_path / name, samples=1, events=10)
+
+
+def test_the_gates_have_few_enough_corners_to_be_moved_by_hand(demo):
+    samples = read_workspace(demo / WORKSPACE).samples
+    assert max(len(gate.shape.vertices) for one in samples for gate in one.gates.gates) <= 12

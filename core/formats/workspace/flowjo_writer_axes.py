@@ -167,7 +167,7 @@ class Parameters:
         if not straight and not isinstance(scale, Log | Biex | Logicle | Hyperlog | Arcsinh):
             scale = nearest_logicle(scale)
         unit = gain if straight else 1.0  # FlowJo has a gain on linear scales only.
-        others = [(r, at) for r, at in uses if r.axes[at] != axis or math.isinf(axis.limits[1])]
+        others = [(r, at) for r, at in uses if r.axes[at] != axis or _may_leave_the_plot(r, at)]
         values = np.concatenate(
             [np.empty(0), *(_reach(r, at) * unit / gain_of(r.axes[at], source) for r, at in others)]
         )
@@ -183,6 +183,12 @@ class Parameters:
             usable = events[np.isfinite(events)] * unit / stored_unit(source, column)
             values = np.concatenate([values, usable])
         return _covering(scale, values), unit
+
+
+def _may_leave_the_plot(region: Region, at: int) -> bool:
+    """Events pile up at the edge of a grid as at that of a plot, so a grid needs no wider scale."""
+    on_grid = not isinstance(region, Rectangle) and bool(region.bins)
+    return math.isinf(region.axes[at].limits[1]) and not on_grid
 
 
 def _reach(region: Region, at: int) -> np.ndarray:
