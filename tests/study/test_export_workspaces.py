@@ -215,6 +215,36 @@ def test_only_an_untouched_export_is_replaced_and_none_is_read_as_input(folder, 
         read_back(folder, folder / "mended.wsp").export("flowjo", folder / "mended.wsp")
 
 
+@pytest.mark.parametrize("kind", ["flowjo", "gatingml"])
+def test_the_samples_of_every_panel_go_out(public_data, tmp_path, kind):
+    folder = public_data / "workspaces" / "labkey"
+    study = Study.open(folder, workspace="advanced-v9.7.2.xml", store=tmp_path / "store")
+    (path,) = study.export(kind, tmp_path / "out.xml")
+    ours, back = study.gates()["count"], read_back(folder, path).gates()
+    back = back["count"][~back["population"].str.contains("(part", regex=False)]
+    assert len(ours) > 150 and sorted(ours) == sorted(back)
+
+
+def test_another_matrix_is_written_with_the_counts_that_it_gives(public_data, tmp_path):
+    folder = public_data / "workspaces" / "flowsom"
+    study = Study.open(folder, workspace="gating.wsp", store=tmp_path / "store")
+    cohort, before = study._cohort(), events_of(study)
+    sample = cohort.data.samples["68983"]
+    weaker = (np.array(sample.compensation.matrix) + np.eye(len(sample.compensation.matrix))) / 2
+    matrix = replace(sample.compensation, matrix=tuple(map(tuple, weaker.tolist())))
+    gates = replace(sample.gates, gate_set=replace(sample.gates.gate_set, compensation=matrix))
+    sample = replace(sample, compensation=matrix, gates=gates, matrix_source="a table")
+    other = cohort.with_data(replace(cohort.data, samples={"68983": sample}))
+    back = read_back(folder, export(other, "flowjo", tmp_path / "out.wsp").files[0])
+    table = back.gates()
+    assert (
+        list(table["count"])
+        == list(table["stored_count"])
+        == list(other.gating.counts("68983").values())
+    )
+    assert events_of(back) != before
+
+
 def test_each_of_several_workspaces_gets_its_copy(folder, tmp_path):
     second = w.sample(w.population("T", w.box(("CD3", 1, 500))), name="c.fcs")
     w.saved(folder / "second.wsp", w.flowjo(second))

@@ -121,7 +121,7 @@ class _Populations:
         self, before: Mapping[GatePath, tuple[Gate, Node]], gates: Sequence[Gate], *, recount: bool
     ) -> LeftOut:
         """Remove, rename, move and add gates, and write the counts that this changes."""
-        kept = {g.path: before[g.imported_path] for g in gates if g.imported_path in before}
+        kept = {g.path: before[g.imported_path or ()] for g in gates if g.imported_path in before}
         self._nodes |= {path: node for path, (_, node) in kept.items()}
         for path in before.keys() - {gate.imported_path for gate in gates}:
             before[path][1].getparent().remove(before[path][1])

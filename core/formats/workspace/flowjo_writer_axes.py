@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -165,7 +166,7 @@ class Parameters:
         scale, gain = axis.transform, gain_of(axis, source)
         straight = isinstance(scale, Identity | Linear)
         if not straight and not isinstance(scale, Log | Biex | Logicle | Hyperlog | Arcsinh):
-            scale = nearest_logicle(scale)
+            scale = nearest_logicle(cast(Hashable, scale))
         unit = gain if straight else 1.0  # FlowJo has a gain on linear scales only.
         others = [(r, at) for r, at in uses if r.axes[at] != axis or _may_leave_the_plot(r, at)]
         values = np.concatenate(

@@ -6,9 +6,9 @@ and ``custom_info`` says whose it is, as `gatingml_samples` reads it.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from typing import cast
 
 from lxml import etree
 
@@ -135,7 +135,6 @@ def _standard_axis(region: Region, at: int, sample: GatedSample) -> AxisChange:
     return AxisChange(axis, new, gain_of(new, source) / gain_of(axis, source))
 
 
-@lru_cache(maxsize=256)
 def _standard_scale(scale: Transform, *, piled_up: bool) -> Transform:
     match scale:
         case Linear(low, high) if 0 <= -low <= high:
@@ -148,7 +147,7 @@ def _standard_scale(scale: Transform, *, piled_up: bool) -> Transform:
             return Arcsinh(cofactor, 0.0, abs(span - shift) or 1.0)
         case Log() | Arcsinh() | Logicle() | Hyperlog():
             return scale
-    return nearest_logicle(scale)
+    return nearest_logicle(cast(Hashable, scale))
 
 
 class _Document:
@@ -196,7 +195,9 @@ class _Document:
             for dimension, low, high in zip(dimensions, region.low, region.high, strict=True):
                 ends = {"min": low, "max": high}
                 closed = {key: at for key, at in ends.items() if math.isfinite(at)}
-                put(dimension, "gating:", **(closed or {"min": "-INF"}))  # One bound is required.
+                put(dimension, "gating:", **closed)
+                if not closed:  # One bound is required.
+                    put(dimension, "gating:", min="-INF")
         elif isinstance(region, Polygon):
             add_points(element, region.vertices)
         else:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from ...cytometry.axes import stored_unit
 from ...cytometry.compensation import Compensation, find_channel
 from ...cytometry.gates import Gate, GateSet
 from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Shape, parts
-from ...cytometry.transforms import Logicle, Transform
+from ...cytometry.transforms import Logicle
 from ..events import EventSource
 
 _STANDARD = "http://www.isac-net.org/std/Gating-ML/v2.0"
@@ -107,7 +108,8 @@ def gain_of(axis: Axis, source: EventSource) -> float:
     return 1.0 if column is None else axis.gain or stored_unit(source, column)
 
 
-def nearest_logicle(scale: Transform) -> Logicle:
+@lru_cache(maxsize=256)
+def nearest_logicle(scale: Any) -> Logicle:
     """The logicle that looks most like a scale between 0 and 1, and reaches as far."""
     positions = np.linspace(0, 1, 17)
     values = scale.invert(positions)

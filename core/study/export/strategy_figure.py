@@ -171,7 +171,7 @@ def _draw_gates(axes: Any, plot: StrategyPlot) -> None:
             axes.text(*at, text, color=_MARK, **look)
             continue
         axes.plot(*own.T, color="black", lw=0.7, ls="--" if gate.outline.outside else "-")
-        if alone or Outline(own).contains_point(at):
+        if alone or Outline(own).contains_point((at[0], at[1])):
             axes.text(*at, text, **look)
         else:
             points = (own[1:] + own[:-1]).clip(0, 2) / 2  # A corner is often a neighbour's too.

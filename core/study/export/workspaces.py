@@ -38,6 +38,7 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
     The copy of the one that gates most samples is ``output``, and takes the samples that none has.
     With ``portable``, the files that are written beside it have addresses relative to it.
     """
+    cohort = cohort.of_all_panels()
     originals = own_workspaces(cohort)
     paths = [output, *(output.with_stem(f"{output.stem}-{path.stem}") for path in originals[1:])]
     for path in paths:
@@ -79,6 +80,7 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
 
 def write_gatingml(cohort: Cohort, output: Path) -> Exported:
     """Write one file for all samples, or, if ``output`` has no extension, a folder of one each."""
+    cohort = cohort.of_all_panels()
     samples, notes = {}, _stretch_notes(cohort)
     for done, name in enumerate(cohort.gated):
         cohort.results.report(_STAGE, name, done / len(cohort.gated))
@@ -112,6 +114,7 @@ def write_gatingml(cohort: Cohort, output: Path) -> Exported:
 
 def own_workspaces(cohort: Cohort) -> list[Path]:
     """The FlowJo 10 workspaces that the gates come from, the one with most samples first."""
+    cohort = cohort.of_all_panels()
     sources = (cohort.data.samples[name].gates for name in cohort.samples)
     uses = Counter(source.origin for source in sources if isinstance(source, DrawnGates))
     paths = [cohort.data.folder / origin for origin, _ in uses.most_common()]

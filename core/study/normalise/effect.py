@@ -37,7 +37,7 @@ def distributions(proposal: Proposal) -> Distributions:
         both = [uniform_events(cohort, sample, _EVENTS) for cohort in cohorts]
         piled = [events.clip(EDGES[0], EDGES[-1]).T for events in both]
         counts = [
-            [np.histogram(x, len(EDGES) - 1, EDGES[[0, -1]])[0] / len(x) for x in own]
+            [np.histogram(x, len(EDGES) - 1, (EDGES[0], EDGES[-1]))[0] / len(x) for x in own]
             for own in piled
         ]
         return marker_quantiles(both), np.array(counts)
@@ -69,10 +69,11 @@ def effect_table(proposal: Proposal) -> pd.DataFrame:
         quantiles, codes = distributions(proposal).quantiles, pd.factorize(batches)[0]
         means = np.stack([quantiles[:, codes == b].mean(axis=1) for b in np.unique(codes)], axis=1)
         together, patient = _same(list(batches)), _same(patients)
+        given = np.array(kept) != ""
         pairs = {
             "replicates_left": patient & ~together,
             "donors_kept": together & ~patient,
-            "groups_kept": together & ~_same(kept) & np.outer(*[list(map(bool, kept))] * 2),
+            "groups_kept": together & ~_same(kept) & np.outer(given, given),
         }
         before, after = _gaps(means, np.ones((means.shape[1],) * 2, np.bool_))
         table = pd.DataFrame({"marker": [ALL_MARKERS, *cohort.markers]})
