@@ -143,7 +143,12 @@ def test_the_demos_faults_show_on_the_map_and_in_the_heatmaps(tmp_path):
 
     def block_contrast(**view):
         view = View(gate=points["gate"][names == "T cells"].iloc[0], **view)
-        matrix = heatmap_chart(study.cohort(view), view).data().set_index("sample").to_numpy()
+        matrix = (
+            heatmap_chart(study.cohort(view), view)
+            .data()
+            .drop(columns=["sample", "events"])
+            .to_numpy()
+        )
         return matrix[across].mean() / matrix[within].mean()
 
     assert block_contrast() > 2.5 and block_contrast(without="CD44") < 1.3
