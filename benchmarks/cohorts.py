@@ -64,7 +64,8 @@ def cohort_folder(name: str) -> Path:
     """Where GATESCOPE_DATA keeps a cohort."""
     if not os.environ.get("GATESCOPE_DATA"):
         sys.exit("Set GATESCOPE_DATA to the folder of public data.")
-    return Path(os.environ["GATESCOPE_DATA"]) / COHORTS[name][0] / name
+    kind = COHORTS[name][0] if name in COHORTS else "cohorts"
+    return Path(os.environ["GATESCOPE_DATA"]) / kind / name
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from timing import hardware, print_table
 
 from gatescope.core import Study, write_demo
 from gatescope.core.formats.fcs import FcsData
+from gatescope.core.study.compare import cautions
 from gatescope.core.study.gating.gating import Gating
 
 
@@ -67,7 +68,10 @@ def main() -> None:
     print(hardware())
     with tempfile.TemporaryDirectory() as folder:
         if "known" in parts:
-            print_table(["Study", "Test", "Effect", "q", "Rank in its kind"], known(Path(folder)))
+            with mock.patch.object(cautions, "MOST_REVIEWED", 0):  # Flags change no number.
+                print_table(
+                    ["Study", "Test", "Effect", "q", "Rank in its kind"], known(Path(folder))
+                )
         if "large" in parts:
             print_table(["Step", "CPU", "Reads of a file", "Of a subsample"], large(Path(folder)))
 
