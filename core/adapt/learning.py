@@ -44,7 +44,7 @@ class Cut:
     reaches: Floats
 
     def holds(self, events: Floats) -> Bools:
-        return (_projections(events, self.markers) < self.reaches[:, None]).all(axis=0)
+        return np.all(_projections(events, self.markers) < self.reaches[:, None], axis=0)
 
     def bounds(self) -> Floats | None:
         """Low and high × the two markers, if it is a rectangle."""
@@ -96,7 +96,7 @@ class LearntGate:
 
 def learn_tree(data: Labelled) -> Split | Leaf:
     """The tree for the labels that occur in ``data``, of which there is at least one."""
-    totals = np.bincount(data.labels + 1, data.weights)[1:]
+    totals = np.bincount(data.labels + 1, data.weights)[1:].astype(float)
     return _grow(data, np.flatnonzero(totals).tolist(), totals)
 
 
@@ -212,8 +212,8 @@ def _best_split(data: Labelled, labels: Sequence[int]) -> tuple[int, float, Bool
     codes, best = np.searchsorted(labels, own.labels), []
     for marker, values in enumerate(own.events.T):
         counts = np.bincount(codes * _BINS + _bins(values), own.weights, len(labels) * _BINS)
-        counts = counts.reshape(len(labels), _BINS) + 1e-9
-        below = counts.cumsum(axis=1) / counts.sum(axis=1, keepdims=True)
+        sums = (counts.reshape(len(labels), _BINS) + 1e-9).cumsum(axis=1)
+        below = sums / sums[:, -1:]
         lower = below > 0.5
         lower[below.argmax(axis=0), np.arange(_BINS)] = True
         lower[below.argmin(axis=0), np.arange(_BINS)] = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..cytometry.shapes import Rectangle, Region
 from .borders import POINTS, UNLIMITED, Borders
 from .parameters import Parameters
@@ -74,7 +74,7 @@ def adapt_plot(
     )
     weights = (distances + STEP) ** -parameters.distance_power
     places = np.array([_places(names, one.regions) for one in references])
-    voters = _voters(weights, (places >= 0).all(axis=1), parameters.voters)
+    voters = _voters(weights, np.all(places >= 0, axis=1), parameters.voters)
     weights, places = weights[voters] / weights[voters].sum(), places[voters]
     moved, uncertain = [], 0.0
     for voter, weight in zip(voters, weights, strict=True):
@@ -121,7 +121,7 @@ def _places(names: Sequence[Hashable], regions: Container[Hashable]) -> Ints:
     return np.where(present, present.cumsum() - 1, -1)
 
 
-def _voters(weights: Floats, complete: Floats, most: int) -> list[int]:
+def _voters(weights: Floats, complete: Bools, most: int) -> list[int]:
     """The nearest references, and among them one that has all the regions."""
     ranked = np.argsort(-weights, kind="stable").tolist()
     chosen = [at for at in ranked[:most] if weights[at] >= _LEAST_SAY * weights.max()]

@@ -58,7 +58,7 @@ class PlotEvents:
 
     def distance(self, other: "PlotEvents") -> float:
         """The Hellinger distance between the two plots, from 0 to 1."""
-        return float(np.sqrt(max(1 - self.image @ other.image, 0)))
+        return float(np.sqrt(max(1 - float(self.image @ other.image), 0)))
 
     def profiles(self, borders: Borders, shift: Floats, margin: float = 2 * TOUCH) -> Floats:
         """2 × sides × `PLACES`: the events that face each side, and all the parent's events.
@@ -237,7 +237,8 @@ def _count(
 ) -> Floats:
     counts = np.zeros((2, len(normals), len(PLACES)))
     arrays = (points, weights, normals, levels + PLACES[0] - STEP / 2, spans)
-    _fill(*(np.ascontiguousarray(one, dtype=np.float64) for one in arrays), counts)
+    points, weights, normals, starts, spans = (np.ascontiguousarray(a, float) for a in arrays)
+    _fill(points, weights, normals, starts, spans, counts)
     return counts
 
 

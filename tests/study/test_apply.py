@@ -14,7 +14,7 @@ from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study, write_demo
 from gatescope.core.simulate.cohort import simulate_cohort
 from gatescope.core.study import editing
-from gatescope.core.study.adapt import hierarchy
+from gatescope.core.study.adapt import hierarchy, references
 from gatescope.core.study.adapt.apply import accept_proposals, propose_gates, samples_to_adapt
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.loading.folder import Request, StudyFolder
@@ -104,6 +104,13 @@ def test_hidden_gates_have_no_bearing(tmp_path):
         write_drifting(tmp_path / name, {**GATED, "C": 20}, changes=changes)
         tables.append(Study.open(tmp_path / name).apply(hide="C"))
     pd.testing.assert_frame_equal(*tables)
+
+
+def test_of_many_references_the_like_ones_are_compared(tmp_path, monkeypatch):
+    monkeypatch.setattr(references, "MOST_CANDIDATES", 2)
+    truth = write_drifting(tmp_path, {"A": 0, "B": -20, "C": 28}, {"U": 30})
+    table = Study.open(tmp_path).apply()
+    assert set(table["reference"]) == {"C"} and worst_error(table, truth) < 0.01
 
 
 def test_a_rare_parent_is_read_from_the_file_and_counts_are_exact(tmp_path, monkeypatch):

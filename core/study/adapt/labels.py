@@ -64,7 +64,7 @@ def _learnt_cohort(cohort: Cohort, samples: tuple[str, ...]) -> Cohort:
             sample = cohort.data.samples[name]
             source = DrawnGates("gates learnt from labels", GateSet(gates, sample.compensation))
             own[name] = replace(sample, gates=source, edits=())
-        settings = replace(cohort.settings, populations=(), parent=None)
+        settings = replace(cohort.settings, populations=(), parent="")
         return cohort.with_data(replace(cohort.data, samples=own, settings=settings))
 
     return cohort.results.memo(("learnt cohort", samples), make)

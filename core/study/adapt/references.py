@@ -132,7 +132,7 @@ class Reference:
 
     def distance(self, cohort: Cohort, sample: str) -> float:
         """The mean Hellinger distance from another sample on the markers that it is gated on."""
-        found, own = [], {}
+        found, own = [], dict[Axis, Floats]()
         for (_, axes), plot in self.plots().items():
             own |= dict(zip(axes, plot.everything.T, strict=True))
         for axis, values in own.items():

@@ -229,7 +229,7 @@ def _move(
             shapes[names[at]] = Not(plot.leave(region)) if negated else plot.leave(region)
     now = preview_members(cohort, sample, gate)
     then = preview_test(cohort, sample, shapes[gate], parent, {}) if gate in shapes else now
-    moved = weights @ (now ^ then) / max(weights @ parent, 1)
+    moved = weights @ (now ^ then) / max(float(weights @ parent), 1)
     if _f1(weights, now, then) > _SAME or moved <= _BEYOND_ERROR * expected.misplaced[place]:
         text = f"{_NOTHING}: the gate lies about where {references[0]} would put it."
         return replace(repair, text=text, references=references)

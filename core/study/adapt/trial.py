@@ -41,7 +41,7 @@ def preview_test(
         if isinstance(part, Listed):
             raise TypeError("a list of events has no shape to test")
         verdicts = np.array([test(one) for one in part.shapes], bool).reshape(-1, len(rows))
-        return verdicts.all(axis=0) if isinstance(part, AllOf) else verdicts.any(axis=0)
+        return np.all(verdicts, axis=0) if isinstance(part, AllOf) else np.any(verdicts, axis=0)
 
     inside = np.zeros(len(parent), bool)
     if len(rows):
@@ -58,7 +58,7 @@ def exact_counts(
 
     def count(rows: tuple[int, int]) -> list[int]:
         members = current.apply(source.read(*rows), rows[0])
-        return [np.count_nonzero(row & kept[slice(*rows)]) for row in members]
+        return [int(np.count_nonzero(row & kept[slice(*rows)])) for row in members]
 
     counts = np.sum(list(thread_map(count, blocks(0, source.n_events))), axis=0).tolist()
     paths = (gate.path for gate in current.bound.gates)
