@@ -34,6 +34,8 @@ class Parameters:
     """The same for one side of a gate, beyond that drift."""
     freedom: float = 4.0
     """The degrees of freedom of both: another detector or antibody moves a gate much further."""
+    slack: float = 0.01
+    """People leave a gate where it is for a small shift: one of this size is made by half."""
     tail_share: float = 0.05
     """A side with less of the parent than this beyond it is a threshold on a peak's tail."""
     peak_reach: float = 0.13

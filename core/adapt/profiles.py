@@ -116,6 +116,7 @@ def side_movement(
     )
     mismatch = strip * facing + (1 - strip) * overall
     offsets, spreads = _posterior(mismatch, evidence[1], priors, parameters)
+    offsets *= offsets**2 / (offsets**2 + parameters.slack**2)
     offsets = np.where(enclosing & (tails == 0), _clear_of(theirs[0], offsets, parameters), offsets)
     return Movement(offsets, spreads, 0.1 + 0.9 * evidence[0])
 
