@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
@@ -116,7 +117,7 @@ def shape_from(
     name: str, plan: Mapping[str, PlannedGate], region: Callable[[int, Region], Region]
 ) -> Shape:
     """A planned gate's shape: its source's, with ``region(place, theirs)`` for each region."""
-    source, places = plan[name].source, iter(range(1 << 30))
+    source, places = plan[name].source, count()
     names = source.names
 
     def change(part: Region | Member | Listed) -> Shape:

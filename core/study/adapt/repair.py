@@ -258,11 +258,11 @@ def _repair_label(
     events = relabelled(cohort, sample, gate, others)
     if not events:
         return replace(repair, text=f"{_NOTHING}: {references[0]} would label these events alike.")
-    if gate in own:
-        text, kind = f"Relabel the events that {references[0]} would label otherwise.", "move"
-    else:
-        text, kind = f"Label its events as in {references[0]}.", "missing"
-    return replace(repair, kind=kind, text=text, events=events)  # type: ignore[arg-type]
+    if gate not in own:
+        text = f"Label its events as in {references[0]}."
+        return replace(repair, kind="missing", text=text, events=events)
+    text = f"Relabel the events that {references[0]} would label otherwise."
+    return replace(repair, kind="move", text=text, events=events)
 
 
 def _drawn(shape: Shape) -> Region | None:
