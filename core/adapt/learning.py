@@ -15,6 +15,7 @@ _BINS, _RANGE = 200, (-0.5, 1.5)
 _MOST_CLEANING, _LEAST_GAIN = 4, 0.004
 """A label gets at most this many gates of its own, each of which adds this much to its F1."""
 _OWN_SHAPE = 100  # events of a label: fewer do not show its outline
+_OWN_THRESHOLD, _CLEAR_GAIN = 20, 0.08  # so many show one bound, if it adds this much to F1
 _KEPT = 0.9  # of a rare label's events, by a gate that it borrows
 _IDLE = 0.002  # of the gain: a bound that adds less is left open
 _HEDGE = 0.02  # of a bound's whole gain: any place this near to the best is as good
@@ -203,7 +204,22 @@ def _borrowing(
         gain = _f1(kept, true, total) - _f1(weights, true, total)
         if gain > _LEAST_GAIN and kept @ true >= _KEPT * (weights @ true):
             cuts, weights = [*cuts, own], kept
-    return Leaf(node.label, tuple(cuts[:_MOST_CLEANING]))
+    if np.count_nonzero(true) >= _OWN_THRESHOLD:
+        cuts += _one_threshold(data.where(weights > 0), node.label, total, marker)
+    return Leaf(node.label, tuple(cuts[-_MOST_CLEANING:]))
+
+
+def _one_threshold(data: Labelled, label: int, total: float, parting: int) -> list[Cut]:
+    """A single bound of a rare label's own, if it helps by more than its few events could feign."""
+    markers, open_sides = data.events.shape[1], np.full(len(_SIDES), np.inf)
+    pairs = ((one, parting) for one in range(markers) if one != parting)
+    fits = (
+        _ascend(data, label, total, Cut(pair, open_sides), np.array([side]), 2)
+        for pair in pairs
+        for side in (0, 2)
+    )
+    score, cut = max(fits, key=lambda fit: fit[0])
+    return [cut] if score > _f1(data.weights, data.labels == label, total) + _CLEAR_GAIN else []
 
 
 def _best_split(data: Labelled, labels: Sequence[int]) -> tuple[int, float, Bools]:
