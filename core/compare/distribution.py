@@ -78,7 +78,7 @@ def distribution_difference(
     clear = rough_p(best) < _CARRIER_LEVEL
     size, low, high, groups = _distance(raw, model)
     if clear.any():
-        carriers = np.argsort(-best)[: min(clear.sum(), _MOST_CARRIERS)]
+        carriers: Ints = np.argsort(-best)[: min(clear.sum(), _MOST_CARRIERS)]
     else:
         sharpest = views[int(by_kernel[:, 0].argmin())]
         carriers = _by_frequency(shuffled[0] @ sharpest, measures.directions)

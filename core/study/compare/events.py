@@ -94,7 +94,9 @@ def extra_events(
         low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
         margin = _MARGIN * np.maximum(high - low, 0.1)
         limits = np.column_stack([low - margin, high + margin])
-        binned = [np.histogramdd(x, BINS, limits, weights=w / w.sum())[0].T for x, w in both]
+        binned = [
+            np.histogramdd(x, BINS, limits.tolist(), weights=w / w.sum())[0].T for x, w in both
+        ]
         width = max(_SMOOTHING_BINS / min(len(x) for x, _ in both) ** (1 / 6), 1)
         smooth = [gaussian_filter(one, width) for one in binned]
         return {"densities": np.array(smooth), "limits": limits}
