@@ -31,7 +31,7 @@ def fit_curve(
 ) -> Floats:
     """The smooth, rising curve that moves ``values`` by about ``shifts``.
 
-    It is a penalised spline (Eilers and Marx, 1996) with Huber's weights, so one population that
+    It is a penalised spline with Huber's weights, so one population that
     disagrees with the others at the same value does not carry them along.
 
     Parameters

@@ -44,8 +44,8 @@ def fit_curves(
 
     Notes
     -----
-    Matching quantiles within clusters comes from CytoNorm (Van Gassen et al., 2020), and a linear
-    model of batch and biology within clusters from cyCombine (Pedersen et al., 2022).
+    Matching quantiles within clusters comes from CytoNorm, and a linear
+    model of batch and biology within clusters from cyCombine.
     """
     rng, each = np.random.default_rng(parameters.seed), parameters.events_each(len(samples))
     samples = [events[rng.permutation(len(events))[:each]] for events in samples]

@@ -86,6 +86,15 @@ def test_flowkit_finds_the_files_and_the_same_events(tmp_path, source, transform
         assert len(rows) > 300 and len(np.setxor1d(rows, theirs)) <= allowed, path
 
 
+def test_a_polygon_on_flowjos_grid_keeps_its_corners_at_the_edge_of_the_plot(tmp_path, source):
+    x, y = (Axis(name, Biex()) for name in ("FITC-A", "PE-A"))
+    corners = ((0.0, 0.0), (1.0, 0.25), (0.5, 1.0))
+    gates = GateSet((Gate(("g",), Polygon((x, y), corners, 256)),))
+    write_flowjo(tmp_path / "w.wsp", [GatedSample(source, gates)])
+    (gate,) = read_workspace(tmp_path / "w.wsp").samples[0].gates.gates
+    np.testing.assert_allclose(gate.shape.vertices, corners, atol=1e-6)
+
+
 def test_gates_that_flowjo_cannot_hold_are_refused(tmp_path, source):
     axis = Axis("PE-A", ratio=Ratio("FITC-A"))
     gates = GateSet((Gate(("g",), Rectangle((axis,), (0,), (1,))),))
