@@ -275,4 +275,4 @@ def _alike(one: Region, other: Region) -> bool:
 
 
 def _f1(weights: Floats, inside: Bools, chances: Floats | Bools) -> float:
-    return float(2 * (weights * inside) @ chances / max(weights @ inside + weights @ chances, 1e-9))
+    return float(2 * (weights * inside) @ chances / (weights @ inside + weights @ chances + 1e-9))
