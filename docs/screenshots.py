@@ -14,15 +14,15 @@ from support.dashboard import Tab, chromium, serving
 VIEWS = {
     "overview": {},
     "samples": {"sample": "P05"},
-    "bandwidth": {},
     "map": {},
     "review": {},
+    "gates": {"gate": "Cells/Singlets/Plasma cells"},
     "distances": {"gate": "Cells/Singlets/CD138 negative/Lymphocytes/T cells"},
     "shifts": {},
     "tree": {"sample": "U01", "gate": "Cells/Singlets/Plasma cells"},
-    "proportions": {},
+    "compare": {"by": "diagnosis"},
 }
-HEIGHTS = {"overview": 830, "samples": 1000}
+HEIGHTS = {"overview": 900, "samples": 1000}
 
 
 def main() -> None:
@@ -38,7 +38,7 @@ def main() -> None:
         for page, view in VIEWS.items():
             tab.page.set_viewport_size({"width": 1366, "height": HEIGHTS.get(page, 790)})
             tab.open(page, **view)
-            tab.page.wait_for_selector('#job[data-state="idle"]', state="attached")
+            tab.page.add_style_tag(content="#job { visibility: hidden; }")  # work on other pages
             picture = Image.open(io.BytesIO(tab.settle().page.screenshot())).convert("RGB")
             picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
                 folder / f"{page}.png", optimize=True

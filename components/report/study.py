@@ -85,7 +85,7 @@ def counts(cohort: Cohort) -> Iterator[Part]:
     cohort = cohort.of_all_panels()
     require_gates(cohort)
     table, short = gates_table(cohort), cohort.index.short
-    whole = "parent" if table["percent_of_parent"].notna().any() else "total"
+    whole = "parent" if any(cohort.index.parents.values()) else "total"
     shares = table[f"percent_of_{whole}"]
 
     def wide(values: pd.Series) -> pd.DataFrame:

@@ -163,7 +163,7 @@ def _shifts(cohort: Cohort) -> list[Children]:
 def _measures(cohort: Cohort) -> dict[str, str]:
     """The first is the default: a share of the parent, where the gates have parents."""
     names = [*_SHARES, *(name for name in measures(cohort) if name not in _SHARES)]
-    if cohort.gated and gates_table(cohort)["percent_of_parent"].isna().all():
+    if not any(cohort.of_all_panels().index.parents.values()):
         names.remove("percent_of_parent")
     names = names if cohort.gated else [name for name in names if name not in _SHARES]
     return {name: _SHARES.get(name, f"M{name[1:]}") for name in names}
