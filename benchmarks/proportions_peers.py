@@ -85,6 +85,7 @@ def training_set(cohort: PublicCohort, hidden: Ints) -> tuple[Floats, Ints]:
     events = np.vstack([cohort.events[sample] for sample in kept]).astype(float)
     labels = np.concatenate([cohort.labels[sample] for sample in kept])
     rows = np.random.default_rng(0).choice(len(labels), TRAINING_EVENTS, replace=False)
+    rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]  # boosting refuses a class of one
     return events[rows], labels[rows]
 
 

@@ -80,8 +80,8 @@ def _about(cohort: Cohort, view: View) -> Children:
         ),
         facts(
             {
-                "σ changes": "The gate map, the distances, exported embeddings, and the methods "
-                "RFFM and KMM.",
+                "σ changes": "The gate map, the distances, Compare's test of whole distributions, "
+                "exported embeddings, and the methods RFFM and KMM.",
                 "It does not change": "Counts, the review, shifts, the tree, and the automatic "
                 "proportions and gates.",
             },

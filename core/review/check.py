@@ -152,7 +152,7 @@ class _Review:
             missing = _missing(counts, parents[members], drawn)
             # A sample that goes straight to a gate's children does not miss the gate.
             missing[drawn @ hierarchy.within] = np.nan
-            names = {self.ensemble.references[member].name for member in members}
+            names = {self.ensemble.references[member].name for member in members.tolist()}
             for row, sample in enumerate(members.tolist()):
                 found, own = [], comparisons[sample]
                 for gate in np.flatnonzero(drawn[row] | ~np.isnan(missing[row])).tolist():
@@ -192,7 +192,7 @@ class _Review:
                 found = self.keep((own.key, quorum, *used), make)
                 # One trusted voter is enough, but not one of the others.
                 enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
-                voters = [
+                voters: list[Sequence[str]] = [
                     v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
                 ]
                 comparisons[place] = replace(found, voters=voters)

@@ -18,6 +18,8 @@ WHOLE_GATE = 16.0
 """What a flag adds to the threshold if the fault is certain and changes all the gate's events."""
 FEWEST_EVENTS = 5
 """A gate of fewer events, held or lost, says nothing about what is usual."""
+ENOUGH_SAMPLES = 7
+"""Fewer other samples with a gate are often unanimous by chance, so their evidence counts less."""
 SAMPLE_LEVEL = 0.5
 """How much of a sample's general disagreement is forgiven, up to a log ratio of 1. A sample from
 another instrument has no close peers, but one whose gates are all wrong must still stand out."""
@@ -99,10 +101,16 @@ def weigh_evidence(
         judged * ((ratio.max(axis=2) - level) / measure.spread).clip(min=0)
         for ratio, measure in zip(ratios, measures, strict=True)
     ]
-    usual = np.max(z, axis=0)[typical[..., 0]]
+    overall, counted = np.max(z, axis=0), typical[..., 0].copy()
+    # A mistake that all the untrusted samples share in one gate is not noise.
+    worst = _median(overall, counted, axis=0).argmax()
+    counted[:, worst] &= ~by_trusted[:, worst]
+    usual = overall[counted]
     noise = np.quantile(usual, NOISE_QUANTILE, method="lower") / USUAL_NOISE if len(usual) else 1
     noise = np.clip(noise, 1, MOST_NOISE)
-    return Evidence(np.max(z[:2], axis=0) / noise, np.max(z[2:], axis=0) / noise)
+    others = (typical[..., 0].sum(axis=0) - 1).clip(1, ENOUGH_SAMPLES)
+    scale = np.where(by_trusted, 1, np.sqrt(others / ENOUGH_SAMPLES)) / noise
+    return Evidence(np.max(z[:2], axis=0) * scale, np.max(z[2:], axis=0) * scale)
 
 
 def gate_score(evidence: float, change: float) -> float:

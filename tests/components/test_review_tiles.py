@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from gatescope.components.page import View
+from gatescope.components.page import Press, View
 from gatescope.components.pages.review import page as review
 from gatescope.components.pages.review.queue import queue
 from gatescope.components.pages.shifts import page as shifts
@@ -88,3 +88,14 @@ def test_a_redrawn_gate_returns_to_the_queue_as_stale(folder):
     found = queue(cohort, view)
     assert [found.view(rank) for rank in found.listed] == [{"sample": "S5", "gate": "B"}]
     assert "That verdict no longer counts" in str(review.PAGE.tile("gate").render(cohort, view))
+
+
+def test_trusting_a_sample_saves_the_setting_and_can_be_taken_back(folder):
+    def press(trusted, *argument):
+        cohort = opened(folder, trusted_samples=trusted)
+        outcome = review.PAGE.actions["trust"].run(cohort, Press(View({}), list(argument), {}))
+        return outcome.settings["trusted_samples"]
+
+    assert press(["S1"], "S3", True) == ["S1", "S3"]
+    assert press(["S1", "S3"], "S1", False) == ["S3"]
+    assert press(["S1", "S3"], "", False) == []

@@ -8,6 +8,7 @@ from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.demo import write_demo
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.review.check import check_table, flagged_gates, verdicts_table
+from gatescope.core.study.review.references import disputed_examples
 from gatescope.core.study.review.verdicts import give_verdict, undo_verdict, write_note
 from gatescope.core.study.study import Study
 from support.review import NK, B, make_sample, regated, write_study
@@ -130,6 +131,8 @@ def test_trusted_samples_come_from_the_settings_or_the_call(tmp_path, samples):
     (folder / "gatescope.toml").write_text('trusted_samples = ["s3", "gone"]', encoding="utf-8")
     table = check_table(opened(folder))
     assert set(flagged_gates(opened(folder))) == {("S1", "B"), ("S2", "B")}
+    extra, lost = disputed_examples(opened(folder), "S1", "B", ["S3"])
+    assert len(lost) > 50 > 5 * len(extra)
     assert [note.split()[0] for note in table.attrs["notes"]] == ["Gates", "gone:"]
     assert check_table(opened(folder), trust="S1").query("flagged")["sample"].tolist() == ["S3"]
     with pytest.raises(InputError, match="--trust"):

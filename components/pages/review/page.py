@@ -36,15 +36,15 @@ _SELECTION = ("sample", "gate", "within", "show")
 
 def _controls(cohort: Cohort, view: View) -> Children:
     table, columns = queue(cohort, view).table, grouping_columns(cohort)
-    flagged = table[table["flagged"]]
+    flagged, trusted = table[table["flagged"]], trusted_samples(cohort)
     counts = {
         "awaiting a verdict": (flagged["verdict"] == "").sum(),
         "changed since their verdict": table["stale"].sum(),
-        "could not be judged": table["score"].isna().sum(),
+        "could not be judged": table["score"][~table["sample"].isin(trusted)].isna().sum(),
     }
     summary = [f"{len(flagged)} of {len(table):,} gates flagged"]
     summary += [f"{words}: {n}" for words, n in counts.items() if n]
-    if trusted := trusted_samples(cohort):
+    if trusted:
         summary.append(f"judged by {listing(trusted)}")
     groups = select(
         "within",

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...review.check import with_voting
-from ...review.comparison import regate
+from ...review.comparison import FEWEST_VOTERS, regate
 from ..cohort import Cohort
 from ..transfer import reference_ensemble
 
@@ -20,7 +20,8 @@ def disputed_examples(
     # The last scores stand for a moment after a rejection, and so do their peers.
     voting[:, column] = True
     places = [cohort.references.index(peer) for peer in peers]
-    found = regate(with_voting(ensemble, voting), cohort.references.index(sample), places)[0]
+    own, quorum = cohort.references.index(sample), min(len(places), FEWEST_VOTERS)
+    found = regate(with_voting(ensemble, voting), own, places, quorum)[0]
     events = found.sample.events
     return events[found.extra[:, column] > 0], events[found.lost[:, column] > 0]
 
