@@ -159,7 +159,7 @@ class Study:
         if self._folder.request.strict:
             self._cohort()
         cohort = self._before_compensation()
-        names = cleaning.find_runs(cohort, [samples] if isinstance(samples, str) else samples)
+        names = cleaning.find_runs(cohort, _listed(samples))
         cleaning.check_runs(cohort, names)
         if accept or put_back:
             (cleaning.accept_proposed if accept else cleaning.put_back)(cohort, names)
@@ -375,7 +375,7 @@ class Study:
         from .proportions.tables import quantify_table
 
         cohort = self._scaled()
-        hidden = cohort.gating.find_samples([hide] if isinstance(hide, str) else hide, "--hide")
+        hidden = cohort.gating.find_samples(_listed(hide), "--hide")
         return quantify_table(cohort, method=method, hide=hidden, reference=reference)
 
     def presence(self, *, samples: Names = (), unexplained: bool = False) -> pd.DataFrame:
@@ -396,8 +396,8 @@ class Study:
         """
         from .presence import presence_table, unexplained_table
 
-        cohort, typed = self._scaled(), [samples] if isinstance(samples, str) else samples
-        chosen = cohort.gating.find_samples(typed, "--sample")
+        cohort = self._scaled()
+        chosen = cohort.gating.find_samples(_listed(samples), "--sample")
         return (unexplained_table if unexplained else presence_table)(cohort, chosen)
 
     def evaluate(
@@ -493,9 +493,7 @@ class Study:
         from .editor.command import typed_change
 
         cohort = self._cohort()
-        names = cohort.gating.find_samples(
-            [samples] if isinstance(samples, str) else samples, "edit"
-        )
+        names = cohort.gating.find_samples(_listed(samples), "edit")
         shapes = {"bounds": bounds, "polygon": polygon, "ellipse": ellipse, "quadrants": quadrants}
         others = {"copy_from": copy_from, "rename": rename, "swap": swap}
         asked = {**shapes, **others, "delete": delete, "restore": restore}
@@ -545,7 +543,7 @@ class Study:
             alone = not any((by, anchors, keep, output, accept))
             table, notes = take_back(self._current(), alone=alone)
         else:
-            lists = ((own,) if isinstance(own, str) else tuple(own) for own in (anchors, keep))
+            lists = _listed(anchors), _listed(keep)
             folder = None if output is None else Path(output)
             table, notes = normalise(
                 self._scaled(), Plan(by or "", *lists), folder, accepting=accept

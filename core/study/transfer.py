@@ -4,7 +4,6 @@ A reference's model is kept under its own events and gates alone, and a sample's
 few references that it uses. So one more sample, or one more verdict, leaves most results standing.
 """
 
-import re
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..compare.columns import is_batch, patient_column
 from ..embedding.backends import choose_backend
 from ..quantify.estimate import Estimate, estimate_proportions
 from ..sampling.landmarks import Landmarks
@@ -36,11 +36,6 @@ from .storage.cache import Result, digest
 from .storage.records import Record, from_result, to_result
 
 _LEARNING, _LANDMARKS = "Learning how each sample was gated", "Choosing events to label"
-_GROUPING = re.compile(
-    r"(^|[^a-z])(patient|donor|subject|individual|participant|animal|mouse|batch|cent(re|er)|site"
-    r"|lab|laboratory|run|plate|instrument|cytometer|date)(s|id|no|number|name|code)?($|[^a-z])"
-)
-"""Columns of a sample sheet whose groups share more than a diagnosis: a person, or a set-up."""
 
 
 @dataclass(frozen=True)
@@ -224,7 +219,7 @@ def known_populations(cohort: Cohort, sample: str) -> list[int]:
 
 def grouping_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that name patients or batches."""
-    return [column for column in cohort.sheet.columns if _GROUPING.search(column.lower())]
+    return [name for name in cohort.sheet.columns if is_batch(name) or patient_column([name])]
 
 
 def groups_of(cohort: Cohort, sample: str, hold_out: str | None = None) -> dict[str, str]:
