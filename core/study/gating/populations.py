@@ -121,7 +121,7 @@ def _deepest_disjoint(
     place_of = {index.paths[gate]: place for place, gate in enumerate(gates)}
     # However small it is; but a gate that few samples have does not take its parent's place.
     top = [path[:-1] not in place_of for path in place_of]
-    usual = (totals > 0) & (np.array(top) | (2 * drawn >= len(summaries)))
+    usual = (totals > 0) & (np.array(top, bool) | (2 * drawn >= len(summaries)))
     # A label file or an export can hold a parent without saying that it is one.
     inside = (shared >= _ALL * totals) & usual & (sizes < _ALL * sizes[:, None])
     overlap, holds_others = 2 * overlapping > filled.T @ filled, inside.any(axis=1)
