@@ -35,7 +35,7 @@ def test_the_report_lists_an_edit_with_its_before_and_after(edited):
 @pytest.mark.browser
 def test_the_workspace_and_the_figure_are_downloaded(browser, edited, tmp_path):
     with serving(tmp_path / "study") as server, visiting(browser, server) as tab:
-        assert "Moved" in tab.open("export").tile("workspace").inner_text()
+        assert "Gates moved" in tab.open("export").tile("workspace").inner_text()
         for label, name in (("FlowJo workspace", "out.wsp"), ("PDF", "out.pdf")):
             with tab.page.expect_download() as download:
                 tab.press(label)

@@ -125,7 +125,7 @@ def _flagged(cohort: Cohort) -> list[Children]:
             html.Span(
                 [
                     link(f"{s} · {short[g]}", page="review", sample=s, gate=g),
-                    f": {why} ",
+                    f": {why}. ",
                     link("Move it", page="gates", sample=s, gate=g),
                 ]
             ),

@@ -14,6 +14,8 @@ from ...page import Children, View
 from ...readiness import if_ready
 from ...widgets import badge, link
 
+_NOTABLE_PERCENT = 1.0  # of a run: less hardly moves a count, and need not hold up the work
+
 
 @dataclass(frozen=True)
 class _State:
@@ -30,8 +32,11 @@ def _counted(number: int, noun: str) -> str:
 
 def _clean(cohort: Cohort) -> _State:
     table = stretches_table(cohort)
-    if len(waiting := table.loc[~table["removed"], "sample"].unique()):
+    unsteady = table[~table["removed"]].groupby("sample")["percent"].sum()
+    if len(waiting := unsteady.index[unsteady >= _NOTABLE_PERCENT]):
         return _State(f"{_counted(len(waiting), 'unsteady run')}", True, {"sample": waiting[0]})
+    if len(unsteady):
+        return _State("Only brief stretches are unsteady")
     return _State("Unsteady stretches are removed" if len(table) else "No run is unsteady")
 
 

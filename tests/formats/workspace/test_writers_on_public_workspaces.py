@@ -15,7 +15,6 @@ from gatescope.core.formats.workspace.gatingml_writer import gatingml_content, s
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 FOLDERS = ["infants", "tissues", "hipc", "flowsom", "labkey", "flowkit", "rglab", "gatingml2"]
-MOST_EVENTS = 10_000
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,7 @@ def as_gatingml(samples):
 
 def members(gates, source):
     bound = bind(gates, source)
-    inside = bound.apply(source.read(0, min(source.n_events, MOST_EVENTS)))
+    inside = bound.apply(source.read(0, source.n_events))
     return {gate.path: row for gate, row in zip(bound.gates, inside, strict=True)}
 
 
