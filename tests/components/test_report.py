@@ -93,7 +93,8 @@ def test_it_opens_offline_with_every_figure_and_names_stay_text(reviewed, browse
         page.wait_for_selector("body[data-state=drawn]", timeout=120_000)
         assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() >= 9
         legend = page.locator("#map .legend").text_content()
-    assert MARKUP.replace(" ", "") in legend.replace(" ", "")  # A long name is wrapped at a space.
+        # A long name is wrapped at a space.
+        assert MARKUP.replace(" ", "") in legend.replace(" ", "")
         assert page.locator("img").count() == 0 and page.locator("script").count() == 2
         assert page.evaluate("document.body.scrollWidth") == 960
     assert [url for url in requests if not url.startswith("data:")] == [address]
