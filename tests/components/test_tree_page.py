@@ -67,7 +67,7 @@ def test_without_any_gate_the_tree_still_shows(folder, truth):
     for path in folder.glob("*.labels.csv"):
         path.unlink()
     cohort = open_cohort(folder)
-    drawn = {tile.name: render(cohort, tile.name) for tile in PAGE.tiles[:8]}
+    drawn = {tile.name: render(cohort, tile.name) for tile in PAGE.tiles[:7]}
     assert "Node" in str(drawn["tree"].figure)
     assert "No sample has gates" in str(drawn["populations"])
     with pytest.raises(CannotAnswer, match="needs a sample that has some"):

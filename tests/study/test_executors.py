@@ -13,6 +13,7 @@ from gatescope.core.formats.fcs import FcsData
 from gatescope.core.study import executors
 from gatescope.core.study.demo import write_demo
 from gatescope.core.study.executors import run_tasks
+from gatescope.core.study.loading import probe
 from gatescope.core.study.study import Study
 from support.cluster import echo, pid_once_released, refuse, running_cluster, wait_until
 
@@ -82,9 +83,12 @@ def test_a_worker_of_another_version_is_refused(cluster, monkeypatch):
 def test_a_study_on_the_cluster_equals_the_local_one(cluster, analysed, tmp_path, monkeypatch):
     folder, expected = analysed
     read, read_here = FcsData.read, []
+    monkeypatch.setattr(probe, "_READ_WHOLE_VALUES", 0)
     monkeypatch.setattr(FcsData, "read", lambda *a: read_here.append(a) or read(*a))
     assert_equal(analyse(Study.open(folder, store=tmp_path, scheduler=cluster.address)), expected)
-    assert read_here == []
+    # Only the few events that show a blank or clock-like channel, and those once.
+    assert {stop - start for _, start, stop in read_here} == {16}
+    assert len(read_here) == 16 * len(list(folder.glob("*.fcs")))
 
 
 def test_a_study_survives_a_worker_killed_halfway(cluster, analysed, tmp_path):

@@ -10,6 +10,7 @@ if __name__ == "__main__":
         chromium() as browser,
         visiting(browser, server) as tab,
     ):
+        tab.page.set_default_timeout(600_000)  # The first start compiles, beside the lint.
         assert "looks like B cells" in tab.open("overview").text()
         assert "Simulated data" in tab.page.locator("header").inner_text()
         for page in ("samples", "map", "distances", "review", "setup"):

@@ -227,7 +227,7 @@ def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> d
         ):
             aside[name] = reason.rstrip(".")
             controls.append(name)
-    if controls and len(aside) == len(names):
+    if controls and len(aside) == len(names) and not excluded:
         text = (
             "Only control tubes are here, to judge by their names or groups, so they are analysed."
         )
