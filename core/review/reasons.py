@@ -144,6 +144,11 @@ class Reasons:
         shares = weights @ holds[rows] / weights.sum()
         within = self.found.hierarchy.within
         shares[within[gate] | within[:, gate]] = shares[gate] = 0
+        # This sample may have drawn it within a gate that the cohort's tree has elsewhere.
+        parent = self.found.hierarchy.parents_among(self.sample.drawn)[gate]
+        if parent >= 0 and self.sample.counts[parent]:
+            members = self.sample.members
+            shares[members[members[:, parent]].all(axis=0)] = 0
         if shares.max() < 0.5:
             return ""
         nearly_all = shares >= max(0.5, NEARLY_ALL * shares.max())

@@ -137,3 +137,11 @@ def test_trusted_samples_come_from_the_settings_or_the_call(tmp_path, samples):
     assert check_table(opened(folder), trust="S1").query("flagged")["sample"].tolist() == ["S3"]
     with pytest.raises(InputError, match="--trust"):
         check_table(opened(folder), trust=["gone"])
+
+
+def test_an_ancestor_that_only_some_donors_have_is_no_fault_and_no_reason(public_data, tmp_path):
+    table = Study.open(public_data / "workspaces/tissues", store=tmp_path).check()
+    assert table["sample"].nunique() == 11 and table["score"].isna().mean() < 0.05
+    assert not table["reason"].str.contains("missing").any()
+    subsets = table[table["population"].str.startswith("T cells/")]
+    assert subsets["flagged"].any() and not subsets["reason"].str.contains("non-B").any()
