@@ -40,7 +40,8 @@ def test_each_computer_is_asked_only_for_what_it_has(system, machine, newest, gp
 
 
 @pytest.mark.skipif(os.name != "posix", reason="splits the line as a POSIX shell does")
-def test_the_advised_command_runs_in_this_environment():
+def test_the_advised_command_runs_in_this_environment(monkeypatch):
+    monkeypatch.delenv("PIP_QUIET", raising=False)
     words = shlex.split(extras.install_command("numpy"))
     done = subprocess.run([*words, "--no-index", "--dry-run"], capture_output=True, text=True)
     assert done.returncode == 0 and metadata.version("numpy") in done.stdout
