@@ -14,7 +14,7 @@ import pandas as pd
 from cohorts import PublicCohort, load_cohort
 from proportions_peers import PEERS, Truth, folds, peer_estimates, targets
 
-from gatescope.core.arrays import Ints
+from gatescope.core.arrays import Bools, Floats, Ints
 from gatescope.core.quantify import absolute_error, relative_error
 from gatescope.core.quantify.estimate import Estimate, estimate_proportions
 from gatescope.core.sampling.landmarks import choose_landmarks
@@ -43,11 +43,18 @@ def auto(cohort: PublicCohort, sample: int, hidden: Ints, target: Truth) -> Esti
     return estimate_proportions(transfer, chances, landmarks.weights, total=len(target.events))
 
 
+def as_gated(estimates: Floats, drawn: Bools) -> Floats:
+    """Where a sample lacks a population's gate, its manual figures count those cells as ungated."""
+    found = estimates * drawn
+    found[..., -1] += estimates @ ~drawn
+    return found
+
+
 def run_split(
     cohort: PublicCohort, column: str, peers: list[str], cache: Path, *, resampled: bool
 ) -> pd.DataFrame:
     """One row for each hidden sample and method."""
-    rows, count = [], len(cohort.populations)
+    rows, count, gates = [], len(cohort.populations), len(cohort.population_gates)
     for hidden in folds(cohort, column):
         theirs = {peer: peer_estimates(cohort, hidden, peer, cache) for peer in peers}
         for position, sample in enumerate(hidden):
@@ -58,6 +65,8 @@ def run_split(
             ]
             estimates = {peer: found[position] for peer, found in theirs.items()}
             estimates["auto"] = np.array([found.proportions[:count] for found in ours])
+            known = np.append(cohort.ensemble.references[sample].valid[-2 - gates : -2], True)
+            estimates = {name: as_gated(found, known[:count]) for name, found in estimates.items()}
             rows += [
                 {
                     "method": method,
@@ -69,9 +78,13 @@ def run_split(
                 }
                 for method, found in estimates.items()
             ]
-            low, high = ours[0].low[:count], ours[0].high[:count]
+            known[-1] = known.all()
+            low, high, truth = (
+                values[:count][known[:count]]
+                for values in (ours[0].low, ours[0].high, natural.truth)
+            )
             rows[-1] |= {
-                "coverage": np.mean((low <= natural.truth) & (natural.truth <= high)),
+                "coverage": np.mean((low <= truth) & (truth <= high)),
                 "width": 100 * np.mean(high - low),
                 "marked": float(ours[0].unlike or ours[0].unexplained > 0),
                 "calibrated": float(ours[0].calibrated),

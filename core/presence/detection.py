@@ -15,9 +15,9 @@ from .evidence import Evidence
 
 PRESENT, NOT_DETECTED, CANNOT_TELL = "present", "not detected", "cannot tell"
 
-BACKGROUND_SPREADS = 1.5
-"""How far above its expectation the background is taken, in the blanks' own spread. Chosen on hipc,
-cytof and gvhd, where a higher value lost distinct populations and spared few false calls."""
+BACKGROUND_SPREADS = 1.6
+"""How far above its expectation the background is taken, in the blanks' own spread. At 2, a quarter
+of the distinct populations of 50 events are lost."""
 USUAL_SPREAD = 0.6
 """Of the background's logarithm between samples. It counts as two blanks."""
 SURROUNDINGS_POWER, LEAST_SURROUNDINGS = 0.5, 0.7
@@ -28,6 +28,7 @@ LEAST_RECOVERY = 0.3
 MOST_UNFAMILIAR = 0.3
 """With more of its events unlike any reference's, the gates have not been fitted to the sample."""
 _FEW = 5  # events added to both surroundings, so that the ratio of two small counts stays near 1
+_TELLING_EVENTS = 20  # A blank that holds fewer says less about how many are recognised.
 _COUNTING, _POWER = 0.95, 0.9
 
 
@@ -66,7 +67,13 @@ def detect(sample: Evidence, blanks: Sequence[Evidence], population: int) -> Pre
     holders = [blank for blank in blanks if blank.sizes[population]]
     if not holders:
         return Presence(CANNOT_TELL, reason="No other gated sample holds it.")
-    recovery = np.median([b.hits[population, 1:] / b.sizes[population] for b in holders], axis=0)
+    recovery = np.quantile(
+        [blank.hits[population, 1:] / blank.sizes[population] for blank in holders],
+        0.5,
+        axis=0,
+        method="inverted_cdf",
+        weights=[min(blank.sizes[population], _TELLING_EVENTS) for blank in holders],
+    )
     if recovery.max() < LEAST_RECOVERY:
         return Presence(CANNOT_TELL, reason="The markers do not tell it from its neighbours.")
     background, highest = _background(sample, blanks, population)

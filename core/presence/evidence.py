@@ -1,13 +1,12 @@
 """How many of a sample's events look like each population."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..sampling.priority import random_stream
-from ..transfer.alignment import PREDICTORS
 from ..transfer.model import Transfer
 
 LEVELS = np.array([0.1, 0.5, 0.7, 0.9])
@@ -21,7 +20,8 @@ RARE_SHARE = 0.05
 NEARBY_WIDTHS = 2.0
 """The root mean square distance, in a population's own widths, that holds nearly all of it."""
 _LEAST_WIDTH = 0.02  # of a marker's range: a gate of a few events seems narrower than it is
-_GATES_MOVED = np.array([name == "gates moved with the sample" for name in PREDICTORS], float)
+SMALL_SHIFT, LARGE_SHIFT = 0.03, 0.08
+"""Of a marker's range. Between them, the gates as drawn lose their say: the cells have left."""
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def gather_evidence(
 ) -> Evidence:
     """Label a sample's events: some of the crowd, and all that lie where a rare population would.
 
-    Only the references' gates, moved with the whole sample, have a say. A mixture would hand the
-    place of a missing population to its neighbour's tail.
+    Only the references' gates have a say. A mixture would hand the place of a missing population to
+    its neighbour's tail.
 
     Parameters
     ----------
@@ -83,7 +83,7 @@ def gather_evidence(
     rates = np.where(crowds < RARE_SHARE * total, EVENTS_NEARBY / crowds.clip(min=1), 0).clip(
         even, 1
     )
-    voters, rng = replace(transfer, blend=_GATES_MOVED, sharpness=1.0), random_stream(seed)
+    voters, rng = transfer.as_cast(_blend(transfer)), random_stream(seed)
     like, hits = np.zeros((2, len(gates), len(LEVELS)))
     sizes, unfamiliar = np.zeros(len(gates)), 0.0
     for events, labels in chunks:
@@ -97,3 +97,10 @@ def gather_evidence(
         sizes += own.sum(axis=0)
         unfamiliar += float(stands_for @ ~found.familiar)
     return Evidence(like, hits, sizes, 1 / rates, total, unfamiliar)
+
+
+def _blend(transfer: Transfer) -> Floats:
+    """The gates as drawn, as moved with the sample, and as moved with each population."""
+    shift = np.abs(transfer.alignments[0].shift).max()
+    drawn = np.interp(shift, [SMALL_SHIFT, LARGE_SHIFT], [1, 0])
+    return np.array([drawn, 1, 1, 0, 0]) / (2 + drawn)

@@ -5,31 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
 from ..transfer.ensemble import ReferenceEnsemble
-from .disagreement import Disagreement, find_disagreement, sure
+from .disagreement import Disagreement, Disputes, find_disagreement
 from .reasons import Reason, Reasons
+from .scores import is_undisputed
 
 FEWEST_VOTERS = 2
 """With one reference, nothing tells whose gate is the wrong one."""
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(Disputes):
     """Events in dispute and the words for them, for each gate.
 
     Attributes
     ----------
-    size
-        Events in the gate that could be judged.
-    drawn
-        The events of the subsample that stand for the gate, held or lost.
-    extra, sure_extra
-        Those judged that most, and that all, of the references would leave out.
-    lost, sure_lost
-        Events outside the gate that they would put in, whatever other gate holds them.
-    beyond
-        Gates × markers × 2: the lost events below and above the gate's range on each marker.
     voters
         The names of the references that voted, those with the most say first.
     excess, loss
@@ -38,13 +28,6 @@ class Comparison:
         The markers that set the gate apart from the rest of its parent, the clearest first.
     """
 
-    size: Floats
-    drawn: Floats
-    extra: Floats
-    sure_extra: Floats
-    lost: Floats
-    sure_lost: Floats
-    beyond: Floats
     voters: Sequence[Sequence[str]]
     excess: Sequence[tuple[float, str, Sequence[int]]]
     loss: Sequence[tuple[float, str, Sequence[int]]]
@@ -69,7 +52,10 @@ def compare(
     markers: Sequence[str],
     quorum: int = FEWEST_VOTERS,
 ) -> Comparison:
-    """Add up and describe the disputed events of the reference at ``place``."""
+    """Add up and describe the disputed events of the reference at ``place``.
+
+    The few most alike vote first. Where they dispute nothing, the others are not asked.
+    """
     gates = range(len(ensemble.hierarchy.names))
     if not candidates:
         none, silent = np.zeros(len(gates)), [Reason(0, "", ())] * len(gates)
@@ -78,16 +64,13 @@ def compare(
         return Comparison(
             none, none, none, none, none, none, beyond, nobody, silent, silent, orders
         )
-    found, voters = regate(ensemble, place, candidates, quorum)
-    reasons, weights = Reasons(found, markers), found.sample.weights
+    few = ensemble.fewest(ensemble.references[place].quantiles, candidates)
+    found, voters = regate(ensemble, place, few, quorum)
+    if len(few) < len(candidates) and not is_undisputed(found.disputes):
+        found, voters = regate(ensemble, place, candidates, quorum)
+    reasons = Reasons(found, markers)
     return Comparison(
-        size=weights @ found.judged,
-        drawn=(found.judged + found.lost).sum(axis=0),
-        extra=weights @ (found.judged * found.extra),
-        sure_extra=weights @ (found.judged * sure(found.extra)),
-        lost=weights @ found.lost,
-        sure_lost=weights @ sure(found.lost),
-        beyond=found.beyond(),
+        **vars(found.disputes),
         voters=voters,
         excess=[reasons.excess(gate) for gate in gates],
         loss=[reasons.loss(gate) for gate in gates],

@@ -1,6 +1,7 @@
 """Where a sample's own gates and the references' vote part, event by event."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,35 @@ MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
 UNANIMITY = 40
 """The power that leaves only sure disputes: a vote of 99% counts half, and one of 95% nothing."""
+_GATES_ALONE = np.array([1, 1, 1, 0, 0]) / 3
+"""The gates as drawn and as moved. A mixture has no sharp edge, so it disputes every boundary."""
+
+
+@dataclass(frozen=True)
+class Disputes:
+    """The events in dispute, added up for each gate.
+
+    Attributes
+    ----------
+    size
+        Events in the gate that could be judged.
+    drawn
+        The events of the subsample that stand for the gate, held or lost.
+    extra, sure_extra
+        Those judged that most, and that all, of the references would leave out.
+    lost, sure_lost
+        Events outside the gate that they would put in, whatever other gate holds them.
+    beyond
+        Gates × markers × 2: the lost events below and above the gate's range on each marker.
+    """
+
+    size: Floats
+    drawn: Floats
+    extra: Floats
+    sure_extra: Floats
+    lost: Floats
+    sure_lost: Floats
+    beyond: Floats
 
 
 @dataclass(frozen=True)
@@ -42,8 +72,20 @@ class Disagreement:
     extra: Floats
     lost: Floats
 
-    def beyond(self) -> Floats:
-        """Gates × markers × 2: the lost events below and above the gate's range on each marker."""
+    @cached_property
+    def disputes(self) -> Disputes:
+        weights = self.sample.weights
+        return Disputes(
+            size=weights @ self.judged,
+            drawn=(self.judged + self.lost).sum(axis=0),
+            extra=weights @ (self.judged * self.extra),
+            sure_extra=weights @ (self.judged * sure(self.extra)),
+            lost=weights @ self.lost,
+            sure_lost=weights @ sure(self.lost),
+            beyond=self._beyond(),
+        )
+
+    def _beyond(self) -> Floats:
         beyond = np.zeros((*self.own.shape[:2], 2))
         for gate, levels in enumerate(self.own):
             rows = np.flatnonzero(self.lost[:, gate])
@@ -59,8 +101,7 @@ class Disagreement:
 
 def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     """Compare a sample's gates with a transfer that was fitted to it."""
-    # Before it is sharpened, the vote shows how many of the references agree.
-    votes = replace(transfer, sharpness=1).probabilities(sample.events)
+    votes = transfer.as_cast(_GATES_ALONE).probabilities(sample.events)
     hierarchy = transfer.hierarchy
     own = gate_quantiles(sample.events, sample.weights, sample.membership)
     expected, inside = expected_quantiles(transfer), sample.membership.T

@@ -8,8 +8,8 @@ from scipy.special import entr
 
 from ..arrays import Bools, Floats
 
-PERMUTATIONS = 999
-"""The smallest p-value is then 0.001."""
+PERMUTATIONS, PERMUTATIONS_OF_MANY, MANY_SAMPLES = 999, 199, 100
+"""The smallest p-value is then 0.001; in a large study, where each search is slow, 0.005."""
 POWER_STEPS = 12
 """Enough for the main axis wherever it stands out, which is where it matters."""
 CLEAR_GAIN = 0.05
@@ -71,7 +71,7 @@ def permutation_p_values(table: Floats, *, seed: int) -> Floats:
         [search(table).explained]
         + [
             search(table[random.permuted(rows, axis=0), np.arange(gates)]).explained
-            for _ in range(PERMUTATIONS)
+            for _ in range(PERMUTATIONS if samples < MANY_SAMPLES else PERMUTATIONS_OF_MANY)
         ]
     )
     return largest_of_many(explained)

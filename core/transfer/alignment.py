@@ -97,8 +97,8 @@ class Alignment:
         """The sample's mean displacement on each marker."""
         return self.whole.weights @ (self.whole.means - self.model.mixture.means)
 
-    def predict(self, events: Floats, terms: Floats, wanted: Bools) -> tuple[list[Floats], Bools]:
-        """Events × classes by the ``wanted`` `PREDICTORS`; and which events are like its own."""
+    def predict(self, events: Floats, terms: Floats, wanted: Bools) -> tuple[list[Floats], Floats]:
+        """Events × classes by the ``wanted`` `PREDICTORS`; and each event's log density."""
         forest, own = self.model.forest, self.model.mixture
         with_whole = self.whole.memberships(terms)[0]
         with_each, density = self.each.memberships(terms)
@@ -112,7 +112,7 @@ class Alignment:
             lambda: with_whole.T @ owners,
             lambda: with_each.T @ owners,
         )
-        return [one() for one in compress(predictors, wanted)], density > self.model.background
+        return [one() for one in compress(predictors, wanted)], density
 
 
 @dataclass(frozen=True)
@@ -125,12 +125,15 @@ class Tally:
         Predictors × the probe's clusters × columns: shares of the sample.
     chances
         Predictors × the probe's events × labels, in units of 1 / `CERTAIN`.
+    densities
+        The log density of each of the probe's events.
     distance, distances
         How far the whole sample, and each column's events, lie from the reference's.
     """
 
     shares: Floats
     chances: Ints
+    densities: Floats
     distance: float
     distances: Floats
 
@@ -147,11 +150,13 @@ def tally(reference: Reference, alignment: Alignment, target: Target) -> Tally:
     """Let an aligned reference label the target's probe."""
     events, terms, clusters = target.probe_events
     own, table = alignment.model.mixture, reference.table[alignment.model.strata].astype("f4")
-    predictions = np.array(alignment.predict(events, terms, np.ones(len(PREDICTORS), bool))[0])
+    each, densities = alignment.predict(events, terms, np.ones(len(PREDICTORS), bool))
+    predictions = np.array(each)
     sizes = own.weights[:, None] * table[own.owners]
     return Tally(
         shares=clusters @ predictions @ table,
         chances=(predictions @ (CERTAIN * table[:, len(reference.drawn) :]) + 0.5).astype(np.uint8),
+        densities=densities,
         distance=alignment.distance,
         distances=np.sqrt(alignment.squares @ sizes / (sizes.sum(axis=0) + 1e-12)),
     )

@@ -23,7 +23,7 @@ from .model import Transfer
 from .parameters import Parameters
 from .reference import UNGATED, Reference
 from .validation import Trial, Validation, choose_blend, choose_sharpness, is_beyond
-from .voting import Vote, vote
+from .voting import Vote, attention, vote
 
 Keeper = Callable[[Hashable, Callable[[], Any]], Any]
 """Gives the value that it keeps under a key, or else makes and keeps it."""
@@ -60,10 +60,15 @@ class ReferenceEnsemble:
 
     def candidates(self, quantiles: Floats, hidden: Collection[int] = ()) -> list[int]:
         """The references worth fitting to a sample with these `marker_quantiles`, in order."""
-        gaps = np.abs(self._quantiles - quantiles).sum(axis=(1, 2))
+        gaps = self._gaps(quantiles)
         gaps[self._shuffled[self.parameters.preferred :]] *= self.parameters.preference
         ranked = self._usable(np.argsort(gaps, kind="stable").tolist(), hidden)
         return sorted(self._first(ranked, self.parameters.candidates))
+
+    def fewest(self, quantiles: Floats, places: Sequence[int]) -> list[int]:
+        """Of these candidates, the most alike that give each gate its least number of voters."""
+        ranked = sorted(places, key=self._gaps(quantiles).__getitem__)
+        return sorted(self._first(ranked, self.parameters.voters_a_gate))
 
     def held_out(self, hidden: Collection[int] = ()) -> list[int]:
         """The references that are cross-validated. One more sample seldom changes them."""
@@ -115,6 +120,7 @@ class ReferenceEnsemble:
             vote=outcome,
             blend=blend,
             sharpness=choose_sharpness(trials, blend, outcome.distance, self.parameters),
+            focus=self.parameters.focus,
             validation=tested,
         )
 
@@ -151,6 +157,9 @@ class ReferenceEnsemble:
             zlib.crc32(f"{one.name} {self.parameters.seed}".encode()) for one in self.references
         ]
         return np.argsort(draws, kind="stable").tolist()
+
+    def _gaps(self, quantiles: Floats) -> Floats:
+        return np.abs(self._quantiles - quantiles).sum(axis=(1, 2))
 
     def _usable(self, places: list[int], hidden: Collection[int]) -> list[int]:
         return [place for place in places if place in self._teaching and place not in hidden]
@@ -216,13 +225,16 @@ class ReferenceEnsemble:
         )
         rows, weights = self.target(place, self.parameters.trial_events).probe
         labels = slice(len(self.hierarchy.names), None)
-        says = (outcome.weights[:, labels] / CERTAIN).astype(np.float32)
-        chances = np.sum(
-            [t.chances * say for t, say in zip(tallies.values(), says, strict=True)], 0
-        )
-        judged = says.any(axis=0) & self._knows[place, labels]
+        says = outcome.weights[:, labels].astype(np.float32)
+        kept = attention(np.array([t.densities for t in tallies.values()]), self.parameters.focus)
+        chances = sum(
+            tally.chances * np.outer(part, say)
+            for tally, part, say in zip(tallies.values(), kept, says, strict=True)
+        ) / (CERTAIN * kept.T @ says).clip(min=1e-30)
+        judged = says.any(axis=0) & own.valid[labels]
         # The cells of a population that it has no valid gate for lie among its ungated ones.
         judged[UNGATED] &= own.valid[labels].all()
         truth = own.table[:, labels].argmax(axis=1)[own.sample().strata[rows]]
-        judged &= np.bincount(truth, minlength=len(judged)) > 0
+        # An empty gate is a true zero, but a population that the probe has missed is not.
+        judged &= (np.bincount(truth, minlength=len(judged)) > 0) | (own.counts[labels] == 0)
         return Trial(outcome, chances, truth, weights, judged)

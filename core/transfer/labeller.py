@@ -11,13 +11,11 @@ from ..embedding.backends import Backend
 from ..threads import thread_map
 from .alignment import Alignment
 from .mixture import quadratic_terms
-from .voting import reconcile, sharpen
+from .voting import LEAST_SAY, attention, reconcile, sharpen
 
 if TYPE_CHECKING:
     from ..embedding.torch_device import Device
 
-UNFAMILIAR_SAY = 0.02
-"""The part of its say that a reference keeps on an event unlike any of its own."""
 _CHUNK = 4096
 """Events that are labelled at once: their quadratic terms stay in the processor's cache."""
 _CHECKED_EVENTS, _TOLERANCE = 256, 0.005
@@ -60,6 +58,8 @@ class Labeller:
         For each reference, its classes × the same columns: its say on those that hold the class.
     blend, sharpness
         The weight of each predictor, and the power to which the vote is raised.
+    focus
+        As in `attention`.
     """
 
     alignments: tuple[Alignment, ...]
@@ -67,6 +67,7 @@ class Labeller:
     tables: tuple[Floats, ...]
     blend: Floats
     sharpness: float
+    focus: float
     n_gates: int
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
@@ -76,32 +77,35 @@ class Labeller:
         votes, familiar = (
             backend.on_torch(partial(self._on_torch, values), on_cpu) if backend else on_cpu()
         )
-        votes /= (np.where(familiar, 1, UNFAMILIAR_SAY).astype("f4") @ self.says).clip(min=1e-30)
         parents, gates, labels = np.split(votes, [self.n_gates, 2 * self.n_gates], axis=1)
         in_parent = sharpen(parents, self.sharpness)
         gates = in_parent * sharpen(gates / parents.clip(min=1e-30), self.sharpness)
         labels = reconcile(labels, self.sharpness)
-        return Probabilities(gates, in_parent, labels, familiar.sum(axis=1) > 0)
+        return Probabilities(gates, in_parent, labels, familiar)
 
     def _on_cpu(self, events: Floats) -> tuple[Floats, Bools]:
-        """The sums of the votes (events × columns), and events × references: which are familiar."""
+        """The mean votes (events × columns), and which events are familiar."""
         parts = thread_map(self._chunk, np.array_split(events, len(events) // _CHUNK + 1))
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
 
     def _chunk(self, events: Floats) -> tuple[Floats, Bools]:
         terms, wanted = quadratic_terms(events), self.blend > 0
-        votes: Floats = np.zeros((len(events), self.says.shape[1]), np.float32)
-        familiar = np.empty((len(events), len(self.says)), bool)
-        for alignment, table, own in zip(self.alignments, self.tables, familiar.T, strict=True):
-            predictions, own[:] = alignment.predict(events, terms, wanted)
-            blended = sum(a * b for a, b in zip(self.blend[wanted], predictions, strict=True))
-            votes += np.where(own, 1, UNFAMILIAR_SAY).astype("f4")[:, None] * blended @ table
-        return votes, familiar
+        blends, densities = [], np.empty((len(self.says), len(events)), np.float32)
+        for alignment, density in zip(self.alignments, densities, strict=True):
+            predictions, density[:] = alignment.predict(events, terms, wanted)
+            blends.append(sum(a * b for a, b in zip(self.blend[wanted], predictions, strict=True)))
+        familiar = densities > [[one.model.background] for one in self.alignments]
+        kept = np.where(familiar, attention(densities, self.focus), LEAST_SAY)
+        votes = sum(
+            part[:, None] * blended @ table
+            for part, blended, table in zip(kept, blends, self.tables, strict=True)
+        )
+        return votes / (kept.T @ self.says).clip(min=1e-30), familiar.sum(axis=0) > 0
 
     def _on_torch(self, events: Floats, device: "Device") -> tuple[Floats, Bools]:
         from .torch_votes import torch_votes
 
-        given = self.alignments, self.tables, self.blend, UNFAMILIAR_SAY
+        given = self.alignments, self.says, self.tables, self.blend, self.focus
         votes, familiar = torch_votes(device, events, *given)
         right = self._chunk(events[:_CHECKED_EVENTS])[0]
         if not np.abs(votes[:_CHECKED_EVENTS] - right).sum() <= _TOLERANCE * right.sum():

@@ -1,6 +1,6 @@
 """The transfer for one sample: the references that vote on its events, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Transfer:
         Each reference's say on each gate and population.
     blend, sharpness
         The weight of each predictor, and the power to which the vote is raised.
+    focus
+        As in `Parameters`.
     validation
         The errors on held-out references, if they were measured.
     """
@@ -38,6 +40,7 @@ class Transfer:
     vote: Vote
     blend: Floats
     sharpness: float
+    focus: float
     validation: Validation | None
 
     @property
@@ -56,6 +59,10 @@ class Transfer:
         """The places in ``references`` of those with a say on a column, the most first."""
         say = self.vote.weights[:, column]
         return np.argsort(-say, kind="stable")[: np.count_nonzero(say)]
+
+    def as_cast(self, blend: Floats) -> "Transfer":
+        """The plain vote of these predictors, which shows how many of the references agree."""
+        return replace(self, blend=blend, sharpness=1, focus=0)
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
         """Label any of the sample's scaled events (events × markers); by default on the CPU."""
@@ -82,4 +89,6 @@ class Transfer:
             own, above = one.table[alignment.model.strata], self.hierarchy.parents_among(one.drawn)
             tables.append(np.hstack([own[:, above] | (above < 0), own]) * say)
         blend = self.blend.astype(np.float32)
-        return Labeller(self.alignments, says, tuple(tables), blend, self.sharpness, n_gates)
+        return Labeller(
+            self.alignments, says, tuple(tables), blend, self.sharpness, self.focus, n_gates
+        )

@@ -75,7 +75,7 @@ class Parameters:
     candidates: int = 10
     """References whose drift is fitted: those whose markers are spread most like the sample's."""
     preferred: int = 48
-    preference: float = 2.0
+    preference: float = 3.0
     """In a large study the same few references serve most samples, so that few are learnt: any
     other is a candidate only if it is this many times nearer."""
     voters: int = 8
@@ -90,12 +90,14 @@ class Parameters:
     """The part of that distance which is measured on the gate itself, not the whole sample."""
     half_support: float = 10
     """A gate of this many events has half the say of a large one."""
+    focus: float = 0.4
+    """On each event, a reference's say goes with this power of its density there."""
     outlier_gaps: float = 3.0
     """A vote this many usual gaps from the median vote loses half its weight."""
     least_gap: float = 0.003
     """Votes closer than this Hellinger distance agree, however well the others do."""
     sharpness: float = 2.0
-    """The power of the averaged vote. At 1, stray votes swell a rare population several times."""
+    """The power of the averaged vote, until held-out errors say otherwise."""
 
     # Cross-validation.
     held_out: int = 16
@@ -108,7 +110,7 @@ class Parameters:
     """The same far from all, where populations that move alone may take each other's place."""
     near_and_far: tuple[float, float] = (0.05, 0.25)
     """The distances between which one blend gives way to the other."""
-    sharpness_choices: tuple[float, ...] = (1, 2, 3)
+    sharpness_choices: tuple[float, ...] = (1.1, 2, 4)
     """The powers between which held-out errors choose."""
     blend_trials: float = 0.1
     """The number of held-out samples that the defaults are worth."""

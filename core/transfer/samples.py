@@ -67,17 +67,17 @@ class GatedSample:
 def weighted_quantiles(events: Floats, weights: Floats, levels: Floats) -> Floats:
     """Sets × markers × levels, for sets of events given as weights (sets × events).
 
-    Each marker is sorted once for all the sets. An empty set has NaN.
+    An empty set has NaN.
     """
-    found = np.full((len(weights), events.shape[1], len(levels)), np.nan)
-    filled = np.flatnonzero(weights.any(axis=1))
-    shares = weights[filled] / weights[filled].sum(axis=1, keepdims=True)
-    # Each set's shares add up to 1, so one running sum passes through all the sets in turn.
-    marks = np.arange(len(filled))[:, None] + levels
-    for marker, values in enumerate(events.T):
-        order = values.argsort()
-        places = np.searchsorted(shares[:, order].cumsum(dtype=float), marks)
-        found[filled, marker] = values[order[places % len(order)]]
+    markers = np.arange(events.shape[1])[:, None]
+    found = np.full((len(weights), len(markers), len(levels)), np.nan)
+    for own, row in zip(weights, found, strict=True):
+        if len(members := np.flatnonzero(own)):
+            values, shares = events[members].T.copy(), own[members] / own[members].sum(dtype=float)
+            order = values.argsort(axis=1)
+            # The shares add up to 1, so one running sum passes through all the markers in turn.
+            places = np.searchsorted(shares[order].cumsum(), markers + levels)
+            row[:] = values[markers, order.ravel()[places]]
     return found
 
 

@@ -11,6 +11,7 @@ from .alignment import Alignment
 from .drift import undoing
 from .forest import Forest
 from .mixture import MIDDLE, RANGE
+from .voting import LEAST_SAY
 
 _STEPS_A_LOOK = 8
 """Levels that events descend before asking whether all are in a leaf, which stalls a GPU."""
@@ -20,13 +21,16 @@ def torch_votes(
     device: Device,
     events: Floats,
     alignments: Sequence[Alignment],
+    says: Floats,
     tables: Sequence[Floats],
     blend: Floats,
-    unfamiliar_say: float,
+    focus: float,
 ) -> tuple[Floats, Bools]:
-    """The sums of the votes (events × columns), and events × references: which are familiar."""
+    """The mean votes (events × columns), and which events are familiar."""
     markers, trees = events.shape[1], len(alignments[0].model.forest.roots)
-    widest = max(markers**2, *(max(trees * len(table), table.shape[1]) for table in tables))
+    classes = [len(table) for table in tables]
+    widest = max(markers**2, trees * max(classes), sum(classes), says.shape[1])
+    backgrounds = device.tensor(np.array([[one.model.background] for one in alignments]))
     rows, columns = torch.triu_indices(markers, markers, device=device.torch)
     votes, familiar = [], []
     for chunk in np.array_split(events, len(events) * widest // device.elements + 1):
@@ -34,15 +38,16 @@ def torch_votes(
         centred = values.clamp(*RANGE) - MIDDLE
         products = centred[:, rows] * centred[:, columns]
         terms = torch.hstack([torch.ones_like(centred[:, :1]), centred, products])
-        total, known = device.tensor(np.zeros((1, tables[0].shape[1]))), []
-        for alignment, table in zip(alignments, tables, strict=True):
-            blended, own = _predict(device, alignment, values, terms, blend.tolist())
-            total = total + torch.where(own, 1, unfamiliar_say)[:, None] * blended @ device.tensor(
-                table
-            )
-            known.append(own)
-        votes.append(total.cpu().numpy())
-        familiar.append(torch.stack(known, dim=1).cpu().numpy())
+        found = [_predict(device, one, values, terms, blend.tolist()) for one in alignments]
+        densities = torch.stack([density for _, density in found])
+        known = densities > backgrounds
+        kept = (known * (focus * (densities - densities.amax(dim=0))).exp()).clamp(min=LEAST_SAY)
+        total = sum(
+            part[:, None] * blended @ device.tensor(table)
+            for part, (blended, _), table in zip(kept, found, tables, strict=True)
+        )
+        votes.append((total / (kept.T @ device.tensor(says)).clamp(min=1e-30)).cpu().numpy())
+        familiar.append(known.any(dim=0).cpu().numpy())
     return np.concatenate(votes), np.concatenate(familiar)
 
 
@@ -63,7 +68,7 @@ def _predict(
         undone = events * (members @ scale) + members @ offset
         blended += blend[1 + widths] * _descend(device, model.forest, undone)
         blended += blend[3 + widths] * members @ owners
-    return blended, logs.logsumexp(dim=1) > model.background
+    return blended, logs.logsumexp(dim=1)
 
 
 def _descend(device: Device, forest: Forest, events: torch.Tensor) -> torch.Tensor:

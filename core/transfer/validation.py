@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from ..arrays import Bools, Floats, Ints
 from .holdout import HoldOut
 from .parameters import Parameters
-from .voting import Vote, angle, reconcile
+from .voting import STRAY, Vote, angle, reconcile
 
 UNLIKE_DISTANCE, UNLIKE_FACTOR = 0.1, 1.5
 """A sample is unlike others only beyond this distance, and this many times their own spacing."""
@@ -62,9 +62,18 @@ class Trial:
 
     def estimate(self, blend: Floats, sharpness: float) -> Floats:
         """Each label's share as the transfer gives it."""
-        return self.weights @ reconcile(
-            np.tensordot(blend.astype("f4"), self.chances, 1), sharpness
+        sure, chances, weights = (
+            self._settled if sharpness != 1 else (0, self.chances, self.weights)
         )
+        return sure + weights @ reconcile(np.tensordot(blend.astype("f4"), chances, 1), sharpness)
+
+    @cached_property
+    def _settled(self) -> tuple[Floats | int, Floats, Floats]:
+        """The shares of the events whose label no blend can change, and the other events."""
+        votes = reconcile(self.chances)
+        kept = (votes > STRAY[0] * votes.max(axis=2, keepdims=True)).any(axis=0)
+        sure = kept.sum(axis=1) == 1
+        return self.weights[sure] @ kept[sure], self.chances[:, ~sure], self.weights[~sure]
 
 
 @dataclass(frozen=True)

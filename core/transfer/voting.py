@@ -10,6 +10,12 @@ from .alignment import Tally
 from .parameters import Parameters
 from .reference import UNGATED, Reference
 
+LEAST_SAY = 0.02
+"""The part of its say that a reference keeps on an event unlike any of its own."""
+STRAY = (0.1, 0.3)
+"""Beside the leading vote on an event, one below the first share is dropped, and one above the
+second kept whole. Added up over a common population, stray votes swell a rare one several times."""
+
 
 @dataclass(frozen=True)
 class Vote:
@@ -70,16 +76,30 @@ def vote(
     return Vote(weights, shares, spread, float(np.sqrt(overall.min())))
 
 
+def attention(densities: Floats, focus: float) -> Floats:
+    """The part of its say that each reference keeps on each event, from their log densities.
+
+    Both tables are references × events. Those that have the most events like it keep all.
+    """
+    return np.exp(focus * (densities - densities.max(axis=0))).clip(min=LEAST_SAY)
+
+
 def reconcile(votes: Floats, sharpness: float = 1) -> Floats:
     """Chances that add up to 1, from votes (... × labels) in which each label had its own voters.
 
     A reference without a population calls it ungated, so that vote only fills what is left. An
-    average of votes is less sure than it should be, so it is raised to the power ``sharpness``.
+    average of votes is less sure than it should be, so it is raised to the power ``sharpness``,
+    and loses its `STRAY` votes. A sharpness of 1 leaves the vote as it was cast.
     """
     votes = votes.copy()
     others = votes.sum(axis=-1) - votes[..., UNGATED]
     votes[..., UNGATED] = np.minimum(votes[..., UNGATED], 1 - others).clip(min=0)
-    votes **= sharpness
+    if sharpness != 1:
+        votes /= votes.max(axis=-1, keepdims=True).clip(min=1e-30)
+        kept = votes > STRAY[0]
+        left = votes[kept]
+        votes *= kept
+        votes[kept] = left**sharpness * ((left - STRAY[0]) / (STRAY[1] - STRAY[0])).clip(max=1)
     votes[..., UNGATED] += 1e-30
     return votes / votes.sum(axis=-1, keepdims=True)
 

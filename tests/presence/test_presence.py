@@ -1,5 +1,7 @@
 """Presence and unexplained clusters, against planted truth."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -39,6 +41,14 @@ def test_a_rare_population_is_kept_and_called_only_where_it_is(folder):
     assert set(table.loc["T", "call"]) == {PRESENT}
 
 
+def test_a_rare_population_is_followed_into_a_shifted_sample(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    write_sample(tmp_path / "dim.fcs", sample(5, rare=14)[0] * [1, 0.45, 1])
+    table = Study.open(tmp_path, transform="none").presence(samples="dim").set_index("population")
+    assert table.loc["Rare", "call"] == PRESENT
+    assert table.loc["Rare", "events"] == pytest.approx(14, abs=4)
+
+
 def test_a_cluster_that_nobody_gated_is_named_by_its_marker(folder):
     (row,) = Study.open(folder, transform="none").presence(unexplained=True).itertuples()
     assert (row.sample, row.events) == ("without", pytest.approx(60, abs=10))
@@ -75,3 +85,8 @@ def test_false_calls_are_rare_and_the_limit_is_found_nine_times_in_ten():
 
 def test_a_sample_too_small_to_show_it_cannot_tell():
     assert detect(counted(0, total=500), [counted(201, 200)] * 3, 0).call == CANNOT_TELL
+
+
+def test_blanks_with_a_stray_event_or_two_do_not_make_a_population_untestable():
+    stray = Evidence(np.zeros((1, 4)), np.zeros((1, 4)), np.r_[1], np.r_[1], 100_000, 0)
+    assert detect(counted(60), [stray] * 5 + [counted(30, 30)] * 2, 0).call == PRESENT

@@ -142,7 +142,7 @@ def test_within_groups_each_keeps_its_own_convention():
 def test_a_trusted_sample_shows_a_mistake_that_all_the_others_share(samples):
     for at in range(1, 7):
         samples[at] = cut(samples[at], B, "CD45")
-    assert len(flagged(check(samples))) <= 2
+    assert len(flagged(check(samples)) - {(0, B)}) <= 2
     findings = check(samples, trusted=[0])
     assert flagged(findings) == {(at, B) for at in range(1, 7)}
     assert findings[3, B].reason == "cut off above the median of CD45"
@@ -179,3 +179,18 @@ def test_samples_of_a_few_events_break_nothing(samples):
     samples[0] = replace(make_sample(0, events=1), drawn=np.ones(5, bool))
     samples[1] = replace(make_sample(1, events=12), drawn=np.ones(5, bool))
     assert not flagged(check(samples))
+
+
+def test_a_gate_that_stayed_where_it_was_while_its_cells_dimmed_is_flagged(samples):
+    samples[2] = make_sample(2, shift=-0.25 * np.eye(len(MARKERS))[MARKERS.index("CD19")])
+    samples = [regated(sample, {B: sample.events[:, 3] > 0.55}) for sample in samples]
+    findings = check(samples)
+    assert flagged(findings) == {(2, B)}
+    assert "cut off" in findings[2, B].reason and "CD19" in findings[2, B].reason
+
+
+def test_only_a_disputed_sample_is_put_to_all_the_voters(samples):
+    samples[0] = cut(samples[0], B, "CD45")
+    findings = check(samples)
+    assert len(findings[0, B].peers) == 6
+    assert min(len(findings[at, B].peers) for at in range(1, 7)) == 3

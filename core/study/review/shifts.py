@@ -11,11 +11,12 @@ from ...review.quantiles import gate_quantiles
 from ...review.replicates import find_patient_shifts
 from ...review.shifts import Shift
 from ...sampling.priority import subsample
+from ...transfer.reference import Reference
 from ..cohort import Cohort
 from ..columns import patients_of
 from ..distances import orderings
 from ..gating.populations import FEWEST_EVENTS
-from ..storage.cache import Result
+from ..storage.cache import Result, digest
 from ..transfer import (
     known_populations,
     reference_ensemble,
@@ -122,11 +123,11 @@ def _quantiles(cohort: Cohort) -> Floats:
             preview.events, preview.weights, np.ones((1, len(preview.rows)), bool)
         )
 
-    def own(sample: str) -> Floats:
-        reference = reference_ensemble(cohort).references[cohort.references.index(sample)]
+    def own(reference: Reference) -> Result:
         thinned, columns = reference.sample(), [cohort.gates.index(p) for p in cohort.populations]
         sound = (reference.valid & (reference.counts >= FEWEST_EVENTS))[columns, None]
-        return gate_quantiles(thinned.events, thinned.weights, thinned.membership[columns] & sound)
+        members = thinned.membership[columns] & sound
+        return {"quantiles": gate_quantiles(thinned.events, thinned.weights, members)}
 
     def borrowed(sample: str) -> Result:
         landmarks = sample_landmarks(cohort, sample)
@@ -141,9 +142,10 @@ def _quantiles(cohort: Cohort) -> Floats:
         if not learnable:
             return whole(sample)
         if sample in cohort.references:
-            cohort.results.report(_SUMMARISING)
-            return own(sample)
-        key, compute = transfer_key(cohort, sample, validate=False), partial(borrowed, sample)
+            one = reference_ensemble(cohort).references[cohort.references.index(sample)]
+            key, compute = digest(one.key, cohort.gates, cohort.populations), partial(own, one)
+        else:
+            key, compute = transfer_key(cohort, sample, validate=False), partial(borrowed, sample)
         return cohort.results.cached("quantiles", key, compute, stage=_SUMMARISING)["quantiles"]
 
     learnable = _learnable(cohort)
