@@ -10,6 +10,8 @@ from .parameters import Parameters
 _TINY = 1e-12
 # A slight penalty on batches leaves to the groups whatever the design cannot tell apart.
 _BATCH_RIDGE, _GROUP_RIDGE = 1e-4, 1e-9
+# A marker's usual variance counts as so many samples, and this share of it is always added.
+_USUAL_SAMPLES, _LEAST_VARIANCE = 2, 0.05
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,25 @@ def batch_effects(
     if design.fixed.any():
         refined -= refined[design.fixed].mean(axis=0)
     return refined, np.where(has_anchor[:, None], anchor_support, support)
+
+
+def precisions(quantiles: Floats, weights: Floats, shares: Floats, design: Design) -> Floats:
+    """Clusters × markers × levels: 1 ÷ the variance between the samples of one batch and group.
+
+    A quantile in which specimens differ much says little about the batch. A cluster that one sample
+    of each batch holds shows no variance, and gets the marker's usual one: the mean over the
+    clusters, by their ``shares``.
+    """
+    levelled = quantiles - _additive_fit(quantiles, weights, design)[0][design.batches]
+    residuals, freedom = _residuals(levelled, weights, design)
+    if freedom < 1:
+        return np.ones(quantiles.shape[1:])
+    squares = np.einsum("scml,sc->cml", np.square(residuals), 1 / (weights + _TINY))
+    in_batch = (design.batches[:, None] == design.batches) @ weights
+    freedoms = np.sum(weights * (1 - weights / (in_batch + _TINY)), axis=0)
+    usual = (shares @ squares.mean(axis=-1))[:, None] / (shares @ freedoms + _TINY)
+    variances = (squares + _USUAL_SAMPLES * usual) / (freedoms[:, None, None] + _USUAL_SAMPLES)
+    return 1 / (variances + _LEAST_VARIANCE * usual + _TINY)
 
 
 def _additive_fit(quantiles: Floats, weights: Floats, design: Design) -> tuple[Floats, Floats]:

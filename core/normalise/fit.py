@@ -6,13 +6,14 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from .curves import KNOTS, apply_curves, fit_curve
-from .effects import Design, batch_effects
+from .effects import Design, batch_effects, precisions
 from .parameters import Parameters
 from .start import best_start
 
 _PILED = 0.01  # the share of events on a marker's lowest value that makes it a floor
 _CLUSTERED_EVENTS = 6000
 _KMEANS_STEPS = 15
+_LEAST_SPREAD = 0.05  # of a marker's range: a blank channel's noise is not blown up to a stain's
 _TAILS = np.array([0.02, 0.98])  # They hardly depend on how common each population is.
 _DEFAULTS = Parameters()
 
@@ -77,15 +78,16 @@ def _fitted(
     weights = np.where(counts >= parameters.fewest, counts / (counts + parameters.half_weight), 0)
     effects, support = batch_effects(quantiles, weights, design, parameters)
     shares = counts / counts.sum(axis=1, keepdims=True)
+    steadiness = precisions(quantiles, weights, shares.mean(axis=0), design)
     for batch in np.flatnonzero(~design.fixed):
         own = design.batches == batch
         each = weights[own] / np.maximum(weights[own].sum(axis=0), np.finfo(float).tiny)
         values = np.einsum("sc,scml->mcl", each, quantiles[own])
         # A cluster tells of the batch only as far as the other batches have it too.
         sizes = np.minimum(shares[own].mean(axis=0), shares[~own].mean(axis=0)) * support[batch]
-        points = np.repeat(sizes, quantiles.shape[-1])
         for marker, floor in enumerate(floors):
             shifts = -effects[batch, :, marker].ravel()
+            points = (sizes[:, None] * steadiness[:, marker]).ravel()
             curves[batch, marker] = fit_curve(
                 values[marker].ravel(), shifts, points, floor, parameters
             )
@@ -102,6 +104,7 @@ def _clusters(samples: Sequence[Floats], most: int, seed: int) -> list[Ints]:
     from sklearn.cluster import KMeans
 
     pooled = np.concatenate(samples).clip(KNOTS[0], KNOTS[-1])
+    pooled /= pooled.std(axis=0).clip(min=_LEAST_SPREAD)
     drawn = pooled[:: len(pooled) // _CLUSTERED_EVENTS + 1]
     n_clusters = min(most, len(np.unique(drawn[:: len(drawn) // 1000 + 1], axis=0)))
     model = KMeans(n_clusters, n_init=1, max_iter=_KMEANS_STEPS, random_state=seed)

@@ -40,8 +40,8 @@ class Parameters:
         standard deviations between specimens.
     """
 
-    clusters: tuple[int, ...] = (6, 8, 10, 12, 16, 20)
-    averaged: int = 3
+    clusters: tuple[int, ...] = (6, 8, 10, 12, 12, 12)
+    averaged: int = 4
     levels: int = 16
     events: int = 120_000
     least_events: int = 500

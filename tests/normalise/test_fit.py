@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from gatescope.core.normalise.curves import apply_curves
-from gatescope.core.normalise.effects import Design
+from gatescope.core.normalise.effects import Design, precisions
 from gatescope.core.normalise.fit import fit_curves
 from gatescope.core.normalise.gaps import marker_quantiles, mean_gap
 
@@ -52,6 +52,17 @@ def test_biology_that_one_batch_has_more_of_is_kept(protection):
     for own, (_, labels), after in zip(ill, samples, corrected(samples, **design), strict=True):
         expected = CENTRES + 0.15 * own * np.outer([0, 0, 1], [0, 1, 0])
         np.testing.assert_allclose(medians(after, labels), expected, atol=0.035)
+
+
+def test_a_cluster_weighs_by_how_little_the_samples_of_a_batch_differ_in_it():
+    batches = np.repeat([0, 1], 200)
+    spreads, weights = np.array([0.02, 0.04, 0.02]), np.ones((400, 3))
+    quantiles = np.random.default_rng(0).normal(0.3 * batches[:, None], spreads)
+    weights[1:-1, 2] = 0  # One patient of each batch has this cluster: its spread is not seen.
+    design = Design(batches, 0 * batches, batches < 0, FIRST_IS_GOAL)
+    found = precisions(quantiles[..., None, None], weights, np.array([0.5, 0.5, 0]), design)
+    expected = [0.02, 0.04, np.sqrt(np.mean(spreads[:2] ** 2))]
+    np.testing.assert_allclose(found.ravel() ** -0.5, expected, rtol=0.12)
 
 
 def test_a_mass_cytometers_zeros_stay_zero():
