@@ -1,6 +1,7 @@
 """After an edit, a pass works only on the gates whose events have changed."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from ...arrays import Bools
 from ..storage.cache import Entry
+
+_KEPT = 4  # results of one sample: enough for an undo, and for the proposals that are being tried
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Reuse:
     fingerprints
         Of the events behind each row of the result.
     latest
-        Holds the name of the last result. Its key is that of the results, less the gates.
+        Names the last results, the newest first. Its key is that of the results, less the gates.
     """
 
     fingerprints: tuple[str, ...]
@@ -27,7 +30,7 @@ class Reuse:
 
     def earlier(self, entry: Entry) -> tuple[Bools, dict[str, Any]]:
         """Which rows the last result beside ``entry`` has too, and its arrays cut to those rows."""
-        name = (self.latest.load() or {}).get("name")
+        name = next(iter(self._names()), None)
         result = (Entry(entry.path.with_name(name)).load() if name else None) or {}
         rows = {fingerprint: row for row, fingerprint in enumerate(result.get("fingerprints", ()))}
         kept = [rows[fingerprint] for fingerprint in self.fingerprints if fingerprint in rows]
@@ -39,8 +42,18 @@ class Reuse:
     def save(
         self, entry: Entry, known: Bools, earlier: Mapping[str, Any], new: Mapping[str, Any]
     ) -> None:
-        """Save a result whose arrays are ``new`` for the rows that are not ``known``."""
+        """Save a result whose arrays are ``new`` for the rows that are not ``known``.
+
+        The oldest results of other gates are deleted, so that edits do not fill the disk.
+        """
         places = np.argsort(np.argsort(~known, kind="stable"))
         joined = {key: np.concatenate([old, new[key]])[places] for key, old in earlier.items()}
         entry.save({**new, **joined, "fingerprints": self.fingerprints})
-        self.latest.save({"name": entry.path.name})
+        names = list(dict.fromkeys([entry.path.name, *self._names()]))
+        self.latest.save({"names": names[:_KEPT]})
+        for name in names[_KEPT:]:
+            with suppress(OSError):
+                entry.path.with_name(name).unlink()
+
+    def _names(self) -> list[str]:
+        return (self.latest.load() or {}).get("names", [])
