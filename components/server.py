@@ -17,7 +17,7 @@ from waitress import create_server
 
 from ..core.errors import InputError
 from .guard import LOOPBACK
-from .jobs.process import spawn
+from .jobs.process import importing, spawn
 from .react import import_dash
 
 _JOB_MODULE = f"{__package__}.analysis"
@@ -48,14 +48,16 @@ def run_server(
         # The job's process imports the analysis while this one does.
         first_job = closing.enter_context(spawn(_JOB_MODULE))
         closing.callback(first_job.kill)
-        import_dash()
-        from .jobs.manager import SpawningManager
-        from .workbench import open_workbench
+        with importing():
+            import_dash()
+            from .jobs.manager import SpawningManager
+            from .workbench import open_workbench
 
         manager = SpawningManager(_JOB_MODULE, first_job)
         closing.callback(manager.close)
         bench = open_workbench(folder, dict(options), root, manager)
-        from .dashboard import create_dashboard  # The job is at work while the pages are imported.
+        with importing():  # The job is at work while the pages are imported.
+            from .dashboard import create_dashboard
 
         secret = secrets.token_urlsafe(24) if token else None
         app = create_dashboard(bench, manager, token=secret, host=host)

@@ -4,6 +4,7 @@ This module imports little, so that the server can start a process before it has
 analysis itself.
 """
 
+import gc
 import json
 import os
 import signal
@@ -11,12 +12,24 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 import psutil
 
 _NICER = 5  # than the server: the job then gets a quarter of a core that both want
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Spare what is made here, which stays to the end, the garbage collector's repeated visits."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def spawn(module: str) -> subprocess.Popen[bytes]:
@@ -42,7 +55,8 @@ def _main(server_pid: int, name: str) -> None:
     with suppress(psutil.Error):  # The pages and the browser come first.
         own = psutil.Process()
         own.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", own.nice() + _NICER))
-    module = import_module(name)
+    with importing():
+        module = import_module(name)
     if text := sys.stdin.buffer.read():
         call = json.loads(text)
         getattr(module, call["function"])(*call["arguments"])

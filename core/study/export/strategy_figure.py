@@ -8,10 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.path import Path as Outline
 from scipy.ndimage import gaussian_filter
 
 from ...arrays import Bools, Floats, Ints
@@ -60,6 +57,8 @@ def write_strategy(cohort: Cohort, sample: str, output: Path, population: str = 
 
 def strategy_figure(cohort: Cohort, sample: str, form: str, population: str = "") -> bytes:
     """The figure in one of `FORMS`; with a ``population``, only the plots that lead to it."""
+    import matplotlib.figure  # It takes most of a second, which the dashboard's start is spared.
+
     plots = strategy_plots(cohort, sample, population)
     columns, rows = min(len(plots), _COLUMNS), math.ceil(len(plots) / _COLUMNS)
     across, down = _LEFT + _SIDE + _RIGHT, _TOP + _SIDE + _BOTTOM
@@ -67,7 +66,8 @@ def strategy_figure(cohort: Cohort, sample: str, form: str, population: str = ""
     stream = io.BytesIO()
     with _DRAWING, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG viewer has other fonts.
-        figure = Figure(figsize=(width / _MILLIMETRES_AN_INCH, height / _MILLIMETRES_AN_INCH))
+        inches = width / _MILLIMETRES_AN_INCH, height / _MILLIMETRES_AN_INCH
+        figure = matplotlib.figure.Figure(figsize=inches)
         for place, plot in enumerate(plots):
             row, column = divmod(place, _COLUMNS)
             left, bottom = column * across + _LEFT, height - (row + 1) * down + _BOTTOM
@@ -139,6 +139,8 @@ def _bins(axis: PlotAxis) -> Ints:
 
 def _image(plot: StrategyPlot, y: PlotAxis) -> Floats:
     """A dot for each bin with events, coloured by the density around it."""
+    from matplotlib import colormaps
+
     bins = _bins(y) * _BINS + _bins(plot.x)
 
     def counts(events: Bools | slice) -> Floats:
@@ -152,12 +154,14 @@ def _image(plot: StrategyPlot, y: PlotAxis) -> Floats:
     elif everything.any():
         density = np.sqrt(gaussian_filter(everything, _SMOOTHING_BINS)[everything > 0])
         levels = np.clip(density / np.percentile(density, 99.5), 0, 1)
-        pixels[everything > 0] = matplotlib.colormaps["turbo"](0.06 + 0.88 * levels)
+        pixels[everything > 0] = colormaps["turbo"](0.06 + 0.88 * levels)
     return pixels
 
 
 def _draw_gates(axes: Any, plot: StrategyPlot) -> None:
     """Each gate's outline and label. A line joins the two where the label could be another's."""
+    from matplotlib.path import Path as Outline
+
     corners = [_corners(plot, gate, at) for at, gate in enumerate(plot.gates)]
     clutter, alone = _clutter(plot, corners), len(plot.gates) == 1 or plot.y is None
     labels = [_label(*own, alone=alone) for own in zip(plot.gates, corners, clutter, strict=True)]
@@ -182,6 +186,8 @@ def _draw_gates(axes: Any, plot: StrategyPlot) -> None:
 
 def _clutter(plot: StrategyPlot, corners: list[Floats]) -> list[Floats | None]:
     """For each gate, where its label had better not be: on events, or in another gate."""
+    from matplotlib.path import Path as Outline
+
     if plot.y is None or plot.gates[0].outline is None:
         return [None] * len(corners)
     steps = (np.arange(_BINS) + 0.5) / _BINS
