@@ -17,7 +17,7 @@ window.dash_clientside = window.dash_clientside || {};
     box.className = isError ? "shown error" : "shown";
     box.onclick = () => (box.className = "");
     clearTimeout(toastTimer);
-    toastTimer = setTimeout(box.onclick, isError ? 20000 : 4000);
+    toastTimer = setTimeout(box.onclick, isError ? 20000 : Math.max(4000, 60 * text.length));
   };
 
   // Gives a promise of the outcome. If the job took the action, that holds a promise of its `end`.

@@ -13,15 +13,22 @@ from .output import note, opened, print_table
 @click.option("--sample", "samples", multiple=True, metavar="S", help="Only these samples.")
 @click.option("--accept", is_flag=True, help="Leave the stretches out of every result.")
 @click.option("--put-back", is_flag=True, help="Take the removed stretches in again.")
+@click.option("--keep", is_flag=True, help="Leave the stretches in, and propose them no more.")
 @study_command
 def clean(
-    folder: Path, form: str, samples: tuple[str, ...], accept: bool, put_back: bool, **options: Any
+    folder: Path,
+    form: str,
+    samples: tuple[str, ...],
+    accept: bool,
+    put_back: bool,
+    keep: bool,
+    **options: Any,
 ) -> None:
     """Find the unsteady stretches of each run: clogs, bubbles, surges and drift."""
     with opened(folder, options, gating=False) as study:
-        table = study.clean(samples=samples, accept=accept, put_back=put_back)
+        table = study.clean(samples=samples, accept=accept, put_back=put_back, keep=keep)
     print_table(table, form)
     if table.empty:
         note("No unsteady stretch was found.")
-    elif waiting := int((~table["removed"]).sum()):
-        note(f"Stretches that are still in use: {waiting}. --accept removes them.")
+    elif waiting := int((~table["removed"] & ~table["kept"]).sum()):
+        note(f"Proposed stretches: {waiting}. --accept removes them, and --keep leaves them in.")

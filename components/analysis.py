@@ -15,6 +15,7 @@ from .jobs.worker import IDLE_SECONDS, Work, Worker
 from .messages import unexpected
 from .page import Press, View
 from .pages import PAGES
+from .wording import on_screen
 from .workbench import OpenStudy
 
 
@@ -58,7 +59,7 @@ class _Analysis:
             self._prepare(work)
             return {"round": work.get("round", 0)}
         except (CannotAnswer, InputError) as error:
-            return {"error": str(error)}
+            return {"error": on_screen(error)}
         except Exception as error:
             traceback.print_exc()
             return {"error": unexpected(error)}

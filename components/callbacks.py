@@ -18,6 +18,7 @@ from .pages import PAGES
 from .readiness import attempt
 from .shell import heading, page_frame, part_id
 from .tiles import Drawn, draw_tile
+from .wording import on_screen
 from .workbench import Workbench
 
 
@@ -111,7 +112,7 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
             study = bench.study(view)
             found = attempt(lambda: function(study.cohort(view), view, asked["argument"]))
         except (CannotAnswer, InputError) as error:
-            return {"error": str(error)}
+            return {"error": on_screen(error)}
         return {"value": found.value} if found.ended else {}
 
     @app.server.post("/status")
@@ -160,7 +161,7 @@ def _act(
         study.start_job(manager)
         return {"awaited": key}
     except (CannotAnswer, InputError) as error:
-        return {"error": str(error)}
+        return {"error": on_screen(error)}
     except Exception as error:
         traceback.print_exc()
         return {"error": messages.unexpected(error)}

@@ -6,6 +6,7 @@ from ..core.errors import InputError
 from ..core.facade.folder import WorkspaceChoice
 from .page import Children
 from .widgets import button, link
+from .wording import on_screen
 
 WAITING = [
     html.Span(className="spinner"),
@@ -37,7 +38,7 @@ def so_far(done: int, samples: int, stop: Children) -> Children:
 
 
 def no_study(error: InputError) -> Children:
-    return [html.P(str(error)), link("Open another folder", page="setup", study=None)]
+    return [html.P(on_screen(error)), link("Open another folder", page="setup", study=None)]
 
 
 def refusal(error: InputError) -> Children:
@@ -49,4 +50,4 @@ def refusal(error: InputError) -> Children:
                 [button(n, "choose-workspace", argument=n) for n in error.rivals], className="row"
             ),
         ]
-    return [html.P(str(error)), link("Open Set-up", page="setup")]
+    return [html.P(on_screen(error)), link("Open Set-up", page="setup")]

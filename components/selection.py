@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..core.errors import CannotAnswer
 from ..core.facade.cohort import Cohort
 from .page import View
+from .wording import on_screen
 
 
 def chosen_sample(cohort: Cohort, view: View, samples: Sequence[str] = ()) -> str:
@@ -24,7 +25,7 @@ def why_absent(cohort: Cohort, sample: str) -> str:
     if not sample or sample in cohort.samples:
         return ""
     if reason := cohort.data.snapshot.selection.set_aside.get(sample):
-        return f"{sample} is not analysed: {reason}. Set-up can take it in."
+        return f"{sample} is not analysed: {on_screen(reason)}. Set-up can take it in."
     if sample in cohort.data.snapshot.inventory.samples:
         return f"{sample} could not be read. The Overview says why."
     return f"This study has no readable sample called {sample}."

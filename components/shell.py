@@ -1,6 +1,7 @@
 """The frame around the pages, and the frames of their tiles."""
 
 import json
+from itertools import pairwise
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -92,10 +93,21 @@ def page_frame(page: Page, view: dict[str, str]) -> Children:
         reading.append(tip)
     return [
         html.Div(
-            [html.H1(page.question), html.Div(reading, className="muted")], className="heading"
+            [_onward(page), html.H1(page.question), html.Div(reading, className="muted")],
+            className="heading",
         ),
         html.Div([_frame(page, tile, view) for tile in page.tiles], className="tiles"),
     ]
+
+
+def _onward(page: Page) -> Children:
+    """The way to the following step. Before the work has begun, the Overview knows it."""
+    for step, following in pairwise(list(MENU)[1:]):
+        if page in MENU[step]:
+            name = MENU[following][0].name
+            text = f"Next step: {following.lower()} →"
+            return html.A(text, href=f"/{name}", className="onward", **_data(view={"page": name}))
+    return None
 
 
 def part_id(tile: Any, kind: Any, part: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from . import messages
 from .jobs.queue import JobRequest, Priority
 from .page import Children, FolderBlock, Page, Tile, View
 from .readiness import attempt
+from .wording import on_screen
 from .workbench import OpenStudy
 
 _PARTS = 20  # A large study fills in by this many steps, so that a page's tiles share each one.
@@ -50,7 +51,7 @@ def draw_tile(study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bo
             return drawn
         return Drawn("waiting", message=stop or messages.WAITING)
     except CannotAnswer as reason:
-        return Drawn("message", message=str(reason))
+        return Drawn("message", message=on_screen(reason))
     except InputError as error:
         return Drawn("message", message=messages.refusal(error))
     except Exception as error:

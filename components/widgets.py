@@ -17,6 +17,7 @@ from ..core.facade.export import csv_text
 from ..core.facade.folder import digest
 from .figures.theme import gate_colours
 from .page import Children, Download, View
+from .wording import on_screen
 
 Options = Mapping[str, str] | Sequence[str]
 """Values, or values mapped to their labels."""
@@ -237,7 +238,10 @@ def note_list(notes: Iterable[Note]) -> Children:
             [
                 badge(_LEVELS[note.level], tones[note.level]),
                 html.Span(
-                    [html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else "", note.text],
+                    [
+                        html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else "",
+                        on_screen(note.text),
+                    ],
                     title=", ".join(note.subjects),
                 ),
             ]

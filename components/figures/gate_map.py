@@ -20,11 +20,13 @@ def map_figure(
     *,
     selected: tuple[str, str] = ("", ""),
     height: int = 510,
+    named: bool = True,
 ) -> Figure:
     """One point a gate.
 
     ``points`` has the columns sample, gate, name, group, events, x, y, automatic and flag (the
-    reason, or empty). ``looks`` gives each group its colour and symbol.
+    reason, or empty). ``looks`` gives each group its colour and symbol. If ``named``, the
+    flagged gates' names are written beside them, which takes the page's whole width.
     """
     size = 9 if len(points) < 600 else 6 if len(points) < 3000 else 4
     traces = []
@@ -44,7 +46,7 @@ def map_figure(
     colours, symbols = ([looks[group][part] for group in flagged["group"]] for part in (0, 1))
     on_top = _trace(flagged, "", {"color": colours, "symbol": symbols, "size": size})
     traces.append({**on_top, **_selectable(flagged), "showlegend": False})
-    names = _names(flagged, points, height) if 0 < len(flagged) <= _MOST_NAMED else []
+    names = _names(flagged, points, height) if named and 0 < len(flagged) <= _MOST_NAMED else []
     for rows, name, colour, width in (
         (flagged, "Flagged", FLAG, 19),
         (chosen, "Selected", INK, 27),

@@ -11,9 +11,11 @@ import pandas as pd
 
 from ...core.errors import CannotAnswer
 from ...core.facade.cohort import Cohort, Floats
+from ...core.facade.editor import SampleGates, gate_plot
 from ...core.facade.review import Side, compare, disputed_examples
 from ..page import Chart
 from .density import EventPlot, event_data, event_plots
+from .gate_plots import outlined_plot
 from .gating import marker_plot
 from .shifts import contrast_data, histograms_data, histograms_figure
 from .theme import FLAG, GREY, gate_colours, showing
@@ -46,6 +48,24 @@ def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     layout = figure["layout"]
     layout |= {"legend": legend, "showlegend": True, "height": layout["height"] + 26}
     layout["margin"]["b"] += 26
+    return Chart(figure, partial(event_data, plots), caption)
+
+
+def drawn_chart(cohort: Cohort, finding: pd.Series) -> Chart:
+    """The gate's outline on the plot where it was drawn, beside a typical sample's."""
+    gate, plots = finding["population"], []
+    for role, sample in (
+        ("This sample", finding["sample"]),
+        ("Typical", finding["typical_sample"]),
+    ):
+        if sample:
+            gates = SampleGates(cohort, sample)
+            plot, title = gate_plot(gates, gate), f"{role}: {sample}, {gates.count(gate):,} events"
+            inside = None if gate in plot.drawn else gates.members(gate)
+            plots.append(outlined_plot(plot, title, list(plot.drawn), gate, inside))
+    figure = event_plots(plots, columns=2, row_height=296, width=840)
+    figure = showing(figure, finding["sample"], cohort.index.short[gate], "as drawn")
+    caption = "The events of the gate's parent, with all the gates that are drawn on this plot."
     return Chart(figure, partial(event_data, plots), caption)
 
 

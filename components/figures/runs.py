@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.facade.cleaning import QUARTILES, Removed, RunCheck, Stretch
+from ...core.facade.cleaning import QUARTILES, Kept, Removed, RunCheck, Stretch
 from ...core.facade.cohort import Floats
 from ..page import Figure
 from .labels import joined, lines_of
-from .theme import ACCENT, FLAG, INK, axis, figure, subplots
+from .theme import ACCENT, FLAG, GREY, INK, axis, figure, subplots
 
 PROPOSED_COLOUR, REMOVED_COLOUR, CHOSEN_COLOUR = "#e69f00", FLAG, ACCENT
+_DECIDED_COLOURS: dict[type, str] = {Removed: REMOVED_COLOUR, Kept: GREY}
 _TICK_RANKS = (0.1, 0.5, 0.9)
 _ROW_PIXELS = 72
 
@@ -45,9 +46,7 @@ def run_figure(
         layout[f"yaxis{suffix}"] = side | {"domain": up, "fixedrange": True}
         layout[f"yaxis{suffix}"] |= {"tickfont": {"size": 10}}
     across = axis(title, range=[clock[0], clock[-1]], fixedrange=True, showgrid=False)
-    shaded = [
-        (one, REMOVED_COLOUR if isinstance(one, Removed) else PROPOSED_COLOUR) for one in stretches
-    ]
+    shaded = [(one, _DECIDED_COLOURS.get(type(one), PROPOSED_COLOUR)) for one in stretches]
     shaded += [(chosen, CHOSEN_COLOUR)] if chosen else []
     return figure(
         traces,

@@ -1,4 +1,4 @@
-"""One module a page. The menu groups them by the order of the work."""
+"""One module a page. The menu groups them by the order of the work, each step's own first."""
 
 from . import (
     bandwidth,
@@ -21,19 +21,18 @@ from .shifts import page as shifts
 from .tree import page as tree
 
 MENU = {
-    "Load": (setup.PAGE, overview.PAGE, samples.PAGE),
+    "Open": (setup.PAGE, overview.PAGE, samples.PAGE),
+    "Clean": (runs.PAGE, compensation.PAGE),
     "Check": (
-        runs.PAGE,
         review.PAGE,
         gate_map.PAGE,
         distances.PAGE,
         shifts.PAGE,
         normalise.PAGE,
-        compensation.PAGE,
         bandwidth.PAGE,
     ),
-    "Gate": (gates.PAGE, tree.PAGE),
-    "Compare": (proportions.PAGE, presence.PAGE, compare.PAGE),
+    "Mend and gate": (gates.PAGE, tree.PAGE, proportions.PAGE, presence.PAGE),
+    "Compare": (compare.PAGE,),
     "Hand on": (export.PAGE,),
 }
 PAGES = {page.name: page for pages in MENU.values() for page in pages}

@@ -1,4 +1,4 @@
-"""Export: the gates, the events, the gating strategy and the report, for use elsewhere."""
+"""Export: the gates, events, tables, gating strategy and the report, for use elsewhere."""
 
 import base64
 import shutil
@@ -9,8 +9,14 @@ from pathlib import Path
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.facade.cohort import Cohort
-from ...core.facade.export import export, own_workspaces, strategy_figure, workspace_notes
+from ...core.facade.cohort import Cohort, gates_table, wide_table
+from ...core.facade.export import (
+    export,
+    own_workspaces,
+    strategy_figure,
+    table_file,
+    workspace_notes,
+)
 from ...core.facade.gate_changes import gate_changes
 from ..page import Action, Block, Children, Download, Outcome, Page, Press, View, result
 from ..selection import listed_sample
@@ -28,10 +34,14 @@ from ..widgets import (
 
 _FILES = {"flowjo": ".wsp", "gatingml": ".xml"}
 _EVENTS = {
-    "fcs": ("FCS files", "Each file with a channel Population, which numbers the populations."),
+    "fcs": ("FCS files", "Copies, with a channel that numbers the populations."),
     "labels": ("Labels", "A CSV file a sample, with the population of each event."),
     "anndata": ("AnnData", "The events, their populations and the sample sheet, for scanpy."),
     "embeddings": ("Embeddings", "Each gate's embedding, and what it takes to embed alike."),
+}
+_TABLES = {
+    "wide": ("A row a sample", "For Excel and Prism, with the sample sheet."),
+    "long": ("A row a gate", "For R and pivot tables."),
 }
 _WITH = {"accepted": "The gates as they stand", "proposed": "Also the Tree page's proposals"}
 _MOST_NOTES = 3
@@ -76,6 +86,15 @@ def _events(cohort: Cohort, view: View) -> Children:
         html.Div(kinds, className="choices"),
         segmented("with", "Populations", _WITH, view.choice("with", list(_WITH))),
     ]
+
+
+def _tables(cohort: Cohort, view: View) -> Children:
+    cells = [
+        cell
+        for layout, (label, text) in _TABLES.items()
+        for cell in (button(label, "table", argument=layout), html.Span(text))
+    ]
+    return html.Div(cells, className="choices")
 
 
 def _report(cohort: Cohort, view: View) -> Children:
@@ -140,6 +159,17 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
     )
 
 
+def all_counts(cohort: Cohort, layout: str, form: str) -> Outcome:
+    """Every gate's counts and medians, ``wide`` or ``long``, as an ``xlsx`` or a ``csv`` file."""
+    table = (gates_table if layout == "long" else wide_table)(cohort, medians=True)
+    name = f"{download_name(cohort, f'gates {layout}')}.{form}"
+    return Outcome(download=Download(name, table_file(table, name)))
+
+
+def _download_table(cohort: Cohort, press: Press) -> Outcome:
+    return all_counts(cohort, press.argument, "xlsx")
+
+
 def _download_strategy(cohort: Cohort, press: Press) -> Outcome:
     sample = cohort.gating.find_sample(press.argument["sample"], "The figure")
     form = "svg" if press.argument["form"] == "svg" else "pdf"
@@ -164,7 +194,8 @@ PAGE = Page(
             span=6,
         ),
         Block(name="events", title="Events", render=_events, reads=("with",), span=6),
-        Block(name="report", title="Report", render=_report),
+        Block(name="tables", title="Counts, percentages and medians", render=_tables, span=6),
+        Block(name="report", title="Report", render=_report, span=6),
         Block(
             name="strategy",
             title="Gating strategy, as a figure for a paper",
@@ -172,5 +203,5 @@ PAGE = Page(
             uses=("sample", "leads-to"),
         ),
     ),
-    actions=EXPORT_ACTIONS,
+    actions={**EXPORT_ACTIONS, "table": Action(_download_table)},
 )

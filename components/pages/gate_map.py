@@ -86,7 +86,7 @@ def layout(cohort: Cohort, view: View) -> None:
         _map(cohort, view)
 
 
-def map_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
+def map_chart(cohort: Cohort, view: View, *, flags: bool = True, named: bool = True) -> Chart:
     found = _map(cohort, view)
     flagged, caption = (if_ready(flagged_gates, cohort) if flags else None) or {}, ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
@@ -114,7 +114,7 @@ def map_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
         caption += " Hollow symbols are automatic gates."
     selected = view.get("sample", ""), view.get("gate", "")
     return Chart(
-        map_figure(points.assign(name=names, group=groups), looks, selected=selected),
+        map_figure(points.assign(name=names, group=groups), looks, selected=selected, named=named),
         lambda: points,
         caption,
     )

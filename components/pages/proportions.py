@@ -13,8 +13,8 @@ from ...core.facade.proportions import (
     USUAL_METHODS,
     evaluate_table,
     finished_samples,
-    grouping_columns,
     held_out_table,
+    hold_out_columns,
     parse_method,
     proportions_table,
     quantify_table,
@@ -30,6 +30,8 @@ from ..widgets import button, csv_download, grid, link, note_list, row, sample_p
 QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
 COLUMNS = ["sample", "population", "estimate", "low", "high", "warning", "counted", "manual"]
 MOST_GROUPS = 12
+SMALL_STUDY = 20  # gated samples
+_COMPARED = {"few": ("auto", "average"), "usual": USUAL_METHODS, "all": ALL_METHODS}
 
 
 def _methods() -> dict[str, str]:
@@ -52,7 +54,7 @@ def _hold_outs(cohort: Cohort) -> dict[str, str]:
 def chosen_hold_out(cohort: Cohort, view: View) -> str:
     """By default the finest grouping of patients or batches, since replicates flatter the error."""
     options = _hold_outs(cohort)
-    columns = [name for name in grouping_columns(cohort) if name in options]
+    columns = [name for name in hold_out_columns(cohort) if name in options]
     sizes = {name: size for name in columns if (size := cohort.sheet[name].nunique()) > 2}
     finest = max(sizes, key=sizes.__getitem__, default="sample")
     return view.choice("hide", list(options), finest)
@@ -157,20 +159,31 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
     return Chart(figure, lambda: table, caption)
 
 
-def _compared(view: View) -> list[str]:
-    return [_method(view), *(ALL_METHODS if view.get("compare") == "all" else USUAL_METHODS)]
+def _breadth(cohort: Cohort, view: View) -> str:
+    """Beyond a small study the other methods take minutes to test, so they wait to be asked for."""
+    first = "usual" if len(cohort.references) <= SMALL_STUDY else "few"
+    return view.choice("compare", list(_COMPARED), first)
+
+
+def _compared(cohort: Cohort, view: View) -> list[str]:
+    return [_method(view), *_COMPARED[_breadth(cohort, view)]]
 
 
 def _all_errors(cohort: Cohort, view: View) -> pd.DataFrame:
-    return evaluate_table(cohort, hold_out=chosen_hold_out(cohort, view), methods=_compared(view))
+    return evaluate_table(
+        cohort, hold_out=chosen_hold_out(cohort, view), methods=_compared(cohort, view)
+    )
 
 
 def errors_chart(cohort: Cohort, view: View) -> Chart:
-    usual, hold_out = view.get("compare") != "all", chosen_hold_out(cohort, view)
+    hold_out = chosen_hold_out(cohort, view)
     tested = partial(if_ready, held_out_table, cohort, hold_out=hold_out)
-    finished = [method for method in _compared(view) if tested(method=method) is not None]
+    finished = [method for method in _compared(cohort, view) if tested(method=method) is not None]
     errors = evaluate_table(cohort, hold_out=hold_out, methods=finished or [_method(view)])
-    more = link("Test the slower methods too", compare="all") if usual else ""
+    more = {
+        "few": link("Test the other usual methods too", compare="usual"),
+        "usual": link("Test the slower methods too", compare="all"),
+    }.get(_breadth(cohort, view), "")
     figure = errors_figure(errors, _methods(), _method(view))
     caption = ["Click a bar to use that method. ", more]
     return Chart(figure, lambda: errors, caption)

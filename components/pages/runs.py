@@ -7,11 +7,12 @@ from dash import html
 
 from ...core.errors import InputError
 from ...core.facade.cleaning import (
+    Kept,
     Removed,
     RunCheck,
     Stretch,
-    accept_proposed,
     check_runs,
+    decide_proposed,
     in_seconds,
     put_back,
     remove_stretch,
@@ -45,6 +46,11 @@ from ..widgets import (
 
 _LEAST_STEADY = 5
 _SHOWN = {"few": "The least steady markers", "all": "All markers"}
+_STATES: dict[type, tuple[str, str]] = {
+    Stretch: ("proposed", "warning"),
+    Removed: ("removed", "bad"),
+    Kept: ("kept", "info"),
+}
 _NOTHING_CHOSEN = {"stretch": None}
 
 
@@ -80,7 +86,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 def _samples(cohort: Cohort, view: View) -> Children:
     table, current = stretches_table(cohort), _sample(cohort, view)
-    shares = table.groupby(["sample", "removed"])["percent"].sum()
+    states = table["removed"].map({True: "removed", False: "proposed"}).mask(table["kept"], "kept")
+    shares = table.groupby(["sample", states])["percent"].sum()
     warned = {
         sample
         for note in run_notes(cohort, runs(cohort))
@@ -90,15 +97,15 @@ def _samples(cohort: Cohort, view: View) -> Children:
     rows = []
     for sample in runs(cohort):
         marks = [
-            badge(f"{_percent(shares[sample, removed])} {word}", tone)
-            for removed, word, tone in ((False, "proposed", "warning"), (True, "removed", "bad"))
-            if (sample, removed) in shares.index
+            badge(f"{_percent(shares[sample, word])} {word}", tone)
+            for word, tone in _STATES.values()
+            if (sample, word) in shares.index
         ]
         marks = marks or [badge("see note") if sample in warned else badge("steady", "good")]
         cells = [html.Td(link(sample, sample=sample)), html.Td([html.Div(m) for m in marks])]
         rows.append(html.Tr(cells, className="selected" if sample == current else ""))
     listed = html.Table(html.Tbody(rows), className="plain")
-    every = button("Remove all proposed", "accept", disabled=bool(table["removed"].all()))
+    every = button("Remove all proposed", "accept", disabled="proposed" not in set(states))
     return [html.Div(listed, className="scrolls"), every]
 
 
@@ -112,15 +119,14 @@ def _stretches(cohort: Cohort, view: View) -> Children:
     if chosen:
         return [notes, listed if rows else None, _form(sample, chosen, replaced)]
     buttons = [go("Add a stretch", stretch=f"0-{(run.n_events - 1) // 20}::{sample}")]
-    if not all(isinstance(one, Removed) for one in stretches):
+    if Stretch in map(type, stretches):
         label = "Remove the proposed stretches"
         buttons.insert(0, button(label, "accept", argument=sample, key="a", primary=True))
     return [notes, listed if rows else muted("No unsteady stretch was found."), row(*buttons)]
 
 
 def _stretch_row(sample: str, run: RunCheck, one: Stretch) -> list[Children]:
-    removed = isinstance(one, Removed)
-    state = badge("removed", "bad") if removed else badge("proposed", "warning")
+    removed, state = isinstance(one, Removed), badge(*_STATES[type(one)])
     label, action = ("Put back", "put-back") if removed else ("Remove", "remove")
     ends = run.time_of(one.first), run.time_of(one.last + 1)
     argument = {"sample": sample, "first": one.first, "last": one.last, "replaces": one.first}
@@ -131,6 +137,7 @@ def _stretch_row(sample: str, run: RunCheck, one: Stretch) -> list[Children]:
         _percent(100 * one.size / run.n_events),
         row(
             link("Change", stretch=f"{one.first}-{one.last}:{one.first}:{sample}"),
+            button("Keep", "keep", argument=argument) if type(one) is Stretch else None,
             button(label, action, argument=argument),
         ),
     ]
@@ -170,7 +177,7 @@ def _curves(cohort: Cohort, view: View) -> Chart:
     figure["layout"]["meta"]["run"]["sample"] = sample
     caption = (
         "Lines are medians and grey bands hold half of the events, before compensation. Amber is "
-        "proposed, red is removed, and blue is your choice, which is not removed yet."
+        "proposed, red is removed, grey is kept, and blue is your choice, which is not removed yet."
     )
     return Chart(showing(figure, sample, "run"), lambda: run_data(run), caption)
 
@@ -180,7 +187,7 @@ def _percent(value: float) -> str:
 
 
 def _accept(cohort: Cohort, press: Press) -> Outcome:
-    count = accept_proposed(cohort, [press.argument] if press.argument else runs(cohort))
+    count = decide_proposed(cohort, [press.argument] if press.argument else runs(cohort), Removed)
     where = press.argument or "all samples"
     return Outcome(f"Removed {count} stretch{'es' * (count != 1)} from {where}.")
 
@@ -193,6 +200,13 @@ def _remove(cohort: Cohort, press: Press) -> Outcome:
     first, last = (int(str(end)) for end in ends)
     remove_stretch(cohort, sample, first, last, instead_of=asked["replaces"])
     return Outcome(f"Removed events {first:,} to {last:,} from {sample}.", _NOTHING_CHOSEN)
+
+
+def _keep(cohort: Cohort, press: Press) -> Outcome:
+    sample, first, last = (press.argument[key] for key in ("sample", "first", "last"))
+    if not decide_proposed(cohort, [sample], Kept, first):
+        return Outcome("That stretch is no longer proposed.")
+    return Outcome(f"Events {first:,} to {last:,} stay in {sample}.", _NOTHING_CHOSEN)
 
 
 def _put_back(cohort: Cohort, press: Press) -> Outcome:
@@ -253,6 +267,7 @@ PAGE = Page(
     actions={
         "accept": Action(_accept),
         "remove": Action(_remove),
+        "keep": Action(_keep),
         "put-back": Action(_put_back),
         "undo": Action(_undo),
         "download": Action(_download),

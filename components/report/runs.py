@@ -21,10 +21,14 @@ _MOST_PICTURES, _MARKERS = 12, 2
 
 def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
     table = stretches_table(cohort)
-    removed, waiting = table[table["removed"]], table[~table["removed"]]
+    states = {
+        "removed": table[table["removed"]],
+        "kept": table[table["kept"]],
+        "proposed and still in use": table[~table["removed"] & ~table["kept"]],
+    }
     said = [
         f"{len(rows)} {words}, in {counted(rows['sample'].nunique(), 'sample')}."
-        for rows, words in ((removed, "removed"), (waiting, "proposed and still in use"))
+        for words, rows in states.items()
         if len(rows)
     ]
     if said:
@@ -39,7 +43,7 @@ def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
         run, stretches = run_check(cohort, sample), sample_stretches(cohort, sample)
         markers = shown_markers(run, stretches, _MARKERS)
         figure = run_figure(run, markers, stretches, in_seconds=in_seconds(cohort, sample))
-        caption = "Medians and quartiles, before compensation. Red is removed; amber is proposed."
+        caption = "Quartiles, before compensation. Red is removed, grey kept and amber proposed."
         yield Group(sample, [Picture(figure, caption)], whole=True)
 
 
@@ -51,5 +55,5 @@ def _row(one: pd.Series) -> list[str]:
         "–" if pd.isna(one["start_time"]) else times,
         percent(one["percent"] / 100),
         one["reason"],
-        "Removed" if one["removed"] else "In use",
+        "Removed" if one["removed"] else "Kept" if one["kept"] else "In use",
     ]

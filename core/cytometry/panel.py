@@ -192,7 +192,7 @@ def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> l
     return [
         f"The detector {detector} carries different markers: "
         + "; ".join(f"{name} in {_list(samples)}" for name, samples in stains.items())
-        + ". They are kept apart; add an alias if they are the same."
+        + ". They are kept apart. If they are the same, join them under Markers in Set-up."
         for detector, stains in carried.items()
         if len(stains) > 1
     ]

@@ -2,9 +2,10 @@
 
 from ..cleaning.run import QUARTILES, RunCheck, Stretch
 from ..study.cleaning import (
+    Kept,
     Removed,
-    accept_proposed,
     check_runs,
+    decide_proposed,
     in_seconds,
     put_back,
     remove_stretch,
@@ -13,10 +14,11 @@ from ..study.cleaning import (
     runs,
     sample_stretches,
     stretches_table,
+    waiting_percents,
 )
 
 __all__ = [
-    "QUARTILES", "Removed", "RunCheck", "Stretch", "accept_proposed", "check_runs", "in_seconds",
-    "put_back", "remove_stretch", "run_check", "run_notes", "runs", "sample_stretches",
-    "stretches_table",
+    "QUARTILES", "Kept", "Removed", "RunCheck", "Stretch", "check_runs", "decide_proposed",
+    "in_seconds", "put_back", "remove_stretch", "run_check", "run_notes", "runs",
+    "sample_stretches", "stretches_table", "waiting_percents",
 ]  # fmt: skip

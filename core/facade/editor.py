@@ -1,7 +1,7 @@
 """Does this gate sit right in every sample? Its plots, and changes made by hand."""
 
 from ..study.editor.axes import axis_name, channel_names
-from ..study.editor.carrying import as_in_workspace, on_axes
+from ..study.editor.carrying import as_in_workspace, carried_to
 from ..study.editor.changes import (
     Change,
     copy_gate,
@@ -30,9 +30,35 @@ from ..study.editor.plots import (
 )
 
 __all__ = [
-    "KINDS", "Change", "GatePlot", "SampleGates", "as_in_workspace", "axis_name", "channel_names",
-    "conflicts", "copy_gate", "count_if_quick", "delete", "deleted_gates", "draw", "drawn_region",
-    "drop_superseded", "first_markers", "gate_plot", "is_changed", "moving_together", "on_axes",
-    "plot_on", "redraw", "rename", "reshape", "resolve", "restore", "shaping_edits", "step_of",
-    "steps", "swap", "with_decisions",
+    "KINDS",
+    "Change",
+    "GatePlot",
+    "SampleGates",
+    "as_in_workspace",
+    "axis_name",
+    "carried_to",
+    "channel_names",
+    "conflicts",
+    "copy_gate",
+    "count_if_quick",
+    "delete",
+    "deleted_gates",
+    "draw",
+    "drawn_region",
+    "drop_superseded",
+    "first_markers",
+    "gate_plot",
+    "is_changed",
+    "moving_together",
+    "plot_on",
+    "redraw",
+    "rename",
+    "reshape",
+    "resolve",
+    "restore",
+    "shaping_edits",
+    "step_of",
+    "steps",
+    "swap",
+    "with_decisions",
 ]  # fmt: skip

@@ -14,10 +14,23 @@ from ..study.proportions.tables import (
     proportions_table,
     quantify_table,
 )
-from ..study.transfer import grouping_columns
+from ..study.transfer import hold_out_columns
 
 __all__ = [
-    "ALL_METHODS", "CANNOT_TELL", "NOT_DETECTED", "PRESENT", "USUAL_METHODS", "counted_proportions",
-    "evaluate_table", "finished_samples", "grouping_columns", "held_out_table", "parse_method",
-    "presence_table", "proportions_table", "quantify_table", "row_names", "unexplained_table",
+    "ALL_METHODS",
+    "CANNOT_TELL",
+    "NOT_DETECTED",
+    "PRESENT",
+    "USUAL_METHODS",
+    "counted_proportions",
+    "evaluate_table",
+    "finished_samples",
+    "held_out_table",
+    "hold_out_columns",
+    "parse_method",
+    "presence_table",
+    "proportions_table",
+    "quantify_table",
+    "row_names",
+    "unexplained_table",
 ]  # fmt: skip

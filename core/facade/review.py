@@ -7,7 +7,7 @@ from ..study.review.check import (
     check_table,
     findings,
     flagged_gates,
-    grouping_columns,
+    peer_columns,
     trusted_samples,
     verdicts_table,
 )
@@ -34,7 +34,7 @@ from ..study.review.verdicts import (
 __all__ = [
     "ACCEPTED", "ALL_EVENTS", "EDGES", "MEDIAN", "THRESHOLD", "Contrast", "FoundShift",
     "MovedMarker", "Side", "Verdict", "check_table", "compare", "covariates", "disputed_examples",
-    "findings", "flagged_gates", "found_shifts", "give_verdict", "grouping_columns",
+    "findings", "flagged_gates", "found_shifts", "give_verdict", "peer_columns",
     "population_quantiles", "shifts_table", "trusted_samples", "undo_verdict", "verdicts",
     "verdicts_table", "write_note",
 ]  # fmt: skip

@@ -31,13 +31,14 @@ _COLUMNS = {
     "marker": "str",
     "reason": "str",
     "removed": "bool",
+    "kept": "bool",
 }
 BY_HAND = "Chosen by hand"
 
 
 @dataclass(frozen=True)
-class Removed(Stretch):
-    """A stretch that a person removed. It may stand for proposals with other ends.
+class Decided(Stretch):
+    """A stretch that a person removed or kept. It may stand for proposals with other ends.
 
     ``replaces`` holds the first event of each such proposal.
     """
@@ -47,6 +48,14 @@ class Removed(Stretch):
     def settles(self, proposal: Stretch) -> bool:
         covered = self.first <= proposal.first and proposal.last <= self.last
         return covered or proposal.first in self.replaces
+
+
+class Removed(Decided):
+    """Its events count nowhere."""
+
+
+class Kept(Decided):
+    """Its events stay in, and it is proposed no more."""
 
 
 def runs(cohort: Cohort) -> Mapping[str, Sample]:
@@ -94,42 +103,43 @@ def in_seconds(cohort: Cohort, sample: str) -> bool:
     return "$TIMESTEP" in runs(cohort)[sample].source.keywords
 
 
-def removed_stretches(cohort: Cohort, sample: str) -> list[Removed]:
-    """The stretches that are left out of the sample, in order. No two overlap."""
+def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:
+    """The stretches that are left out of the sample, of which no two overlap, and those kept."""
     decision = cohort.results.memo("masks", lambda: cohort.decisions.latest(MASK)).get((sample, ""))
     value = decision and decision.value
     if not value or value["content"] != content_id(runs(cohort)[sample].source):
         return []
     return [
-        Removed(
+        kind(
             one["first"],
             one["last"],
             one.get("marker", ""),
             one.get("reason", BY_HAND),
             tuple(one.get("replaces", ())),
         )
-        for one in value["stretches"]
+        for kind, name in ((Removed, "stretches"), (Kept, "kept"))
+        for one in value[name]
     ]
 
 
 def proposed_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
-    """The unsteady stretches that are still in the sample."""
-    removed = removed_stretches(cohort, sample)
+    """The unsteady stretches that await a decision."""
+    decided = decided_stretches(cohort, sample)
     try:
         found = run_check(cohort, sample).stretches
     except CannotAnswer:
         return []  # `run_notes` says why.
-    return [one for one in found if not any(gone.settles(one) for gone in removed)]
+    return [one for one in found if not any(other.settles(one) for other in decided)]
 
 
 def sample_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
-    """The removed stretches and the proposed ones, in order."""
-    both = [*removed_stretches(cohort, sample), *proposed_stretches(cohort, sample)]
-    return sorted(both, key=lambda one: one.first)
+    """The removed, the kept and the proposed stretches, in order."""
+    every = [*decided_stretches(cohort, sample), *proposed_stretches(cohort, sample)]
+    return sorted(every, key=lambda one: one.first)
 
 
 def stretches_table(cohort: Cohort, samples: Sequence[str] = ()) -> pd.DataFrame:
-    """One row for each stretch that is proposed or ``removed``, in some samples or in all."""
+    """One row for each stretch that is proposed, ``removed`` or ``kept``; by default of all."""
     check_runs(cohort, samples)
     rows = []
     for sample in samples or runs(cohort):
@@ -137,8 +147,13 @@ def stretches_table(cohort: Cohort, samples: Sequence[str] = ()) -> pd.DataFrame
             run = run_check(cohort, sample)
             ends = one.first, one.last, run.time_of(one.first), run.time_of(one.last + 1)
             about = 100 * one.size / run.n_events, one.marker, one.reason
-            rows.append((sample, *ends, *about, isinstance(one, Removed)))
+            rows.append((sample, *ends, *about, isinstance(one, Removed), isinstance(one, Kept)))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def waiting_percents(cohort: Cohort) -> pd.Series:
+    """For each sample with proposed stretches, their share of its events."""
+    return stretches_table(cohort).query("not (removed or kept)").groupby("sample")["percent"].sum()
 
 
 def run_notes(cohort: Cohort, samples: Iterable[str]) -> list[Note]:
@@ -155,18 +170,23 @@ def run_notes(cohort: Cohort, samples: Iterable[str]) -> list[Note]:
     return merged(notes)
 
 
-def accept_proposed(cohort: Cohort, samples: Iterable[str]) -> int:
-    """Remove the samples' proposed stretches as one step, and return how many they were."""
-    proposed = {sample: proposed_stretches(cohort, sample) for sample in samples}
-    _save(
-        cohort,
-        {
-            sample: [*removed_stretches(cohort, sample), *(Removed(**asdict(one)) for one in own)]
-            for sample, own in proposed.items()
-            if own
-        },
-    )
-    return sum(map(len, proposed.values()))
+def decide_proposed(
+    cohort: Cohort, samples: Iterable[str], kind: type[Decided], first: int | None = None
+) -> int:
+    """Remove or keep proposed stretches as one step: all, or the one that starts at ``first``.
+
+    Returns how many they were.
+    """
+    new = {
+        sample: [
+            kind(**asdict(one))
+            for one in proposed_stretches(cohort, sample)
+            if first in (None, one.first)
+        ]
+        for sample in samples
+    }
+    _save(cohort, {s: [*decided_stretches(cohort, s), *own] for s, own in new.items() if own})
+    return sum(map(len, new.values()))
 
 
 def remove_stretch(
@@ -180,9 +200,9 @@ def remove_stretch(
     if not 0 <= first <= last < n_events:
         cause = f"has no stretch from event {first:,} to {last:,}"
         raise InputError(sample, cause, f"Give two events from 0 to {n_events - 1:,}, in order.")
-    new, others = Removed(first, last, "", BY_HAND), removed_stretches(cohort, sample)
+    new, others = Removed(first, last, "", BY_HAND), decided_stretches(cohort, sample)
     if old := next((s for s in sample_stretches(cohort, sample) if s.first == instead_of), None):
-        replaces = old.replaces if isinstance(old, Removed) else ()
+        replaces = old.replaces if isinstance(old, Decided) else ()
         new = Removed(first, last, old.marker, old.reason, (*replaces, old.first))
         others = [one for one in others if one != old]
     _save(cohort, {sample: [*others, new]})
@@ -190,21 +210,28 @@ def remove_stretch(
 
 def put_back(cohort: Cohort, samples: Iterable[str], first: int | None = None) -> int:
     """Take removed stretches in again: all, or the one that starts at ``first``. Says how many."""
-    removed = {sample: removed_stretches(cohort, sample) for sample in samples}
-    left = {s: [one for one in own if first not in (None, one.first)] for s, own in removed.items()}
-    _save(cohort, {sample: own for sample, own in left.items() if own != removed[sample]})
-    return sum(map(len, removed.values())) - sum(map(len, left.values()))
+    decided = {sample: decided_stretches(cohort, sample) for sample in samples}
+    left = {
+        sample: [one for one in own if isinstance(one, Kept) or first not in (None, one.first)]
+        for sample, own in decided.items()
+    }
+    _save(cohort, {sample: own for sample, own in left.items() if own != decided[sample]})
+    return sum(map(len, decided.values())) - sum(map(len, left.values()))
 
 
-def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Removed]]) -> None:
+def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Decided]]) -> None:
     decisions = []
     for sample, own in stretches.items():
-        joined = _joined(own)
-        if sum(one.size for one in joined) == runs(cohort)[sample].source.n_events:
+        removed = _joined([one for one in own if isinstance(one, Removed)])
+        if sum(one.size for one in removed) == runs(cohort)[sample].source.n_events:
             remedy = "To leave out a whole sample, untick it in Set-up."
             raise InputError(sample, "would have no event left", remedy)
-        records = ({**asdict(one), "replaces": list(one.replaces)} for one in joined)
-        decisions.append(remove_stretches(cohort, sample, records))
+        kept = [one for one in own if not any(gone.settles(one) for gone in removed)]
+        records = (
+            [{**asdict(one), "replaces": list(one.replaces)} for one in part]
+            for part in (removed, kept)
+        )
+        decisions.append(remove_stretches(cohort, sample, *records))
     cohort.decisions.record(decisions)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import pandas as pd
 
@@ -92,8 +91,7 @@ class Cohort:
     @property
     def sheet(self) -> pd.DataFrame:
         """The sample sheet as text, indexed by sample; ``""`` where it says nothing."""
-        filled = partial(self.decisions.filled_in, self.data.snapshot.inventory.sheet)
-        return self.results.memo("sheet", lambda: filled().loc[list(self.samples)])
+        return self.results.memo("sheet", lambda: self.data.snapshot.sheet.loc[list(self.samples)])
 
     @property
     def markers(self) -> tuple[str, ...]:

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import pandas as pd
-
 from .loading.folder import Snapshot
-from .storage.decisions import SHEET, Decision, DecisionFile, step_to_redo, step_to_undo
+from .storage.decisions import Decision, DecisionFile, step_to_redo, step_to_undo
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,7 @@ class Decisions:
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Decisions":
         files = {name: sample.file for name, sample in snapshot.inventory.samples.items()}
-        names = {file: name for name, file in files.items()}
-        history = (
-            d if names.get(d.file, d.sample) == d.sample else replace(d, sample=names[d.file])
-            for d in snapshot.decisions
-        )
-        return cls(snapshot.store.decisions, tuple(history), files)
+        return cls(snapshot.store.decisions, snapshot.history, files)
 
     def in_force(self, *kinds: str) -> list[Decision]:
         """The decisions of these kinds that are not undone, oldest first."""
@@ -44,19 +37,6 @@ class Decisions:
         """The last decision of a kind on each sample and population, unless it was withdrawn."""
         last = {(d.sample, d.population): d for d in self.in_force(kind)}
         return {key: decision for key, decision in last.items() if decision.value is not None}
-
-    def filled_in(self, sheet: pd.DataFrame) -> pd.DataFrame:
-        """The sample sheet of the folder, with what was typed on the Compare page laid over it."""
-        typed: dict[str, dict[str, str]] = {}
-        names = {str(name).casefold(): name for name in sheet}
-        for (sample, column), decision in self.latest(SHEET).items():
-            own = typed.setdefault(names.setdefault(column.casefold(), column), {})
-            own[sample] = (decision.value or {})["text"]
-        filled = sheet.copy()
-        for column, texts in typed.items():
-            before = sheet.get(column, {})
-            filled[column] = [texts.get(name, before.get(name, "")) for name in sheet.index]
-        return filled[[name for name in filled if name in sheet or filled[name].any()]]
 
     def record(self, decisions: Iterable[Decision]) -> None:
         """Save decisions as one step that can be undone."""

@@ -119,14 +119,19 @@ def restore_gate(sample: str, path: GatePath) -> Decision:
 
 
 def remove_stretches(
-    cohort: Cohort, sample: str, stretches: Iterable[Mapping[str, Any]]
+    cohort: Cohort,
+    sample: str,
+    stretches: Iterable[Mapping[str, Any]],
+    kept: Iterable[Mapping[str, Any]] = (),
 ) -> Decision:
     """Leave these stretches of a run out of everything, in place of those removed so far.
 
     Each has the rows ``first`` and ``last``, counted from 0 and both included, and may hold more.
+    Those ``kept`` stay in, and are proposed no more.
     """
     content = content_id(cohort.data.snapshot.before_compensation.inventory.samples[sample].source)
-    return Decision(MASK, sample, "", {"stretches": list(stretches), "content": content})
+    value = {"stretches": list(stretches), "kept": list(kept), "content": content}
+    return Decision(MASK, sample, "", value)
 
 
 def population_name(typed: str, source: str) -> str:

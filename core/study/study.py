@@ -139,9 +139,14 @@ class Study:
         return pd.DataFrame(rows, columns=["level", "note", "subjects"])
 
     def clean(
-        self, *, samples: Names = (), accept: bool = False, put_back: bool = False
+        self,
+        *,
+        samples: Names = (),
+        accept: bool = False,
+        put_back: bool = False,
+        keep: bool = False,
     ) -> pd.DataFrame:
-        """One row for each unsteady stretch of a run, and for each that was ``removed``.
+        """One row for each unsteady stretch of a run, and for each ``removed`` or ``kept``.
 
         Parameters
         ----------
@@ -151,19 +156,24 @@ class Study:
             Remove the stretches: their events then count in no result.
         put_back
             Take the removed stretches in again.
+        keep
+            Leave the proposed stretches in, and propose them no more.
         """
         from . import cleaning
 
-        if accept and put_back:
-            raise InputError("--accept", "is the opposite of --put-back", "Give one of the two.")
+        if accept + put_back + keep > 1:
+            flags = "--accept, --keep and --put-back"
+            raise InputError(flags, "contradict each other", "Give one of them.")
         if self._folder.request.strict:
             self._cohort()
         cohort = self._before_compensation()
         names = cleaning.find_runs(cohort, _listed(samples))
         cleaning.check_runs(cohort, names)
-        if accept or put_back:
-            (cleaning.accept_proposed if accept else cleaning.put_back)(cohort, names)
-            cohort = self._before_compensation()
+        if accept or keep:
+            cleaning.decide_proposed(cohort, names, cleaning.Kept if keep else cleaning.Removed)
+        elif put_back:
+            cleaning.put_back(cohort, names)
+        cohort = self._before_compensation()
         self._notes += cleaning.run_notes(cohort, names)
         if (
             len(cohort.data.samples) < len(cleaning.runs(cohort))
@@ -250,6 +260,24 @@ class Study:
         from .review.check import verdicts_table
 
         return verdicts_table(self._cohort())
+
+    def judge(
+        self, population: str, samples: Names, verdict: str, *, note: str | None = None
+    ) -> pd.DataFrame:
+        """Give a verdict on a gate, as on the Review page, and return all `verdicts`.
+
+        Parameters
+        ----------
+        verdict
+            ``accepted``, which also confirms an automatic gate; ``rejected``, after which the gate
+            teaches no other sample; or ``""``, to withdraw a verdict.
+        note
+            Replaces the gate's note.
+        """
+        from .review.verdicts import judge_gate
+
+        judge_gate(self._cohort(), population, _listed(samples), verdict, note)
+        return self.verdicts()
 
     def repair(
         self, *, sample: Names = (), population: Names = (), accept: bool = False
@@ -550,6 +578,22 @@ class Study:
             )
         self._notes += notes
         return table
+
+    def sheet(self, **columns: Mapping[str, object]) -> pd.DataFrame:
+        """The sample sheet, after saving the values given, as in ``sheet(group={"S1": "ill"})``.
+
+        They stand over the sheet's file, as those typed on the Compare page do.
+        """
+        from .columns import save_sheet
+
+        find = self._cohort().gating.find_sample
+        texts = {
+            column: {find(sample, column): str(value) for sample, value in values.items()}
+            for column, values in columns.items()
+        }
+        for column, values in texts.items():
+            save_sheet(self._cohort(), column, values)
+        return self._cohort().sheet.reset_index()
 
     def compare(
         self,

@@ -217,14 +217,14 @@ def known_populations(cohort: Cohort, sample: str) -> list[int]:
     return cohort.results.memo(("known populations", sample), find)
 
 
-def grouping_columns(cohort: Cohort) -> list[str]:
+def hold_out_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that name patients or batches."""
     return [name for name in cohort.sheet.columns if is_batch(name) or patient_column([name])]
 
 
 def groups_of(cohort: Cohort, sample: str, hold_out: str | None = None) -> dict[str, str]:
     """The sample's patient, batch and the like, and its value in the column ``hold_out``."""
-    columns = [*grouping_columns(cohort), *([hold_out] if hold_out else [])]
+    columns = [*hold_out_columns(cohort), *([hold_out] if hold_out else [])]
     return {column: cohort.sheet.at[sample, column] for column in columns}
 
 

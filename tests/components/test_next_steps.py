@@ -6,8 +6,7 @@ from gatescope.components.page import View
 from gatescope.components.pages.overview.steps import next_steps
 from gatescope.core import Study
 from gatescope.core.study.editing import set_events
-from gatescope.core.study.review.verdicts import give_verdict
-from support.studies import write_labels, write_study
+from support.studies import write_faulty_study, write_labels, write_study
 
 
 def next_step(study):
@@ -21,9 +20,17 @@ def test_the_next_step_follows_the_work(tmp_path):
     write_labels(tmp_path / "S1.labels.csv", np.where(cut, "ungated", labels))
     study = Study.open(tmp_path)
     assert next_step(study) == "1 flagged gate to judge"
-    give_verdict(study._cohort(), "S1", "T", "rejected")
+    study.judge("T", "S1", "rejected")
     assert next_step(study) == "1 rejected gate to mend"
     study._cohort().decisions.record([set_events(study._cohort(), "S1", "T", labels == "T")])
     assert next_step(study) == "1 sample without gates"
     (tmp_path / "S6.fcs").unlink()
+    assert next_step(study) == "Workspace, tables, report"
+
+
+def test_who_goes_on_to_the_gates_is_no_longer_sent_back_to_the_runs(tmp_path):
+    write_faulty_study(tmp_path)
+    study = Study.open(tmp_path)
+    assert next_step(study) == "1 unsteady run"
+    study.judge("T", "S2", "accepted")
     assert next_step(study) == "Workspace, tables, report"

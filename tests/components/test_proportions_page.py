@@ -69,6 +69,15 @@ def test_finished_samples_show_before_the_others_with_the_numbers_that_they_keep
     assert table() == ("ready", rows, 3 * count)
 
 
+def test_a_large_study_tests_the_other_methods_when_asked(tmp_path, monkeypatch):
+    monkeypatch.setattr("gatescope.components.pages.proportions.SMALL_STUDY", 2)
+    write_plain_study(tmp_path, samples=3, events=200)
+    cohort = Study.open(tmp_path)._cohort()
+    first, asked = (PAGE.tile("errors").render(cohort, v) for v in (View(), View(compare="usual")))
+    assert len(first.figure["data"][0]["y"]) == 2
+    assert len(asked.figure["data"][0]["y"]) == 8
+
+
 @pytest.mark.parametrize("largest", [0.0004, 0.008, 0.075, 0.4, 1])
 def test_the_axis_has_true_ticks_however_rare_the_populations(largest):
     rows = pd.DataFrame({"sample": ["s"], "population": "A", "estimate": largest})

@@ -58,3 +58,8 @@ def test_stretches_are_accepted_dragged_added_and_put_back(tmp_path, browser):
         keyboard.press("u")
         tab.toast("Undone in S1")
         assert len(removed()) == 4
+
+        tab.page.get_by_role("button", name="Put back").last.click()
+        tab.page.get_by_role("button", name="Keep").click()
+        tab.toast("stay in S1")
+        assert "20.0% kept" in tab.text() and len(removed()) == 2

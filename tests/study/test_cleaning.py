@@ -77,6 +77,18 @@ def test_a_removed_stretch_is_as_if_the_file_lacked_it(folder, truth, tmp_path):
     pd.testing.assert_frame_equal(study.gates(), before)
 
 
+def test_a_kept_stretch_stays_in_until_it_is_removed_by_name(folder, truth):
+    before = Study.open(folder).gates()
+    assert Study.open(folder).clean(keep=True)["kept"].tolist() == [True]
+    Study.open(folder).clean(accept=True)
+    Study.open(folder).clean(put_back=True)
+    assert ends(folder) == [[800, 1199, False]]
+    assert cleaning.waiting_percents(opened(folder)).empty
+    pd.testing.assert_frame_equal(Study.open(folder).gates(), before)
+    cleaning.remove_stretch(opened(folder), "S1", 900, 1100, instead_of=800)
+    assert ends(folder) == [[900, 1100, True]]
+
+
 def test_stretches_are_changed_added_joined_and_put_back(folder, truth):
     cleaning.remove_stretch(opened(folder), "S1", 900, 950)
     assert ends(folder) == [[800, 1199, False], [900, 950, True]]

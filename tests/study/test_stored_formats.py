@@ -50,6 +50,8 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     assert study.verdicts().drop(columns="time").to_numpy().tolist() == [
         ["S4", "T", "accepted", False, "Seen"]
     ]
+    stretches = study.clean(samples="S6")[["first_event", "last_event", "removed", "kept"]]
+    assert stretches.to_numpy().tolist() == [[0, 99, True, False], [150, 179, False, True]]
     assert "".join(cohort.sheet["group"]) == "yxyxyx"
     assert [question.by for question in kept_questions(cohort)] == ["group"]
     # Before the saved normalisation, these are 0.062 and 0.540.

@@ -37,6 +37,7 @@ from ...widgets import (
     segmented,
     select,
 )
+from ...wording import on_screen
 from . import charts, sheet
 from .view import (
     CLUSTERS,
@@ -88,7 +89,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
             placeholder="" if chosen else "All",
         ),
         select("pair", "Pair by", others, question.pair, optional=True, width=120),
-        multi_select("adjust", "Adjust for", others, question.adjust),
+        multi_select("adjust", "Adjust for", others, question.adjust, miw=120),
         select(
             "patient",
             "Patient",
@@ -127,7 +128,10 @@ def _summary(cohort: Cohort, view: View) -> Children:
             className="row compare-summary",
         ),
         note_list(warnings) if warnings else None,
-        muted(" ".join(str(note) for note in notes if note.level != "warning")),
+        html.Ul(
+            [html.Li(on_screen(note)) for note in notes if note.level != "warning"],
+            className="muted remarks",
+        ),
         row(muted("In the report:"), *(link(one.by, **view_of(one)) for one in others))
         if others
         else None,

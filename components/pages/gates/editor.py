@@ -13,9 +13,9 @@ from ....core.facade.editing import imported_gate
 from ....core.facade.editor import (
     GatePlot,
     axis_name,
+    carried_to,
     drawn_region,
     gate_plot,
-    on_axes,
 )
 from ....core.facade.events import Listed, Shape, parts, quadrant_of
 from ...figures.density import event_data, event_plots
@@ -134,7 +134,7 @@ def outline_on(plot: GatePlot, shape: Shape | None) -> Json | None:
     names = tuple(axis_name(cohort, sample, axis) for axis in region.axes)
     if names != plot.names[: len(names)]:
         return None
-    return shape_json(on_axes(cohort, region, sample, sample, plot.axes[: len(names)]))
+    return shape_json(carried_to(cohort, region, sample, sample, plot.axes[: len(names)]))
 
 
 def _plot_json(cohort: Cohort, plot: GatePlot, selected: str) -> Json:

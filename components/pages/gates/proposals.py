@@ -19,6 +19,7 @@ from ....core.facade.folder import digest, read_templates
 from ...page import Action, Children, Outcome, Press, View
 from ...readiness import if_ready
 from ...widgets import button, field_id, go, kept, link, muted, row, select, submitting
+from ...wording import on_screen
 from ...workbench import OpenStudy, below_root
 from .actions import Edit, saving
 from .selection import NO_PROPOSALS, OWN_PLOT, TEMPLATE, overlay, selected_gate, sources
@@ -92,7 +93,10 @@ def summary(cohort: Cohort, view: View) -> Children:
     notes = [*open_template(cohort, found.sources).notes]
     if ready.get(view.get("sample", "")):
         notes += skipped_gates(cohort, view["sample"], found.sources)
-    return [_line([html.B(text), *links], buttons, "adapting"), *map(muted, notes)]
+    return [
+        _line([html.B(text), *links], buttons, "adapting"),
+        *(muted(on_screen(n)) for n in notes),
+    ]
 
 
 def _line(texts: list[Children], buttons: list[Children], look: str = "") -> Children:

@@ -3,27 +3,20 @@
 import pandas as pd
 from dash import html
 
-from ....core.errors import CannotAnswer
-from ....core.facade.cleaning import check_runs, stretches_table
+from ....core.facade.cleaning import check_runs
 from ....core.facade.cohort import (
     ALL_EVENTS,
     NO_GATES,
     Cohort,
-    Note,
     cohort_notes,
-    gates_table,
     measure_table,
     measures,
-    merged,
     require_gates,
-    scaling_notes,
     stored_counts_table,
     wide_table,
 )
-from ....core.facade.embeddings import device_report, suggested_bandwidth
 from ....core.facade.export import table_file
-from ....core.facade.review import check_table, flagged_gates, shifts_table
-from ....core.facade.setup import match_warnings
+from ....core.facade.review import check_table
 from ...figures.counts import strip_figure
 from ...figures.theme import gate_colours, showing
 from ...page import (
@@ -39,19 +32,18 @@ from ...page import (
     View,
     result,
 )
-from ...readiness import if_ready
 from ...widgets import (
-    badge,
     button,
     download_name,
     facts,
     grid,
-    link,
     muted,
     note_list,
     row,
     select,
 )
+from ..export import all_counts
+from .attention import ATTENTION
 from .steps import next_steps
 
 _SHARES = {"percent_of_parent": "% of parent", "percent_of_total": "% of total", "count": "Events"}
@@ -61,7 +53,6 @@ _LAYOUTS = {
     "long": "All counts and medians, a row a gate",
 }
 _EMPTY = "An empty cell means that the sample lacks the gate or the marker, or the gate a parent."
-_MOST_LISTED = 4
 
 
 def _loaded(cohort: Cohort, view: View) -> Children:
@@ -88,76 +79,6 @@ def _loaded(cohort: Cohort, view: View) -> Children:
         if mild
         else None,
     ]
-
-
-def _attention(cohort: Cohort, view: View) -> Children:
-    items = [*_flagged(cohort), *(if_ready(_shifts, cohort) or [])]
-    items = [*(if_ready(_unsteady, cohort) or []), *items]
-    return [note_list(if_ready(_warnings, cohort) or []), html.Ul(items, className="notes")]
-
-
-def _warnings(cohort: Cohort) -> list[Note]:
-    notes = [*scaling_notes(cohort), *suggested_bandwidth(cohort).notes, *match_warnings(cohort)]
-    notes += [Note("warning", text) for text in device_report(cohort)[1]]
-    return [note for note in merged(notes) if note.level == "warning"]
-
-
-def _unsteady(cohort: Cohort) -> list[Children]:
-    waiting = stretches_table(cohort).query("not removed").groupby("sample")["percent"].sum()
-    if waiting.empty:
-        return []
-    sample = str(waiting.idxmax())
-    worst = link(f"{sample} ({waiting.max():.2g}% of its events)", page="runs", sample=sample)
-    text = f"Unsteady stretches in {len(waiting)} of the runs, most in "
-    return [html.Li([badge("Runs", "warning"), html.Span([text, worst])])]
-
-
-def _flagged(cohort: Cohort) -> list[Children]:
-    try:
-        check_table(cohort)
-    except CannotAnswer as reason:
-        return [html.Li([badge("Gates"), str(reason)])]
-    flagged = flagged_gates(cohort)
-    short = cohort.index.short
-    items = [
-        [
-            badge("Gate", "bad"),
-            html.Span(
-                [
-                    link(f"{s} · {short[g]}", page="review", sample=s, gate=g),
-                    f": {why}. ",
-                    link("Move it", page="gates", sample=s, gate=g),
-                ]
-            ),
-        ]
-        for (s, g), why in list(flagged.items())[:_MOST_LISTED]
-    ]
-    if len(flagged) > _MOST_LISTED:
-        items.append([link(f"Review all {len(flagged)} flagged gates", page="review")])
-    return [html.Li(item) for item in items or [[badge("Gates", "good"), "No gate is flagged."]]]
-
-
-def _shifts(cohort: Cohort) -> list[Children]:
-    try:
-        shifts = shifts_table(cohort)
-    except CannotAnswer as reason:
-        return [html.Li([badge("Shifts"), str(reason)])]
-    if shifts.empty:
-        few = " With so few, only a stark shift would show." * (len(cohort.samples) < 10)
-        text = f"No group of samples differs beyond chance.{few}"
-        return [html.Li([badge("Shifts", "good"), text])]
-    items = []
-    for number, rows in shifts.groupby("shift"):
-        samples = rows["samples"].iloc[0].split(";")
-        who = f"{len(samples)} samples differ" if samples[1:] else f"{samples[0]} differs"
-        text = f"{who} in {', '.join(rows['marker'])}"
-        cause = rows["explained_by"].iloc[0]
-        said = [
-            link(text, page="shifts", shift=str(number)),
-            f": goes with {cause}" if cause else "",
-        ]
-        items.append(html.Li([badge("Shift", "warning"), html.Span(said)]))
-    return items
 
 
 def _measures(cohort: Cohort) -> dict[str, str]:
@@ -261,12 +182,11 @@ def _stored(cohort: Cohort) -> Children:
 
 def _download(cohort: Cohort, press: Press) -> Outcome:
     layout = press.view.choice("layout", list(_LAYOUTS))
-    measure = press.view.choice("measure", list(_measures(cohort))) if layout == "shown" else ""
-    if layout == "long":
-        table = gates_table(cohort, medians=True)
-    else:
-        table = wide_table(cohort, medians=True, measure=measure)
-    name = f"{download_name(cohort, measure or f'gates {layout}')}.{press.argument}"
+    if layout != "shown":
+        return all_counts(cohort, layout, press.argument)
+    measure = press.view.choice("measure", list(_measures(cohort)))
+    table = wide_table(cohort, medians=True, measure=measure)
+    name = f"{download_name(cohort, measure)}.{press.argument}"
     return Outcome(download=Download(name, table_file(table, name)))
 
 
@@ -283,19 +203,7 @@ PAGE = Page(
             prefetch=False,
         ),
         Block(name="loaded", title="Loaded", render=_loaded, span=6, partial=True),
-        Block(
-            name="attention",
-            title="Needs attention",
-            render=_attention,
-            prefetch=False,
-            needs=(
-                result(check_table),
-                result(shifts_table),
-                result(check_runs),
-                result(_warnings),
-            ),
-            span=6,
-        ),
+        ATTENTION,
         Block(name="controls", render=_controls, reads=("measure", "by", "layout"), partial=True),
         Plot(
             name="strips",

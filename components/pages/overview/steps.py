@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from dash import html
 
 from ....core.errors import CannotAnswer
-from ....core.facade.cleaning import stretches_table
+from ....core.facade.cleaning import stretches_table, waiting_percents
 from ....core.facade.cohort import COMPARISON, Cohort
+from ....core.facade.compare import likely_questions
 from ....core.facade.editing import samples_to_adapt
+from ....core.facade.editor import KINDS
 from ....core.facade.review import findings
 from ...page import Children, View
 from ...readiness import if_ready
 from ...widgets import badge, link
 
-_NOTABLE_PERCENT = 1.0  # of a run: less hardly moves a count, and need not hold up the work
+NOTABLE_PERCENT = 1.0  # of a run: less hardly moves a count, and need not hold up the work
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,17 @@ def _counted(number: int, noun: str) -> str:
 
 
 def _clean(cohort: Cohort) -> _State:
-    table = stretches_table(cohort)
-    unsteady = table[~table["removed"]].groupby("sample")["percent"].sum()
-    if len(waiting := unsteady.index[unsteady >= _NOTABLE_PERCENT]):
-        return _State(f"{_counted(len(waiting), 'unsteady run')}", True, {"sample": waiting[0]})
+    table, unsteady = stretches_table(cohort), waiting_percents(cohort)
+    if len(waiting := unsteady.index[unsteady >= NOTABLE_PERCENT]):
+        # Whoever has gone on to the gates has chosen to keep them.
+        kept = bool(cohort.decisions.in_force(*KINDS, COMPARISON))
+        text = _counted(len(waiting), "unsteady run") + " kept" * kept
+        return _State(text, not kept, {"sample": waiting[0]})
     if len(unsteady):
-        return _State("Only brief stretches are unsteady")
-    return _State("Unsteady stretches are removed" if len(table) else "No run is unsteady")
+        return _State("Only brief faults")
+    if table["kept"].any():
+        return _State("No stretch is left to judge")
+    return _State("The faults are removed" if len(table) else "No run is unsteady")
 
 
 def _check(cohort: Cohort) -> _State:
@@ -63,15 +69,20 @@ def _gate(cohort: Cohort) -> _State:
     if not cohort.gated:
         return _State("Draw the first gates", True)
     if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
-        return _State(f"{_counted(len(ungated), 'sample')} without gates", True)
+        text = f"{_counted(len(ungated), 'sample')} without gates"
+        view = {"adapt": "1", "order": "confidence"} if cohort.references else {}
+        return _State(text, not cohort.decisions.latest(COMPARISON), view)
+    if automatic := {sample for sample, _ in cohort.gating.unconfirmed}:
+        return _State(f"Automatic gates in {_counted(len(automatic), 'sample')}")
     return _State("Every sample has gates")
 
 
 def _compare(cohort: Cohort) -> _State:
     if cohort.decisions.latest(COMPARISON):
         return _State("A comparison is in the report")
-    known = len(cohort.sheet.columns) > 0
-    return _State("Choose the groups" if known else "Say which sample is in which group", known)
+    if columns := likely_questions(cohort):
+        return _State(f"What differs by {columns[0]}?", True)
+    return _State("Say which sample is in which group")
 
 
 _STEPS: tuple[tuple[str, str, Callable[[Cohort], _State]], ...] = (

@@ -15,27 +15,39 @@ from ....core.facade.review import (
     check_table,
     flagged_gates,
     give_verdict,
-    grouping_columns,
+    peer_columns,
     trusted_samples,
     undo_verdict,
     verdicts,
     verdicts_table,
     write_note,
 )
-from ...figures.review import events_chart, histograms_chart
+from ...figures.review import drawn_chart, events_chart, histograms_chart
 from ...page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ...selection import why_absent
-from ...widgets import badge, button, command, csv_download, gate_label, link, muted, row, select
+from ...widgets import (
+    badge,
+    button,
+    command,
+    csv_download,
+    gate_label,
+    link,
+    muted,
+    row,
+    segmented,
+    select,
+)
 from ..distances import embeddings, heatmap_chart
 from ..gate_map import layout, map_chart
 from ..gates.repair import REPAIR, SAVE_REPAIR, repair_button
 from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
+_PLOTS = {"differing": "Where it differs", "drawn": "As it was drawn"}
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    table, columns = queue(cohort, view).table, grouping_columns(cohort)
+    table, columns = queue(cohort, view).table, peer_columns(cohort)
     flagged, trusted = table[table["flagged"]], trusted_samples(cohort)
     counts = {
         "awaiting a verdict": (flagged["verdict"] == "").sum(),
@@ -58,6 +70,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     return row(
         select("show", "Show", SHOWN, view.choice("show", list(SHOWN)), width=220),
         groups if columns else None,
+        segmented("plot", "Plot the gate", _PLOTS, view.choice("plot", list(_PLOTS))),
         button("Undo", "undo", key="u"),
         button("Trust none", "trust", argument=["", False]) if trusted else None,
         button("Export verdicts", "verdicts"),
@@ -96,7 +109,7 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
                 repair_button(*gate),
                 link("See it in every sample, and move it", page="gates", **selection),
                 link("See how it was gated", page="samples", **selection),
-                link("Propose a replacement", page="tree", **selection)
+                link("Gate it by clusters instead", page="tree", **selection)
                 if gate[1] in cohort.populations
                 and (finding["flagged"] or saved.standing == REJECTED)
                 else None,
@@ -161,7 +174,8 @@ def _in_words(finding: pd.Series) -> Children:
 
 
 def _events(cohort: Cohort, view: View) -> Chart:
-    return events_chart(cohort, queue(cohort, view).finding)
+    chart = drawn_chart if view.get("plot") == "drawn" else events_chart
+    return chart(cohort, queue(cohort, view).finding)
 
 
 def _histograms(cohort: Cohort, view: View) -> Chart:
@@ -174,7 +188,7 @@ def _at_open_gate(cohort: Cohort, view: View) -> View:
 
 
 def _map(cohort: Cohort, view: View) -> Chart:
-    return map_chart(cohort, _at_open_gate(cohort, view))
+    return map_chart(cohort, _at_open_gate(cohort, view), named=False)
 
 
 def _heatmap(cohort: Cohort, view: View) -> Chart:
@@ -241,7 +255,11 @@ PAGE = Page(
     ),
     tiles=(
         Block(
-            name="controls", render=_controls, needs=(_scores,), uses=("within",), reads=("show",)
+            name="controls",
+            render=_controls,
+            needs=(_scores,),
+            uses=("within",),
+            reads=("show", "plot"),
         ),
         Block(name="gate", render=_open_gate, needs=(_scores,), uses=_SELECTION),
         REPAIR,
@@ -258,7 +276,7 @@ PAGE = Page(
             title="Beside a typical sample",
             render=_events,
             needs=(_scores,),
-            uses=_SELECTION,
+            uses=(*_SELECTION, "plot"),
             span=9,
         ),
         Plot(

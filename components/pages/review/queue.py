@@ -6,7 +6,7 @@ import pandas as pd
 from dash import html
 
 from ....core.facade.cohort import Cohort
-from ....core.facade.review import ACCEPTED, Verdict, findings, grouping_columns, verdicts
+from ....core.facade.review import ACCEPTED, Verdict, findings, peer_columns, verdicts
 from ...page import Children, View
 from ...widgets import badge, gate_label, link, muted
 
@@ -50,7 +50,7 @@ class Queue:
 
 def within(cohort: Cohort, view: View) -> str | None:
     """The column of the sample sheet within which gates are compared."""
-    return view.choice("within", grouping_columns(cohort), "") or None
+    return view.choice("within", peer_columns(cohort), "") or None
 
 
 def queue(cohort: Cohort, view: View) -> Queue:

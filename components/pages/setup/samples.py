@@ -4,6 +4,7 @@ from ....core.facade.cohort import listing
 from ....core.facade.setup import Sample, sample_changes, set_aside, usable_selection
 from ...page import Children, Outcome, Press, View
 from ...widgets import muted, row
+from ...wording import on_screen
 from ...workbench import OpenStudy
 from .form import Edits, Form, saving, section
 
@@ -14,7 +15,7 @@ def samples(study: OpenStudy, view: View) -> Children:
     panels = selection.panels if selection else ()
     groups = {"": "All samples"} | {
         name: f"{name} ({len(members)})"
-        for name, members in snapshot.inventory.groups().items()
+        for name, members in snapshot.groups.items()
         if len(members) > 1 or "=" not in name
     }
     titles = {"": "The one with the most gated samples"} | {
@@ -27,7 +28,9 @@ def samples(study: OpenStudy, view: View) -> Children:
     analysed = list(selection.samples) if selection else []
     lists = {("Analysed", "Untick a sample to leave it out."): analysed}
     for name, reason in set_aside(snapshot).items():
-        lists.setdefault((f"Set aside: {reason}", "Tick one to take it in."), []).append(name)
+        lists.setdefault((f"Set aside: {on_screen(reason)}", "Tick one to take it in."), []).append(
+            name
+        )
     parts = [
         section(
             f"{title} ({len(names)})",

@@ -59,7 +59,7 @@ def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
     def make() -> Template:
         path = sources.template
         if sources.group and (path is None or path.is_dir()):
-            remedy = "Name the .wsp or .wspt file with --template."
+            remedy = "Name the .wsp or .wspt file (--template)."
             raise InputError("--template-group", "it chooses a group of a FlowJo file", remedy)
         if path is None:
             return _of_study(cohort, sources.samples)
@@ -86,7 +86,7 @@ def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
             return Template(tuple(drawn))
         raise CannotAnswer(
             f"No sample of {cohort.data.folder.name} has gates to adapt. Gate a few by hand "
-            "(apply --suggest 3 says which), or name a template with --template."
+            "(apply --suggest 3), or name a template (--template)."
         )
     if len(labelled) > _MOST_LABELLED:
         labelled = [
@@ -133,7 +133,7 @@ def _of_file(cohort: Cohort, path: Path, sources: Sources) -> Template:
     if not sources.samples:
         notes.append(
             f"The gates of {path.name} are taken to be right for {anchors[0]}, the most typical "
-            "sample. Check them there, or name the sample that they were drawn on with --from."
+            "sample. Check them there, or name the sample that they were drawn on (--from)."
         )
     references = (Reference(f"{path.name} on {name}", gated, name) for name in anchors)
     return Template(tuple(references), tuple(notes))
@@ -149,7 +149,7 @@ def _chosen_group(path: Path, typed: str | None) -> WorkspaceSample:
         raise not_found("--template-group", "group with gates", typed, list(groups))
     if name is None:
         cause = f"several groups have gates: {', '.join(groups)}"
-        raise InputError(path, cause, "Choose one with --template-group.")
+        raise InputError(path, cause, "Choose one (--template-group).")
     return groups[name]
 
 

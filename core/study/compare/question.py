@@ -58,7 +58,7 @@ def _design(cohort: Cohort, question: Question) -> Design:
     for option, column in [("--pair", pair), *(("--adjust", one) for one in adjust)]:
         if column == by:
             cause = f"{by.name} is the column that is compared"
-            raise InputError(option, cause, "Name another column, or leave the option out.")
+            raise InputError(option, cause, "Name another column, or none.")
     patient = None
     if question.patient.casefold() != NO_PATIENTS:
         named = question.patient and find_column(cohort, question.patient, "--patient")
@@ -66,7 +66,8 @@ def _design(cohort: Cohort, question: Question) -> Design:
     if patient == by:
         raise CannotAnswer(
             f"Each {by.name} is one patient, and a group takes at least two. Choose another "
-            f"column, or if every sample is independent, give --patient {NO_PATIENTS}."
+            f"column, or if every sample is independent, take each for a patient "
+            f"(--patient {NO_PATIENTS})."
         )
     by, levels = _chosen_levels(cohort, by, question.levels)
     design = make_design(by, patient=patient, pair=pair, adjust=adjust, levels=levels)

@@ -72,12 +72,12 @@ def carry(cohort: Cohort, shape: Shape, source: str, target: str) -> Shape:
             names = {cohort.gating.own_path(source, gate): gate for gate in cohort.gates}
             return Member(cohort.gating.own_path(target, names[part.path]))
         axes = tuple(own_axis(cohort, axis, source, target) for axis in part.axes)
-        return on_axes(cohort, part, source, target, axes)
+        return carried_to(cohort, part, source, target, axes)
 
     return with_parts(shape, move)
 
 
-def on_axes(
+def carried_to(
     cohort: Cohort, region: Region, source: str, target: str, axes: tuple[Axis, ...]
 ) -> Region:
     """A region of ``source`` on these axes of ``target``, which show the same markers."""

@@ -15,7 +15,7 @@ from ..notes import Note, listing
 from ..storage.decisions import GATE, NODE, VERDICT, Decision
 from ..storage.shapes import shape_signature
 from .axes import shown_range
-from .carrying import on_axes
+from .carrying import carried_to
 
 KINDS = (GATE, NODE, VERDICT)
 """The decisions that the history lists, and that its undo and redo go through."""
@@ -167,7 +167,7 @@ def _coincide(cohort: Cohort, sample: str, mine: Shape | None, theirs: Shape | N
     low, high = np.array([shown_range(cohort, sample, axis) for axis in theirs.axes]).T
     a, b = (
         np.clip((outline_vertices(one)[:, : len(low)] - low) / (high - low), -1, 2)
-        for one in (on_axes(cohort, mine, sample, sample, theirs.axes), theirs)
+        for one in (carried_to(cohort, mine, sample, sample, theirs.axes), theirs)
     )
     gaps = np.abs(a[:, None] - b).max(axis=2)
     return bool(max(gaps.min(axis=0).max(), gaps.min(axis=1).max()) <= _SAME_PLACE)

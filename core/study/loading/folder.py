@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ...embedding.backends import describe_device
 from ..results import Memory, Progress, Results
 from ..storage.cache import file_state
@@ -16,6 +18,7 @@ from ..storage.settings import Settings, load_settings
 from ..storage.store import Store, open_store
 from .discovery import Files, find_files, require_folder
 from .selection import Inventory, Selection, nothing_left, select, take_inventory
+from .sheets import filled_in
 
 _READ_BY_INVENTORY = ("workspace", "event_tables", "gate_files")
 
@@ -52,7 +55,7 @@ class Snapshot:
     def selection(self) -> Selection:
         if not self.inventory.samples:
             raise nothing_left(self.request.folder, self.inventory.notes)
-        return select(self.inventory, self.settings)
+        return select(self.inventory, self.groups, self.settings)
 
     @cached_property
     def before_compensation(self) -> "Snapshot":
@@ -64,6 +67,25 @@ class Snapshot:
     @cached_property
     def decisions(self) -> list[Decision]:
         return self.store.decisions.history()
+
+    @cached_property
+    def history(self) -> tuple[Decision, ...]:
+        """The decisions, under today's names of the samples."""
+        names = {sample.file: name for name, sample in self.inventory.samples.items()}
+        return tuple(
+            d if names.get(d.file, d.sample) == d.sample else replace(d, sample=names[d.file])
+            for d in self.decisions
+        )
+
+    @cached_property
+    def sheet(self) -> pd.DataFrame:
+        """The sample sheet, with the values that a person has typed."""
+        return filled_in(self.inventory.sheet, self.history)
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """The samples of each group that can be analysed alone."""
+        return self.inventory.groups(self.sheet)
 
 
 class StudyFolder:

@@ -88,7 +88,7 @@ def clock_notes(
         if samples := tuple(s for s in panel.samples if panel.columns[s][marker] in rising[s]):
             text = (
                 f"{marker} rises with the event number, as a clock does. If it is no marker, leave "
-                "it out with --exclude-markers or on the Set-up page."
+                "it out on the Set-up page (--exclude-markers)."
             )
             notes.append(Note("warning", text, samples))
     return notes

@@ -23,6 +23,8 @@ from .samples import find_sample, open_samples, with_own_compensation
 from .sheets import sample_sheet
 from .workspaces import with_workspaces
 
+Groups = Mapping[str, list[str]]
+
 
 @dataclass(frozen=True)
 class Inventory:
@@ -45,13 +47,13 @@ class Inventory:
         sheet = self.sheet.reindex(list(samples)).fillna("")
         return replace(self, samples=samples, sheet=sheet, uncompensable={})
 
-    def groups(self) -> dict[str, list[str]]:
-        """The samples of each FlowJo group, and of each ``column=value`` of the sheet."""
+    def groups(self, sheet: pd.DataFrame) -> dict[str, list[str]]:
+        """The samples of each FlowJo group, and of each ``column=value`` of ``sheet``."""
         groups: dict[str, list[str]] = {}
         for name, sample in self.samples.items():
             for group in sample.groups:
                 groups.setdefault(group, []).append(name)
-        for column, values in self.sheet.items():
+        for column, values in sheet.items():
             for name, value in values[values != ""].items():
                 groups.setdefault(f"{column}={value}", []).append(name)
         return groups
@@ -110,10 +112,10 @@ def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
     return InputError(folder, "no sample could be read", " ".join(causes[:3]) + more)
 
 
-def select(inventory: Inventory, settings: Settings) -> Selection:
+def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selection:
     """Set aside controls, other groups, other panels and what the user left out."""
     notes: list[Note] = []
-    aside = _set_aside(inventory, settings, notes)
+    aside = _set_aside(inventory, groups, settings, notes)
     kept = {name: sample for name, sample in inventory.samples.items() if name not in aside}
     if not kept:
         raise InputError(
@@ -127,7 +129,7 @@ def select(inventory: Inventory, settings: Settings) -> Selection:
     panel = _panel(panels, kept, settings)
     for other in panels:
         if other is not panel:
-            reason = f"another panel, {other.name}, which can be chosen with --panel or in Set-up"
+            reason = f"another panel, {other.name}, which can be chosen in Set-up (--panel)"
             reason += "" if settings.panel else "; until then only its gates are counted"
             aside.update(dict.fromkeys(other.samples, reason))
     for name, reason in aside.items():
@@ -172,7 +174,7 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
         raise InputError(
             settings.origin("exclude_markers"),
             "no marker is left to analyse",
-            "Leave out fewer, or give aliases for markers that the samples name differently.",
+            "Leave out fewer, or join markers that the samples name differently, in Set-up.",
         )
     return markers, notes
 
@@ -199,7 +201,9 @@ def _named(
     return found
 
 
-def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> dict[str, str]:
+def _set_aside(
+    inventory: Inventory, groups: Groups, settings: Settings, notes: list[Note]
+) -> dict[str, str]:
     names = list(inventory.samples)
 
     def find(typed: str) -> str | None:
@@ -209,7 +213,6 @@ def _set_aside(inventory: Inventory, settings: Settings, notes: list[Note]) -> d
     included = _named(settings, "include_samples", find, "sample", names, notes)
     members = names
     if settings.group:
-        groups = inventory.groups()
         folded = {group.casefold(): group for group in groups}
         if settings.group.casefold() not in folded:
             raise not_found(settings.origin("group"), "group", settings.group, list(groups))

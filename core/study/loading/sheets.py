@@ -1,6 +1,6 @@
 """The study's sample sheet, with a row for each sample."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ import pandas as pd
 from ...errors import InputError
 from ...formats.sheet import read_sheet
 from ..notes import Note, listing, skipped
+from ..storage.decisions import SHEET, Decision
 from .discovery import Files
 from .sample import Sample
 from .samples import find_sample
@@ -60,3 +61,18 @@ def _possible_sheets(files: Files, samples: Sequence[Sample]) -> Iterator[Note]:
                     f"rename it to samples{path.suffix.lower()}."
                 )
                 yield Note("warning", text, (path.name,))
+
+
+def filled_in(sheet: pd.DataFrame, history: Iterable[Decision]) -> pd.DataFrame:
+    """The sample sheet of the folder, with what was typed on the Compare page laid over it."""
+    typed: dict[str, dict[str, str]] = {}
+    names = {str(name).casefold(): name for name in sheet}
+    for one in history:
+        if one.kind == SHEET and one.value and not one.undone:
+            column = names.setdefault(one.population.casefold(), one.population)
+            typed.setdefault(column, {})[one.sample] = one.value["text"]
+    filled = sheet.copy()
+    for column, texts in typed.items():
+        before = sheet.get(column, {})
+        filled[column] = [texts.get(name, before.get(name, "")) for name in sheet.index]
+    return filled[[name for name in filled if name in sheet or filled[name].any()]]

@@ -137,7 +137,7 @@ def verdicts_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype({"stale": bool})
 
 
-def grouping_columns(cohort: Cohort) -> list[str]:
+def peer_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that part the gated samples into groups, some large enough to judge."""
     sizes = {str(n): v.value_counts() for n, v in cohort.sheet.loc[list(cohort.references)].items()}
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]

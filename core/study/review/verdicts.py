@@ -1,9 +1,12 @@
 """A person's verdicts and notes on gates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...errors import InputError
 from ..cohort import Cohort
 from ..gating.gating import ACCEPTED, REJECTED
+from ..lookup import not_found
 from ..storage.decisions import NOTE, VERDICT, Decision
 
 
@@ -47,17 +50,43 @@ def give_verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> None:
     """Save ``accepted`` or ``rejected`` for the gate as it is now; an empty text withdraws it."""
     if verdict not in (ACCEPTED, REJECTED, ""):
         raise ValueError(f"A verdict is {ACCEPTED!r}, {REJECTED!r} or empty, not {verdict!r}.")
-    value = {"verdict": verdict, "fingerprint": cohort.gating.fingerprint(sample, gate)}
-    cohort.decisions.record([Decision(VERDICT, sample, gate, value if verdict else None)])
+    cohort.decisions.record([_verdict(cohort, sample, gate, verdict)])
+
+
+def judge_gate(
+    cohort: Cohort, typed: str, samples: Sequence[str], verdict: str, note: str | None
+) -> None:
+    """Save a verdict, and perhaps a note, on a gate of samples that a person named, as one step."""
+    if verdict not in (ACCEPTED, REJECTED, ""):
+        raise InputError("verdict", f"{verdict!r} is none", f'Give {ACCEPTED}, {REJECTED} or "".')
+    if (gate := cohort.index.find(typed)) is None:
+        raise not_found("population", "gate", typed, cohort.gates)
+    decisions = []
+    for sample in cohort.gating.find_samples(samples, "samples"):
+        if gate not in cohort.index.columns[sample]:
+            raise InputError(sample, f"has no gate {gate}", "Name the samples that have it.")
+        decisions.append(_verdict(cohort, sample, gate, verdict))
+        if note is not None:
+            decisions.append(_note(sample, gate, note.strip()))
+    cohort.decisions.record(decisions)
 
 
 def write_note(cohort: Cohort, sample: str, gate: str, text: str) -> None:
     """Save a note on a gate, if it differs from the saved one; an empty text removes it."""
     text = text.strip()
     if text != verdicts(cohort).get((sample, gate), Verdict()).note:
-        cohort.decisions.record([Decision(NOTE, sample, gate, {"text": text} if text else None)])
+        cohort.decisions.record([_note(sample, gate, text)])
 
 
 def undo_verdict(cohort: Cohort) -> Decision | None:
     """Take back the latest verdict or note, and return it."""
     return next(iter(cohort.decisions.undo(VERDICT, NOTE)), None)
+
+
+def _verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> Decision:
+    value = {"verdict": verdict, "fingerprint": cohort.gating.fingerprint(sample, gate)}
+    return Decision(VERDICT, sample, gate, value if verdict else None)
+
+
+def _note(sample: str, gate: str, text: str) -> Decision:
+    return Decision(NOTE, sample, gate, {"text": text} if text else None)

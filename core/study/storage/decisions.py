@@ -32,13 +32,14 @@ NORMALISATION = "normalisation"
 UNDO = "undo"
 REDO = "redo"
 
+_STRETCHES = [{"first": int, "last": int}]
 # What the value of each kind must hold. It may hold more. ``[str]`` is a list of texts.
 _FIELDS: dict[str, dict[str, Any]] = {
     VERDICT: {"verdict": str, "fingerprint": str},
     NOTE: {"text": str},
     NODE: {"events": str, "content": str, "path": [str]},
     GATE: {"action": str, "path": [str]},
-    MASK: {"stretches": [{"first": int, "last": int}], "content": str},
+    MASK: {"stretches": _STRETCHES, "kept": _STRETCHES, "content": str},
     SHEET: {"text": str},  # ``population`` holds the name of the column.
     COMPARISON: {
         "by": str,
