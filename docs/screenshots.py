@@ -39,6 +39,7 @@ def main() -> None:
             tab.page.set_viewport_size({"width": 1366, "height": HEIGHTS.get(page, 790)})
             tab.open(page, **view)
             tab.page.add_style_tag(content="#job { visibility: hidden; }")  # work on other pages
+            tab.page.wait_for_timeout(5000)  # Small plots are fetched after their tile shows.
             picture = Image.open(io.BytesIO(tab.settle().page.screenshot())).convert("RGB")
             picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
                 folder / f"{page}.png", optimize=True
