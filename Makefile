@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/gatescope
 
+# The workers fill the cores, so idle threads of the maths libraries must not spin.
 test: .venv/installed-test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # mypy does not follow the package mapping of pyproject.toml, so it is shown the tree by that name.
 lint: .venv/installed-lint

@@ -24,7 +24,8 @@ def browser():
 
     if not find_chromium():
         pytest.skip("no Chromium on the PATH, and GATESCOPE_CHROMIUM names none")
-    with chromium() as started:
+    # A page of a test closes before optimising its scripts has paid off.
+    with chromium("--js-flags=--no-turbofan --no-maglev --min-semi-space-size=64") as started:
         yield started
 
 

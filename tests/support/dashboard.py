@@ -51,10 +51,12 @@ def find_chromium():
 
 
 @contextmanager
-def chromium():
+def chromium(*more_flags):
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+        browser = playwright.chromium.launch(
+            executable_path=find_chromium(), args=[*flags, *more_flags]
+        )
         try:
             yield browser
         finally:

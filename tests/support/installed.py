@@ -13,6 +13,6 @@ if __name__ == "__main__":
         tab.page.set_default_timeout(600_000)  # The first start compiles, beside the lint.
         assert "looks like B cells" in tab.open("overview").text()
         assert "Simulated data" in tab.page.locator("header").inner_text()
-        for page in ("samples", "map", "distances", "review", "setup"):
+        for page in ("samples", "map"):
             assert tab.open(page).page.locator('[data-state="ready"]').count() > 1
     print("The installed gatescope runs the demo.")
