@@ -20,6 +20,7 @@ from ...core.facade.cleaning import (
     run_notes,
     runs,
     sample_stretches,
+    stretch_states,
     stretches_table,
 )
 from ...core.facade.cohort import MASK, Cohort
@@ -86,7 +87,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 def _samples(cohort: Cohort, view: View) -> Children:
     table, current = stretches_table(cohort), _sample(cohort, view)
-    states = table["removed"].map({True: "removed", False: "proposed"}).mask(table["kept"], "kept")
+    states = stretch_states(table)
     shares = table.groupby(["sample", states])["percent"].sum()
     warned = {
         sample

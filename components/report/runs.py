@@ -10,6 +10,7 @@ from ...core.facade.cleaning import (
     run_notes,
     runs,
     sample_stretches,
+    stretch_states,
     stretches_table,
 )
 from ...core.facade.cohort import Cohort
@@ -17,19 +18,17 @@ from ..figures.runs import run_figure, shown_markers
 from .parts import Group, Notes, Part, Picture, Table, Text, counted, finding, percent
 
 _MOST_PICTURES, _MARKERS = 12, 2
+_IN_WORDS = {"removed": "removed", "kept": "kept", "proposed": "proposed and still in use"}
+_IN_TABLE = {"removed": "Removed", "kept": "Kept", "proposed": "In use"}
 
 
 def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
     table = stretches_table(cohort)
-    states = {
-        "removed": table[table["removed"]],
-        "kept": table[table["kept"]],
-        "proposed and still in use": table[~table["removed"] & ~table["kept"]],
-    }
+    table["state"] = stretch_states(table)
     said = [
         f"{len(rows)} {words}, in {counted(rows['sample'].nunique(), 'sample')}."
-        for words, rows in states.items()
-        if len(rows)
+        for state, words in _IN_WORDS.items()
+        if len(rows := table[table["state"] == state])
     ]
     if said:
         yield finding(f"Unsteady stretches: {' '.join(said)}")
@@ -55,5 +54,5 @@ def _row(one: pd.Series) -> list[str]:
         "–" if pd.isna(one["start_time"]) else times,
         percent(one["percent"] / 100),
         one["reason"],
-        "Removed" if one["removed"] else "Kept" if one["kept"] else "In use",
+        _IN_TABLE[one["state"]],
     ]

@@ -13,6 +13,7 @@ from ..study.cleaning import (
     run_notes,
     runs,
     sample_stretches,
+    stretch_states,
     stretches_table,
     waiting_percents,
 )
@@ -20,5 +21,5 @@ from ..study.cleaning import (
 __all__ = [
     "QUARTILES", "Kept", "Removed", "RunCheck", "Stretch", "check_runs", "decide_proposed",
     "in_seconds", "put_back", "remove_stretch", "run_check", "run_notes", "runs",
-    "sample_stretches", "stretches_table", "waiting_percents",
+    "sample_stretches", "stretch_states", "stretches_table", "waiting_percents",
 ]  # fmt: skip

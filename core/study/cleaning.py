@@ -1,6 +1,6 @@
 """Faults in time: checking each sample's run, and the stretches that a person removes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
@@ -140,20 +140,29 @@ def sample_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
 
 def stretches_table(cohort: Cohort, samples: Sequence[str] = ()) -> pd.DataFrame:
     """One row for each stretch that is proposed, ``removed`` or ``kept``; by default of all."""
+    rows = cohort.results.memo(("stretches", *samples), lambda: list(_rows(cohort, samples)))
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+
+
+def _rows(cohort: Cohort, samples: Sequence[str]) -> Iterator[tuple[object, ...]]:
     check_runs(cohort, samples)
-    rows = []
     for sample in samples or runs(cohort):
         for one in sample_stretches(cohort, sample):
             run = run_check(cohort, sample)
             ends = one.first, one.last, run.time_of(one.first), run.time_of(one.last + 1)
             about = 100 * one.size / run.n_events, one.marker, one.reason
-            rows.append((sample, *ends, *about, isinstance(one, Removed), isinstance(one, Kept)))
-    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+            yield sample, *ends, *about, isinstance(one, Removed), isinstance(one, Kept)
+
+
+def stretch_states(table: pd.DataFrame) -> pd.Series:
+    """For each row of `stretches_table`: ``proposed``, ``removed`` or ``kept``."""
+    return table["removed"].map({True: "removed", False: "proposed"}).mask(table["kept"], "kept")
 
 
 def waiting_percents(cohort: Cohort) -> pd.Series:
     """For each sample with proposed stretches, their share of its events."""
-    return stretches_table(cohort).query("not (removed or kept)").groupby("sample")["percent"].sum()
+    table = stretches_table(cohort)
+    return table[stretch_states(table) == "proposed"].groupby("sample")["percent"].sum()
 
 
 def run_notes(cohort: Cohort, samples: Iterable[str]) -> list[Note]:
