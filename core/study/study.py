@@ -15,7 +15,6 @@ from .distances import distances_table, require_several
 from .editor.history import KINDS, step_of
 from .gate_embeddings import device_report
 from .loading.folder import Request, StudyFolder
-from .lookup import not_found
 from .notes import Note, merged
 from .population_matches import match_warnings
 from .results import Progress
@@ -173,7 +172,8 @@ class Study:
             cleaning.decide_proposed(cohort, names, cleaning.Kept if keep else cleaning.Removed)
         elif put_back:
             cleaning.put_back(cohort, names)
-        cohort = self._before_compensation()
+        if accept or keep or put_back:
+            cohort = self._before_compensation()
         self._notes += cleaning.run_notes(cohort, names)
         if (
             len(cohort.data.samples) < len(cleaning.runs(cohort))
@@ -665,9 +665,7 @@ class Study:
         from .export.strategy_figure import write_strategy
 
         cohort = self._cohort()
-        gate = cohort.index.find(population) if population else ""
-        if gate is None:
-            raise not_found("--population", "gate", population or "", cohort.gates)
+        gate = cohort.gating.find_gate(population, "--population") if population else ""
         name, file = cohort.gating.find_sample(sample), Path(output).expanduser().absolute()
         return write_strategy(cohort, name, file, gate)
 

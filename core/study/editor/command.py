@@ -54,9 +54,7 @@ def typed_change(
 
 
 def _find(cohort: Cohort, typed: str) -> str:
-    if gate := cohort.index.find(typed):
-        return gate
-    raise not_found(_SOURCE, "gate", typed, cohort.gates)
+    return cohort.gating.find_gate(typed, _SOURCE)
 
 
 def _shaped(

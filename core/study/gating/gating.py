@@ -110,6 +110,12 @@ class Gating:
             raise not_found(source, "analysed sample", typed, self.samples)
         return names[0]
 
+    def find_gate(self, typed: str, source: str) -> str:
+        """The gate that a person means."""
+        if gate := self.index.find(typed):
+            return gate
+        raise not_found(source, "gate", typed, self.index.names)
+
     def counts(self, sample: str) -> dict[str, int]:
         """The events in each gate that the sample has, in the cohort's order."""
         columns, counts = self.index.columns[sample], self.summaries[sample].counts

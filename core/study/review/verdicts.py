@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from ...errors import InputError
 from ..cohort import Cohort
 from ..gating.gating import ACCEPTED, REJECTED
-from ..lookup import not_found
 from ..storage.decisions import NOTE, VERDICT, Decision
 
 
@@ -48,8 +47,7 @@ def verdicts(cohort: Cohort) -> dict[tuple[str, str], Verdict]:
 
 def give_verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> None:
     """Save ``accepted`` or ``rejected`` for the gate as it is now; an empty text withdraws it."""
-    if verdict not in (ACCEPTED, REJECTED, ""):
-        raise ValueError(f"A verdict is {ACCEPTED!r}, {REJECTED!r} or empty, not {verdict!r}.")
+    _require_verdict(verdict)
     cohort.decisions.record([_verdict(cohort, sample, gate, verdict)])
 
 
@@ -57,11 +55,8 @@ def judge_gate(
     cohort: Cohort, typed: str, samples: Sequence[str], verdict: str, note: str | None
 ) -> None:
     """Save a verdict, and perhaps a note, on a gate of samples that a person named, as one step."""
-    if verdict not in (ACCEPTED, REJECTED, ""):
-        raise InputError("verdict", f"{verdict!r} is none", f'Give {ACCEPTED}, {REJECTED} or "".')
-    if (gate := cohort.index.find(typed)) is None:
-        raise not_found("population", "gate", typed, cohort.gates)
-    decisions = []
+    _require_verdict(verdict)
+    gate, decisions = cohort.gating.find_gate(typed, "population"), []
     for sample in cohort.gating.find_samples(samples, "samples"):
         if gate not in cohort.index.columns[sample]:
             raise InputError(sample, f"has no gate {gate}", "Name the samples that have it.")
@@ -81,6 +76,11 @@ def write_note(cohort: Cohort, sample: str, gate: str, text: str) -> None:
 def undo_verdict(cohort: Cohort) -> Decision | None:
     """Take back the latest verdict or note, and return it."""
     return next(iter(cohort.decisions.undo(VERDICT, NOTE)), None)
+
+
+def _require_verdict(verdict: str) -> None:
+    if verdict not in (ACCEPTED, REJECTED, ""):
+        raise InputError("verdict", f"{verdict!r} is none", f'Give {ACCEPTED}, {REJECTED} or "".')
 
 
 def _verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> Decision:
