@@ -83,7 +83,7 @@ def gather_evidence(
     rates = np.where(crowds < RARE_SHARE * total, EVENTS_NEARBY / crowds.clip(min=1), 0).clip(
         even, 1
     )
-    voters, rng = transfer.as_cast(_blend(transfer)), random_stream(seed)
+    voters, rng = transfer.as_cast(_say_as_drawn(transfer)), random_stream(seed)
     like, hits = np.zeros((2, len(gates), len(LEVELS)))
     sizes, unfamiliar = np.zeros(len(gates)), 0.0
     for events, labels in chunks:
@@ -99,8 +99,6 @@ def gather_evidence(
     return Evidence(like, hits, sizes, 1 / rates, total, unfamiliar)
 
 
-def _blend(transfer: Transfer) -> Floats:
-    """The gates as drawn, as moved with the sample, and as moved with each population."""
+def _say_as_drawn(transfer: Transfer) -> float:
     shift = np.abs(transfer.alignments[0].shift).max()
-    drawn = np.interp(shift, [SMALL_SHIFT, LARGE_SHIFT], [1, 0])
-    return np.array([drawn, 1, 1, 0, 0]) / (2 + drawn)
+    return float(np.interp(shift, [SMALL_SHIFT, LARGE_SHIFT], [1, 0]))

@@ -15,8 +15,6 @@ MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
 UNANIMITY = 40
 """The power that leaves only sure disputes: a vote of 99% counts half, and one of 95% nothing."""
-_GATES_ALONE = np.array([1, 1, 1, 0, 0]) / 3
-"""The gates as drawn and as moved. A mixture has no sharp edge, so it disputes every boundary."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,8 @@ class Disagreement:
 
 def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     """Compare a sample's gates with a transfer that was fitted to it."""
-    votes = transfer.as_cast(_GATES_ALONE).probabilities(sample.events)
+    # A mixture has no sharp edge, so it would dispute every boundary.
+    votes = transfer.as_cast().probabilities(sample.events)
     hierarchy = transfer.hierarchy
     own = gate_quantiles(sample.events, sample.weights, sample.membership)
     expected, inside = expected_quantiles(transfer), sample.membership.T

@@ -60,8 +60,12 @@ class Transfer:
         say = self.vote.weights[:, column]
         return np.argsort(-say, kind="stable")[: np.count_nonzero(say)]
 
-    def as_cast(self, blend: Floats) -> "Transfer":
-        """The plain vote of these predictors, which shows how many of the references agree."""
+    def as_cast(self, drawn: float = 1) -> "Transfer":
+        """The plain vote of the gates alone, which shows how many of the references agree.
+
+        The gates as drawn weigh ``drawn``, beside 1 for each way of moving them.
+        """
+        blend = np.array([drawn, 1, 1, 0, 0]) / (2 + drawn)
         return replace(self, blend=blend, sharpness=1, focus=0)
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
