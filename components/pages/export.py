@@ -76,25 +76,25 @@ def _workspace(cohort: Cohort, view: View) -> Children:
     ]
 
 
-def _events(cohort: Cohort, view: View) -> Children:
-    kinds = [
+def _choices(action: str, choices: dict[str, tuple[str, str]]) -> Children:
+    """A button for each argument of the action, beside what it gives."""
+    cells = [
         cell
-        for kind, (label, text) in _EVENTS.items()
-        for cell in (button(label, "export", argument=kind), html.Span(text))
+        for argument, (label, text) in choices.items()
+        for cell in (button(label, action, argument=argument), html.Span(text))
     ]
+    return html.Div(cells, className="choices")
+
+
+def _events(cohort: Cohort, view: View) -> Children:
     return [
-        html.Div(kinds, className="choices"),
+        _choices("export", _EVENTS),
         segmented("with", "Populations", _WITH, view.choice("with", list(_WITH))),
     ]
 
 
 def _tables(cohort: Cohort, view: View) -> Children:
-    cells = [
-        cell
-        for layout, (label, text) in _TABLES.items()
-        for cell in (button(label, "table", argument=layout), html.Span(text))
-    ]
-    return html.Div(cells, className="choices")
+    return _choices("table", _TABLES)
 
 
 def _report(cohort: Cohort, view: View) -> Children:
@@ -159,15 +159,18 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
     )
 
 
-def all_counts(cohort: Cohort, layout: str, form: str) -> Outcome:
-    """Every gate's counts and medians, ``wide`` or ``long``, as an ``xlsx`` or a ``csv`` file."""
-    table = (gates_table if layout == "long" else wide_table)(cohort, medians=True)
-    name = f"{download_name(cohort, f'gates {layout}')}.{form}"
+def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -> Outcome:
+    """Counts and medians, ``wide`` or ``long``, or one ``measure``, as ``xlsx`` or ``csv``."""
+    if layout == "long":
+        table = gates_table(cohort, medians=True)
+    else:
+        table = wide_table(cohort, medians=True, measure=measure)
+    name = f"{download_name(cohort, measure or f'gates {layout}')}.{form}"
     return Outcome(download=Download(name, table_file(table, name)))
 
 
 def _download_table(cohort: Cohort, press: Press) -> Outcome:
-    return all_counts(cohort, press.argument, "xlsx")
+    return counts_download(cohort, press.argument, "xlsx")
 
 
 def _download_strategy(cohort: Cohort, press: Press) -> Outcome:

@@ -13,9 +13,7 @@ from ....core.facade.cohort import (
     measures,
     require_gates,
     stored_counts_table,
-    wide_table,
 )
-from ....core.facade.export import table_file
 from ....core.facade.review import check_table
 from ...figures.counts import strip_figure
 from ...figures.theme import gate_colours, showing
@@ -24,7 +22,6 @@ from ...page import (
     Block,
     Chart,
     Children,
-    Download,
     Outcome,
     Page,
     Plot,
@@ -34,7 +31,6 @@ from ...page import (
 )
 from ...widgets import (
     button,
-    download_name,
     facts,
     grid,
     muted,
@@ -42,7 +38,7 @@ from ...widgets import (
     row,
     select,
 )
-from ..export import all_counts
+from ..export import counts_download
 from .attention import ATTENTION
 from .steps import next_steps
 
@@ -182,12 +178,8 @@ def _stored(cohort: Cohort) -> Children:
 
 def _download(cohort: Cohort, press: Press) -> Outcome:
     layout = press.view.choice("layout", list(_LAYOUTS))
-    if layout != "shown":
-        return all_counts(cohort, layout, press.argument)
-    measure = press.view.choice("measure", list(_measures(cohort)))
-    table = wide_table(cohort, medians=True, measure=measure)
-    name = f"{download_name(cohort, measure)}.{press.argument}"
-    return Outcome(download=Download(name, table_file(table, name)))
+    measure = press.view.choice("measure", list(_measures(cohort))) if layout == "shown" else ""
+    return counts_download(cohort, layout, press.argument, measure)
 
 
 PAGE = Page(
