@@ -35,10 +35,10 @@ def _counted(number: int, noun: str) -> str:
 def _clean(cohort: Cohort) -> _State:
     table, unsteady = stretches_table(cohort), waiting_percents(cohort)
     if len(waiting := unsteady.index[unsteady >= NOTABLE_PERCENT]):
-        # Whoever has gone on to the gates has chosen to keep them.
-        kept = bool(cohort.decisions.in_force(*KINDS, COMPARISON))
-        text = _counted(len(waiting), "unsteady run") + " kept" * kept
-        return _State(text, not kept, {"sample": waiting[0]})
+        # Whoever has gone on to the gates is not sent back.
+        gone_on = bool(cohort.decisions.in_force(*KINDS, COMPARISON))
+        text = _counted(len(waiting), "unsteady run") + " in use" * gone_on
+        return _State(text, not gone_on, {"sample": waiting[0]})
     if len(unsteady):
         return _State("Only brief faults")
     if table["kept"].any():
