@@ -17,20 +17,7 @@ from ..study.proportions.tables import (
 from ..study.transfer import hold_out_columns
 
 __all__ = [
-    "ALL_METHODS",
-    "CANNOT_TELL",
-    "NOT_DETECTED",
-    "PRESENT",
-    "USUAL_METHODS",
-    "counted_proportions",
-    "evaluate_table",
-    "finished_samples",
-    "held_out_table",
-    "hold_out_columns",
-    "parse_method",
-    "presence_table",
-    "proportions_table",
-    "quantify_table",
-    "row_names",
-    "unexplained_table",
+    "ALL_METHODS", "CANNOT_TELL", "NOT_DETECTED", "PRESENT", "USUAL_METHODS", "counted_proportions",
+    "evaluate_table", "finished_samples", "held_out_table", "hold_out_columns", "parse_method",
+    "presence_table", "proportions_table", "quantify_table", "row_names", "unexplained_table",
 ]  # fmt: skip
