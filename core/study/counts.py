@@ -35,6 +35,12 @@ _COLUMNS = {
 _BINNING_EVENTS, _BINNING_SHARE = 3, 0.02
 
 
+def count_table(cohort: Cohort) -> pd.DataFrame:
+    """The counts and shares of `gates_table`, which need no pass but the first."""
+    cohort = cohort.of_all_panels()
+    return cohort.results.memo("gates table", lambda: _counts(cohort)).copy()
+
+
 def gates_table(cohort: Cohort, *, medians: bool = False) -> pd.DataFrame:
     """One row for each gate of each sample, of every panel unless one was chosen.
 
@@ -43,13 +49,13 @@ def gates_table(cohort: Cohort, *, medians: bool = False) -> pd.DataFrame:
     gates they are those of all events. ``attrs["notes"]`` holds what the user should be told.
     """
     cohort = cohort.of_all_panels()
-    table = cohort.results.memo("gates table", lambda: _counts(cohort)).copy()
+    table = count_table(cohort)
     if medians and not cohort.gated:
         sizes = {name: summary.n_events for name, summary in cohort.gating.summaries.items()}
         rows = [(name, ALL_EVENTS, n, None, np.nan, 100, False, "", n) for name, n in sizes.items()]
         table = _table(rows)[table.columns]
     if medians:
-        found = cohort.results.memo("medians", lambda: sample_medians(cohort))
+        found = sample_medians(cohort)
         gates = table["population"] if cohort.gated else [""] * len(table)
         values = found.reindex(list(zip(table["sample"], gates, strict=True)))
         table = pd.concat([table, values.add_prefix(MEDIAN).set_axis(table.index)], axis=1)

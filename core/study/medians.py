@@ -30,10 +30,15 @@ def median_markers(cohort: Cohort) -> list[str]:
 
 
 def sample_medians(cohort: Cohort) -> pd.DataFrame:
-    """(sample, gate) × `median_markers`, compensated and linear; NaN for a marker that it lacks.
+    """(sample, gate) × `median_markers`, compensated, normalised and linear; NaN where lacking.
 
-    In a study without gates, the gate ``""`` stands for all events.
+    In a study without gates, the gate ``""`` stands for all events. `detectors.readings` says
+    which samples' values compare.
     """
+    return cohort.results.memo("medians", lambda: _medians(cohort))
+
+
+def _medians(cohort: Cohort) -> pd.DataFrame:
     markers = median_markers(cohort)
     own = {name: cohort.data.columns(name) for name in cohort.gated or cohort.samples}
     own = {name: {m: at[m] for m in markers if m in at} for name, at in own.items()}
