@@ -105,6 +105,9 @@ def make_design(
         leave_out("not in the groups chosen", (r for r in rows if by.values[r] not in levels))
     named = levels or is_batch(by.name) or patient_column([by.name])  # Batch 3 is no dose.
     numbers = None if named else by.numbers()
+    for column in [by] * (not named) + [one for one in adjust if not is_batch(one.name)]:
+        if (read := column.numbers()) is not None:
+            leave_out(f"its {column.name} is no number", (r for r in rows if np.isnan(read[r])))
     if numbers is not None:  # 0.5 and 0.50 are one dose.
         by = Column(by.name, tuple("" if np.isnan(x) else f"{x:.12g}" for x in numbers))
     is_trend = numbers is not None and len(by.take(rows).levels) > 2

@@ -7,6 +7,7 @@ from typing import Literal
 from dateutil import parser
 
 Order = Literal["day first", "month first"]
+ORDERS: tuple[Order, ...] = ("day first", "month first")
 
 _LONGEST = 60  # characters: a weekday, a date, a time and a zone fit
 _MONTHS = (
@@ -46,8 +47,7 @@ def date_readings(text: str) -> dict[Order, datetime.date]:
         return {}
     numeric = re.match(r"\s*(\d\d?)\W+\d\d?\W+\d", text)
     readings: dict[Order, datetime.date] = {}
-    orders: tuple[Order, ...] = ("day first", "month first")
-    for order in orders:
+    for order in ORDERS:
         day_first = bool(numeric) and order == "day first"
         try:
             date, other = (

@@ -12,10 +12,13 @@ _GAPS = " \u00a0\u202f'\u2019"
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
+def _separators(decimal: str) -> str:
+    return _GAPS + ("." if decimal == "," else ",")
+
+
 def number_pattern(decimal: str) -> str:
     """A regular expression for a whole cell that is a number with this decimal mark."""
-    separators = _GAPS + ("." if decimal == "," else ",")
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{separators}]\d{{3}})+)"
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_separators(decimal)}]\d{{3}})+)"
     finite = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?"
     return f"^[+\u2212-]?({finite}|(?i:inf(inity)?))$"
 
@@ -41,6 +44,12 @@ def decimal_marks(cells: Iterable[str]) -> tuple[set[str], str]:
     return proven, ambiguous
 
 
+def plain_number(cell: str, decimal: str) -> str:
+    """A number with a decimal point and no separators."""
+    digits = re.sub(f"[{_separators(decimal)}]", "", cell)
+    return digits.replace(",", ".").replace("\u2212", "-")
+
+
 def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray, str | None]:
     """The cells with decimal points and no separators, and the first that is no number, if any.
 
@@ -50,7 +59,6 @@ def plain_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[pa.ChunkedArray
     missing = pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
     valid = pc.or_(missing, pc.match_substring_regex(cells, number_pattern(decimal)))
     strays = cells.filter(pc.invert(valid))
-    separators = _GAPS + ("." if decimal == "," else ",")
-    cells = pc.replace_substring_regex(cells, f"[{separators}]", "")
+    cells = pc.replace_substring_regex(cells, f"[{_separators(decimal)}]", "")
     cells = pc.replace_substring(pc.replace_substring(cells, ",", "."), "\u2212", "-")
     return pc.if_else(missing, None, cells), strays[0].as_py() if len(strays) else None

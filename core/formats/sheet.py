@@ -15,7 +15,6 @@ import pandas as pd
 
 from ..errors import InputError
 from .events import unique_names
-from .sheet_columns import tidy_column
 from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, title_key
 
 MAX_SHEET_BYTES = 20 * 2**20
@@ -32,14 +31,10 @@ Rows = list[tuple[int, list[str]]]
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A table of text with ``sample`` first, titles in lower case and dates as YYYY-MM-DD."""
+    """The cells as they were typed, with ``sample`` first and the titles in lower case."""
 
     table: pd.DataFrame
     notes: tuple[str, ...] = ()
-
-    def column(self, typed: str) -> str | None:
-        """The title that a user means, in any case or spacing."""
-        return next((t for t in self.table.columns if title_key(t) == title_key(typed)), None)
 
 
 def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> Sheet:
@@ -72,11 +67,8 @@ def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> S
     titles, cells = ["sample"], [[names[at] for at in kept]]
     for at, title in enumerate(header):
         if at != key and (title or any(columns[at])) and not (at == 0 and is_index(title)):
-            name = title.lower() or f"column {at + 1}"
-            name, values, remarks = tidy_column(name, [columns[at][row] for row in kept])
-            titles.append(name)
-            cells.append(values)
-            notes += [f"{path.name}: {remark}" for remark in remarks]
+            titles.append(title.lower() or f"column {at + 1}")
+            cells.append([columns[at][row] for row in kept])
     table = pd.DataFrame(dict(zip(unique_names(titles), cells, strict=True)), dtype=str)
     table = table.drop_duplicates(ignore_index=True)
     for name, count in Counter(table["sample"]).items():

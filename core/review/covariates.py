@@ -1,17 +1,15 @@
 """Which column of the sample sheet, date or instrument goes with a group of samples."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Bools, Floats
+from ..columns import Column
 from .splits import PERMUTATIONS, largest_of_many
 
 LEAST_AGREEMENT = 0.7
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 @dataclass(frozen=True)
@@ -35,12 +33,12 @@ class _Column:
     ordered: bool
 
     def agreement(self, contrasts: Floats) -> Floats:
-        """Youden's index of the best set of levels, or of the best run of ordered ones."""
+        """Youden's index of the best set of levels; of ordered ones, a run or all but a run."""
         by_level = contrasts @ self.indicator
         if not self.ordered:
             return by_level.clip(min=0).sum(axis=-1)
-        running = by_level.cumsum(axis=-1)
-        return running.max(axis=-1).clip(min=0) - running.min(axis=-1).clip(max=0)
+        outside = by_level.sum(axis=-1) + _run_sums(-by_level).max(axis=-1)
+        return np.maximum(_run_sums(by_level).max(axis=-1), outside)
 
     def values(self, contrast: Floats) -> str:
         """The levels that go with the group, in words."""
@@ -48,16 +46,18 @@ class _Column:
         if not self.ordered:
             chosen = [level for level, sum_ in zip(self.levels, by_level, strict=True) if sum_ > 0]
             return ", ".join(chosen[:5]) + (f" and {len(chosen) - 5} more" if chosen[5:] else "")
-        running = np.append(0, by_level.cumsum()).round(9)
-        start, stop = int(running.argmin()), int(running.argmax())
-        inside = start < stop
-        start, stop = sorted((start, stop))
-        if not inside and start == 0:
-            inside, start, stop = True, stop, len(self.levels)
-        elif not inside and stop == len(self.levels):
-            inside, start, stop = True, 0, start
-        span = " to ".join(dict.fromkeys([self.levels[start], self.levels[stop - 1]]))
+        inside = np.isclose(_run_sums(by_level).max(), self.agreement(contrast))
+        sums = _run_sums(by_level if inside else -by_level).round(9)
+        last = int(sums.argmax())
+        first = max((at + 1 for at in range(last) if sums[at] == 0), default=0)
+        span = " to ".join(dict.fromkeys([self.levels[first], self.levels[last]]))
         return span if inside else f"all but {span}"
+
+
+def _run_sums(by_level: Floats) -> Floats:
+    """For each level, the largest sum of a run that ends with it; 0 where none is positive."""
+    running = by_level.cumsum(axis=-1)
+    return running - np.minimum.accumulate(running, axis=-1).clip(max=0)
 
 
 def explain(
@@ -99,14 +99,12 @@ def explain(
 
 def _read(name: str, values: Sequence[str]) -> list[_Column]:
     """A column as categories, if values repeat, and as a sequence, if they are dates or numbers."""
-    levels = sorted(set(values) - {""})
-    numbers = all(NUMBER.fullmatch(level) for level in levels)
-    if numbers:
-        levels.sort(key=float)
+    column = Column(name, tuple(values))
+    levels = column.levels
     indicator = (np.array(values)[:, None] == np.array(levels, dtype=str)).astype(float)
     readings = []
     if 1 < len(levels) < indicator.sum():
         readings.append(_Column(name, levels, indicator, ordered=False))
-    if len(levels) > 2 and (numbers or all(ISO_DATE.match(level) for level in levels)):
+    if len(levels) > 2 and column.kind in ("number", "date"):
         readings.append(_Column(name, levels, indicator, ordered=True))
     return readings

@@ -13,7 +13,6 @@ from ..compare.findings import LEAST_MARKER_SPREAD
 from ..compare.linear import effects, fit
 from ..compare.model import Model
 from ..errors import CannotAnswer
-from .covariates import ISO_DATE
 from .quantiles import MEDIAN
 from .shifts import FEWEST_SAMPLES, LEVEL, Shift, find_shifts
 
@@ -70,7 +69,7 @@ def find_patient_shifts(
 
 def _column_p(medians: Floats, values: Sequence[str], people: Ints) -> float:
     """The least p-value for a column's groups, over samples × gates × markers of medians."""
-    by = Column.of("", values)
+    by = Column("", tuple(values))
     try:
         design = make_design(by, patient=Column.of("patient", map(str, people)), levels=by.levels)
     except CannotAnswer:
@@ -84,7 +83,7 @@ def _column_p(medians: Floats, values: Sequence[str], people: Ints) -> float:
 
 def _is_condition(name: str, values: Sequence[str]) -> bool:
     """Whether a column tells a sample's condition, and does not merely name or number it."""
-    shared = len(set(values)) < len(values) or all(map(ISO_DATE.match, filter(None, values)))
+    shared = len(set(values)) < len(values) or Column(name, tuple(values)).kind == "date"
     return shared and not _NUMBERS_REPLICATES.search(name.casefold())
 
 

@@ -24,7 +24,7 @@ def known_columns(cohort: Cohort) -> dict[str, Column]:
     """Every column by its name: the sheet's, then FlowJo's groups, the date, and the keywords."""
 
     def gather() -> dict[str, Column]:
-        found = {str(name): values.tolist() for name, values in cohort.sheet.items()}
+        found = {str(name): Column(str(name), tuple(cells)) for name, cells in cohort.sheet.items()}
         samples = [cohort.data.samples[name] for name in cohort.samples]
         everyone = set.intersection(*(set(sample.groups) for sample in samples))
         groups = [[name for name in one.groups if name not in everyone] for one in samples]
@@ -38,8 +38,8 @@ def known_columns(cohort: Cohort) -> dict[str, Column]:
         taken = {name.casefold() for name in found}
         for name, values in more.items():
             if name.casefold() not in taken and len(set(values) - {""}) > 1:
-                found[name] = values
-        return {name: Column.of(name, values) for name, values in found.items()}
+                found[name] = Column.of(name, values)
+        return found
 
     return cohort.results.memo("known columns", gather)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cytometry.names import natural_key
+from ..columns import Column
 from ..embedding.distances import gate_distances
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
@@ -82,11 +82,9 @@ def orderings(cohort: Cohort) -> dict[str, pd.Series]:
 
 
 def sorted_samples(samples: list[str], values: pd.Series) -> list[str]:
-    """The samples by their value: as numbers if all are numbers, and those without one last."""
-    numbers = pd.to_numeric(values[values != ""], errors="coerce")
-    if numbers.notna().all():
-        return sorted(samples, key=lambda name: numbers.get(name, np.inf))
-    return sorted(samples, key=lambda name: (values[name] == "", natural_key(values[name])))
+    """The samples in the order of their values, and those without one last."""
+    places = {level: at for at, level in enumerate(Column("", tuple(values)).levels)}
+    return sorted(samples, key=lambda name: places.get(values[name], len(places)))
 
 
 def clustered(distances: Floats) -> list[int]:

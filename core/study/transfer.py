@@ -30,6 +30,7 @@ from ..transfer.reference import (
 )
 from ..transfer.samples import GatedSample, thin
 from .cohort import Cohort
+from .columns import known_columns
 from .passes.landmarks import run_landmarks
 from .results import Pending, Task
 from .storage.cache import Result, digest
@@ -225,7 +226,8 @@ def hold_out_columns(cohort: Cohort) -> list[str]:
 def groups_of(cohort: Cohort, sample: str, hold_out: str | None = None) -> dict[str, str]:
     """The sample's patient, batch and the like, and its value in the column ``hold_out``."""
     columns = [*hold_out_columns(cohort), *([hold_out] if hold_out else [])]
-    return {column: cohort.sheet.at[sample, column] for column in columns}
+    known, row = known_columns(cohort), cohort.samples.index(sample)
+    return {column: known[column].values[row] for column in columns}
 
 
 def _hidden(cohort: Cohort, sample: str, references: Collection[str] | None) -> set[int]:

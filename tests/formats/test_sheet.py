@@ -5,6 +5,7 @@ import pytest
 
 from gatescope.core.errors import InputError
 from gatescope.core.formats.sheet import read_sheet
+from gatescope.core.study.loading.sheets import filled_in
 
 CLEAN = "sample,site,date,dose\n007,Orléans,2024-01-25,1.5\nNA,Yale,2024-02-03,20\n"
 EXPECTED = {
@@ -22,6 +23,10 @@ def read(tmp_path):
         return read_sheet(tmp_path / "samples.csv", **options)
 
     return read_text
+
+
+def values(sheet):
+    return filled_in(sheet.table.set_index("sample"), ()).reset_index().to_dict("list")
 
 
 def dated(first, second):
@@ -59,12 +64,12 @@ def dated(first, second):
     ],
 )
 def test_spellings_of_one_sheet(read, text):
-    assert read(text).table.to_dict("list") == EXPECTED
+    assert values(read(text)) == EXPECTED
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
 def test_encodings(read, encoding):
-    assert read(CLEAN, encoding).table.to_dict("list") == EXPECTED
+    assert values(read(CLEAN, encoding)) == EXPECTED
 
 
 def test_excel(tmp_path):
@@ -78,36 +83,10 @@ def test_excel(tmp_path):
     page.append(["NA", "Yale", datetime.date(2024, 2, 3), 20.0])
     page["A4"].number_format = "000"
     book.save(tmp_path / "samples.xlsx")
-    assert read_sheet(tmp_path / "samples.xlsx").table.to_dict("list") == EXPECTED
+    assert values(read_sheet(tmp_path / "samples.xlsx")) == EXPECTED
     (tmp_path / "samples.xlsx").write_text(CLEAN, encoding="utf-8")
     with pytest.raises(InputError, match="Excel workbook"):
         read_sheet(tmp_path / "samples.xlsx")
-
-
-@pytest.mark.parametrize("dates", [("01/02/2024", "03/02/2024"), ("2024-01-25", "2-3-24")])
-def test_dates_in_doubt_are_not_guessed(read, dates):
-    sheet = read(dated(*dates))
-    assert "date" not in sheet.table
-    assert sheet.table["date (as written)"].tolist() == list(dates)
-    assert "YYYY-MM-DD" in sheet.notes[0]
-
-
-def test_a_cell_that_is_no_date_is_noted(read):
-    sheet = read(dated("2024-01-25", "unknown"))
-    assert sheet.table["date"].tolist() == ["2024-01-25", ""]
-    assert "unknown" in sheet.notes[0]
-
-
-def test_identifiers_are_not_taken_for_dates_or_numbers(read):
-    sheet = read("sample,lot,code,donor\na,20240125,1-2-03,007\nb,20240203,1-2-04,1.10\n")
-    assert sheet.table.iloc[1].tolist() == ["b", "20240203", "1-2-04", "1.10"]
-
-
-def test_categories_differ_by_more_than_case(read):
-    sheet = read("sample,group,genotype\na,Healthy,Aa\nb,healthy,aa\nc,Healthy,AA\n")
-    assert sheet.table["group"].tolist() == ["Healthy"] * 3
-    assert sheet.table["genotype"].tolist() == ["Aa", "aa", "AA"]
-    assert (sheet.column(" GROUP"), sheet.column("batch")) == ("group", None)
 
 
 def test_rows_take_the_names_of_the_studys_samples(read):

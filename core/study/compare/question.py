@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from ...compare.columns import Column
 from ...compare.design import Design, make_design
-from ...cytometry.names import population_key
 from ...errors import CannotAnswer, InputError
 from ..cohort import Cohort
 from ..columns import FLOWJO_GROUP, find_column, found_patients, known_columns
@@ -95,11 +94,7 @@ def _chosen_levels(cohort: Cohort, by: Column, typed: tuple[str, ...]) -> tuple[
     offered = by.levels
     if by.name == FLOWJO_GROUP:
         offered = [name[3:] for name in known_columns(cohort) if name.startswith("in ")] + offered
-
-    def find(text: str) -> str | None:
-        return only(level for level in offered if population_key(level) == population_key(text))
-
-    levels, unknown = resolve(typed, find)
+    levels, unknown = resolve(typed, Column(by.name, tuple(offered)).level)
     if unknown:
         raise not_found("--levels", f"value of {by.name}", unknown[0], list(dict.fromkeys(offered)))
     if len(levels) == 1:

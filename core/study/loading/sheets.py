@@ -1,13 +1,15 @@
 """The study's sample sheet, with a row for each sample."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
 
+from ...columns import Column
 from ...errors import InputError
 from ...formats.sheet import read_sheet
+from ..lookup import only
 from ..notes import Note, listing, skipped
 from ..storage.decisions import SHEET, Decision
 from .discovery import Files
@@ -38,7 +40,8 @@ def sample_sheet(files: Files, samples: Sequence[Sample], notes: list[Note]) -> 
         note = skipped(error)
         notes.append(note if path.stem.lower() == "samples" else replace(note, level="warning"))
         return pd.DataFrame(index=names)
-    notes.extend(Note("info", text, (path.name,)) for text in sheet.notes)
+    assumed = (note for name in table.columns[1:] for note in Column.of(name, table[name]).notes)
+    notes.extend(Note("info", text, (path.name,)) for text in (*sheet.notes, *assumed))
     if strangers := list(sheet.table["sample"][owners.isna()]):
         text = f"Rows that match no one sample are not used: {listing(strangers)}."
         notes.append(Note("warning", text, (path.name,)))
@@ -64,7 +67,7 @@ def _possible_sheets(files: Files, samples: Sequence[Sample]) -> Iterator[Note]:
 
 
 def filled_in(sheet: pd.DataFrame, history: Iterable[Decision]) -> pd.DataFrame:
-    """The sample sheet of the folder, with what was typed on the Compare page laid over it."""
+    """The folder's sheet with what was typed on the Compare page, each column read by `Column`."""
     typed: dict[str, dict[str, str]] = {}
     names = {str(name).casefold(): name for name in sheet}
     for one in history:
@@ -75,4 +78,21 @@ def filled_in(sheet: pd.DataFrame, history: Iterable[Decision]) -> pd.DataFrame:
     for column, texts in typed.items():
         before = sheet.get(column, {})
         filled[column] = [texts.get(name, before.get(name, "")) for name in sheet.index]
+    for column, cells in filled.items():
+        filled[column] = Column.of(str(column), cells).values
     return filled[[name for name in filled if name in sheet or filled[name].any()]]
+
+
+def find_group(typed: str, groups: Collection[str]) -> str | None:
+    """The FlowJo group or the ``column=value`` that a person means."""
+    title, _, value = (part.strip() for part in typed.partition("="))
+    own = {
+        group.partition("=")[2]: group
+        for group in groups
+        if group.casefold().startswith(f"{title.casefold()}=")
+    }
+    if typed in groups:
+        return typed
+    if own:
+        return own.get(Column(title, tuple(own)).level(value) or "")
+    return only(group for group in groups if group.casefold() == typed.strip().casefold())

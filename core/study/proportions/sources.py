@@ -10,7 +10,6 @@ from ...cytometry.names import UNGATED
 from ...errors import CannotAnswer
 from ...sampling.priority import subsample
 from ..cohort import Cohort
-from ..lookup import not_found
 from .counted import counted_proportions
 
 LEAST_SHARE = 1 / 30
@@ -25,14 +24,6 @@ def row_names(cohort: Cohort) -> list[str]:
             "Add gates for at least one sample, or hide fewer."
         )
     return [*cohort.populations, UNGATED]
-
-
-def find_column(cohort: Cohort, typed: str, option: str) -> str:
-    columns = ["sample", *cohort.sheet.columns]
-    for column in columns:
-        if column.casefold() == typed.strip().casefold():
-            return column
-    raise not_found(option, "column of the sample sheet", typed, columns)
 
 
 def manual_proportions(cohort: Cohort, sample: str) -> Floats:

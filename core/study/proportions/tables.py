@@ -13,13 +13,14 @@ from ...quantify.methods import Method, parse_method
 from ...quantify.protocols import absolute_error, relative_error
 from ...sampling.names import steady_choice
 from ..cohort import Cohort
+from ..columns import find_column
 from ..notes import listing
 from ..storage.cache import Result, digest
-from ..transfer import choose_all_landmarks, known_populations
+from ..transfer import choose_all_landmarks, groups_of, known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows
-from .sources import find_column, manual_proportions, row_names
+from .sources import manual_proportions, row_names
 
 USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
 ALL_METHODS = (
@@ -172,8 +173,9 @@ def _key(cohort: Cohort, method: Method) -> object:
 
 
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
-    column = find_column(cohort, typed, "--hold-out") if typed else "sample"
-    return None if column == "sample" else column
+    if not typed or typed.strip().casefold() == "sample":
+        return None
+    return find_column(cohort, typed, "--hold-out").name
 
 
 def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) -> Result:
@@ -223,7 +225,7 @@ def _cross_validate(
     cohort: Cohort, method: Method, column: str | None, samples: Sequence[str]
 ) -> Result:
     gated = [sample for sample in cohort.references if known_populations(cohort, sample)]
-    values = cohort.sheet[column] if column else dict.fromkeys(gated, "")
+    values = {name: groups_of(cohort, name, column)[column] if column else "" for name in gated}
     fold: dict[str, object] = {sample: values[sample] or (sample,) for sample in gated}
     if len(set(fold.values())) < 2:
         what = (

@@ -10,10 +10,10 @@ from ...errors import CannotAnswer, InputError
 from ...review.check import FEWEST_SAMPLES, check_gates
 from ...review.comparison import Comparison
 from ..cohort import Cohort
+from ..columns import find_column
 from ..distances import require_gates
 from ..gating.gating import REJECTED
 from ..loading.samples import find_sample
-from ..lookup import not_found, only
 from ..notes import listing
 from ..storage.cache import Result
 from ..transfer import kept, reference_ensemble
@@ -139,7 +139,8 @@ def verdicts_table(cohort: Cohort) -> pd.DataFrame:
 
 def peer_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that part the gated samples into groups, some large enough to judge."""
-    sizes = {str(n): v.value_counts() for n, v in cohort.sheet.loc[list(cohort.references)].items()}
+    gated = cohort.sheet.loc[list(cohort.references)]
+    sizes = {str(name): values[values != ""].value_counts() for name, values in gated.items()}
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
 
 
@@ -151,14 +152,13 @@ def _still_trusted(cohort: Cohort) -> dict[str, str]:
 
 
 def _groups(cohort: Cohort, typed: str) -> list[str]:
-    names = [str(name) for name in cohort.sheet.columns]
-    column = only(name for name in names if name.casefold() == typed.strip().casefold())
-    if column is None:
-        raise not_found("--within", "sample-sheet column", typed, names)
-    values = cohort.sheet.loc[list(cohort.references), column]
+    """Each gated sample's group. One without a value is alone, and so is judged among all."""
+    column = find_column(cohort, typed, "--within")
+    values = pd.Series(column.values, cohort.samples)[list(cohort.references)]
+    values = values.mask(values == "", values.index + "\n")
     if values.value_counts().max() < FEWEST_SAMPLES:
         raise CannotAnswer(
-            f"Too few samples to judge within {column}: no value of it is shared by "
+            f"Too few samples to judge within {column.name}: no value of it is shared by "
             f"{FEWEST_SAMPLES} gated samples. Choose another column, or compare all samples."
         )
     return values.tolist()
