@@ -1,6 +1,7 @@
 """Faults in time, beside peacoqc-rs. Usage: ``python benchmarks/cleaning.py [PART ...]``.
 
-The parts are ``planted``, ``real`` and ``speed``. Needs GATESCOPE_DATA and the package peacoqc-rs.
+The parts are ``planted``, ``steady``, ``real`` and ``speed``. They need GATESCOPE_DATA, and all but
+``steady`` the package peacoqc-rs.
 """
 
 import os
@@ -10,11 +11,10 @@ import tracemalloc
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-import peacoqc
-import polars as pl
 from timing import hardware, print_table
 
 from gatescope.core.arrays import Bools, Floats
@@ -37,6 +37,7 @@ HELD_OUT = {
 }
 KINDS = ("shift", "gain", "burst", "drift")
 TRIALS = int(os.environ.get("TRIALS", "20"))
+SHUFFLES = 250
 # When each real fault begins, in the file's own ticks: model-labelled, from plots against time.
 ONSETS = {"Bcells1": 2700, "Bcells2": 1100, "B6_LSK": 7500, "macrophages": 1600}
 
@@ -89,6 +90,9 @@ def ours(run: Run) -> Callable[[], Bools]:
 
 def peer(run: Run) -> Callable[[], Bools]:
     """With its defaults, on the same markers, transformed as it expects them."""
+    import peacoqc
+    import polars as pl
+
     table = pl.DataFrame(dict(zip(run.markers, run.transformed().T, strict=True)))
     ranges = {name: (float(table[name].min()), float(table[name].max())) for name in run.markers}
     return lambda: ~np.array(peacoqc.run_qc(table, run.markers, ranges).good_cells)
@@ -152,6 +156,15 @@ def planted_faults(root: Path) -> None:
     print_table(["Data", *KINDS, "steady runs left whole"], rows())
 
 
+def steady_runs(root: Path) -> None:
+    random, rows = np.random.default_rng(0), []
+    for name, (pattern, cofactor) in {**CHOSEN_ON, **HELD_OUT}.items():
+        runs = [load(path, cofactor) for path in sorted(root.glob(pattern))]
+        cut = [ours(shuffled(run, random))().any() for run in islice(cycle(runs), SHUFFLES)]
+        rows.append([name, f"{sum(cut)} of {len(cut)}"])
+    print_table(["Data", "Shuffled runs that lose an event"], rows)
+
+
 def real_faults(root: Path) -> None:
     rows = []
     for path in sorted(root.glob("acquisition/*.fcs")):
@@ -204,7 +217,7 @@ def speed(root: Path) -> None:
 def main() -> None:
     if not os.environ.get("GATESCOPE_DATA"):
         sys.exit("Set GATESCOPE_DATA to the folder of public data.")
-    parts = {"planted": planted_faults, "real": real_faults, "speed": speed}
+    parts = {"planted": planted_faults, "steady": steady_runs, "real": real_faults, "speed": speed}
     for name in sys.argv[1:] or parts:
         parts[name](Path(os.environ["GATESCOPE_DATA"]))
 

@@ -18,7 +18,7 @@ FREQUENCIES = 4
 _RIDGE = 0.1  # Keeps markers that nearly copy each other from magnifying their noise.
 _COUNTER_SHARE = 0.9  # A marker with this much of its variance between windows counts or times.
 _CHANCE_PER_TEST = 2e-7
-"""Over all the intervals of a run, this lets about one steady run in a hundred be cut."""
+"""Over all the intervals of a run, this lets about one steady run in a hundred be cut in parts."""
 
 
 @dataclass(frozen=True)
@@ -80,18 +80,21 @@ def embed_windows(windows: Windows) -> Embedding:
     return Embedding(means, whitening.astype(np.float32), counters)
 
 
-def beyond_chance(differences: Floats) -> Floats:
+def beyond_chance(differences: Floats, share: Floats | float = 1.0) -> Floats:
     """Above 1 where one marker, or all together, differ by more than their noise allows.
 
     ``differences`` are ... x features as `Embedding.both` gives them, in units of their noise.
+    A stretch with a small ``share`` of the run was picked from as many more, so it must be as much
+    less likely. With that, about one steady run in ten thousand has a stretch that passes.
     """
+    chance = _CHANCE_PER_TEST * share
     grouped = differences.reshape(*differences.shape[:-1], -1, FREQUENCIES)
     squares = np.einsum("...k,...k->...", grouped, grouped)
     groups = squares.shape[-1]
-    single = squares.max(axis=-1) / chdtri(FREQUENCIES, _CHANCE_PER_TEST / groups * 10)
+    single = squares.max(axis=-1) / chdtri(FREQUENCIES, chance / groups * 10)
     freedom = FREQUENCIES * groups / 2
     excess = squares[..., groups // 2 :].sum(axis=-1) - freedom
-    return np.maximum(single, excess / (chdtri(freedom, _CHANCE_PER_TEST) - freedom))
+    return np.maximum(single, excess / (chdtri(freedom, chance) - freedom))
 
 
 def distances(differences: Floats, events: Floats | Ints) -> Floats:

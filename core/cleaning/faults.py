@@ -56,7 +56,8 @@ def find_faults(windows: Windows, embedding: Embedding) -> Faults:
 
     effective = 1 / (1 / events + 1 / events[usual].sum())
     differences = centres - reference
-    sure = beyond_chance(embedding.both(differences) * np.sqrt(effective)[:, None]) > 1
+    standard = embedding.both(differences) * np.sqrt(effective)[:, None]
+    sure = beyond_chance(standard, events / events.sum()) > 1
     departures = distances(differences, effective).max(axis=1) * (sure & ~usual)
     whitened = embedding.whitened(means - reference).reshape(len(means), -1)
 

@@ -73,7 +73,14 @@ def test_an_unsteady_start_and_a_later_fault_stay_apart():
 
 
 def test_nothing_is_found_in_steady_runs():
-    assert not any(check(steady(seed, 4000)).stretches for seed in range(20))
+    """Two of these hold a short stretch that only luck has set apart."""
+    assert not any(check(steady(seed)).stretches for seed in range(250, 350))
+
+
+def test_a_brief_and_stark_fault_is_found():
+    events = steady()
+    events[4992:5024, 0] *= 0.3
+    assert [(one.first, one.last) for one in check(events).stretches] == [(4992, 5023)]
 
 
 @pytest.mark.parametrize(
