@@ -18,7 +18,7 @@ from .output import note, opened, print_table
 def presence(
     folder: Path, form: str, samples: tuple[str, ...], unexplained: bool, **options: Any
 ) -> None:
-    """Say whether each population is present, with its limit of detection."""
+    """Say whether each population is present, with its limits of detection and quantification."""
     with opened(folder, options) as study:
         table = study.presence(samples=samples, unexplained=unexplained)
     print_table(table, form, wrapped=True)

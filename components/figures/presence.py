@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ...core.facade.proportions import CANNOT_TELL, NOT_DETECTED, PRESENT
+from ...core.facade.proportions import CANNOT_TELL, DETECTED_FROM, NOT_DETECTED, PRESENT
 from ..page import Figure
 from .theme import GREY, INK, axis, each, figure, plain, selects
 
@@ -13,13 +13,13 @@ _MOST_NAMED = 60
 
 def presence_figure(rows: pd.DataFrame, colour: str) -> Figure:
     """``rows`` are those of `presence_table` for one population, with a number of events."""
-    rows = rows.assign(place=range(len(rows)))
+    rows = rows.assign(place=range(len(rows)), needed=(rows["critical"] + 1).clip(DETECTED_FROM))
     dash = {"symbol": "line-ew", "size": 14, "line": {"width": 2, "color": INK}}
-    traces = [_points(rows, "critical", "Most that the background gives", dash)]
+    traces = [_points(rows, "needed", "Fewest that count as present", dash)]
     for call, symbol in _SYMBOLS.items():
         look = {"symbol": symbol, "size": 10, "color": GREY if call == CANNOT_TELL else colour}
         traces.append(_points(rows[rows["call"] == call], "events", call.capitalize(), look))
-    top = max(rows["events"].max(), rows["critical"].max(), 10)
+    top = max(rows["events"].max(), rows["needed"].max())
     ticks = [0, *(10**power for power in range(int(np.log10(top)) + 2))]
     named = rows.iloc[:: 1 + len(rows) // _MOST_NAMED]
     return figure(
@@ -39,7 +39,8 @@ def presence_figure(rows: pd.DataFrame, colour: str) -> Figure:
 def _points(rows: pd.DataFrame, column: str, name: str, marker: dict[str, object]) -> Figure:
     texts = [
         f"{plain(row.sample)}: {row.call}<br>{row.events:,} events; the background gives up to "
-        f"{row.critical:,}<br>Limit of detection: {row.limit:,} events"
+        f"{row.critical:,}<br>Detected from {row.limit:,} events, and quantified from "
+        f"{row.quantification_limit:,}"
         for row in rows.itertuples()
     ]
     return {

@@ -15,8 +15,10 @@ _TITLES = {
     "call": "Call",
     "events": "Events like it",
     "background": "Background",
-    "limit": "Limit of detection",
-    "limit_percent": "Limit, % of events",
+    "limit": "Detected from",
+    "limit_percent": "Detected from, %",
+    "quantification_limit": "Quantified from",
+    "quantification_percent": "Quantified from, %",
     "gate_count": "In its own gate",
     "reason": "Why",
 }
@@ -52,7 +54,7 @@ def _chart(cohort: Cohort, view: View) -> Chart:
 def _calls(cohort: Cohort, view: View) -> Children:
     rows = _rows(cohort, view)
     views = [{"page": "tree", "sample": r.sample, "gate": r.population} for r in rows.itertuples()]
-    formats = dict.fromkeys(list(_TITLES.values())[2:7], ",.0f") | {"Limit, % of events": ".2~r"}
+    formats = {title: ".2~r" if "%" in title else ",.0f" for title in _TITLES.values()}
     return grid(rows[list(_TITLES)].rename(columns=_TITLES), formats=formats, views=views)
 
 
@@ -87,13 +89,14 @@ PAGE = Page(
     title="Rare cells",
     question="Is this population there at all, and how few cells could I have seen?",
     reading=(
-        "A population is present when more events look like it than the background can give. "
-        "Each sample is judged by the other samples' gates."
+        "A population is present when 20 events or more look like it, and more than the background "
+        "can give. Its size takes 50 or more. Each sample is judged by the other samples' gates."
     ),
     mathematics=(
         "A gated sample without one gate's events is a blank for that population. The blanks' "
         "false calls, scaled by this sample's size and by the events around the population, give "
-        "the background. The limit of detection is the size that is found 9 times in 10."
+        "the background. It is detected from the size that passes the background 19 times in 20, "
+        "and quantified from the size that varies by 20%; never from under 20 and 50 events."
     ),
     tiles=(
         Block(name="controls", render=_controls, reads=("gate",)),

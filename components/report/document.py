@@ -19,6 +19,7 @@ from .edits import edits
 from .estimates import accepted_nodes, proportions
 from .normalise import normalisation
 from .parts import Part, Text, gathered
+from .presence import rare_cells
 from .provenance import provenance
 from .review import all_verdicts, flagged, shifts
 from .runs import unsteady_runs
@@ -33,6 +34,7 @@ _SECTIONS = {
     "shifts": ("Shifts", shifts),
     "normalisation": ("Normalisation", normalisation),
     "proportions": ("Proportions", proportions),
+    "presence": ("Rare cells", rare_cells),
     "compare": ("Differences between groups", comparisons),
     "nodes": ("Accepted nodes", accepted_nodes),
     "counts": ("Counts", counts),

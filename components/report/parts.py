@@ -1,13 +1,15 @@
 """What a section of the report is made of. All text is plain: the template escapes it."""
 
+import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from ...core.errors import CannotAnswer
+from ...core.errors import CannotAnswer, InputError
 from ...core.facade.cohort import Note
+from ..messages import unexpected
 from ..page import Chart, Figure
 
 _MOST_COLUMNS = 7
@@ -70,12 +72,18 @@ def finding(text: str) -> Text:
 
 
 def gathered(parts: Iterable[Part]) -> list[Part]:
-    """The parts as far as the study can give them, and then the reason why it cannot go on."""
+    """The parts as far as the study can give them, and then the reason why it cannot go on.
+
+    A failure of gatescope's own costs the rest of these parts, and not the report.
+    """
     found: list[Part] = []
     try:
         found.extend(parts)
-    except CannotAnswer as reason:
+    except (CannotAnswer, InputError) as reason:
         found.append(Text(str(reason), "unanswered"))
+    except Exception as error:
+        traceback.print_exc()
+        found.append(Text(unexpected(error), "failed"))
     return found
 
 

@@ -1,6 +1,6 @@
 """How much of each population is in each sample?"""
 
-from ..presence.detection import CANNOT_TELL, NOT_DETECTED, PRESENT
+from ..presence.detection import CANNOT_TELL, DETECTED_FROM, NOT_DETECTED, PRESENT
 from ..quantify.methods import parse_method
 from ..study.presence import presence_table, unexplained_table
 from ..study.proportions.counted import counted_proportions
@@ -17,7 +17,8 @@ from ..study.proportions.tables import (
 from ..study.transfer import hold_out_columns
 
 __all__ = [
-    "ALL_METHODS", "CANNOT_TELL", "NOT_DETECTED", "PRESENT", "USUAL_METHODS", "counted_proportions",
-    "evaluate_table", "finished_samples", "held_out_table", "hold_out_columns", "parse_method",
-    "presence_table", "proportions_table", "quantify_table", "row_names", "unexplained_table",
+    "ALL_METHODS", "CANNOT_TELL", "DETECTED_FROM", "NOT_DETECTED", "PRESENT", "USUAL_METHODS",
+    "counted_proportions", "evaluate_table", "finished_samples", "held_out_table",
+    "hold_out_columns", "parse_method", "presence_table", "proportions_table", "quantify_table",
+    "row_names", "unexplained_table",
 ]  # fmt: skip

@@ -1,7 +1,8 @@
 """Present, not detected, or cannot tell: a population's events against their background.
 
 The terms are those of Currie, *Limits for qualitative detection and quantitative determination*
-(Analytical Chemistry, 1968). A gated sample without the events of one gate is a blank for it.
+(Analytical Chemistry, 1968), at the 95% of CLSI EP17. A gated sample without the events of one gate
+is a blank for it.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,10 @@ from .evidence import Evidence
 
 PRESENT, NOT_DETECTED, CANNOT_TELL = "present", "not detected", "cannot tell"
 
+DETECTED_FROM, QUANTIFIED_FROM = 20, 50
+"""The events that it takes even without any background, as is usual for residual disease."""
+MOST_VARIATION = 0.2
+"""The coefficient of variation, from counting and the background, up to which a size is given."""
 BACKGROUND_SPREADS = 1.6
 """How far above its expectation the background is taken, in the blanks' own spread. At 2, a quarter
 of the distinct populations of 50 events are lost."""
@@ -29,7 +34,7 @@ MOST_UNFAMILIAR = 0.3
 """With more of its events unlike any reference's, the gates have not been fitted to the sample."""
 _FEW = 5  # events added to both surroundings, so that the ratio of two small counts stays near 1
 _TELLING_EVENTS = 20  # A blank that holds fewer says less about how many are recognised.
-_COUNTING, _POWER = 0.95, 0.9
+_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -41,11 +46,13 @@ class Presence:
     events
         Those that look like the population.
     background, critical
-        How many would without it, and the most that are still put down to that.
-    limit
-        The limit of detection: the size at which it is called present 9 times in 10.
+        How many would without it, and the limit of blank: the most that are put down to that.
+    limit, quantification_limit
+        The sizes from which it is detected, and from which its size can be given.
+    quantifiable
+        Whether it is present, and reaches the second.
     reason
-        Why the test cannot tell.
+        Why the test cannot tell, or why events above the background are not enough.
     """
 
     call: str
@@ -53,6 +60,8 @@ class Presence:
     background: float = np.nan
     critical: float = np.nan
     limit: float = np.nan
+    quantification_limit: float = np.nan
+    quantifiable: bool = False
     reason: str = ""
 
 
@@ -78,22 +87,33 @@ def detect(sample: Evidence, blanks: Sequence[Evidence], population: int) -> Pre
         return Presence(CANNOT_TELL, reason="The markers do not tell it from its neighbours.")
     background, highest = _background(sample, blanks, population)
     grain = sample.grain[population]
-    critical = grain * poisson.ppf(_COUNTING, highest / grain)
-    needed = grain * gamma.ppf(_POWER, critical / grain + 1)  # the mean that exceeds it so often
-    limits = (needed - background) / recovery.clip(min=LEAST_RECOVERY)
+    critical = grain * poisson.ppf(_CONFIDENCE, highest / grain)
+    needed = grain * gamma.ppf(_CONFIDENCE, critical / grain + 1)  # the mean that passes so often
+    limits = np.maximum(needed - background, DETECTED_FROM) / recovery.clip(min=LEAST_RECOVERY)
     level = int(np.where(recovery < LEAST_RECOVERY, np.inf, limits).argmin())
-    events, call, reason = sample.like[population, 1 + level], NOT_DETECTED, ""
-    usual = np.median([blank.sizes[population] / blank.total for blank in holders])
+    events, limit = sample.seen[population, 1 + level], limits[level]
+    precise = max(_precise_from(background[level], highest[level], grain), needed[level])
+    quantified_from = max(precise - background[level], QUANTIFIED_FROM) / recovery[level]
+    usual = sample.total * np.median([blank.sizes[population] / blank.total for blank in holders])
     if sample.unfamiliar > MOST_UNFAMILIAR * sample.total:
         call, reason = CANNOT_TELL, "The sample is unlike every gated one."
-    elif events > critical[level]:
-        call = PRESENT
-    elif limits[level] > usual * sample.total:
-        call, reason = (
-            CANNOT_TELL,
-            "At its usual size it would be lost in this sample's background.",
-        )
-    return Presence(call, events, background[level], critical[level], limits[level], reason)
+    elif events > critical[level] and round(events) >= DETECTED_FROM:
+        enough = round(events) >= max(precise, QUANTIFIED_FROM)
+        call, reason = PRESENT, "" if enough else "Too few to quantify."
+    elif limit > usual:
+        call, reason = CANNOT_TELL, "Its usual size is under this sample's limit of detection."
+    else:
+        few = f"Above the background, but under {DETECTED_FROM} events."
+        call, reason = NOT_DETECTED, few if events > critical[level] else ""
+    figures = events, background[level], critical[level], limit, quantified_from
+    return Presence(call, *figures, quantifiable=call == PRESENT and not reason, reason=reason)
+
+
+def _precise_from(background: float, highest: float, grain: float) -> float:
+    """The count whose excess over the background varies by `MOST_VARIATION` of itself."""
+    variance = grain * background + ((highest - background) / BACKGROUND_SPREADS) ** 2
+    square = MOST_VARIATION**2
+    return background + float(grain + np.sqrt(grain**2 + 4 * square * variance)) / (2 * square)
 
 
 def _background(

@@ -32,8 +32,11 @@ class Evidence:
     ----------
     like
         Populations × `LEVELS`: the events whose chance of the population is above the level.
+    seen
+        The same, but none stands for more than its population's ``grain``. Else one stray event of
+        the even draw would pass for dozens.
     hits, sizes
-        Those of them that the sample's own gates put in it, and all that those gates hold.
+        Those of ``like`` that the sample's own gates put in it, and all that those gates hold.
     grain
         For each population, how many events one labelled event near it stands for.
     total, unfamiliar
@@ -41,6 +44,7 @@ class Evidence:
     """
 
     like: Floats
+    seen: Floats
     hits: Floats
     sizes: Floats
     grain: Floats
@@ -84,7 +88,7 @@ def gather_evidence(
         even, 1
     )
     voters, rng = transfer.as_cast(_say_as_drawn(transfer)), random_stream(seed)
-    like, hits = np.zeros((2, len(gates), len(LEVELS)))
+    like, seen, hits = np.zeros((3, len(gates), len(LEVELS)))
     sizes, unfamiliar = np.zeros(len(gates)), 0.0
     for events, labels in chunks:
         chance = (nearby(events) * rates).max(axis=1, initial=even)
@@ -93,10 +97,11 @@ def gather_evidence(
         above = found.labels[:, : len(gates), None] > LEVELS
         own = (labels[rows, None] == np.arange(len(gates))) * stands_for[:, None]
         like += np.einsum("e,epl->pl", stands_for, above)
+        seen += np.einsum("ep,epl->pl", np.minimum(stands_for[:, None], 1 / rates), above)
         hits += np.einsum("ep,epl->pl", own, above)
         sizes += own.sum(axis=0)
         unfamiliar += float(stands_for @ ~found.familiar)
-    return Evidence(like, hits, sizes, 1 / rates, total, unfamiliar)
+    return Evidence(like, seen, hits, sizes, 1 / rates, total, unfamiliar)
 
 
 def _say_as_drawn(transfer: Transfer) -> float:

@@ -8,9 +8,8 @@ from ..arrays import Floats, Ints
 from ..sampling.search import nearest_point
 from ..transfer.model import Transfer
 from ..transfer.reference import UNGATED
+from .detection import DETECTED_FROM
 
-FEWEST_EVENTS = 20
-"""Fewer events are not taken for a population, by a common rule in measuring residual disease."""
 NEIGHBOURS = 10
 """An event of a cluster has this many others within a usual population's radius."""
 APART_WIDTHS, MOST_MARKERS = 2.0, 3
@@ -51,7 +50,7 @@ def unexplained_clusters(
     chances, strange = transfer.probabilities(points).labels[:, :UNGATED], _unlike(transfer, points)
     shares = chances.T * weights
     shares[:, strange] = 0
-    labels = np.flatnonzero(shares.sum(axis=1) >= FEWEST_EVENTS)
+    labels = np.flatnonzero(shares.sum(axis=1) >= DETECTED_FROM)
     if len(strange) < NEIGHBOURS or not len(labels):
         return []
     shares = shares[labels] / shares[labels].sum(axis=1, keepdims=True)
@@ -67,7 +66,7 @@ def unexplained_clusters(
         apart = gaps[nearest] / widths[nearest]
         markers = [m for m in np.argsort(-np.abs(apart)) if abs(apart[m]) >= APART_WIDTHS]
         events, markers = float(weights[rows].sum()), markers[:MOST_MARKERS]
-        if events >= FEWEST_EVENTS and markers:
+        if events >= DETECTED_FROM and markers:
             sides = tuple(bool(apart[marker] > 0) for marker in markers)
             found.append(
                 UnexplainedCluster(events, int(labels[nearest]), tuple(map(int, markers)), sides)

@@ -30,13 +30,14 @@ _STAGE, _CLUSTERS = "Looking for rare populations", "Looking for unexplained clu
 def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
     """One row for each sample and population. No call rests on the sample's own gates.
 
-    The columns are those of `Presence`, the limit also as a percentage of the sample, and
+    The columns are those of `Presence`, the limits also as percentages of the sample, and
     ``gate_count``, the events in the sample's own gate.
     """
     _require_references(cohort)
     found = cohort.results.for_each(
         samples or cohort.samples, partial(sample_presence, cohort), stage=_STAGE
     )
+    sizes = {sample: cohort.gating.summaries[sample].n_events for sample in found}
     rows = [
         {
             "sample": sample,
@@ -46,15 +47,18 @@ def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.D
             "background": np.round(one.background, 1),
             "critical": np.round(one.critical),
             "limit": np.ceil(one.limit),
-            "limit_percent": 100 * np.ceil(one.limit) / cohort.gating.summaries[sample].n_events,
+            "limit_percent": 100 * np.ceil(one.limit) / sizes[sample],
             "gate_count": cohort.gating.counts(sample).get(population),
+            "quantifiable": one.quantifiable,
+            "quantification_limit": np.ceil(one.quantification_limit),
+            "quantification_percent": 100 * np.ceil(one.quantification_limit) / sizes[sample],
             "reason": one.reason,
         }
         for sample, calls in found.items()
         for population, one in zip(cohort.populations, calls, strict=True)
     ]
-    counts = dict.fromkeys(("events", "critical", "limit", "gate_count"), "Int64")
-    return pd.DataFrame(rows).astype(counts)
+    counts = "events", "critical", "limit", "gate_count", "quantification_limit"
+    return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
 
 
 def sample_presence(cohort: Cohort, sample: str) -> list[Presence]:

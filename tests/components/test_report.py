@@ -13,7 +13,7 @@ from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.editing import accept_node
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.review.verdicts import give_verdict, write_note
-from support.studies import range_gates, write_labels, write_study
+from support.studies import range_gates, write_labels, write_sample, write_study
 
 MARKUP = "</script><img src=x>'\"<!--{{7*7}}"
 
@@ -130,6 +130,26 @@ def test_a_section_that_cannot_answer_says_why(tmp_path):
         (reason,) = page.get_element_by_id(name).find_class("unanswered")
         assert "gate" in reason.text
     assert "S1.fcs" in text(page, "again")
+
+
+def test_a_section_that_fails_costs_no_other(tmp_path, monkeypatch):
+    write_study(tmp_path, samples=1, events=100)
+    monkeypatch.setattr("gatescope.components.report.runs.stretches_table", lambda cohort: [][0])
+    page = parsed(cohort_of(tmp_path, features=20))
+    (failed,) = page.find_class("failed")
+    assert "IndexError" in failed.text and failed.getparent().get("id") == "runs"
+    assert rows(page, "counts")[1][0] == "S1"
+
+
+def test_rare_cells_come_with_their_calls_and_limits(tmp_path):
+    truth = write_study(tmp_path, samples=3, events=400)
+    for name, kept in {"few": 30, "none": 3}.items():
+        events, labels = truth["S1"]
+        dropped = np.flatnonzero(labels == "NK")[kept:]
+        write_sample(tmp_path / f"{name}.fcs", np.delete(events, dropped, axis=0))
+    titles, *found = rows(parsed(cohort_of(tmp_path, features=20)), "presence")
+    calls = {row[0]: row[titles.index("NK")].partition("\n")[0] for row in found}
+    assert calls["few"] == "too few to quantify: 30" and calls["none"] == "not detected: 3"
 
 
 def test_simulated_data_is_called_so_at_the_top_and_at_every_figure(tmp_path):
