@@ -11,8 +11,9 @@ from ...cytometry.compensation import find_channel
 from ...cytometry.shapes import axes_of
 from ...embedding.marginals import QUANTILES
 from ..cohort import Cohort
-from ..counts import ALL_EVENTS, MEDIAN, gates_table
+from ..counts import ALL_EVENTS, count_table
 from ..gate_embeddings import embed_samples, gate_quantiles, gate_sweep
+from ..medians import sample_medians
 from ..notes import listing
 from ..storage.cache import digest
 from .estimates import estimated_shares
@@ -65,7 +66,7 @@ def compared_gates(cohort: Cohort, compared: Bools) -> ComparedPopulations:
 def _counted(cohort: Cohort) -> tuple[Floats, Floats, Floats]:
     """The counts, the parents' counts and the scaled medians of the table of gates."""
     every = pd.MultiIndex.from_product([cohort.samples, cohort.gates])
-    table = gates_table(cohort, medians=True).set_index(["sample", "population"]).reindex(every)
+    table = count_table(cohort).set_index(["sample", "population"]).reindex(every)
     table = table.astype({"count": float})
     table.loc[every.isin(list(cohort.gating.rejected)), table.select_dtypes(float).columns] = np.nan
     shape = len(cohort.samples), len(cohort.gates)
@@ -80,7 +81,8 @@ def _counted(cohort: Cohort) -> tuple[Floats, Floats, Floats]:
             for place, parent in enumerate(map(cohort.index.parents.get, cohort.gates))
         ]
     ).astype(float)
-    linear = table[[MEDIAN + marker for marker in cohort.markers]].to_numpy(float)
+    medians = sample_medians(cohort).reindex(every)[list(cohort.markers)].to_numpy(float)
+    linear = np.where(np.isnan(counts).reshape(-1, 1), np.nan, medians)
     scaled = np.where(np.isnan(linear), np.nan, cohort.pipeline.space.scale(np.nan_to_num(linear)))
     return counts, np.where(counts <= parents, parents, np.nan), scaled.reshape(*shape, -1)
 
