@@ -32,6 +32,10 @@ _DETECTOR_WORD = re.compile(
     r"|INT|PEAK|Area|Height|Width|Fluorescence|Violet|Blue?|Green|GRN|Yellow|YEL|Orange|Red|NIR",
     re.IGNORECASE,
 )
+_VIABILITY = re.compile(
+    r"(?:fixable|live|dead|ld|viab(?:ility|le)?|dye|stain|zombie|ghost|fv[sd]|aqua|nir|nearir"
+    r"|violet|yellow|blue|green|(?:far)?red|uv|\d{3})+"
+)
 _GREEK = {"α": "a", "β": "b", "γ": "g", "δ": "d", "ε": "e", "ζ": "z", "κ": "k", "λ": "l"}
 _SPELLED = {"alpha": "a", "beta": "b", "gamma": "g", "delta": "d", "kappa": "k", "lambda": "l"}
 
@@ -43,7 +47,15 @@ def marker_key(name: str) -> str:
     plain = re.sub("|".join(_SPELLED), lambda word: _SPELLED[word[0]], plain)
     # A mark between digits stays, or the dump channel CD3/19 would be CD319.
     words = re.sub(r"[\W_]+", " ", plain)
-    return re.sub(r"(?<!\d) | (?!\d)", "", words) or plain
+    key = re.sub(r"(?<!\d) | (?!\d)", "", words) or plain
+    return _shortened(key) if re.match(r"cd\d", key) else key
+
+
+def _shortened(key: str) -> str:
+    """A list of antigens as it is abbreviated: CD14CD20 as CD14/20, CD158aCD158b as CD158a/b."""
+    if number := re.match(r"cd\d+(?=[a-z])", key):
+        key = re.sub(rf"(?<=\d[a-z]){number[0]}(?=[a-z])", "", key)
+    return re.sub(r"(?<=[a-z])cd(?=\d)", "", re.sub(r"(?<=\d)cd(?=\d)", " ", key))
 
 
 @lru_cache(maxsize=4096)
@@ -56,6 +68,11 @@ def stain(text: str) -> str:
     if rest != text:
         rest = re.sub(r"\(\W*\)|\[\W*\]", " ", rest).strip(" _-:;,./|*")
     return " ".join(rest.split())
+
+
+def is_viability(name: str) -> bool:
+    """Whether a stain's name only says that it marks dead cells: ``L/D``, ``Zombie NIR``."""
+    return _VIABILITY.fullmatch(marker_key(name)) is not None
 
 
 def names_dye(text: str) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from .channels import Channel
-from .marker_names import marker_key, stain
+from .marker_names import marker_key, names_dye, stain
 from .names import unique_names
 
 Role = Literal["stain", "scatter", "detector", "auxiliary"]
@@ -26,12 +26,22 @@ _BOOKKEEPING = re.compile(
     r"|population\d*|eventcounter|drop(?:phase|delay|let|number|id).*|classifier.*"
     r"|(?:roi|trigger|region|gate)bits.*"
 )
-# The best first. A clock that is stored in two words wraps around in the lower one.
+# The best first.
 _CLOCKS = tuple(
     map(re.compile, ("time", r"(?:computed|hdr)?time(?:stamp|s|secs?)?|hdrt|time\d.*|t(?:ime)?lsw"))
 )
+_HIGH_WORD, _LOW_WORD = re.compile("t(?:ime)?msw"), re.compile("t(?:ime)?lsw")
 _AUXILIARY = re.compile(
     r"dna\d?|(?:bc|barcode)\d*|(?:eq\d?)?beads?\d?|intercalator|iridium|empty|blank"
+)
+# What an imaging cytometer measures in each cell's picture: FACSDiscover, ImageStream, CytPix.
+_IMAGE_FEATURE = re.compile(
+    r"(?:size|area|length|height|diameter|perimeter|contrast|modulation|correlation)(?![a-z])"
+    r"|(?:total|mean) intensity \(|(?:max|min)(?:imum)?[ _]?(?:intensity|pixel)|eccentricity"
+    r"|diffusivity|(?:radial|(?:long|short) axis) moment|cent(?:er|re) of mass|delta com|centroid"
+    r"|aspect ratio|gradient (?:rms|max)|raw (?:max|min) pixel|bkgd |saturation |circularity"
+    r"|(?:major|minor)[ _]?(?:axis|diameter)|(?:area|perimeter|pseudodiameter)\w*microns",
+    re.IGNORECASE,
 )
 _COMPENSATED = re.compile(r"^(?:FJ)?Comp[-_]|^\*(?=.)|^<(?=.+>$)|(?<=.)>$", re.IGNORECASE)
 _PULSE = re.compile(r"(.+?)[-_. ](A|H|W|Area|Height|Width)", re.IGNORECASE)
@@ -44,13 +54,16 @@ class Marker:
     """A channel, named for what it measures.
 
     ``role`` is ``detector`` where no stain is named, and ``auxiliary`` for what describes the
-    measurement more than the cell: a second pulse shape, an uncompensated copy, a barcode.
+    measurement more than the cell: a second pulse shape, an uncompensated copy, a barcode, or a
+    feature of its image. ``dye`` is the label of a detector that is only numbered, as ``FL6-A`` is,
+    if that names nothing but a dye.
     """
 
     name: str
     column: int
     detector: str
     role: Role
+    dye: str = ""
 
     @property
     def key(self) -> str:
@@ -70,10 +83,22 @@ def is_bookkeeping(channel: Channel) -> bool:
 
 def time_column(channels: Sequence[Channel]) -> int | None:
     """The channel that says when each event was measured, if any."""
-    for pattern in _CLOCKS:
-        for column, channel in enumerate(channels):
-            if any(pattern.fullmatch(marker_key(name)) for name in (channel.name, channel.label)):
-                return column
+    if words := time_words(channels):
+        return words[1]
+    return next((c for clock in _CLOCKS if (c := _column(clock, channels)) is not None), None)
+
+
+def time_words(channels: Sequence[Channel]) -> tuple[int, int] | None:
+    """The columns of the high and the low word, where a clock is stored in two, as Bio-Rad's is."""
+    high, low = _column(_HIGH_WORD, channels), _column(_LOW_WORD, channels)
+    whole = any(marker_key(channel.name) == "time" for channel in channels)
+    return None if whole or high is None or low is None else (high, low)
+
+
+def _column(pattern: re.Pattern[str], channels: Sequence[Channel]) -> int | None:
+    for column, channel in enumerate(channels):
+        if any(pattern.fullmatch(marker_key(name)) for name in (channel.name, channel.label)):
+            return column
     return None
 
 
@@ -98,12 +123,15 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
         if alias is not None:
             name, role = alias, "scatter" if is_scatter(alias) else "stain"
         stem, pulse = _split_pulse(detector)
+        dye = ""
+        if role == "detector" and names_dye(channel.label) and not names_dye(detector):
+            dye = _without_pulse(channel.label, pulse) + (f"-{pulse}" if pulse else "")
         if pulse and pulse != main_pulse[stem]:
             name = f"{name}-{pulse}" if role == "stain" else name
             role = "auxiliary"
         if channel.name in compensated:
-            name, role = f"{name} (uncompensated)", "auxiliary"
-        markers.append(Marker(name, column, detector, role))
+            name, role, dye = f"{name} (uncompensated)", "auxiliary", ""
+        markers.append(Marker(name, column, detector, role, dye))
     return _told_apart(markers)
 
 
@@ -146,7 +174,8 @@ def _identify(label: str, detector: str) -> tuple[str, Role]:
         )
     if not name:
         return detector, "detector"
-    return name, "auxiliary" if _AUXILIARY.fullmatch(marker_key(name)) else "stain"
+    auxiliary = _AUXILIARY.fullmatch(marker_key(name)) or _IMAGE_FEATURE.match(label or detector)
+    return name, "auxiliary" if auxiliary else "stain"
 
 
 def _without_pulse(text: str, pulse: str) -> str:

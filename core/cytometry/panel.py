@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .channels import Channel
-from .marker_names import marker_key, stain
+from .marker_names import is_viability, marker_key, stain
 from .markers import Marker, is_scatter, sample_markers
 from .names import unique_names
 
 __all__ = ["Panel", "find_marker", "is_scatter", "match_panels"]
 
-_RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}-A")
+_RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}( \(\d+\))?-A")
 _MIN_RAW_DETECTORS = 14  # the smallest spectral cytometer has one laser with this many
 # Tubes of one study often share a backbone of half their markers, and must still be kept apart.
 _LEAST_SHARED = 0.6  # of the larger set of stains
@@ -34,7 +34,9 @@ class Panel:
         For each sample, the column of every marker that it has.
     default_markers
         The markers to analyse unless the user chooses: ``markers`` without second pulse shapes,
-        unstained detectors, barcodes and DNA.
+        unstained detectors, barcodes, DNA and image features.
+    other_names
+        What else the files call a marker, such as ``FL6-A`` for ``Violet610-A``.
     """
 
     name: str
@@ -43,6 +45,15 @@ class Panel:
     columns: Mapping[str, Mapping[str, int]]
     notes: tuple[str, ...]
     default_markers: tuple[str, ...]
+    other_names: Mapping[str, str]
+
+    def find(self, typed: str, among: Sequence[str] | None = None) -> str | None:
+        """The marker that a user means, of ``among`` or else of those that all samples have."""
+        markers = self.markers if among is None else among
+        if found := find_marker(typed, markers):
+            return found
+        meant = self.other_names.get(find_marker(typed, list(self.other_names)) or "")
+        return meant if meant in markers else None
 
 
 def match_panels(
@@ -59,10 +70,18 @@ def match_panels(
     """
     folded = {marker_key(given): meant for given, meant in aliases.items()}
     by_channels = {c: sample_markers(c, folded) for c in set(map(tuple, samples.values()))}
-    markers = {sample: by_channels[tuple(channels)] for sample, channels in samples.items()}
+    viability = _viability_names(by_channels.values(), aliases)
+    markers = {
+        sample: [
+            replace(m, name=viability.get((m.detector, m.name), m.name))
+            for m in by_channels[tuple(channels)]
+        ]
+        for sample, channels in samples.items()
+    }
+    renamed = {name: one for (_, name), one in viability.items()}
     groups = [{sample: markers[sample] for sample in group} for group in _group(markers)]
     names = unique_names(_title(group, groups) for group in groups)
-    return [_panel(name, group, aliases) for name, group in zip(names, groups, strict=True)]
+    return [_panel(n, group, aliases, renamed) for n, group in zip(names, groups, strict=True)]
 
 
 def find_marker(typed: str, markers: Sequence[str]) -> str | None:
@@ -72,6 +91,22 @@ def find_marker(typed: str, markers: Sequence[str]) -> str | None:
     by_key = {marker_key(marker): marker for marker in markers}
     spellings = (typed, stain(typed), stain(re.sub("-[Aa]$", "", typed)))
     return next((by_key[key] for key in map(marker_key, spellings) if key in by_key), None)
+
+
+def _viability_names(
+    layouts: Iterable[Sequence[Marker]], aliases: Mapping[str, str]
+) -> dict[tuple[str, str], str]:
+    """One name for a detector's viability stain, where samples call it ``Aqua`` and ``L/D``.
+
+    The result is keyed by the detector and the name that gives way.
+    """
+    own = ([m for m in one if m.role == "stain" and is_viability(m.name)] for one in layouts)
+    stains = [found[0] for found in own if len(found) == 1]
+    stains.sort(key=lambda m: (m.name in aliases.values(), len(m.name), m.name))
+    kept = {marker.detector: marker for marker in stains}
+    return {
+        (m.detector, m.name): kept[m.detector].name for m in stains if m.key != kept[m.detector].key
+    }
 
 
 def _signature(markers: Sequence[Marker]) -> Signature:
@@ -137,7 +172,12 @@ def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list
     return " ".join(marker.name for marker in distinctive[:_TITLE_MARKERS]) or "No markers"
 
 
-def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, str]) -> Panel:
+def _panel(
+    name: str,
+    group: Mapping[str, list[Marker]],
+    aliases: Mapping[str, str],
+    renamed: Mapping[str, str],
+) -> Panel:
     spellings: dict[str, Counter[str]] = {}
     for markers in group.values():
         for marker in markers:
@@ -147,10 +187,14 @@ def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, s
         key: chosen.get(key) or max(seen, key=lambda s: (seen[s], sum(map(str.isupper, s))))
         for key, seen in spellings.items()
     }
+    dyes = _dyes(group)
+    other_names = {shown[key]: dye for key, dye in dyes.items()}
+    shown |= dyes
+    other_names |= {old: shown.get(marker_key(new), new) for old, new in renamed.items()}
     columns = {s: {shown[m.key]: m.column for m in markers} for s, markers in group.items()}
     first = next(iter(group.values()))
     common = [marker for marker in first if spellings[marker.key].total() == len(group)]
-    default, left_out = _default(common)
+    default, left_out = _default(common, shown)
     notes = [*_exchanges(group, shown), *_gaps(group, shown, columns), *left_out]
     return Panel(
         name=name,
@@ -159,12 +203,22 @@ def _panel(name: str, group: Mapping[str, list[Marker]], aliases: Mapping[str, s
         columns=columns,
         notes=tuple(notes),
         default_markers=tuple(shown[marker.key] for marker in default),
+        other_names=other_names,
     )
 
 
-def _default(common: list[Marker]) -> tuple[list[Marker], list[str]]:
+def _dyes(group: Mapping[str, list[Marker]]) -> dict[str, str]:
+    """The dye to show for a numbered detector, if it has one dye and no other channel has that."""
+    markers = [marker for own in group.values() for marker in own]
+    dyes = {(m.key, marker_key(m.dye)): m.dye for m in markers if m.dye}
+    of_detector = Counter(key for key, _ in dyes)
+    of_name = Counter([*{m.key for m in markers}, *(own for _, own in dyes)])
+    return {key: dye for (key, own), dye in dyes.items() if of_detector[key] == of_name[own] == 1}
+
+
+def _default(common: list[Marker], shown: Mapping[str, str]) -> tuple[list[Marker], list[str]]:
     """The markers to analyse, and notes on the rest."""
-    detectors = [marker.name for marker in common if marker.role == "detector"]
+    detectors = [shown[marker.key] for marker in common if marker.role == "detector"]
     stained = sum(marker.role == "stain" for marker in common) >= 2
     unwanted = ("auxiliary", "detector") if stained else ("auxiliary",)
     notes = []

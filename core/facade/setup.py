@@ -1,7 +1,6 @@
 """Which samples, markers and populations should be analysed?"""
 
 from ..cytometry.markers import is_scatter
-from ..cytometry.panel import find_marker
 from ..cytometry.scales import parse_transform
 from ..study.loading.sample import Sample
 from ..study.loading.selection import choose_markers
@@ -15,7 +14,7 @@ from ..study.storage.settings_repair import repair_settings
 
 __all__ = [
     "TITLES", "Layout", "PopulationMatch", "Sample", "blamed", "changes_to_save", "choose_markers",
-    "chosen_markers", "default", "find_marker", "find_problem", "is_scatter", "layouts",
+    "chosen_markers", "default", "find_problem", "is_scatter", "layouts",
     "marker_changes", "marker_rows", "match_warnings", "matches_table", "parse_transform",
     "population_changes", "population_matches", "repair_settings", "sample_changes", "set_aside",
     "usable_selection", "without_scaling",

@@ -14,7 +14,6 @@ from .decisions import Decisions
 from .loading.corrections import Step, load_steps, normalised
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
-from .loading.probe import clock_notes
 from .loading.sample import Sample, content_id
 from .loading.selection import choose_markers
 from .notes import Note, skipped
@@ -64,7 +63,6 @@ class Dataset:
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
         notes += [*marker_notes, *transform_notes]
-        notes += clock_notes(markers, selection.panel, snapshot.inventory.rising)
         own = {name: samples.pop(name) for name in selection.samples}
         steps = _accepted_steps(decisions, notes)
         own, more = normalised(own, steps) if steps else (own, [])

@@ -70,6 +70,30 @@ def test_spellings_and_order_give_one_marker():
     assert panel.notes == ()
 
 
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("CD14CD20", "CD14/20", "CD14+CD20"),
+        ("CD1c/CD141", "CD1c/141"),
+        ("CD66aCD66cCD66e", "CD66a/c/e"),
+        ("Aqua", "L/D", "Live Dead Aqua", "Viability", "Zombie NIR"),
+    ],
+)
+def test_spellings_of_a_dump_or_viability_channel(spellings):
+    (panel,) = match_panels({name: tube("CD3", name) for name in spellings}, {})
+    assert {panel.find(name) for name in spellings} == {panel.markers[3]} and not panel.notes
+
+
+def test_a_dye_names_a_numbered_detector_only_where_that_is_clear():
+    def detectors(*dyes):
+        return [Channel(f"FL{n}-A", dye) for n, dye in enumerate(dyes, 1)]
+
+    samples = {"a": detectors("FITC", "PE", "APC", "APC"), "b": detectors("", "ECD", "APC", "APC")}
+    (panel,) = match_panels(samples, {})
+    assert panel.markers == ("FITC-A", "FL2-A", "FL3-A", "FL4-A")
+    assert panel.find("fl1-a") == "FITC-A"
+
+
 def test_different_markers_stay_different():
     names = ("CD45", "CD45RA", "CD45RO", "CD3/19", "CD319", "CD8", "CD8b")
     assert match_panels({"a": tube(*names)}, {})[0].markers[2:] == names
@@ -207,5 +231,7 @@ def test_real_folders(public_data):
     assert len(spectral.default_markers) == 3 + 32
     (mass,) = panels("fcs/cytonorm/*.fcs")
     assert len(mass.default_markers) == 37
-    cohorts = [len(list(one.glob("*.fcs"))) for one in (public_data / "cohorts").iterdir()]
-    assert sorted(len(panel.samples) for panel in panels("cohorts/*/*.fcs")) == sorted(cohorts)
+    cohorts = {one.name: len(list(one.glob("*.fcs"))) for one in public_data.glob("cohorts/*")}
+    cohorts["bcrxl"] += cohorts.pop("signalling")  # Two extracts of one experiment.
+    sizes = sorted(len(panel.samples) for panel in panels("cohorts/*/*.fcs"))
+    assert sizes == sorted(cohorts.values())

@@ -7,11 +7,16 @@ from numpy.testing import assert_allclose
 from gatescope.core import InputError, Study
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gating import bind
+from gatescope.core.cytometry.markers import time_column
 from gatescope.core.cytometry.panel import match_panels
 from gatescope.core.cytometry.scales import default_transform
 from gatescope.core.formats.fcs import open_fcs, spillover
+from gatescope.core.formats.fcs.keywords import read_timed
 from gatescope.core.formats.spreadsheet import as_text, from_text
 from gatescope.core.formats.workspace import read_workspace
+from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.passes.scaling import saved_scalings
 from support.fcs_files import data_set, save
 from support.studies import draw, notes_of, range_gates, write_labels, write_sample, write_study
 
@@ -148,11 +153,60 @@ def test_names_that_a_spreadsheet_would_change_get_an_apostrophe(name):
 
 
 @pytest.mark.parametrize("period", [None, 250])
-def test_a_marker_that_rises_like_a_clock_is_pointed_out(tmp_path, period):
+def test_a_marker_that_rises_like_a_clock_is_left_out(tmp_path, period):
     events, labels = draw(0, 2000)
     events = events[np.argsort(labels, kind="stable")]  # Sorted populations are no clock.
     clock = np.arange(2000) % period if period else np.arange(2000) + 20 * events[:, 0]
     write_sample(tmp_path / "a.fcs", np.c_[events, clock], ["CD3", "CD19", "CD56", "Tick"])
-    warnings = notes_of(Study.open(tmp_path), "warning")
-    assert warnings.count("rises with") == 1 and "a: Tick rises with" in warnings
-    assert "rises" not in notes_of(Study.open(tmp_path, exclude_markers="Tick"), "warning")
+    study = Study.open(tmp_path)
+    assert list(study.markers) == ["CD3", "CD19", "CD56"]
+    assert "as a clock does: Tick" in notes_of(study, "warning")
+    assert "Tick" in Study.open(tmp_path, markers="CD3,Tick").markers
+
+
+def test_a_numbered_detector_is_shown_as_its_dye(report):
+    dyes = ["FITC-A", "PE-A", "APC-A", "KO525-A", "Violet610-A"]
+    assert list(report("dye-names").markers) == ["FSC-A", "SSC-A", *dyes]
+
+
+def test_settings_that_name_a_numbered_detector_hold_for_its_dye(tmp_path):
+    write_sample(tmp_path / "a.fcs", draw(0)[0], ["FITC-A", "PE-A", "APC-A"])
+    (tmp_path / "gatescope.toml").write_text(
+        'markers = ["FL1-A", "FL2-A", "FL3-A"]\nexclude_markers = ["FL3-A"]\n'
+        '[transforms]\n"FL2-A" = "asinh:7"\n'
+        '[[scaling]]\nmarker = "FL2-A"\nchannel = "FL2-A"\nasked = "asinh:7"\n'
+        'transform = "asinh:7"\nlow = -3.0\nhigh = 11.0\nspread = 0.2\n',
+        encoding="utf-8",
+    )
+    cohort = Cohort.of(StudyFolder(Request(tmp_path)).snapshot())
+    assert cohort.data.transforms == {"FITC-A": "auto", "PE-A": "asinh:7"}
+    samples, data = list(cohort.data.samples.values()), cohort.data
+    kept = saved_scalings(data.transforms, samples, data.panel, cohort.settings.scaling)
+    assert [(one.marker, one.low) for one in kept.values()] == [("PE-A", -3)]
+
+
+def test_a_panel_that_is_spelled_twice_is_one(report, public_data, tmp_path):
+    study = report("same-panel-spelled-twice")
+    assert (len(study.samples), len(study.markers)) == (6, 12)
+    chosen = {"panel": "Aqua CD14CD20 CD1cCD141 CD158aCD158b", "markers": "Aqua,CD14CD20,CD1c/141"}
+    study = Study.open(public_data / "reports/same-panel-spelled-twice", store=tmp_path, **chosen)
+    assert (len(study.samples), len(study.markers)) == (6, 3)
+
+
+def test_image_features_can_be_gated_on_but_are_not_analysed(public_data, tmp_path):
+    study = Study.open(public_data / "reports/imaging-features-as-markers", store=tmp_path)
+    assert list(study.markers[3:]) == ["CD3", "CD4", "CD8", "CD19"]
+    study.edit("large", samples="S0", bounds={"Size (FSC)": (8, 100)})
+    source = open_fcs(public_data / "reports/imaging-features-as-markers/S0.fcs")[0]
+    large = study.gates().query("population == 'large'")["count"]
+    assert large.tolist() == [(source.read(0, 1500)[:, 27] >= 8).sum()]
+
+
+@pytest.mark.parametrize("bits", [16, 32])
+def test_a_clock_in_two_words_is_one(tmp_path, bits):
+    ticks = np.arange(50) * (2**bits // 3 + 1)
+    words = {"$P1S": "TIME-", "$P2S": "TIME-", "$TIMESTEP": 0.001}
+    rows = np.c_[np.divmod(ticks, 2**bits)].tolist()
+    content = data_set(rows, ("TIME_MSW", "TIME_LSW"), kinds=[bits] * 2, keywords=words)
+    (source,) = open_fcs(save(tmp_path, content))
+    assert_allclose(read_timed(source, 0, 50)[:, time_column(source.channels)], ticks / 1000)

@@ -8,7 +8,6 @@ from ....core.errors import InputError
 from ....core.facade.cohort import Cohort, scaling_notes
 from ....core.facade.setup import (
     choose_markers,
-    find_marker,
     is_scatter,
     parse_transform,
     without_scaling,
@@ -25,7 +24,7 @@ _SPELLINGS = {"arcsinh": "asinh", "linear": "none"}
 def transforms(study: OpenStudy, view: View) -> Children:
     snapshot, form = study.snapshot(), Form(study.request.folder)
     settings, panel = snapshot.settings, snapshot.selection.panel
-    own = {find_marker(typed, panel.markers): text for typed, text in settings.transforms.items()}
+    own = {panel.find(typed): text for typed, text in settings.transforms.items()}
 
     def line(title: str, marker: str, text: str, kinds: dict[str, str]) -> Children:
         kind, _, numbers = (part.strip() for part in text.casefold().partition(":"))
@@ -71,7 +70,7 @@ def scaling_rows(cohort: Cohort) -> list[tuple[str, ...]]:
 
 def save_transforms(study: OpenStudy, press: Press) -> Outcome:
     snapshot, edits = study.snapshot(), Edits.of(press)
-    shared = snapshot.selection.panel.markers
+    panel = snapshot.selection.panel
     changes: dict[str, Any] = {}
     for marker in {**edits.changed("kind"), **edits.changed("numbers")}:
         text = _typed(edits, marker)
@@ -79,7 +78,7 @@ def save_transforms(study: OpenStudy, press: Press) -> Outcome:
             changes["transform"] = text
             continue
         saved = changes.get("transforms", snapshot.settings.transforms)
-        others = {typed: t for typed, t in saved.items() if find_marker(typed, shared) != marker}
+        others = {typed: t for typed, t in saved.items() if panel.find(typed) != marker}
         changes["transforms"] = others | ({marker: text} if text else {})
     return saving(snapshot, changes)
 

@@ -1,12 +1,14 @@
 """What a sample's keywords say about its spillover and its date."""
 
 import datetime
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...arrays import Floats
+from ...cytometry.markers import time_words
 from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
 from ..dates import date_readings
@@ -128,3 +130,15 @@ def match_channels(listed: Sequence[str], channels: Sequence[Channel]) -> list[s
             loose.setdefault(other, set()).add(channel.name)
     only = {key: min(names) for key, names in loose.items() if len(names) == 1}
     return [exact.get(name) or only.get(fold(name), "") for name in listed]
+
+
+def read_timed(source: EventSource, start: int, stop: int) -> Floats:
+    """`EventSource.read`, with the whole time in `time_column` where it is stored in two words."""
+    events = source.read(start, stop)
+    if words := time_words(source.channels):
+        high, low = words
+        word = 2.0 ** math.ceil(math.log2(source.channels[low].range))
+        step = to_number(source.keywords.get("$TIMESTEP", "")) or 1.0
+        events = events.astype(float)
+        events[:, low] = (events[:, high] * word + events[:, low]) * step
+    return events

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ...cytometry.panel import find_marker
 from ...cytometry.quadrants import quadrants_at
 from ...cytometry.shapes import Axis, Ellipsoid, Polygon, Rectangle, Region, Shape
 from ...errors import InputError
@@ -62,7 +61,7 @@ def _shaped(
 ) -> changes.Change:
     gates = SampleGates(cohort, samples[0])
     names = list(channel_names(cohort, gates.sample))
-    markers = [find_marker(typed, names) or "" for typed in values]
+    markers = [cohort.data.panel.find(typed, names) or "" for typed in values]
     if "" in markers:
         raise not_found(_SOURCE, "marker", list(values)[markers.index("")], names)
     if kind == "quadrants":

@@ -1,6 +1,7 @@
 """What a few events of a file show: channels that are blank, or rise as a clock does."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ...arrays import Floats
 from ...cytometry.panel import Panel
 from ...errors import InputError
 from ...formats.events import EventSource
-from ..notes import Note
+from ..notes import listing
 from ..storage.cache import Cache, digest
 from .sample import Sample
 
@@ -79,16 +80,18 @@ def rising_columns(runs: Floats) -> frozenset[int]:
     return frozenset(found)
 
 
-def clock_notes(
-    markers: tuple[str, ...], panel: Panel, rising: Mapping[str, frozenset[int]]
-) -> list[Note]:
-    """A warning for each of the analysed markers that rises in some samples."""
-    notes = []
-    for marker in markers:
-        if samples := tuple(s for s in panel.samples if panel.columns[s][marker] in rising[s]):
-            text = (
-                f"{marker} rises with the event number, as a clock does. If it is no marker, leave "
-                "it out on the Set-up page (--exclude-markers)."
-            )
-            notes.append(Note("warning", text, samples))
-    return notes
+def without_clocks(panel: Panel, rising: Mapping[str, frozenset[int]]) -> Panel:
+    """The panel, whose default markers lack those that rise in most of its samples."""
+    clocks = [
+        marker
+        for marker in panel.default_markers
+        if 2 * sum(own[marker] in rising[s] for s, own in panel.columns.items())
+        > len(panel.samples)
+    ]
+    rest = tuple(marker for marker in panel.default_markers if marker not in clocks)
+    if not clocks or not rest:
+        return panel
+    text = (
+        f"Left out by default, for rising with the event number as a clock does: {listing(clocks)}."
+    )
+    return replace(panel, default_markers=rest, notes=(*panel.notes, text))

@@ -9,7 +9,7 @@ import pandas as pd
 from ...cytometry.compensation import find_channel
 from ...cytometry.controls import control_reason
 from ...cytometry.names import natural_key
-from ...cytometry.panel import Panel, find_marker, match_panels
+from ...cytometry.panel import Panel, match_panels
 from ...errors import InputError
 from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
@@ -17,7 +17,7 @@ from ..storage.cache import Cache
 from ..storage.settings import Settings
 from .compensations import compensation_notes, with_chosen_matrix
 from .discovery import Files
-from .probe import odd_columns
+from .probe import odd_columns, without_clocks
 from .sample import Sample
 from .samples import find_sample, open_samples, with_own_compensation
 from .sheets import sample_sheet
@@ -126,6 +126,7 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
     panels = match_panels(
         {n: sample.source.channels for n, sample in kept.items()}, settings.aliases
     )
+    panels = [without_clocks(panel, inventory.rising) for panel in panels]
     panel = _panel(panels, kept, settings)
     for other in panels:
         if other is not panel:
@@ -149,14 +150,10 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
     """The markers to embed, in the panel's order."""
     panel = selection.panel
     notes: list[Note] = []
-
-    def find(typed: str) -> str | None:
-        return find_marker(typed, panel.markers)
-
-    wanted, unknown = resolve(settings.markers, find)
+    wanted, unknown = resolve(settings.markers, panel.find)
     if unknown:
         raise not_found(settings.origin("markers"), "shared marker", unknown[0], panel.markers)
-    unwanted = _named(settings, "exclude_markers", find, "marker", panel.markers, notes)
+    unwanted = _named(settings, "exclude_markers", panel.find, "marker", panel.markers, notes)
     blank = {
         marker: name
         for name, sample in selection.samples.items()
@@ -246,4 +243,8 @@ def _panel(panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Set
     for panel in panels:
         if panel.name.casefold() == settings.panel.casefold() or member in panel.samples:
             return panel
+    # A panel's name is a few of its markers, and changes as other panels come and go.
+    words = [settings.panel.replace(" ", ",")]
+    if len(having := [panel for panel in panels if not resolve(words, panel.find)[1]]) == 1:
+        return having[0]
     raise not_found(settings.origin("panel"), "panel", settings.panel, [p.name for p in panels])

@@ -1,13 +1,14 @@
 """Choosing each marker's transform and span for a cohort, once."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.markers import is_scatter
-from ...cytometry.panel import Panel, find_marker
+from ...cytometry.panel import Panel
 from ...cytometry.scales import default_transform, parse_transform
 from ...errors import InputError
 from ..loading.sample import Sample
@@ -37,7 +38,7 @@ def asked_transforms(
     asked = {marker: scatter if is_scatter(marker) else settings.transform for marker in markers}
     notes = []
     for typed, text in settings.transforms.items():
-        marker = find_marker(typed, panel.markers)
+        marker = panel.find(typed)
         if marker is None:
             notes.append(Note("warning", f"{settings.origin('transforms')}: no marker is {typed}."))
         elif marker in asked:
@@ -49,12 +50,13 @@ def saved_scalings(
     asked: Mapping[str, str], samples: Sequence[Sample], panel: Panel, saved: Sequence[Scaling]
 ) -> dict[str, Scaling]:
     """The saved scalings that serve this run."""
-    found = {}
+    found, now = {}, panel.other_names
     for marker, text in asked.items():
         channels = {s.source.channels[panel.columns[s.name][marker]].name for s in samples}
         for scaling in reversed(saved):
-            if (scaling.marker, scaling.asked) == (marker, text) and scaling.channel in channels:
-                found[marker] = scaling
+            named = marker in (scaling.marker, now.get(scaling.marker))
+            if named and scaling.asked == text and scaling.channel in channels:
+                found[marker] = replace(scaling, marker=marker)
     return found
 
 

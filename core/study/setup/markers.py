@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from ...cytometry.marker_names import marker_key
-from ...cytometry.panel import find_marker
 from ...errors import InputError
 from ..cohort import Cohort
 from ..loading.folder import Snapshot
@@ -54,7 +53,7 @@ def _ticked(snapshot: Snapshot, added: list[str], removed: list[str]) -> dict[st
     """Leaving a marker out is saved as that; only one beyond the default needs the whole list."""
     if not added and not removed:
         return {}
-    find = partial(find_marker, markers=snapshot.selection.panel.markers)
+    find = snapshot.selection.panel.find
     excluded = without(snapshot.settings.exclude_markers, (*added, *removed), find)
     changes = {"exclude_markers": [*excluded, *removed]}
     if set(added) - set(chosen_markers(with_changes(snapshot, changes))):
@@ -108,12 +107,12 @@ def _following(snapshot: Snapshot, aliases: Mapping[str, str]) -> dict[str, Any]
     now = {m: after.get((usual.samples[0], c.name), m) for m, c in usual.markers.items()}
 
     def follow(typed: str) -> str:
-        return now.get(find_marker(typed, panel.markers) or "", typed)
+        return now.get(panel.find(typed) or "", typed)
 
     changes: dict[str, Any] = {"transforms": {follow(k): v for k, v in settings.transforms.items()}}
     renamed = (replace(scaling, marker=follow(scaling.marker)) for scaling in settings.scaling)
     changes["scaling"] = list(dict.fromkeys([*settings.scaling, *renamed]))
     for name in ("markers", "exclude_markers"):
-        known, unknown = resolve(getattr(settings, name), lambda t: find_marker(t, panel.markers))
+        known, unknown = resolve(getattr(settings, name), panel.find)
         changes[name] = [*map(follow, known), *unknown]
     return changes
