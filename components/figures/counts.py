@@ -1,6 +1,6 @@
 """Each gate's count, share or median across the samples."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ _MOST_SLANTED = 30  # More names than this would touch each other at a slant.
 
 def strip_figure(
     table: pd.DataFrame,
-    names: Mapping[str, str],
+    names: Sequence[str],
     colours: Mapping[str, str],
     *,
     title: str,
@@ -24,17 +24,16 @@ def strip_figure(
     groups: pd.Series | None,
     selected: str,
 ) -> Figure:
-    """One dot a sample above each gate. ``table`` is samples × gates; ``groups`` colours them."""
-    long = (
-        table.rename_axis(index="sample", columns="gate")
-        .stack()
-        .dropna()
-        .rename("value")
-        .reset_index()
-    )
-    samples, gates = (
-        table.index.get_indexer(long["sample"]),
-        table.columns.get_indexer(long["gate"]),
+    """One dot a sample above each column of a `measure_table`; ``groups`` colours them."""
+    values = table.to_numpy(float, na_value=np.nan)
+    samples, places = np.nonzero(~np.isnan(values))
+    long = pd.DataFrame(
+        {
+            "sample": table.index[samples],
+            "gate": table.columns.get_level_values(0)[places],
+            "name": np.array(names, object)[places],
+            "value": values[samples, places],
+        }
     )
     spread = samples * 0.618 % 1  # even, and the same for a sample above every gate
     long["group"] = (
@@ -43,7 +42,7 @@ def strip_figure(
     order = list(dict.fromkeys(long["group"])) if groups is None else sorted(set(long["group"]))
     if groups is not None:
         spread = (pd.Index(order).get_indexer(long["group"]) + 0.2 + 0.6 * spread) / len(order)
-    long["x"] = gates + 0.7 * (spread - 0.5)
+    long["x"] = places + 0.7 * (spread - 0.5)
     traces = []
     for place, group in enumerate(order):
         rows = long[long["group"] == group]
@@ -53,10 +52,7 @@ def strip_figure(
                 "name": plain(group),
                 "x": rows["x"].round(3).tolist(),
                 "y": rows["value"].tolist(),
-                "text": [
-                    plain(f"{s} · {names[g]}")
-                    for s, g in zip(rows["sample"], rows["gate"], strict=True)
-                ],
+                "text": list(map(plain, rows["sample"] + " · " + rows["name"])),
                 "mode": "markers",
                 "marker": {"size": 7 if len(table) < 80 else 4, "opacity": 0.8, **look},
                 "hovertemplate": "%{text}<br>%{y:,.4~r}<extra></extra>",
@@ -73,10 +69,10 @@ def strip_figure(
     )
     ticks: dict[str, Any] = {
         "tickvals": np.arange(table.shape[1]).tolist(),
-        "ticktext": [plain(names[g]) for g in table],
+        "ticktext": list(map(plain, names)),
     }
     scale = {"type": "log", "dtick": 1, "tickformat": ",~r"} if log else {"type": "linear"}
-    longest = LETTER_PIXELS * max((len(names[gate]) for gate in table), default=0)
+    longest = LETTER_PIXELS * max(map(len, names), default=0)
     upright = longest * table.shape[1] > _WIDTH_PIXELS and table.shape[1] > _MOST_SLANTED
     return figure(
         traces,

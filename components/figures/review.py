@@ -15,8 +15,7 @@ from ...core.facade.editor import SampleGates, gate_plot
 from ...core.facade.review import Side, compare, disputed_examples
 from ..page import Chart
 from .density import EventPlot, event_data, event_plots
-from .gate_plots import outlined_plot
-from .gating import marker_plot
+from .gate_plots import marker_plot, outlined_plot
 from .shifts import contrast_data, histograms_data, histograms_figure
 from .theme import FLAG, GREY, gate_colours, showing
 
@@ -61,8 +60,7 @@ def drawn_chart(cohort: Cohort, finding: pd.Series) -> Chart:
         if sample:
             gates = SampleGates(cohort, sample)
             plot, title = gate_plot(gates, gate), f"{role}: {sample}, {gates.count(gate):,} events"
-            inside = None if gate in plot.drawn else gates.members(gate)
-            plots.append(outlined_plot(plot, title, list(plot.drawn), gate, inside))
+            plots.append(outlined_plot(plot.showing(gate), title))
     figure = event_plots(plots, columns=2, row_height=296, width=840)
     figure = showing(figure, finding["sample"], cohort.index.short[gate], "as drawn")
     caption = "The events of the gate's parent, with all the gates that are drawn on this plot."
@@ -100,7 +98,7 @@ def _gate_plot(
     around = members.get(cohort.index.parents[gate] or "", everything) & ~inside
     groups = [("outside the gate", around, GREY), (gate, inside, gate_colours(cohort)[gate])]
     title = f"{role}: {sample}, {cohort.gating.counts(sample).get(gate, 0):,} events"
-    return marker_plot(preview, cohort.pipeline.space, markers, title, groups)
+    return marker_plot(cohort, sample, markers, title, groups)
 
 
 def _dots(events: Floats, name: str, symbol: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.facade.cohort import Cohort, gates_table, wide_table
+from ...core.facade.cohort import Cohort, gates_table, measures, wide_table
 from ...core.facade.export import (
     export,
     own_workspaces,
@@ -165,7 +165,9 @@ def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -
         table = gates_table(cohort, medians=True)
     else:
         table = wide_table(cohort, medians=True, measure=measure)
-    name = f"{download_name(cohort, measure or f'gates {layout}')}.{form}"
+    normalised = any(name.startswith("normalised") for name in measures(cohort))
+    shows = measure or f"gates {layout}{' normalised' * normalised}"
+    name = f"{download_name(cohort, shows)}.{form}"
     return Outcome(download=Download(name, table_file(table, name)))
 
 

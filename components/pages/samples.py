@@ -1,22 +1,23 @@
 """Samples: one patient's events and gates."""
 
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 from dash import html
 
 from ...core.errors import CannotAnswer
-from ...core.facade.cohort import UNMASKED, Cohort, gates_table
-from ...core.facade.events import gating_steps, separating_markers
+from ...core.facade.cohort import UNMASKED, Cohort, count_table
+from ...core.facade.editor import SampleGates, gating_steps, separating_markers
 from ..figures.density import EventPlot, event_data, event_plots
-from ..figures.gating import STEP_PIXELS, marker_plot, step_plot
+from ..figures.gate_plots import STEP_PIXELS, marker_plot, outlined_plot
 from ..figures.theme import GREY, gate_colours, showing
 from ..page import Block, Chart, Children, Page, Plot, View
 from ..selection import chosen_sample, listed_sample, why_absent
 from ..widgets import badge, facts, gate_label, go, link, muted, row, sample_picker, select
 
-_MOST_PLOTS = 24
+_MOST_PLOTS = 60
 _COLUMNS = {"count": "Events", "percent_of_parent": "% parent", "percent_of_total": "% total"}
 
 
@@ -44,7 +45,7 @@ def _hierarchy(cohort: Cohort, view: View) -> Children:
     sample = chosen_sample(cohort, view)
     samples = _compared(cohort, view)
     about = [_about(cohort, name, named=len(samples) > 1) for name in samples]
-    table = gates_table(cohort)
+    table = count_table(cohort)
     table = table[table["sample"].isin(samples)].set_index(["population", "sample"], drop=False)
     if table.empty:
         offer = row(
@@ -87,6 +88,10 @@ def _about(cohort: Cohort, sample: str, *, named: bool) -> Children:
 
 def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
     """One number of a sample's gate; below the count, what qualifies it."""
+    if gate is not None and column == "percent_of_parent":
+        gates, name = SampleGates(cohort, gate["sample"]), gate["population"]
+        if gate["count"] and gates.whole(name) != (parent := cohort.index.parents[name]):
+            return gates.share(name, parent)
     if gate is None or pd.isna(gate[column]):
         return "–"
     if column != "count":
@@ -122,13 +127,8 @@ def _coloured(
     present = sorted((gate for gate in gates if gate in counts), key=lambda gate: -counts[gate])
     members = preview.members[[preview.gates.index(gate) for gate in present]]
     groups = [(gate, rows, colours[gate]) for gate, rows in zip(present, members, strict=True)]
-    return marker_plot(
-        preview,
-        cohort.pipeline.space,
-        axes,
-        title,
-        [("others", members.sum(axis=0) == 0, GREY), *groups],
-    )
+    others = ("others", members.sum(axis=0) == 0, GREY)
+    return marker_plot(cohort, sample, axes, title, [others, *groups])
 
 
 def _events(cohort: Cohort, view: View) -> Chart:
@@ -144,9 +144,7 @@ def _events(cohort: Cohort, view: View) -> Chart:
     for name in samples:
         preview, counts = cohort.pipeline.preview(name), cohort.gating.counts(name)
         everything = [("all events", np.ones(len(preview.events), np.bool_), None)]
-        plots.append(
-            marker_plot(preview, cohort.pipeline.space, axes, f"{name}: all events", everything)
-        )
+        plots.append(marker_plot(cohort, name, axes, f"{name}: all events", everything))
         what = cohort.index.short[gate] if gate else "populations"
         size = f", {counts[gate]:,} events" if gate in counts else ""
         size = size if any(gate in counts for gate in gates) else " (not gated)"
@@ -158,28 +156,20 @@ def _events(cohort: Cohort, view: View) -> Chart:
 
 def _gating(cohort: Cohort, view: View) -> Chart:
     sample = chosen_sample(cohort, view)
-    counts, short = cohort.gating.counts(sample), cohort.index.short
-    if not cohort.gating.counts(sample):
+    gates, short = SampleGates(cohort, sample), cohort.index.short
+    if not gates.shapes:
         raise CannotAnswer(f"{sample} has no gates. The Tree page can propose some.")
-    plots, drawn = [], set()
-    for step in gating_steps(cohort, sample):
-        whole = counts.get(step.parent or "", cohort.gating.summaries[sample].n_events)
-        labels = {
-            g: f"{cohort.index.paths[g][-1]} {_percent(100 * counts[g] / max(whole, 1))}%"
-            for g in step.outlines
-        }
+    steps, plots = list(islice(gating_steps(gates), _MOST_PLOTS + 1)), []
+    for step in steps[:_MOST_PLOTS]:
         title = short[step.parent] if step.parent else "All events"
-        plots.append(step_plot(step, title, labels, gate_colours(cohort), view.get("gate", "")))
-        drawn |= set(step.outlines)
-    others = [gate for gate in cohort.gating.counts(sample) if gate not in drawn]
-    for gate in others[:_MOST_PLOTS]:
-        plots.append(_coloured(cohort, sample, [gate], _axes(cohort, View(), gate), short[gate]))
+        if step.marked:
+            title = f"{short[step.marked]}, {gates.share(step.marked, '')}"
+        plots.append(outlined_plot(step, title, view.get("gate", "")))
     caption = (
         "A gate without an outline is shown in colour, on the markers that set it apart best. "
-        if others
-        else ""
     )
-    caption += "Click a further gate in the list to see it. " if len(others) > _MOST_PLOTS else ""
+    caption *= any(step.marked for step in steps)
+    caption += "Click a further gate in the list to see it. " * (len(steps) > _MOST_PLOTS)
     figure = showing(event_plots(plots, columns=4, row_height=STEP_PIXELS), sample, "gating")
     return Chart(figure, partial(event_data, plots), caption + _caption(cohort, sample))
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from ...core.facade.cohort import Cohort
 from ...core.facade.gate_changes import GateChange, gate_changes, plots_of
 from ..figures.density import event_plots
-from ..figures.gating import step_plot
-from ..figures.theme import INK
+from ..figures.gate_plots import outlined_plot
 from .parts import Group, Part, Picture, Table, Text, counted, finding
 
 MOST_WITH_PLOTS = 40
@@ -40,10 +39,8 @@ def edits(cohort: Cohort) -> Iterator[Part]:
     for change in moved[:MOST_WITH_PLOTS]:
         counts = {"Before": change.count_before, "After": change.count_after}
         plots = [
-            step_plot(step, f"{when}: {_count(counts[when])} events", {name: name}, {name: INK}, "")
-            for when, step in zip(counts, plots_of(cohort, change), strict=True)
-            if step
-            for name in step.outlines
+            outlined_plot(plot, f"{when}: {_count(counts[when])} events")
+            for when, plot in plots_of(cohort, change).items()
         ]
         if plots:
             figure = event_plots(plots, columns=2, row_height=230, width=680)

@@ -11,11 +11,14 @@ from ...core.facade.cohort import (
     Cohort,
     Note,
     cohort_notes,
-    gates_table,
+    column_titles,
+    measure_table,
     merged,
     require_gates,
     scaling_notes,
     stored_counts_table,
+    unsteady,
+    unsteady_note,
 )
 from ...core.facade.embeddings import current_sigma, curve_notes, curves, suggested_bandwidth
 from ...core.facade.review import flagged_gates
@@ -84,31 +87,29 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
 def counts(cohort: Cohort) -> Iterator[Part]:
     cohort = cohort.of_all_panels()
     require_gates(cohort)
-    table, short = gates_table(cohort), cohort.index.short
-    whole = "parent" if any(cohort.index.parents.values()) else "total"
-    shares = table[f"percent_of_{whole}"]
-
-    def wide(values: pd.Series) -> pd.DataFrame:
-        cells = table.assign(cell=values).pivot(index="sample", columns="population", values="cell")
-        return cells.reindex(index=list(cohort.gated), columns=list(cohort.gates))
-
+    short, nested = cohort.index.short, any(cohort.index.parents.values())
+    shares = measure_table(cohort, "percent_of_parent" if nested else "percent_of_total")
+    events, titles = measure_table(cohort, "count"), column_titles(cohort, shares)
     figure = strip_figure(
-        wide(shares),
-        short,
-        gate_colours(cohort),
-        title=f"% of {whole}",
-        log=False,
-        groups=None,
-        selected="",
+        shares, titles, gate_colours(cohort), title="%", log=False, groups=None, selected=""
     )
     yield Picture(figure, "Each dot is one sample's gate.")
-    automatic = " A star marks an automatic gate." * bool(table["automatic"].any())
-    yield Text(f"Events, and their share of the {whole}. A dash is a missing gate.{automatic}")
-    cells = [
-        f"{row.count:,}{'*' * row.automatic} ({percent(share / 100)})"
-        for row, share in zip(table.itertuples(), shares, strict=True)
-    ]
-    yield from wide_tables(wide(pd.Series(cells, table.index)), short)
+    automatic = {name: cohort.gating.automatic(name) for name in shares.index}
+    star = " A star marks an automatic gate." * any(automatic.values())
+    yield Text(f"Events, and their share. A dash is a missing gate or parent.{star}")
+    if len(percents := unsteady(cohort)):
+        yield Notes([Note("warning", unsteady_note(percents))])
+
+    def cell(sample: str, gate: str, share: float) -> str | None:
+        count, mark = events.at[sample, (gate, "count")], "*" * (gate in automatic[sample])
+        return None if pd.isna(count) else f"{count:,}{mark} ({percent(share / 100)})"
+
+    cells = {
+        title: [cell(sample, gate, share) for sample, share in own.items()]
+        for title, ((gate, _), own) in zip(titles, shares.items(), strict=True)
+    }
+    marks = {name: f"{name} ({share:.0f}% unsteady)" for name, share in percents.items()}
+    yield from wide_tables(pd.DataFrame(cells, shares.index).rename(index=marks), {})
     if len(far := stored_counts_table(cohort).query("far")):
         titles = ["Sample", "Gate", "Here", "In the workspace"]
         rows = [

@@ -11,24 +11,10 @@ from ..threads import thread_map
 from .axes import BoundAxis, Described, bind_axis
 from .gates import Gate, GateSet, skipped_note
 from .lookup import as_floats
-from .regions import RegionTest, outline_vertices, region_test
+from .regions import RegionTest, region_test
 from .shapes import AllOf, AnyOf, Axis, GatePath, Listed, Member, Not, Region, Shape, axes_of, parts
 
 _BLOCK = 1 << 16  # events gated at a time: a block and its positions stay in the processor's cache
-
-
-@dataclass(frozen=True)
-class Outline:
-    """A gate as it is drawn. ``y`` is None for a range on a histogram.
-
-    ``vertices`` (k × 2) are positions on the axes, infinite on open sides. ``outside`` is set when
-    the gate keeps the events outside the outline.
-    """
-
-    x: Axis
-    y: Axis | None
-    vertices: Floats
-    outside: bool = False
 
 
 @dataclass
@@ -70,22 +56,6 @@ class BoundGates:
 
         thread_map(gate, range(0, len(events), _BLOCK))
         return inside
-
-    def values(self, events: Floats, axis: Axis) -> Floats:
-        """The positions of ``events`` on an axis of one of the gates."""
-        with np.errstate(all="ignore"):
-            return self._axes[axis].positions(self._checked(events), np.arange(len(events)))
-
-    def outline(self, path: GatePath) -> Outline | None:
-        """How to draw a gate; None for a Boolean gate, or one of more than two dimensions."""
-        if path not in self._rows:
-            return None
-        shape = self.gates[self._rows[path]].shape
-        region = shape.shape if isinstance(shape, Not) else shape
-        if not isinstance(region, Region) or len(region.axes) > 2:
-            return None
-        y = region.axes[1] if len(region.axes) == 2 else None
-        return Outline(region.axes[0], y, outline_vertices(region), isinstance(shape, Not))
 
     def _checked(self, events: Floats) -> Floats:
         if events.ndim != 2 or events.shape[1] != self._channels:

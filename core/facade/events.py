@@ -1,6 +1,5 @@
 """What does a sample look like? Its events, their axes and the outlines of its gates."""
 
-from ..cytometry.gating import Outline
 from ..cytometry.label_layout import LETTER_PIXELS, LINE_PIXELS, Label, lines_of, spread_out
 from ..cytometry.quadrants import quadrant_of
 from ..cytometry.regions import grid_offsets, grid_size, outline_vertices
@@ -17,13 +16,12 @@ from ..cytometry.shapes import (
     parts,
 )
 from ..cytometry.transforms import Logicle
-from ..study.gating_steps import Dimension, Step, gating_steps, separating_markers
 from ..study.passes.space import Space
 from ..study.pipeline import Preview
 
 __all__ = [
-    "LETTER_PIXELS", "LINE_PIXELS", "Axis", "Dimension", "Ellipsoid", "Label", "Listed", "Logicle",
-    "Not", "Outline", "Polygon", "Preview", "Rectangle", "Region", "Shape", "Space", "Step",
-    "axis_ticks", "gating_steps", "grid_offsets", "grid_size", "lines_of", "outline_vertices",
-    "parts", "quadrant_of", "separating_markers", "spread_out",
+    "LETTER_PIXELS", "LINE_PIXELS", "Axis", "Ellipsoid", "Label", "Listed", "Logicle",
+    "Not", "Polygon", "Preview", "Rectangle", "Region", "Shape", "Space",
+    "axis_ticks", "grid_offsets", "grid_size", "lines_of", "outline_vertices",
+    "parts", "quadrant_of", "spread_out",
 ]  # fmt: skip

@@ -3,7 +3,7 @@
 from ..formats.spreadsheet import csv_text, table_file
 from ..study.export.files import export
 from ..study.export.normalised import write_normalised
-from ..study.export.strategy_figure import strategy_figure
+from ..study.export.strategy import strategy_figure
 from ..study.export.workspaces import own_workspaces, workspace_notes
 from ..study.provenance import checksum_of, input_files, settings_text
 

@@ -8,7 +8,7 @@ from ..study.trees.clusters import (
     nodes_cluster,
     refined_cluster,
 )
-from ..study.trees.data import SampleTree, leaf_counts, sample_tree
+from ..study.trees.data import SampleTree, leaf_counts, manual_gates, sample_tree
 from ..study.trees.decisions import (
     Choice,
     accept,
@@ -29,10 +29,38 @@ from ..tree.dendrogram import Dendrogram
 from ..tree.proposals import CONFIDENT, Labelling, Proposal
 
 __all__ = [
-    "CONFIDENT", "RECOVERED_F1", "Choice", "Cluster", "Dendrogram", "Labelling", "Proposal",
-    "SampleTree", "accept", "accepted_cluster", "accepted_gates", "accepted_nodes", "agreement",
-    "best_nodes_table", "chosen_nodes", "gate_name", "labelling", "leaf_counts", "marker_profile",
-    "node_proportions", "nodes_cluster", "observed_proportions", "open_populations",
-    "open_proposals", "recovery_table", "reference_samples", "refined_cluster", "sample_tree",
-    "scored_samples", "steady_choice", "tree_table", "undo", "withdraw",
+    "CONFIDENT",
+    "RECOVERED_F1",
+    "Choice",
+    "Cluster",
+    "Dendrogram",
+    "Labelling",
+    "Proposal",
+    "SampleTree",
+    "accept",
+    "accepted_cluster",
+    "accepted_gates",
+    "accepted_nodes",
+    "agreement",
+    "best_nodes_table",
+    "chosen_nodes",
+    "gate_name",
+    "labelling",
+    "leaf_counts",
+    "manual_gates",
+    "marker_profile",
+    "node_proportions",
+    "nodes_cluster",
+    "observed_proportions",
+    "open_populations",
+    "open_proposals",
+    "recovery_table",
+    "reference_samples",
+    "refined_cluster",
+    "sample_tree",
+    "scored_samples",
+    "steady_choice",
+    "tree_table",
+    "undo",
+    "withdraw",
 ]  # fmt: skip

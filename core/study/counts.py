@@ -1,18 +1,19 @@
-"""The events in each gate, and their median intensities: a row a gate, or a row a sample."""
+"""The events in each gate, and their median intensities: a row for each gate of each sample."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .cleaning import waiting_percents
 from .cohort import Cohort
-from .lookup import not_found, only
+from .detectors import Reading, readings
 from .medians import median_markers, sample_medians
 from .notes import Note, listing
 
-MEDIAN = "median "
 SHARES = ("count", "percent_of_parent", "percent_of_total")
+PER_SAMPLE = _VALUES, _UNSTEADY = "values", "unsteady_percent"
+"""The columns that describe a sample, and not one of its gates."""
 ALL_EVENTS = "all events"
 UNMASKED = "count_before_cleaning"
 """The column that is compared with the stored counts, in a study with removed stretches."""
@@ -33,76 +34,107 @@ _COLUMNS = {
 }
 # FlowJo bins events before it gates them, which moves a count by up to this much.
 _BINNING_EVENTS, _BINNING_SHARE = 3, 0.02
+_MUCH_UNSTEADY = 5  # percent of a run
+
+
+def gates_table(cohort: Cohort, *, medians: bool = False) -> pd.DataFrame:
+    """`count_table` or `median_table` for a user, with a mark on the `unsteady` samples.
+
+    ``attrs["notes"]`` holds what the user should be told.
+    """
+    cohort = cohort.of_all_panels()
+    table = median_table(cohort) if medians else count_table(cohort)
+    notes, warnings = list(_table_notes(cohort)), []
+    if medians:
+        notes += median_notes(cohort)
+    if len(table) and len(percents := unsteady(cohort)):
+        table[_UNSTEADY] = table["sample"].map(percents)
+        warnings.append(unsteady_note(percents))
+    table.attrs = {"notes": notes + warnings, "warnings": warnings}
+    return table
 
 
 def count_table(cohort: Cohort) -> pd.DataFrame:
-    """The counts and shares of `gates_table`, which need no pass but the first."""
+    """One row for each gate of each sample, of every panel unless one was chosen.
+
+    ``own_path`` is there if some sample's tree differs, and holds the gate's path in that sample.
+    """
     cohort = cohort.of_all_panels()
     return cohort.results.memo("gates table", lambda: _counts(cohort)).copy()
 
 
-def gates_table(cohort: Cohort, *, medians: bool = False) -> pd.DataFrame:
-    """One row for each gate of each sample, of every panel unless one was chosen.
-
-    ``own_path`` is there if some sample's tree differs, and holds the gate's path in that sample.
-    Medians are compensated and linear, for each marker that the sample has. In a study without
-    gates they are those of all events. ``attrs["notes"]`` holds what the user should be told.
-    """
+def median_table(cohort: Cohort) -> pd.DataFrame:
+    """`count_table` with a column for each of `median_readings`; without gates, of all events."""
     cohort = cohort.of_all_panels()
-    table = count_table(cohort)
-    if medians and not cohort.gated:
-        sizes = {name: summary.n_events for name, summary in cohort.gating.summaries.items()}
-        rows = [(name, ALL_EVENTS, n, None, np.nan, 100, False, "", n) for name, n in sizes.items()]
-        table = _table(rows)[table.columns]
-    if medians:
-        found = sample_medians(cohort)
-        gates = table["population"] if cohort.gated else [""] * len(table)
-        values = found.reindex(list(zip(table["sample"], gates, strict=True)))
-        table = pd.concat([table, values.add_prefix(MEDIAN).set_axis(table.index)], axis=1)
-    table.attrs["notes"] = list(_table_notes(cohort))
-    return table
+    return cohort.results.memo("median table", lambda: _with_medians(cohort)).copy()
 
 
-def measures(cohort: Cohort) -> list[str]:
-    """The columns of `gates_table` that a wide table can hold."""
-    return [*SHARES, *(MEDIAN + marker for marker in median_markers(cohort.of_all_panels()))]
-
-
-def measure_table(cohort: Cohort, measure: str) -> pd.DataFrame:
-    """Samples × gates for one of the `measures`; NaN where a sample has no such gate."""
-    return _pivot(cohort, gates_table(cohort, medians=measure not in SHARES), measure)
-
-
-def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> pd.DataFrame:
-    """One row a sample: the sheet's columns, its ``events``, and then its gates.
-
-    With one ``measure`` a column is named after its gate, and otherwise ``GATE | MEASURE``.
-    """
+def median_readings(cohort: Cohort) -> dict[Reading, list[str]]:
+    """The columns of medians, each with the samples that can have a value in it."""
     cohort = cohort.of_all_panels()
-    wanted = (
-        [_find_measure(cohort, measure)] if measure else measures(cohort) if medians else SHARES
-    )
-    long = gates_table(cohort, medians=not set(wanted) <= set(SHARES))
-    parts = {name: _pivot(cohort, long, name).reindex(cohort.samples) for name in wanted}
-    columns = {
-        gate if measure else f"{gate} | {name}": parts[name][gate]
-        for gate in parts[wanted[0]].columns
-        for name in wanted
+    return {
+        one: own
+        for marker in median_markers(cohort)
+        for one, own in readings(cohort, marker).items()
     }
-    own: dict[str, Any] = {"events": [s.n_events for s in cohort.gating.summaries.values()]}
-    if long["automatic"].any():
-        automatic = (sorted(cohort.gating.automatic(name)) for name in cohort.samples)
-        own["automatic_gates"] = ["; ".join(gates) for gates in automatic]
-    values = pd.DataFrame(columns, index=cohort.sheet.index)
-    table = pd.concat([cohort.sheet, pd.DataFrame(own, index=values.index), values], axis=1)
-    table = table.rename_axis("sample").reset_index(allow_duplicates=True)
-    table.attrs["notes"] = long.attrs["notes"]
-    return table
+
+
+def median_notes(cohort: Cohort) -> list[str]:
+    """What the medians are, and which of them are kept apart."""
+    cohort, kinds = cohort.of_all_panels(), dict[str, list[str]]()
+    for name in cohort.gated or cohort.samples:
+        kinds.setdefault(_values(cohort, name), []).append(name)
+    notes = [
+        f"Medians{f' of {listing(names)}' * (len(kinds) > 1)}: {kind}."
+        for kind, names in kinds.items()
+    ]
+    if apart := dict.fromkeys(one.marker for one in median_readings(cohort) if one.detector):
+        notes.append(
+            f"{listing(apart)}: Measured on different detectors or dyes, which have a column each. "
+            "To join them, normalise by a column that tells those samples apart."
+        )
+    return notes
+
+
+def unsteady(cohort: Cohort) -> pd.Series:
+    """The percent of a run that cleaning would remove, where it is much and awaits an answer."""
+    percents = waiting_percents(cohort)
+    return percents[percents >= _MUCH_UNSTEADY]
+
+
+def unsteady_note(percents: pd.Series) -> str:
+    named = listing(f"{name} ({percent:.0f}%)" for name, percent in percents.items())
+    return (
+        f"{named}: That much of the run is unsteady, and is still counted. Remove or keep it on "
+        "the Runs page, or with clean."
+    )
+
+
+def whole_of(cohort: Cohort, sample: str, gate: str) -> str | None:
+    """What a sample's gate is a share of: the nearest gate above it that `holds` it.
+
+    That is its parent, unless it is a list of events. None stands for all events.
+    """
+    names = cohort.results.memo(
+        ("own paths", sample),
+        lambda: {cohort.gating.own_path(sample, g): g for g in cohort.index.columns[sample]},
+    )
+    path = cohort.gating.own_path(sample, gate)
+    above = filter(None, (names.get(path[:depth]) for depth in range(len(path) - 1, 0, -1)))
+    return next((whole for whole in above if holds(cohort, sample, whole, gate)), None)
+
+
+def holds(cohort: Cohort, sample: str, whole: str, gate: str) -> bool:
+    """Whether the sample has the gate ``whole``, and ``gate`` has no event outside it."""
+    columns, members = cohort.index.columns[sample], cohort.gating.summaries[sample].members
+    if whole not in columns or gate not in columns:
+        return whole in columns
+    return not (members[:, columns[gate]] > members[:, columns[whole]]).any()
 
 
 def stored_counts_table(cohort: Cohort) -> pd.DataFrame:
     """The gates whose count, of all events, is not the workspace's; ``far`` beyond binning."""
-    table = gates_table(cohort)
+    table = count_table(cohort)
     table = table.assign(count=table.get(UNMASKED, table["count"])).dropna(subset="stored_count")
     gap = (table["count"] - table["stored_count"]).abs()
     far = (gap > _BINNING_EVENTS) & (gap > _BINNING_SHARE * table["stored_count"])
@@ -132,30 +164,28 @@ def count_notes(cohort: Cohort) -> list[Note]:
     return notes
 
 
-def _pivot(cohort: Cohort, long: pd.DataFrame, measure: str) -> pd.DataFrame:
-    table = long.pivot(index="sample", columns="population", values=measure)
-    gates = cohort.of_all_panels().gates or long["population"].unique()
-    table = table.reindex(index=long["sample"].unique(), columns=list(gates))
-    return table.astype("Int64") if measure == "count" else table
+def _with_medians(cohort: Cohort) -> pd.DataFrame:
+    table = count_table(cohort)
+    if not cohort.gated:
+        sizes = {name: summary.n_events for name, summary in cohort.gating.summaries.items()}
+        rows = [(name, ALL_EVENTS, n, None, np.nan, 100, False, "", n) for name, n in sizes.items()]
+        table = _table(rows)[table.columns]
+    samples, gates = table["sample"], table["population"] if cohort.gated else [""] * len(table)
+    found = sample_medians(cohort).reindex(list(zip(samples, gates, strict=True)))
+    columns = {
+        one.median: np.where(samples.isin(own), found[one.marker], np.nan)
+        for one, own in median_readings(cohort).items()
+    }
+    values = samples.map({name: _values(cohort, name) for name in cohort.samples})
+    return pd.concat([table, pd.DataFrame({**columns, _VALUES: values})], axis=1)
 
 
-def _find_measure(cohort: Cohort, typed: str) -> str:
-    names, wanted = measures(cohort), typed.strip().casefold()
-    found = only(name for name in names if name.casefold() in (wanted, MEDIAN + wanted))
-    if found is None:
-        raise not_found("--measure", "measure", typed, names)
-    return found
-
-
-def percents_of_parent(cohort: Cohort) -> dict[tuple[str, str], float]:
-    """That column of `gates_table`, by sample and gate."""
-
-    def find() -> dict[tuple[str, str], float]:
-        table = gates_table(cohort)
-        gates = zip(table["sample"], table["population"], strict=True)
-        return dict(zip(gates, table["percent_of_parent"], strict=True))
-
-    return cohort.results.memo("percents of parent", find)
+def _values(cohort: Cohort, sample: str) -> str:
+    """Whether a sample's values are compensated, and on which scale."""
+    if cohort.data.samples[sample].compensation:
+        return "compensated, on the linear scale"
+    scale = "the file's own" if cohort.settings.transform == "none" else "the linear"
+    return f"no matrix applied, on {scale} scale"
 
 
 def _counts(cohort: Cohort) -> pd.DataFrame:
@@ -178,18 +208,15 @@ def _rows(cohort: Cohort, sample: str, labels: set[str]) -> Iterator[tuple[objec
     parents, automatic = index.own_parents(sample), cohort.gating.automatic(sample)
     labelled = cohort.data.samples[sample].has_labels
     # Labels that state no hierarchy do not say what each is a share of.
-    flat = labelled and all(len(index.paths[gate]) == 1 for gate in labels)
+    flat = bool(labels) and all(len(index.paths[gate]) == 1 for gate in labels)
     above = {index.paths[g][:depth] for g in counts for depth in range(len(index.paths[g]))}
     for gate in index.names:
         if gate in columns:
             column, count, parent = columns[gate], counts[gate], parents[gate]
             path, whole = summary.paths[column], 0
-            if (
-                parent
-                and not (summary.members[:, column] > summary.members[:, columns[parent]]).any()
-            ):
+            if parent and holds(cohort, sample, parent, gate):
                 whole = counts[parent]
-            elif len(path) == 1 and not flat:
+            elif len(path) == 1 and not (flat and (labelled or gate in labels)):
                 whole = summary.n_events
             percents = (100 * count / whole if whole else np.nan, 100 * count / summary.n_events)
             stored, unmasked = summary.stored_counts[column], summary.unmasked_counts[column]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ..cytometry.gates import Gate
 from .cohort import Cohort
-from .gating_steps import Step, gating_steps
+from .editor.plots import GatePlot, SampleGates, drawn_region, gate_plot
 
 Change = Literal["moved", "drawn", "automatic", "renamed", "deleted"]
 
@@ -41,16 +41,15 @@ def gate_changes(cohort: Cohort) -> list[GateChange]:
     return cohort.results.memo("gate changes", find)
 
 
-def plots_of(cohort: Cohort, change: GateChange) -> list[Step | None]:
-    """The gate alone on its parent's events, before and after; None where it has no outline."""
-    plots: list[Step | None] = [None, None]
-    sides = (_unedited(cohort), change.before), (cohort, change.after)
-    for side, (own, gate) in enumerate(sides):
-        for step in gating_steps(own, change.sample):
-            for name, outline in step.outlines.items():
-                if gate and own.gating.own_path(change.sample, name) == gate.path:
-                    plots[side] = replace(step, outlines={gate.path[-1]: outline})
-    return plots
+def plots_of(cohort: Cohort, change: GateChange) -> dict[str, GatePlot]:
+    """The gate alone on its parent's events, ``Before`` and ``After``, where it has an outline."""
+    sides = {"Before": (_unedited(cohort), change.before), "After": (cohort, change.after)}
+    return {
+        when: replace(gate_plot(SampleGates(own, change.sample), name), only=(name,))
+        for when, (own, gate) in sides.items()
+        for name, found in own.gating.gates_of(change.sample).items()
+        if gate and found.path == gate.path and drawn_region(found.shape)
+    }
 
 
 def _unedited(cohort: Cohort) -> Cohort:

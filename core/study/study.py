@@ -10,7 +10,7 @@ from ..errors import InputError
 from .attention import cohort_notes, refuse_skipped, scaling_notes
 from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, suggested_bandwidth
 from .cohort import Cohort
-from .counts import gates_table, wide_table
+from .counts import count_table, gates_table
 from .distances import distances_table, require_several
 from .editor.history import KINDS, step_of
 from .gate_embeddings import device_report
@@ -18,6 +18,7 @@ from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
 from .population_matches import match_warnings
 from .results import Progress
+from .wide import wide_table
 
 Names = str | Sequence[str]
 Place = str | PathLike[str]
@@ -192,6 +193,7 @@ class Study:
         ----------
         medians
             Add the median of each marker that a sample has, compensated and on the linear scale.
+            Normalised medians, and those of each detector or dye, have columns of their own.
             In a study without gates, they are those of all events.
         wide
             Give one row a sample, with the sample sheet's columns, in place of one row a gate.
@@ -527,7 +529,7 @@ class Study:
         asked = {**shapes, **others, "delete": delete, "restore": restore}
         change = typed_change(cohort, population, names, asked)
         cohort.decisions.record(change.decisions)
-        table = self.gates()
+        table = count_table(self._cohort())
         table = table[table["sample"].isin(change.samples)].reset_index(drop=True)
         table.attrs["notes"] = [change.remark] if change.left else []
         return table
@@ -662,7 +664,7 @@ class Study:
 
         With a ``population``, only the plots that lead to that gate are drawn.
         """
-        from .export.strategy_figure import write_strategy
+        from .export.strategy import write_strategy
 
         cohort = self._cohort()
         gate = cohort.gating.find_gate(population, "--population") if population else ""

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
 from gatescope.core.cytometry.gating import bind
+from gatescope.core.cytometry.regions import outline_vertices
 from gatescope.core.cytometry.shapes import (
     AllOf,
     Axis,
@@ -97,17 +98,8 @@ def test_gates_that_cannot_be_applied_are_each_accounted_for():
 def test_outlines_are_in_the_space_of_the_values():
     x = Axis("X", Linear(0, 10), limits=(0, 1))
     oval = Ellipsoid((x, Y), (0.5, 2), ((0.04, 0), (0, 9)))
-    shapes = {
-        "range": Not(Rectangle.in_units([x], [5], [np.inf])),
-        "oval": oval,
-        "same": Member(("oval",)),
-    }
-    bound = bind(GateSet(tuple(Gate((name,), shape) for name, shape in shapes.items())), SOURCE)
-    band, curve = bound.outline(("range",)), bound.outline(("oval",))
-    assert band.y is None and band.outside and set(band.vertices[:, 0]) == {0.5, np.inf}
-    np.testing.assert_allclose((((curve.vertices - (0.5, 2)) / (0.2, 3)) ** 2).sum(axis=1), 1)
-    assert bound.values(np.array([[5.0, 0], [99, 0]]), curve.x).tolist() == [0.5, 1]
-    assert bound.outline(("same",)) is None and bound.outline(("absent",)) is None
+    assert set(outline_vertices(Rectangle.in_units([x], [5], [np.inf]))[:, 0]) == {0.5, np.inf}
+    np.testing.assert_allclose((((outline_vertices(oval) - (0.5, 2)) / (0.2, 3)) ** 2).sum(1), 1)
 
 
 def test_events_of_another_width_are_refused():

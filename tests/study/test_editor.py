@@ -75,7 +75,7 @@ def test_the_grid_shows_all_samples_on_one_scale(gated):
         plot = gate_plot(SampleGates(cohort, name), "T/Q++", common=True)
         shown = own if name == "S3" else own[in_t(own)]
         assert plot.names == ("CD4", "CD8")
-        np.testing.assert_allclose(plot.dimensions[1].values, shown[:, 2] / 256, rtol=1e-6)
+        np.testing.assert_allclose(plot.values[1], shown[:, 2] / 256, rtol=1e-6)
 
 
 def test_a_study_without_gates_is_gated_on_compensated_values(tmp_path):

@@ -83,9 +83,9 @@ def test_the_wide_table_has_the_sheet_and_is_the_same_in_csv_and_xlsx(tmp_path):
     cells = openpyxl.load_workbook(tmp_path / "t.xlsx").active["B"]
     assert [(c.value, c.data_type) for c in cells[1:3]] == [("007", "s"), ("=1+1", "s")]
     saved = pd.read_excel(tmp_path / "t.xlsx", index_col="sample")
-    np.testing.assert_allclose(saved.drop(columns="code"), table.drop(columns="code"))
+    np.testing.assert_allclose(*(one.drop(columns=["code", "values"]) for one in (saved, table)))
     one = Study.open(tmp_path / "study").gates(measure="cd19")
-    assert list(one.columns) == ["sample", "code", "events", "B", "NK", "T"]
+    assert list(one.columns) == ["sample", "code", "events", "B", "NK", "T", "values"]
     refused = run(*arguments, "--output", tmp_path / "study/samples.csv")
     assert refused.exit_code == 2 and (tmp_path / "study/samples.csv").read_text() == sheet
 

@@ -1,6 +1,5 @@
 """What stands below the open plot: the selected gate in words, and what can be done with it."""
 
-import numpy as np
 from dash import html
 
 from ....core.facade.cohort import Cohort, listing
@@ -24,9 +23,7 @@ _SURE, _UNSURE = 0.8, 0.5
 
 
 def share_text(gates: SampleGates, gate: str) -> str:
-    percent = gates.percent(gate)
-    digits = np.format_float_positional(percent, 3, unique=False, fractional=False, trim="-")
-    return "–" if np.isnan(percent) else f"{digits}%"
+    return gates.share(gate, gates.cohort.index.parents.get(gate))
 
 
 def confidence_mark(confidence: float) -> tuple[str, str]:

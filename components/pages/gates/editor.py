@@ -2,6 +2,7 @@
 
 import base64
 import json
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,8 +20,7 @@ from ....core.facade.editor import (
 )
 from ....core.facade.events import Listed, Shape, parts, quadrant_of
 from ...figures.density import event_data, event_plots
-from ...figures.gate_plots import outlined_plot, picture
-from ...figures.gating import STEP_PIXELS, axis_scale
+from ...figures.gate_plots import STEP_PIXELS, outlined_plot, picture, scales
 from ...figures.theme import gate_colours, showing
 from ...page import Chart, Children, View
 from ...selection import chosen_sample
@@ -101,7 +101,7 @@ def plot_events(cohort: Cohort, view: View, key: str) -> Json:
     plot = open_plot(cohort, view)
     if plot.key != key:
         raise CannotAnswer("The plot has changed.")
-    columns = [packed(dimension.values) for dimension in plot.dimensions]
+    columns = list(map(packed, plot.values))
     return {"columns": columns, "weights": packed(plot.weights)}
 
 
@@ -114,11 +114,11 @@ def back_gating(cohort: Cohort, view: View) -> Chart:
     short = names[gate]
     if gate not in gates.shapes:
         raise CannotAnswer(f"{gates.sample} has no gate {short}.")
-    plots, inside = [], gates.members(gate)
+    plots = []
     for ancestor in gates.lineage(gate):
         plot = gate_plot(gates, ancestor)
         title = names[plot.parent] if plot.parent else "All events"
-        plots.append(outlined_plot(plot, title, [ancestor], gate, inside))
+        plots.append(outlined_plot(replace(plot, only=(ancestor,), marked=gate), title))
     figure = event_plots(plots, columns=4, row_height=STEP_PIXELS)
     caption = f"In colour, the events of {short} in {gates.sample}."
     return Chart(
@@ -139,8 +139,6 @@ def outline_on(plot: GatePlot, shape: Shape | None) -> Json | None:
 
 def _plot_json(cohort: Cohort, plot: GatePlot, selected: str) -> Json:
     gates, drawn, colours = plot.gates, plot.drawn, gate_colours(cohort)
-    shapeless = selected in gates.shapes and selected not in drawn and selected != plot.parent
-    coloured = selected if shapeless and not drawn_region(gates.shapes[selected]) else ""
     bins = _FINE_BINS if len(plot.rows) > _FEW_EVENTS else _COARSE_BINS
     lineage = gates.lineage(plot.parent)
     return {
@@ -152,9 +150,9 @@ def _plot_json(cohort: Cohort, plot: GatePlot, selected: str) -> Json:
         "lineage": [[ALL_EVENTS, "All events"], *([g, cohort.index.paths[g][-1]] for g in lineage)],
         "events": gates.count(plot.parent),
         "markers": marker_choices(cohort, plot),
-        "axes": [vars(axis_scale(dimension)) for dimension in plot.dimensions],
+        "axes": list(map(vars, scales(plot))),
         "scales": plot.scales_key,
-        **picture(plot, coloured, bins),
+        **picture(plot if selected == plot.parent else plot.showing(selected), bins),
         "gates": [
             {
                 "gate": gate,

@@ -12,7 +12,7 @@ from dash import html
 from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort, natural_key
 from ....core.facade.editing import Overlay
-from ....core.facade.editor import SampleGates, conflicts, drawn_region, gate_plot
+from ....core.facade.editor import SampleGates, conflicts, gate_plot
 from ....core.facade.review import findings
 from ...figures.gate_plots import picture
 from ...figures.theme import gate_colours
@@ -104,13 +104,12 @@ def card_pictures(cohort: Cohort, view: View, samples: list[str]) -> dict[str, J
 
 def _picture(cohort: Cohort, view: View, sample: str, gate: str) -> Json:
     gates = sample_gates(cohort, view, sample)
-    plot = gate_plot(gates, gate, common=True)
-    coloured = gate if gate in gates.shapes and not drawn_region(gates.shapes[gate]) else ""
-    key = ("card", plot.key, coloured and (gates.key(gate), gate_colours(gates.cohort)[gate]))
+    plot = gate_plot(gates, gate, common=True).showing(gate)
+    key = ("card", plot.key, plot.marked and (gates.key(gate), gate_colours(gates.cohort)[gate]))
     shapes = gates.children(plot.parent)
     outlines = {name: outline_on(plot, shape) for name, shape in shapes.items()}
     return {
-        **cohort.results.memory.get(key, lambda: picture(plot, coloured, _CARD_BINS)),
+        **cohort.results.memory.get(key, lambda: picture(plot, _CARD_BINS)),
         "axes": [{"low": low, "high": high} for low, high in plot.ranges],
         "markers": plot.names,
         "shape": outlines.pop(gate, None),

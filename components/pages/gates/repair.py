@@ -1,5 +1,6 @@
 """The proposed repair of one gate, before and after. Review and the Gates page both show it."""
 
+from dataclasses import replace
 from functools import partial
 
 from dash import html
@@ -7,7 +8,7 @@ from dash import html
 from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort
 from ....core.facade.editing import Repair, kept_repair, repair_decisions
-from ....core.facade.editor import Change, SampleGates, drawn_region, gate_plot
+from ....core.facade.editor import Change, SampleGates, gate_plot
 from ....core.facade.folder import digest
 from ...figures.density import EventPlot, event_data, event_plots
 from ...figures.gate_plots import outlined_plot
@@ -50,15 +51,13 @@ def _chart(cohort: Cohort, view: View) -> Chart:
 def _plot(cohort: Cohort, repair: Repair, *, after: bool) -> EventPlot:
     gate = repair.gate
     gates = SampleGates(cohort, repair.sample, repair.shapes if after else {})
-    plot, inside = gate_plot(gates, gate), None
+    plot = replace(gate_plot(gates, gate), only=(gate, *repair.changed)).showing(gate)
     if after and gate in repair.events:
-        inside = repair.events[gate][cohort.gating.raw_preview(repair.sample)["rows"]]
-    elif gate in gates.shapes and not drawn_region(gates.shapes[gate]):
-        inside = gates.members(gate)
+        rows = cohort.gating.raw_preview(repair.sample)["rows"]
+        plot = replace(plot, marked=gate, members=repair.events[gate][rows])
     count = repair.proposed_count if after else repair.count
     size = f"{count:,} events" if after or gate in gates.shapes else "no gate"
-    outlined = [name for name in plot.drawn if name in {gate, *repair.changed}]
-    return outlined_plot(plot, f"{'After' if after else 'Now'}: {size}", outlined, gate, inside)
+    return outlined_plot(plot, f"{'After' if after else 'Now'}: {size}")
 
 
 def _identity(repair: Repair) -> str:

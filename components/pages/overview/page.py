@@ -5,14 +5,17 @@ from dash import html
 
 from ....core.facade.cleaning import check_runs
 from ....core.facade.cohort import (
-    ALL_EVENTS,
     NO_GATES,
     Cohort,
     cohort_notes,
+    column_titles,
     measure_table,
     measures,
+    median_notes,
     require_gates,
     stored_counts_table,
+    unsteady,
+    unsteady_note,
 )
 from ....core.facade.review import check_table
 from ...figures.counts import strip_figure
@@ -29,6 +32,7 @@ from ...page import (
     View,
     result,
 )
+from ...readiness import if_ready
 from ...widgets import (
     button,
     facts,
@@ -48,7 +52,7 @@ _LAYOUTS = {
     "wide": "All counts and medians, a row a sample",
     "long": "All counts and medians, a row a gate",
 }
-_EMPTY = "An empty cell means that the sample lacks the gate or the marker, or the gate a parent."
+_EMPTY = "An empty cell means that the sample lacks the gate or the marker."
 
 
 def _loaded(cohort: Cohort, view: View) -> Children:
@@ -83,7 +87,7 @@ def _measures(cohort: Cohort) -> dict[str, str]:
     if not any(cohort.of_all_panels().index.parents.values()):
         names.remove("percent_of_parent")
     names = names if cohort.gated else [name for name in names if name not in _SHARES]
-    return {name: _SHARES.get(name, f"M{name[1:]}") for name in names}
+    return {name: _SHARES.get(name, name[0].upper() + name[1:]) for name in names}
 
 
 def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
@@ -113,44 +117,42 @@ def _strips(cohort: Cohort, view: View) -> Chart:
     log = bool(
         (table.fillna(1) > 0).all(axis=None) and table.max(axis=None) > 100 * table.min(axis=None)
     )
+    short = [cohort.index.short[gate] for gate, _ in table.columns]
     figure = strip_figure(
         table,
-        cohort.index.short,
+        column_titles(cohort, table) if measure == "percent_of_parent" else short,
         gate_colours(cohort),
         title=_measures(cohort)[measure] + (" (log scale)" if log else ""),
         log=log,
         groups=cohort.sheet[by] if by else None,
         selected=view.get("sample", ""),
     )
-    return Chart(showing(figure, measure), table.reset_index)
+    named = table.set_axis(column_titles(cohort, table), axis=1)
+    return Chart(showing(figure, measure), named.reset_index)
 
 
 def _table(cohort: Cohort, view: View) -> Children:
     cohort = cohort.of_all_panels()
     measure, table = _wide(cohort, view)
-    short = cohort.index.short or {ALL_EVENTS: "All events"}
+    titles, percents = column_titles(cohort, table), if_ready(unsteady, cohort)
     form = ",.0f" if measure == "count" else ",.3~r" if measure in _SHARES else ",.4~r"
+    marks = {} if percents is None else {s: f" ({p:.0f}% unsteady)" for s, p in percents.items()}
     names = [
-        f"{name} (automatic gates)" if cohort.gating.automatic(name) else name
+        name + " (automatic gates)" * bool(cohort.gating.automatic(name)) + marks.get(name, "")
         for name in table.index
     ]
-    named = (
-        table.rename(columns=short)
-        .set_axis(names)
-        .rename_axis("Sample")
-        .reset_index(allow_duplicates=True)
-    )
+    named = table.set_axis(titles, axis=1).set_axis(names).rename_axis("Sample")
     cells = grid(
-        named,
-        formats=dict.fromkeys(short.values(), form),
+        named.reset_index(allow_duplicates=True),
+        formats=dict.fromkeys(titles, form),
         views=[{"page": "samples", "sample": name} for name in table.index],
-        column_views={name: {"gate": gate} for gate, name in short.items()},
+        column_views={
+            title: {"gate": gate} for title, (gate, _) in zip(titles, table.columns, strict=True)
+        },
     )
-    return [
-        cells,
-        muted(_EMPTY if cohort.gated else NO_GATES),
-        _stored(cohort),
-    ]
+    notes = [] if measure in _SHARES else median_notes(cohort)
+    notes += [unsteady_note(percents)] if marks else []
+    return [cells, muted(" ".join([*notes, _EMPTY if cohort.gated else NO_GATES])), _stored(cohort)]
 
 
 def _stored(cohort: Cohort) -> Children:
@@ -209,7 +211,7 @@ PAGE = Page(
             name="table",
             title="Samples × gates",
             render=_table,
-            needs=(_wide,),
+            needs=(_wide, result(unsteady)),
             uses=("measure",),
             partial=True,
         ),

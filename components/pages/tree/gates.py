@@ -41,9 +41,8 @@ _SHOWS_GATE = {"node": None, "refine": None}
 
 def populations_tile(cohort: Cohort, view: View) -> Children:
     shown = TreeView(cohort, view)
-    gated = shown.sample in cohort.gated
     gates = list(dict.fromkeys([*shown.proposed, *shown.accepted]))
-    titles = ["Population", "Events", "Confidence", *["F1"] * gated]
+    titles = ["Population", "Events", "Confidence", *["F1"] * bool(shown.manual)]
     table = plain_table(titles, [_population_row(shown, gate)[: len(titles)] for gate in gates])
     if not gates:
         table = muted("No sample has gates to learn from. Click a node and name it to make one.")
@@ -80,7 +79,7 @@ def _population_row(shown: TreeView, gate: str) -> list[Children]:
         return [title, "–", link("refine", gate=gate, refine="1", node=None), "–"]
     else:
         return [title, "–", badge("no node"), "–"]
-    score, total = "–", cohort.gating.counts(shown.sample).get(gate)
+    score, total = "–", shown.manual.get(gate)
     if total is not None:
         counts = (np.array(count) for count in (cluster.by_gate[gate], cluster.size, total))
         score = f"{agreement(*counts).f1:.2f}"

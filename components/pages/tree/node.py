@@ -105,8 +105,12 @@ def _warning(shown: TreeView) -> Children:
 
 def _scores(shown: TreeView) -> Children:
     """Against the selected manual gate, or else the one that fits best."""
-    totals, cluster = shown.cohort.gating.counts(shown.sample), shown.cluster
-    if not totals or shown.kind == "nothing":
+    totals, cluster = shown.manual, shown.cluster
+    if (
+        not totals
+        or shown.kind == "nothing"
+        or (shown.kind != "picked" and shown.gate not in totals)
+    ):
         return None
     scores = {
         gate: agreement(np.array(cluster.by_gate[gate]), np.array(cluster.size), np.array(total))
@@ -129,11 +133,11 @@ def _composition(shown: TreeView) -> Children:
     if shown.estimates is not None and shown.whole_nodes and shown.nodes:
         nodes = list(shown.nodes)
         columns["Estimated"] = np.average(shown.estimates[nodes], 0, shown.tree.sizes[nodes])
-    if shown.sample in cohort.gated and cluster.size:
-        shares = cluster.by_population / cluster.size
-        undrawn = cohort.gating.unknown_populations(shown.sample) - set(cluster.by_gate)
+    if shown.manual and cluster.size:
+        gating, shares = cohort.gating, cluster.by_population / cluster.size
+        undrawn = gating.undrawn_populations(shown.sample) | gating.automatic(shown.sample)
         known = np.where([gate in undrawn for gate in cohort.populations], np.nan, shares)
-        columns["In the manual gates"] = np.append(known, max(1 - shares.sum(), 0))
+        columns["In the manual gates"] = np.append(known, max(1 - np.nansum(known), 0))
     if not columns:
         return None
     table = pd.DataFrame(columns, index=[*cohort.populations, UNGATED])

@@ -48,7 +48,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 def _colour_options(shown: TreeView) -> dict[str, str]:
     options = {"all": "Composition", "one": "Selected population"}
-    return options | ({"manual": "Manual gates"} if shown.sample in shown.cohort.gated else {})
+    return options | ({"manual": "Manual gates"} if shown.manual else {})
 
 
 def _rows(view: View) -> int:

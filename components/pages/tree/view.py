@@ -16,6 +16,7 @@ from ....core.facade.trees import (
     chosen_nodes,
     labelling,
     leaf_counts,
+    manual_gates,
     node_proportions,
     nodes_cluster,
     reference_samples,
@@ -122,6 +123,10 @@ class TreeView:
     @cached_property
     def accepted(self) -> list[str]:
         return list(accepted_gates(self.cohort, self.sample))
+
+    @cached_property
+    def manual(self) -> dict[str, int]:
+        return manual_gates(self.cohort, self.sample)
 
     @cached_property
     def labelled(self) -> dict[str, tuple[int, ...]]:

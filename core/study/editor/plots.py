@@ -1,8 +1,12 @@
-"""One plot of a sample: a population's events on one or two axes, and the gates drawn there."""
+"""The one model of a gate plot: a population's events on one or two axes, and the gates there.
+
+Its events are those of the pipeline's stage *gate*: masked, compensated with the matrix that the
+gates use, and not normalised. So an outline encloses the events that its gate counts.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +15,11 @@ from ...arrays import Bools, Floats, Ints
 from ...cytometry.gates import Gate, GateSet
 from ...cytometry.gating import bind
 from ...cytometry.markers import is_scatter
+from ...cytometry.separation import separating_pair
 from ...cytometry.shapes import Axis, Listed, Member, Not, Region, Shape, parts, with_parts
 from ...errors import CannotAnswer
 from ..cohort import Cohort
-from ..counts import percents_of_parent
-from ..gating_steps import Dimension, separating_markers
+from ..counts import ALL_EVENTS, whole_of
 from ..storage.cache import digest
 from .axes import (
     axis_name,
@@ -53,6 +57,10 @@ class SampleGates:
         gates = self.cohort.gating.gates_of(self.sample)
         return {name: gate.shape for name, gate in gates.items()} | dict(self.proposed)
 
+    def name(self, gate: str | None) -> str:
+        """A gate's own name in this sample."""
+        return self.cohort.gating.own_path(self.sample, gate)[-1] if gate else "All events"
+
     def children(self, parent: str | None) -> dict[str, Shape]:
         return {gate: shape for gate, shape in self.shapes.items() if self.parent(gate) == parent}
 
@@ -86,11 +94,22 @@ class SampleGates:
             return self.estimate(self.proposed[gate], self.parent(gate))
         return int(summary.counts[self.cohort.index.columns[self.sample][gate]])
 
+    def whole(self, gate: str) -> str | None:
+        """The gate of which a gate is a share; None for all events."""
+        return (
+            self.parent(gate) if gate in self.proposed else whole_of(self.cohort, self.sample, gate)
+        )
+
     def percent(self, gate: str) -> float:
-        """A gate's share of its parent, or at the top, of all events. NaN where it has none."""
-        if gate not in self.proposed and self.parent(gate):
-            return percents_of_parent(self.cohort)[self.sample, gate]
-        return 100 * self.count(gate) / (self.count(self.parent(gate)) or np.nan)
+        """A gate's share of its `whole`; NaN if that is empty."""
+        return 100 * self.count(gate) / (self.count(self.whole(gate)) or np.nan)
+
+    def share(self, gate: str, parent: str | None) -> str:
+        """The `percent` in words, which name the whole unless it is ``parent``."""
+        percent, whole = self.percent(gate), self.whole(gate)
+        digits = np.format_float_positional(percent, 3, unique=False, fractional=False, trim="-")
+        of = f" of {self.cohort.index.short[whole] if whole else ALL_EVENTS}" * (whole != parent)
+        return "–" if np.isnan(percent) else f"{digits}%{of}"
 
     def estimate(self, shape: Shape, parent: str | None) -> int:
         """About how many events a gate of this shape would hold; exact for a small sample."""
@@ -138,13 +157,30 @@ class SampleGates:
         return inside if isinstance(shape, Listed) else inside & self.members(parent)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GatePlot:
-    """The events of ``parent`` on two axes, or on one for a histogram."""
+    """The events of ``parent`` on two axes, or on one for a histogram.
+
+    Attributes
+    ----------
+    only
+        The gates to outline, if not all that lie on these axes.
+    marked
+        A gate whose events are shown in colour.
+    members
+        Which events of the preview that gate holds, if ``gates`` cannot say.
+    """
 
     gates: SampleGates
     parent: str | None
     axes: tuple[Axis, ...]
+    only: tuple[str, ...] | None = None
+    marked: str = ""
+    members: Bools | None = None
+
+    @property
+    def sides(self) -> range:
+        return range(len(self.axes))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -174,24 +210,82 @@ class GatePlot:
         return self.gates.cohort.gating.raw_preview(self.gates.sample)["weights"][self.rows]
 
     @cached_property
-    def dimensions(self) -> list[Dimension]:
-        cohort, sample = self.gates.cohort, self.gates.sample
-        return [
-            Dimension(axis, name, positions(cohort, sample, axis, self.rows), *ends)
-            for axis, name, ends in zip(self.axes, self.names, self.ranges, strict=True)
+    def values(self) -> list[Floats]:
+        """The events' positions on each axis."""
+        return [positions(self.gates.cohort, self.gates.sample, a, self.rows) for a in self.axes]
+
+    @cached_property
+    def marked_events(self) -> Bools | None:
+        """Which of the plot's events the ``marked`` gate holds."""
+        if not self.marked:
+            return None
+        return (self.gates.members(self.marked) if self.members is None else self.members)[
+            self.rows
         ]
+
+    def shares(self, side: int, positions: Floats) -> Floats:
+        """Positions on an axis, as shares of the plot's side."""
+        low, high = self.ranges[side]
+        return (positions - low) / (high - low)
+
+    def counts(self, bins: int, events: Bools | None = None) -> Floats:
+        """The events in each bin (up × across). Those beyond an end pile up, as on a cytometer."""
+        own = (np.nan_to_num(self.shares(at, self.values[at]).clip(0, 1)) for at in self.sides)
+        places = [np.minimum(shares * bins, bins - 1).astype(np.intp) for shares in own]
+        shape, weights = (bins,) * len(places), self.weights * (1 if events is None else events)
+        cells = np.ravel_multi_index(places[::-1], shape)
+        return np.bincount(cells, weights, bins ** len(shape)).astype(float).reshape(shape)
+
+    def heights(self, bins: int) -> Floats:
+        """A histogram's curve, and the marked gate's. A pile at an edge does not set the scale."""
+        layers = [None, self.marked_events][: 1 + bool(self.marked)]
+        counts = np.array([self.counts(bins, events) for events in layers])
+        return np.minimum(counts / (counts[0, 1:-1].max() or counts.max() or 1), 1.1)
 
     def shows(self, shape: Shape | None) -> bool:
         """Whether a shape lies on this plot's axes. A range also shows across a plot of two."""
         region = drawn_region(shape)
         return region is not None and region.axes == self.axes[: len(region.axes)]
 
-    @property
+    @cached_property
     def drawn(self) -> dict[str, Shape]:
-        """The gates that lie on this plot."""
-        return {
-            g: shape for g, shape in self.gates.children(self.parent).items() if self.shows(shape)
-        }
+        """The gates that are outlined on this plot."""
+        children = self.gates.children(self.parent)
+        wanted = children.keys() if self.only is None else self.only
+        return {g: shape for g, shape in children.items() if g in wanted and self.shows(shape)}
+
+    def showing(self, gate: str) -> "GatePlot":
+        """The plot with a gate's events in colour, if it has no outline to show them by."""
+        shape = self.gates.shapes.get(gate)
+        return replace(self, marked=gate) if shape is not None and not drawn_region(shape) else self
+
+
+def gating_steps(gates: SampleGates, leading_to: str = "") -> Iterator[GatePlot]:
+    """The plots down the hierarchy, each followed by those below it; or only those to one gate.
+
+    A label, an accepted node or a Boolean gate is marked, on the markers that set it apart best.
+    """
+    steps: dict[str | None, dict[object, list[str]]] = {}
+    for gate, shape in gates.shapes.items():
+        region = drawn_region(shape)
+        siblings = steps.setdefault(gates.whole(gate), {})
+        siblings.setdefault(region.axes if region else gate, []).append(gate)
+    lineage = [leading_to] if leading_to else list(gates.shapes)
+    while leading_to and (above := gates.whole(lineage[-1])):
+        lineage.append(above)
+
+    def below(parent: str | None) -> Iterator[GatePlot]:
+        for own in steps.get(parent, {}).values():
+            if set(own).isdisjoint(lineage):
+                continue
+            if region := drawn_region(gates.shapes[own[0]]):
+                yield GatePlot(gates, parent, region.axes, tuple(own))
+            else:
+                yield replace(_apart(gates, parent, own[0]), only=(), marked=own[0])
+            for gate in own:
+                yield from below(gate)
+
+    return below(None)
 
 
 def gate_plot(gates: SampleGates, gate: str, *, common: bool = False) -> GatePlot:
@@ -205,7 +299,7 @@ def gate_plot(gates: SampleGates, gate: str, *, common: bool = False) -> GatePlo
     if own and (not common or usual is None):
         return GatePlot(gates, parent, own.axes)
     if usual is None:
-        return plot_on(gates, parent, list(dict.fromkeys(separating_markers(cohort, gate))))
+        return _apart(gates, parent, gate)
     model, axes = usual
     markers = [axis_name(cohort, model, axis) for axis in axes]
     if own and [axis_name(cohort, sample, axis) for axis in own.axes] != markers:
@@ -230,6 +324,33 @@ def first_markers(cohort: Cohort, sample: str) -> list[str]:
     scatter.sort(key=lambda name: not name.endswith("-A"))
     pair = [next((name for name in scatter if name[0].upper() == way), "") for way in "FS"]
     return pair if all(pair) else list(cohort.markers[:2])
+
+
+def separating_markers(cohort: Cohort, gate: str) -> tuple[str, str]:
+    """The two markers that set a gate apart best, or else the populations, alike in all samples."""
+
+    def find() -> tuple[str, str]:
+        sizes = {
+            name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
+        }
+        filled = list(filter(sizes.get, sizes))
+        # Samples whose gate was edited come last, so that a plot stays as it is during an edit.
+        untouched = [name for name in filled if cohort.gating.origins(name).get(gate) != "edited"]
+        holders = sorted(untouched or filled, key=sizes.__getitem__) or [cohort.samples[0]]
+        preview = cohort.pipeline.preview(holders[len(holders) // 2])
+        members = dict(zip(preview.gates, preview.members, strict=True))
+        groups = [members[name] for name in cohort.populations if name in members]
+        if gate in members:
+            around = members.get(cohort.index.parents[gate] or "", True)
+            groups = [members[gate], around & ~members[gate]]
+        x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
+        return cohort.markers[x], cohort.markers[y]
+
+    return cohort.results.memo(("separating markers", gate), find)
+
+
+def _apart(gates: SampleGates, parent: str | None, gate: str) -> GatePlot:
+    return plot_on(gates, parent, list(dict.fromkeys(separating_markers(gates.cohort, gate))))
 
 
 def _usual_axes(cohort: Cohort, gate: str) -> tuple[str, tuple[Axis, ...]] | None:

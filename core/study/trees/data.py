@@ -88,6 +88,12 @@ def event_leaves(cohort: Cohort, sample: str) -> Ints:
     return cohort.results.load(_GROWING, run_tree, sample, task, ("leaves",))["leaves"]
 
 
+def manual_gates(cohort: Cohort, sample: str) -> dict[str, int]:
+    """The counts of the gates that judge nodes. An accepted node would agree with itself."""
+    automatic = cohort.gating.automatic(sample)
+    return {gate: n for gate, n in cohort.gating.counts(sample).items() if gate not in automatic}
+
+
 def leaf_counts(cohort: Cohort, sample: str) -> LeafCounts:
     by_stratum = _by_gate(cohort, sample)["strata"]
     by_gate = by_stratum @ cohort.gating.summaries[sample].members

@@ -14,7 +14,7 @@ from ..cohort import Cohort
 from ..gate_embeddings import embed_samples, label_embeddings
 from ..results import Value
 from ..transfer import known_populations
-from .data import leaf_counts, leaf_sums, sample_tree
+from .data import leaf_counts, leaf_sums, manual_gates, sample_tree
 from .proposals import labelling, require_references
 
 METHODS = ("auto", "rffm-soft", "rffm")
@@ -50,11 +50,11 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
 
 
 def observed_proportions(cohort: Cohort, sample: str) -> Floats:
-    """The same table from the sample's gates; NaN for a gate that was never drawn."""
+    """The same table from the sample's manual gates; NaN for a gate that no person drew."""
     shares = sample_tree(cohort, sample).shares(leaf_counts(cohort, sample).populations)
-    if sample not in cohort.gated:
+    if not manual_gates(cohort, sample):
         return np.full((len(shares), shares.shape[1] + 1), np.nan)
-    undrawn = cohort.gating.undrawn_populations(sample)
+    undrawn = cohort.gating.undrawn_populations(sample) | cohort.gating.automatic(sample)
     shares[:, [name in undrawn for name in cohort.populations]] = np.nan
     return _with_ungated(shares)
 

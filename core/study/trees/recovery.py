@@ -26,7 +26,7 @@ _STAGE = "Comparing the trees with the gates"
 
 def scored_samples(cohort: Cohort) -> list[str]:
     """The samples that have a population to compare with."""
-    if samples := [sample for sample in cohort.references if known_populations(cohort, sample)]:
+    if samples := [sample for sample in cohort.references if _scored(cohort, sample)]:
         return samples
     raise CannotAnswer("Comparing the trees with manual gates needs a sample that has some.")
 
@@ -59,8 +59,13 @@ def recovery_table(
     return pd.concat(cohort.results.for_each(able, score, stage=_STAGE).values(), ignore_index=True)
 
 
+def _scored(cohort: Cohort, sample: str) -> list[int]:
+    automatic = cohort.gating.automatic(sample)
+    return [p for p in known_populations(cohort, sample) if cohort.populations[p] not in automatic]
+
+
 def _best_nodes(cohort: Cohort, sample: str) -> pd.DataFrame:
-    known = known_populations(cohort, sample)
+    known = _scored(cohort, sample)
     scores = population_agreement(cohort, sample).f1[:, known]
     return pd.DataFrame(
         {
@@ -75,7 +80,7 @@ def _best_nodes(cohort: Cohort, sample: str) -> pd.DataFrame:
 def _recovery(
     cohort: Cohort, sample: str, labels: tuple[str, str], estimates: tuple[str, str]
 ) -> Result:
-    table, known = _best_nodes(cohort, sample), known_populations(cohort, sample)
+    table, known = _best_nodes(cohort, sample), _scored(cohort, sample)
     tree, counts = sample_tree(cohort, sample), leaf_counts(cohort, sample).populations[:, known]
     chosen = chosen_nodes(cohort, sample, *labels)
     taken = np.array([tree.hierarchy.leaves_of(chosen[p]) for p in known])

@@ -65,7 +65,7 @@ def test_flowjo_7_6_keeps_matrices_and_biexponentials_in_its_editor(tmp_path):
     entry = sample(population("g", box(("Comp-X", 70, None))), scales=[], keywords=keywords)
     found, bound = gated(tmp_path, flowjo(entry, version=("1.61", "7.6.5"), extra=editor), EVENTS)
     assert found == {"g": [0]}
-    assert bound.outline(("g",)).x.transform.width == -100
+    assert bound.gates[0].shape.axes[0].transform.width == -100
 
 
 def test_each_kind_of_gate_from_the_mac(tmp_path):

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from gatescope.core.cytometry.gating import bind
+from gatescope.core.cytometry.regions import outline_vertices
 from gatescope.core.errors import InputError
 from gatescope.core.formats.workspace import match_samples, read_workspace
+from gatescope.core.study.editor.plots import drawn_region
 from support import workspaces as w
 
 TRIANGLE = [(20, 20), (250, 20), (20, 250)]
@@ -147,9 +149,8 @@ def exercise(path, source):
         bound = bind(gates, source)
         assert len(bound.gates) == len(gates.gates) or bound.skipped
         applied += len(bound.apply(events))
-        for outline in filter(None, (bound.outline(gate.path) for gate in bound.gates)):
-            assert not np.isnan(outline.vertices).any()
-            bound.values(events, outline.x)
+        for region in filter(None, (drawn_region(gate.shape) for gate in bound.gates)):
+            assert not np.isnan(outline_vertices(region)).any()
     return applied
 
 
