@@ -2,7 +2,7 @@
 
 from ..cytometry.label_layout import LETTER_PIXELS, LINE_PIXELS, Label, lines_of, spread_out
 from ..cytometry.quadrants import quadrant_of
-from ..cytometry.regions import grid_offsets, grid_size, outline_vertices
+from ..cytometry.regions import grid_offsets, grid_size
 from ..cytometry.scales import axis_ticks
 from ..cytometry.shapes import (
     Axis,
@@ -17,11 +17,9 @@ from ..cytometry.shapes import (
 )
 from ..cytometry.transforms import Logicle
 from ..study.passes.space import Space
-from ..study.pipeline import Preview
 
 __all__ = [
-    "LETTER_PIXELS", "LINE_PIXELS", "Axis", "Ellipsoid", "Label", "Listed", "Logicle",
-    "Not", "Polygon", "Preview", "Rectangle", "Region", "Shape", "Space",
-    "axis_ticks", "grid_offsets", "grid_size", "lines_of", "outline_vertices",
-    "parts", "quadrant_of", "spread_out",
+    "LETTER_PIXELS", "LINE_PIXELS", "Axis", "Ellipsoid", "Label", "Listed", "Logicle", "Not",
+    "Polygon", "Rectangle", "Region", "Shape", "Space", "axis_ticks", "grid_offsets", "grid_size",
+    "lines_of", "parts", "quadrant_of", "spread_out",
 ]  # fmt: skip

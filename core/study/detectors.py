@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from ..cytometry.channels import Channel
 from ..cytometry.marker_names import marker_key, names_dye, stain
@@ -95,8 +96,10 @@ def _batches(cohort: Cohort, name: str, marker: str) -> tuple[str, ...]:
     """The sample's batch in each step that normalises the marker; ``""`` if it has no curve."""
     sample, found = cohort.data.samples[name], []
     for step in cohort.data.normalisation:
-        same = (entry for entry in step.samples.values() if entry["file"] == sample.file)
-        entry = next(same, step.samples.get(name))
+        if not any(marker in curves for curves in step.curves.values()):
+            continue
+        entries = chain(filter(None, [step.samples.get(name)]), step.samples.values())
+        entry = next((one for one in entries if one["file"] == sample.file), step.samples.get(name))
         if entry and marker in entry["channels"] and entry["state"] == sample_state(sample):
             found.append(entry["batch"] if marker in step.curves[entry["batch"]] else "")
     return tuple(found)

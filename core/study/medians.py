@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from ..cytometry.panel import find_marker
 from .cohort import Cohort
 from .lookup import resolve
 from .passes.medians import run_medians
@@ -23,7 +22,7 @@ def median_markers(cohort: Cohort) -> list[str]:
         if settings.is_option("markers"):
             return list(cohort.markers)
         typed = settings.exclude_markers if settings.is_option("exclude_markers") else ()
-        unwanted, _ = resolve(typed, lambda text: find_marker(text, markers))
+        unwanted, _ = resolve(typed, lambda text: cohort.data.panel.find(text, markers))
         return [marker for marker in markers if marker not in unwanted]
 
     return cohort.results.memo("median markers", find)

@@ -69,8 +69,8 @@ def test_normalising_joins_detectors_and_renames_the_medians(tmp_path):
     assert counts_download(study._cohort(), "long", "csv").download.name != raw.name
     write_sample(tmp_path / "new.fcs", draw(9)[0])
     table = study.gates(medians=True).set_index("sample")
-    assert table["median CD56"].dropna().index.tolist() == ["new"]
-    assert np.isnan(table.at["new", "normalised median CD56"])
+    assert table["median CD3 (FL1-A)"].dropna().index.tolist() == ["new"]
+    assert np.isnan(table.at["new", "normalised median CD3"])
     assert set(table["values"]) == {"no matrix applied, on the file's own scale"}
     assert "All events, normalised median CD3" in str(_table(study._cohort(), View()))
 

@@ -125,5 +125,5 @@ def test_the_demos_cd44_shift_goes_and_the_other_markers_stay(tmp_path):
     assert table["marker"][1] == "CD44" and table["batch_left"][1] < 0.2
     after, large = study.gates(medians=True), before["count"] > 50
     assert "CD44" not in set(study.shifts()["marker"])
-    ratios = (after.filter(like="CD45") / before.filter(like="CD45"))[large]
+    ratios = (after.filter(like="CD45") / before.filter(like="CD45").to_numpy())[large]
     assert np.abs(np.log(ratios)).median().max() < 0.05

@@ -55,5 +55,5 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     assert "".join(cohort.sheet["group"]) == "yxyxyx"
     assert [question.by for question in kept_questions(cohort)] == ["group"]
     # Before the saved normalisation, these are 0.062 and 0.540.
-    medians = table.loc[[("S1", "T"), ("S5", "T")], "median CD56"]
+    medians = table.loc[[("S1", "T"), ("S5", "T")], "normalised median CD56"]
     assert medians.tolist() == pytest.approx([0.330110, 0.254722], abs=1e-4)
