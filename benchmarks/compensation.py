@@ -5,19 +5,25 @@ Run with GATESCOPE_DATA naming the folder of public data.
 
 import os
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from gatescope.core import Study
+from gatescope.core import InputError, Study
 from gatescope.core.arrays import Floats
 from gatescope.core.cytometry.residual_spillover import residual_spillover
 from gatescope.core.cytometry.single_stains import Tube, dye_spillover
+from gatescope.core.formats.event_table import open_event_table
 from gatescope.core.formats.fcs import open_fcs, spillover
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.compensation.tables import compensated_markers
+from gatescope.core.study.loading.compensations import compensated_once
 from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.loading.probe import Probes
+from gatescope.core.study.loading.sample import Sample
 
 DATA = Path(os.environ["GATESCOPE_DATA"])
 COHORTS = {
@@ -86,10 +92,39 @@ def planted_errors(folder: str, store: str) -> None:
     print(f"| {folder} | {' | '.join(caught)} | {untouched:.1f} of {markers * (markers - 1)} |")
 
 
+def compensated_already(store: str) -> None:
+    """Judge every real file that has a matrix: as it is, and with that matrix applied."""
+    studies = [(path.parent, path.name) for path in sorted(DATA.glob("workspaces/**/*.*"))]
+    studies = [one for one in studies if one[1].endswith((".wsp", "PE_2.xml", "Analysis.xml"))]
+    studies += [(folder, "none") for folder in sorted(DATA.glob("[acfs]*/")) if folder.is_dir()]
+    found: dict[object, tuple[str, bool, bool]] = {}
+    for folder, workspace in studies:
+        with suppress(InputError):
+            request = Request(folder, Path(tempfile.mkdtemp(dir=store)), {"workspace": workspace})
+            for sample in StudyFolder(request).snapshot().inventory.samples.values():
+                if (matrix := sample.compensation) or sample.looks_compensated:
+                    again = bool(matrix) and _judged_after_compensating(sample)
+                    place = str(sample.source.path.parent.relative_to(DATA))
+                    found[sample.source.path, matrix] = place, sample.looks_compensated, again
+    table = pd.DataFrame(found.values(), columns=["folder", "as it is", "compensated"])
+    print(table.assign(files=1).groupby("folder").sum())
+
+
+def _judged_after_compensating(sample: Sample) -> bool:
+    source, names = sample.source, [channel.name for channel in sample.source.channels]
+    with tempfile.TemporaryDirectory() as folder:
+        events = sample.compensated(source.read(0, 200_000))
+        pd.DataFrame(events, columns=names).to_parquet(path := Path(folder, "a.parquet"))
+        copy = replace(sample, source=open_event_table(path), gates=None, matrix_source="")
+        probes = Probes(StudyFolder(Request(Path(folder))).store.cache)
+        return compensated_once({copy.name: copy}, probes)[copy.name].looks_compensated
+
+
 def main() -> None:
     """Print the tables of docs/benchmarks/compensation.md."""
     with tempfile.TemporaryDirectory() as store:
         single_stains(store)
+        compensated_already(store)
     print("| Cohort |", " | ".join(f"{error:+.0%}" for error in ERRORS), "| Untouched |")
     for folder in COHORTS:
         with tempfile.TemporaryDirectory() as store:

@@ -12,10 +12,10 @@ from .output import opened, print_table
 @click.command()
 @click.option(
     "--show",
-    type=click.Choice(["samples", "matrices", "pairs", "counts"]),
+    type=click.Choice(["samples", "matrices", "pairs", "controls", "counts"]),
     help="The table to print: samples, or with another matrix the counts that it changes.",
 )
-@click.option("--matrix", type=PATH, metavar="FILE", help="Try the matrix in a CSV file.")
+@click.option("--matrix", type=PATH, metavar="FILE", help="Try the matrix in a CSV or xlsx file.")
 @click.option("--single-stains", is_flag=True, help="Try the matrix of the study's single stains.")
 @click.option("--controls", type=PATH, metavar="DIR", help="Try that of the single stains here.")
 @click.option("--imported", is_flag=True, help="Try the workspace's and the files' own matrices.")

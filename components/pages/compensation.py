@@ -13,7 +13,9 @@ from ...core.facade.compensation import (
     channel_marker,
     checked,
     compensated_markers,
+    controls_table,
     matrix_choices,
+    matrix_file_notes,
     matrix_numbers,
     matrix_source,
     pairs_summary,
@@ -25,9 +27,9 @@ from ...core.facade.compensation import (
 from ..figures.compensation import matrix_figure, pair_plots
 from ..figures.density import event_data, event_plots
 from ..figures.theme import showing
-from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
+from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ..selection import chosen_sample, listed_sample
-from ..widgets import button, csv_download, grid, muted, row, sample_picker, select
+from ..widgets import button, csv_download, grid, muted, note_list, row, sample_picker, select
 
 _IN_USE = "in use"
 _PAIR = ("sample", "matrix", "dye", "detector")
@@ -70,17 +72,20 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 def _changes(cohort: Cohort, view: View) -> Children:
     if _choice(cohort, view) == _IN_USE:
+        files = [note_list(found)] if (found := matrix_file_notes(cohort)) else []
         if chosen := cohort.settings.compensation:
             return [
                 muted(f"The study uses the matrix from {chosen.source}, as you chose."),
                 row(button("Back to the imported matrices", "use", argument=IMPORTED)),
+                *files,
             ]
-        if matrix_choices(cohort):
-            return muted("Choose another matrix above to see which counts it would change.")
-        return muted(
-            "To try another matrix, put it in the study folder as a CSV file, or put the single "
-            "stains' FCS files there in a folder called Compensation."
+        hint = (
+            "Choose another matrix above to see which counts it would change."
+            if matrix_choices(cohort)
+            else "To try another matrix, put it in the study folder as a CSV or xlsx file, or put "
+            "the single stains' FCS files there in a folder called Compensation."
         )
+        return [muted(hint), *files]
     proposed, notes = _tried(cohort, view)
     changes = changes_table(cohort, proposed)
     titles = ["Sample", "Population", "Events now", "With this matrix", "Change, %"]
@@ -154,6 +159,12 @@ def _samples(cohort: Cohort, view: View) -> Children:
     return grid(table.set_axis(titles, axis=1), views=views, most_rows=8)
 
 
+def _tubes(cohort: Cohort, view: View) -> Children:
+    if (table := controls_table(cohort)).empty:
+        return muted("The study folder holds no control tube.")
+    return grid(table.set_axis(["Tube", "Used for", "Why not"], axis=1))
+
+
 def _use(cohort: Cohort, press: Press) -> Outcome:
     proposal = proposal_named(cohort, str(press.argument))
     changed = len(changes_table(cohort, checked(cohort, proposal)[0]))
@@ -207,6 +218,12 @@ PAGE = Page(
             render=_samples,
             needs=(_results,),
             uses=("matrix",),
+        ),
+        Block(
+            name="tubes",
+            title="Control tubes, in the matrix from the single stains",
+            render=_tubes,
+            needs=(result(controls_table),),
         ),
     ),
     actions={"use": Action(_use), "download": Action(_download)},

@@ -8,17 +8,18 @@ from collections.abc import Iterable, Mapping
 
 from .marker_names import names_dye
 
-_UNSTAINED, _BEADS = "an unstained control", "a bead control"
+_UNSTAINED, _SINGLE_STAIN = "an unstained control", "a single-stain control"
+_ISOTYPE, _BEADS, _BLANK = "an isotype control", "a bead control", "a blank"
 _KINDS = {
     _UNSTAINED: r"un ?stain(ed)?|no ?stain|non ?stained|unlabell?ed",
-    "a single-stain control": (
+    _SINGLE_STAIN: (
         r"single ?(stain(ed|s)?|colou?rs?)|stained controls?|compensation|comps?( controls?)?"
         r"|reference (group|controls?)"
     ),
     "a fluorescence-minus-one control": r"fmo\w*|\w*fmos?|fluorescence minus one",
-    "an isotype control": r"isotypes?",
+    _ISOTYPE: r"isotypes?",
     _BEADS: r"(comp|ultracomp|e)? ?beads?|cs ?t",
-    "a blank": r"blank",
+    _BLANK: r"blank",
 }
 _PATTERNS = {kind: re.compile(rf"\b({words})\b") for kind, words in _KINDS.items()}
 # Cells that were stimulated, sorted or counted with beads, or normalised to them, are specimens.
@@ -35,6 +36,13 @@ _ROLE_TITLES = re.compile(
 )
 _SAID_SPECIMEN = re.compile(r"sample|specimen|patient|full(y)? ?stain(ed)?")
 _FLAG_TITLES = re.compile(r"(is )?control tube")
+_TREATMENT_TITLES = re.compile(r"\b(treat\w*|arm|stim\w*|condition|drug|therapy|antibody)\b")
+_GROUP_TITLES = re.compile(r"\b(group|cohort)\b")
+# Among compensation controls only: elsewhere a negative sample is a specimen.
+_NEGATIVE = re.compile(
+    r"\b(neg(ative)?|unst|us|auto ?fluo\w*|(cells|beads) only|blank beads|no ab)\b"
+)
+_CALIBRATION = re.compile(r"\b(cs ?t|rainbow|peaks?|calib\w*|qc|set ?up|count\w*|eq)\b")
 
 
 def control_reason(
@@ -55,16 +63,17 @@ def control_reason(
         Its row of the sample sheet, by column.
     """
     row = {_words(title): value for title, value in (sheet_row or {}).items()}
+    marked = None
     for title, value in row.items():
         if _FLAG_TITLES.fullmatch(title) and value:
             if _words(value) in ("no", "n", "false", "0"):
                 return None
-            return "The sample sheet marks it as a control tube."
+            marked = "The sample sheet marks it as a control tube."
     for title, value in row.items():
         if _ROLE_TITLES.fullmatch(title) and (kind := _kind(value)):
             return f"The sample sheet says that it is {kind} ({title}: {value})."
         if _ROLE_TITLES.fullmatch(title) and _SAID_SPECIMEN.fullmatch(_words(value)):
-            return None
+            return marked
     for group in groups:
         if kind := _kind(group):
             return f"Its group in the workspace, {group}, suggests {kind}."
@@ -75,20 +84,59 @@ def control_reason(
         return "It is named as SpectroFlo names its single-stain controls."
     if folders and (kind := _kind(_without_processing(folders[-1]))):
         return f"Its folder's name suggests {kind}."
-    return None
+    return marked
 
 
-def is_unstained(name: str, sheet_row: Mapping[str, str] | None = None) -> bool:
-    """Whether the sample sheet or the name says that the tube is unstained."""
-    return _UNSTAINED in (control_reason(name, (), sheet_row) or "")
+def may_be_treatment(reason: str, sheet_row: Mapping[str, str]) -> bool:
+    """Whether only a word that also names treatments, as "isotype" does, makes it a control."""
+    said = {title: value for title, value in sheet_row.items() if _words(title) != "group"}
+    ambiguous = any(kind in reason for kind in (_ISOTYPE, _BEADS, _BLANK))
+    return ambiguous and control_reason("", (), said) is None
 
 
-def is_single_stain(
-    name: str, groups: Iterable[str] = (), sheet_row: Mapping[str, str] | None = None
-) -> bool:
-    """Whether the tube is among the compensation controls. Beads are, if they name a dye."""
-    reason = control_reason(name, groups, sheet_row) or ""
-    return "single-stain" in reason or (_BEADS in reason and names_dye(name))
+def treatment_arms(reasons: Mapping[str, str], sheet: Mapping[str, Mapping[str, str]]) -> set[str]:
+    """The supposed control tubes to which the sample sheet gives a treatment of their own.
+
+    Mice that were given an isotype antibody are an arm of the study. A tube that was stained with
+    one has the treatment of the specimen that it was taken from.
+
+    Parameters
+    ----------
+    reasons
+        `control_reason` of each supposed control tube.
+    sheet
+        Every sample's row, by column.
+    """
+    doubtful = [name for name, reason in reasons.items() if may_be_treatment(reason, sheet[name])]
+    arms = set()
+    for title in sheet[doubtful[0]] if doubtful else ():
+        others = {_words(row[title]) for name, row in sheet.items() if name not in reasons} - {""}
+        if not others or any(map(_SAID_SPECIMEN.fullmatch, others)):
+            continue
+        for name in doubtful:
+            value = _words(sheet[name][title])
+            grouped = _GROUP_TITLES.search(_words(title)) or value in ("isotype", "isotype control")
+            treated = _TREATMENT_TITLES.search(_words(title)) or (
+                grouped and _ISOTYPE in reasons[name]
+            )
+            if treated and value not in ("", "na", "n a", *others) and not names_dye(name):
+                arms.add(name)
+    return arms
+
+
+def is_unstained(name: str, reason: str) -> bool:
+    """Whether a control tube is unstained. ``reason`` is its `control_reason`, if it has one."""
+    words = _words(name.rpartition("/")[2])
+    negative = _NEGATIVE.search(words) and not re.search(r"\bpos", words) and not names_dye(name)
+    return _UNSTAINED in reason or bool(negative and not no_single_stain(name, reason))
+
+
+def no_single_stain(name: str, reason: str) -> str | None:
+    """Why a control tube says nothing of spillover, or None if its events may."""
+    if _BEADS in reason and _CALIBRATION.search(_words(name.rpartition("/")[2])):
+        return "its name suggests beads for calibrating or counting"
+    kind = next((kind for kind in _KINDS if kind in reason), _SINGLE_STAIN)
+    return None if kind in (_UNSTAINED, _SINGLE_STAIN, _BEADS) else f"it is {kind}"
 
 
 def _without_processing(name: str) -> str:

@@ -95,10 +95,11 @@ def skipped_note(path: GatePath, reason: str, *, below: int = 0) -> str:
     return f"The gate {'/'.join(path)} is skipped{others}: {reason.rstrip('.')}."
 
 
-def recompensated(gates: GateSet, matrix: Compensation) -> GateSet:
+def recompensated(gates: GateSet, matrix: Compensation | None) -> GateSet:
     """The gates where they were drawn, with ``matrix`` behind every compensated axis.
 
-    They lose their stored counts, which belong to the old matrix.
+    They lose their stored counts, which belong to the old matrix. None is for a file to which that
+    matrix has been applied: the axes show its values as they are, and the counts hold.
     """
 
     def moved(axis: Axis) -> Axis:
@@ -115,6 +116,9 @@ def recompensated(gates: GateSet, matrix: Compensation) -> GateSet:
         return replace(part, axes=tuple(map(moved, part.axes))) if hasattr(part, "axes") else part
 
     changed = (
-        replace(g, shape=with_parts(g.shape, change), stored_count=None) for g in gates.gates
+        replace(
+            g, shape=with_parts(g.shape, change), stored_count=None if matrix else g.stored_count
+        )
+        for g in gates.gates
     )
     return replace(gates, gates=tuple(changed), compensation=matrix)

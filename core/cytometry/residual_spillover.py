@@ -25,6 +25,8 @@ _LEAST_ERROR = 0.02  # smaller errors are within those of the single stains them
 _LARGEST_ERROR = 0.5  # steeper diagonals are two antibodies on one complex, such as CD3 and TCR
 _DISAGREEMENT = 0.3  # of the slope, between the bands
 _LEAST_SHIFT = 2  # times the spread of the negative events: what the eye sees on a plot
+_MOST_DETECTORS = 12  # by which a whole file is judged: those with most spillover
+_AS_PREDICTED, _LIKE_THE_MATRIX = 1.3, 2  # the factors within which two slopes agree
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,30 @@ def residual_spillover(events: Floats) -> list[Residual]:
     above = events - level
     found = [one for dye in range(events.shape[1]) for one in _of_dye(above, dye, noise[dye])]
     return sorted(found, key=lambda one: -one.shift)
+
+
+def pairs_compensated_twice(events: Floats, spillover: Floats) -> int:
+    """How many pairs the matrix over-compensates by its whole entry, as if it had been applied.
+
+    ``events`` are events × the square matrix's detectors, as the file holds them.
+    """
+    unmixing = np.linalg.inv(spillover)
+    slopes = np.minimum(unmixing / np.diag(unmixing)[:, None], 0)
+    return _pairs_with(slopes, events @ unmixing, _AS_PREDICTED)
+
+
+def pairs_spilled(events: Floats, spillover: Floats) -> int:
+    """How many pairs of the events show about the spillover that the matrix would remove."""
+    return _pairs_with(np.maximum(spillover, 0), events, _LIKE_THE_MATRIX)
+
+
+def _pairs_with(slopes: Floats, events: Floats, factor: float) -> int:
+    weights = np.abs(slopes).sum(axis=0) + np.abs(slopes).sum(axis=1) - 2 * np.diag(slopes)
+    columns = np.argsort(-weights, kind="stable")[:_MOST_DETECTORS]
+    return sum(
+        bool(1 / factor < slopes[columns[pair.dye], columns[pair.detector]] / pair.error < factor)
+        for pair in residual_spillover(events[np.isfinite(events).all(axis=1)][:, columns])
+    )
 
 
 def _of_dye(above: Floats, dye: int, noise: float) -> list[Residual]:

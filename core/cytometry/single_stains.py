@@ -6,6 +6,7 @@ large cells that glow by themselves, so each is compared with unstained events o
 not with the tube's median.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,8 @@ _LEAST_SEPARATION = 5  # robust standard deviations between a bright event and i
 _OTHER_KIND = 4
 # A dye may be brighter in a neighbour's detector than in its own, but not twice as bright.
 _LEAST_OWN_SIGNAL = 0.5
+_BROAD_SHARE, _BROAD_DETECTORS = 0.25, 3  # a glow has this share of its peak in as many detectors
+_SAME_SPECTRUM = 0.97  # the cosine
 MAD_TO_SD = 1.4826
 
 
@@ -45,6 +48,18 @@ def brightness(stained: Tube, unstained: Tube | None) -> Floats:
 
     background = np.median(stained.light, axis=0) if unstained is None else top(unstained.light)
     return np.maximum(top(stained.light) - background, 0)
+
+
+def only_glow(signals: Floats, tubes: Sequence[Tube]) -> Bools:
+    """For each control, whether its `brightness` has the broad spectrum of the background.
+
+    Such a tube's brightest events are cells that glow by themselves.
+    """
+    background = np.maximum(np.min([np.quantile(t.light, 0.25, axis=0) for t in tubes], axis=0), 0)
+    broad = (signals > _BROAD_SHARE * signals.max(axis=1, keepdims=True)).sum(axis=1)
+    lengths = np.linalg.norm(signals, axis=1) * np.linalg.norm(background)
+    alike = signals @ background > _SAME_SPECTRUM * lengths
+    return alike & (broad >= _BROAD_DETECTORS) & (len(tubes) > 1)
 
 
 def assign_detectors(signals: Floats, named: Bools) -> list[int | None]:

@@ -1,6 +1,8 @@
 """A spillover matrix as a table: one row a dye, one column a detector."""
 
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -13,45 +15,67 @@ from ..cytometry.compensation import Compensation, from_spillover
 from ..errors import InputError
 from .numbers import decimal_marks, is_number, plain_numbers
 from .spreadsheet import from_text
-from .tables import is_index, read_rows, sniff, tidy, title_key
+from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, title_key
 
 MAX_MATRIX_BYTES = 2**20
 _REMEDY = "Give one row for each dye and one column for each detector, with 1 on the diagonal."
 
 
 def read_matrix_table(path: str | PathLike[str]) -> Compensation:
-    """Read a square matrix from CSV, as FlowJo, flowCore and spreadsheets write it.
+    """Read a matrix from CSV or xlsx, as FlowJo, flowCore, CATALYST and spreadsheets write it.
 
-    The rows follow the columns' order, unless a column names them. A diagonal of 100 means
-    percentages.
+    The rows follow the columns' order, unless a column names them. Then a detector that only
+    receives needs no row. A diagonal of 100 means percentages.
     """
     path = Path(path)
+    header, rows = _cells(path)
+    if any(any(row[len(header) :]) for row in rows):
+        raise InputError(path, "A row has more cells than the header", _REMEDY)
+    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
+    numbered = [any(is_number(cell.removesuffix("%").strip()) for cell in c) for c in columns]
+    numeric = [at for at, title in enumerate(header) if numbered[at] and not is_index(title)]
+    names = [_detector(header[at]) for at in numeric]
+    keys, own = list(map(title_key, names)), list(range(len(names)))
+    for dyes in (column for column, numbers in zip(columns, numbered, strict=True) if not numbers):
+        named = [title_key(_detector(dye)) for dye in dyes]
+        if len(set(named) & set(keys)) == len(rows):
+            own = [keys.index(key) for key in named]
+            break
+    if len(own) != len(rows) or len(rows) < 2:
+        raise InputError(path, f"It has {len(rows)} rows for {len(names)} detectors", _REMEDY)
+    values, own = _numbers(path, [columns[at] for at in numeric]).T[np.argsort(own)], sorted(own)
+    diagonal = np.diag(values[:, own])
+    scale = 100 if np.isclose(np.median(diagonal), 100, rtol=1e-3) else 1
+    if len(odd := np.flatnonzero(~np.isclose(diagonal, scale, rtol=1e-3))):
+        cause = f"Its diagonal has {diagonal[odd[0]]:g} for {names[own[odd[0]]]}, and not {scale}"
+        raise InputError(path, cause + "; it may be the inverse" * (len(odd) > 1), _REMEDY)
+    return from_spillover(names, values / scale, path, outputs=[names[at] for at in own])
+
+
+def matrix_titles(path: Path) -> list[str]:
+    """The detectors in the header of a table that is about as long as wide; else none."""
+    with suppress(InputError):
+        header, rows = _cells(path)
+        return list(map(_detector, header)) if 0 < len(rows) <= 2 * len(header) else []
+    return []
+
+
+def _cells(path: Path) -> tuple[Sequence[str], list[list[str]]]:
+    """The header, and the rows that hold something."""
     if path.is_file() and path.stat().st_size > MAX_MATRIX_BYTES:
         raise InputError(path, f"It is larger than a matrix's {MAX_MATRIX_BYTES:,} bytes", _REMEDY)
-    layout = sniff(path, _is_header)
-    rows = [
-        cells for _, row in read_rows(layout) if any(cells := [tidy(c).strip("\x1a") for c in row])
-    ]
-    width = len(layout.header)
-    if any(any(row[width:]) for row in rows):
-        raise InputError(path, "A row has more cells than the header", _REMEDY)
-    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
-    numbered = [any(is_number(cell.removesuffix("%").strip()) for cell in c) for c in columns]
-    numeric = [at for at, title in enumerate(layout.header) if numbered[at] and not is_index(title)]
-    if len(numeric) != len(rows) or len(rows) < 2:
-        raise InputError(path, f"It has {len(rows)} rows for {len(numeric)} detectors", _REMEDY)
-    names = [_detector(layout.header[at]) for at in numeric]
-    values = _numbers(path, [columns[at] for at in numeric]).T
-    for dyes in (column for column, own in zip(columns, numbered, strict=True) if not own):
-        keys = [title_key(_detector(dye)) for dye in dyes]
-        if sorted(keys) == sorted(map(title_key, names)):
-            values = values[[keys.index(title_key(name)) for name in names]]
-            break
-    values = values / 100 if np.allclose(np.diag(values), 100, rtol=1e-3) else values
-    if not np.allclose(np.diag(values), 1, rtol=1e-3):
-        cause = "Its diagonal is not 1 or 100, so it is no spillover matrix; it may be the inverse"
-        raise InputError(path, cause, _REMEDY)
-    return from_spillover(names, values, path)
+    if path.suffix.lower() == ".xlsx":
+        try:
+            with warnings.catch_warnings(action="ignore"):  # About styles, which are not needed.
+                rows = pd.read_excel(path, header=None, dtype=str, na_filter=False).values.tolist()
+        except Exception as error:  # openpyxl lets errors of zip, XML and its own pass.
+            raise InputError(path, "It cannot be read as an Excel workbook", SAVE_AS_CSV) from error
+        at = find_header(rows, _is_header) or 0
+        header, rows = rows[at] if rows else [], rows[at + 1 :]
+    else:
+        layout = sniff(path, _is_header)
+        header, rows = list(layout.header), [row for _, row in read_rows(layout)]
+    return header, [cells for row in rows if any(cells := [tidy(c).strip("\x1a") for c in row])]
 
 
 def matrix_table(matrix: Compensation) -> pd.DataFrame:

@@ -8,10 +8,13 @@ from support.spillover import write_spilled_study
 @pytest.mark.browser
 def test_a_wrong_pair_is_seen_and_the_single_stains_mend_it(tmp_path, browser):
     write_spilled_study(tmp_path)
+    (tmp_path / "mine.csv").write_text("FL1-A,FL2-A\n1,16.8\n0,1\n", encoding="utf-8")
     expected = Study.open(tmp_path).compensation(single_stains=True)
     with serving(tmp_path) as server, visiting(browser, server) as tab:
         tab.open("compensation").tile("pairs").get_by_text("over-compensated").first.click()
         assert (tab.settle().view["dye"], tab.view["detector"]) == ("CD19", "CD56")
+        assert "mine.csv: It spills 1,680%" in tab.text()
+        assert "unstained" in tab.tile("tubes").inner_text()
         tab.choose("Matrix to show", "From the single stains")
         assert "changes 2 of 4 counts" in tab.text() and "No pair looks wrong" in tab.text()
         tab.press("Use this matrix").toast("Counts that changed: 2")

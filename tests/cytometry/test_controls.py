@@ -1,6 +1,6 @@
 import pytest
 
-from gatescope.core.cytometry.controls import control_reason
+from gatescope.core.cytometry.controls import control_reason, is_unstained, treatment_arms
 
 
 @pytest.mark.parametrize(
@@ -46,3 +46,31 @@ def test_groups_and_the_sheet():
 @pytest.mark.parametrize("row", [{"control tube": "No"}, {"type": "Patient"}])
 def test_the_sheet_overrules_the_name_and_the_group(row):
     assert control_reason("unstained", ("Compensation",), row) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "own", "others", "is_arm"),
+    [
+        ("Isotype_M1", "treatment", "IgG2a", "anti-PD1", True),
+        ("Isotype_M1", "Group", "Isotype", "aPD1", True),
+        ("Isotype_M1", "injected", "isotype", "aPD1", True),
+        ("Blank_M1", "study arm", "empty liposomes", "loaded", True),
+        ("P1_isotype", "treatment", "LPS", "LPS", False),
+        ("P1_isotype", "stain", "isotype", "CD25", False),
+        ("P1_isotype", "antibody", "isotype", "full stain", False),
+        ("P1_isotype", "batch", "2", "1", False),
+        ("P1_FMO", "treatment", "none", "LPS", False),
+        ("CD3 FITC beads", "condition", "beads", "healthy", False),
+    ],
+)
+def test_a_treatment_arm_is_no_control_tube(name, title, own, others, is_arm):
+    sheet = {name: {title: own}, "S": {title: others}}
+    reasons = {name: control_reason(name, (), sheet[name])}
+    assert treatment_arms(reasons, sheet) == ({name} if is_arm else set())
+
+
+def test_the_unstained_tube_among_controls():
+    reason = control_reason("Compensation/x")
+    assert all(is_unstained(name, reason) for name in ("negative", "Neg beads", "cells only", "US"))
+    assert not any(is_unstained(name, reason) for name in ("CD3 pos+neg", "FITC", "neg FITC"))
+    assert is_unstained("Unstained", control_reason("Unstained", (), {"control tube": "yes"}))

@@ -38,8 +38,14 @@ def test_spellings_of_one_matrix(read, text):
         ("A,B,C\n1,0,0\n0,1,0\n", "2 rows for 3"),
         (",A,B\nA,1,\nB,0,1\n", "no number"),
         (",A,B\nA,1,0\nC,0,1\nA,0,1\n", "3 rows for 2"),
+        ("A,B\n1,0.1\n0.2,11\n", "11 for B, and not 1"),
     ],
 )
 def test_refusals(read, text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_channel_that_only_receives_needs_no_row(read):
+    matrix = read(",A,B,C\nC,0.1,0.2,1\nA,1,0.3,0\n")
+    assert (matrix.outputs, matrix.matrix) == (("A", "C"), ((1, 0.3, 0), (0.1, 0.2, 1)))

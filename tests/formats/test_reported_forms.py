@@ -198,7 +198,7 @@ def test_image_features_can_be_gated_on_but_are_not_analysed(public_data, tmp_pa
     assert list(study.markers[3:]) == ["CD3", "CD4", "CD8", "CD19"]
     study.edit("large", samples="S0", bounds={"Size (FSC)": (8, 100)})
     source = open_fcs(public_data / "reports/imaging-features-as-markers/S0.fcs")[0]
-    large = study.gates().query("population == 'large'")["count"]
+    large = study.gates().query("population == 'large' and sample == 'S0'")["count"]
     assert large.tolist() == [(source.read(0, 1500)[:, 27] >= 8).sum()]
 
 

@@ -1,5 +1,7 @@
 """What ``gatescope compensation`` does."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +12,14 @@ from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
 from ..storage.atomic import write_text
 from ..storage.settings import save_settings
-from .choices import Proposal, checked, matrix_from_controls, matrix_from_table
+from .choices import (
+    Proposal,
+    checked,
+    controls_table,
+    matrix_file_notes,
+    matrix_from_controls,
+    matrix_from_table,
+)
 from .tables import (
     changes_summary,
     changes_table,
@@ -21,7 +30,11 @@ from .tables import (
     samples_table,
 )
 
-_TABLES = {"samples": samples_table, "matrices": matrices_table, "pairs": pairs_table}
+_TABLES: dict[str, Callable[[Cohort], pd.DataFrame]] = {
+    "samples": samples_table,
+    "matrices": matrices_table,
+    "pairs": pairs_table,
+}
 
 
 def compensation_table(
@@ -43,18 +56,21 @@ def compensation_table(
     if not any(asked) and (accept or show == "counts"):
         option = "--accept" if accept else "--show counts"
         raise InputError(option, "no other matrix was named", f"Add {choices}.")
-    if show not in (None, "counts", *_TABLES):
-        raise InputError("--show", f"'{show}' is no table", f"Use {', '.join(_TABLES)} or counts.")
+    tables = _TABLES | {"controls": partial(controls_table, folder=controls)}
+    if show not in (None, "counts", *tables):
+        raise InputError("--show", f"'{show}' is no table", f"Use {', '.join(tables)} or counts.")
     if not any(asked):
         _write(cohort, output)
-        return _TABLES[show or "samples"](cohort)
+        table = tables[show or "samples"](cohort)
+        table.attrs["notes"] = list(map(str, matrix_file_notes(cohort)))
+        return table
     if matrix is not None:
         proposal = matrix_from_table(cohort, matrix)
     else:
         proposal = Proposal(None) if imported else matrix_from_controls(cohort, controls)
     proposed, notes = checked(cohort, proposal)
     changes = changes_table(cohort, proposed)
-    table = _TABLES[show](proposed) if show in _TABLES else changes
+    table = tables[show](proposed) if show in tables else changes
     _write(proposed, output)
     if accept:
         save_settings(cohort.data.snapshot.store, {"compensation": proposal.matrix})

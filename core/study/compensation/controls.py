@@ -1,36 +1,48 @@
 """From the files of single-stain controls to a matrix for a specimen's channels."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ...cytometry.controls import is_unstained, no_single_stain
 from ...cytometry.marker_names import marker_key
 from ...cytometry.markers import sample_markers
-from ...cytometry.single_stains import Tube, assign_detectors, brightness, dye_spillover
-from ...errors import CannotAnswer, InputError
-from ...formats.events import EventSource
-from ...formats.fcs.keywords import is_compensated, match_channels
+from ...cytometry.single_stains import Tube, assign_detectors, brightness, dye_spillover, only_glow
+from ...errors import InputError
+from ...formats.fcs.keywords import match_channels
 from ..loading.sample import Sample
 from ..notes import listing
 
+UNSTAINED = "unstained"
 _MOST_EVENTS = 200_000  # of a control
 _AT_LIMIT = 0.999  # of a detector's range: events from here to its end are saturated
 _NAMES_SHOWN = 20
 
 
-def measure_spillover(
-    controls: Mapping[str, EventSource], unstained: Collection[str], specimen: Sample
-) -> tuple[pd.DataFrame, list[str]]:
-    """The matrix of the specimen's fluorescence detectors, and notes on how it was made.
+@dataclass(frozen=True)
+class Measured:
+    """What control tubes gave. Without any single stain that serves, there is no ``matrix``.
+
+    ``used`` has each single stain's detector, or ``unstained``; ``unused`` each other's reason.
+    """
+
+    matrix: pd.DataFrame | None
+    used: dict[str, str]
+    unused: dict[str, str]
+    notes: list[str]
+
+
+def measure_spillover(controls: Sequence[tuple[Sample, str]], specimen: Sample) -> Measured:
+    """The matrix of the specimen's fluorescence detectors, and how it was made.
 
     Parameters
     ----------
     controls
-        The tubes by name. Each dye's detector is found from its signal and its tube's name.
-    unstained
-        Those of the names that are unstained.
+        The tubes, each with its `control_reason`. Each dye's detector is found from its signal and
+        its tube's name.
     specimen
         A detector without a control keeps its row of this sample's matrix.
     """
@@ -39,31 +51,34 @@ def measure_spillover(
     scatter = [name for name, marker in markers.items() if marker.role == "scatter"]
     matrix = _imported(specimen, [n for n, m in markers.items() if m.role in ("stain", "detector")])
     detectors = list(matrix.columns)
-    tubes, notes = {}, []
-    for name, source in controls.items():
+    tubes, used, unused = {}, {}, {}
+    for sample, reason in controls:
+        if why := no_single_stain(sample.name, reason):
+            unused[sample.name] = why
+            continue
         try:
-            tubes[name] = _tube(source, detectors, scatter)
+            tubes[sample.name] = _tube(sample, detectors, scatter)
         except InputError as error:
-            notes.append(f"{name} is not used: {error.cause}.")
-    negative = _pooled([tubes.pop(name) for name in unstained if name in tubes])
+            unused[sample.name] = error.cause
+            continue
+        if is_unstained(sample.name, reason):
+            used[sample.name] = UNSTAINED
+    negative = _pooled([tubes.pop(name) for name in used])
     titles = [(name, markers[name].name) if name in markers else (name,) for name in detectors]
-    measured = {}
     for name, column in _detectors_of(tubes, negative, titles).items():
-        if column is None:
-            notes.append(f"{name} is not used: another control serves its detector.")
+        if isinstance(column, str):
+            unused[name] = column
         elif (row := dye_spillover(tubes[name], column, negative)) is None:
-            notes.append(f"{name} is not used: too few of its events are bright.")
+            unused[name] = "too few of its events are bright"
         else:
-            matrix.iloc[column], measured[detectors[column]] = row, name
-    if not measured:
-        raise CannotAnswer(" ".join(["No single stain could be measured.", *notes[:3]]))
-    pairs = ", ".join(f"{name} for {detector}" for detector, name in measured.items())
-    if rest := [name for name in detectors if name not in measured]:
+            matrix.iloc[column], used[name] = row, detectors[column]
+    rest, notes = [name for name in detectors if name not in used.values()], []
+    if rest:
         kept = "keep their imported rows" if specimen.compensation else "are taken to spill nowhere"
         notes.append(f"These have no control, and {kept}: {listing(rest, _NAMES_SHOWN)}.")
     if negative is None:
         notes.append("There is no unstained tube, so each control's dim events are its background.")
-    return matrix, [f"The controls are {pairs}.", *notes]
+    return Measured(None if rest == detectors else matrix, used, unused, notes)
 
 
 def _imported(specimen: Sample, detectors: Sequence[str]) -> pd.DataFrame:
@@ -80,9 +95,10 @@ def _imported(specimen: Sample, detectors: Sequence[str]) -> pd.DataFrame:
     return matrix
 
 
-def _tube(source: EventSource, detectors: Sequence[str], scatter: Sequence[str]) -> Tube:
+def _tube(sample: Sample, detectors: Sequence[str], scatter: Sequence[str]) -> Tube:
+    source = sample.source
     names, wanted = [channel.name for channel in source.channels], [*detectors, *scatter]
-    if is_compensated(source):
+    if sample.compensated_already:
         raise InputError(source.path, "it is compensated already", "Use the original file.")
     if missing := [name for name in wanted if name not in names]:
         raise InputError(source.path, f"it lacks {listing(missing)}", "Use this panel's controls.")
@@ -104,13 +120,26 @@ def _pooled(tubes: Sequence[Tube]) -> Tube | None:
 
 def _detectors_of(
     tubes: Mapping[str, Tube], negative: Tube | None, titles: Sequence[Sequence[str]]
-) -> dict[str, int | None]:
-    """Each control's column. ``titles`` are what each detector may be called in a tube's name."""
+) -> dict[str, int | str]:
+    """Each control's column, or why it has none.
+
+    ``titles`` are what each detector may be called in a tube's name.
+    """
     if not tubes:
         return {}
     signals = np.array([brightness(tube, negative) for tube in tubes.values()])
     named = np.array([[any(_mentions(n, one) for one in own) for own in titles] for n in tubes])
-    return dict(zip(tubes, assign_detectors(signals, named), strict=True))
+    glowing = only_glow(signals, list(tubes.values())) & ~named.any(axis=1)
+    signals[glowing] = 0
+    found: dict[str, int | str] = {}
+    for name, column, glows in zip(tubes, assign_detectors(signals, named), glowing, strict=True):
+        if glows:
+            found[name] = (
+                "it has only the cells' own glow; if it is unstained, put that in its name"
+            )
+        else:
+            found[name] = "another control serves its detector" if column is None else column
+    return found
 
 
 def _mentions(control: str, title: str) -> bool:

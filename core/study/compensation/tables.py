@@ -11,7 +11,6 @@ from ...cytometry.markers import is_scatter
 from ...cytometry.residual_spillover import residual_spillover
 from ...cytometry.scales import default_transform
 from ...errors import CannotAnswer
-from ...formats.fcs.keywords import is_compensated
 from ...formats.matrix_table import matrix_table
 from ..cohort import Cohort
 from ..loading.sample import Sample
@@ -26,7 +25,7 @@ _PAIR_COLUMNS = ["sample", "dye", "detector", "looks", "error", "shift"]
 def matrix_source(sample: Sample) -> str:
     """Where the sample's matrix comes from, in the user's words."""
     if sample.compensation is None:
-        return "none: compensated already" if is_compensated(sample.source) else "none"
+        return "none: compensated already" if sample.compensated_already else "none"
     return sample.matrix_source or "the FCS file"
 
 
@@ -114,7 +113,7 @@ def sample_matrix(cohort: Cohort, sample: str) -> pd.DataFrame:
     """One sample's matrix, as it is written to CSV."""
     own = cohort.data.samples[sample]
     if own.compensation is None:
-        why = "is compensated already" if is_compensated(own.source) else "is not compensated"
+        why = "is compensated already" if own.compensated_already else "is not compensated"
         raise CannotAnswer(f"{sample} {why}, and has no matrix to show.")
     return matrix_table(own.compensation)
 

@@ -1,7 +1,9 @@
 """What a few events of a file show: channels that are blank, or rise as a clock does."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,30 +22,43 @@ _LEAST_CORRELATION = 0.97  # of ranks; a file sorted into a few populations stay
 _LEAST_RISING = 0.97  # of the steps within runs, for a clock that starts again when it is full
 _LEAST_VALUES = 8  # different ones: a flag, or a number of the file, is no clock
 
-
-def odd_columns(
-    samples: Iterable[Sample], cache: Cache
-) -> dict[str, tuple[frozenset[int], frozenset[int]]]:
-    """Each sample's blank columns and its rising ones. A file is probed once, until it changes."""
-    entry, found, readable = cache.entry("probes", ()), {}, {}
-    known = entry.load() or {}
-    for sample in samples:
-        key = digest(sample.file, sample.state)
-        if (columns := known.get(key)) is None:
-            runs = probe(sample.source)
-            columns = [sorted(blank_columns(runs)), sorted(rising_columns(runs))]
-        if key in known or len(runs):
-            readable[key] = columns
-        found[sample.name] = frozenset(columns[0]), frozenset(columns[1])
-    if readable != known:
-        entry.save(readable)
-    return found
+T = TypeVar("T")
 
 
-def probe(source: EventSource) -> Floats:
+class Probes:
+    """What was found in a few events of each file. A file is probed once, until it changes."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._entry = cache.entry("probes", ())
+        self._known: dict[str, Any] = self._entry.load() or {}
+        self._asked: dict[str, Any] = {}
+
+    def ask(self, sample: Sample, question: Callable[..., T], *arguments: object) -> T:
+        """``question(sample.source, *arguments)``, whose answer is plain data."""
+        key = digest(sample.file, sample.state, question.__name__, arguments)
+        answer: T = self._asked.get(key, self._known.get(key))
+        if answer is None:
+            answer = question(sample.source, *arguments)
+            if not os.access(sample.source.path, os.R_OK):
+                return answer  # The file may be readable the next time.
+        self._asked[key] = answer
+        return answer
+
+    def save(self) -> None:
+        if self._asked != self._known:
+            self._entry.save(self._asked)
+
+
+def odd_columns(source: EventSource) -> list[list[int]]:
+    """The blank columns and the rising ones."""
+    runs = probe(source)
+    return [sorted(blank_columns(runs)), sorted(rising_columns(runs))]
+
+
+def probe(source: EventSource, run_events: int = _RUN_EVENTS) -> Floats:
     """Runs × events × channels; none from a file that cannot be read, which gating reports."""
-    length = min(_RUN_EVENTS, source.n_events)
-    count = min(_RUNS, max(source.n_events // _RUN_EVENTS, 1))
+    length = min(run_events, source.n_events)
+    count = min(_RUNS, max(source.n_events // run_events, 1))
     starts = np.linspace(0, source.n_events - length, count).astype(int).tolist()
     try:
         if source.n_events * len(source.channels) <= _READ_WHOLE_VALUES:

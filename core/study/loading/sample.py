@@ -16,6 +16,7 @@ import numpy as np
 from ...arrays import Bools, Floats
 from ...cytometry.compensation import Compensation
 from ...formats.events import EventSource
+from ...formats.fcs.keywords import is_compensated
 from ..storage.cache import digest
 from .edits import GateEdit
 from .gate_sources import DrawnGates, GateSource
@@ -48,6 +49,8 @@ class Sample:
         The columns that hold hardly any number, and so leave no event out.
     matrix_source
         Where its compensation comes from, if not from its own file.
+    looks_compensated
+        Its events show that its matrix has been applied to them already.
     mask
         The first and last row of each stretch that was removed.
     """
@@ -66,6 +69,12 @@ class Sample:
     mask: tuple[tuple[int, int], ...] = ()
     normalisation: Normalisation | None = None
     workspace_keywords: Mapping[str, str] = field(default_factory=dict)
+    looks_compensated: bool = False
+
+    @property
+    def compensated_already(self) -> bool:
+        """Whether its file holds compensated values, to which no matrix may be applied."""
+        return self.looks_compensated or is_compensated(self.source)
 
     @property
     def has_labels(self) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from ...cytometry.compensation import find_channel
-from ...cytometry.controls import control_reason
+from ...cytometry.controls import control_reason, may_be_treatment, treatment_arms
 from ...cytometry.names import natural_key
 from ...cytometry.panel import Panel, match_panels
 from ...errors import InputError
@@ -15,12 +16,12 @@ from ..lookup import Finder, not_found, resolve
 from ..notes import Level, Note, listing, skipped
 from ..storage.cache import Cache
 from ..storage.settings import Settings
-from .compensations import compensation_notes, with_chosen_matrix
+from .compensations import compensated_once, compensation_notes, with_chosen_matrix
 from .discovery import Files
-from .probe import odd_columns, without_clocks
+from .probe import Probes, odd_columns, without_clocks
 from .sample import Sample
 from .samples import find_sample, open_samples, with_own_compensation
-from .sheets import sample_sheet
+from .sheets import find_group, sample_sheet
 from .workspaces import with_workspaces
 
 Groups = Mapping[str, list[str]]
@@ -39,6 +40,18 @@ class Inventory:
     notes: tuple[Note, ...]
     rising: Mapping[str, frozenset[int]]
     uncompensable: Mapping[str, Sample] = field(default_factory=dict)
+
+    @cached_property
+    def controls(self) -> dict[str, str]:
+        """The control tubes, each with the reason why it is taken for one."""
+        sheet = self.sheet.to_dict("index")
+        reasons = {
+            name: reason
+            for name, sample in self.samples.items()
+            if (reason := control_reason(sample.tube_name, sample.groups, sheet[name]))
+        }
+        arms = treatment_arms(reasons, sheet)
+        return {name: reason for name, reason in reasons.items() if name not in arms}
 
     def before_compensation(self) -> "Inventory":
         """The inventory for a question that compensation has no part in."""
@@ -74,9 +87,9 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     """Open the samples, workspaces and sheet. What does not open becomes a note."""
     opened, notes = open_samples(folder, files, settings)
     gated, workspace_notes = with_workspaces(opened, folder, files, settings)
-    samples, rising, uncompensable, odd = {}, {}, {}, odd_columns(gated, cache)
+    samples, rising, uncompensable, probes = {}, {}, {}, Probes(cache)
     for sample in gated:
-        blank, rising[sample.name] = odd[sample.name]
+        blank, rising[sample.name] = map(frozenset, probes.ask(sample, odd_columns))
         try:
             samples[sample.name] = _with_blank(with_own_compensation(sample), blank, notes)
         except InputError as error:
@@ -84,6 +97,8 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
             uncompensable[sample.name] = replace(sample, compensation=None)
     if not gated:
         raise nothing_left(folder, notes)
+    samples = compensated_once(samples, probes)
+    probes.save()
     sheet = sample_sheet(files, list(samples.values()), notes)
     return Inventory(
         samples, sheet, (*files.notes, *notes, *workspace_notes), rising, uncompensable
@@ -136,7 +151,19 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
     for name, reason in aside.items():
         # Until the user has chosen a panel, the samples of the others count as skipped.
         level: Level = "info" if name not in kept else "warning" if settings.panel else "skipped"
-        notes.append(Note(level, f"Set aside: {reason}.", (name,)))
+        text, row = f"Set aside: {reason}.", inventory.sheet.loc[name].to_dict()
+        in_study = inventory.samples[name].gates and any(row.values())
+        if (
+            in_study
+            and f"{reason}." == inventory.controls.get(name)
+            and may_be_treatment(reason, row)
+        ):
+            level = "skipped"
+            text += (
+                " But it is gated and in the sample sheet, as a treated sample would be. Say which "
+                'it is, with yes or no in a column "control tube" of the sheet.'
+            )
+        notes.append(Note(level, text, (name,)))
     notes += [Note("warning", text) for text in panel.notes]
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
     if settings.compensation:
@@ -210,22 +237,19 @@ def _set_aside(
     included = _named(settings, "include_samples", find, "sample", names, notes)
     members = names
     if settings.group:
-        folded = {group.casefold(): group for group in groups}
-        if settings.group.casefold() not in folded:
+        if (group := find_group(settings.group, groups)) is None:
             raise not_found(settings.origin("group"), "group", settings.group, list(groups))
-        members = groups.get(settings.group) or groups[folded[settings.group.casefold()]]
+        members = groups[group]
     aside, controls = {}, []
-    for name, sample in inventory.samples.items():
+    for name in names:
         if name in excluded:
             aside[name] = "left out by you"
         elif name in included:
             continue
         elif name not in members:
             aside[name] = f"not in the group {settings.group}"
-        elif reason := control_reason(
-            sample.tube_name, sample.groups, inventory.sheet.loc[name].to_dict()
-        ):
-            aside[name] = reason.rstrip(".")
+        elif name in inventory.controls:
+            aside[name] = inventory.controls[name].rstrip(".")
             controls.append(name)
     if controls and len(aside) == len(names) and not excluded:
         text = (
