@@ -1,7 +1,6 @@
 """Looking at the compensation and choosing another matrix, against NumPy's own solution."""
 
 import io
-import re
 import shutil
 import tomllib
 
@@ -268,18 +267,6 @@ def test_a_file_that_lost_its_matrix_gets_the_others_if_its_events_need_it(tmp_p
     write_sample(tmp_path / "lost.fcs", raw)
     write_sample(tmp_path / "exported.fcs", values)
     assert_allclose(medians(tmp_path), [np.median(values, axis=0)] * 3, rtol=1e-3)
-
-
-def test_a_sample_outside_the_workspace_gets_the_matrix_that_was_corrected_there(
-    public_data, tmp_path
-):
-    for name in ("68983.fcs", "gating.wsp"):
-        shutil.copyfile(public_data / "workspaces/flowsom" / name, tmp_path / name)
-    text = (tmp_path / "gating.wsp").read_text(encoding="utf-8")
-    wsp.saved(tmp_path / "gating.wsp", re.sub(r'(:value=")0\.1\d+', r"\g<1>0.09", text))
-    shutil.copyfile(tmp_path / "68983.fcs", tmp_path / "new.fcs")
-    table = Study.open(tmp_path).compensation()
-    assert table["matrix"].tolist() == [1, 1] and "other samples" in table["source"][1]
 
 
 @pytest.mark.parametrize("column", ["treatment", "mouse"])

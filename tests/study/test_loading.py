@@ -46,13 +46,16 @@ def test_a_sample_without_the_others_compensation_gets_a_warning(tmp_path):
     assert "S1: No compensation" in notes_of(study, "warning")
 
 
-def test_an_ungated_sample_that_misses_the_workspaces_corrected_matrix_gets_a_warning(tmp_path):
+def test_an_ungated_sample_gets_the_matrix_that_the_workspace_corrected(tmp_path):
     write_demo(tmp_path, samples=2, events=300)
     assert "matrix" not in notes_of(Study.open(tmp_path), "warning")
     workspace = next(tmp_path.glob("*.wsp"))
     text = workspace.read_text(encoding="utf-8")
     workspace.write_text(re.sub(r'(coefficient [^>]*value=")0\.0"', r'\g<1>0.02"', text), "utf-8")
-    assert "U01, U02, U03: Compensated with" in notes_of(Study.open(tmp_path), "warning")
+    study = Study.open(tmp_path)
+    assert "U01, U02, U03: The workspace corrects" in notes_of(study, "warning")
+    matrices = study.compensation().set_index("sample")["matrix"]
+    assert set(matrices) == {1}
 
 
 def test_names_take_as_much_of_the_path_as_makes_them_unique(tmp_path):

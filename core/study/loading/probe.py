@@ -36,7 +36,7 @@ class Probes:
     def ask(self, sample: Sample, question: Callable[..., T], *arguments: object) -> T:
         """``question(sample.source, *arguments)``, whose answer is plain data."""
         key = digest(sample.file, sample.state, question.__name__, arguments)
-        answer: T = self._asked.get(key, self._known.get(key))
+        answer: T | None = self._asked.get(key, self._known.get(key))
         if answer is None:
             answer = question(sample.source, *arguments)
             if not os.access(sample.source.path, os.R_OK):
