@@ -70,14 +70,14 @@ class Column:
         if all(map(_ISO_DATE.fullmatch, given)) and all(map(date_readings, set(given))):
             return "date"
         few = all(_CELLS_A_STRAY * len(of(strays)) <= len(of(given)) for of in (list, set))
-        return "number" if few and not any(map(_is_control, strays)) else "group"
+        return "number" if few and not any(map(is_control, strays)) else "group"
 
     @property
     def levels(self) -> list[str]:
         """The values: numbers and dates in order, and names with any that means a control first."""
         found = sorted(set(self.values) - {""}, key=lambda level: (natural_key(level), level))
         return sorted(
-            found, key=lambda t: (not _is_control(t), np.nan_to_num(_number(t), nan=1e300))
+            found, key=lambda t: (not is_control(t), np.nan_to_num(_number(t), nan=1e300))
         )
 
     def level(self, typed: str) -> str | None:
@@ -102,7 +102,8 @@ class Column:
         return Column(self.name, tuple(self.values[row] for row in rows))
 
 
-def _is_control(level: str) -> bool:
+def is_control(level: str) -> bool:
+    """Whether a value names the group that others are compared with."""
     return bool(_CONTROL.match(level.casefold()))
 
 

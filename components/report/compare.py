@@ -15,6 +15,7 @@ from ...core.facade.compare import (
     likely_questions,
     methods_paragraph,
     summary_sentence,
+    untested_in_brief,
     with_flags,
 )
 from ..figures.compare import q_text
@@ -74,4 +75,7 @@ def _compared(cohort: Cohort, question: Question) -> Iterator[Part]:
     yield from gathered(
         picture(draw(cohort, found, table, View())) for draw in [charts.heatmap_chart]
     )
+    if len(lacking := untested_in_brief(cohort, found)):
+        listed = Table(["Population", "What", "Because"], lacking.to_numpy().tolist())
+        yield Group("Not tested", [listed])
     yield Group("Methods", [Text(methods_paragraph(cohort, found))], whole=True)

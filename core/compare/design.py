@@ -1,19 +1,28 @@
 """Who is compared with whom. The patient is the unit, and replicates are averaged first."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..columns import Column
 from ..errors import CannotAnswer
-from .columns import Column, is_batch, patient_column
+from .columns import is_batch, is_housing, names_patients
 
 FEWEST_IN_GROUP = 2
 """One patient shows nothing of how a group varies."""
 # Doses whose largest is this many times the smallest come from a dilution series.
 _SERIES_RATIO = 30
+
+
+class TooFew(CannotAnswer):
+    """No two groups are left. ``left_out`` is as in `Design`."""
+
+    def __init__(self, message: str, left_out: dict[str, list[int]]) -> None:
+        super().__init__(message)
+        self.left_out = left_out
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,12 @@ class Design:
     def __len__(self) -> int:
         return len(self.groups)
 
+    def counted(self) -> str:
+        """How many independent patients, cages or batches there are, in words."""
+        shared = any(is_batch(name) or is_housing(name) for name in self.patient.split(" and "))
+        noun = f"values of {self.patient}" if shared else "patients"
+        return f"{len(set(self.patients))} {noun}"
+
     def average(self, values: Floats) -> Floats:
         """Samples × ... as units × ...: the mean of each unit's values that are not NaN."""
         used = self.units >= 0
@@ -75,6 +90,7 @@ def make_design(
     pair: Column | None = None,
     adjust: Sequence[Column] = (),
     levels: Sequence[str] = (),
+    excluded: Mapping[str, Sequence[int]] | None = None,
 ) -> Design:
     """The design of a comparison.
 
@@ -91,6 +107,13 @@ def make_design(
         Covariates: numbers and dates as slopes, and names and batches as groups.
     levels
         Compare only these values of ``by``, as groups, with the first as the reference.
+    excluded
+        The positions of samples that must take no part, by the reason.
+
+    Raises
+    ------
+    TooFew
+        Where fewer than two groups have two patients.
     """
     rows, left_out = list(range(len(by.values))), {}
 
@@ -99,11 +122,13 @@ def make_design(
             left_out[reason] = sorted(gone)
             rows[:] = [row for row in rows if row not in gone]
 
+    for reason, unwanted in (excluded or {}).items():
+        leave_out(reason, unwanted)
     for column in (by, *adjust, *([pair] if pair else [])):
         leave_out(f"no {column.name} is given", (r for r in rows if not column.values[r]))
     if levels:
         leave_out("not in the groups chosen", (r for r in rows if by.values[r] not in levels))
-    named = levels or is_batch(by.name) or patient_column([by.name])  # Batch 3 is no dose.
+    named = levels or is_batch(by.name) or names_patients(by)  # Batch 3 is no dose.
     numbers = None if named else by.numbers()
     for column in [by] * (not named) + [one for one in adjust if not is_batch(one.name)]:
         if (read := column.numbers()) is not None:
@@ -132,7 +157,8 @@ def make_design(
         for row in rows:
             members[by.values[row]].add(person[row])
         lone = (row for row in rows if len(members[by.values[row]]) < FEWEST_IN_GROUP)
-        leave_out(f"the only patient of its {by.name}", lone)
+        what = f"its {owner.name} is the only one" if owner else "it is the only sample"
+        leave_out(f"{what} in its {by.name}", lone)
     if pairing:
         complete = _in_several_groups(rows, block, by)
         reason = f"no sample of the same {pairing.name} has another {by.name}"
@@ -140,7 +166,7 @@ def make_design(
     present = by.take(rows).levels
     names = [level for level in levels if level in present] or present
     if len(names) < 2:
-        raise CannotAnswer(_no_groups(by, left_out))
+        raise TooFew(f"Too few samples to compare by {by.name}.", left_out)
 
     units = np.full(len(by.values), -1)
     units[rows] = codes_of((person[row], by.values[row]) for row in rows)
@@ -204,13 +230,3 @@ def _covariate(column: Column) -> Floats:
     if numbers is not None:
         return ((numbers - numbers.mean()) / (numbers.std() or 1))[:, None]
     return (np.array(column.values)[:, None] == np.array(column.levels[1:], str)).astype(float)
-
-
-def _no_groups(by: Column, left_out: dict[str, list[int]]) -> str:
-    reasons = "; ".join(f"{len(rows)}, {reason}" for reason, rows in left_out.items())
-    return (
-        f"Too few samples to compare by {by.name}: it takes two groups of at least "
-        f"{FEWEST_IN_GROUP} patients each. "
-        + (f"Samples left out: {reasons}. " if reasons else "")
-        + "Add samples, or choose another column."
-    )

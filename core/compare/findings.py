@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .design import Design
+from .design import Design, codes_of
 from .distribution import distribution_difference
 from .linear import Effect, effects, fit
 from .measures import Measures
@@ -20,7 +20,7 @@ LEVEL = 0.05
 SHARES = {ABUNDANCE: 1 / 3, MARKER: 1 / 3, DISTRIBUTION: 1 / 3}
 """Each kind's share of the false discoveries, so that the many markers do not drown the rest."""
 # With this many events a median is as uncertain as patients differ, and its sample counts half.
-_HALF_WEIGHT_EVENTS = 40
+HALF_WEIGHT_EVENTS = 40
 # Medians that agree more closely than this share of a marker's range do so by ties, as ion counts
 # of zero do.
 LEAST_MARKER_SPREAD = 0.003
@@ -146,19 +146,21 @@ def marker_findings(
     """A linear model of each marker's medians, in which a small gate counts for less."""
     fits, places = [], []
     for population in range(measures.counts.shape[1]):
-        events = measures.described(population)
-        total = design.total(events)
-        if model := Model.of(design, total > 0, total / (total + _HALF_WEIGHT_EVENTS)):
-            known = np.where(events[:, None] > 0, measures.medians[:, population], np.nan)
-            values = design.average(known)
-            if len(varied := np.flatnonzero(np.ptp(values[model.rows], axis=0) > 0)):
-                fits.append(fit(model, values[:, varied]))
-                places.append((population, varied.tolist()))
+        medians = measures.medians[:, population]
+        alike = codes_of(known.tobytes() for known in np.isfinite(medians).T)
+        for markers in (np.flatnonzero(alike == code) for code in range(alike.max() + 1)):
+            events = measures.described(population, markers[0])
+            total = design.total(events)
+            if model := Model.of(design, total > 0, total / (total + HALF_WEIGHT_EVENTS)):
+                values = design.average(np.where(events[:, None] > 0, medians[:, markers], np.nan))
+                if (varied := np.ptp(values[model.rows], axis=0) > 0).any():
+                    fits.append(fit(model, values[:, varied]))
+                    places.append((population, markers[varied].tolist()))
     found = effects(
         fits, [LEAST_MARKER_SPREAD**2] * len(fits), permutations=permutations, seed=seed
     )
-    for (population, markers), one, own in zip(places, fits, found, strict=True):
-        for marker, effect in zip(markers, own, strict=True):
+    for (population, tested), one, own in zip(places, fits, found, strict=True):
+        for marker, effect in zip(tested, own, strict=True):
             yield Finding(MARKER, population, (marker,), effect, one.model.rows)
 
 

@@ -14,7 +14,7 @@ CONFIDENCE = 0.95
 # A study's populations and markers are few and correlated, so the variance that they have in
 # common never counts for more degrees of freedom than this.
 _MOST_PRIOR_DF = 6.0
-_FEWEST_TO_MODERATE = 4
+FEWEST_TO_MODERATE = 4
 # Permutations × units for one check. A large study needs few: its t-tests are sound.
 _PERMUTED_VALUES = 500_000
 
@@ -127,7 +127,7 @@ def _clearest(one: Fit, p_values: Floats, critical: Floats) -> list[Effect]:
 def _prior(variances: Sequence[Floats], dfs: Sequence[int]) -> tuple[float, float]:
     """The variance that the values have in common, and its degrees of freedom."""
     halves = np.repeat(dfs, list(map(len, variances))) / 2
-    if len(halves) < _FEWEST_TO_MODERATE:
+    if len(halves) < FEWEST_TO_MODERATE:
         return 0.0, 0.0
     logs = np.log(np.concatenate(variances)) - special.digamma(halves) + np.log(halves)
     excess = logs.var(ddof=1) - special.polygamma(1, halves).mean()

@@ -24,7 +24,7 @@ class Measures:
     errors
         The variance of an estimated share's log odds; 0 for one that was counted.
     medians
-        ... × markers.
+        ... × markers. A sample that lacks one takes no part in the test of distributions.
     quantiles
         ... × markers × `QUANTILES`.
     embeddings
@@ -42,10 +42,11 @@ class Measures:
     sigmas: tuple[float, ...]
     directions: Floats
 
-    def described(self, population: int) -> Floats:
-        """For each sample, its events if they are enough to describe the population; else 0."""
-        counts = self.counts[:, population]
-        known = np.isfinite(self.medians[:, population]).all(axis=1) & (counts >= FEWEST_EVENTS)
+    def described(self, population: int, marker: int | None = None) -> Floats:
+        """Each sample's events, if enough to describe the marker (by default, all); else 0."""
+        counts, measured = self.counts[:, population], np.isfinite(self.medians[:, population])
+        known = measured.all(axis=1) if marker is None else measured[:, marker]
+        known = known & (counts >= FEWEST_EVENTS)
         return np.where(known, counts, 0)
 
 

@@ -19,6 +19,7 @@ from ..study.review.shifts import (
     covariates,
     found_shifts,
     population_quantiles,
+    shift_notes,
     shifts_table,
 )
 from ..study.review.shifts_contrast import Side, compare
@@ -35,6 +36,7 @@ __all__ = [
     "ACCEPTED", "ALL_EVENTS", "EDGES", "MEDIAN", "THRESHOLD", "Contrast", "FoundShift",
     "MovedMarker", "Side", "Verdict", "check_table", "compare", "covariates", "disputed_examples",
     "findings", "flagged_gates", "found_shifts", "give_verdict", "peer_columns",
-    "population_quantiles", "shifts_table", "trusted_samples", "undo_verdict", "verdicts",
+    "population_quantiles", "shift_notes", "shifts_table",
+    "trusted_samples", "undo_verdict", "verdicts",
     "verdicts_table", "write_note",
 ]  # fmt: skip

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compare.columns import Column
+from ..columns import Column
 from ..compare.design import codes_of, make_design
 from ..compare.findings import LEAST_MARKER_SPREAD
 from ..compare.linear import effects, fit
@@ -26,6 +26,7 @@ def find_patient_shifts(
     columns: Mapping[str, Sequence[str]],
     patients: Sequence[str],
     *,
+    told_by: str = "patient",
     seed: int = 0,
 ) -> list[Shift]:
     """`find_shifts`, in which replicates count once.
@@ -40,6 +41,8 @@ def find_patient_shifts(
     ----------
     patients
         Each sample's patient; an empty text makes it a patient of its own.
+    told_by
+        The column that they come from.
     """
     people = codes_of(name or row for row, name in enumerate(patients))
     if people.max() + 1 == len(people):
@@ -49,7 +52,9 @@ def find_patient_shifts(
     if runs.max() + 1 < FEWEST_SAMPLES:
         raise CannotAnswer(
             f"Too few samples to look for groups: it takes at least {FEWEST_SAMPLES}, and "
-            f"replicates count once, which leaves {runs.max() + 1}. Add patients."
+            f"replicates count once, which leaves {runs.max() + 1}. They are the samples with one "
+            f"value in the column {told_by}. If those are different patients, give each its own "
+            "value in a column of the sheet called patient. Otherwise add patients."
         )
     shifts = _averaged_shifts(quantiles, columns, runs, seed)
     if runs.max() > people.max():

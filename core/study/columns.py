@@ -3,7 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ..compare.columns import Column, is_batch, patient_column
+from ..columns import Column
+from ..compare.columns import is_batch, likely_patients, names_patients
 from ..errors import InputError
 from ..formats.fcs import acquired
 from .cohort import Cohort
@@ -62,11 +63,22 @@ def find_column(cohort: Cohort, typed: str, option: str) -> Column:
     raise not_found(option, "column, keyword or FlowJo group", typed, list(columns))
 
 
+def sheet_columns(cohort: Cohort) -> list[Column]:
+    """The columns that a person made."""
+    return [one for name, one in known_columns(cohort).items() if name in cohort.sheet]
+
+
+def named_patients(cohort: Cohort) -> Column | None:
+    """The column or keyword that says that it holds the patients, if there is one."""
+    named = filter(names_patients, known_columns(cohort).values())
+    return min(named, key=lambda one: one.name != "patient", default=None)
+
+
 def found_patients(cohort: Cohort) -> Column | None:
-    """The column or keyword whose name says that it holds the patients, if there is one."""
-    columns = {name: one for name, one in known_columns(cohort).items() if one.levels}
-    name = patient_column(list(columns))
-    return columns[name] if name else None
+    """That column, or else one whose samples lie within the groups of another."""
+    return cohort.results.memo(
+        "patients", lambda: named_patients(cohort) or likely_patients(sheet_columns(cohort))
+    )
 
 
 def patients_of(cohort: Cohort) -> dict[str, str]:
@@ -79,7 +91,7 @@ def patients_of(cohort: Cohort) -> dict[str, str]:
 
 def grouping_columns(cohort: Cohort) -> list[str]:
     """The columns that hold groups or numbers, other than the patients."""
-    patients = found_patients(cohort)
+    patients = named_patients(cohort)
     return [
         name
         for name, one in known_columns(cohort).items()
@@ -92,7 +104,9 @@ def grouping_columns(cohort: Cohort) -> list[str]:
 def likely_questions(cohort: Cohort) -> list[str]:
     """Those of them that a person made and would compare by, with the batches last."""
     own = (n for n in grouping_columns(cohort) if n in cohort.sheet or n == FLOWJO_GROUP)
-    return sorted((name for name in own if not _BOOKKEEPING.search(name)), key=is_batch)
+    patients = found_patients(cohort)
+    own = (name for name in own if not _BOOKKEEPING.search(name))
+    return sorted(own, key=lambda name: (known_columns(cohort)[name] == patients, is_batch(name)))
 
 
 def batch_columns(cohort: Cohort) -> Sequence[Column]:

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..compare.columns import is_batch, patient_column
+from ..compare.columns import is_batch
 from ..embedding.backends import choose_backend
 from ..quantify.estimate import Estimate, estimate_proportions
 from ..sampling.landmarks import Landmarks
@@ -30,7 +30,7 @@ from ..transfer.reference import (
 )
 from ..transfer.samples import GatedSample, thin
 from .cohort import Cohort
-from .columns import known_columns
+from .columns import found_patients, known_columns, sheet_columns
 from .passes.landmarks import run_landmarks
 from .results import Pending, Task
 from .storage.cache import Result, digest
@@ -220,7 +220,8 @@ def known_populations(cohort: Cohort, sample: str) -> list[int]:
 
 def hold_out_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that name patients or batches."""
-    return [name for name in cohort.sheet.columns if is_batch(name) or patient_column([name])]
+    patients = found_patients(cohort)
+    return [one.name for one in sheet_columns(cohort) if is_batch(one.name) or one == patients]
 
 
 def groups_of(cohort: Cohort, sample: str, hold_out: str | None = None) -> dict[str, str]:

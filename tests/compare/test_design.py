@@ -1,7 +1,13 @@
 import numpy as np
 import pytest
 
-from gatescope.core.compare.columns import Column, patient_column
+from gatescope.core.compare.columns import (
+    Column,
+    joined,
+    likely_patients,
+    names_patients,
+    nested_units,
+)
 from gatescope.core.compare.confounding import is_confounded
 from gatescope.core.compare.design import make_design
 from gatescope.core.errors import CannotAnswer
@@ -81,7 +87,47 @@ def test_a_group_takes_two_patients(by, patient):
 
 
 def test_patients_are_known_by_the_whole_name_of_a_column():
-    assert patient_column(["patient age", "donor_sex", "Patient ID", "mouse"]) == "Patient ID"
+    titles = ["patient age", "donor_sex", "Patient ID", "mouse", "PTID", "USUBJID"]
+    assert [t for t in titles if names_patients(Column.of(t, "ab"))] == titles[2:]
+    assert names_patients(Column.of("who", ["Donor 1", "Donor 2"]))
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "unknown", "known"),
+    [
+        ("x", "P1 P1 P2 P2 P3 P3 P4 P4", True, True),
+        ("x", "P1 P1 P1 P1 P2 P2 P2 P2", True, True),
+        ("x", "P1 P1 P2 P3 P4 P5 P6 P7", True, True),
+        ("cage", "1 1 1 1 2 2 2 2", True, True),
+        ("x", "1 1 2 2 3 3 3 3", True, False),
+        ("x", "Ann Ann Bo Bo Cy Cy Di Di", True, False),
+        ("outcome", "0 0 0 0 1 1 1 1", False, False),
+        ("age", "61 61 47 52 70 33 45 58", False, False),
+        ("dose", "0 0 0 0 1 1 10 10", False, False),
+        ("stage", "none none none none early early late late", False, False),
+        ("subtype", "NA NA NA NA IgG1 IgG1 IgG2 IgG2", False, False),
+        ("arm", "wt_IL2 wt_IL2 wt_LPS wt_LPS ko_IL2 ko_IL2 ko_LPS ko_LPS", False, False),
+        ("replicate", "r1 r2 r3 r4 r1 r2 r3 r4", False, False),
+    ],
+)
+def test_units_are_found_by_nesting(title, cells, unknown, known):
+    by, column = Column.of("line", ["wt"] * 4 + ["ko"] * 4), Column.of(title, cells.split())
+    sheet = [by, column, Column.of("stimulus", ["IL2", "IL2", "LPS", "LPS"] * 2)]
+    for patients_known, counts in ((False, unknown), (True, known)):
+        assert nested_units(by, sheet, patients_known=patients_known) == [column] * counts
+
+
+def test_a_studys_patients_are_the_codes_within_some_group():
+    group, visit = Column.of("group", "AAAABB"), Column.of("visit", ["V1", "V2"] * 3)
+    codes = Column.of("x", ["P1", "P1", "P2", "P2", "P3", "P3"])
+    assert likely_patients([group, visit, codes]) == codes
+    assert likely_patients([group, visit]) is None
+
+
+def test_patients_and_cages_join_into_units():
+    by, mice = Column.of("group", "AAAAAABB"), Column.of("mouse", "ppqqrrst")
+    assert joined([mice, cage := Column.of("cage", "11112233")], by) == cage
+    assert joined([mice, Column.of("cage", "12223345")], by).values == tuple("00001123")
 
 
 def test_confounding_is_told_from_balance_and_ends_with_adjusting():

@@ -83,6 +83,7 @@ def test_from_no_sheet_to_a_finding_and_its_events(browser, tmp_path):
     with serving(tmp_path) as server, visiting(browser, server) as tab:
         assert "Nothing tells the samples' groups" in tab.open("compare").text()
         tab.page.get_by_label("Samples whose name contains").fill("S0")
+        tab.press("Save").toast("Type the value that they get")
         tab.page.get_by_label("get the value").fill("ill")
         for number in range(0, 8, 2):
             tab.page.get_by_label(f"S{number:02}_ctrl", exact=True).fill("control")

@@ -11,10 +11,12 @@ from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.formats.fcs import FcsData
 from gatescope.core.study.columns import known_columns, save_sheet
-from gatescope.core.study.compare import cautions
+from gatescope.core.study.compare import cautions, populations
 from gatescope.core.study.compare.comparison import comparison
+from gatescope.core.study.compare.methods import methods_paragraph
 from gatescope.core.study.compare.points import sample_points
 from gatescope.core.study.compare.question import Question, design_of
+from gatescope.core.study.detectors import Reading
 from gatescope.core.study.gating.gating import Gating
 from gatescope.core.study.review.verdicts import REJECTED, give_verdict
 from support.compare import write_groups
@@ -147,15 +149,101 @@ def test_replicates_count_once_and_few_patients_are_warned_of(folder):
     assert set(Study.open(folder).compare("state", patient="none")["patients"]) == {12}
 
 
-def test_a_confounded_batch_is_warned_of_and_cannot_be_adjusted_away(analysed, folder):
-    assert "confounded" not in notes(analysed[2])
-    sheet = pd.read_csv(folder / "samples.csv")
-    sheet.assign(batch=sheet["state"].str.len()).to_csv(folder / "samples.csv", index=False)
-    assert "state is confounded with batch" in " ".join(
-        Study.open(folder).compare("state").attrs["warnings"]
+def with_columns(folder, **columns):
+    pd.read_csv(folder / "samples.csv").assign(**columns).to_csv(
+        folder / "samples.csv", index=False
     )
+    return Study.open(folder)
+
+
+def test_patients_count_once_under_any_title(folder):
+    codes = [f"X{n % 6}" for n in range(12)]
+    table = with_columns(folder, code=codes).compare("state")
+    assert set(table["patients"]) == {6} and "share a value of code" in notes(table)
+    named = with_columns(folder, patient=codes).compare("state")
+    np.testing.assert_allclose(table["q_value"], named["q_value"])
+
+
+@pytest.mark.parametrize("column", ["code", "cage", "patient_id"])
+def test_a_group_of_one_patient_or_cage_is_refused_with_the_column(folder, column):
+    study = with_columns(folder, **{column: ["X1", "X2", "X1", "X3"] * 3})
+    with pytest.raises(CannotAnswer, match=f"column {column} has one value.*control.*patient none"):
+        study.compare("state")
+    assert set(study.compare("state", patient="none")["patients"]) == {12}
+
+
+def test_a_column_of_patients_that_holds_the_groups_is_named(public_data, tmp_path):
+    study = Study.open(public_data / "reports" / "patient-column-holds-group", store=tmp_path)
+    for ask in (lambda: study.compare("condition"), study.shifts):
+        with pytest.raises(CannotAnswer, match=r"column patient_id.*give each its own"):
+            ask()
+
+
+def test_batches_are_the_units_or_are_adjusted_for_or_refuse_the_comparison(analysed, folder):
+    assert "batch" not in notes(analysed[2])
+    assert set(with_columns(folder, batch=np.arange(12) % 4).compare("state")["patients"]) == {4}
+
+    study = with_columns(folder, batch=[2, *[2, 1] * 5, 2])
+    np.testing.assert_allclose(
+        study.compare("state")["q_value"], study.compare("state", adjust="batch")["q_value"]
+    )
+
+    study = with_columns(folder, batch=np.arange(12) % 2)
+    with pytest.raises(CannotAnswer, match=r"confounded with batch.*--adjust none"):
+        study.compare("state")
     with pytest.raises(CannotAnswer, match="confounded"):
-        Study.open(folder).compare("state", adjust=["batch"])
+        study.compare("state", adjust=["batch"])
+    forced = study.compare("state", adjust="none")
+    np.testing.assert_allclose(forced["q_value"], analysed[2]["q_value"])
+    assert "state is confounded with batch" in " ".join(forced.attrs["warnings"])
+
+
+def test_copies_count_once_and_are_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(cautions, "MOST_REVIEWED", 0)
+    write_groups(tmp_path, patients=8, events=300)
+    shutil.copy(tmp_path / "S00.fcs", tmp_path / "S02.fcs")
+    table = Study.open(tmp_path).compare("state")
+    assert set(table["samples"]) == {7} and "S02: Left out: a copy of S00" in notes(table)
+    assert "S02: The same events as S00" in notes(Study.open(tmp_path).shifts())
+    for number in range(3, 8):
+        shutil.copy(tmp_path / f"S0{number % 2}.fcs", tmp_path / f"S0{number}.fcs")
+    study = Study.open(tmp_path)
+    for ask in (lambda: study.compare("state"), study.shifts):
+        with pytest.raises(CannotAnswer, match=r"Too few.*S02, S04, S06.*S00"):
+            ask()
+
+
+def test_a_marker_is_compared_on_one_detector(folder, monkeypatch):
+    def readings(cohort, marker):
+        samples = list(cohort.samples)
+        split = {Reading(marker, "A"): samples[:8], Reading(marker, "B"): samples[8:]}
+        return split if marker == "CD56" else {Reading(marker): samples}
+
+    monkeypatch.setattr(populations, "readings", readings)
+    table = Study.open(folder).compare("state")
+    sizes = rows(table).xs("T", level="population")["samples"]
+    assert (sizes["marker", "CD56"], sizes["marker", "CD3"], sizes["abundance", ""]) == (8, 12, 12)
+    assert "S08, S09, S10, S11: Another detector" in notes(table)
+
+
+def test_a_pair_that_lost_its_partner_is_not_drawn_and_the_methods_are_those_that_ran(folder):
+    cohort = with_columns(folder, twin=np.arange(12) // 2)._cohort()
+    give_verdict(cohort, "S03", "T", REJECTED)
+    for sample in cohort.samples:
+        give_verdict(Study.open(folder)._cohort(), sample, "Rest/NK", REJECTED)
+    cohort = Study.open(folder)._cohort()
+    found = comparison(cohort, Question("state", pair="twin"))
+    for test, row in found.table.query("population == 'T'").iterrows():
+        drawn = set(sample_points(cohort, found, test, row["marker"])["sample"])
+        assert drawn == set(cohort.samples) - {"S02", "S03"} and row["samples"] == 10
+    text = methods_paragraph(cohort, found)
+    abundance, markers = text.split("Median intensities")
+    assert "3 of the 4 gates" in abundance and "moderated" not in abundance
+    assert "n/(n + 40)" in markers and "moderated" in markers
+    listed = CliRunner().invoke(
+        gatescope, ["compare", str(folder), "--by", "state", "--not-tested"]
+    )
+    assert listed.stdout.count("Rest/NK") == 5
 
 
 def test_a_flag_above_a_gate_is_named_and_a_rejected_gate_left_out(folder, monkeypatch):
@@ -207,12 +295,20 @@ def test_samples_without_gates_bring_estimates_that_are_marked(tmp_path, monkeyp
     assert rows(table).loc[("abundance", "Rest/B", ""), ["samples", "estimated"]].tolist() == [6, 2]
     assert set(table.query("kind != 'abundance'")["samples"]) == {4}
     cohort = study._cohort()
-    point = sample_points(cohort, comparison(cohort, Question("arm")), "Rest/B", "").iloc[-1]
+    (test,) = table.query("kind == 'abundance' and population == 'Rest/B'").index
+    point = sample_points(cohort, comparison(cohort, Question("arm")), test, "").iloc[-1]
     labels = truth["S6"][1]
     assert point["y"] == pytest.approx(
         100 * np.mean(labels[np.isin(labels, ["B", "NK"])] == "B"), abs=2
     )
     assert point["estimated"] and point["low"] < point["y"] < point["high"]
+    lacking = pd.DataFrame(table.attrs["not_tested"]).set_index(["kind", "population", "marker"])
+    assert len(lacking) + len(table) == len(cohort.gates) * (2 + len(cohort.markers))
+
+    arms = "".join(f"S{n},{arm}\n" for n, arm in enumerate("aaabbb", 1))
+    (tmp_path / "samples.csv").write_text(f"sample,arm\n{arms}")
+    with pytest.raises(CannotAnswer, match="Gate some samples of each group"):
+        Study.open(tmp_path).compare("arm")
 
 
 def test_stimulation_raises_ps6_in_the_b_cells_of_bcrxl_without_gates(public_data, tmp_path):

@@ -68,6 +68,7 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     row, design = selected(table, view), found.design
     population, marker = row["population"], _marker(cohort, table, row)
     points = _points(cohort, found, row, marker)
+    measure = found.populations.readings[marker].median if marker else "percent_of_parent"
     if row["kind"] == ABUNDANCE:
         whole = plain(found.populations.wholes[population])
         y_axis = axis(f"% of {whole}", rangemode="tozero")
@@ -79,7 +80,10 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
         margin = 0.1 * max(np.ptp(points["y"]), 0.02)
         low, high = points["y"].min() - margin, points["y"].max() + margin
         scale = value_scale(cohort.pipeline.space, marker, low, high).layout()
-        y_axis = {**scale, "title": {"text": f"Median {plain(marker)}", "standoff": 6}}
+        y_axis = {
+            **scale,
+            "title": {"text": plain(measure[0].upper() + measure[1:]), "standoff": 6},
+        }
         points["hover"] += points["value"].map(": {:,.4g}".format)
     points["hover"] += np.where(points["estimated"], ", estimated", "")
     numbers = f"p {q_text(row['p_value'])}, q {q_text(row['q_value'])}"
@@ -97,7 +101,7 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
         effect_sentence(row),
         f"The test is of the whole distribution; this is {marker}'s median."
         * (row["kind"] == DISTRIBUTION),
-        "One point a sample; a bar is the patients' median.",
+        "One point for each sample that the test used; a bar is the patients' median.",
         f"Lines join the same {design.paired_by}." * bool(design.paired_by),
         "Points are not adjusted." * bool(design.adjusted),
         "Hollow points are estimates, with 90% intervals." * bool(points["estimated"].any()),
@@ -105,12 +109,7 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
         *_key(found, title),
     ]
     shown = points[["sample", "group_name", "value", "estimated", "flagged"]]
-    data = shown.rename(
-        columns={
-            "group_name": "group",
-            "value": f"median {marker}" if marker else "percent_of_parent",
-        }
-    )
+    data = shown.rename(columns={"group_name": "group", "value": measure})
     name = (marker, found.populations.titles[population], "by", design.by)
     return Chart(showing(figure, *name), lambda: data, " ".join(filter(None, caption)))
 
@@ -197,9 +196,7 @@ def event_axes(cohort: Cohort, table: pd.DataFrame, view: View) -> tuple[str, st
 
 
 def extra_of(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> ExtraEvents:
-    row = selected(table, view)
-    sides = row["reference"], row["compared"]
-    return extra_events(cohort, found, row["population"], sides, event_axes(cohort, table, view))
+    return extra_events(cohort, found, selected(table, view).name, event_axes(cohort, table, view))
 
 
 def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
@@ -235,7 +232,7 @@ def _marker(cohort: Cohort, table: pd.DataFrame, row: pd.Series) -> str:
 
 
 def _points(cohort: Cohort, found: Comparison, row: pd.Series, marker: str) -> pd.DataFrame:
-    points = sample_points(cohort, found, row["population"], marker)
+    points = sample_points(cohort, found, row.name, marker)
     flagged = points["sample"].isin(row["flagged"].split(SEPARATOR))
     return points.assign(
         flagged=flagged, hover=points["sample"] + " (" + points["group_name"] + ")"

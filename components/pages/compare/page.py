@@ -8,11 +8,10 @@ from dash import dcc, html
 from ....core.facade.cohort import Cohort
 from ....core.facade.compare import (
     LEVEL,
-    NO_PATIENTS,
+    NONE,
     SEPARATOR,
     Comparison,
     comparison_notes,
-    found_patients,
     grouping_columns,
     keep_question,
     kept_questions,
@@ -20,6 +19,8 @@ from ....core.facade.compare import (
     known_flags,
     methods_paragraph,
     summary_sentence,
+    untested,
+    untested_in_brief,
     with_flags,
 )
 from ...page import Action, Block, Chart, Children, Need, Outcome, Page, Plot, Press, View
@@ -54,9 +55,9 @@ from .view import (
 
 _MOST_ROWS = 2000
 _TITLES = {
-    **{"kind": "Kind", "population": "Population", "markers": "Markers", "contrast": "Contrast"},
-    **{"effect": "Effect", "interval": "95% interval", "p_value": "p", "q_value": "q"},
-    **{"sizes": "Patients (samples)", "remarks": "Remarks"},
+    **{"kind": "Kind", "population": "Population", "q_value": "q", "p_value": "p"},
+    **{"markers": "Markers", "effect": "Effect", "interval": "95% interval"},
+    **{"contrast": "Contrast", "sizes": "Patients (samples)", "remarks": "Remarks"},
 }
 
 
@@ -64,11 +65,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     if not chosen_column(cohort, view):
         keywords = grouping_columns(cohort)
         return select("by", "Compare by", keywords, "") if keywords else None
-    question, columns, patients = (
-        question_of(cohort, view),
-        known_columns(cohort),
-        found_patients(cohort),
-    )
+    question, columns = question_of(cohort, view), known_columns(cohort)
     others = [
         name
         for name in dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
@@ -89,14 +86,20 @@ def _controls(cohort: Cohort, view: View) -> Children:
             placeholder="" if chosen else "All",
         ),
         select("pair", "Pair by", others, question.pair, optional=True, width=120),
-        multi_select("adjust", "Adjust for", others, question.adjust, miw=120),
+        multi_select(
+            "adjust",
+            "Adjust for",
+            {**{name: name for name in others}, NONE: "None, not even batches"},
+            question.adjust,
+            miw=120,
+        ),
         select(
             "patient",
             "Patient",
-            {**{name: name for name in others}, NO_PATIENTS: "Each sample"},
+            {**{name: name for name in others}, NONE: "Each sample"},
             question.patient,
             optional=True,
-            placeholder=patients.name if patients else "Each sample",
+            placeholder="Automatic",
             width=120,
         ),
         segmented("within", "Populations", within, view.choice("within", list(within)))
@@ -181,6 +184,14 @@ def _table(cohort: Cohort, view: View) -> Children:
     ]
 
 
+def _untested(cohort: Cohort, view: View) -> Children:
+    table = untested_in_brief(cohort, compared(cohort, view))
+    if table.empty:
+        return None
+    shown = table.assign(reason=table["reason"].map(on_screen)).rename(columns=str.capitalize)
+    return [grid(shown, most_rows=6), row(button("Download the list", "export-untested"))]
+
+
 def _methods(cohort: Cohort, view: View) -> Children:
     text = methods_paragraph(cohort, compared(cohort, view))
     return html.Div([html.P(text), dcc.Clipboard(content=text, title="Copy")], className="methods")
@@ -190,6 +201,12 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
     found = compared(cohort, press.view)
     table = with_flags(cohort, found, known_flags(cohort, found) or {})
     return Outcome(download=csv_download(cohort, f"compared by {found.design.by}", table))
+
+
+def _export_untested(cohort: Cohort, press: Press) -> Outcome:
+    found = compared(cohort, press.view)
+    name = f"not tested by {found.design.by}"
+    return Outcome(download=csv_download(cohort, name, untested(cohort, found)))
 
 
 def _keep(cohort: Cohort, press: Press) -> Outcome:
@@ -265,6 +282,14 @@ PAGE = Page(
             prefetch=False,
         ),
         Block(
+            name="untested",
+            title="Not tested",
+            render=_untested,
+            needs=(compared,),
+            uses=_ASKED,
+            prefetch=False,
+        ),
+        Block(
             name="methods",
             title="Methods, for a paper",
             render=_methods,
@@ -275,6 +300,7 @@ PAGE = Page(
     ),
     actions={
         "export": Action(_export),
+        "export-untested": Action(_export_untested),
         "keep": Action(_keep),
         "save-sheet": Action(sheet.save),
         "undo-sheet": Action(sheet.undo),

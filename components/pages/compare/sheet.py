@@ -2,6 +2,7 @@
 
 from dash import html
 
+from ....core.errors import InputError
 from ....core.facade.cohort import SHEET, Cohort
 from ....core.facade.compare import save_sheet
 from ...page import Children, Outcome, Press, View
@@ -57,6 +58,12 @@ def sheet_form(cohort: Cohort, view: View) -> Children:
 def save(cohort: Cohort, press: Press) -> Outcome:
     edits = Edits.of(press)
     word, column = edits.text("contains").casefold(), " ".join(edits.text("column").split())
+    if word and not edits.text("becomes"):
+        remedy = "Type the value that they get. To take a value away, empty the sample's own field."
+        raise InputError("get the value", f"it is empty, for the samples with {word!r}", remedy)
+    if edits.text("becomes") and not word:
+        cause = f"it is empty, so no sample gets the value {edits.text('becomes')!r}"
+        raise InputError("Samples whose name contains", cause, "Type a part of their names.")
     by_rule = {
         name: edits.text("becomes") for name in cohort.samples if word and word in name.casefold()
     }

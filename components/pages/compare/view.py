@@ -5,7 +5,7 @@ import pandas as pd
 from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort, resolve
 from ....core.facade.compare import (
-    NO_PATIENTS,
+    NONE,
     Comparison,
     Question,
     comparison,
@@ -49,8 +49,8 @@ def question_of(cohort: Cohort, view: View) -> Question:
     return Question(
         by=by,
         pair=view.choice("pair", others, ""),
-        adjust=several("adjust", others),
-        patient=view.choice("patient", [*others, NO_PATIENTS], ""),
+        adjust=several("adjust", [*others, NONE]),
+        patient=view.choice("patient", [*others, NONE], ""),
         levels=levels if len(levels) > 1 else (),
         clusters=view.get("within") == CLUSTERS,
     )

@@ -13,6 +13,7 @@ from ....core.facade.review import (
     covariates,
     found_shifts,
     population_quantiles,
+    shift_notes,
     shifts_table,
 )
 from ...figures.shifts import medians_figure
@@ -29,7 +30,7 @@ def _shifts(cohort: Cohort) -> list[FoundShift]:
         return shifts
     raise CannotAnswer(
         "No group of samples differs from the rest beyond chance. With few samples only a stark "
-        "shift shows. Any two groups can be compared below."
+        "shift shows. Any two groups can be compared below. " + " ".join(shift_notes(cohort))
     )
 
 
@@ -47,7 +48,7 @@ def _found(cohort: Cohort, view: View) -> Children:
         )
         for number, shift in enumerate(shifts, start=1)
     ]
-    return html.Div(cards, className="shifts")
+    return [html.Div(cards, className="shifts"), *map(muted, shift_notes(cohort))]
 
 
 def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Children:

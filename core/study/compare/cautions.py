@@ -16,12 +16,13 @@ from ...compare.findings import (
 )
 from ...compare.permutation import PERMUTATIONS
 from ..cohort import Cohort
-from ..columns import batch_columns
+from ..columns import batch_columns, named_patients
 from ..notes import Note, listing
 from ..review.check import flagged_gates, is_scored
 from ..storage.cache import Result
 from .comparison import SEPARATOR, STAGE, Comparison, comparison, measures_of
-from .question import Question
+from .question import Question, covariates
+from .untested import untested, untested_notes
 
 MOST_REVIEWED = 100
 """Scoring the gates of more samples takes minutes, so a comparison does not start it."""
@@ -33,7 +34,8 @@ Flags = Mapping[tuple[str, str], str]
 def compare_table(cohort: Cohort, question: Question) -> pd.DataFrame:
     """One row a test, the clearest first. ``attrs["notes"]`` holds what the user should be told.
 
-    ``attrs["warnings"]`` repeats those notes that put a finding in doubt.
+    ``attrs["warnings"]`` repeats those notes that put a finding in doubt, and
+    ``attrs["not_tested"]`` holds the rows of `untested`.
     """
     found = comparison(cohort, question)
     flags = known_flags(cohort, found)
@@ -41,6 +43,7 @@ def compare_table(cohort: Cohort, question: Question) -> pd.DataFrame:
     notes = comparison_notes(cohort, found, table, reviewed=flags is not None)
     table.attrs["notes"] = [str(note) for note in notes]
     table.attrs["warnings"] = [str(note) for note in notes if note.level == "warning"]
+    table.attrs["not_tested"] = untested(cohort, found).to_dict("list")
     return table
 
 
@@ -115,24 +118,19 @@ def comparison_notes(
         Note("info", f"Left out: {reason}.", tuple(cohort.samples[row] for row in rows))
         for reason, rows in found.design.left_out.items()
     ]
-    assumed = (Note("info", text) for text in (*_unit(found), *found.populations.notes))
-    return [*(Note("warning", text) for text in warnings), *assumed, *left_out]
+    assumed = (Note("info", text) for text in (*_unit(cohort, found), *found.populations.notes))
+    notes = [*(Note("warning", text) for text in warnings), *assumed, *left_out]
+    return sorted([*notes, *untested_notes(cohort, found)], key=lambda note: note.level == "info")
 
 
 def _confounding(cohort: Cohort, found: Comparison) -> Iterator[str]:
     design = found.design
-    others = (one for one in batch_columns(cohort) if one.name != design.by)
+    own = {design.by, *design.patient.split(" and ")}
+    others = (one for one in batch_columns(cohort) if one.name not in own)
     if names := [one.name for one in others if is_confounded(design, one)]:
         yield (
             f"{design.by} is confounded with {' and '.join(names)}, so a difference between the "
-            f"groups may be one between batches. Adjust for {names[0]}, and see what is left."
-        )
-    estimated = (found.populations.errors.sum(axis=1) > 0)[design.units >= 0]
-    groups = design.groups[design.units[design.units >= 0]]
-    if design.trend is None and np.ptp(np.bincount(groups, estimated) / np.bincount(groups)) > 0.5:
-        yield (
-            "Abundances are mostly counted in one group and mostly estimated in another, so a "
-            "difference may be the estimate's. Gate some samples of each group."
+            "groups may be one between batches."
         )
 
 
@@ -169,9 +167,9 @@ def _flagged(found: Comparison, rows: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _unit(found: Comparison) -> Iterator[str]:
+def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
     design = found.design
-    samples, patients = int((design.units >= 0).sum()), len(set(design.patients))
+    samples = int((design.units >= 0).sum())
     if not design.patient:
         yield (
             f"Each of the {samples} samples is taken for a patient of its own. If some are "
@@ -179,8 +177,24 @@ def _unit(found: Comparison) -> Iterator[str]:
         )
     else:
         replicates = " Replicates were averaged first." * (samples > len(design))
-        counted = f"{samples} samples come from {patients} patients, told by {design.patient}."
+        counted = f"{samples} samples come from {design.counted()}, told by {design.patient}."
         yield counted + replicates
+        named = named_patients(cohort)
+        if not found.question.patient and not (named and named.name == design.patient):
+            yield (
+                f"Samples that share a value of {design.patient} are not taken as independent, "
+                "because it is nested within the sheet's groups. If they are, name the column of "
+                "patients, or none (--patient)."
+            )
+    asked = {one.name for one in covariates(cohort, found.question.adjust)}
+    batches = [one.name for one in batch_columns(cohort) if one.name in design.adjusted]
+    if added := [
+        n for n in batches if n not in asked and n.casefold() != found.question.pair.casefold()
+    ]:
+        yield (
+            f"{design.by} goes with {' and '.join(added)}, so the comparison is adjusted for it. "
+            "To see it without, adjust for none (--adjust none)."
+        )
     if design.paired_by:
         yield f"Samples are compared within each {design.paired_by}."
     if design.trend is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...compare.design import Design
 from ...compare.findings import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER, Finding, compare_groups
 from ...compare.measures import Measures
@@ -16,7 +16,7 @@ from ..cohort import Cohort
 from ..storage.cache import Result, digest
 from .clusters import compared_clusters
 from .gates import compared_gates
-from .populations import ComparedPopulations, bandwidths
+from .populations import ComparedPopulations, bandwidths, on_one_scale
 from .question import Question, design_of
 
 SEPARATOR = ";"
@@ -41,6 +41,8 @@ class Comparison:
 
     Attributes
     ----------
+    used
+        The table's rows × samples: those that took part in each test.
     marker_means
         Populations × markers × groups: adjusted means of the medians, of which only the differences
         mean anything. With a trend, the last less the first is the effect.
@@ -55,6 +57,7 @@ class Comparison:
     populations: ComparedPopulations
     key: str
     table: pd.DataFrame
+    used: Bools
     marker_means: Floats
     positions: Floats
     least_q: float
@@ -74,10 +77,12 @@ def comparison(cohort: Cohort, question: Question) -> Comparison:
     )
     populations = cohort.results.memo(
         ("compared populations", question, bandwidths(cohort)),
-        lambda: (
-            compared_gates(cohort, compared)
+        lambda: on_one_scale(
+            cohort,
+            design,
+            compared_gates(cohort, design)
             if gated and not question.clusters
-            else compared_clusters(cohort)
+            else compared_clusters(cohort),
         ),
     )
     key = digest(populations.key, bandwidths(cohort), vars(design))
@@ -116,11 +121,14 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
         progress=lambda done: cohort.results.report(STAGE, fraction=done),
     )
     if not findings:
+        left_out = " ".join(populations.notes)
+        remedy = " Gate more samples, or compare clusters in place of gates (--clusters)."
         raise CannotAnswer(
-            f"Too few samples have events in the same gate to compare by {design.by}. Gate more "
-            "samples, or compare clusters in place of gates (--clusters)."
+            f"Too few samples have events of the same population to compare by {design.by}."
+            f"{remedy * (not populations.are_clusters)} {left_out}".strip()
         )
-    rows = [_row(cohort, design, populations, measures, one) for one in findings]
+    values = [_values(design, measures, one) for one in findings]
+    rows = [_row(cohort, design, populations, *pair) for pair in zip(findings, values, strict=True)]
     places = range(len(populations.names))
     means = np.full((len(places), len(cohort.markers), len(design.levels)), np.nan)
     for one in (one for one in findings if one.kind == MARKER):
@@ -131,6 +139,7 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
             own[:] = 0
             own[-1] = one.effect.effect
     return {
+        "used": np.isfinite(values),
         "marker_means": means,
         "table": pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS),
         "positions": np.stack([_positions(measures, place) for place in places], axis=1),
@@ -138,24 +147,31 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
     }
 
 
+def _values(design: Design, measures: Measures, finding: Finding) -> Floats:
+    """Each sample's percentage or median; NaN where it took no part in the test."""
+    place = finding.population
+    if finding.kind == ABUNDANCE:
+        known = measures.parents[:, place] > 0
+        values = 100 * measures.counts[:, place] / np.where(known, measures.parents[:, place], 1)
+    else:
+        marker = finding.markers[0]
+        known = measures.described(place, marker if finding.kind == MARKER else None) > 0
+        values = measures.medians[:, place, marker]
+    return np.where(known & np.isin(design.units, finding.units), values, np.nan)
+
+
 def _row(
     cohort: Cohort,
     design: Design,
     populations: ComparedPopulations,
-    measures: Measures,
     finding: Finding,
+    values: Floats,
 ) -> tuple[object, ...]:
     place, effect, kind = finding.population, finding.effect, finding.kind
     name, markers = populations.names[place], [cohort.markers[one] for one in finding.markers]
     if kind == DISTRIBUTION and effect.p_value >= LEVEL:
         markers = []  # Nothing carries a difference that is not there.
-    if kind == ABUNDANCE:
-        values = 100 * measures.counts[:, place] / measures.parents[:, place].clip(min=1e-9)
-        values[measures.parents[:, place] == 0] = np.nan
-    else:
-        known = measures.described(place) > 0
-        values = np.where(known, measures.medians[:, place, finding.markers[0]], np.nan)
-    used = np.isin(design.units, finding.units) & np.isfinite(values)
+    used = np.isfinite(values)
     by_unit, groups = design.average(values)[finding.units], design.groups[finding.units]
     typical = np.array([np.median(by_unit[groups == group]) for group in effect.groups])
     if kind != ABUNDANCE:
@@ -174,7 +190,7 @@ def _row(
         *(UNITS[kind], design.step or f"{second} vs {first}", *typical),
         *(int(used.sum()), len(set(design.patients[finding.units]))),
         f"{SEPARATOR} ".join(sizes) if design.trend is None else "",
-        int((measures.errors[used, place] > 0).sum()),
+        int((populations.errors[used, place] > 0).sum()),
         bool(markers) and markers[0] in populations.gating_markers[name],
         *(SEPARATOR.join(markers), first, second),
     )

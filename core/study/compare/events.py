@@ -43,12 +43,12 @@ class ExtraEvents:
 def extra_events(
     cohort: Cohort,
     found: Comparison,
-    population: str,
-    sides: tuple[str, str],
+    test: int,
     axes: tuple[str, str],
 ) -> ExtraEvents:
-    """A population on two markers in two groups; with a trend, in its lower and its upper half."""
-    design, place = found.design, found.populations.names.index(population)
+    """A test's samples on two markers, in its two groups or the two halves of its trend."""
+    population, *named = found.table.loc[test, ["population", "reference", "compared"]]
+    design, place, sides = found.design, found.populations.names.index(population), tuple(named)
     if design.trend is None:
         members = [design.groups == design.levels.index(side) for side in sides]
     else:
@@ -56,8 +56,9 @@ def extra_events(
         members = [design.trend < middle, design.trend > middle]
         sides = (f"lower {design.by}", f"higher {design.by}")
     own = found.populations
-    usable = np.isfinite(own.medians[:, place, 0]) & (own.counts[:, place] >= FEWEST_EVENTS)
     columns = [cohort.markers.index(marker) for marker in axes]
+    usable = found.used[test] & np.isfinite(own.medians[:, place, columns]).all(axis=1)
+    usable &= own.counts[:, place] >= FEWEST_EVENTS
 
     def of_sample(row: int) -> tuple[Floats, Floats]:
         cohort.results.report(_STAGE, sample := cohort.samples[row])
@@ -101,7 +102,7 @@ def extra_events(
         smooth = [gaussian_filter(one, width) for one in binned]
         return {"densities": np.array(smooth), "limits": limits}
 
-    key = (own.key, design.units, members, population, axes)
+    key = (own.key, design.units, usable, members, population, axes)
     return ExtraEvents(
         **cohort.results.cached("extra-events", key, compute, stage=_STAGE), names=sides
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Bools, Floats
+from ...compare.design import Design
 from ...cytometry.compensation import find_channel
 from ...cytometry.shapes import axes_of
 from ...embedding.marginals import QUANTILES
@@ -20,15 +21,15 @@ from .estimates import estimated_shares
 from .populations import ComparedPopulations, bandwidths
 
 
-def compared_gates(cohort: Cohort, compared: Bools) -> ComparedPopulations:
-    """Every gate. ``compared`` marks the samples that take part; those without gates are estimated.
+def compared_gates(cohort: Cohort, design: Design) -> ComparedPopulations:
+    """Every gate. The samples that take part without gates are estimated.
 
     A rejected gate, and each gate below it, is not known in its sample.
     """
     samples, gates, short = cohort.samples, cohort.gates, cohort.index.short
     counts, parents, medians = cohort.results.memo("compared gates", lambda: _counted(cohort))
     counts, parents, errors = counts.copy(), parents.copy(), np.zeros(counts.shape)
-    wanted = {name for name, used in zip(samples, compared, strict=True) if used}
+    wanted = {name for name, used in zip(samples, design.units >= 0, strict=True) if used}
     notes = []
     if rejected := sorted(f"{short[g]} of {s}" for s, g in cohort.gating.rejected if s in wanted):
         notes.append(f"Rejected gates are left out: {listing(rejected)}.")
@@ -40,7 +41,14 @@ def compared_gates(cohort: Cohort, compared: Bools) -> ComparedPopulations:
         )
     if automatic := [s for s in cohort.gated if s in wanted and cohort.gating.automatic(s)]:
         notes.append(f"{listing(automatic)}: Automatic gates are counted like the others.")
-    if ungated := [name for name in samples if name in wanted and name not in cohort.gated]:
+    ungated = [name for name in samples if name in wanted and name not in cohort.gated]
+    if ungated and _follows_groups(design, np.isin(samples, ungated)):
+        notes.append(
+            f"{listing(ungated)}: Left out, for want of gates. Estimates are not used, because one "
+            "group is mostly gated and another mostly not, so their error would pass for a "
+            "difference. Gate some samples of each group."
+        )
+    elif ungated:
         rows = [samples.index(name) for name in ungated]
         counts[rows], parents[rows], errors[rows] = estimated_shares(cohort, ungated)
         notes.append(
@@ -61,6 +69,13 @@ def compared_gates(cohort: Cohort, compared: Bools) -> ComparedPopulations:
         distributions=partial(_distributions, cohort),
         notes=tuple(notes),
     )
+
+
+def _follows_groups(design: Design, marked: Bools) -> bool:
+    """Whether most samples of one group are marked, and few of another; of a trend, its halves."""
+    used = design.units >= 0
+    groups = design.groups if design.trend is None else design.trend > np.mean(design.trend)
+    return bool(np.ptp(pd.Series(marked[used]).groupby(groups[design.units[used]]).mean()) > 0.5)
 
 
 def _counted(cohort: Cohort) -> tuple[Floats, Floats, Floats]:

@@ -4,25 +4,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from ...compare.measures import FEWEST_EVENTS
 from ...quantify.intervals import NORMAL
 from ..cohort import Cohort
 from .comparison import Comparison
 
 
-def sample_points(cohort: Cohort, found: Comparison, population: str, marker: str) -> pd.DataFrame:
-    """One row for each compared sample that has the population's share, or a marker's median.
+def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> pd.DataFrame:
+    """One row for each sample that took part in a ``test``, the number of a row of the table.
 
-    ``value`` is a percentage or in the instrument's units. ``y`` is the percentage or the scaled
-    median, and ``low`` to ``high`` its 90% interval where it is ``estimated``. ``unit``, ``group``
-    and ``pair`` are the design's, and ``place`` is the group's number or its place in the trend.
+    ``value`` is a percentage, or the marker's median in the instrument's units. ``y`` is the
+    percentage or the scaled median, and ``low`` to ``high`` its 90% interval where it is
+    ``estimated``. ``unit``, ``group`` and ``pair`` are the design's, and ``place`` is the group's
+    number or its place in the trend.
     """
     design, own = found.design, found.populations
-    column = own.names.index(population)
+    column = own.names.index(found.table.at[test, "population"])
     errors = own.errors[:, column] * (not marker)
     if marker:
-        medians = own.medians[:, column, cohort.markers.index(marker)]
-        y = low = high = np.where(own.counts[:, column] >= FEWEST_EVENTS, medians, np.nan)
+        y = low = high = own.medians[:, column, cohort.markers.index(marker)]
         value = cohort.pipeline.space.unscale(marker, np.nan_to_num(y))
     else:
         y = value = own.percents[:, column]
@@ -45,4 +44,4 @@ def sample_points(cohort: Cohort, found: Comparison, population: str, marker: st
             "estimated": errors > 0,
         }
     )
-    return table[(design.units >= 0) & np.isfinite(y)].astype({"group_name": object})
+    return table[found.used[test] & np.isfinite(y)].astype({"group_name": object})

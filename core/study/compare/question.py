@@ -1,16 +1,23 @@
 """A comparison as a person asks for it, and the design that answers it."""
 
 from dataclasses import dataclass
+from functools import partial
 
-from ...compare.columns import Column
-from ...compare.design import Design, make_design
+from ...columns import Column
+from ...compare.columns import is_batch
+from ...compare.design import Design, TooFew, make_design
 from ...errors import CannotAnswer, InputError
 from ..cohort import Cohort
-from ..columns import FLOWJO_GROUP, find_column, found_patients, known_columns
+from ..columns import (
+    FLOWJO_GROUP,
+    batch_columns,
+    find_column,
+    known_columns,
+)
 from ..lookup import not_found, only, resolve
 from ..storage.decisions import COMPARISON, Decision
+from .independence import NONE, against_batches, copied_rows, independent_units, too_few
 
-NO_PATIENTS = "none"
 MOST_GROUPS = 20
 """More are names of samples, and not groups of them."""
 
@@ -28,7 +35,7 @@ class Question:
 
 
 def design_of(cohort: Cohort, question: Question) -> Design:
-    """The design, over the cohort's samples in order. It reads no event."""
+    """The design, over the cohort's samples in order."""
     return cohort.results.memo(("design", question), lambda: _design(cohort, question))
 
 
@@ -53,23 +60,43 @@ def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> N
 def _design(cohort: Cohort, question: Question) -> Design:
     by = find_column(cohort, question.by, "--by")
     pair = find_column(cohort, question.pair, "--pair") if question.pair else None
-    adjust = _covariates(cohort, question.adjust)
+    adjust = covariates(cohort, question.adjust)
     for option, column in [("--pair", pair), *(("--adjust", one) for one in adjust)]:
         if column == by:
             cause = f"{by.name} is the column that is compared"
             raise InputError(option, cause, "Name another column, or none.")
-    patient = None
-    if question.patient.casefold() != NO_PATIENTS:
-        named = question.patient and find_column(cohort, question.patient, "--patient")
-        patient = named or found_patients(cohort)
-    if patient == by:
+    by, levels = _chosen_levels(cohort, by, question.levels)
+    groups = Column(by.name, tuple(v * (not levels or v in levels) for v in by.values))
+    heeded = NONE not in map(str.casefold, question.adjust) and not is_batch(by.name)
+    batches = [one for one in batch_columns(cohort) if heeded and one not in (pair, *adjust)]
+    if question.patient:
+        chosen = question.patient.casefold() != NONE
+        patient = find_column(cohort, question.patient, "--patient") if chosen else None
+    else:
+        patient = independent_units(cohort, groups, pair, batches)
+    if patient and patient.name == by.name:
         raise CannotAnswer(
             f"Each {by.name} is one patient, and a group takes at least two. Choose another "
             f"column, or if every sample is independent, take each for a patient "
-            f"(--patient {NO_PATIENTS})."
+            f"(--patient {NONE})."
         )
-    by, levels = _chosen_levels(cohort, by, question.levels)
-    design = make_design(by, patient=patient, pair=pair, adjust=adjust, levels=levels)
+    fixed = partial(
+        make_design,
+        by,
+        patient=patient,
+        pair=pair,
+        levels=levels,
+        excluded=copied_rows(cohort, groups),
+    )
+    try:
+        design = against_batches(
+            lambda more: fixed(adjust=[*adjust, *more]),
+            groups,
+            batches,
+            refuse=not question.patient,
+        )
+    except TooFew as error:
+        raise too_few(cohort, groups, patient, error) from None
     if design.trend is None and len(design.levels) > MOST_GROUPS:
         raise CannotAnswer(
             f"{by.name} makes {len(design.levels)} groups, and at most {MOST_GROUPS} are compared "
@@ -78,7 +105,9 @@ def _design(cohort: Cohort, question: Question) -> Design:
     return design
 
 
-def _covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
+def covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
+    """The columns that were named to adjust for."""
+
     def find(name: str) -> str | None:
         try:
             return find_column(cohort, name, "--adjust").name
@@ -86,6 +115,7 @@ def _covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
             return None
 
     names, unknown = resolve(typed, find)
+    unknown = [name for name in unknown if name.casefold() != NONE]
     return [find_column(cohort, name, "--adjust") for name in (*unknown, *names)]
 
 

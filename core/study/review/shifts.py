@@ -1,5 +1,6 @@
 """Groups of samples that differ from the rest, the markers responsible, and what explains it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TypedDict
 
@@ -7,15 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Floats
+from ...compare.design import codes_of
+from ...errors import CannotAnswer
 from ...review.quantiles import gate_quantiles
 from ...review.replicates import find_patient_shifts
 from ...review.shifts import Shift
 from ...sampling.priority import subsample
 from ...transfer.reference import Reference
 from ..cohort import Cohort
-from ..columns import patients_of
+from ..columns import found_patients, patients_of
+from ..copies import copies, originals
+from ..detectors import readings
 from ..distances import orderings
 from ..gating.populations import FEWEST_EVENTS
+from ..notes import listing
 from ..storage.cache import Result, digest
 from ..transfer import (
     known_populations,
@@ -73,7 +79,17 @@ def shifts_table(cohort: Cohort) -> pd.DataFrame:
         for number, shift in enumerate(found_shifts(cohort), start=1)
         for marker in shift["markers"]
     ]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"effect": float, "p_value": float})
+    table = pd.DataFrame(rows, columns=COLUMNS).astype({"effect": float, "p_value": float})
+    table.attrs["notes"] = shift_notes(cohort)
+    return table
+
+
+def shift_notes(cohort: Cohort) -> list[str]:
+    """The copies, which count once."""
+    return [
+        f"{listing(others)}: The same events as {first}, so they count as one sample."
+        for first, *others in copies(cohort)
+    ]
 
 
 def found_shifts(cohort: Cohort) -> list[FoundShift]:
@@ -82,7 +98,22 @@ def found_shifts(cohort: Cohort) -> list[FoundShift]:
 
     def compute() -> Result:
         names, quantiles = population_quantiles(cohort)
-        shifts = find_patient_shifts(quantiles, columns, patients, seed=cohort.settings.seed)
+        first = originals(cohort)
+        rows, places = np.unique(
+            [cohort.samples.index(first.get(name, name)) for name in cohort.samples],
+            return_inverse=True,
+        )
+        try:
+            shifts = find_patient_shifts(
+                quantiles[rows],
+                {name: [values[row] for row in rows] for name, values in columns.items()},
+                [patients[row] for row in rows],
+                told_by=column.name if (column := found_patients(cohort)) else "",
+                seed=cohort.settings.seed,
+            )
+        except CannotAnswer as error:
+            raise CannotAnswer(" ".join([str(error), *shift_notes(cohort)])) from None
+        shifts = [replace(shift, members=shift.members[places]) for shift in shifts]
         return {"shifts": [_described(cohort, names, shift) for shift in shifts]}
 
     key = (samples_key(cohort), cohort.populations, cohort.gating.excluded, columns, patients)
@@ -90,7 +121,7 @@ def found_shifts(cohort: Cohort) -> list[FoundShift]:
 
 
 def covariates(cohort: Cohort) -> dict[str, list[str]]:
-    """What is known of each sample: the sheet's columns, its date and its instrument."""
+    """What is known of each sample: the sheet's columns, its date, instrument and detectors."""
     columns = {name: values.tolist() for name, values in orderings(cohort).items()}
     columns = dict(sorted(columns.items(), key=lambda item: item[0] not in cohort.sheet))
     keywords = [cohort.data.samples[sample].source.keywords for sample in cohort.samples]
@@ -98,6 +129,12 @@ def covariates(cohort: Cohort) -> dict[str, list[str]]:
     columns["instrument (from the files)" if "instrument" in columns else "instrument"] = (
         instruments
     )
+    partings = {}  # Markers whose detectors part the samples alike are one column.
+    for marker in reversed(cohort.markers):
+        own = {name: r.detector for r, names in readings(cohort, marker).items() for name in names}
+        detectors = [own[name] for name in cohort.samples]
+        partings[codes_of(detectors).tobytes()] = (f"detector of {marker}", detectors)
+    columns.update(partings.values())
     return {name: values for name, values in columns.items() if len(set(values) - {""}) > 1}
 
 

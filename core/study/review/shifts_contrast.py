@@ -11,6 +11,7 @@ from ...review.contrasts import Contrast, contrast, histograms
 from ...review.quantiles import FEWEST_EVENTS
 from ..cohort import Cohort
 from ..columns import patients_of
+from ..copies import originals
 from ..notes import listing
 from ..storage.cache import Result
 from .references import samples_key
@@ -56,9 +57,11 @@ def _able(cohort: Cohort, side: Side) -> Side:
 
 
 def _by_patient(cohort: Cohort, side: Side) -> Result:
-    """The histograms, with those of one patient averaged, so that replicates count once."""
+    """The histograms, with replicates and copies averaged, so that they count once."""
     found, patients = _histograms(cohort, side), patients_of(cohort)
-    codes = codes_of(patients[name] or (name,) for name in side.samples)
+    first = originals(cohort) if len(side.samples) > 1 else {}
+    names = (first.get(name, name) for name in side.samples)
+    codes = codes_of(patients[name] or (name,) for name in names)
     shares = (np.arange(codes.max() + 1)[:, None] == codes) / np.bincount(codes)[:, None]
     events = 1 / (np.square(shares) @ (1 / found["events"]))
     return {"histograms": np.tensordot(shares, found["histograms"], 1), "events": events}
