@@ -144,7 +144,7 @@ def _dates(title: str, given: Sequence[str]) -> Reading | None:
 
 def _date_readings(cell: str, titled: bool) -> dict[Order, datetime.date]:
     if titled and re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", cell):
-        return dict.fromkeys(ORDERS, _EXCEL_EPOCH + datetime.timedelta(int(cell[:5])))
+        return date_readings(str(_EXCEL_EPOCH + datetime.timedelta(int(cell[:5]))))
     # Without a title that says so, 20240105 or 1-2-03 may well be an identifier.
     if not titled and not re.search(r"\b(19|20)\d\d\b|[a-zA-Z]{3}|\d\d?/\d\d?/\d\d$", cell):
         return {}

@@ -152,7 +152,9 @@ def _values(design: Design, measures: Measures, finding: Finding) -> Floats:
     place = finding.population
     if finding.kind == ABUNDANCE:
         known = measures.parents[:, place] > 0
-        values = 100 * measures.counts[:, place] / np.where(known, measures.parents[:, place], 1)
+        values: Floats = (
+            100 * measures.counts[:, place] / np.where(known, measures.parents[:, place], 1)
+        )
     else:
         marker = finding.markers[0]
         known = measures.described(place, marker if finding.kind == MARKER else None) > 0
