@@ -80,6 +80,7 @@ def strip_figure(
         showlegend=groups is not None,
         xaxis=axis(
             showgrid=False,
+            ticklabeloverflow="allow",
             autotickangles=[-90] if upright else [0, -35],
             range=[-0.6, table.shape[1] - 0.4],
             **ticks,

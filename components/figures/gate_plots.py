@@ -47,7 +47,7 @@ def outlined_plot(plot: GatePlot, title: str, selected: str = "") -> EventPlot:
             curve = placed(np.c_[(np.arange(BINS) + 0.5) / BINS, heights])
             look = {"color": layer.colour or GREY, "width": 1}
             traces.append({**curve, "fill": "tozeroy", "line": look, **_SILENT})
-    for one in outlines(plot, STEP_PIXELS):
+    for one in outlines(plot, STEP_PIXELS, "■\N{NO-BREAK SPACE}"):
         colour, width = colours.get(one.gate, INK), 3.5 if one.gate == selected else 1.8
         line = {"color": colour, "width": width, "dash": "dash" if one.outside else "solid"}
         traces.append({**placed(one.corners), "mode": "lines", "line": line, **_SILENT})
@@ -85,7 +85,7 @@ def _layers(plot: GatePlot) -> list[Layer]:
 
 def _label(outline: Outline, colour: str) -> dict[str, Any]:
     return {
-        "text": [f'<span style="color:{colour}">■</span>\N{NO-BREAK SPACE}{joined(outline.lines)}'],
+        "text": [joined(outline.lines).replace("■", f'<span style="color:{colour}">■</span>', 1)],
         "mode": "markers+text",
         "marker": {"size": 14, "opacity": 0, "color": INK},
         "textfont": {"size": 11, "weight": 600},

@@ -163,7 +163,7 @@ def _gating(cohort: Cohort, view: View) -> Chart:
     for step in steps[:_MOST_PLOTS]:
         title = short[step.parent] if step.parent else "All events"
         if step.marked:
-            title = f"{short[step.marked]}, {gates.share(step.marked, '')}"
+            title = f"{short[step.marked]}, {gates.share(step.marked)}"
         plots.append(outlined_plot(step, title, view.get("gate", "")))
     caption = (
         "A gate without an outline is shown in colour, on the markers that set it apart best. "

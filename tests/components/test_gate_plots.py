@@ -9,6 +9,7 @@ from matplotlib.path import Path as Polygon
 from gatescope.components.figures.density import BINS
 from gatescope.components.figures.gate_plots import outlined_plot
 from gatescope.core import Study
+from gatescope.core.cytometry.shapes import Axis, Rectangle
 from gatescope.core.study.editor.plots import SampleGates, gate_plot, gating_steps
 from gatescope.core.study.gate_changes import gate_changes, plots_of
 from support.studies import draw, range_gates, write_sample
@@ -59,6 +60,13 @@ def test_for_imported_drawn_and_adapted_gates_and_after_another_matrix(tmp_path)
         truth["S1"][:, 1] > 1500
     )
     study.apply(accept=True)
+    raw = Rectangle.in_units([Axis("FL2-A")], [1500], [9000])
+    odd = gate_plot(SampleGates(study._cohort(), "S3", {"B": raw}), "B", common=True)
+    shown = odd.axes[0].transform.invert(odd.values[0])
+    assert np.mean(shown > 1500) == np.mean((truth["S3"] @ SPILL)[:, 1] > 1500)
+    assert odd.can_show(raw) and not gate_plot(SampleGates(study._cohort(), "S3"), "B").can_show(
+        raw
+    )
     assert_agreement(study, truth)
     rows = ["FL1-A,1,0.3,0", "FL2-A,0,1,0", "FL3-A,0,0,1"]
     (tmp_path / "matrix.csv").write_text("\n".join([",FL1-A,FL2-A,FL3-A", *rows]), "utf-8")

@@ -66,14 +66,13 @@ def about_gate(plot: GatePlot, gate: str, view: View, proposal: Proposal | None)
     if gate not in gates.shapes:
         text = f"{sample} has no gate {name}. Draw it, or apply another sample's."
         return [muted(text), row(repair_button(sample, gate)) if sample in cohort.gated else None]
-    whole = cohort.index.paths[parent][-1] if (parent := gates.parent(gate)) else "all"
     marks = (
         [confidence_mark(proposal.confidence)] if proposal else origin_marks(cohort, sample, gate)
     )
     elsewhere = gate not in plot.drawn and drawn_region(gates.shapes[gate])
     title = [
         html.B(gate_label(cohort, gate, name)),
-        f": {gates.count(gate):,} events, {share_text(gates, gate)} of {whole} ",
+        f": {gates.count(gate):,} events, {gates.share(gate)} ",
         *(badge(*mark) for mark in marks),
         link("Show its plot", **OWN_PLOT) if elsewhere else None,
     ]

@@ -13,7 +13,6 @@ from ....core.facade.cohort import Cohort, Floats
 from ....core.facade.editing import imported_gate
 from ....core.facade.editor import (
     GatePlot,
-    axis_name,
     carried_to,
     drawn_region,
     gate_plot,
@@ -127,14 +126,11 @@ def back_gating(cohort: Cohort, view: View) -> Chart:
 
 
 def outline_on(plot: GatePlot, shape: Shape | None) -> Json | None:
-    """A shape of the plot's sample as it lies on the plot, if it is drawn on the same markers."""
+    """A shape of the plot's sample as it lies on the plot, if it is drawn on the same values."""
     cohort, sample, region = plot.gates.cohort, plot.gates.sample, drawn_region(shape)
-    if region is None:
+    if region is None or not plot.can_show(region):
         return None
-    names = tuple(axis_name(cohort, sample, axis) for axis in region.axes)
-    if names != plot.names[: len(names)]:
-        return None
-    return shape_json(carried_to(cohort, region, sample, sample, plot.axes[: len(names)]))
+    return shape_json(carried_to(cohort, region, sample, sample, plot.axes[: len(region.axes)]))
 
 
 def _plot_json(cohort: Cohort, plot: GatePlot, selected: str) -> Json:

@@ -52,7 +52,7 @@ _LAYOUTS = {
     "wide": "All counts and medians, a row a sample",
     "long": "All counts and medians, a row a gate",
 }
-_EMPTY = "An empty cell means that the sample lacks the gate or the marker."
+_EMPTY = "An empty cell means that the sample lacks the gate, its parent or the marker."
 
 
 def _loaded(cohort: Cohort, view: View) -> Children:

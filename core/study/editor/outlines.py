@@ -45,8 +45,11 @@ class Outline:
     apart: bool
 
 
-def outlines(plot: GatePlot, pixels: int) -> list[Outline]:
-    """The plot's `drawn` gates, with labels laid out for a side of so many ``pixels``."""
+def outlines(plot: GatePlot, pixels: int, bullet: str = "") -> list[Outline]:
+    """The plot's `drawn` gates, with labels laid out for a side of so many ``pixels``.
+
+    The ``bullet`` stands before each name.
+    """
     regions = {gate: one for gate, shape in plot.drawn.items() if (one := drawn_region(shape))}
     corners = {gate: _corners(plot, regions[gate], place) for place, gate in enumerate(regions)}
     insides, clutter = _insides(plot, regions), {}
@@ -58,7 +61,7 @@ def outlines(plot: GatePlot, pixels: int) -> list[Outline]:
     alone, labels = len(insides) < 2, []
     for gate, own in corners.items():
         share = plot.gates.share(gate, plot.parent) + " outside" * outside[gate]
-        lines = [*lines_of(plot.gates.name(gate), 0.6 * pixels), share]
+        lines = [*lines_of(bullet + plot.gates.name(gate), 0.55 * pixels), share]
         x, y, free = _wanted(own, (LINE_PIXELS * len(lines) / 2 + _GAP_PIXELS) / pixels, alone)
         labels.append(Label(lines, x * pixels, y * pixels, clutter.get(gate) if free else None))
     found = []

@@ -24,6 +24,7 @@ from ..storage.cache import digest
 from .axes import (
     axis_name,
     channel_names,
+    is_raw,
     marker_axis,
     positions,
     same_scale,
@@ -104,7 +105,7 @@ class SampleGates:
         """A gate's share of its `whole`; NaN if that is empty."""
         return 100 * self.count(gate) / (self.count(self.whole(gate)) or np.nan)
 
-    def share(self, gate: str, parent: str | None) -> str:
+    def share(self, gate: str, parent: str | None = "") -> str:
         """The `percent` in words, which name the whole unless it is ``parent``."""
         percent, whole = self.percent(gate), self.whole(gate)
         digits = np.format_float_positional(percent, 3, unique=False, fractional=False, trim="-")
@@ -247,6 +248,15 @@ class GatePlot:
         region = drawn_region(shape)
         return region is not None and region.axes == self.axes[: len(region.axes)]
 
+    def can_show(self, region: Region) -> bool:
+        """Whether a region is on this plot's values, if on other scales."""
+
+        def values(axes: Sequence[Axis]) -> list[tuple[str, bool]]:
+            cohort, sample = self.gates.cohort, self.gates.sample
+            return [(axis_name(cohort, sample, a), is_raw(cohort, sample, a)) for a in axes]
+
+        return values(region.axes) == values(self.axes[: len(region.axes)])
+
     @cached_property
     def drawn(self) -> dict[str, Shape]:
         """The gates that are outlined on this plot."""
@@ -306,7 +316,11 @@ def gate_plot(gates: SampleGates, gate: str, *, common: bool = False) -> GatePlo
         return GatePlot(gates, parent, own.axes)
     if not common:
         return plot_on(gates, parent, markers)
-    return GatePlot(gates, parent, tuple(same_scale(cohort, a, model, sample) for a in axes))
+    axes = tuple(same_scale(cohort, axis, model, sample) for axis in axes)
+    if own:  # The scales are the others', but the values stay those that the gate was drawn on.
+        pairs = zip(axes, own.axes, strict=True)
+        axes = tuple(replace(a, channel=b.channel, compensation=b.compensation) for a, b in pairs)
+    return GatePlot(gates, parent, axes)
 
 
 def plot_on(gates: SampleGates, parent: str | None, markers: Sequence[str]) -> GatePlot:

@@ -27,6 +27,7 @@ _COLUMNS, _SIDE, _LEFT, _RIGHT, _TOP, _BOTTOM, _FOOTER = 4, 31.0, 11.0, 3.0, 9.0
 _MILLIMETRES_AN_INCH = 25.4
 _FONT_POINTS = 6
 _LAYOUT_PIXELS = 172  # The side of a plot in the units of `spread_out`, for text of that size.
+_NEAR_ZERO = 0.13  # of a side: a label so near would touch that of the zero
 _BINS = 192
 _SMOOTHING_BINS = 2.0
 _MARK, _OTHERS = (0.84, 0.2, 0.1, 1.0), (0.72, 0.74, 0.77, 1.0)
@@ -116,7 +117,10 @@ def _draw(axes: Any, plot: GatePlot, place: int, source: int | None) -> None:
     for side, own in zip(plot.sides, (axes.xaxis, axes.yaxis), strict=False):
         ticks, labels = axis_ticks(plot.axes[side].transform, *plot.ranges[side])
         own.set_label_text(_shortened(_stain(plot, plot.names[side]), _LAYOUT_PIXELS))
-        own.set_ticks(plot.shares(side, np.array(ticks, float)), labels)
+        places = plot.shares(side, np.array(ticks, float))
+        zero = places[labels.index("0")] if "0" in labels else np.inf
+        pairs = zip(labels, np.abs(places - zero), strict=True)
+        own.set_ticks(places, ["" if 0 < gap < _NEAR_ZERO else text for text, gap in pairs])
     axes.tick_params(length=2, width=0.5, pad=1, labelsize=_FONT_POINTS - 0.5)
     if len(plot.axes) == 1:
         for heights, colour in zip(plot.heights(_BINS), (_OTHERS, _MARK), strict=False):
