@@ -1,7 +1,6 @@
 """A copy of an FCS data set with one more channel, in which the stored values keep their bytes."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
@@ -10,15 +9,10 @@ import numpy as np
 from ...arrays import Bools, Ints
 from ..events import Channel
 from .data import Bytes, FcsData
-from .offsets import HEADER_OVERFLOW
-from .text import HEADER_BYTES, to_number
-from .writer import MODIFIED, NO_CHECKSUM
+from .text import to_number
+from .writer import MODIFIED, NO_CHECKSUM, header_and_text
 
-_LAYOUT_KEY = re.compile(r"\$(BEGIN|END)DATA")
-_TYPE_KEY = re.compile(r"\$P\d+DATATYPE")
-_NO_SEGMENT = ("$BEGINANALYSIS", "$ENDANALYSIS", "$BEGINSTEXT", "$ENDSTEXT", "$NEXTDATA")
 _BYTES_A_STEP = 1 << 25
-_OFFSET_DIGITS = 16
 
 
 def write_extended(
@@ -31,7 +25,7 @@ def write_extended(
 ) -> None:
     """Write ``data``, which is not bit-packed, with whole ``values`` as its last channel.
 
-    FlowIO writes only float32, which would round doubles and large integers. The keywords that
+    `write_fcs` writes only float32, which would round doubles and large integers. The keywords that
     say how events are stored are made to conform to the standard, and ``keywords`` are added.
     ``kept`` flags the events to write; by default all.
     """
@@ -42,22 +36,13 @@ def write_extended(
     width = {"F": 4, "D": 8}.get(kind, first.width if alike else 2)
     stored = np.dtype(f"{'>' if data.big_endian else '<'}{'u' if kind == 'I' else 'f'}{width}")
     n = len(data.channels) + 1
-    words = {key: value for key, value in data.keywords.items() if not _LAYOUT_KEY.fullmatch(key)}
-    words = {key: value for key, value in (words | _conforming(data)).items() if value}
-    words |= dict.fromkeys(_NO_SEGMENT, "0") | {"$PAR": str(n), "$TOT": str(n_events)}
+    words = {**data.keywords, **_conforming(data), "$PAR": str(n), "$TOT": str(n_events)}
     words |= {f"$P{n}N": channel.name, f"$P{n}S": channel.label, f"$P{n}B": str(8 * width)}
     words |= {f"$P{n}E": "0,0", f"$P{n}R": f"{channel.range:.0f}", f"P{n}DISPLAY": "LIN"}
     words.pop(f"$P{n}G", None)
-    words = {key: value for key, value in {**words, **keywords}.items() if key and value}
 
     row = sum(parameter.width for parameter in data.parameters)
-    begin = HEADER_BYTES + len(_text_segment(words, 0, 0))
-    end = begin + (row + width) * n_events - 1
-    span = (begin, end) if n_events else (0, 0)
-    offsets = (HEADER_BYTES, begin - 1, *(span if end <= HEADER_OVERFLOW else (0, 0)), 0, 0)
-    version = "FCS3.2" if any(map(_TYPE_KEY.fullmatch, words)) else "FCS3.1"
-    stream.write(f"{version:<10}{''.join(f'{offset:>8}' for offset in offsets)}".encode("ascii"))
-    stream.write(_text_segment(words, *span))
+    stream.write(header_and_text({**words, **keywords}, (row + width) * n_events))
     for start, rows in _stored_rows(data, row):
         added = values[start : start + len(rows), None].astype(stored).view(np.uint8)
         stream.write(np.hstack([rows, added])[kept[start : start + len(rows)]].data)
@@ -90,13 +75,3 @@ def _stored_rows(data: FcsData, row: int) -> Iterator[tuple[int, Bytes]]:
         for start in range(0, data.n_events, step):
             count = min(step, data.n_events - start)
             yield start, np.frombuffer(file.read(count * row), np.uint8).reshape(count, row)
-
-
-def _text_segment(described: Mapping[str, str], begin: int, end: int) -> bytes:
-    words = ["$BEGINDATA", f"{begin:0{_OFFSET_DIGITS}}", "$ENDDATA", f"{end:0{_OFFSET_DIGITS}}"]
-    words += [word for pair in described.items() for word in pair]
-    # Readers differ on escaped delimiters, so take one that needs no escaping where there is one.
-    used = set("".join(words))
-    delimiter = next((mark for mark in "|/\\\f!\x1e" if mark not in used), "|")
-    escaped = (word.replace(delimiter, delimiter * 2) for word in words)
-    return f"{delimiter}{delimiter.join(escaped)}{delimiter}".encode()

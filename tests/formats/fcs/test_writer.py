@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
+from gatescope.core.formats.fcs.extend import write_extended
 from support.fcs_files import data_set, save
 
 CHANNELS = (Channel("FSC-A"), Channel("B530/30-A", "IFN-γ", 1024.0))
@@ -36,6 +37,21 @@ def test_a_value_with_every_delimiter(tmp_path):
     write_fcs(tmp_path / "out.fcs", CHANNELS, [], 0, {"NOTE": "a|/\\\f!\x1eb"})
     (data,) = open_fcs(tmp_path / "out.fcs")
     assert (data.keywords["NOTE"], data.n_events) == ("a|/\\\f!\x1eb", 0)
+
+
+@pytest.mark.parametrize("extended", [False, True])
+@pytest.mark.parametrize("value", ["/data/run 1/", "|a|", "/", "/|\\\f!\x1e/"])
+def test_a_value_that_starts_with_a_delimiter_hides_no_keyword(tmp_path, value, extended):
+    keywords, path = {"FOLDER": value, "AFTER": "1", "$CYT": "Aurora"}, tmp_path / "out.fcs"
+    write_fcs(path, CHANNELS, [EVENTS], 100, keywords)
+    if extended:
+        with (path := tmp_path / "more.fcs").open("wb") as stream:
+            (source,) = open_fcs(tmp_path / "out.fcs")
+            write_extended(stream, source, Channel("Label"), np.arange(100), {})
+    peer, (ours,) = flowio.FlowData(path), open_fcs(path)
+    assert_array_equal(peer.as_array()[:, :2], EVENTS)
+    for key, text in keywords.items():
+        assert peer.text[key.lstrip("$").lower()].strip(" ") == ours.keywords[key] == text
 
 
 def test_a_source_written_with_its_own_keywords_is_not_scaled_twice(tmp_path):
