@@ -9,7 +9,7 @@ import argparse
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from gatescope.core.normalise.fit import fit_curves
 from gatescope.core.normalise.gaps import marker_quantiles, mean_gap
 from gatescope.core.study.cohort import Cohort
 from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.study.normalise.batches import Plan, find_batches
 
 STUDIES = {
     "hipc": ("workspaces/hipc", {"transform": "none"}),
@@ -43,12 +44,16 @@ PLANTED_BATCHES, PLANTED_SPECIMENS = 3, 6
 
 @dataclass(frozen=True)
 class Case:
-    """Scaled events of each sample, with its batch and specimen, and whether it is an anchor."""
+    """Scaled events of each sample, with its batch and specimen, and whether it is an anchor.
+
+    ``design`` is what the command makes of the study's sheet, if the batches are real.
+    """
 
     events: list[Floats]
     batches: Ints
     specimens: Ints
     anchors: Bools
+    design: Design | None = None
 
     def left(self, corrected: list[Floats]) -> list[float]:
         """After ÷ before: between a specimen's runs, and between specimens within a batch."""
@@ -61,12 +66,12 @@ class Case:
         ]
 
 
-def load(name: str, work: Path, most: int) -> tuple[list[Floats], pd.DataFrame]:
+def load(name: str, work: Path, most: int) -> tuple[list[Floats], Cohort]:
     place, options = STUDIES[name]
     request = Request(cohort_folder("hipc").parent.parent / place, work / name, options)
     cohort, rng = Cohort.of(StudyFolder(request).snapshot()), np.random.default_rng(0)
     previews = map(cohort.pipeline.preview, cohort.samples)
-    return [rng.permutation(one.events[one.uniform])[:most] for one in previews], cohort.sheet
+    return [rng.permutation(one.events[one.uniform])[:most] for one in previews], cohort
 
 
 def planted(samples: list[Floats], seed: int) -> Case:
@@ -90,24 +95,29 @@ def planted(samples: list[Floats], seed: int) -> Case:
 
 
 def cases(work: Path) -> dict[str, Case]:
-    def codes(column: pd.Series) -> Ints:
-        return pd.factorize(column)[0]
-
-    events, sheet = load("hipc", work, EVENTS)
-    anchors = ((sheet["donor"] == "1") & (sheet["replicate"] == "A")).to_numpy()
-    found = {"hipc": Case(events, codes(sheet["centre"]), codes(sheet["donor"]), anchors)}
-    # Only the control donor was run in several batches, so it is scored and is no anchor.
-    events, sheet = load("batches", work, EVENTS)
-    none = np.zeros(len(events), np.bool_)
-    found["batches"] = Case(events, codes(sheet["batch"]), codes(sheet["donor"]), none)
+    found = {}
+    for name, by in {"hipc": "centre", "batches": "batch"}.items():
+        events, cohort = load(name, work, EVENTS)
+        sheet, design = cohort.sheet, find_batches(cohort, Plan(by)).design
+        # In batches, only the control donor was run again, so it is scored and is no anchor.
+        anchors = ((sheet["donor"] == "1") & (sheet.get("replicate") == "A")).to_numpy()
+        found[name] = Case(events, design.batches, pd.factorize(sheet["donor"])[0], anchors, design)
     for seed, name in enumerate(list(STUDIES)[2:]):
         found[f"{name}, planted"] = planted(load(name, work, 2 * EVENTS)[0], seed)
     return found
 
 
-def ours(case: Case, anchors: Bools, kept: Ints | int = 0) -> list[Floats]:
+def designs(case: Case) -> dict[str, Design]:
+    """What gatescope is told: the batches alone, the anchors too, or the whole sheet."""
     moves = np.zeros(case.batches.max() + 1, np.bool_)
-    curves = fit_curves(case.events, Design(case.batches, 0 * case.batches + kept, anchors, moves))
+    blind = Design(case.batches, 0 * case.batches, case.anchors & False, moves)
+    anchored = replace(blind, anchors=case.anchors) if case.anchors.any() else None
+    ways = {"gatescope": blind, "gatescope, anchors": anchored, "gatescope, sheet": case.design}
+    return {method: design for method, design in ways.items() if design}
+
+
+def ours(case: Case, design: Design) -> list[Floats]:
+    curves = fit_curves(case.events, design)
     return [apply_curves(curves[b], x) for b, x in zip(case.batches, case.events, strict=True)]
 
 
@@ -129,7 +139,7 @@ def demo(work: Path) -> str:
         write_demo(Path(folder, "demo"), events=EVENTS)
         study = Study.open(Path(folder, "demo"))
         before = set(study.shifts()["marker"])
-        table = study.normalise("shifts", keep="diagnosis", accept=True).set_index("marker")
+        table = study.normalise("shifts", accept=True).set_index("marker")
         return (
             f"demo: shifts in {before}, then in {set(study.shifts()['marker']) or 'nothing'}; "
             f"CD44's gap left {table.loc['CD44', 'batch_left']:.2f}; "
@@ -151,23 +161,18 @@ def main() -> None:
         for name, case in every.items():
             samples = np.repeat(np.arange(len(case.events)), list(map(len, case.events)))
             design = {"samples": samples, "batches": case.batches, "anchors": case.anchors}
+            if case.design:
+                design["groups"] = case.design.kept
             np.savez(work / f"{name}.case.npz", events=np.concatenate(case.events), **design)
         if options.peers:
             script = Path(__file__).with_name("normalise_peers.py")
             subprocess.run([options.peers, script, work], check=True, stdout=subprocess.DEVNULL)
-        ours(every["batches"], every["batches"].anchors)  # Loading modules is not timed.
+        ours(every["hipc"], designs(every["hipc"])["gatescope"])  # Loading modules is not timed.
         for name, case in every.items():
-            ways = {"gatescope": case.anchors & False, "gatescope, anchors": case.anchors}
-            for method, anchors in list(ways.items())[: 1 + case.anchors.any()]:
-                start, corrected = time.process_time(), ours(case, anchors)
+            for method, told in designs(case).items():
+                start, corrected = time.process_time(), ours(case, told)
                 seconds = time.process_time() - start
                 rows.append((name, method, *case.left(corrected), seconds))
-            if "planted" not in name:  # As the command does with these studies' donor column.
-                spread = pd.Series(case.batches).groupby(case.specimens).transform("nunique") > 1
-                kept = pd.factorize(np.where(spread, case.specimens, -1))[0]
-                start, corrected = time.process_time(), ours(case, case.anchors & False, kept)
-                seconds = time.process_time() - start
-                rows.append((name, "gatescope, donors", *case.left(corrected), seconds))
             for path in sorted(work.glob(f"{name}.case.npz.*")):
                 result, ends = np.load(path), np.cumsum(list(map(len, case.events)))[:-1]
                 left = case.left(np.split(result["events"], ends))

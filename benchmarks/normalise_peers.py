@@ -21,6 +21,7 @@ def annotated(case: dict[str, Any], step: int = 1) -> Any:
         "file_name": samples.astype(str),
         "batch": case["batches"][samples].astype(str),
         "reference": np.where(case["anchors"][samples], "ref", "other"),
+        "donor": case.get("groups", case["batches"])[samples].astype(str),
     }
     observations = pd.DataFrame(columns, index=np.arange(len(events)).astype(str))
     markers = pd.DataFrame(index=[f"CD{n}" for n in range(events.shape[1])])
@@ -41,11 +42,11 @@ def cytonorm(data: Any) -> Any:
     return data.layers["cyto_normalized"]
 
 
-def cycombine(data: Any, method: str = "scale") -> Any:
+def cycombine(data: Any, method: str = "scale", covar: str | None = None) -> Any:
     import cycombinepy
 
     markers = list(data.var_names)
-    cycombinepy.batch_correct(data, markers, norm_method=method, out_layer="corrected")
+    cycombinepy.batch_correct(data, markers, norm_method=method, covar=covar, out_layer="corrected")
     return data.layers["corrected"]
 
 
@@ -53,20 +54,24 @@ PEERS = {
     "cytonormpy": cytonorm,
     "cycombinepy": cycombine,
     "cycombinepy, ranks": lambda data: cycombine(data, "rank"),
+    "cycombinepy, donors": lambda data: cycombine(data, covar="donor"),
 }
 
 
 def main(folder: Path) -> None:
     warnings.simplefilter("ignore")
-    for number, path in enumerate(sorted(folder.glob("*.case.npz"))):
+    compiled = {}
+    for path in sorted(folder.glob("*.case.npz")):
         case = dict(np.load(path))
         for name, peer in PEERS.items():
-            if not number:  # Compiling is not timed.
-                peer(annotated(case, step=10))
-            if not (result := path.with_name(f"{path.name}.{name}.npz")).exists():
-                data, start = annotated(case), time.process_time()
-                events = np.asarray(peer(data))
-                np.savez(result, events=events, seconds=time.process_time() - start)
+            result = path.with_name(f"{path.name}.{name}.npz")
+            if result.exists() or ("donors" in name and "groups" not in case):
+                continue
+            if name not in compiled:  # Compiling is not timed.
+                compiled[name] = peer(annotated(case, step=10))
+            data, start = annotated(case), time.process_time()
+            events = np.asarray(peer(data))
+            np.savez(result, events=events, seconds=time.process_time() - start)
 
 
 if __name__ == "__main__":

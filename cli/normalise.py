@@ -12,7 +12,7 @@ from .output import note, opened, print_table
 @click.command()
 @click.option("--by", metavar="COLUMN", help="The batch: a column, a keyword, or shifts.")
 @click.option("--anchors", multiple=True, metavar="COLUMN=VALUE", help="The control's samples.")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Biology to preserve.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="More biology to keep, or none.")
 @click.option("--output", type=PATH, metavar="DIR", help="Write the normalised FCS files here.")
 @click.option("--accept", is_flag=True, help="Use the normalised values from now on.")
 @click.option("--undo", is_flag=True, help="Take back the normalisation that was accepted last.")

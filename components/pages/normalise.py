@@ -14,8 +14,8 @@ from ...core.facade.cohort import Cohort
 from ...core.facade.compare import grouping_columns, known_columns
 from ...core.facade.embeddings import current_sigma
 from ...core.facade.export import write_normalised
-from ...core.facade.folder import described
 from ...core.facade.normalise import (
+    NOTHING,
     SHIFTS,
     Plan,
     Proposal,
@@ -93,7 +93,11 @@ def _controls(cohort: Cohort, view: View) -> Children:
             dict(zip(controls, controls, strict=True)),
             "None",
         ),
-        "keep": ("Biology to keep", {name: name for name in groups if name != asked}, "None named"),
+        "keep": (
+            "Biology to keep",
+            {name: f"Also {name}" for name in groups if name != asked} | {NOTHING: "None"},
+            "The sheet's groups",
+        ),
     }
     for key, (_, options, _) in lists.items():  # What the address asks for is what is shown.
         options |= {view[key]: options.get(view[key], view[key])} if view.get(key) else {}
@@ -125,7 +129,7 @@ def _summary(cohort: Cohort, view: View) -> Children:
     if proposal.accepted:
         state, decide = badge("in use", "good"), button("Undo", "undo-normalisation")
     return [
-        muted([state, f" Normalised {described(proposal.steps)}."]),
+        muted([state, f" Normalised {proposal}."]),
         facts(shares),
         note_list(proposal.notes),
         html.Div(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...core.facade.cohort import Cohort
-from ...core.facade.folder import described
 from ...core.facade.normalise import effect_table, in_force
 from ..figures.normalise import histograms_chart
 from ..pages.normalise import MOST_HISTOGRAMS, TITLES
@@ -17,9 +16,11 @@ def normalisation(cohort: Cohort) -> Iterator[Part]:
         yield Text("The values are not normalised.")
         return
     proposal = in_force(cohort)
+    left = effect_table(proposal)["batch_left"][0]
     table = effect_table(proposal).dropna(axis=1, how="all")
-    left = table["batch_left"][0]
-    yield finding(f"Normalised {described(proposal.steps)}; {left:.0%} of the batch gap is left.")
+    gap = f"; {left:.0%} of the batch gap is left" * bool(pd.notna(left))
+    yield finding(f"Normalised {proposal}{gap}.")
+    yield from (Text(str(note)) for note in proposal.notes)
     yield Text(
         "Medians, embeddings and estimates use the normalised values. No count depends on them. "
         "A gap is the Wasserstein distance, as a share of the marker's range."

@@ -32,7 +32,8 @@ def fit_curve(
     """The smooth, rising curve that moves ``values`` by about ``shifts``.
 
     It is a penalised spline with Huber's weights, so one population that
-    disagrees with the others at the same value does not carry them along.
+    disagrees with the others at the same value does not carry them along. The more
+    the points miss a first curve, the stiffer the second.
 
     Parameters
     ----------
@@ -52,11 +53,13 @@ def fit_curve(
     if np.isfinite(floor):
         pinned = _basis(np.array([floor - _STEP, floor])) * [[1e-2], [1]]
         penalty += _PINNED * pinned.T @ pinned
-    own = weights
+    own, stiffness = weights, 0.0
     for _ in range(_REWEIGHTINGS):
         weighted = basis.T * own
-        moved = np.linalg.solve(weighted @ basis + penalty, weighted @ shifts)
-        own = weights / np.maximum(np.abs(shifts - basis @ moved) / parameters.outlier, 1)
+        moved = np.linalg.solve(weighted @ basis + penalty + stiffness * _BENDS, weighted @ shifts)
+        misses = np.abs(shifts - basis @ moved)
+        own = weights / np.maximum(misses / parameters.outlier, 1)
+        stiffness = (weights @ misses / parameters.misfit) ** 4
     slopes = np.clip(np.diff(KNOTS + moved) / _STEP, *parameters.slopes)
     curve = np.append(0, np.cumsum(slopes * _STEP))
     if np.isfinite(floor):

@@ -8,8 +8,10 @@ from ..arrays import Bools, Floats, Ints
 from .parameters import Parameters
 
 _TINY = 1e-12
-# A slight penalty on batches leaves to the groups whatever the design cannot tell apart.
-_BATCH_RIDGE, _GROUP_RIDGE = 1e-4, 1e-9
+# A slight penalty on batches leaves to the biology whatever the design cannot tell apart.
+_BATCH_RIDGE, _BIOLOGY_RIDGE = 1e-6, 1e-10
+# Beside an anchor, a batch's other samples weigh so little that they only fill in what it lacks.
+_BESIDE_ANCHOR = 0.01
 # A marker's usual variance counts as so many samples, and this share of it is always added.
 _USUAL_SAMPLES, _LEAST_VARIANCE = 2, 0.05
 
@@ -23,23 +25,45 @@ class Design:
     batches
         Each sample's batch, numbered from 0.
     kept
-        Its group of the biology to keep, numbered from 0. Batches are compared within groups.
+        Its group, numbered from 0, such as a patient who was run in several batches. Batches are
+        compared within groups.
     anchors
-        Whether it is a run of the control specimen.
+        Whether it is a run of a control specimen. Anchors of one group are one specimen.
     fixed
         For each batch, whether it stays as it is. Those that do are the goal; if none does, the
         goal is the mean of all samples.
+    covariates
+        Samples × terms: more biology to keep, whose effects add to the group's.
     """
 
     batches: Ints
     kept: Ints
     anchors: Bools
     fixed: Bools
+    covariates: Floats | None = None
 
     @property
-    def groups(self) -> Ints:
-        """The kept groups, with the anchors as one more."""
-        return np.where(self.anchors, self.kept.max() + 1, self.kept)
+    def biology(self) -> Floats:
+        """Samples × terms: all that is not to be taken for the batch."""
+        groups = np.unique(2 * self.kept + self.anchors, return_inverse=True)[1]
+        more = [] if self.covariates is None else [self.covariates * ~self.anchors[:, None]]
+        return np.hstack([np.eye(groups.max() + 1)[groups], *more])
+
+    @property
+    def terms(self) -> Floats:
+        """Samples × terms: the batches, then the biology."""
+        return np.hstack([np.eye(len(self.fixed))[self.batches], self.biology])
+
+    def freedom(self, rows: Bools) -> int:
+        """The degrees of freedom that these samples have left."""
+        return int(rows.sum() - np.linalg.matrix_rank(self.terms * rows[:, None]))
+
+    def is_linked(self, rows: Bools) -> bool:
+        """Whether these samples tell every difference between their batches from biology."""
+        whole, biology = (
+            np.linalg.matrix_rank(x * rows[:, None]) for x in (self.terms, self.biology)
+        )
+        return bool(whole - biology >= len(np.unique(self.batches[rows])) - 1)
 
 
 def batch_effects(
@@ -61,26 +85,23 @@ def batch_effects(
     support
         Batches × clusters, from 0 to 1.
     """
-    effects, support = _additive_fit(quantiles, weights, design)
-    residuals, freedom = _residuals(quantiles - effects[design.batches], weights, design)
-    effects = _without_specimens(effects, residuals, weights, design, parameters, freedom)
-    if not design.anchors.any():
+    effects, support, residuals = _additive_fit(quantiles, weights, design)
+    effects = _without_specimens(effects, residuals, weights, design, parameters)
+    anchors = design.anchors[:, None]
+    if anchors.all() or not anchors.any():
         return effects, support
-    anchored, anchor_support = _additive_fit(quantiles, weights * design.anchors[:, None], design)
-    has_anchor = np.isin(np.arange(len(effects)), design.batches[design.anchors])
-    # A batch without an anchor is placed against those with one, by the other samples.
-    placed = effects + (anchored - effects)[has_anchor].mean(axis=0)
-    others = weights * ~design.anchors[:, None]
-    levelled = quantiles - _additive_fit(quantiles, others, design)[0][design.batches]
-    squares = np.mean(_residuals(levelled, others, design)[0] ** 2, axis=-1, keepdims=True)
-    variance = squares.sum(axis=0) / max(freedom - design.anchors.sum() + 1, 1)
-    gaps = np.mean((placed - anchored) ** 2, axis=-1, keepdims=True)
+    slight = _BESIDE_ANCHOR / np.bincount(design.batches)[design.batches, None]
+    anchored = _additive_fit(quantiles, weights, design, np.maximum(anchors, slight))[0]
+    others = _additive_fit(quantiles, weights * ~anchors, design)[2]
+    squares = np.mean(others**2, axis=-1, keepdims=True).sum(axis=0)
+    variance = squares / max(design.freedom(~design.anchors & weights.any(axis=1)), 1)
+    gaps = np.mean((effects - anchored) ** 2, axis=-1, keepdims=True)
     agrees = 1 / (1 + (gaps / (parameters.agreement**2 * variance + _TINY)) ** 2)
-    agrees[~has_anchor] = 1
-    refined = anchored + agrees * (placed - anchored)
+    refined = anchored + agrees * (effects - anchored)
     if design.fixed.any():
         refined -= refined[design.fixed].mean(axis=0)
-    return refined, np.where(has_anchor[:, None], anchor_support, support)
+    seen = _additive_fit(quantiles, weights * anchors, design)[1]
+    return refined, np.maximum(seen, parameters.unanchored * support)
 
 
 def precisions(quantiles: Floats, weights: Floats, shares: Floats, design: Design) -> Floats:
@@ -90,10 +111,9 @@ def precisions(quantiles: Floats, weights: Floats, shares: Floats, design: Desig
     of each batch holds shows no variance, and gets the marker's usual one: the mean over the
     clusters, by their ``shares``.
     """
-    levelled = quantiles - _additive_fit(quantiles, weights, design)[0][design.batches]
-    residuals, freedom = _residuals(levelled, weights, design)
-    if freedom < 1:
+    if design.freedom(weights.any(axis=1)) < 1:
         return np.ones(quantiles.shape[1:])
+    residuals = _additive_fit(quantiles, weights, design)[2]
     squares = np.einsum("scml,sc->cml", np.square(residuals), 1 / (weights + _TINY))
     in_batch = (design.batches[:, None] == design.batches) @ weights
     freedoms = np.sum(weights * (1 - weights / (in_batch + _TINY)), axis=0)
@@ -102,40 +122,41 @@ def precisions(quantiles: Floats, weights: Floats, shares: Floats, design: Desig
     return 1 / (variances + _LEAST_VARIANCE * usual + _TINY)
 
 
-def _additive_fit(quantiles: Floats, weights: Floats, design: Design) -> tuple[Floats, Floats]:
-    """Weighted least squares of quantile = batch + group, for each cluster."""
-    n_batches, n_groups = len(design.fixed), design.groups.max() + 1
-    columns = np.hstack([np.eye(n_batches)[design.batches], np.eye(n_groups)[design.groups]])
-    ridge = np.diag(np.repeat([_BATCH_RIDGE, _GROUP_RIDGE], [n_batches, n_groups]))
-    effects = np.zeros((n_batches, *quantiles.shape[1:]))
-    support = np.zeros(effects.shape[:2])
-    for cluster, own in enumerate(weights.T):
-        gram, values = (columns.T * own) @ columns, quantiles[:, cluster].reshape(len(own), -1)
-        fitted = np.linalg.solve(gram + ridge, (columns.T * own) @ values)[:n_batches]
-        amounts = gram.diagonal()[:n_batches]
-        goal = amounts * design.fixed if design.fixed.any() else amounts
+def _additive_fit(
+    quantiles: Floats, weights: Floats, design: Design, trust: Floats | float = 1.0
+) -> tuple[Floats, Floats, Floats]:
+    """Weighted least squares of quantile = batch + biology, for each cluster.
+
+    ``trust`` scales the samples' weights in the fit, and leaves the goal where it is. Returns the
+    effects and support, as `batch_effects` does, and the residuals times their weights.
+    """
+    n_batches, terms = len(design.fixed), design.terms
+    ridge = np.diag(np.where(np.arange(terms.shape[1]) < n_batches, _BATCH_RIDGE, _BIOLOGY_RIDGE))
+    effects, residuals = np.zeros((n_batches, *quantiles.shape[1:])), np.zeros_like(quantiles)
+    support, members = np.zeros(effects.shape[:2]), terms[:, :n_batches]
+    # Every cluster has the same goal. If each went to where most of it is, they would drift apart.
+    sizes = weights.any(axis=1) @ members * (design.fixed | ~design.fixed.any())
+    for cluster, own in enumerate((weights * trust).T):
+        weighted, values = terms.T * own, quantiles[:, cluster].reshape(len(own), -1)
+        solved = np.linalg.solve(weighted @ terms + ridge, weighted)
+        misses = (values - terms @ (solved @ values)) * own[:, None]
+        residuals[:, cluster] = misses.reshape(len(own), *quantiles.shape[2:])
+        amounts = weights[:, cluster] @ members
+        goal = sizes * np.minimum(2 * amounts, 1)
         if goal.sum() > 0:
-            found = fitted - goal @ fitted / goal.sum()
-            effects[:, cluster] = found.reshape(n_batches, *quantiles.shape[2:])
-            support[:, cluster] = np.minimum(amounts, 1) * np.minimum(goal.sum() - goal, 1)
-    return effects, support
-
-
-def _residuals(levelled: Floats, weights: Floats, design: Design) -> tuple[Floats, int]:
-    """How each sample differs from its group once the batch is out, and the degrees of freedom."""
-    own, members = weights[..., None, None], np.eye(design.groups.max() + 1)[:, design.groups]
-    means = np.tensordot(members, levelled * own, 1) / (np.tensordot(members, own, 1) + _TINY)
-    freedom = len(levelled) - len(design.fixed) - len(np.unique(design.groups)) + 1
-    return (levelled - means[design.groups]) * own, freedom
+            contrasts = solved[:n_batches] - goal @ solved[:n_batches] / goal.sum()
+            effects[:, cluster] = (contrasts @ values).reshape(n_batches, *quantiles.shape[2:])
+            # The share of a batch's shift that this would find: none, if the cluster is only in
+            # groups that the other batches lack.
+            found = np.einsum("bs,sb->b", contrasts, members).clip(min=0)
+            found /= np.maximum(1 - goal / goal.sum(), _TINY)
+            others = amounts @ (goal > 0) - amounts * (goal > 0)
+            support[:, cluster] = found * np.minimum(amounts, 1) * np.minimum(others, 1)
+    return effects, support, residuals
 
 
 def _without_specimens(
-    effects: Floats,
-    residuals: Floats,
-    weights: Floats,
-    design: Design,
-    parameters: Parameters,
-    freedom: int,
+    effects: Floats, residuals: Floats, weights: Floats, design: Design, parameters: Parameters
 ) -> Floats:
     """The effects, less what the mix of specimens in each batch explains.
 
@@ -143,7 +164,7 @@ def _without_specimens(
     some of each pattern by chance, and the fewer its samples, the more. This is the posterior mean
     of a Gaussian effect under noise with the residuals' covariance, by Woodbury's identity.
     """
-    if freedom < 1:
+    if (freedom := design.freedom(weights.any(axis=1))) < 1:
         return effects
     sizes = weights.mean(axis=0)[:, None, None]
     squares = np.mean(np.sum((effects * sizes) ** 2, axis=(1, 3), keepdims=True), axis=0)

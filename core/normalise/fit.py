@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from .curves import KNOTS, apply_curves, fit_curve
 from .effects import Design, batch_effects, precisions
 from .parameters import Parameters
+from .signals import signals
 from .start import best_start
 
 _PILED = 0.01  # the share of events on a marker's lowest value that makes it a floor
@@ -41,29 +42,43 @@ def fit_curves(
 
     Returns
     -------
-    Batches × markers × `KNOTS`, for `apply_curves`.
+    Batches × markers × `KNOTS`, for `apply_curves`. A batch in which no sample has `signals` on a
+    marker stays as it is there.
 
     Notes
     -----
     Matching quantiles within clusters comes from CytoNorm, and a linear
     model of batch and biology within clusters from cyCombine.
     """
+    live = signals(samples, design.batches)
     rng, each = np.random.default_rng(parameters.seed), parameters.events_each(len(samples))
     samples = [events[rng.permutation(len(events))[:each]] for events in samples]
-    floors = _floors(np.concatenate(samples))
+    floors = _floors(samples, live)
+    # A marker that some sample lacks would part that sample's cells from the others'.
+    shared = live.all(axis=0) | ~live.all(axis=0).any()
+
+    def fitted(labels: Sequence[Ints], levels: Floats) -> Floats:
+        quantiles, counts = _quantiles(samples, labels, levels)
+        curves = np.tile(KNOTS, (len(design.fixed), len(floors), 1))
+        for having in np.unique(live[:, live.any(axis=0)].T, axis=0):
+            own = (having == live.T).all(axis=1)
+            curves[:, own] = _fitted(
+                quantiles[:, :, own], counts * having[:, None], floors[own], design, parameters
+            )
+        return curves
+
     whole: list[Ints] = [np.zeros(len(events), np.intp) for events in samples]
-    rough = (
-        _fitted(*_quantiles(samples, whole, levels), floors, design, parameters)
-        for levels in (_TAILS, parameters.even_levels)
+    rough = [fitted(whole, levels) for levels in (_TAILS, parameters.even_levels)]
+    rounds = [rough[0].copy()]
+    rounds[0][:, shared] = best_start(
+        [events[:, shared] for events in samples], design.batches, [c[:, shared] for c in rough]
     )
-    rounds = [best_start(samples, design.batches, list(rough))]
     for done, n_clusters in enumerate(parameters.clusters):
         progress(done / len(parameters.clusters))
         pairs = zip(design.batches, samples, strict=True)
-        moved = [apply_curves(rounds[-1][batch], events) for batch, events in pairs]
+        moved = [apply_curves(rounds[-1][batch], events)[:, shared] for batch, events in pairs]
         labels = _clusters(moved, n_clusters, parameters.seed + done)
-        quantiles, counts = _quantiles(samples, labels, parameters.even_levels)
-        rounds.append(_fitted(quantiles, counts, floors, design, parameters))
+        rounds.append(fitted(labels, parameters.even_levels))
     return np.mean(rounds[-parameters.averaged :], axis=0)
 
 
@@ -77,7 +92,7 @@ def _fitted(
     curves = np.tile(KNOTS, (len(design.fixed), len(floors), 1))
     weights = np.where(counts >= parameters.fewest, counts / (counts + parameters.half_weight), 0)
     effects, support = batch_effects(quantiles, weights, design, parameters)
-    shares = counts / counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     steadiness = precisions(quantiles, weights, shares.mean(axis=0), design)
     for batch in np.flatnonzero(~design.fixed):
         own = design.batches == batch
@@ -94,8 +109,10 @@ def _fitted(
     return curves
 
 
-def _floors(events: Floats) -> Floats:
+def _floors(samples: Sequence[Floats], live: Bools) -> Floats:
     """Each marker's lowest value if events pile up on it, as ion counts do on zero; else NaN."""
+    pairs = zip(samples, live, strict=True)
+    events = np.concatenate([np.where(having, own, np.inf) for own, having in pairs])
     lowest = events.min(axis=0)
     return np.where((events == lowest).mean(axis=0) > _PILED, lowest, np.nan)
 

@@ -9,7 +9,7 @@ from ..arrays import Floats
 
 @dataclass(frozen=True)
 class Parameters:
-    """They were chosen on hipc and batches, and on shifts planted in gvhd, activation and cytof.
+    """They were chosen with all the studies of `benchmarks/normalise.py` in view.
 
     Lengths are shares of a marker's scaled range.
 
@@ -28,6 +28,9 @@ class Parameters:
         A sample's cluster counts from ``fewest`` events on, and by half with ``half_weight``.
     smoothness, flatness
         The penalties on a curve's bends, and on its departure from a plain shift.
+    misfit
+        Where the quantiles miss the curve by this much on average, it is all but straight. Bends
+        that the clusters do not agree on would tear populations apart.
     slopes
         The least and greatest slope of a curve. The first keeps the order of values.
     outlier
@@ -38,21 +41,25 @@ class Parameters:
     agreement
         The other samples refine the anchors' estimate while they agree with it to within this many
         standard deviations between specimens.
+    unanchored
+        The weight of a cluster that the anchors lack, beside 1 for one that they have.
     """
 
     clusters: tuple[int, ...] = (6, 8, 10, 12, 12, 12)
     averaged: int = 4
-    levels: int = 16
+    levels: int = 32
     events: int = 120_000
     least_events: int = 500
     fewest: int = 10
-    half_weight: int = 30
+    half_weight: int = 60
     smoothness: float = 4e-3
     flatness: float = 1.5e-3
+    misfit: float = 0.025
     slopes: tuple[float, float] = (0.2, 5.0)
     outlier: float = 0.05
-    freedom: float = 4.0
-    agreement: float = 2.0
+    freedom: float = 6.0
+    agreement: float = 1.2
+    unanchored: float = 0.1
     seed: int = 0
 
     @property

@@ -65,7 +65,7 @@ class Dataset:
         notes += [*marker_notes, *transform_notes]
         own = {name: samples.pop(name) for name in selection.samples}
         steps = _accepted_steps(decisions, notes)
-        own, more = normalised(own, steps) if steps else (own, [])
+        own, steps, more = normalised(own, steps) if steps else (own, (), [])
         return cls(snapshot, settings, own, samples, markers, transforms, (*notes, *more), steps)
 
     @property
@@ -105,8 +105,8 @@ class Dataset:
 
     def normalised(self, steps: Sequence[Step]) -> "Dataset":
         """The data as they would be with these steps in place of the accepted ones."""
-        samples, _ = normalised(self.samples, steps)
-        return replace(self, samples=samples, normalisation=tuple(steps))
+        samples, holding, _ = normalised(self.samples, steps)
+        return replace(self, samples=samples, normalisation=holding)
 
     def only(self, names: Collection[str]) -> "Dataset":
         """The data of these samples alone."""

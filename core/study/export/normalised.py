@@ -34,10 +34,10 @@ def write_normalised(cohort: Cohort, output: Path) -> list[Path]:
         for done, (name, path) in enumerate(zip(cohort.samples, paths, strict=True)):
             cohort.results.report("Exporting", name, done / len(paths))
             sample = cohort.data.samples[name]
-            batches = [step.samples[name]["batch"] for step in steps if name in step.samples]
+            own = [(step, entry) for step in steps if (entry := step.entry(sample))]
             record = {
-                "GATESCOPE_NORMALISED": described(steps) if batches else "no",
-                "GATESCOPE_BATCH": "; ".join(batches),
+                "GATESCOPE_NORMALISED": described([step for step, _ in own]) or "no",
+                "GATESCOPE_BATCH": "; ".join(entry["batch"] for _, entry in own),
             }
             keywords = _keywords(sample) | record | removal_keywords(sample)
             path.parent.mkdir(parents=True, exist_ok=True)

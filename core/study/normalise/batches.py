@@ -1,24 +1,25 @@
-"""Each sample's batch, the anchors, and whether the batch can be told from biology."""
+"""Each sample's batch, and the anchors."""
 
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
 
-from ...compare.columns import Column, is_batch
+from ...columns import Column
 from ...errors import CannotAnswer, InputError
+from ...normalise.effects import Design
 from ..cohort import Cohort
-from ..columns import find_column, patients_of
+from ..columns import find_column
 from ..distances import BY_DATE
 from ..lookup import not_found
 from ..notes import Note, listing
 from ..review.shifts import found_shifts
+from .biology import NOTHING, is_biology, keeping, refuse_biology, sheet_groups, specimens
 
 SHIFTS = "shifts"
 """Stands for the groups of all found shifts in place of a column, and ``shifts:2`` for one."""
 REST = "the other samples"
-_NOT_GIVEN = "not given"
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,17 @@ class Batches:
     Attributes
     ----------
     plan
-        With the columns spelt as the study spells them.
-    table
-        The ``batch``, the ``kept`` group and ``anchor`` of each sample that has a batch.
+        With the columns spelt as the study spells them, and all those that are kept.
+    of, design
+        The batch of each sample that can be normalised, and all else that the fit knows of it.
     from_shifts
         Whether the batches are found shifts. `REST` is then the goal.
     """
 
     plan: Plan
     title: str
-    table: pd.DataFrame
+    of: pd.Series
+    design: Design
     from_shifts: bool
     notes: tuple[Note, ...]
 
@@ -57,12 +59,12 @@ def is_shifts(by: str) -> bool:
 
 def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     """The batches. Those that cannot be told from the samples' own differences are refused."""
-    kept = [find_column(cohort, name, "--keep") for name in plan.keep]
+    named = [name for name in plan.keep if name.strip().casefold() != NOTHING]
+    guarded = len(named) == len(plan.keep)
+    asked = list(dict.fromkeys(find_column(cohort, name, "--keep") for name in named))
     conditions = dict(_condition(cohort, text) for text in plan.anchors)
     table = pd.DataFrame(index=pd.Index(cohort.samples, name="sample"))
-    table["kept"] = [
-        ", ".join(filter(None, own)) for own in zip(*(c.values for c in kept), strict=True)
-    ] or ""
+    table["row"] = range(len(table))
     table["anchor"] = [all(own) for own in zip(*conditions.values(), strict=True)] or False
     notes: list[Note] = []
     if from_shifts := is_shifts(plan.by) and plan.by not in cohort.sheet:
@@ -72,25 +74,53 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     else:
         column = find_column(cohort, plan.by, "--by")
         by, title, table["batch"] = column.name, column.name, list(column.values)
+        anchored = set(table["batch"][table["anchor"]]) >= set(column.levels)
+        if guarded and not anchored and len(column.levels) > 1 and is_biology(cohort, column):
+            raise refuse_biology(column)
         if from_shifts := (table["batch"].value_counts() == 1).sum() > len(table) / 2:
             title, table["batch"] = _shift_groups(cohort, column=column)
             text = f"Most samples have a {by} of their own, so the batches are those of {title}."
             notes.append(Note("info", text))
-    if unplaced := tuple(table.index[table["batch"] == ""]):
-        notes.append(Note("skipped", f"It has no {by}, and is not normalised.", unplaced))
-    table = table[table["batch"] != ""]
-    if table["batch"].nunique() < 2:
+    table, more = _comparable(cohort, table, by)
+    notes += [*more, *_anchor_notes(tuple(conditions), table)]
+    codes, names = pd.factorize(table["batch"])
+    kept, anchors = specimens(cohort, table["batch"], table["anchor"].to_numpy(bool))
+    if anchors.any() and not conditions:
+        text = "These are runs of the same specimens in several batches, and serve as anchors."
+        notes.append(Note("info", text, tuple(table.index[anchors])))
+    elif kept[~anchors].any():
+        text = "Patients who were run in several batches are compared with themselves."
+        notes.append(Note("info", text))
+    taken = {by, *(one.name for one in asked), *(text.partition("=")[0] for text in conditions)}
+    usual = [one.take(table["row"]) for one in sheet_groups(cohort) if one.name not in taken]
+    design, keep, more = keeping(
+        Design(codes, kept, anchors, np.zeros(len(names), np.bool_)),
+        table["batch"],
+        title,
+        [one.take(table["row"]) for one in asked],
+        [one for one in usual if guarded and len(one.levels) > 1],
+    )
+    plan = Plan(by, tuple(conditions), tuple(keep))
+    return Batches(plan, title, table["batch"], design, from_shifts, (*notes, *more))
+
+
+def _comparable(cohort: Cohort, table: pd.DataFrame, by: str) -> tuple[pd.DataFrame, list[Note]]:
+    """The samples whose batch can be told from their own differences."""
+    placed = table[table["batch"] != ""]
+    if placed["batch"].nunique() < 2:
         raise InputError("--by", f"the samples are all of one {by}", "Name the batch's column.")
-    plan = Plan(by, tuple(conditions), tuple(column.name for column in kept))
-    notes += _anchor_notes(plan, table)
-    _refuse_confounded(plan, title, table)
-    notes += _risks(cohort, plan, table)
-    if (matched := _with_patients(cohort, table)) is not None:
-        table = table.assign(kept=matched)
-        notes.append(
-            Note("info", "Patients who were run in several batches are compared with themselves.")
-        )
-    return Batches(plan, title, table, from_shifts, tuple(notes))
+    kept, anchors = specimens(cohort, placed["batch"], placed["anchor"].to_numpy(bool))
+    alone = ~placed["batch"].duplicated(keep=False) & ~anchors & (kept == 0)
+    lone = f"It is alone in its {by}, which cannot be told from its own differences"
+    if placed["batch"][~alone].nunique() < 2:
+        remedy = "Run a control in every batch and name it as the anchors, or join like batches."
+        raise InputError(listing(placed.index[alone]), lone, remedy)
+    causes = {f"It has no {by}": table.index.difference(placed.index), lone: placed.index[alone]}
+    return placed[~alone], [
+        Note("skipped", f"{cause}, so it is not normalised.", tuple(names))
+        for cause, names in causes.items()
+        if len(names)
+    ]
 
 
 def _condition(cohort: Cohort, text: str) -> tuple[str, list[bool]]:
@@ -98,12 +128,9 @@ def _condition(cohort: Cohort, text: str) -> tuple[str, list[bool]]:
     if not equals:
         raise InputError("--anchors", f"'{text}' is not COLUMN=VALUE", "Write, say, anchor=yes.")
     column = find_column(cohort, name, "--anchors")
-    chosen = [value.casefold() == typed.casefold() for value in column.values]
-    if not any(chosen):
-        raise not_found(
-            "--anchors", f"value of {column.name}", typed, sorted(set(column.values) - {""})
-        )
-    return f"{column.name}={column.values[chosen.index(True)]}", chosen
+    if (level := column.level(typed)) is None:
+        raise not_found("--anchors", f"value of {column.name}", typed, column.levels)
+    return f"{column.name}={level}", [value == level for value in column.values]
 
 
 def _shift_groups(
@@ -137,64 +164,13 @@ def _shift_groups(
     return f"the shift{'s' * (len(shifts) > 1)} in {listing(markers, 3)}", groups
 
 
-def _anchor_notes(plan: Plan, table: pd.DataFrame) -> list[Note]:
+def _anchor_notes(conditions: tuple[str, ...], table: pd.DataFrame) -> list[Note]:
     anchored = table.groupby("batch")["anchor"].any()
-    if plan.anchors and anchored.sum() < 2:
-        cause = f"fewer than two batches have a sample with {' and '.join(plan.anchors)}"
+    if conditions and anchored.sum() < 2:
+        cause = f"fewer than two batches have a sample with {' and '.join(conditions)}"
         raise InputError("--anchors", cause, "Name a control that was run in every batch, or none.")
-    if not plan.anchors or anchored.all():
+    if not conditions or anchored.all():
         return []
     lacking = listing(anchored.index[~anchored])
-    return [
-        Note(
-            "warning", f"These batches have no anchor, and are placed by their samples: {lacking}."
-        )
-    ]
-
-
-def _is_linked(batches: pd.Series, groups: pd.Series) -> bool:
-    """Whether groups that are in several batches lead from any batch to any other."""
-    counts = pd.crosstab(batches, groups).drop(columns=_NOT_GIVEN, errors="ignore").to_numpy()
-    return bool(connected_components(counts @ counts.T > 0, return_labels=False) == 1)
-
-
-def _with_patients(cohort: Cohort, table: pd.DataFrame) -> pd.Series | None:
-    """The kept groups, split by the patients who link batches; None if that would not serve."""
-    patients = pd.Series(patients_of(cohort))[table.index].mask(table["anchor"], "")
-    groups = table["kept"] + "\n" + patients
-    repeated = (table["batch"].groupby(groups).transform("nunique") > 1) & (patients != "")
-    groups = groups.where(repeated, table["kept"])
-    linked = _is_linked(table["batch"], groups.mask(table["anchor"], "anchors"))
-    return groups if repeated.any() and linked else None
-
-
-def _refuse_confounded(plan: Plan, title: str, table: pd.DataFrame) -> None:
-    """Two batches can be compared only through a kept group, or an anchor, that both have."""
-    if not plan.keep:
-        return
-    groups = table["kept"].mask(table["anchor"], "anchors").replace("", _NOT_GIVEN)
-    counts = pd.crosstab(table["batch"].rename(None), groups.rename(None))
-    if not _is_linked(table["batch"], groups):
-        kept = " and ".join(plan.keep)
-        raise InputError(
-            "--keep",
-            f"{title} is confounded with {kept}: some batches share no {kept} with the others, so "
-            f"taking out the one would erase the other. Samples:\n\n{counts.to_string()}\n\n"
-            "Nothing was changed",
-            f"Run a control in every batch and name it as the anchors, or add samples so that the "
-            f"batches share a {kept}.",
-        )
-
-
-def _risks(cohort: Cohort, plan: Plan, table: pd.DataFrame) -> list[Note]:
-    """What would be taken out with the batch, where no anchor tells the two apart."""
-    notes, unanchored = [], table[~table.groupby("batch")["anchor"].transform("any")]
-    if alone := tuple(unanchored.index[~unanchored["batch"].duplicated(keep=False)]):
-        text = "It is alone in its batch, so its own differences are taken for the batch's."
-        notes.append(Note("warning", text, alone))
-    for name, values in cohort.sheet.loc[table.index].items():
-        follows = values.groupby(table["batch"]).nunique().max() == 1 < values.nunique()
-        if follows and not plan.anchors and name != plan.by and not is_batch(str(name)):
-            text = f"{name} differs only between the batches, so its effect goes with theirs."
-            notes.append(Note("warning", text))
-    return notes
+    text = f"These batches have no anchor, and are placed by their samples: {lacking}."
+    return [Note("warning", text)]

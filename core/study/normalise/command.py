@@ -18,7 +18,8 @@ def normalise(
 ) -> tuple[pd.DataFrame, list[Note]]:
     """A plan's effect, and the notes on it. A plan without ``by`` is the one in use."""
     if not plan.by and (plan.anchors or plan.keep or accepting or not cohort.data.normalisation):
-        raise InputError("--by", "is missing", "Name the batch's column or keyword, or shifts.")
+        cause = "is missing" + ", and no normalisation is in use" * (not cohort.data.normalisation)
+        raise InputError("--by", cause, "Name the batch's column or keyword, or shifts.")
     proposal = propose(cohort, plan) if plan.by else in_force(cohort)
     table, notes = effect_table(proposal), list(proposal.notes)
     if output is not None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...arrays import Bools, Floats
 from ...normalise.gaps import marker_quantiles, mean_gap
-from ..columns import find_column, patients_of
+from ..columns import known_columns, patients_of
 from ..storage.cache import Result
 from .proposals import STAGE, Proposal, uniform_events
 
@@ -85,7 +85,9 @@ def effect_table(proposal: Proposal) -> pd.DataFrame:
         order = np.append(0, 1 + np.argsort((after - before)[1:], kind="stable"))
         return {"table": table.iloc[order].reset_index(drop=True)}
 
-    columns = [find_column(cohort, name, "--keep").values for name in proposal.steps[-1].keep]
+    columns = [
+        one.values for one in known_columns(cohort).values() if one.name in proposal.steps[-1].keep
+    ]
     places = [cohort.samples.index(name) for name in batches.index]
     kept = [", ".join(filter(None, (values[at] for values in columns))) for at in places]
     patients = list(map(patients_of(cohort).__getitem__, batches.index))

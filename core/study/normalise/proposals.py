@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -12,9 +14,10 @@ from ...normalise.curves import KNOTS
 from ...normalise.effects import Design
 from ...normalise.fit import fit_curves
 from ...normalise.parameters import Parameters
+from ...normalise.signals import signals
 from ..cohort import Cohort
 from ..columns import find_column
-from ..loading.corrections import Step, described, sample_state, save_steps
+from ..loading.corrections import Step, described, left_out, sample_state, save_steps
 from ..notes import Note
 from ..storage.cache import Result, digest
 from ..storage.decisions import NORMALISATION, Decision
@@ -41,15 +44,19 @@ class Proposal:
     @property
     def batches(self) -> pd.Series:
         """The batch of each sample that has one."""
-        entries = self.steps[-1].samples
-        return pd.Series({s: entries[s]["batch"] for s in self.before.samples if s in entries})
+        entries = {s: self.steps[-1].entry(self.after.data.samples[s]) for s in self.before.samples}
+        return pd.Series({name: entry["batch"] for name, entry in entries.items() if entry})
+
+    def __str__(self) -> str:
+        return described(self.steps, self.after.data.samples.values())
 
 
 def in_force(cohort: Cohort) -> Proposal:
     """The normalisation that was accepted last."""
     if not (steps := cohort.data.normalisation):
         raise CannotAnswer("No normalisation is in use. Choose what the batches are.")
-    return Proposal(steps, _with_steps(cohort, steps[:-1]), cohort, accepted=True)
+    notes = left_out(steps, cohort.data.samples.values())
+    return Proposal(steps, _with_steps(cohort, steps[:-1]), cohort, True, tuple(notes))
 
 
 def propose(cohort: Cohort, plan: Plan) -> Proposal:
@@ -100,16 +107,13 @@ def _propose(cohort: Cohort, plan: Plan) -> Proposal:
     if old and Plan(old[0].by, tuple(old[0].anchors), tuple(old[0].keep)) == batches.plan:
         step, later = old[0], old[1:]
     step = _fitted(cohort, earlier, step, batches)
-    if (*earlier, step, *later) == current:
-        return Proposal(
-            (*earlier, step), before, _with_steps(cohort, (*earlier, step)), True, batches.notes
-        )
-    steps, notes = (*earlier, step), list(batches.notes)
-    if later:
-        notes.append(
-            Note("warning", f"This takes the place of the normalisation {described(later)}.")
-        )
-    return Proposal(steps, before, _with_steps(cohort, steps), False, tuple(notes))
+    steps, accepted = (*earlier, step), (*earlier, step, *later) == current
+    placed = [cohort.data.samples[name] for name in batches.of.index]
+    notes = [*batches.notes, *left_out([step], placed)]
+    if later and not accepted:
+        text = f"This takes the place of the normalisation {described(later)}."
+        notes.append(Note("warning", text))
+    return Proposal(steps, before, _with_steps(cohort, steps), accepted, tuple(notes))
 
 
 def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
@@ -121,60 +125,52 @@ def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
 
 def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batches) -> Step:
     """The step with every sample placed, and with curves for the batches that have none."""
-    table, entries = batches.table, {}
-    for name, batch in table["batch"].items():
-        sample, columns = cohort.data.samples[str(name)], cohort.data.columns(str(name))
-        entry = {"batch": batch, "file": sample.file, "state": sample_state(sample)}
-        channels = {
-            marker: sample.source.channels[columns[marker]].name for marker in cohort.markers
-        }
-        known = step.samples.get(str(name), {})
-        entries[str(name)] = (
-            known if entry.items() <= known.items() else {**entry, "channels": channels}
-        )
+    entries, new = {}, []
+    for name in batches.of.index:
+        sample, columns = cohort.data.samples[name], cohort.data.columns(name)
+        entry = {"batch": batches.of[name], "file": sample.file, "state": sample_state(sample)}
+        entries[name] = step.samples.get(name, {})
+        if not entry.items() <= entries[name].items():
+            channels = {m: sample.source.channels[columns[m]].name for m in cohort.markers}
+            entries[name] = {**entry, "channels": channels}
+            new.append(name)
     # A batch with another matrix or other events than it was fitted on is fitted again.
     stale = {
         e["batch"] for n, e in entries.items() if step.samples.get(n, e)["state"] != e["state"]
     }
     curves = {batch: own for batch, own in step.curves.items() if batch not in stale}
-    if batches.from_shifts and REST in set(table["batch"]):
+    names = list(batches.of.unique())
+    if batches.from_shifts and REST in names:
         curves.setdefault(REST, {})
-    codes, names = pd.factorize(table["batch"])
     fixed = np.array([name in curves for name in names])
-    step = replace(step, samples={**step.samples, **entries})
-    if not fixed.all():
-        placed = replace(
-            step, curves={name: curves.get(name, {}) for name in (*step.curves, *names)}
-        )
-        design = Design(
-            codes, pd.factorize(table["kept"])[0], table["anchor"].to_numpy(bool), fixed
-        )
-        found = _curves(_with_steps(cohort, (*earlier, placed)), list(table.index), design)
-        curves = {
-            **placed.curves,
-            **{str(names[b]): _in_units(cohort, found[b]) for b in np.flatnonzero(~fixed)},
-        }
-    return replace(step, curves=curves)
+    curves = {name: curves.get(name, {}) for name in (*step.curves, *names)}
+    step = replace(step, samples={**step.samples, **entries}, curves=curves)
+    if not new and fixed.all():
+        return step
+    placed = _with_steps(cohort, (*earlier, step))
+    found = _curves(placed, list(entries), replace(batches.design, fixed=fixed))
+    for name, live in zip(list(entries), found["signals"], strict=True):
+        if name in new:
+            having = compress(entries[name]["channels"].items(), live)
+            entries[name] = {**entries[name], "channels": dict(having)}
+    moved = {names[b]: _in_units(cohort, found["curves"][b]) for b in np.flatnonzero(~fixed)}
+    return replace(step, samples={**step.samples, **entries}, curves=curves | moved)
 
 
-def _curves(cohort: Cohort, samples: Sequence[str], design: Design) -> Floats:
+def _curves(cohort: Cohort, samples: Sequence[str], design: Design) -> Result:
     parameters = Parameters(seed=cohort.settings.seed)
 
     def compute() -> Result:
         each = parameters.events_each(len(samples))
-        events = cohort.results.for_each(
+        drawn = cohort.results.for_each(
             samples, lambda s: uniform_events(cohort, s, each), stage=STAGE
         )
-        found = fit_curves(
-            list(events.values()),
-            design,
-            parameters,
-            lambda done: cohort.results.report(STAGE, "", done),
-        )
-        return {"curves": found}
+        events, report = list(drawn.values()), partial(cohort.results.report, STAGE, "")
+        curves = fit_curves(events, design, parameters, report)
+        return {"curves": curves, "signals": signals(events, design.batches)}
 
     key = [cohort.pipeline.events_key(name) for name in samples], vars(design), parameters
-    return cohort.results.cached("normalise", key, compute, stage=STAGE)["curves"]
+    return cohort.results.cached("normalise", key, compute, stage=STAGE)
 
 
 def _in_units(cohort: Cohort, curves: Floats) -> dict[str, list[list[float]]]:
