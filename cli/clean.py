@@ -31,4 +31,5 @@ def clean(
     if table.empty:
         note("No unsteady stretch was found.")
     elif waiting := int((~table["removed"] & ~table["kept"]).sum()):
-        note(f"Proposed stretches: {waiting}. --accept removes them, and --keep leaves them in.")
+        how = "--sample S --accept" if accept else "--accept"
+        note(f"Proposed stretches: {waiting}. {how} removes them, and --keep leaves them in.")

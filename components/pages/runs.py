@@ -190,7 +190,10 @@ def _percent(value: float) -> str:
 def _accept(cohort: Cohort, press: Press) -> Outcome:
     count = decide_proposed(cohort, [press.argument] if press.argument else runs(cohort), Removed)
     where = press.argument or "all samples"
-    return Outcome(f"Removed {count} stretch{'es' * (count != 1)} from {where}.")
+    done = f"Removed {count} stretch{'es' * (count != 1)} from {where}."
+    if not press.argument and count < (stretch_states(stretches_table(cohort)) == "proposed").sum():
+        done += " Runs that are over half unsteady are left: look at each, and remove it there."
+    return Outcome(done)
 
 
 def _remove(cohort: Cohort, press: Press) -> Outcome:

@@ -131,6 +131,11 @@ def check_run(read: Read, n_events: int, columns: Mapping[str, int], time: int |
     )
 
 
+def mostly_unsteady(stretches: Sequence[Stretch], n_events: int) -> bool:
+    """Whether so much departs that nothing says which part of the run is right."""
+    return 2 * sum(stretch.size for stretch in stretches) > n_events
+
+
 def _looks_sorted(windows: Windows, embedding: Embedding, faults: Faults) -> bool:
     reference = embedding.means[faults.steady].mean(axis=0)
     apart = distances(embedding.means - reference, windows.sizes).max(axis=1)
@@ -160,8 +165,11 @@ def _warnings(
         )
     elif n_events < LEAST_EVENTS:
         found.append(f"Under {LEAST_EVENTS} events are too few to find faults in time.")
-    if 2 * sum(stretch.size for stretch in stretches) > n_events:
-        found.append("Over half of the run is unsteady. Check that the right part would be kept.")
+    if mostly_unsteady(stretches, n_events):
+        found.append(
+            "Over half of the run is unsteady, so the part that is proposed may be the good one. "
+            "It is removed only with this sample chosen alone: look at it first."
+        )
     least = max(_PILED_SHARE * n_events, _LEAST_PILED)
     piled = [
         f"{marker} ({count / n_events:.1%})"

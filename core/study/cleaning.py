@@ -1,11 +1,11 @@
 """Faults in time: checking each sample's run, and the stretches that a person removes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
-from ..cleaning.run import RunCheck, Stretch, check_run
+from ..cleaning.run import RunCheck, Stretch, check_run, mostly_unsteady
 from ..cytometry.markers import sample_markers, time_column
 from ..cytometry.panel import find_marker
 from ..errors import CannotAnswer, InputError
@@ -180,20 +180,20 @@ def run_notes(cohort: Cohort, samples: Iterable[str]) -> list[Note]:
 
 
 def decide_proposed(
-    cohort: Cohort, samples: Iterable[str], kind: type[Decided], first: int | None = None
+    cohort: Cohort, samples: Collection[str], kind: type[Decided], first: int | None = None
 ) -> int:
     """Remove or keep proposed stretches as one step: all, or the one that starts at ``first``.
 
-    Returns how many they were.
+    Returns how many they were. Among several samples, one that is mostly unsteady loses nothing.
     """
-    new = {
-        sample: [
-            kind(**asdict(one))
-            for one in proposed_stretches(cohort, sample)
-            if first in (None, one.first)
-        ]
-        for sample in samples
-    }
+    new = {}
+    for sample in samples:
+        proposed = [one for one in proposed_stretches(cohort, sample) if first in (None, one.first)]
+        if proposed and kind is Removed and len(samples) > 1:
+            run = run_check(cohort, sample)
+            if mostly_unsteady(run.stretches, run.n_events):
+                continue
+        new[sample] = [kind(**asdict(one)) for one in proposed]
     _save(cohort, {s: [*decided_stretches(cohort, s), *own] for s, own in new.items() if own})
     return sum(map(len, new.values()))
 

@@ -137,3 +137,14 @@ def test_a_run_is_checked_although_its_matrix_is_singular(truth, tmp_path):
     assert study.clean(accept=True)[["first_event", "removed"]].values.tolist() == [[800, True]]
     with pytest.raises(InputError, match="singular"):
         study.gates()
+
+
+def test_a_run_that_is_mostly_unsteady_is_removed_only_when_it_is_named(folder, truth):
+    events = truth["S2"][0]
+    events[800:1400, 0] += 8
+    events[1400:, 2] += 8
+    timed = np.column_stack([events, np.arange(2000) / 100])
+    write_sample(folder / "S2.fcs", timed, ["CD3", "CD19", "CD56", "Time"])
+    study = Study.open(folder)
+    assert study.clean(accept=True)["removed"].tolist() == [True, False]
+    assert study.clean(samples="S2", accept=True)["removed"].tolist() == [True]
