@@ -10,7 +10,7 @@ from .output import opened, print_table
 
 
 @click.command()
-@click.option("--hold-out", metavar="COLUMN", help="Hide whole groups of a sheet column.")
+@click.option("--hold-out", metavar="COLUMN", help="What to hide: a sheet column, or sample.")
 @click.option(
     "--method", "methods", multiple=True, metavar="M", help="Only this method; repeatable."
 )

@@ -14,11 +14,11 @@ from ...core.facade.proportions import (
     evaluate_table,
     finished_samples,
     held_out_table,
-    hold_out_columns,
     parse_method,
     proportions_table,
     quantify_table,
     row_names,
+    usual_hold_out,
 )
 from ..figures.proportions import agreement_figure, errors_figure, groups_figure, sample_figure
 from ..figures.theme import GREY, gate_colours, gate_symbols, showing
@@ -52,12 +52,7 @@ def _hold_outs(cohort: Cohort) -> dict[str, str]:
 
 
 def chosen_hold_out(cohort: Cohort, view: View) -> str:
-    """By default the finest grouping of patients or batches, since replicates flatter the error."""
-    options = _hold_outs(cohort)
-    columns = [name for name in hold_out_columns(cohort) if name in options]
-    sizes = {name: size for name in columns if (size := cohort.sheet[name].nunique()) > 2}
-    finest = max(sizes, key=sizes.__getitem__, default="sample")
-    return view.choice("hide", list(options), finest)
+    return view.choice("hide", list(_hold_outs(cohort)), usual_hold_out(cohort))
 
 
 def _groupings(cohort: Cohort) -> list[str]:

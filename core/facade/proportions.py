@@ -13,12 +13,12 @@ from ..study.proportions.tables import (
     held_out_table,
     proportions_table,
     quantify_table,
+    usual_hold_out,
 )
-from ..study.transfer import hold_out_columns
 
 __all__ = [
     "ALL_METHODS", "CANNOT_TELL", "DETECTED_FROM", "NOT_DETECTED", "PRESENT", "USUAL_METHODS",
     "counted_proportions", "evaluate_table", "finished_samples", "held_out_table",
-    "hold_out_columns", "parse_method", "presence_table", "proportions_table", "quantify_table",
-    "row_names", "unexplained_table",
+    "parse_method", "presence_table", "proportions_table", "quantify_table", "row_names",
+    "unexplained_table", "usual_hold_out",
 ]  # fmt: skip

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from gatescope.core.study.proportions import tables
 from gatescope.core.study.proportions.tables import held_out_table
 from gatescope.core.study.storage.decisions import VERDICT, Decision
 from support.quantify import NAMES, write_study
+from support.studies import write_labels
 from support.studies import write_study as write_plain_study
 
 
@@ -178,3 +180,19 @@ def test_a_large_study_hides_samples_together_and_never_learns_from_a_tested_one
     table = held_out_table(cohort, method="average", hold_out=hold_out)
     assert table["sample"].nunique() == 4 and set(fits) == {12} and len(fits) <= 2
     assert "hidden at once" in " ".join(table.attrs["notes"])
+
+
+def test_by_default_a_donors_replicates_are_hidden_with_the_sample(written):
+    error = partial(written[1].evaluate, methods=["average"])
+    by_donor, by_sample = (error(hold_out=h)["percentage_points"][0] for h in ("donor", "sample"))
+    assert error()["percentage_points"][0] == by_donor != by_sample
+
+
+def test_the_intervals_of_lookalikes_hold_a_split_that_no_reference_has(tmp_path):
+    truth = write_plain_study(tmp_path, samples=4)
+    for name, (_, labels) in truth.items():
+        twin = (labels == "T") & (np.arange(len(labels)) % 2 == 0) & (name != "S4")
+        write_labels(tmp_path / f"{name}.labels.csv", np.where(twin, "Twin", labels))
+    table = opened(tmp_path).quantify(hide="S4").set_index("population")
+    assert table.at["Twin", "low"] == 0 and table.at["B", "low"] > 0
+    assert table.at["T", "high"] >= np.mean(truth["S4"][1] == "T")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,13 +65,22 @@ def learn(
 def _transferred(cohort: Cohort, references: Sequence[str], hold_out: str | None) -> Learnt:
     def estimate(sample: str) -> Answer:
         found = sample_labels(cohort, sample, references, hold_out=hold_out)
-        return Answer(found.estimate.proportions, found.estimate, found.nearest)
+        return Answer(found.estimate.proportions, _unsplit(found.estimate, groups), found.nearest)
 
     ensemble, names, used = reference_ensemble(cohort), _label_names(cohort).tolist(), {*references}
     first = [one for one in ensemble.references if one.name in used][:LOOKALIKE_REFERENCES]
     key = ("lookalikes", *(one.key for one in first))
     groups = cohort.results.memo(key, lambda: shared_lookalikes(first, len(cohort.gates)))
     return Learnt(estimate, tuple(lookalike_sentence(group, names) for group in groups))
+
+
+def _unsplit(estimate: Estimate, lookalikes: Sequence[Sequence[int]]) -> Estimate:
+    """Of populations that look the same, any may hold none of their sum, or all of it."""
+    low, high = estimate.low.copy(), estimate.high.copy()
+    for group in lookalikes:
+        if len(rows := [label for label in group if label < len(low)]) > 1:
+            low[rows], high[rows] = 0, min(high[rows].sum(), 1)
+    return replace(estimate, low=low, high=high)
 
 
 def _embedded(cohort: Cohort, references: Sequence[str], *, soft: bool) -> Learnt:

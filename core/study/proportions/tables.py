@@ -16,7 +16,7 @@ from ..cohort import Cohort
 from ..columns import find_column
 from ..notes import listing
 from ..storage.cache import Result, digest
-from ..transfer import choose_all_landmarks, groups_of, known_populations
+from ..transfer import choose_all_landmarks, groups_of, hold_out_columns, known_populations
 from .counted import counted_proportions, with_counted
 from .methods import Answer, Learnt, learn
 from .rows import HeldOutIntervals, answer_rows
@@ -128,11 +128,15 @@ def evaluate_table(
     """Each method's error on the gated samples, the least first. The method ``all`` adds the slow.
 
     Errors are on the scale of the proportions, so 0.01 is one percentage point. ``coverage`` is
-    the share of the 90% intervals that hold the manual proportion.
+    the share of the 90% intervals that hold the manual proportion. ``hold_out`` is a column or
+    ``"sample"``, and by default the `usual_hold_out`.
     """
+    notes = []
+    if not hold_out and (hold_out := usual_hold_out(cohort)) != "sample":
+        notes.append(f"All samples of one {hold_out} are hidden at once, as a new one's would be.")
     asked = [methods] if isinstance(methods, str) else methods or USUAL_METHODS
     names = [one for name in asked for one in (ALL_METHODS if name == "all" else [name])]
-    rows, notes = [], []
+    rows = []
     for name in dict.fromkeys(parse_method(name).name for name in names):
         table = held_out_table(cohort, method=name, hold_out=hold_out)
         rows.append({"method": name, **_errors(cohort, table)})
@@ -140,6 +144,16 @@ def evaluate_table(
     errors = pd.DataFrame(rows).sort_values("mean_absolute_error", kind="stable", ignore_index=True)
     errors.attrs["notes"] = list(dict.fromkeys(notes))
     return errors
+
+
+def usual_hold_out(cohort: Cohort) -> str:
+    """The finest grouping of patients or batches, as replicates flatter an error; or ``sample``."""
+    gated = cohort.sheet.loc[list(cohort.references)].nunique()
+    columns = [
+        name for name in hold_out_columns(cohort) if 1 < gated[name] < len(cohort.references)
+    ]
+    sizes = {name: size for name in columns if (size := cohort.sheet[name].nunique()) > 2}
+    return max(sizes, key=sizes.__getitem__, default="sample")
 
 
 def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
