@@ -22,6 +22,7 @@ MOST_HAVE, SMALL_QUANTILE = 0.75, 0.1
 were as small as this quantile of theirs."""
 MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.1 * THRESHOLD
 """The evidence against a missing gate whose events are seen, and one that should have some."""
+_ON_TIME = "drawn on time, which other samples cannot judge: see Runs"
 _FIRST_ROUND = 0.8
 """The share of the work that the first round of votes takes."""
 
@@ -71,6 +72,7 @@ def check_gates(
     *,
     groups: Sequence[Hashable] | None = None,
     trusted: Collection[int] = (),
+    timed: Bools | None = None,
     keep: Keeper | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Finding]:
@@ -85,6 +87,8 @@ def check_gates(
         those have a gate, all samples judge it.
     trusted
         The places of samples whose gates are right. They alone judge the gates that they have.
+    timed
+        Samples × gates: those drawn on time. Each run has its own faults, so they are not judged.
     keep
         Keeps each sample's `Comparison`, under a key of the references that it used.
     progress
@@ -103,6 +107,7 @@ def check_gates(
         keep=keep or in_memory(),
         groups=np.array([kinds[value] for value in groups or [0] * len(references)]),
         trusted=np.isin(np.arange(len(references)), list(trusted)),
+        timed=np.zeros((len(references), n_gates), bool) if timed is None else timed,
         drawn=np.array([one.drawn for one in references]),
         valid=np.array([one.valid[:n_gates] for one in references]),
         counts=np.array([one.counts[:n_gates] for one in references]),
@@ -121,13 +126,14 @@ def with_voting(ensemble: ReferenceEnsemble, voting: Bools) -> ReferenceEnsemble
 
 @dataclass(frozen=True)
 class _Review:
-    """``drawn``, ``valid`` and ``counts`` are samples × gates."""
+    """``timed``, ``drawn``, ``valid`` and ``counts`` are samples × gates."""
 
     ensemble: ReferenceEnsemble
     markers: Sequence[str]
     keep: Keeper
     groups: Ints
     trusted: Bools
+    timed: Bools
     drawn: Bools
     valid: Bools
     counts: Floats
@@ -136,7 +142,7 @@ class _Review:
         hierarchy, able = self.ensemble.hierarchy, self.valid & (self.counts >= FEWEST_EVENTS)
         # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
         first = self._vote(able, able, lambda done: progress(done * _FIRST_ROUND))[1]
-        sound = able & ~hierarchy.with_descendants(first.overall > THRESHOLD)
+        sound = able & ~hierarchy.with_descendants((first.overall > THRESHOLD) & ~self.timed)
         comparisons, evidence = self._vote(
             able, sound, lambda done: progress(_FIRST_ROUND + done * (1 - _FIRST_ROUND))
         )
@@ -162,6 +168,8 @@ class _Review:
                         one = replace(one, note=notes.get((row, gate), ""))
                     else:
                         one = _absence(sample, gate, own, missing[row, gate])
+                    if self.timed[sample, gate]:
+                        one = replace(one, evidence=np.nan, change=0, reason=_ON_TIME)
                     found.append(replace(one, borrowed=not names.issuperset(one.peers)))
                 findings += _blame_parents(found, hierarchy)
         return sorted(findings, key=lambda finding: (finding.sample, finding.gate))

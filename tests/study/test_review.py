@@ -11,6 +11,7 @@ from gatescope.core.study.review.check import check_table, flagged_gates, verdic
 from gatescope.core.study.review.references import disputed_examples
 from gatescope.core.study.review.verdicts import give_verdict, undo_verdict, write_note
 from gatescope.core.study.study import Study
+from support import studies
 from support.review import NK, B, make_sample, regated, write_study
 
 
@@ -145,3 +146,17 @@ def test_an_ancestor_that_only_some_donors_have_is_no_fault_and_no_reason(public
     assert not table["reason"].str.contains("missing").any()
     subsets = table[table["population"].str.startswith("T cells/")]
     assert subsets["flagged"].any() and not subsets["reason"].str.contains("non-B").any()
+
+
+def test_a_gate_on_time_is_not_judged_by_other_runs(tmp_path):
+    for number in range(8):
+        times = np.arange(800) * (3 if number == 0 else 1)  # The first run keeps a third.
+        events = np.column_stack([studies.draw(number, 800)[0], times])
+        studies.write_sample(tmp_path / f"S{number}.fcs", events, [*studies.MARKERS, "Time"])
+        file = tmp_path / f"S{number}.fcs"
+        file.write_bytes(file.read_bytes().replace(b"FL4-A", b"Time "))
+    gates = [("Steady", None, "Time", 0, 780), ("T", "Steady", "FL1-A", 1.5, 9)]
+    studies.range_gates(tmp_path / "gates.xml", gates)
+    table = check_table(opened(tmp_path))
+    assert table["score"].isna().tolist() == (table["population"] == "Steady").tolist()
+    assert not table["flagged"].any()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from ...errors import CannotAnswer, InputError
@@ -55,8 +56,8 @@ def check_table(
         )
     if unjudged := (table["score"].isna() & ~table["sample"].isin(trusted)).sum():
         notes.append(
-            f"{unjudged} of {len(table)} gates have no score: too few other samples have "
-            "enough events in them to judge by."
+            f"{unjudged} of {len(table)} gates have no score: they are drawn on time, or too few "
+            "other samples have enough events in them to judge by."
         )
     table = table.drop(columns=["peers", "borrowed", "change"]).assign(change=table["change"])
     table.attrs["notes"] = notes
@@ -164,6 +165,10 @@ def _groups(cohort: Cohort, typed: str) -> list[str]:
     return values.tolist()
 
 
+def _on_time(cohort: Cohort, sample: str, gate: str) -> bool:
+    return "time" in cohort.gating.axis_names(sample, cohort.gating.own_path(sample, gate))
+
+
 def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers
     ensemble = reference_ensemble(cohort)
@@ -172,6 +177,7 @@ def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.D
         markers,
         groups=groups,
         trusted=[samples.index(sample) for sample in trusted],
+        timed=np.array([[_on_time(cohort, name, gate) for gate in gates] for name in samples]),
         keep=partial(kept, cohort, Comparison),
         progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
     )
