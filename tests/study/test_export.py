@@ -135,6 +135,7 @@ def test_anndata_has_the_values_labels_and_sheet(folder, truth, tmp_path):
     assert list(new.obs["event"][:4]) == [0, 1, 2, 4]
     assert set(new.obs["origin"]) == {"proposed", "none"}
     assert len(export(open_cohort(folder), "anndata", tmp_path / "each")) == 4
+    assert anndata.read_h5ad(tmp_path / "each" / "new.h5ad").obs["population"].isna().all()
 
 
 def test_embeddings_can_be_recomputed_from_their_parameters_alone(folder, truth, tmp_path):

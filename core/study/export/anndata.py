@@ -85,7 +85,7 @@ def _observations(cohort: Cohort, sample: str, rows: Ints, own: EventLabels) -> 
     columns = {
         "sample": constant(sample, cohort.samples),
         "event": rows,
-        "population": _categories(codes, names),
+        "population": _categories(codes if own.origins else codes - 1, names),  # No gate: missing.
         "origin": _categories(origins[codes], _ORIGINS),
     }
     for title, column in cohort.sheet.items():
