@@ -165,6 +165,11 @@ def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
         add_up = partial(_sums, cohort, lot, sigma)
         part = cohort.results.cached("pooled", (own, cohort.populations), add_up, stage=_POOLING)
         sums, totals = sums + part["sums"], totals + part["totals"]
+    if np.count_nonzero(totals) < 2:
+        raise CannotAnswer(
+            "A bandwidth is chosen on two or more populations that a person drew or confirmed. "
+            "Gate a sample by hand, or confirm its automatic gates."
+        )
     return _criteria(sums[:, totals > 0] / totals[totals > 0, None])
 
 
