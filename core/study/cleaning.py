@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 
 import pandas as pd
 
 from ..cleaning.run import RunCheck, Stretch, check_run, mostly_unsteady
 from ..cytometry.markers import sample_markers, time_column
-from ..cytometry.panel import find_marker
 from ..errors import CannotAnswer, InputError
 from ..formats.events import EventSource
+from ..formats.fcs.keywords import read_timed
 from .cohort import Cohort
 from .editing import remove_stretches
 from .loading.sample import Sample, content_id
@@ -267,7 +268,7 @@ def _watched(cohort: Cohort, sample: Sample) -> dict[str, int]:
         return {marker: own[marker] for marker in cohort.markers}
     roles = {marker.column: marker.role for marker in sample_markers(sample.source.channels, {})}
     wanted = ("scatter", "stain" if "stain" in roles.values() else "detector")
-    left_out, _ = resolve(settings.exclude_markers, lambda typed: find_marker(typed, list(own)))
+    left_out, _ = resolve(settings.exclude_markers, lambda typed: panel.find(typed, list(own)))
     usual = {m: c for m, c in own.items() if roles.get(c) in wanted or m in panel.default_markers}
     return {marker: column for marker, column in usual.items() if marker not in left_out} or usual
 
@@ -283,7 +284,8 @@ def _check(source: EventSource, columns: Mapping[str, int], entry: Entry) -> Non
     try:
         if not (source.n_events and columns):
             raise InputError(source.path, "holds no events of any marker", "Leave it out.")
-        run = check_run(source.read, source.n_events, columns, time_column(source.channels))
+        read = partial(read_timed, source)
+        run = check_run(read, source.n_events, columns, time_column(source.channels))
     except InputError as error:
         entry.save({"unreadable": str(error)})
     else:

@@ -57,7 +57,7 @@ def test_counts_and_proportions_are_the_planted_ones(reviewed):
     _, truth, page = reviewed
     titles, first, *_ = rows(page, "counts")
     count = int((truth["S1"][1] == "B").sum())
-    assert first[titles.index("B")] == f"{count} ({count / 400:.2%})"
+    assert first[titles.index("B, % of all events")] == f"{count} ({count / 400:.2%})"
     titles, estimated, *_ = rows(page, "proportions")
     share = float(estimated[titles.index("B")].partition("%")[0]) / 100
     assert estimated[0] == "S7" and share == pytest.approx(np.mean(truth["S7"][1] == "B"), abs=0.02)

@@ -78,7 +78,7 @@ def test_a_removed_stretch_is_as_if_the_file_lacked_it(folder, truth, tmp_path):
 
 
 def test_a_kept_stretch_stays_in_until_it_is_removed_by_name(folder, truth):
-    before = Study.open(folder).gates()
+    before = Study.open(folder).gates().drop(columns="unsteady_percent")
     assert Study.open(folder).clean(keep=True)["kept"].tolist() == [True]
     Study.open(folder).clean(accept=True)
     Study.open(folder).clean(put_back=True)
@@ -148,3 +148,9 @@ def test_a_run_that_is_mostly_unsteady_is_removed_only_when_it_is_named(folder, 
     study = Study.open(folder)
     assert study.clean(accept=True)["removed"].tolist() == [True, False]
     assert study.clean(samples="S2", accept=True)["removed"].tolist() == [True]
+
+
+def test_a_clock_in_two_words_is_read_as_one(public_data, tmp_path):
+    study = Study.open(public_data / "reports" / "two-time-words", store=tmp_path)
+    (row,) = study.clean().itertuples()
+    assert row.reason.startswith("Clog") and row.end_time - row.start_time > 9e6
