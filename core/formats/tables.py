@@ -8,8 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import chain
+from functools import lru_cache
 from pathlib import Path
 
 import chardet
@@ -24,18 +23,10 @@ _HEAD_BYTES = 2**20
 _BLOCK_BYTES = 4 * 2**20
 _HEAD_ROWS = 200
 _NO_DELIMITER = "\x1f"
-_DELIMITERS = ("\t", ";", ",", "|")
-# What Excel and R write. Among all encodings, a few accents would be too little to go by.
-_ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "latin-1",
-)
+_DETECTED_BYTES = 64 * 2**20
+# What Excel and R write. Among all encodings, a few accents would be too little to go by. None of
+# these needs the byte-order mark, so a block of a large table is decoded by itself.
+_ENCODINGS = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1")
 _INDEX_TITLE = re.compile(r"|#|unnamed: ?0|\.\.\.1|index|row|row\.?names?", re.IGNORECASE)
 
 HeaderTest = Callable[[Sequence[str]], bool]
@@ -104,9 +95,11 @@ def find_header(rows: Sequence[Sequence[str]], is_header: HeaderTest) -> int | N
 def sniff(path: Path, is_header: HeaderTest) -> Layout:
     """Work out a text table's layout. ``is_header`` recognises its header row."""
     try:
-        encoding = _encoding(path)
         with path.open("rb") as file:
-            head = codecs.getincrementaldecoder(encoding)().decode(file.read(_HEAD_BYTES))
+            data = file.read(_DETECTED_BYTES)
+        found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=_DETECTED_BYTES)
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        head = codecs.getincrementaldecoder(encoding)().decode(data[:_HEAD_BYTES])
     except OSError as error:
         cause = f"The file cannot be opened ({error.strerror})"
         raise InputError(path, cause, "Check that it exists and that you may read it.") from error
@@ -116,7 +109,13 @@ def sniff(path: Path, is_header: HeaderTest) -> Layout:
         raise InputError(path, "It is not a text table", SAVE_AS_CSV)
     mark = "\ufeff" if head.startswith("\ufeff") else ""
     lines = io.StringIO(head.removeprefix(mark), newline="").readlines()[:_HEAD_ROWS]
-    delimiter, rows, ends = _split(path, lines, is_header)
+    delimiter = _delimiter(lines, is_header)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+    try:
+        numbered = [(row, reader.line_num) for row in reader]
+    except csv.Error as error:
+        raise InputError(path, f"It is not a table ({error})", SAVE_AS_CSV) from error
+    rows, ends = [row for row, _ in numbered], [end for _, end in numbered]
     at = find_header(rows, is_header)
     if at is None:
         raise InputError(path, "The table is empty", "Give it a header row, and rows below it.")
@@ -203,19 +202,6 @@ def read_block(layout: Layout, block: Block, columns: Sequence[int] | None = Non
         ) from error
 
 
-def _encoding(path: Path) -> str:
-    """What chardet makes of the first block that is not plain ASCII, or else of the first."""
-    with path.open("rb") as file:
-        first = file.read(_BLOCK_BYTES)
-        pieces = chain([first], iter(partial(file.read, _BLOCK_BYTES), b""))
-        piece = next((piece for piece in pieces if not piece.isascii()), first)
-    found = chardet.detect(piece, include_encodings=_ENCODINGS, max_bytes=_BLOCK_BYTES)
-    name = codecs.lookup(found["encoding"] or "utf-8").name
-    # Blocks are decoded one by one, so the codec must do without the byte-order mark.
-    order = "be" if first.startswith(codecs.BOM_UTF16_BE) else "le"
-    return {"ascii": "utf-8", "utf-8-sig": "utf-8", "utf-16": f"utf-16-{order}"}.get(name, name)
-
-
 def _decode(layout: Layout, data: bytes) -> str:
     try:
         return data.decode(layout.encoding)
@@ -223,36 +209,18 @@ def _decode(layout: Layout, data: bytes) -> str:
         raise InputError(layout.path, f"It is not {layout.encoding} text", SAVE_AS_CSV) from error
 
 
-def _split(
-    path: Path, lines: list[str], is_header: HeaderTest
-) -> tuple[str, list[list[str]], list[int]]:
-    """The delimiter, the rows that it gives, and the number of lines up to each row's end."""
-    candidates = []
-    present = [mark for mark in (*_DELIMITERS, " ") if any(mark in line for line in lines)]
-    for delimiter in (*present, _NO_DELIMITER):
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-        try:
-            numbered = [(row, reader.line_num) for row in reader]
-        except csv.Error:
-            continue
-        rows = [row for row, _ in numbered]
-        at = find_header(rows, is_header) or 0
-        width = len(rows[at]) if rows else 0
-        body = [len(row) for row in rows[at + 1 :] if any(row)]
-        # Only R's write.table parts cells with spaces, and it quotes the header.
-        if delimiter == " " and not (rows and lines[numbered[at][1] - 1].startswith('"')):
-            continue
-        row_names = bool(body) and all(
-            len(row) == width + 1 and row[0].isdigit() for row in rows[at + 1 :] if any(row)
-        )
-        if width > 1 or row_names or delimiter == _NO_DELIMITER:
-            known = bool(rows) and is_header([tidy(cell) for cell in rows[at]])
-            regular = row_names or 10 * body.count(width) >= 9 * len(body)
-            merit = (known, delimiter != _NO_DELIMITER, regular, width)
-            candidates.append((merit, delimiter, rows, [end for _, end in numbered]))
-    if not candidates:
-        raise InputError(path, "It is not a table", SAVE_AS_CSV)
-    return max(candidates, key=lambda candidate: candidate[0])[1:]
+def _delimiter(lines: list[str], is_header: HeaderTest) -> str:
+    """What clevercsv chooses among the marks in the header, or after R's numbers of the rows.
+
+    Other marks belong to names: a column of labels may well hold ``Q1: CD4- , CD8+``.
+    """
+    from clevercsv import Detector
+
+    headers = [line for line in lines if is_header([*map(tidy, re.split(r'[\t;,|"]', line))])]
+    marks = re.findall(r"[\t;,|]", "".join(headers or lines[:1]))
+    marks += re.findall(r'(?m)(?:^"?1"?(?=[\t;,|])|"(?= "))(.)', text := "".join(lines))
+    dialect = Detector().detect(text, delimiters=sorted(set(marks))) if marks else None
+    return (dialect and dialect.delimiter) or _NO_DELIMITER
 
 
 def _after_last_line(layout: Layout, data: bytes) -> int:
