@@ -1,6 +1,6 @@
 """Does this gate sit right in every sample? Its plots, and changes made by hand."""
 
-from ..study.editor.axes import axis_name, channel_names
+from ..study.editor.axes import channel_names
 from ..study.editor.carrying import as_in_workspace, carried_to
 from ..study.editor.changes import (
     Change,
@@ -33,7 +33,7 @@ from ..study.editor.plots import (
 )
 
 __all__ = [
-    "KINDS", "PEAK", "Change", "GatePlot", "Outline", "SampleGates", "as_in_workspace", "axis_name",
+    "KINDS", "PEAK", "Change", "GatePlot", "Outline", "SampleGates", "as_in_workspace",
     "carried_to", "channel_names", "conflicts", "copy_gate", "count_if_quick", "delete",
     "deleted_gates", "draw", "drawn_region", "drop_superseded", "first_markers", "gate_plot",
     "gating_steps", "is_changed", "moving_together", "outlines", "plot_on", "redraw", "rename",
