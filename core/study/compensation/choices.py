@@ -53,7 +53,7 @@ def matrix_from_table(cohort: Cohort, path: Path) -> Proposal:
         raise InputError(path, f"no channel is called {listing(missing)}", f"Use these: {known}.")
     notes = _large_entries(cohort, matrix, channels, path)
     if receiving := [name for name in matrix.detectors if name not in matrix.outputs]:
-        notes.append(f"These have no row, and are taken to spill nowhere: {listing(receiving)}.")
+        notes.append(f"Without a row, these channels only receive: {listing(receiving)}.")
     # What a channel only receives changes no other, so the files need not have that channel.
     names = [name for name in matrix.detectors if channels[name]]
     square = pd.DataFrame(np.eye(len(names)), names, names)
