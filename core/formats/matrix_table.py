@@ -41,6 +41,9 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
         if len(set(named) & set(keys)) == len(rows):
             own = [keys.index(key) for key in named]
             break
+        strays = [dye for dye, key in zip(dyes, named, strict=True) if key not in keys]
+        if len(rows) < len(names) and 0 < len(strays) < len(rows):
+            raise InputError(path, f"No column is called '{strays[0][:40]}', as a row is", _REMEDY)
     if len(own) != len(rows) or len(rows) < 2:
         raise InputError(path, f"It has {len(rows)} rows for {len(names)} detectors", _REMEDY)
     values, own = _numbers(path, [columns[at] for at in numeric]).T[np.argsort(own)], sorted(own)

@@ -38,6 +38,7 @@ def test_spellings_of_one_matrix(read, text):
         ("A,B,C\n1,0,0\n0,1,0\n", "2 rows for 3"),
         (",A,B\nA,1,\nB,0,1\n", "no number"),
         (",A,B\nA,1,0\nC,0,1\nA,0,1\n", "3 rows for 2"),
+        (",A,B,C\nA,1,0,0\nBx,0,1,0\n", "No column is called 'Bx'"),
         ("A,B\n1,0.1\n0.2,11\n", "11 for B, and not 1"),
     ],
 )
