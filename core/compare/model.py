@@ -46,7 +46,7 @@ class Model:
         """The model, or None where these units cannot tell the groups apart."""
         rows = _comparable(design, np.flatnonzero(known))
         groups = np.unique(design.groups[rows])
-        if len(groups) < 2:
+        if len(groups) < 2 or len(rows) < 2 * FEWEST_IN_GROUP:  # A trend takes as many as groups.
             return None
         mass = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
         blocks = np.unique(design.blocks[rows], return_inverse=True)[1]

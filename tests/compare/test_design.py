@@ -10,6 +10,7 @@ from gatescope.core.compare.columns import (
 )
 from gatescope.core.compare.confounding import is_confounded
 from gatescope.core.compare.design import make_design
+from gatescope.core.compare.model import Model
 from gatescope.core.errors import CannotAnswer
 from support.compare import design
 
@@ -138,3 +139,8 @@ def test_confounding_is_told_from_balance_and_ends_with_adjusting():
     days = [f"2024-01-{day:02}" for day in range(1, 17)]
     assert is_confounded(design(groups), Column.of("date", days))
     assert not is_confounded(design("ABBA" * 4), Column.of("date", days))
+
+
+def test_a_trend_takes_four_patients():
+    doses = design([1, 2, 3, 4])
+    assert Model.of(doses, np.ones(4, bool)) and not Model.of(doses, np.arange(4) < 3)

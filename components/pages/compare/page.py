@@ -55,8 +55,9 @@ from .view import (
 
 _MOST_ROWS = 2000
 _TITLES = {
-    **{"kind": "Kind", "population": "Population", "q_value": "q", "p_value": "p"},
-    **{"markers": "Markers", "effect": "Effect", "interval": "95% interval"},
+    **{"kind": "Kind", "population": "Population", "markers": "Markers"},
+    # These come early, where the edge of a narrow window cannot cut off an exponent.
+    **{"q_value": "q", "p_value": "p", "effect": "Effect", "interval": "95% interval"},
     **{"contrast": "Contrast", "sizes": "Patients (samples)", "remarks": "Remarks"},
 }
 
