@@ -48,8 +48,8 @@ TITLES = {
     "batch_after": "Batch gap after",
     "batch_left": "Batch gap left",
     "replicates_left": "Replicates' gap left",
-    "donors_kept": "Differences between donors kept",
-    "groups_kept": "Differences between groups kept",
+    "donors_kept": "Donors' gap kept",
+    "groups_kept": "Groups' gap kept",
 }
 MOST_HISTOGRAMS = 4
 _PLAN = ("batch", "anchors", "keep")
@@ -91,7 +91,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         "anchors": (
             "Anchors (a control in every batch)",
             dict(zip(controls, controls, strict=True)),
-            "None",
+            "A donor run in most batches",
         ),
         "keep": (
             "Biology to keep",
@@ -240,7 +240,7 @@ PAGE = Page(
     title="Normalise",
     question="Can the batch be taken out, and the biology kept?",
     reading=(
-        "The batch gap should fall, and the differences between donors should stay near 100%. "
+        "The batch gap should fall, and the gaps between donors and groups should stay near 100%. "
         "No gate's count changes."
     ),
     mathematics=(

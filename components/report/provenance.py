@@ -10,10 +10,7 @@ from ...core.facade.folder import SETTINGS_NAME, version
 from ..pages.setup.transforms import scaling_rows
 from .parts import Code, Facts, Group, Notes, Part, Table, Text
 
-_PACKAGES = (
-    *("gatescope", "numpy", "scipy", "numba", "pandas", "scikit-learn", "flowio", "flowutils"),
-    *("quadprog", "plotly"),
-)
+_PACKAGES = ("gatescope", "numpy", "scipy", "numba", "pandas", "scikit-learn", "quadprog", "plotly")
 
 
 def provenance(cohort: Cohort) -> Iterator[Part]:

@@ -52,8 +52,8 @@ class Parameters:
     least_events: int = 500
     fewest: int = 10
     half_weight: int = 60
-    smoothness: float = 4e-3
-    flatness: float = 1.5e-3
+    smoothness: float = 1.5e-3
+    flatness: float = 5e-4
     misfit: float = 0.025
     slopes: tuple[float, float] = (0.2, 5.0)
     outlier: float = 0.05

@@ -8,13 +8,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 
 from ..cytometry.channels import Channel
 from ..cytometry.marker_names import marker_key, names_dye, stain
 from ..cytometry.markers import sample_markers
 from .cohort import Cohort
-from .loading.corrections import sample_state
 
 _SPELLINGS = {"alexa(fluor)?": "af", "brilliantviolet": "bv", "pacific": "pac", "^pc": "pecy"}
 
@@ -98,8 +96,6 @@ def _batches(cohort: Cohort, name: str, marker: str) -> tuple[str, ...]:
     for step in cohort.data.normalisation:
         if not any(marker in curves for curves in step.curves.values()):
             continue
-        entries = chain(filter(None, [step.samples.get(name)]), step.samples.values())
-        entry = next((one for one in entries if one["file"] == sample.file), step.samples.get(name))
-        if entry and marker in entry["channels"] and entry["state"] == sample_state(sample):
+        if (entry := step.entry(sample)) and marker in entry["channels"]:
             found.append(entry["batch"] if marker in step.curves[entry["batch"]] else "")
     return tuple(found)

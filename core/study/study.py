@@ -560,7 +560,8 @@ class Study:
         anchors
             ``COLUMN=VALUE``, for the runs of a control that is in every batch.
         keep
-            Columns of biology to preserve. A batch that is confounded with them is refused.
+            Columns of biology to keep, beside the sheet's groups; ``none`` drops those. A batch
+            that is confounded with what is kept is refused.
         output
             A folder for the normalised FCS files.
         accept, undo

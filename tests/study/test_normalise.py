@@ -115,6 +115,14 @@ def test_a_group_that_one_batch_has_more_of_is_kept_without_being_named(tmp_path
     np.testing.assert_allclose(medians - medians.iloc[0], expected, atol=0.2)
 
 
+def test_what_describes_one_patient_or_the_runs_is_no_reason_to_refuse(folder):
+    study, names = Study.open(folder), [f"{batch}{n}" for batch in "xy" for n in range(4)]
+    columns = {"donor": "AABBCCDD", "age": "33557799", "cage": "11223344", "lot": "11112222"}
+    study.sheet(**{title: dict(zip(names, own, strict=True)) for title, own in columns.items()})
+    study.normalise("batch", accept=True)
+    assert np.ptp(cd3(study)) < 0.1
+
+
 def test_a_sample_alone_in_its_batch_stays_as_it_is(folder):
     add_batch(folder, "z", 0.7, "a")
     study = Study.open(folder)

@@ -61,7 +61,7 @@ def write_anndata(
         uns={
             "gatescope": {
                 "simulated": cohort.data.simulated,
-                "normalised": described(cohort.data.normalisation),
+                "normalised": described(cohort.data.normalisation, cohort.data.samples.values()),
             }
         },
     )

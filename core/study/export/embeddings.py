@@ -86,5 +86,5 @@ def _parameters(cohort: Cohort) -> dict[str, Any]:
         "scaling": [asdict(scaling) for scaling in cohort.pipeline.space.scalings],
         "formula": _FORMULA,
         "simulated": cohort.data.simulated,
-        "normalised": described(cohort.data.normalisation),
+        "normalised": described(cohort.data.normalisation, cohort.data.samples.values()),
     }

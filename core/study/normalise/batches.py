@@ -10,7 +10,7 @@ from ...columns import Column
 from ...errors import CannotAnswer, InputError
 from ...normalise.effects import Design
 from ..cohort import Cohort
-from ..columns import find_column
+from ..columns import find_column, patients_of
 from ..distances import BY_DATE
 from ..lookup import not_found
 from ..notes import Note, listing
@@ -86,8 +86,8 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     codes, names = pd.factorize(table["batch"])
     kept, anchors = specimens(cohort, table["batch"], table["anchor"].to_numpy(bool))
     if anchors.any() and not conditions:
-        text = "These are runs of the same specimens in several batches, and serve as anchors."
-        notes.append(Note("info", text, tuple(table.index[anchors])))
+        donors = dict.fromkeys(map(patients_of(cohort).__getitem__, table.index[anchors]))
+        notes.append(Note("info", f"The anchors are the repeated runs of {listing(donors)}."))
     elif kept[~anchors].any():
         text = "Patients who were run in several batches are compared with themselves."
         notes.append(Note("info", text))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...arrays import Bools, Floats, Ints
 from ...columns import Column
-from ...compare.columns import is_batch
+from ...compare.columns import is_batch, is_housing
 from ...errors import InputError
 from ...normalise.effects import Design
 from ..cohort import Cohort
@@ -22,7 +22,7 @@ NOTHING = "none"
 _REAGENTS = re.compile(
     r"(^|[^a-z])(lot|kit|machine|device|barcode|pool|acquisition|staining)s?($|[^a-z])"
 )
-_UNLESS = f"If {{}} is no biology, keep '{NOTHING}' (--keep {NOTHING}) and name what is."
+_UNLESS = f"If {{}} only describes the runs, choose '{NOTHING}' as the biology to keep (--keep)."
 # In fewer batches, the runs of one patient could as well be visits.
 _LEAST_CONTROL_RUNS = 3
 
@@ -39,16 +39,23 @@ def is_biology(cohort: Cohort, column: Column) -> bool:
 
 
 def sheet_groups(cohort: Cohort) -> list[Column]:
-    """The columns of biology that divide the samples into groups, as ages or weights do not."""
+    """The columns of biology that divide the samples into groups, as ages or cages do not."""
+    patients = [patient or sample for sample, patient in patients_of(cohort).items()]
 
     def has_groups(column: Column) -> bool:
-        sizes = Counter(filter(None, column.values))
-        if column.kind == "number":
-            return min(sizes.values()) > 1
-        return 2 * len(sizes) <= sizes.total() + 1
+        pairs = set(zip(patients, column.values, strict=True))
+        # What describes the patient counts once for each, however many samples they gave.
+        values = (
+            [value for _, value in pairs] if len(pairs) == len(set(patients)) else column.values
+        )
+        sizes = Counter(filter(None, values))
+        if column.kind == "number" and min(sizes.values()) == 1:
+            return len(sizes) <= max(2, sizes.total() / 3)
+        return len(sizes) <= max(2, (sizes.total() + 1) / 2)
 
     columns = map(known_columns(cohort).__getitem__, likely_questions(cohort))
-    return [one for one in columns if is_biology(cohort, one) and has_groups(one)]
+    own = (one for one in columns if is_biology(cohort, one) and not is_housing(one.name))
+    return list(filter(has_groups, own))
 
 
 def refuse_biology(column: Column) -> InputError:
