@@ -190,7 +190,8 @@ def _values(cohort: Cohort, sample: str) -> str:
 
 def _counts(cohort: Cohort) -> pd.DataFrame:
     labelled = [name for name in cohort.gated if cohort.data.samples[name].has_labels]
-    labels = {gate for name in labelled for gate in cohort.index.columns[name]}
+    gates = (pair for name in labelled for pair in cohort.gating.gates_of(name).items())
+    labels = {name for name, gate in gates if gate.imported_path}
     table = _table([row for name in cohort.gated for row in _rows(cohort, name, labels)])
     masked = any(sample.mask for sample in cohort.data.samples.values())
     matched = any(cohort.gating.matched_paths(name) for name in cohort.gated)

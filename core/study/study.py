@@ -359,11 +359,11 @@ class Study:
         ----------
         show
             ``samples`` (each one's matrix), ``matrices`` (their entries), ``pairs`` (those that
-            look wrong) or ``counts`` (those that another matrix changes). By default ``counts``
-            if another matrix is named, and else ``samples``.
+            look wrong), ``controls`` (each tube, used or not) or ``counts`` (those that another
+            matrix changes). By default ``counts`` if another matrix is named, and else ``samples``.
         matrix, single_stains, controls, imported
-            At most one other matrix to try: that of a CSV file, of the study's single stains, of
-            the single stains in a folder, or the workspace's and the files' own.
+            At most one other matrix to try: that of a CSV or xlsx file, of the study's single
+            stains, of the single stains in a folder, or the workspace's and the files' own.
         accept
             Use that matrix from now on.
         output

@@ -33,6 +33,8 @@ def test_a_label_that_a_sample_lacks_is_zero_and_flat_labels_have_no_parent(tmp_
     assert np.isnan(rows.loc["NK", "median CD3"])
     assert study.gates()["percent_of_parent"].isna().all()
     assert "no hierarchy" in study.gates().attrs["notes"][0]
+    study.edit("bright", "S1", bounds={"CD3": (1.5, 9)})
+    assert study.gates().query("population == 'bright'")["sample"].tolist() == ["S1"]
 
 
 def test_labels_state_a_hierarchy_by_paths_or_by_the_settings(tmp_path):
