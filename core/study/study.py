@@ -619,9 +619,10 @@ class Study:
         pair
             A column within each of whose values the samples are compared.
         adjust
-            Covariates, such as the batch or the age.
+            Covariates, such as the age. A confounded batch is added, unless ``"none"`` is given.
         patient
-            The column of patients, or ``"none"``. By default, one that is named like it.
+            The column of patients, or ``"none"``. By default, one that is named like it, or
+            whose values each lie within one group.
         levels
             Compare only these groups, with the first as the reference.
         clusters
