@@ -1,5 +1,6 @@
 """Rare cells: is a population there at all, and is there one that nobody has gated?"""
 
+import numpy as np
 import pandas as pd
 
 from ...core.errors import CannotAnswer
@@ -15,10 +16,8 @@ _TITLES = {
     "call": "Call",
     "events": "Events like it",
     "background": "Background",
-    "limit": "Detected from",
-    "limit_percent": "Detected from, %",
-    "quantification_limit": "Quantified from",
-    "quantification_percent": "Quantified from, %",
+    "limit": "Limit of detection",
+    "quantification_limit": "Limit of quantification",
     "gate_count": "In its own gate",
     "reason": "Why",
 }
@@ -54,8 +53,20 @@ def _chart(cohort: Cohort, view: View) -> Chart:
 def _calls(cohort: Cohort, view: View) -> Children:
     rows = _rows(cohort, view)
     views = [{"page": "tree", "sample": r.sample, "gate": r.population} for r in rows.itertuples()]
-    formats = {title: ".2~r" if "%" in title else ",.0f" for title in _TITLES.values()}
-    return grid(rows[list(_TITLES)].rename(columns=_TITLES), formats=formats, views=views)
+    rows = rows.assign(
+        limit=[*map(_limit, rows["limit"], rows["limit_percent"])],
+        quantification_limit=[
+            *map(_limit, rows["quantification_limit"], rows["quantification_percent"])
+        ],
+    )
+    shown = rows[list(_TITLES)].rename(columns=_TITLES)
+    return grid(shown, formats={"Background": ",.0f"}, views=views)
+
+
+def _limit(events: float, percent: float) -> str:
+    """A limit in events, and as a share of the sample."""
+    share = np.format_float_positional(percent, 2, fractional=False, trim="-")
+    return "" if pd.isna(events) else f"{events:,.0f} ({share}%)"
 
 
 def _unexplained(cohort: Cohort, view: View) -> Children:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from ...core.facade.cohort import Cohort
-from ...core.facade.proportions import PRESENT, presence_table, unexplained_table
+from ...core.facade.cohort import Cohort, listing
+from ...core.facade.proportions import CANNOT_TELL, PRESENT, presence_table, unexplained_table
 from .parts import Group, Part, Table, Text, counted, finding, percent, wide_tables
 
 _RARE_SHARE = 0.01  # A population this small in some sample is listed, whatever its calls.
@@ -14,7 +14,7 @@ _RARE_SHARE = 0.01  # A population this small in some sample is listed, whatever
 def rare_cells(cohort: Cohort) -> Iterator[Part]:
     table, short = presence_table(cohort), cohort.index.short
     few = (table["call"] == PRESENT) & ~table["quantifiable"]
-    table["call"] = table["call"].mask(few, "too few to quantify")
+    table["call"] = table["call"].mask(few, "present but too few to quantify")
     tally = ", ".join(f"{count:,} {call}" for call, count in table["call"].value_counts().items())
     yield finding(f"{counted(len(table), 'call')} on whether a population is there: {tally}.")
     sizes = table["sample"].map(lambda name: cohort.gating.summaries[name].n_events)
@@ -29,13 +29,16 @@ def rare_cells(cohort: Cohort) -> Iterator[Part]:
         cells = table.pivot(index="sample", columns="population", values="cell")
         shown = table.loc[listed, "population"].unique()
         yield from wide_tables(cells.loc[list(cohort.samples), shown], short)
+    for reason, rows in table[table["call"] == CANNOT_TELL].groupby("reason"):
+        names = listing(short[name] for name in rows["population"].unique())
+        yield Text(f"Where the test cannot tell, for {names}: {reason}")
     if len(clusters := unexplained_table(cohort)):
         titles = ["Sample", "Events", "Of the sample", "Nearest population", "It has"]
-        rows = [
+        lines = [
             (sample, f"{events:,}", percent(share / 100), short.get(nearest, nearest), difference)
             for sample, events, share, nearest, _, difference in clusters.itertuples(index=False)
         ]
-        yield Group("Clusters that no gated sample explains", [Table(titles, rows, titles[1:3])])
+        yield Group("Clusters that no gated sample explains", [Table(titles, lines, titles[1:3])])
 
 
 def _cell(row: pd.Series) -> str:

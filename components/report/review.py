@@ -12,6 +12,7 @@ from ...core.facade.review import (
     check_table,
     findings,
     found_shifts,
+    shift_notes,
     verdicts,
 )
 from ..figures.review import events_chart, histograms_chart
@@ -77,6 +78,7 @@ def all_verdicts(cohort: Cohort) -> Iterator[Part]:
 
 
 def shifts(cohort: Cohort) -> Iterator[Part]:
+    yield from map(Text, shift_notes(cohort))
     if not (found := found_shifts(cohort)):
         yield finding("No group differs beyond chance. With few samples, only a stark shift shows.")
         return

@@ -101,7 +101,7 @@ def detect(sample: Evidence, blanks: Sequence[Evidence], population: int) -> Pre
         enough = round(events) >= max(precise, QUANTIFIED_FROM)
         call, reason = PRESENT, "" if enough else "Too few to quantify."
     elif limit > usual:
-        call, reason = CANNOT_TELL, "Its usual size is under this sample's limit of detection."
+        call, reason = CANNOT_TELL, "Its usual size is under the limit here."
     else:
         few = f"Above the background, but under {DETECTED_FROM} events."
         call, reason = NOT_DETECTED, few if events > critical[level] else ""

@@ -149,7 +149,8 @@ def test_rare_cells_come_with_their_calls_and_limits(tmp_path):
         write_sample(tmp_path / f"{name}.fcs", np.delete(events, dropped, axis=0))
     titles, *found = rows(parsed(cohort_of(tmp_path, features=20)), "presence")
     calls = {row[0]: row[titles.index("NK")].partition("\n")[0] for row in found}
-    assert calls["few"] == "too few to quantify: 30" and calls["none"] == "not detected: 3"
+    assert calls["few"] == "present but too few to quantify: 30"
+    assert calls["none"] == "not detected: 3"
 
 
 def test_simulated_data_is_called_so_at_the_top_and_at_every_figure(tmp_path):
