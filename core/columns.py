@@ -138,8 +138,8 @@ def _dates(title: str, given: Sequence[str]) -> Reading | None:
             "groups and not as dates. Write them as YYYY-MM-DD."
         )
         return {cell: cell for cell in given}, [note]
-    dates = {cell: one[orders[0]] if orders else min(one.values()) for cell, one in read.items()}
-    return {cell: date.isoformat() for cell, date in dates.items()}, notes
+    chosen = {cell: one[orders[0]] if orders else min(one.values()) for cell, one in read.items()}
+    return {cell: date.isoformat() for cell, date in chosen.items()}, notes
 
 
 def _date_readings(cell: str, titled: bool) -> dict[Order, datetime.date]:
