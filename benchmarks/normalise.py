@@ -134,7 +134,7 @@ def hidden_batch(work: Path) -> str:
 
 
 def demo(work: Path) -> str:
-    """The demo's CD44 shift, and the gap between its diagnoses."""
+    """The demo's CD44 shift, and the gap between its groups."""
     with tempfile.TemporaryDirectory(dir=work) as folder:
         write_demo(Path(folder, "demo"), events=EVENTS)
         study = Study.open(Path(folder, "demo"))
@@ -143,7 +143,7 @@ def demo(work: Path) -> str:
         return (
             f"demo: shifts in {before}, then in {set(study.shifts()['marker']) or 'nothing'}; "
             f"CD44's gap left {table.loc['CD44', 'batch_left']:.2f}; "
-            f"diagnoses kept {table['groups_kept'].iloc[0]:.2f}"
+            f"groups kept {table['groups_kept'].iloc[0]:.2f}"
         )
 
 

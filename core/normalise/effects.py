@@ -111,7 +111,7 @@ def precisions(quantiles: Floats, weights: Floats, shares: Floats, design: Desig
     of each batch holds shows no variance, and gets the marker's usual one: the mean over the
     clusters, by their ``shares``.
     """
-    if design.freedom(weights.any(axis=1)) < 1:
+    if design.freedom(weights.sum(axis=1) > 0) < 1:
         return np.ones(quantiles.shape[1:])
     residuals = _additive_fit(quantiles, weights, design)[2]
     squares = np.einsum("scml,sc->cml", np.square(residuals), 1 / (weights + _TINY))
@@ -164,7 +164,7 @@ def _without_specimens(
     some of each pattern by chance, and the fewer its samples, the more. This is the posterior mean
     of a Gaussian effect under noise with the residuals' covariance, by Woodbury's identity.
     """
-    if (freedom := design.freedom(weights.any(axis=1))) < 1:
+    if (freedom := design.freedom(weights.sum(axis=1) > 0)) < 1:
         return effects
     sizes = weights.mean(axis=0)[:, None, None]
     squares = np.mean(np.sum((effects * sizes) ** 2, axis=(1, 3), keepdims=True), axis=0)

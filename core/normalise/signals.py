@@ -1,6 +1,7 @@
 """Where a marker has no signal, so that any curve would invent values."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def signals(samples: Sequence[Floats], batches: Ints) -> Bools:
     A dim stain still does.
     """
     pooled = [
-        np.concatenate([samples[at] for at in np.flatnonzero(batches == batch)]).clip(-0.5, 1.5)
+        np.concatenate(list(compress(samples, batches == batch))).clip(-0.5, 1.5)
         for batch in range(batches.max() + 1)
     ]
     spans = np.array([np.ptp(np.quantile(events, _EXTREMES, axis=0), axis=0) for events in pooled])

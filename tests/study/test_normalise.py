@@ -227,3 +227,10 @@ def test_the_control_donor_anchors_the_batches_unasked(public_data, tmp_path):
     study = Study.open(public_data / "cohorts" / "batches", store=tmp_path)
     whole = study.normalise("batch").iloc[0]
     assert whole["replicates_left"] < 0.56 and whole["donors_kept"] > 0.96
+
+
+def test_normalising_does_not_harm_the_proportions_of_a_hidden_batch(public_data, tmp_path):
+    """Their error is 1.84 points on the values as they were acquired."""
+    study = Study.open(public_data / "cohorts" / "cytof", store=tmp_path, transform="asinh:5")
+    study.normalise("batch", accept=True)
+    assert study.evaluate(hold_out="batch", methods=["auto"])["percentage_points"][0] < 1.84

@@ -22,7 +22,7 @@ NOTHING = "none"
 _REAGENTS = re.compile(
     r"(^|[^a-z])(lot|kit|machine|device|barcode|pool|acquisition|staining)s?($|[^a-z])"
 )
-_UNLESS = f"If {{}} only describes the runs, choose '{NOTHING}' as the biology to keep (--keep)."
+_UNLESS = f"If {{}} only describes the runs, choose '{NOTHING}' as the biology to keep (--keep {NOTHING})."
 # In fewer batches, the runs of one patient could as well be visits.
 _LEAST_CONTROL_RUNS = 3
 
@@ -96,12 +96,12 @@ def specimens(cohort: Cohort, batches: pd.Series, anchors: Bools) -> tuple[Ints,
         return np.where(often > 1, own.max() + 2 + same, (own + 1) * repeated), often > 1
     # Anchors are other specimens where their donors differ, or what differs between two of them in
     # one batch. What every run has to itself tells nothing.
-    control = np.zeros(len(rows), np.intp)
+    control: Ints = np.zeros(len(rows), np.intp)
     sheet = cohort.sheet.loc[batches.index]
     varied = sheet[anchors].groupby(batches[anchors]).nunique().max() > 1
     telling = [n for n in sheet if varied[n] and is_biology(cohort, known_columns(cohort)[n])]
-    for values in (patients, *(sheet[name] for name in telling)):
-        finer = split(control, np.where(anchors, "+" + np.array(values, object), "").tolist())
+    for cells in (patients, *(sheet[name] for name in telling)):
+        finer = split(control, np.where(anchors, "+" + np.array(cells, object), "").tolist())
         if (runs(finer) > 1)[anchors].mean() > 0.5:
             control = finer
     return np.where(anchors, control, (own + 1) * repeated), anchors
