@@ -22,7 +22,7 @@ NOTHING = "none"
 _REAGENTS = re.compile(
     r"(^|[^a-z])(lot|kit|machine|device|barcode|pool|acquisition|staining)s?($|[^a-z])"
 )
-_UNLESS = f"If {{}} only describes the runs, choose '{NOTHING}' as the biology to keep (--keep {NOTHING})."
+_UNLESS = f"If {{}} only describes the runs, set the biology to keep to None (--keep {NOTHING})."
 # In fewer batches, the runs of one patient could as well be visits.
 _LEAST_CONTROL_RUNS = 3
 
