@@ -85,7 +85,7 @@ def beyond_chance(differences: Floats, share: Floats | float = 1.0) -> Floats:
 
     ``differences`` are ... x features as `Embedding.both` gives them, in units of their noise.
     A stretch with a small ``share`` of the run was picked from as many more, so it must be as much
-    less likely. With that, about one steady run in ten thousand has a stretch that passes.
+    less likely. With that, one steady run in some thousands has a stretch that passes.
     """
     chance = _CHANCE_PER_TEST * share
     grouped = differences.reshape(*differences.shape[:-1], -1, FREQUENCIES)
