@@ -67,11 +67,11 @@ window.dash_clientside = window.dash_clientside || {};
   };
 
   // Unfinished tiles show the job's results as they come, but leave it most of the processor.
-  app.followJob = (steps) =>
+  app.followJob = (saved) =>
     app.redraw((tile) => {
       const own = memory(tile);
-      const due = app.isUnfinished(tile) && !own.since && own.steps !== steps && Date.now() > own.rested;
-      if (due) own.steps = steps;
+      const due = app.isUnfinished(tile) && !own.since && own.saved !== saved && Date.now() > own.rested;
+      if (due) own.saved = saved;
       return due;
     });
 
@@ -88,7 +88,6 @@ window.dash_clientside = window.dash_clientside || {};
         const own = memory(tile);
         const answer = answers.find(({ id }) => id.tile === tile.dataset.tile)?.value;
         if (!answer || answer.time === own.time) continue;
-        const newlyWaiting = answer.state !== tile.dataset.state && answer.state !== "ready";
         Object.assign(own, { time: answer.time, since: 0, rested: Date.now() + REST * (Date.now() - (own.since || Date.now())) });
         tile.dataset.state = answer.state;
         tile.ariaBusy = "false";
@@ -96,7 +95,7 @@ window.dash_clientside = window.dash_clientside || {};
         tile.classList.remove("late");
         if (about(tile).kind === "block") setTimeout(app.catchUp, 50, own.view);
         if (own.again || own.waits || app.isOutdated(tile)) ask(tile);
-        if (newlyWaiting) app.poll();
+        if (answer.queued) app.analyse();
         if (about(tile).leads) requestAnimationFrame(() => setTimeout(releaseWaiting, 60));
       }
       if (app.view) requestAnimationFrame(foldRepeats);

@@ -1,12 +1,16 @@
-// Buttons' actions, one at a time, and the background job's progress.
+// Buttons' actions, one at a time, and the progress of the analysis, Dash's background callback.
 window.gatescope = window.gatescope || {};
 window.dash_clientside = window.dash_clientside || {};
 
 (function (app) {
   const UNCONFIRMED_MS = 60000;
+  const STATUS_MS = 2000;
+  const SILENT_MS = 10000; // Dash follows a call no further once one of its requests has failed.
   const presses = [];
   const awaited = new Map();
   let last = {};
+  let heard = 0;
+  let finished;
   let timer, toastTimer, lostTimer, polling, pollAgain;
 
   const run = () => document.getElementById("shell").dataset.run;
@@ -28,11 +32,12 @@ window.dash_clientside = window.dash_clientside || {};
       if (presses.length === 1) sendNext();
     });
 
+  const post = (path, asked) => fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(asked) });
+
   // Asks one of the page's feeds. Gives `{ value }`, `{ error }`, or `{}` if it is not ready yet.
   app.feed = async function (name, argument, view = app.view) {
-    const body = JSON.stringify({ name, argument, view });
     try {
-      return await (await fetch("/feed", { method: "POST", headers: { "Content-Type": "application/json" }, body })).json();
+      return await (await post("/feed", { name, argument, view })).json();
     } catch {
       return {}; // The next poll says why the server is silent.
     }
@@ -87,9 +92,8 @@ window.dash_clientside = window.dash_clientside || {};
   }
 
   async function fetchStatus() {
-    const body = JSON.stringify({ run: run(), view: app.view, awaited: [...awaited.keys()] });
     try {
-      const response = await fetch("/status", { method: "POST", headers: { "Content-Type": "application/json" }, body });
+      const response = await post("/status", { run: run(), view: app.view, awaited: [...awaited.keys()] });
       if (response.status === 403) return { lost: "locked" };
       const status = await response.json();
       return status.restarted ? { lost: "restarted" } : status;
@@ -107,7 +111,7 @@ window.dash_clientside = window.dash_clientside || {};
       polling = true;
       const status = await fetchStatus();
       polling = false;
-      app.poll(pollAgain ? 0 : status.busy ? 300 : 2000);
+      app.poll(pollAgain ? 0 : STATUS_MS);
       showLost(status.lost || "");
       if (!status.lost && study === app.view.study) onStatus(status);
     }, delay);
@@ -119,43 +123,68 @@ window.dash_clientside = window.dash_clientside || {};
   }
 
   // The bar in the header, and its copies in the tiles that wait.
-  function showJob(status) {
-    const step = [status.stage || "Starting the analysis", status.sample, timeLeft(status.seconds_left)];
+  function showJob(state, step) {
     const job = document.getElementById("job");
-    job.dataset.state = status.stopped ? "stopped" : status.busy ? "running" : "idle";
+    const words = [step.stage || "Starting the analysis", step.sample, timeLeft(step.seconds_left)];
+    job.dataset.state = state;
     for (const place of [job, ...document.querySelectorAll(".job-step")]) {
       const bar = place.querySelector("progress");
-      place.querySelector("span").textContent = status.stopped || step.filter(Boolean).join(" · ");
-      if (status.fraction) bar.value = status.fraction;
+      place.querySelector("span").textContent = step.stopped || words.filter(Boolean).join(" · ");
+      if (step.fraction) bar.value = step.fraction;
       else bar.removeAttribute("value");
     }
   }
 
+  const showRest = (status) => showJob(status.stopped ? "stopped" : "idle", status);
+
+  // Starts the analysis, or attaches to it. Cancel shows with its first progress, when Dash knows the call.
+  app.analyse = function () {
+    if (Date.now() - heard < SILENT_MS) return;
+    heard = Date.now();
+    showJob("starting", {});
+    app.send("analyse", {});
+  };
+
   function onStatus(status) {
-    showJob(status);
+    if (status.busy) app.analyse();
+    else if (Date.now() - heard > SILENT_MS) showRest(status);
     for (const [key, answer] of Object.entries(status.answers)) {
       const pressed = awaited.get(key);
-      if (!pressed || !(answer || status.stopped)) continue;
+      if (!pressed || !answer) continue;
       awaited.delete(key);
-      const outcome = answer || { error: status.stopped };
-      conclude(outcome, pressed.view);
-      pressed.end(outcome);
+      conclude(answer, pressed.view);
+      pressed.end(answer);
     }
-    const moved = status.finished !== last.finished || status.stopped !== last.stopped;
     if (last.revision && status.revision !== last.revision) redrawAll(false);
-    else if (moved || !(status.busy || status.stopped)) app.redraw(app.isUnfinished);
-    else app.followJob(status.steps);
+    else if (status.stopped !== last.stopped || !(status.busy || status.stopped)) app.redraw(app.isUnfinished);
     last = status;
   }
 
   dash_clientside.gatescope = {
     ...dash_clientside.gatescope,
+    onProgress(step) {
+      if (!step || !heard) return;
+      heard = Date.now();
+      showJob("running", step);
+      if (step.finished === finished) return void app.followJob(step.saved);
+      finished = step.finished;
+      app.redraw(app.isUnfinished);
+      app.poll();
+    },
+    onAnalysed(result) {
+      if (!result) return;
+      heard = 0;
+      showRest(result);
+      app.redraw(app.isUnfinished);
+      app.poll();
+    },
     onOutcome(outcome) {
       if (!outcome || outcome.id !== presses[0]?.id) return;
       const pressed = presses.shift();
       if (outcome.restarted) showLost("restarted");
       else if (outcome.awaited) {
         outcome = { ...outcome, end: new Promise((end) => awaited.set(outcome.awaited, { view: pressed.view, end })) };
+        app.analyse();
         app.toast("Working on it. You can go on meanwhile.");
       } else conclude(outcome, pressed.view);
       pressed.resolve(outcome);

@@ -81,16 +81,6 @@ def _choose_workspace(study: OpenStudy, press: Press) -> Outcome:
     return Outcome(f"Using {press.argument}.", settings={"workspace": [press.argument]})
 
 
-def _cancel(study: OpenStudy, press: Press) -> Outcome:
-    study.queue.cancel()
-    return Outcome()
-
-
-def _resume(study: OpenStudy, press: Press) -> Outcome:
-    study.queue.reset()
-    return Outcome()
-
-
 _EVERYWHERE = {
     "figure-data": Action(_figure_data),
     "report": Action(_report, heavy=True),
@@ -98,6 +88,4 @@ _EVERYWHERE = {
     "save-sigma": Action(_save_sigma),
     "save-without": Action(_save_without, on_folder=True),
     "choose-workspace": Action(_choose_workspace, on_folder=True),
-    "cancel": Action(_cancel, on_folder=True),
-    "resume": Action(_resume, on_folder=True),
 }

@@ -2,6 +2,7 @@
 
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from flask import request
 from ..core.errors import CannotAnswer, InputError
 from . import messages
 from .actions import find_action, perform
-from .jobs.manager import SpawningManager
+from .analysis import analyse
+from .jobs.process import JobProcess
 from .jobs.queue import JobRequest, Priority
 from .page import Plot, Press, View
 from .pages import PAGES
@@ -21,36 +23,48 @@ from .tiles import Drawn, draw_tile
 from .wording import on_screen
 from .workbench import Workbench
 
+_PROGRESS_MS = 200
 
-def register(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
-    _register_tiles(app, bench, manager)
-    _register_work(app, bench, manager)
+
+def register(app: Dash, bench: Workbench, job: JobProcess) -> None:
+    app.callback(
+        Output("analysed", "data"),
+        Input("analyse", "data"),
+        background=True,
+        progress=Output("progress", "data"),
+        cancel=Input("cancel", "n_clicks"),
+        interval=_PROGRESS_MS,
+        prevent_initial_call=True,
+    )(analyse)
+    _register_tiles(app, bench)
+    _register_work(app, bench, job)
     for function, trigger in (
         ("start", Input("shell", "id")),
         ("onControl", Input({"control": ALL, "setup": ALL}, "value")),
         ("onTile", Input(part_id(ALL, ALL, "state"), "data")),
         ("onOutcome", Input("outcome", "data")),
+        ("onProgress", Input("progress", "data")),
+        ("onAnalysed", Input("analysed", "data")),
     ):
         app.clientside_callback(ClientsideFunction("gatescope", function), trigger)
 
 
-def _register_tiles(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
+def _register_tiles(app: Dash, bench: Workbench) -> None:
     def draw(name: str, asked: dict[str, Any]) -> tuple[Drawn, dict[str, Any]]:
         page = PAGES[name.split("/")[0]]
         tile = page.tile(name.split("/")[1])
         view = tile.own_view(asked["view"])
         try:
             study = bench.study(view)
-            drawn = draw_tile(study, page, tile, view, fresh=not asked.get("again"))
-            if drawn.state in ("waiting", "partial"):
-                study.start_job(manager)
+            drawn = draw_tile(bench.queue, study, page, tile, view, fresh=not asked.get("again"))
         except InputError as error:
             drawn = Drawn("message", message=messages.no_study(error))
         if drawn.state == "waiting" and tile.keeps and not isinstance(tile, Plot):
             drawn = replace(drawn, content=no_update)
         if drawn.message is messages.WAITING and asked.get("spinning"):
             drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
-        return drawn, {"state": drawn.state, "time": time.time()}
+        queued = drawn.state in ("waiting", "partial") and bool(bench.queue.requests())
+        return drawn, {"state": drawn.state, "time": time.time(), "queued": queued}
 
     @app.callback(Output("content", "children"), Input("page", "data"), prevent_initial_call=True)
     def show_page(asked: dict[str, Any]) -> Any:
@@ -91,7 +105,7 @@ def _tile_wiring(kind: str) -> list[Any]:
     ]
 
 
-def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> None:
+def _register_work(app: Dash, bench: Workbench, job: JobProcess) -> None:
     @app.callback(
         Output("outcome", "data"),
         Input("press", "data"),
@@ -100,7 +114,7 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
     )
     def act(pressed: dict[str, Any], _: list[Any]) -> dict[str, Any]:
         fields = {field["id"]["field"]: field.get("value") for field in ctx.states_list[0]}
-        return {**_act(bench, manager, pressed, fields), "id": pressed["id"]}
+        return {**_act(bench, pressed, fields), "id": pressed["id"]}
 
     @app.server.post("/feed")
     def feed() -> dict[str, Any]:
@@ -117,48 +131,43 @@ def _register_work(app: Dash, bench: Workbench, manager: SpawningManager) -> Non
 
     @app.server.post("/status")
     def status() -> dict[str, Any]:
-        """How far the job is, and the outcomes of the actions that a page waits for."""
+        """Whether the study has changed or has work under way, and the outcomes of slow actions."""
         asked = request.get_json()
         if asked["run"] != bench.run_id:
             return {"restarted": True}
-        try:
-            study = bench.study(asked["view"])
-            study.start_job(manager)
-            queue = study.queue.read()
-        except InputError:
-            return {"answers": {}}
-        if not queue.status.pid:
-            manager.warm_up()
+        revision = None
+        with suppress(InputError):  # The page says what is wrong.
+            revision = bench.study(asked["view"]).revision()
         return {
-            **vars(queue.status),
-            "busy": queue.busy,
-            "revision": study.revision(),
-            "answers": {key: queue.answers.get(key) for key in asked["awaited"]},
+            "busy": job.running() or bool(bench.queue.requests()),
+            "stopped": bench.queue.stopped(),
+            "revision": revision,
+            "answers": {key: bench.queue.answer(key) for key in asked["awaited"]},
         }
 
 
-def _act(
-    bench: Workbench, manager: SpawningManager, pressed: dict[str, Any], fields: dict[str, Any]
-) -> dict[str, Any]:
+def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
     """Run an action here if its results are at hand, and else hand it to the job."""
     if pressed["run"] != bench.run_id:
         return {"restarted": True}  # The view may be of another study than the one now served.
     press = Press(View(pressed["view"]), pressed["argument"], fields)
     try:
-        study, action = bench.study(press.view), find_action(press.view["page"], pressed["action"])
-        waiting = study.queue.read().requests if action.in_order else []
+        study = bench.study(press.view)
+        if pressed["action"] == "resume":
+            bench.resume(study)
+            return {"view": {}}
+        action = find_action(press.view["page"], pressed["action"])
+        waiting = bench.queue.requests() if action.in_order else []
         later = action.heavy or any(one.priority == Priority.ACTION for one in waiting)
         found = None if later else attempt(lambda: perform(action, study, press))
         if found and found.value:
             return {**found.value, "revision": study.revision()}
         key, work = study.work(**pressed, fields=fields)
-        if study.queue.read().status.stopped:
-            study.queue.reset()
         stage = found.missing.stage if found and found.missing else ""
-        with study.queue.open() as queue:
-            priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
-            queue.add(JobRequest(key, work, priority, stage=stage))
-        study.start_job(manager)
+        priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
+        if bench.queue.stopped():
+            bench.queue.resume()
+        bench.queue.add(JobRequest(key, work, priority, stage=stage))
         return {"awaited": key}
     except (CannotAnswer, InputError) as error:
         return {"error": on_screen(error)}

@@ -1,6 +1,7 @@
 """The Dash application."""
 
 import mimetypes
+import secrets
 from importlib import import_module
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +12,8 @@ from flask import Response, abort, request, send_from_directory
 from ..core.errors import InputError
 from .callbacks import register
 from .guard import install_guard
-from .jobs.manager import SpawningManager
+from .jobs.manager import SharingManager
+from .jobs.process import JobProcess
 from .shell import layout
 from .upload import install_upload
 from .workbench import Workbench
@@ -21,9 +23,7 @@ from .workbench import Workbench
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def create_dashboard(
-    bench: Workbench, manager: SpawningManager, *, token: str | None, host: str
-) -> Dash:
+def create_dashboard(bench: Workbench, job: JobProcess, *, token: str | None, host: str) -> Dash:
     """The application. With a ``token``, it answers only a browser that has been given it."""
     for extension, kind in _TYPES.items():
         mimetypes.add_type(kind, extension)
@@ -33,16 +33,17 @@ def create_dashboard(
         title="gatescope",
         update_title="",
         assets_folder=str(assets),
-        background_callback_manager=manager,
+        background_callback_manager=SharingManager(job),
         add_log_handler=False,
     )
+    app.server.secret_key = secrets.token_hex()  # Dash signs the names of its calls with it.
     # Inline, because a browser asks for the icon again at every change of the address.
     icon = "data:image/svg+xml," + quote((assets / "icon.svg").read_bytes())
     app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace(
         "{%favicon%}", f'<link rel="icon" href="{icon}">'
     )
     app.layout = layout(bench.run_id)
-    register(app, bench, manager)
+    register(app, bench, job)
 
     @app.server.get("/download/<path:name>")
     def download(name: str) -> Response:

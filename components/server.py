@@ -9,7 +9,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,9 @@ from waitress import create_server
 
 from ..core.errors import InputError
 from .guard import LOOPBACK
-from .jobs.process import importing, spawn
+from .jobs.process import JobProcess, importing
 from .react import import_dash
 
-_JOB_MODULE = f"{__package__}.analysis"
 DEFAULT_PORT = 8050
 MOST_REQUEST_BYTES = 4 << 30
 
@@ -44,23 +43,20 @@ def run_server(
         )
     if root is not None and not root.is_dir():
         raise InputError(root, "there is no such folder", "Give --root a folder.")
-    with _listen(host, port) as listener, ExitStack() as closing:
-        # The job's process imports the analysis while this one does.
-        first_job = closing.enter_context(spawn(_JOB_MODULE))
-        closing.callback(first_job.kill)
+    # The job's process imports the analysis while this one does.
+    with _listen(host, port) as listener, closing(JobProcess(f"{__package__}.analysis")) as job:
         with importing():
             import_dash()
-            from .jobs.manager import SpawningManager
             from .workbench import open_workbench
 
-        manager = SpawningManager(_JOB_MODULE, first_job)
-        closing.callback(manager.close)
-        bench = open_workbench(folder, dict(options), root, manager)
+        bench = open_workbench(folder, dict(options), root, job.queue)
+        if job.queue.requests():
+            job.call("analyse")  # It need not wait for the browser, whose call attaches to this.
         with importing():  # The job is at work while the pages are imported.
             from .dashboard import create_dashboard
 
         secret = secrets.token_urlsafe(24) if token else None
-        app = create_dashboard(bench, manager, token=secret, host=host)
+        app = create_dashboard(bench, job, token=secret, host=host)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
             app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES

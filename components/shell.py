@@ -15,7 +15,7 @@ from .widgets import badge, button, link
 from .workbench import Workbench
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
-_STORES = ("page", "heading", "press", "outcome")
+_STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analysed")
 
 
 def layout(run_id: str) -> Children:
@@ -27,7 +27,7 @@ def layout(run_id: str) -> Children:
     job = [
         html.Span(id="job-text"),
         html.Progress(max="1"),
-        button("Cancel", "cancel"),
+        html.Button("Cancel", id="cancel", className="button"),
         button("Resume", "resume"),
     ]
     header = [

@@ -9,7 +9,7 @@ from typing import Any
 from ..core.errors import CannotAnswer, InputError
 from ..core.facade.cohort import Cohort
 from . import messages
-from .jobs.queue import JobRequest, Priority
+from .jobs.queue import JobQueue, JobRequest, Priority
 from .page import Children, FolderBlock, Page, Tile, View
 from .readiness import attempt
 from .wording import on_screen
@@ -31,7 +31,9 @@ class Drawn:
     message: Children = None
 
 
-def draw_tile(study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bool) -> Drawn:
+def draw_tile(
+    queue: JobQueue, study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bool
+) -> Drawn:
     """Draw a tile from the cache, and queue what is missing for the job.
 
     ``fresh`` says that the user has just turned to it; otherwise the browser is only asking again.
@@ -44,7 +46,7 @@ def draw_tile(study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bo
         if not found.missing:
             return Drawn("ready", found.value)
         stage, done = found.missing.stage, found.missing.done
-        stop = _ask(study, page, tile, view, stage=stage, began=began, fresh=fresh)
+        stop = _ask(queue, study, page, tile, view, stage=stage, began=began, fresh=fresh)
         if found.ended:
             return Drawn("partial", found.value, messages.unfinished(stage, stop))
         if tile.partial and done and (drawn := _finished_samples(study, tile, view, done, stop)):
@@ -60,23 +62,32 @@ def draw_tile(study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bo
 
 
 def _ask(
-    study: OpenStudy, page: Page, tile: Tile, view: View, *, stage: str, began: float, fresh: bool
+    queue: JobQueue,
+    study: OpenStudy,
+    page: Page,
+    tile: Tile,
+    view: View,
+    *,
+    stage: str,
+    began: float,
+    fresh: bool,
 ) -> Children:
     """Queue the tile's needs. Returns what to say instead if the job has stopped or failed."""
     key, work = study.work(page=page.name, tile=tile.name, view=view)
-    with study.queue.open() as queue:
-        if queue.status.stopped:
-            return messages.retry(queue.status.stopped, "Resume")
-        answer = queue.answers.get(key, {"time": 0})
+    priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
+    place = f"{study.request.folder}/{page.name}", page.tiles.index(tile)
+    request = JobRequest(key, work, priority, *place, stage)
+    with queue.cache.transact():
+        if stopped := queue.stopped():
+            return messages.retry(stopped, "Resume")
+        answer = queue.answer(key) or {"time": 0}
         if "error" in answer:
             return messages.retry(answer["error"])
         in_vain = began - _SAME_WAIT_SECONDS < answer["time"] < began
         work["round"] = answer["round"] + 1 if in_vain else 0
         if work["round"] == _MOST_ROUNDS:
-            queue.settle(key, {"error": _LOST})
+            queue.settle(request, {"error": _LOST})
             return messages.retry(_LOST)
-        priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
-        request = JobRequest(key, work, priority, page.name, page.tiles.index(tile), stage)
         queue.add(request, fresh=fresh)
     return None
 

@@ -25,8 +25,7 @@ from ..core.facade.folder import (
     user_folder,
     version,
 )
-from .jobs.manager import SpawningManager
-from .jobs.queue import JobQueue
+from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt
 from .recent import remember_study
@@ -47,8 +46,7 @@ class OpenStudy:
         self._folder = self._open(request)
         self._cohorts: dict[object, Cohort] = {}
         self._lock = threading.RLock()
-        self.queue = JobQueue(self._folder.store.folder / "jobs")
-        self.downloads = self.queue.folder / "downloads"
+        self.downloads = self._folder.store.folder / "downloads"
 
     @property
     def request(self) -> Request:
@@ -60,19 +58,18 @@ class OpenStudy:
     def revision(self) -> str:
         """Changes whenever what the pages show may have."""
         try:
-            return digest(self.snapshot().state, self.request.options)
+            return digest(self.snapshot().state, self.request.folder, self.request.options)
         except InputError as error:
             return digest(str(error))
 
-    def work(self, **asked: Any) -> tuple[str, dict[str, Any]]:
-        """A key and the work for a `JobRequest`, on the study as the server sees it now."""
-        work = json.loads(json.dumps({**asked, "options": dict(self.request.options)}, default=str))
-        return digest(json.dumps(work, sort_keys=True), self.revision()), work
+    def described(self) -> Work:
+        """Its `Request` and root as JSON, from which the analysis opens it in the same way."""
+        return json.loads(json.dumps({**asdict(self.request), "root": self.root}, default=str))
 
-    def start_job(self, manager: SpawningManager, *, unasked: bool = False) -> None:
-        """Start `analysis.analyse` on this study, if it has requests and no job."""
-        call = str(self.request.folder), "analyse", [asdict(self.request), self.root], None
-        self.queue.start(lambda: manager.call_job_fn(*call), unasked=unasked)
+    def work(self, **asked: Any) -> tuple[str, Work]:
+        """A key and the work for a `JobRequest`, on the study as the server sees it now."""
+        work = {**asked, "study": self.described()}
+        return digest(json.dumps(work, sort_keys=True), self.revision()), work
 
     def tidy(self) -> None:
         """Delete old downloads, and what killed jobs and other versions left in the cache."""
@@ -121,12 +118,11 @@ class OpenStudy:
 class Workbench:
     """The study that the server was started on, and any other below ``root``."""
 
-    def __init__(self, request: Request, root: Path) -> None:
-        self.root = root.resolve()
+    def __init__(self, request: Request, root: Path, queue: JobQueue) -> None:
+        self.root, self.queue = root.resolve(), queue
         self.run_id = secrets.token_hex(8)
         """Tells this run of the server from an earlier one at the same address."""
         self.first = OpenStudy(request, self.root)
-        self.first.queue.reset()
         self._studies = {request.folder: self.first}
         self._lock = threading.Lock()
 
@@ -140,26 +136,31 @@ class Workbench:
                 store = first.store and first.store / "studies" / f"{folder.name}-{digest(folder)}"
                 request = Request(folder, store, {}, first.device, first.scheduler, first.strict)
                 self._studies[folder] = OpenStudy(request, self.root)
-                self._studies[folder].queue.reset()
+                self.queue.resume()  # What was cancelled was another study's analysis.
                 if not store:  # Opened without its --store, it would seem to have lost its work.
                     remember_study(folder)
             return self._studies[folder]
 
+    def resume(self, study: OpenStudy) -> None:
+        """Forget a stop, and ask for all that the study's pages will need."""
+        self.queue.resume()
+        self.queue.add(JobRequest(*study.work(), Priority.UNASKED, "any"), fresh=False)
+
 
 def open_workbench(
-    folder: Path | None, options: dict[str, Any], root: Path | None, manager: SpawningManager
+    folder: Path | None, options: dict[str, Any], root: Path | None, queue: JobQueue
 ) -> Workbench:
     """The workbench of a study, or else of the demo. ``options`` are those of `Study.open`."""
     study = (folder or _demo()).resolve()
     store = options.pop("store", None)
     run = {name: options.pop(name) for name in ("device", "scheduler", "strict") if name in options}
     request = Request(study, store and store.absolute(), options, **run)
-    bench = Workbench(request, root or (study.parent if folder else Path.home()))
+    bench = Workbench(request, root or (study.parent if folder else Path.home()), queue)
     if folder and not store:
         remember_study(study)
     try:
         if attempt(lambda: bench.first.cohort(View()).samples).missing:
-            bench.first.start_job(manager, unasked=True)  # It need not wait for the browser.
+            bench.resume(bench.first)
     except InputError as error:
         # Set-up can put the folder right, but not a mistyped option.
         if error.source.startswith("--") or (

@@ -1,1 +1,1 @@
-"""The background job: one process a study, its queue and its manager. It knows nothing of pages."""
+"""The analysis as a Dash background callback: its manager, process and queue. It knows no page."""

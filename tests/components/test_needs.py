@@ -1,7 +1,6 @@
 """What a tile says that it needs is what it is drawn from."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from functools import partial
 
 import pytest
@@ -38,25 +37,28 @@ def test_once_its_needs_are_computed_a_tile_lacks_nothing(tmp_path, page, monkey
     assert lacking == {}
 
 
-def test_after_cancel_the_finished_samples_are_shown_and_said_to_be_a_part(tmp_path):
+def test_after_cancel_the_finished_samples_are_shown_and_said_to_be_a_part(tmp_path, queue):
     write_study(tmp_path, samples=3, events=200)
     job = OpenStudy(Request(tmp_path), tmp_path, lambda progress: None)
     assert job.cohort(View()).only(["S1", "S3"]).samples
     server, page = OpenStudy(Request(tmp_path), tmp_path), PAGES["overview"]
-    server.queue.cancel()
-    drawn = draw_tile(server, page, page.tile("strips"), View(), fresh=True)
+    queue.stop("Cancelled.")
+    drawn = draw_tile(queue, server, page, page.tile("strips"), View(), fresh=True)
     assert drawn.state == "partial" and drawn.content.data()["sample"].tolist() == ["S1", "S3"]
     assert "2 of 3 samples" in str(drawn.message) and "Resume" in str(drawn.message)
-    assert not server.queue.read().requests
+    assert not queue.requests()
 
 
-def test_a_result_that_is_lost_after_its_needs_were_met_is_computed_again(tmp_path):
+def test_a_result_that_is_lost_after_its_needs_were_met_is_computed_again(
+    tmp_path, queue, monkeypatch
+):
+    monkeypatch.setattr(queue, "plan", lambda unasked: None)
     write_study(tmp_path, samples=1, events=200)
     request, page = Request(tmp_path), PAGES["samples"]
 
     def draw():
         drawn = draw_tile(
-            OpenStudy(request, tmp_path), page, page.tile("events"), View(), fresh=True
+            queue, OpenStudy(request, tmp_path), page, page.tile("events"), View(), fresh=True
         )
         return drawn.state
 
@@ -65,11 +67,5 @@ def test_a_result_that_is_lost_after_its_needs_were_met_is_computed_again(tmp_pa
     next(tmp_path.glob(".gatescope/cache/*/preview/*")).write_bytes(b"damaged")
     for _ in range(2):  # The first round looks at its needs, and the second draws it.
         if draw() == "waiting":
-            work_off(request, tmp_path)
+            analyse(lambda progress: None, queue)
     assert draw() == "ready"
-
-
-def work_off(request, root):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gatescope.components.analysis._Analysis._unasked", lambda self: [])
-        analyse(asdict(request), root, idle_seconds=0)

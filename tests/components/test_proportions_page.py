@@ -50,19 +50,19 @@ def test_with_too_few_gated_samples_each_tile_draws_or_says_why(tmp_path, gated,
     assert all("gate" in reason for reason in reasons)
 
 
-def test_finished_samples_show_before_the_others_with_the_numbers_that_they_keep(tmp_path):
+def test_finished_samples_show_before_the_others_with_the_numbers_that_they_keep(tmp_path, queue):
     write_plain_study(tmp_path, samples=3, ungated=3, events=200)
     job = OpenStudy(Request(tmp_path), tmp_path, lambda progress: None)
     server, view = OpenStudy(Request(tmp_path), tmp_path), View(method="cc", sample="S5")
 
     def table():
-        drawn = draw_tile(server, PAGE, PAGE.tile("table"), view, fresh=True)
+        drawn = draw_tile(queue, server, PAGE, PAGE.tile("table"), view, fresh=True)
         rows = drawn.content[1].children.rowData if drawn.content else []
         return drawn.state, [row for row in rows if row["c0"] == "S5"], len(rows)
 
     assert table() == ("waiting", [], 0)
     PAGE.tile("sample").prepare(job.cohort(view), view)
-    server.queue.cancel()
+    queue.stop("Cancelled.")
     state, rows, count = table()
     assert state == "partial" and len(rows) == count > 0
     PAGE.tile("table").prepare(job.cohort(view), view)

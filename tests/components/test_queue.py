@@ -1,13 +1,8 @@
-"""The job's order of work, and its queue on a system that locks open files."""
-
-import os
-import threading
-from collections import Counter
-from pathlib import Path
+"""The order of the analysis's work."""
 
 import pytest
 
-from gatescope.components.jobs.queue import JobQueue, JobRequest, Priority, Status
+from gatescope.components.jobs.queue import JobRequest, Priority
 from gatescope.components.jobs.worker import Worker
 from gatescope.core.study.results import Progress
 
@@ -21,14 +16,12 @@ def action(name, priority=Priority.ACTION):
 
 
 def add(queue, *requests, fresh=True):
-    with queue.open() as state:
-        for request in requests:
-            state.add(request, fresh=fresh)
-        return [request.key for request in state.requests]
+    for request in requests:
+        queue.add(request, fresh=fresh)
+    return [request.key for request in queue.requests()]
 
 
-def test_presses_come_first_then_the_open_page_from_the_top_then_the_rest(tmp_path):
-    queue = JobQueue(tmp_path)
+def test_presses_come_first_then_the_open_page_from_the_top_then_the_rest(queue):
     slow = tile("slow", "tree", 0, Priority.REST_OF_OPEN_PAGE)
     add(queue, tile("closed", "map"), tile("lower", "tree", 2), slow, tile("upper", "tree", 1))
     assert add(queue) == ["upper", "lower", "slow", "closed"]
@@ -40,9 +33,9 @@ def test_presses_come_first_then_the_open_page_from_the_top_then_the_rest(tmp_pa
     assert add(queue, tile("next sample", "map"))[2:4] == ["next sample", "report"]
 
 
-def work_through(tmp_path, first, interruption, *, checkpoint):
+def work_through(queue, first, interruption, *, checkpoint):
     """The steps done when a request arrives during the first of another's two steps."""
-    queue, steps = JobQueue(tmp_path), []
+    steps = []
 
     def run(work):
         for step in "12":
@@ -52,11 +45,10 @@ def work_through(tmp_path, first, interruption, *, checkpoint):
             worker.report(Progress(work["name"] + step, checkpoint=checkpoint))
         return {}
 
-    add(queue, *filter(None, [first]))
-    unasked = iter([] if first else [{"name": "a"}])
-    worker = Worker(queue, run, lambda: unasked)
-    worker.work(idle_seconds=0)
-    assert not queue.read().busy and interruption.key in queue.read().answers
+    add(queue, first or tile("a", "any", priority=Priority.UNASKED))
+    worker = Worker(queue, run, lambda progress: None)
+    worker.work()
+    assert not queue.requests() and queue.answer(interruption.key)
     return " ".join(steps)
 
 
@@ -74,59 +66,15 @@ def work_through(tmp_path, first, interruption, *, checkpoint):
     ],
 )
 def test_what_is_urgent_cuts_in_and_no_unsaved_work_is_lost(
-    tmp_path, first, interruption, checkpoint, steps
+    queue, first, interruption, checkpoint, steps
 ):
-    assert work_through(tmp_path, first, interruption, checkpoint=checkpoint) == steps
+    assert work_through(queue, first, interruption, checkpoint=checkpoint) == steps
 
 
-def test_one_job_starts_and_only_when_there_is_work(tmp_path):
-    queue, launched = JobQueue(tmp_path), []
-
-    def launch():
-        launched.append(os.getpid())
-        return os.getpid()
-
-    queue.start(launch)
-    assert not launched
-    add(queue, action("a"))
-    queue.start(launch)
-    JobQueue(tmp_path).start(launch)
-    assert len(launched) == 1
-
-
-@pytest.mark.parametrize(("idle", "stopped"), [(True, False), (False, True)])
-def test_a_job_that_dies_has_crashed_unless_it_was_idle(tmp_path, idle, stopped):
-    with JobQueue(tmp_path).open() as state:
-        state.status = Status(os.getpid(), born=1.0, idle=idle)  # an earlier owner of this number
-    assert bool(JobQueue(tmp_path).read().status.stopped) == stopped
-
-
-def test_no_file_is_replaced_or_deleted_while_it_is_read_as_windows_demands(tmp_path, monkeypatch):
-    reading, clashes, read_bytes = Counter(), [], Path.read_bytes
-
-    def slow_read(path):
-        reading[path] += 1
-        try:
-            threading.Event().wait(0.002)
-            return read_bytes(path)
-        finally:
-            reading[path] -= 1
-
-    def as_on_windows(change):
-        def checked(*paths, **options):
-            clashes.extend(path for path in paths if reading[path])
-            return change(*paths, **options)
-
-        return checked
-
-    monkeypatch.setattr(Path, "read_bytes", slow_read)
-    monkeypatch.setattr(Path, "replace", as_on_windows(Path.replace))
-    monkeypatch.setattr(Path, "unlink", as_on_windows(Path.unlink))
-    names = [f"request {number}" for number in range(30)]
-    add(JobQueue(tmp_path), *map(action, names))
-    job = threading.Thread(target=Worker(JobQueue(tmp_path), dict, list).work, args=(0,))
-    job.start()
-    while job.is_alive():
-        JobQueue(tmp_path).read()
-        job.join(0.002)
-    assert not clashes and list(JobQueue(tmp_path).read().answers) == names
+def test_a_stop_answers_every_press_and_resuming_forgets_only_the_tiles_failures(queue):
+    add(queue, action("edit"), tile("plot", "map"))
+    queue.stop("Cancelled.")
+    assert not queue.requests() and queue.stopped() == queue.answer("plot")["error"] == "Cancelled."
+    queue.resume()
+    assert not (queue.stopped() or queue.answer("plot"))
+    assert queue.answer("edit")["error"] == "Cancelled."

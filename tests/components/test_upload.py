@@ -24,9 +24,9 @@ def root(tmp_path):
 
 
 @pytest.fixture
-def client(root):
+def client(root, queue):
     server = Flask(__name__)
-    install_upload(server, Workbench(Request(root / "study", root / "results"), root))
+    install_upload(server, Workbench(Request(root / "study", root / "results"), root, queue))
     install_guard(server, token="secret", host="127.0.0.1", scripts=[])
     client = server.test_client()
     client.get("/?token=secret")

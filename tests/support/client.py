@@ -4,12 +4,12 @@ import http.client
 import json
 import re
 import secrets
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 
 class Client:
     def __init__(self, server):
-        self.host, self.cookie = urlsplit(server.origin).netloc, ""
+        self.host, self.cookie, self.call = urlsplit(server.origin).netloc, "", None
         self.cookie = self._send("GET", "/?" + urlsplit(server.address).query)[0].split(";")[0]
         self.callbacks = json.loads(self._send("GET", "/_dash-dependencies")[1])
         self.run = re.search(rb'"data-run": ?"(\w+)"', self._send("GET", "/_dash-layout")[1])[
@@ -26,11 +26,12 @@ class Client:
         finally:
             connection.close()
 
-    def _call(self, word, outputs, trigger, value, state=()):
+    def _call(self, word, outputs, trigger, value, state=(), query=None):
         output = next(c["output"] for c in self.callbacks if word in c["output"])
         inputs = [{"id": trigger, "property": "data", "value": value}]
         body = {"output": output, "outputs": outputs, "inputs": inputs, "state": list(state)}
-        return json.loads(self._send("POST", "/_dash-update-component", body)[1])
+        path = f"/_dash-update-component?{urlencode(query or {})}"
+        return json.loads(self._send("POST", path, body)[1] or "{}")
 
     def _store(self, output, trigger, value, state=()):
         answer = self._call(
@@ -56,7 +57,20 @@ class Client:
         }
         return self._store("outcome", "press", {**pressed, "id": secrets.token_hex(4)}, [[]])
 
-    def poll(self, *awaited):
-        """The job's status, with the answers to the actions whose keys are given."""
-        asked = {"run": self.run, "view": {}, "awaited": awaited}
+    def analyse(self):
+        """Call the background callback, or ask how far the call is. Gives its progress."""
+        outputs = {"id": "analysed", "property": "data"}
+        answer = self._call("analysed.data", outputs, "analyse", {}, query=self.call)
+        if "response" in answer:
+            self.call = None
+        elif "job" in answer:
+            self.call = {name: answer[name] for name in ("cacheKey", "job")}
+        return answer.get("progress", {}).get("progress.data", {})
+
+    def cancel(self):
+        outputs = {"id": "cancel", "property": "id"}
+        self._call("cancel.id", outputs, "cancel", 1, query={"cancelJob": self.call["job"]})
+
+    def status(self):
+        asked = {"run": self.run, "view": {}, "awaited": []}
         return json.loads(self._send("POST", "/status", asked)[1])
