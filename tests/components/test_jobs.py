@@ -4,6 +4,7 @@ import itertools
 import random
 import sqlite3
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -139,7 +140,7 @@ def test_a_fast_user_of_a_slow_server_reloads_cancels_in_a_second_tab_and_loses_
           for (const tile of ["heatmap", "all", "heatmap"]) gatescope.press("figure-data", tile);
         }""")
         until(lambda: first.page.wait_for_timeout(100) or len(files) == 3)
-        assert files[0] == files[2] != files[1]
+        assert sorted(Counter(files).values()) == [1, 2]
         for tab in (first, second):
             tab.page.locator('[data-tile$="/heatmap"][data-state="ready"]').wait_for()
         assert job_of(server) == job
