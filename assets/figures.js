@@ -1,7 +1,7 @@
 // Clicks on figures, saving them as images, and the theme.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
 
-(function (app) {
+((app) => {
   function selection(point) {
     let [row, column] = Array.isArray(point.pointNumber) ? point.pointNumber : [];
     // In a symmetric heatmap, a click on a bright stripe means the stripe's sample either way.
@@ -28,6 +28,7 @@ window.gatescope = window.gatescope || {};
 
   // A name on such a heatmap's axis selects what its place on the diagonal does.
   document.addEventListener("click", (event) => {
+    /** @type {HTMLElement & { __data__?: { x: number } }} */
     const tick = event.target.closest(".xtick, .ytick");
     const data = tick?.closest(".js-plotly-plot").data[0];
     if (data?.meta?.stripes) app.setView(selection({ data, pointNumber: [tick.__data__.x, tick.__data__.x] }));
@@ -53,7 +54,7 @@ window.gatescope = window.gatescope || {};
     true,
   );
 
-  app.saveImage = function (tile, format) {
+  app.saveImage = (tile, format) => {
     const plot = tile.querySelector(".js-plotly-plot");
     const simulated = document.querySelector("#study-heading .badge");
     const layout = { ...plot.layout, paper_bgcolor: "#fff" };
@@ -76,7 +77,7 @@ window.gatescope = window.gatescope || {};
     );
   };
 
-  app.toggleTheme = function () {
+  app.toggleTheme = () => {
     const next = document.documentElement.dataset.mantineColorScheme === "dark" ? "light" : "dark";
     document.documentElement.dataset.mantineColorScheme = next;
     localStorage.setItem("mantine-color-scheme-value", next);
@@ -90,11 +91,15 @@ window.gatescope = window.gatescope || {};
       Plotly.relayout(plot, { width: graph.clientWidth });
   }
   const widths = new ResizeObserver((entries) =>
-    requestAnimationFrame(() => entries.forEach(({ target }) => fit(target.closest(".dash-graph")))),
+    requestAnimationFrame(() => {
+      for (const { target } of entries) fit(target.closest(".dash-graph"));
+    }),
   );
   const watched = new WeakSet();
   new MutationObserver(() => {
-    for (const box of document.querySelectorAll(".dash-graph, .svg-container"))
-      if (!watched.has(box)) watched.add(box), widths.observe(box);
+    for (const box of document.querySelectorAll(".dash-graph, .svg-container")) {
+      if (!watched.has(box)) widths.observe(box);
+      watched.add(box);
+    }
   }).observe(document.documentElement, { subtree: true, childList: true });
 })(window.gatescope);

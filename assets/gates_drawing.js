@@ -1,20 +1,22 @@
 // Event plots as SVG: the server's picture of the events, with outlines, labels and axes over it.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
+window.gatescope.gates ??= {};
 
-(function (gates) {
+((gates) => {
   const LINE = 13;
   const LETTER = 7.5;
 
-  const svg = (gates.svg = function (tag, attributes = {}, ...children) {
+  gates.svg = (tag, attributes = {}, ...children) => {
     const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) if (value != null) made.setAttribute(name, value);
     made.append(...children);
     return made;
-  });
+  };
+  const { svg } = gates;
 
   gates.points = (pixels) => pixels.map((p) => p.map((v) => v.toFixed(1)).join(",")).join(" ");
 
-  gates.picture = function ({ image, curves = [] }, side) {
+  gates.picture = ({ image, curves = [] }, side) => {
     if (image) return [svg("image", { href: image, width: side, height: side, preserveAspectRatio: "none" })];
     return curves.map(({ colour, heights }) => {
       const line = heights.map((height, k) => [((k + 0.5) * side) / heights.length, side * (1 - 0.85 * height)]);
@@ -37,7 +39,7 @@ window.gatescope = window.gatescope || {};
 
   gates.percent = (count, whole) => (whole ? `${Number(((100 * count) / whole).toPrecision(3))}%` : "–");
 
-  gates.box = function (shape, frame) {
+  gates.box = (shape, frame) => {
     const outline = gates.outline(shape, frame);
     const [xs, ys] = [0, 1].map((d) => outline.map((p) => Math.min(Math.max(p[d], 0), frame.side)));
     const [left, right, top, bottom] = [Math.min(...xs), Math.max(...xs), Math.min(...ys), Math.max(...ys)];
@@ -45,7 +47,7 @@ window.gatescope = window.gatescope || {};
   };
 
   // Each label has two lines. It goes above its gate, or else inside, where it covers no other.
-  gates.labels = function (entries, frame) {
+  gates.labels = (entries, frame) => {
     const taken = [];
     const boxes = entries.map(({ shape }) => gates.box(shape, frame));
     const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
@@ -69,7 +71,7 @@ window.gatescope = window.gatescope || {};
   };
 
   // Calls `follow(tile, data)` whenever a tile of the page holds other JSON in `data-<name>`.
-  gates.watch = function (name, follow) {
+  gates.watch = (name, follow) => {
     let seen = [];
     new MutationObserver(() => {
       const tile = document.querySelector(`[data-tile="gates/${name === "plot" ? "editor" : name}"]`);
@@ -79,4 +81,4 @@ window.gatescope = window.gatescope || {};
       follow(tile, text && JSON.parse(text));
     }).observe(document.documentElement, { subtree: true, childList: true, attributeFilter: [`data-${name}`] });
   };
-})((window.gatescope.gates = window.gatescope.gates || {}));
+})(window.gatescope.gates);

@@ -1,8 +1,9 @@
 // The plot on which gates are moved and drawn. It lives beside its tile's content, so no redraw
 // interrupts a drag. A shape that was moved is shown as it was left until the server has it too.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
+window.gatescope.gates ??= {};
 
-(function (app, gates) {
+((app, gates) => {
   const SIDE = 400;
   const BEYOND = 10; // pixels past the frame that the pointer counts for, to reach events piled up there
   const CLICK = 3; // A pointer that moves fewer pixels has clicked.
@@ -44,7 +45,10 @@ window.gatescope = window.gatescope || {};
       element("select", {
         className: `axis ${key}`,
         ariaLabel,
-        onchange: ({ target }) => (target.blur(), app.setView({ x: ui.x.value, y: ui.y.value, parent: app.view.parent ?? plot.parent })),
+        onchange: ({ target }) => {
+          target.blur();
+          app.setView({ x: ui.x.value, y: ui.y.value, parent: app.view.parent ?? plot.parent });
+        },
       });
     const parts = Object.fromEntries(["events", "shapes", "labels", "handles"].map((name) => [name, svg("g", { class: name })]));
     const clipped = svg("svg", { width: SIDE, height: SIDE }, parts.events, parts.shapes);
@@ -68,8 +72,13 @@ window.gatescope = window.gatescope || {};
     return made;
   }
 
-  gates.watch("plot", function (tile, next) {
-    if (!next) return ui?.root.remove(), giveUp(), void (plot = null);
+  gates.watch("plot", (tile, next) => {
+    if (!next) {
+      ui?.root.remove();
+      giveUp();
+      plot = null;
+      return;
+    }
     ui ??= build();
     if (!tile.contains(ui.root)) tile.querySelector(".body").prepend(ui.root);
     const other = !plot || ["sample", "parent", "scales"].some((key) => plot[key] !== next[key]);
@@ -95,7 +104,7 @@ window.gatescope = window.gatescope || {};
       ...plot.lineage.flatMap(([parent, name], k) => [k ? " › " : "", leads(name, { parent, x: null, y: null, gate: plot.lineage[k + 1]?.[0] ?? app.view.gate ?? null })]),
       element("span", { className: "muted" }, ` ${plot.events.toLocaleString("en")} events`),
     );
-    for (const [key, more] of [["x", []], ["y", [new Option("Histogram", NOTHING)]]]) {
+    for (const [key, more] of Object.entries({ x: [], y: [new Option("Histogram", NOTHING)] })) {
       const options = [...more, ...plot.markers.map((marker) => new Option(marker, marker))];
       // Replacing them would close the list under the user's hand.
       if (options.map((one) => one.value).join() !== [...ui[key].options].map((one) => one.value).join()) ui[key].replaceChildren(...options);
@@ -110,11 +119,16 @@ window.gatescope = window.gatescope || {};
   async function loadEvents() {
     const { key, view } = plot;
     if (events?.key === key) return;
-    const own = (events = { key });
+    const own = { key };
+    events = own;
     ui.root.dataset.counts = false;
     const { value, error } = await app.feed("events", key, { ...view, page: "gates" });
     if (events !== own) return;
-    if (!value) return (events = null), void (error || setTimeout(() => plot && loadEvents(), 500));
+    if (!value) {
+      events = null;
+      if (!error) setTimeout(() => plot && loadEvents(), 500);
+      return;
+    }
     const numbers = (text) => {
       const letters = atob(text);
       const bytes = new Uint8Array(letters.length);
@@ -167,7 +181,7 @@ window.gatescope = window.gatescope || {};
   }
 
   function handlesOf(chosen) {
-    const handles = gates.handles(groupOf(chosen).map(shapeOf), frame).sort((a, b) => Boolean(a.at) - Boolean(b.at));
+    const handles = gates.handles(groupOf(chosen).map(shapeOf), frame).sort((a, b) => Number(!b.at) - Number(!a.at));
     return handles.map((handle) => {
       const { look, at, line, cursor } = handle;
       const made = line ? svg("polyline", { points: gates.points(line) }) : svg("circle", { cx: at[0], cy: at[1], r: look === "add" ? 3 : 4.5 });
@@ -196,7 +210,7 @@ window.gatescope = window.gatescope || {};
   function press(event) {
     if (draft?.finished) return;
     event.preventDefault();
-    document.activeElement.blur();
+    /** @type {HTMLElement} */ (document.activeElement).blur();
     const from = pointer(event);
     const twice = isSecondPress(event, from);
     if (tool) return event.button ? undefined : tool === "polygon" ? addCorner(from, twice) : span(from);
@@ -204,7 +218,11 @@ window.gatescope = window.gatescope || {};
     const gate = handle ? selected() : named(event.target.dataset.gate);
     if (!gate) return;
     const group = groupOf(gate);
-    if (handle?.without && (twice || event.button === 2)) return hold(group, handle.without), save(group);
+    const change = (shapes) => {
+      hold(group, shapes);
+      save(group);
+    };
+    if (handle?.without && (twice || event.button === 2)) return change(handle.without);
     if (event.button) return;
     if (twice && !handle) return app.setView({ gate: gate.gate, parent: gate.gate, x: null, y: null });
     if (gate !== selected()) app.setView({ gate: gate.gate, parent: plot.parent, ...markers() });
@@ -213,8 +231,12 @@ window.gatescope = window.gatescope || {};
     follow(from, {
       moved: (at) => hold(group, move(at.map((v, d) => v - from[d]))),
       ended: () => save(group),
-      clicked: () => handle?.look === "add" && (hold(group, move([0, 0])), save(group)),
-      cancelled: () => group.forEach((name, k) => (before[k] ? unsaved.set(placeOf(name), before[k]) : unsaved.delete(placeOf(name)))),
+      clicked: () => handle?.look === "add" && change(move([0, 0])),
+      cancelled: () => {
+        for (const [k, name] of group.entries())
+          if (before[k]) unsaved.set(placeOf(name), before[k]);
+          else unsaved.delete(placeOf(name));
+      },
     });
   }
 
@@ -222,19 +244,26 @@ window.gatescope = window.gatescope || {};
   function follow(from, { moved, ended, clicked, cancelled }) {
     const stop = new AbortController();
     let far = false;
-    const end = (last) => (stop.abort(), (drag = null), last(), plot && show());
+    const end = (last) => {
+      stop.abort();
+      drag = null;
+      last();
+      if (plot) show();
+    };
     drag = { cancel: () => end(cancelled) };
     const on = (type, listener) => document.addEventListener(type, listener, { signal: stop.signal });
     on("pointermove", (event) => {
       far ||= distance(pointer(event), from) >= CLICK;
-      if (far) moved(pointer(event)), show();
+      if (!far) return;
+      moved(pointer(event));
+      show();
     });
     on("pointerup", () => end(far ? ended : clicked));
     on("pointercancel", drag.cancel);
   }
 
   function hold(group, shapes) {
-    group.forEach((gate, k) => unsaved.set(placeOf(gate), { shape: shapes[k] }));
+    for (const [k, gate] of group.entries()) unsaved.set(placeOf(gate), { shape: shapes[k] });
     show();
   }
 
@@ -252,7 +281,11 @@ window.gatescope = window.gatescope || {};
 
   function span(from) {
     const moved = (at) => (draft = { shapes: gates.spanned(tool, from, at, frame) });
-    const clicked = () => tool === "quadrants" && (moved(from), finish());
+    const clicked = () => {
+      if (tool !== "quadrants") return;
+      moved(from);
+      finish();
+    };
     follow(from, { moved, ended: finish, clicked, cancelled: () => (draft = null) });
   }
 
@@ -301,7 +334,9 @@ window.gatescope = window.gatescope || {};
   }
 
   function saveNudge() {
-    if (nudge) clearTimeout(nudge.timer), save(nudge.group, nudge.on);
+    if (!nudge) return;
+    clearTimeout(nudge.timer);
+    save(nudge.group, nudge.on);
     nudge = null;
   }
 
@@ -316,8 +351,10 @@ window.gatescope = window.gatescope || {};
       else if (!plot) return;
       else if (key === "Escape" && (tool || drag)) giveUp();
       else if (key === "Enter" && draft?.corners?.length > 2) closePolygon();
-      else if (key === "Backspace" && draft?.corners) draft.corners.pop(), (draft.shapes = polygonThrough(draft.corners));
-      else if (shiftKey && ARROWS[key] && selected() && !drag) nudgeBy(ARROWS[key]);
+      else if (key === "Backspace" && draft?.corners) {
+        draft.corners.pop();
+        draft.shapes = polygonThrough(draft.corners);
+      } else if (shiftKey && ARROWS[key] && selected() && !drag) nudgeBy(ARROWS[key]);
       else return;
       event.preventDefault();
       event.stopImmediatePropagation();
@@ -337,4 +374,4 @@ window.gatescope = window.gatescope || {};
       show();
     },
   };
-})(window.gatescope, (window.gatescope.gates = window.gatescope.gates || {}));
+})(window.gatescope, window.gatescope.gates);

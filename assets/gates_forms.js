@@ -1,7 +1,8 @@
 // The Gates page's questions: what a drawn shape is for, and which samples a change goes to.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
+window.gatescope.gates ??= {};
 
-(function (app, gates) {
+((app, gates) => {
   const input = (properties) => app.element("input", { autocomplete: "off", ...properties });
   const labelled = (...children) => app.element("label", {}, ...children);
 
@@ -22,14 +23,14 @@ window.gatescope = window.gatescope || {};
 
   // Shows a form, and has `send` press an action with its answers. If that is refused, the form
   // stays with the reason. Resolves when it has closed.
-  function ask(title, verb, fields, send, changed = () => {}) {
+  function ask(title, verb, fields, send, changed) {
     const { element } = app;
     const [refusal, submit] = [element("p", { className: "refusal", role: "alert" }), element("button", { className: "button primary" }, verb)];
     const cancel = element("button", { type: "button", className: "button", onclick: () => dialog.close() }, "Cancel");
     const form = element("form", {}, element("h2", {}, title), ...fields, refusal, element("div", { className: "row" }, submit, cancel));
     const dialog = element("dialog", { className: "gate-form" }, form);
     const answers = () => Object.fromEntries(new FormData(form));
-    form.onchange = () => changed(answers(), form);
+    form.onchange = () => changed?.(answers(), form);
     form.onsubmit = async (event) => {
       event.preventDefault();
       submit.disabled = true;
@@ -38,14 +39,15 @@ window.gatescope = window.gatescope || {};
       refusal.textContent = error ?? "";
       if (!error) dialog.close();
     };
-    form.onchange();
+    changed?.(answers(), form);
     document.body.appendChild(dialog).showModal();
-    const text = form.querySelector("input:not([type]):enabled");
-    text ? (text.focus(), text.select()) : submit.focus();
+    const text = /** @type {HTMLInputElement} */ (form.querySelector("input:not([type]):enabled"));
+    (text ?? submit).focus();
+    text?.select();
     return new Promise((closed) => (dialog.onclose = () => closed(dialog.remove())));
   }
 
-  gates.nameDrawing = function (plot, shapes) {
+  gates.nameDrawing = (plot, shapes) => {
     const [x, y] = plot.axes.map(({ title }) => title);
     const { gate, name, present, isChild, isList } = plot.selected ?? {};
     const place = `in ${plot.lineage.at(-1)[1]}`;
@@ -123,4 +125,4 @@ window.gatescope = window.gatescope || {};
         },
       ),
   };
-})(window.gatescope, (window.gatescope.gates = window.gatescope.gates || {}));
+})(window.gatescope, window.gatescope.gates);

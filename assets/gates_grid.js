@@ -1,11 +1,13 @@
 // One gate in every sample. Only the cards in sight ask for their plots, so any number stays quick.
 // The cards keep their places while gates are edited, until the user has them sorted again.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
+window.gatescope.gates ??= {};
 
-(function (app, gates) {
+((app, gates) => {
   const SIDE = 100;
   const BATCH = 6;
   const cards = new Map();
+  const cardOf = new WeakMap();
   const ticked = new Set();
   let grid, ui, placed, lastTicked, loading;
 
@@ -13,7 +15,7 @@ window.gatescope = window.gatescope || {};
 
   const sight = new IntersectionObserver(
     (entries) => {
-      for (const { target, isIntersecting } of entries) target.card.inSight = isIntersecting;
+      for (const { target, isIntersecting } of entries) cardOf.get(target).inSight = isIntersecting;
       load();
     },
     { rootMargin: "100px" },
@@ -25,7 +27,10 @@ window.gatescope = window.gatescope || {};
     const parts = {
       title: element("h2"),
       sort: link("Sort again", () => place(grid.cards.map(({ sample }) => sample))),
-      untick: link("", () => (ticked.clear(), mark())),
+      untick: link("", () => {
+        ticked.clear();
+        mark();
+      }),
       list: element("ol", { className: "gate-cards" }),
     };
     // The grid narrows when a sample is opened beside it.
@@ -40,7 +45,8 @@ window.gatescope = window.gatescope || {};
     card.tick = element("input", { type: "checkbox", ariaLabel: `Tick ${sample}`, onclick: (event) => tick(sample, event) });
     card.open = element("button", { ariaLabel: `Open ${sample}` }, card.name, card.plot, card.size, card.marks);
     card.open.dataset.view = JSON.stringify({ sample, parent: null, x: null, y: null });
-    card.element = element("li", { card }, card.open, card.tick);
+    card.element = element("li", {}, card.open, card.tick);
+    cardOf.set(card.element, card);
     card.element.dataset.sample = sample;
     sight.observe(card.element);
     return card;
@@ -59,8 +65,13 @@ window.gatescope = window.gatescope || {};
     cards.delete(sample);
   }
 
-  gates.watch("grid", function (tile, next) {
-    if (!next) return ui?.root.remove(), [...cards.keys()].forEach(forget), void (grid = null);
+  gates.watch("grid", (tile, next) => {
+    if (!next) {
+      ui?.root.remove();
+      [...cards.keys()].forEach(forget);
+      grid = null;
+      return;
+    }
     ui ??= build();
     if (!tile.contains(ui.root)) tile.querySelector(".body").prepend(ui.root);
     const old = grid;
@@ -75,7 +86,10 @@ window.gatescope = window.gatescope || {};
     }
     ui.title.textContent = next.title;
     place(alike && old.everSorted ? placed : order);
-    if (!alike) (ui.list.scrollTop = 0), bringIntoSight();
+    if (!alike) {
+      ui.list.scrollTop = 0;
+      bringIntoSight();
+    }
     load();
   });
 
@@ -86,7 +100,10 @@ window.gatescope = window.gatescope || {};
     const wanted = JSON.stringify([grid.gate, grid.axes, grid.colour, about.key]);
     // While the scores are computed again, those of the samples that did not change stand.
     const flag = !grid.scored && alike && card.wanted === wanted ? card.flag : about.flag;
-    if (card.gate !== grid.gate) card.plot.replaceChildren(), (card.drawn = null);
+    if (card.gate !== grid.gate) {
+      card.plot.replaceChildren();
+      card.drawn = null;
+    }
     Object.assign(card, { wanted, flag, gate: grid.gate, saved: about.key[0], waits: !about.text });
     const shown = JSON.stringify([about, flag, grid.shared]);
     if (card.shown === shown) return;
@@ -130,9 +147,14 @@ window.gatescope = window.gatescope || {};
     const { value, error } = await app.feed("cards", due.map(({ sample }) => sample), { ...asked.view, page: "gates" });
     if (value || error)
       due.forEach((card, k) => {
-        if (card.wanted === wanted[k]) (card.drawn = wanted[k]), draw(card, value?.[card.sample] ?? { reason: error }, asked);
+        if (card.wanted !== wanted[k]) return;
+        card.drawn = wanted[k];
+        draw(card, value?.[card.sample] ?? { reason: error }, asked);
       });
-    setTimeout(() => ((loading = false), load()), value || error ? 0 : 400);
+    setTimeout(() => {
+      loading = false;
+      load();
+    }, value || error ? 0 : 400);
   }
 
   function draw(card, picture, { colour, markers }) {
@@ -147,7 +169,11 @@ window.gatescope = window.gatescope || {};
     );
   }
 
-  document.addEventListener("gatescope:view", () => grid && (mark(), bringIntoSight()));
+  document.addEventListener("gatescope:view", () => {
+    if (!grid) return;
+    mark();
+    bringIntoSight();
+  });
 
   app.commands = {
     ...app.commands,
@@ -157,4 +183,4 @@ window.gatescope = window.gatescope || {};
       app.setView({ sample: order[(now + step + order.length) % order.length] });
     },
   };
-})(window.gatescope, (window.gatescope.gates = window.gatescope.gates || {}));
+})(window.gatescope, window.gatescope.gates);

@@ -1,8 +1,9 @@
 // The geometry of gates. A shape holds positions on its axes, as `components/pages/gates/shapes.py`
 // has them, and only what is dragged goes through pixels, so the rest keeps its exact numbers.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
+window.gatescope.gates ??= {};
 
-(function (gates) {
+((gates) => {
   const ELLIPSE_POINTS = 72;
   const SAME = 1e-6; // as in core/cytometry/quadrants.py
   const LEAST_PIXELS = 2;
@@ -13,7 +14,7 @@ window.gatescope = window.gatescope || {};
   const middle = (p, q) => [(p[0] + q[0]) / 2, (p[1] + q[1]) / 2];
 
   // A square of `side` pixels. A histogram has one axis, and its height goes from 0 to 1.
-  gates.frame = function (axes, side) {
+  gates.frame = (axes, side) => {
     const ends = [axes[0], axes[1] ?? { low: 0, high: 1 }];
     const size = ends.map(({ low, high }, d) => ((d ? -1 : 1) * side) / (high - low));
     const pixel = (value, d) => (value - ends[d].low) * size[d] + d * side;
@@ -22,7 +23,9 @@ window.gatescope = window.gatescope || {};
   };
 
   // An ellipse's two radii in pixels, at right angles on the screen.
-  function radii({ covariance: [[xx, xy], [, yy]] }, { size: [sx, sy] }) {
+  function radii(shape, frame) {
+    const [[xx, xy], [, yy]] = shape.covariance;
+    const [sx, sy] = frame.size;
     const [a, b, c] = [xx * sx * sx, xy * sx * sy, yy * sy * sy];
     const [angle, gap] = [Math.atan2(2 * b, a - c) / 2, Math.hypot((a - c) / 2, b)];
     const [long, short] = [(a + c) / 2 + gap, (a + c) / 2 - gap].map((v) => Math.sqrt(Math.max(v, 0)));
@@ -39,7 +42,7 @@ window.gatescope = window.gatescope || {};
     return clamp(frame.pixel(shape[end][d] ?? frame.ends[d][end], d), 0, frame.side);
   }
 
-  gates.outline = function (shape, frame) {
+  gates.outline = (shape, frame) => {
     if (shape.kind === "polygon") return shape.vertices.map(frame.pixels);
     if (shape.kind === "rectangle")
       return CORNERS.map((ends) => ends.map((end, d) => sideAt(shape, end, d, frame)));
@@ -51,7 +54,7 @@ window.gatescope = window.gatescope || {};
   const CORNERS = [["low", "low"], ["high", "low"], ["high", "high"], ["low", "high"]];
 
   // What a tool has drawn between two pixels: a list of shapes.
-  gates.spanned = function (tool, from, to, frame) {
+  gates.spanned = (tool, from, to, frame) => {
     if (tool === "quadrants") {
       const at = frame.positions(to.map((v) => clamp(v, LEAST_PIXELS, frame.side - LEAST_PIXELS)));
       return gates.QUADRANT_SIGNS.map((signs) => ({
@@ -115,7 +118,7 @@ window.gatescope = window.gatescope || {};
       }));
   }
 
-  gates.wholeMove = function (group, frame) {
+  gates.wholeMove = (group, frame) => {
     const own = group[0];
     if (own.kind === "rectangle") return boxesMove(group, frame);
     if (own.kind === "ellipse") return (shift) => [{ ...own, centre: own.centre.map((v, d) => v + shift[d] / frame.size[d]) }];
@@ -128,7 +131,9 @@ window.gatescope = window.gatescope || {};
   function boxHandles(group, frame) {
     const own = group[0];
     const corners = gates.outline(own, frame);
+    /** @type {(side: any[]) => boolean} */
     const isFree = ([end, d]) => d < own.low.length && (group.length === 1 || own[end][d] !== null);
+    /** @type {Handle[]} */
     const handles = [["low", 1], ["high", 0], ["high", 1], ["low", 0]].flatMap((side, k) => {
       const [line, move] = [[corners[k], corners[(k + 1) % 4]], sidesMove(group, [side], frame)];
       const cursor = side[1] ? "ns-resize" : "ew-resize";
@@ -182,7 +187,7 @@ window.gatescope = window.gatescope || {};
   }
 
   // The events in a shape, by the rules of core/cytometry/regions.py.
-  gates.count = function (shape, { columns: [xs, ys = xs], weights }) {
+  gates.count = (shape, { columns: [xs, ys = xs], weights }) => {
     const holds = { rectangle: boxTest, polygon: polygonTest, ellipse: ellipseTest }[shape.kind](shape);
     let sum = 0;
     for (let i = 0; i < xs.length; i++) if (holds(xs[i], ys[i]) !== Boolean(shape.outside)) sum += weights[i];
@@ -217,4 +222,4 @@ window.gatescope = window.gatescope || {};
       return inside;
     };
   }
-})((window.gatescope.gates = window.gatescope.gates || {}));
+})(window.gatescope.gates);

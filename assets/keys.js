@@ -2,9 +2,9 @@
 // - a button's argument names what it acts on, and a double click or a held key is one press;
 // - a key waits its turn until what it acts on has caught up with the keys before it;
 // - typing is never read as keys, even when its field is redrawn or taken away.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
 
-(function (app) {
+((app) => {
   const FIELDS = "input:not([readonly], [type=checkbox]), textarea";
   const TAKES_KEYS = `${FIELDS}, dialog, [aria-expanded=true], [role=slider], .ag-root`;
   const SAVES = "[data-action], [data-command]:not([data-command=move])";
@@ -12,6 +12,7 @@ window.gatescope = window.gatescope || {};
   const GIVE_UP_MS = 20000;
   const TYPING_PAUSE_MS = 1500;
   const unanswered = new Set();
+  /** @type {Promise<unknown>} */
   let line = Promise.resolve();
   let inLine = 0;
   let typing = null;
@@ -23,7 +24,7 @@ window.gatescope = window.gatescope || {};
   app.hasKeysWaiting = () => inLine > 0;
 
   // Runs `act` now if nothing is ahead of it and `isReady()`, or else as soon as that is so.
-  app.inTurn = function (isReady, act) {
+  app.inTurn = (isReady, act) => {
     const due = () => !unanswered.size && isReady();
     if (!inLine && due()) return Promise.resolve(act());
     const [page, since] = [app.view.page, Date.now()];
@@ -84,7 +85,11 @@ window.gatescope = window.gatescope || {};
     if (target.closest(TAKES_KEYS)) {
       if (key === "Escape" && !target.closest("dialog")) target.blur();
       // After the list of suggestions has had its turn.
-      if (key === "Enter") setTimeout(() => (leaveList(target), target.closest(".submitting")?.querySelector("[data-action]").click()));
+      if (key === "Enter")
+        setTimeout(() => {
+          leaveList(target);
+          target.closest(".submitting")?.querySelector("[data-action]").click();
+        });
       if (key === "Enter" || key === "Escape") typing = null;
     } else if (typing && !typing.field.isConnected && Date.now() - typing.at < TYPING_PAUSE_MS) {
       typing.at = Date.now();
@@ -99,18 +104,21 @@ window.gatescope = window.gatescope || {};
   });
 
   // A field that is drawn anew gets the keyboard back; `widgets.kept` gives it its text back.
-  for (const type of ["focusin", "input"])
-    document.addEventListener(type, ({ target }) => {
+  for (const type of /** @type {const} */ (["focusin", "input"]))
+    document.addEventListener(type, (event) => {
+      const target = /** @type {HTMLElement} */ (event.target);
       typing = target.matches(FIELDS) && target.closest("[data-tile]") ? { field: target, at: Date.now() } : null;
     });
   document.addEventListener("focusout", ({ target }) =>
-    setTimeout(() => target.isConnected && typing?.field === target && (typing = null)),
+    setTimeout(() => {
+      if (target.isConnected && typing?.field === target) typing = null;
+    }),
   );
   document.addEventListener("pointerdown", () => (typing = typing?.field.isConnected ? typing : null));
   new MutationObserver(() => {
     if (!typing || typing.field.isConnected) return;
     const { id, selectionStart, selectionEnd } = typing.field;
-    const successor = id && document.getElementById(id);
+    const successor = id && /** @type {HTMLInputElement} */ (document.getElementById(id));
     successor?.focus?.();
     successor?.setSelectionRange?.(selectionStart, selectionEnd);
   }).observe(document.documentElement, { subtree: true, childList: true });

@@ -1,8 +1,8 @@
 // The Review page. The browser moves through the queue by itself, so each key names its gate when it
 // is pressed, and the server is only told what to save.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
 
-(function (app) {
+((app) => {
   // N after a verdict means the gate just judged, until the next one has been on screen this long.
   const GLANCE_MS = 2000;
   const unconfirmed = new Map();
@@ -10,7 +10,7 @@ window.gatescope = window.gatescope || {};
   let parsed = {};
 
   const card = () => document.querySelector("[data-queue]");
-  const keyOf = ({ sample, gate }) => JSON.stringify([sample, gate]);
+  const keyOf = (named) => JSON.stringify([named.sample, named.gate]);
   const current = (gate) => ({ ...gate, ...unconfirmed.get(keyOf(gate)) });
 
   function queue() {
@@ -73,7 +73,11 @@ window.gatescope = window.gatescope || {};
     const other = element("button", { type: "button", className: "link", hidden: true });
     const cancel = element("button", { type: "button", className: "button", onclick: () => close(false) }, "Cancel");
     const buttons = element("div", { className: "row" }, element("button", { className: "button primary" }, "Save"), cancel, other);
-    const form = element("form", { onsubmit: (event) => (event.preventDefault(), close(true)) }, title, input, buttons);
+    const form = element("form", {}, title, input, buttons);
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      close(true);
+    };
     const dialog = element("dialog", { id: "note", oncancel: () => close(true) }, form);
     dialog.addEventListener("click", (event) => event.target === dialog && event.detail < 2 && close(true));
     let gates = [];
@@ -101,7 +105,10 @@ window.gatescope = window.gatescope || {};
       app.inTurn(() => gates.length, send).then((sent) => sent || lost());
     }
 
-    other.onclick = () => (aim(gates.toReversed()), input.focus());
+    other.onclick = () => {
+      aim(gates.toReversed());
+      input.focus();
+    };
     document.body.appendChild(dialog).showModal();
     app.inTurn(openGate, () => aim(noteChoices()));
   }
@@ -115,14 +122,18 @@ window.gatescope = window.gatescope || {};
 
   // The card always names the gate that a key would act on.
   function follow() {
-    if (!card()) return void (app.view?.page === "review" || (unconfirmed.clear(), (judged = null)));
+    if (!card() && app.view?.page !== "review") {
+      unconfirmed.clear();
+      judged = null;
+    }
+    if (!card()) return;
     const gate = openGate();
     const text = gate?.drawn ? "" : gate ? `${gate.name}\n${gate.reason || "…"}` : "…";
     const coming = card().querySelector(".coming");
     if (coming.textContent !== text) coming.textContent = text;
     if (judged && judged.next !== keyOf(app.view)) judged = null;
     if (judged && gate?.drawn) judged.shownAt ??= Date.now();
-    if (app.isDrawn(card())) unconfirmed.forEach((entry, key) => entry.answered && unconfirmed.delete(key));
+    if (app.isDrawn(card())) for (const [key, { answered }] of unconfirmed) if (answered) unconfirmed.delete(key);
   }
 
   document.addEventListener("gatescope:view", follow);

@@ -1,7 +1,7 @@
 // The Runs page: a drag in the plot chooses a stretch, or moves the edge of one. It removes nothing.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
 
-(function (app) {
+((app) => {
   const GRIP_PIXELS = 6;
   const LEAST_DRAG_PIXELS = 3;
 
@@ -66,7 +66,8 @@ window.gatescope = window.gatescope || {};
         if (stop > first) app.setView({ stretch: `${first}-${stop - 1}:${replaces}:${found.sample}` });
       };
       document.addEventListener("pointermove", move, { signal: listening.signal });
-      for (const type of ["pointerup", "pointercancel"]) document.addEventListener(type, end, { signal: listening.signal });
+      document.addEventListener("pointerup", end, { signal: listening.signal });
+      document.addEventListener("pointercancel", end, { signal: listening.signal });
     },
     true,
   );

@@ -1,5 +1,5 @@
 // A form of Set-up says when it shows something that is not saved. Its Save button carries what is.
-(function () {
+(() => {
   const hex = (text) => [...new TextEncoder().encode(text)].map((byte) => byte.toString(16).padStart(2, "0")).join("");
   const plain = (value) => JSON.stringify(Array.isArray(value) ? value.toSorted() : (value ?? ""));
   let timer;
@@ -12,7 +12,10 @@
     }
   }
 
-  const soon = () => (clearTimeout(timer), (timer = setTimeout(mark, 50)));
+  const soon = () => {
+    clearTimeout(timer);
+    timer = setTimeout(mark, 50);
+  };
   for (const type of ["input", "click", "keyup"]) document.addEventListener(type, soon);
   new MutationObserver(soon).observe(document.documentElement, { subtree: true, childList: true, attributeFilter: ["data-argument"] });
 })();

@@ -1,9 +1,9 @@
 // Each tile has at most one request under way. When the answer comes it asks again if the view has
 // moved on, so a dragged slider draws as often as the server can answer and always ends right.
-window.gatescope = window.gatescope || {};
-window.dash_clientside = window.dash_clientside || {};
+window.gatescope ??= {};
+window.dash_clientside ??= {};
 
-(function (app) {
+((app) => {
   const PATIENCE_MS = 15000;
   const FADE_MS = 600;
   const REST = 4; // A tile that follows the job rests this many times as long as it took to draw.
@@ -11,7 +11,7 @@ window.dash_clientside = window.dash_clientside || {};
 
   const about = (tile) => JSON.parse(tile.dataset.about);
   const mounted = () =>
-    [...document.querySelectorAll("[data-tile]")].filter((p) => p.dataset.tile.startsWith(app.view.page + "/"));
+    [...document.querySelectorAll("[data-tile]")].filter((p) => p.dataset.tile.startsWith(`${app.view.page}/`));
 
   function memory(tile) {
     const name = tile.dataset.tile;
@@ -57,12 +57,15 @@ window.dash_clientside = window.dash_clientside || {};
   app.isSteady = (tile) => about(tile).steady;
 
   // A page's leading figure is painted before the tiles around it are asked for.
-  app.redraw = function (which) {
+  app.redraw = (which) => {
     const due = mounted().filter(which);
     const leads = due.some((tile) => about(tile).leads && tile.dataset.state === "ready");
     for (const tile of due) {
       if (!leads || about(tile).leads) ask(tile);
-      else markBusy(tile), (memory(tile).waits = true);
+      else {
+        markBusy(tile);
+        memory(tile).waits = true;
+      }
     }
   };
 

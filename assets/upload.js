@@ -1,13 +1,14 @@
 // Uploads, one file after another. Their box lies outside the page, so the user can go on meanwhile.
-window.gatescope = window.gatescope || {};
+window.gatescope ??= {};
 
-(function (app) {
+((app) => {
   const zone = () => document.getElementById("upload-zone");
   const isHidden = (path) => path.split("/").some((part) => part.startsWith("."));
   const megabytes = (bytes) => `${(bytes / 1e6).toLocaleString("en", { maximumFractionDigits: 1 })} MB`;
   const plural = (count) => `${count} file${count === 1 ? "" : "s"}`;
   let running = null;
 
+  /** @type {App["element"]} */
   const element = (...parts) => app.element(...parts);
   const button = (text, onclick) => element("button", { className: "button", onclick }, text);
 
@@ -18,7 +19,8 @@ window.gatescope = window.gatescope || {};
 
   function ask(method, query, file, onProgress) {
     return new Promise((resolve) => {
-      const request = (running.request = new XMLHttpRequest());
+      const request = new XMLHttpRequest();
+      running.request = request;
       request.open(method, `/upload?${new URLSearchParams(query)}`);
       request.responseType = "json";
       request.upload.onprogress = onProgress;
@@ -33,7 +35,7 @@ window.gatescope = window.gatescope || {};
     if (into !== "new") return { folder, study: folder, rename: (path) => path };
     const tops = new Set(files.map(({ path }) => (path.includes("/") ? path.split("/")[0] : "")));
     const own = tops.size === 1 ? [...tops][0] : "";
-    const name = document.getElementById("upload-name").value.trim() || own;
+    const name = /** @type {HTMLInputElement} */ (document.getElementById("upload-name")).value.trim() || own;
     const rename = (path) => `${name}/${own ? path.slice(own.length + 1) : path}`;
     return name && { folder, study: folder === "." ? name : `${folder}/${name}`, rename, isNew: true };
   }
@@ -45,14 +47,20 @@ window.gatescope = window.gatescope || {};
     const target = destination(files);
     if (!target) return app.toast("Type a name for the new folder, and choose the files again.", true);
 
-    running = {};
+    running = { cancelled: false };
     if (target.isNew) {
       const { refused } = await ask("GET", { folder: target.folder, name: target.rename(files[0].path), new: 1 });
-      if (refused) return (running = null), conclude("Nothing was copied.", [refused]);
+      if (refused) {
+        running = null;
+        return conclude("Nothing was copied.", [refused]);
+      }
     }
     const total = files.reduce((sum, { file }) => sum + file.size, 0);
     const [text, bar] = [element("p"), element("progress", { max: total || 1, value: 0 })];
-    const cancel = button("Cancel", () => ((running.cancelled = true), running.request.abort()));
+    const cancel = button("Cancel", () => {
+      running.cancelled = true;
+      running.request.abort();
+    });
     showBox(text, element("div", { className: "row" }, bar, cancel));
     const refusals = [];
     let [done, copied] = [0, 0];
@@ -76,7 +84,10 @@ window.gatescope = window.gatescope || {};
 
   function conclude(summary, refusals, target) {
     const close = () => box.remove();
-    const open = button("Open the folder", () => (close(), app.setView({ page: "overview", study: target.study })));
+    const open = button("Open the folder", () => {
+      close();
+      app.setView({ page: "overview", study: target.study });
+    });
     open.classList.add("primary");
     const box = showBox(
       element("p", {}, summary),
@@ -106,7 +117,7 @@ window.gatescope = window.gatescope || {};
     input.click();
   });
 
-  for (const type of ["dragover", "dragleave", "drop"]) {
+  for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
     document.addEventListener(type, (event) => {
       if (!zone()?.contains(event.target)) return;
       event.preventDefault();

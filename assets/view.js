@@ -1,9 +1,9 @@
 // The view (page and selection) lives here and in the address. Tiles are redrawn when a key that
 // they use changes; buttons, controls and figures change it.
-window.gatescope = window.gatescope || {};
-window.dash_clientside = window.dash_clientside || {};
+window.gatescope ??= {};
+window.dash_clientside ??= {};
 
-(function (app) {
+((app) => {
   const SHARED = ["study", "sample", "gate", "other", "sigma", "without"];
   const controls = new Map();
   let serial = 0;
@@ -11,7 +11,7 @@ window.dash_clientside = window.dash_clientside || {};
 
   app.send = (id, data) => dash_clientside.set_props(id, { data: { ...data, serial: ++serial } });
 
-  app.element = function (tag, properties, ...children) {
+  app.element = (tag, properties, ...children) => {
     const made = Object.assign(document.createElement(tag), properties);
     made.append(...children);
     return made;
@@ -23,9 +23,9 @@ window.dash_clientside = window.dash_clientside || {};
     return { ...Object.fromEntries(new URLSearchParams(location.search)), page: known ? page : "overview" };
   }
 
-  function address({ page, ...rest }) {
+  function address(/** @type {View} */ { page, ...rest }) {
     const query = new URLSearchParams(rest).toString();
-    return `/${page}${query ? "?" + query : ""}`;
+    return `/${page}${query ? `?${query}` : ""}`;
   }
 
   const sharedPart = (view) => Object.fromEntries(Object.entries(view).filter(([key]) => SHARED.includes(key)));
@@ -50,7 +50,7 @@ window.dash_clientside = window.dash_clientside || {};
   const changedKeys = (old, view) => Object.keys({ ...old, ...view }).filter((key) => old[key] !== view[key]);
 
   // Each change is a step for the browser's Back button; all the changes of one drag are one step.
-  app.setView = function (changes, { dragged = false } = {}) {
+  app.setView = (changes, { dragged = false } = {}) => {
     const old = app.view;
     const otherStudy = "study" in changes && (changes.study || "") !== (old.study || "");
     const leaving = otherStudy || (changes.page && changes.page !== old.page);
@@ -88,7 +88,7 @@ window.dash_clientside = window.dash_clientside || {};
     return controls.get(id.setup);
   }
 
-  const controlsOf = (key, within = document) =>
+  const controlsOf = (key, within = document.body) =>
     [...within.querySelectorAll(`[id^='{"control":"${CSS.escape(key)}"'][id$="}"]`)].map((element) => control(JSON.parse(element.id)));
 
   function followControls(key) {
@@ -112,6 +112,7 @@ window.dash_clientside = window.dash_clientside || {};
       .forEach(followControls);
 
   function onControl() {
+    /** @type {Record<string, unknown>} */
     const changes = {};
     let dragged = false;
     for (const { id, value = null } of dash_clientside.callback_context.inputs_list[0]) {
@@ -133,7 +134,7 @@ window.dash_clientside = window.dash_clientside || {};
 
   document.addEventListener("click", (event) => {
     const target = event.target.closest("[data-view], [data-step], [data-image], [data-theme]");
-    if (!target || (target.href && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
+    if (!target || (target.matches("[href]") && (event.ctrlKey || event.metaKey || event.shiftKey))) return;
     event.preventDefault();
     const data = target.dataset;
     if (data.view) app.setView(JSON.parse(data.view));

@@ -1,8 +1,8 @@
 // Buttons' actions, one at a time, and the progress of the analysis, Dash's background callback.
-window.gatescope = window.gatescope || {};
-window.dash_clientside = window.dash_clientside || {};
+window.gatescope ??= {};
+window.dash_clientside ??= {};
 
-(function (app) {
+((app) => {
   const UNCONFIRMED_MS = 60000;
   const STATUS_MS = 2000;
   const SILENT_MS = 10000; // Dash follows a call no further once one of its requests has failed.
@@ -15,7 +15,7 @@ window.dash_clientside = window.dash_clientside || {};
 
   const run = () => document.getElementById("shell").dataset.run;
 
-  app.toast = function (text, isError) {
+  app.toast = (text, isError) => {
     const box = document.getElementById("toast");
     box.textContent = text;
     box.className = isError ? "shown error" : "shown";
@@ -35,7 +35,7 @@ window.dash_clientside = window.dash_clientside || {};
   const post = (path, asked) => fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(asked) });
 
   // Asks one of the page's feeds. Gives `{ value }`, `{ error }`, or `{}` if it is not ready yet.
-  app.feed = async function (name, argument, view = app.view) {
+  app.feed = async (name, argument, view = app.view) => {
     try {
       return await (await post("/feed", { name, argument, view })).json();
     } catch {
@@ -49,7 +49,7 @@ window.dash_clientside = window.dash_clientside || {};
     const { resolve, ...press } = presses[0];
     app.send("press", { ...press, run: run() });
     lostTimer = setTimeout(() => {
-      presses.splice(0).forEach((lost) => lost.resolve({ error: "unconfirmed" }));
+      for (const lost of presses.splice(0)) lost.resolve({ error: "unconfirmed" });
       app.toast("gatescope has not confirmed this. Reload the page to see what was saved.", true);
     }, UNCONFIRMED_MS);
   }
@@ -83,11 +83,11 @@ window.dash_clientside = window.dash_clientside || {};
   };
 
   function showLost(reason) {
-    const dialog = document.getElementById("lost");
+    const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("lost"));
     dialog.dataset.reason = reason;
     if (!reason) return dialog.close();
     dialog.firstChild.textContent = LOST[reason];
-    dialog.lastChild.href = location.href;
+    dialog.querySelector("a").href = location.href;
     if (!dialog.open) dialog.showModal();
   }
 
@@ -102,7 +102,7 @@ window.dash_clientside = window.dash_clientside || {};
     }
   }
 
-  app.poll = function (delay = 0) {
+  app.poll = (delay = 0) => {
     pollAgain = polling;
     if (polling) return;
     clearTimeout(timer);
@@ -138,7 +138,7 @@ window.dash_clientside = window.dash_clientside || {};
   const showRest = (status) => showJob(status.stopped ? "stopped" : "idle", status);
 
   // Starts the analysis, or attaches to it. Cancel shows with its first progress, when Dash knows the call.
-  app.analyse = function () {
+  app.analyse = () => {
     if (Date.now() - heard < SILENT_MS) return;
     heard = Date.now();
     showJob("starting", {});

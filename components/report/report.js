@@ -1,5 +1,5 @@
 // Figures are drawn one by one, so that the text can be read meanwhile; printing finishes them first.
-(function () {
+(() => {
   const waiting = [...document.querySelectorAll(".plot")].map((plot) => [plot, JSON.parse(plot.dataset.figure)]);
   for (const [plot, { layout }] of waiting) plot.style.height = `${layout.height}px`;
 
