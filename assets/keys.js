@@ -7,7 +7,7 @@ window.gatescope ??= {};
 ((app) => {
   const FIELDS = "input:not([readonly], [type=checkbox]), textarea";
   const TAKES_KEYS = `${FIELDS}, dialog, [aria-expanded=true], [role=slider], .ag-root`;
-  const SAVES = "[data-action], [data-command]:not([data-command=move])";
+  const SAVES = "[data-action], #cancel, [data-command]:not([data-command=move])";
   const LOOK_MS = 25;
   const GIVE_UP_MS = 20000;
   const TYPING_PAUSE_MS = 1500;
