@@ -347,9 +347,8 @@ window.gatescope.gates ??= {};
       if (app.view?.page !== "gates" || event.target.closest("input:not([type=checkbox]), select, dialog")) return;
       const { key, shiftKey } = event;
       if (!(shiftKey && ARROWS[key]) && key !== "Shift") saveNudge();
-      if ((event.ctrlKey || event.metaKey) && key.toLowerCase() === "z") app.press("history", shiftKey ? "redo" : "undo");
-      else if (!plot) return;
-      else if (key === "Escape" && (tool || drag)) giveUp();
+      if (!plot) return;
+      if (key === "Escape" && (tool || drag)) giveUp();
       else if (key === "Enter" && draft?.corners?.length > 2) closePolygon();
       else if (key === "Backspace" && draft?.corners) {
         draft.corners.pop();

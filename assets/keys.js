@@ -68,20 +68,21 @@ window.gatescope ??= {};
   const buttonFor = (key) => [...document.querySelectorAll("[data-key]")].find((button) => button.dataset.key === key);
   const allDrawn = () => [...document.querySelectorAll("[data-tile]:has(.button)")].every(app.isDrawn);
 
-  function onKey(event) {
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  function onKey(event, key = event.key.length === 1 ? event.key.toLowerCase() : event.key) {
     const button = buttonFor(key);
     if (!button && (allDrawn() || !/^[a-z]$/.test(key))) return;
     event.preventDefault();
     const data = button?.dataset ?? {};
     if (event.repeat && !data.step && (inLine || button?.matches(SAVES))) return;
     if (data.command) return button.click();
-    app.inTurn(() => data.step || allDrawn(), () => buttonFor(key)?.click());
+    app.inTurn(() => data.step || button?.closest("header") || allDrawn(), () => buttonFor(key)?.click());
   }
 
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const { target, key } = event;
+    if ((event.ctrlKey || event.metaKey) && key.toLowerCase() === "z" && !target.closest(`${FIELDS}, dialog`))
+      return onKey(event, event.shiftKey ? "y" : "u");
+    if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     if (target.closest(TAKES_KEYS)) {
       if (key === "Escape" && !target.closest("dialog")) target.blur();
       // After the list of suggestions has had its turn.

@@ -17,9 +17,11 @@ window.dash_clientside ??= {};
     return made;
   };
 
+  const pageLinks = () => [...document.querySelectorAll("a[data-page]")];
+
   function readAddress() {
     const page = location.pathname.slice(1);
-    const known = [...document.querySelectorAll("nav a")].some((a) => a.dataset.page === page);
+    const known = pageLinks().some((a) => a.dataset.page === page);
     return { ...Object.fromEntries(new URLSearchParams(location.search)), page: known ? page : "overview" };
   }
 
@@ -39,7 +41,7 @@ window.dash_clientside ??= {};
   }
 
   function markMenu() {
-    for (const tab of document.querySelectorAll("nav a")) {
+    for (const tab of pageLinks()) {
       const current = tab.dataset.page === app.view.page;
       tab.href = address({ ...sharedPart(app.view), page: tab.dataset.page });
       tab.ariaCurrent = current ? "page" : null;

@@ -17,6 +17,7 @@ from .distances import distances
 from .evaluate import evaluate
 from .export import export
 from .gates import gates
+from .history import history, undo
 from .inspect import inspect
 from .normalise import normalise
 from .presence import presence
@@ -46,7 +47,7 @@ class _Commands(click.Group):
 
 
 _READING = [serve, demo, inspect, clean, gates, bandwidth, distances, check, verdicts, shifts]
-_GATING = [normalise, compensation, repair, apply]
+_GATING = [normalise, compensation, repair, apply, history, undo]
 _HANDING_ON = [export, strategy, report]
 
 

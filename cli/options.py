@@ -66,6 +66,7 @@ NO_EFFECT = {
     "check": (*_EMBEDDING, *_POPULATIONS),
     "shifts": _EMBEDDING,
     "verdicts": _ANALYSIS,
+    "history": _ANALYSIS,
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),

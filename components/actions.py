@@ -11,7 +11,7 @@ from ..core.facade.embeddings import current_sigma
 from ..core.facade.folder import atomic_write, workspace_name
 from .page import Action, Download, Outcome, Press, View
 from .pages import PAGES
-from .pages.normalise import undo_normalisation
+from .pages.history import UNDO
 from .widgets import csv_download
 from .workbench import OpenStudy
 
@@ -84,7 +84,7 @@ def _choose_workspace(study: OpenStudy, press: Press) -> Outcome:
 _EVERYWHERE = {
     "figure-data": Action(_figure_data),
     "report": Action(_report, heavy=True),
-    "undo-normalisation": Action(undo_normalisation),
+    "undo": UNDO,
     "save-sigma": Action(_save_sigma),
     "save-without": Action(_save_without, on_folder=True),
     "choose-workspace": Action(_choose_workspace, on_folder=True),

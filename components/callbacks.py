@@ -73,6 +73,8 @@ def _register_tiles(app: Dash, bench: Workbench) -> None:
     @app.callback(
         Output("study-heading", "children"),
         Output("device", "children"),
+        Output("undo", "title"),
+        Output("redo", "title"),
         Input("heading", "data"),
         prevent_initial_call=True,
     )

@@ -11,6 +11,8 @@ from ..core.errors import InputError
 from ..core.facade.folder import describe_device
 from .page import Children, FolderBlock, Page, Plot, Tile, View
 from .pages import MENU
+from .pages.history import PAGE as HISTORY
+from .pages.history import undo_hint
 from .widgets import badge, button, link
 from .workbench import Workbench
 
@@ -34,6 +36,10 @@ def layout(run_id: str) -> Children:
         html.Div([html.Img(src="/assets/icon.svg", alt=""), "gatescope"], className="brand"),
         html.Div(id="study-heading", className="row"),
         html.Div(job, id="job", role="status"),
+        # Never disabled, since a key may come before the answer to the press before it.
+        html.Span(button("Undo", "undo", argument=False, key="u"), id="undo"),
+        html.Span(button("Redo", "undo", argument=True, key="y"), id="redo"),
+        _tab(HISTORY, className="button"),
         button("Report", "report"),
         html.Button("Light / dark", className="button", **_data(theme="toggle")),
     ]
@@ -51,21 +57,23 @@ def layout(run_id: str) -> Children:
     return dmc.MantineProvider(shell, theme=theme, defaultColorScheme="auto")
 
 
-def _tab(page: Page) -> Children:
+def _tab(page: Page, **look: Any) -> Children:
     data = _data(view={"page": page.name}, page=page.name)
-    return html.A(page.title, href=f"/{page.name}", **data)
+    return html.A(page.title, href=f"/{page.name}", **data, **look)
 
 
-def heading(bench: Workbench, view: View) -> tuple[Children, Children]:
-    """The study's name with what this view changes in it; and the device in use."""
+def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
+    """The study's name with what this view changes in it, the device, and what Undo would do."""
     parts: list[Children] = []
+    hints = ["", ""]
     try:
         study = bench.study(view)
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
+        hints = [undo_hint(study, redo=redo) for redo in (False, True)]
         if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
         if study.cohort(View()).data.normalisation:
-            shown = [link("Normalised", page="normalise"), button("Undo", "undo-normalisation")]
+            shown = link("Normalised", page="normalise")
             title = "Medians, embeddings and estimates use normalised values."
             parts.append(html.Span(shown, className="trial", title=title))
     except InputError:
@@ -74,11 +82,11 @@ def heading(bench: Workbench, view: View) -> tuple[Children, Children]:
         parts.append(_trial(["σ = ", html.Output(view["sigma"], **_data(shows="sigma"))], "sigma"))
     if view.get("without"):
         parts.append(_trial(f"Without {view['without']}", "without"))
-    return parts, [html.B("Computing on"), describe_device(bench.first.request.device)]
+    return parts, [html.B("Computing on"), describe_device(bench.first.request.device)], *hints
 
 
 def _trial(text: Children, key: str) -> Children:
-    buttons = [button("Save", f"save-{key}"), link("Undo", **{key: None})]
+    buttons = [button("Save", f"save-{key}"), link("Drop", **{key: None})]
     title = "In use on every page of this tab. Save it to keep it for the study."
     return html.Span([html.Span(text), *buttons], className="trial", title=title)
 

@@ -21,7 +21,6 @@ from ..core.facade.folder import (
     WorkspaceChoice,
     digest,
     file_state,
-    save_settings,
     user_folder,
     version,
 )
@@ -98,14 +97,11 @@ class OpenStudy:
 
     def save(self, changes: Mapping[str, Any]) -> None:
         """Save settings. They replace the options of this run that would override them."""
-        save_settings(self._folder.store, changes)
         replaced = {*changes, *(_OVERRIDDEN_BY.get(name, name) for name in changes)}
         given = {k: v for k, v in self.request.options.items() if v is not None}
+        # What an option said is kept, unless the change is to that very setting.
+        self.snapshot().save_settings({k: given[k] for k in replaced & set(given)} | dict(changes))
         if replaced & set(given):
-            # What the option said is kept, unless the change is to that very setting.
-            save_settings(
-                self._folder.store, {k: given[k] for k in replaced & set(given) - set(changes)}
-            )
             options = {name: value for name, value in given.items() if name not in replaced}
             self._folder = self._open(replace(self.request, options=options))
 

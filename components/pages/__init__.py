@@ -6,6 +6,7 @@ from . import (
     distances,
     export,
     gate_map,
+    history,
     normalise,
     presence,
     proportions,
@@ -35,4 +36,4 @@ MENU = {
     "Compare": (compare.PAGE,),
     "Hand on": (export.PAGE,),
 }
-PAGES = {page.name: page for pages in MENU.values() for page in pages}
+PAGES = {page.name: page for pages in (*MENU.values(), [history.PAGE]) for page in pages}

@@ -24,8 +24,8 @@ from ...core.facade.normalise import (
     in_force,
     is_shifts,
     propose,
-    undo,
 )
+from ...core.study.normalise.proposals import withdraw_normalisation
 from ..figures.normalise import histograms_chart
 from ..page import Action, Block, Chart, Children, Download, Outcome, Page, Plot, Press, View
 from ..widgets import (
@@ -127,7 +127,7 @@ def _summary(cohort: Cohort, view: View) -> Children:
         button("Use these values", "accept", argument=argument, primary=True),
     )
     if proposal.accepted:
-        state, decide = badge("in use", "good"), button("Undo", "undo-normalisation")
+        state, decide = badge("in use", "good"), button("Stop using them", "withdraw")
     return [
         muted([state, f" Normalised {proposal}."]),
         facts(shares),
@@ -210,8 +210,9 @@ def _download(cohort: Cohort, press: Press) -> Outcome:
     return Outcome("The files are ready.", download=Download(name, archive))
 
 
-def undo_normalisation(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome("The normalisation is undone." if undo(cohort) else "There is nothing to undo.")
+def _withdraw(cohort: Cohort, press: Press) -> Outcome:
+    withdraw_normalisation(cohort)
+    return Outcome("The values are used as they were acquired.")
 
 
 def _before_and_after(
@@ -278,5 +279,9 @@ PAGE = Page(
         Block(name="gate", render=_gate, uses=("batch",), reads=("gate",)),
         *_before_and_after("heatmap", "Distances", _heatmap, distances.embeddings, "gate"),
     ),
-    actions={"accept": Action(_accept), "download": Action(_download, heavy=True)},
+    actions={
+        "withdraw": Action(_withdraw),
+        "accept": Action(_accept),
+        "download": Action(_download, heavy=True),
+    },
 )

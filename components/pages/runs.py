@@ -23,7 +23,7 @@ from ...core.facade.cleaning import (
     stretch_states,
     stretches_table,
 )
-from ...core.facade.cohort import MASK, Cohort
+from ...core.facade.cohort import Cohort
 from ..figures.runs import run_data, run_figure, shown_markers
 from ..figures.theme import showing
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
@@ -80,7 +80,6 @@ def _controls(cohort: Cohort, view: View) -> Children:
     return row(
         sample_picker(samples, listed_sample(view, samples)),
         select("markers", "Show", _SHOWN, view.choice("markers", list(_SHOWN))),
-        button("Undo", "undo", key="u", disabled=not cohort.decisions.can_undo(MASK)),
         button("Download all stretches", "download"),
     )
 
@@ -220,13 +219,6 @@ def _put_back(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Put events {first:,} to {last:,} back in {sample}.", _NOTHING_CHOSEN)
 
 
-def _undo(cohort: Cohort, press: Press) -> Outcome:
-    samples = [decision.sample for decision in cohort.decisions.undo(MASK)]
-    if len(samples) == 1:
-        return Outcome(f"Undone in {samples[0]}.", {"sample": samples[0], **_NOTHING_CHOSEN})
-    return Outcome(f"Undone in {len(samples)} samples." if samples else "There is nothing to undo.")
-
-
 def _download(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(download=csv_download(cohort, "stretches", stretches_table(cohort)))
 
@@ -273,7 +265,6 @@ PAGE = Page(
         "remove": Action(_remove),
         "keep": Action(_keep),
         "put-back": Action(_put_back),
-        "undo": Action(_undo),
         "download": Action(_download),
     },
 )

@@ -12,14 +12,13 @@ from ..errors import CannotAnswer, InputError
 from ..formats.events import EventSource
 from ..formats.fcs.keywords import read_timed
 from .cohort import Cohort
-from .editing import remove_stretches
-from .loading.sample import Sample, content_id
+from .loading.sample import Sample
 from .loading.samples import find_sample
 from .lookup import not_found, resolve
 from .notes import Note, merged
 from .results import Task
 from .storage.cache import Entry
-from .storage.decisions import MASK
+from .storage.decisions import MASK, Decision
 
 _STAGE = "Checking the runs"
 _COLUMNS = {
@@ -108,7 +107,7 @@ def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:
     """The stretches that are left out of the sample, of which no two overlap, and those kept."""
     decision = cohort.results.memo("masks", lambda: cohort.decisions.latest(MASK)).get((sample, ""))
     value = decision and decision.value
-    if not value or value["content"] != content_id(runs(cohort)[sample].source):
+    if not value:
         return []
     return [
         kind(
@@ -195,7 +194,8 @@ def decide_proposed(
             if mostly_unsteady(run.stretches, run.n_events):
                 continue
         new[sample] = [kind(**asdict(one)) for one in proposed]
-    _save(cohort, {s: [*decided_stretches(cohort, s), *own] for s, own in new.items() if own})
+    decided = {s: [*decided_stretches(cohort, s), *own] for s, own in new.items() if own}
+    _save(cohort, decided, "removed" if kind is Removed else "kept")
     return sum(map(len, new.values()))
 
 
@@ -215,7 +215,7 @@ def remove_stretch(
         replaces = old.replaces if isinstance(old, Decided) else ()
         new = Removed(first, last, old.marker, old.reason, (*replaces, old.first))
         others = [one for one in others if one != old]
-    _save(cohort, {sample: [*others, new]})
+    _save(cohort, {sample: [*others, new]}, "removed")
 
 
 def put_back(cohort: Cohort, samples: Iterable[str], first: int | None = None) -> int:
@@ -225,11 +225,13 @@ def put_back(cohort: Cohort, samples: Iterable[str], first: int | None = None) -
         sample: [one for one in own if isinstance(one, Kept) or first not in (None, one.first)]
         for sample, own in decided.items()
     }
-    _save(cohort, {sample: own for sample, own in left.items() if own != decided[sample]})
+    _save(
+        cohort, {sample: own for sample, own in left.items() if own != decided[sample]}, "put back"
+    )
     return sum(map(len, decided.values())) - sum(map(len, left.values()))
 
 
-def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Decided]]) -> None:
+def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Decided]], how: str) -> None:
     decisions = []
     for sample, own in stretches.items():
         removed = _joined([one for one in own if isinstance(one, Removed)])
@@ -237,11 +239,8 @@ def _save(cohort: Cohort, stretches: Mapping[str, Sequence[Decided]]) -> None:
             remedy = "To leave out a whole sample, untick it in Set-up."
             raise InputError(sample, "would have no event left", remedy)
         kept = [one for one in own if not any(gone.settles(one) for gone in removed)]
-        records = (
-            [{**asdict(one), "replaces": list(one.replaces)} for one in part]
-            for part in (removed, kept)
-        )
-        decisions.append(remove_stretches(cohort, sample, *records))
+        value = {"stretches": list(map(asdict, removed)), "kept": list(map(asdict, kept))}
+        decisions.append(Decision(MASK, sample, "", {**value, "how": how}))
     cohort.decisions.record(decisions)
 
 

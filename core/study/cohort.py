@@ -42,9 +42,9 @@ class Cohort:
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings | None = None) -> "Cohort":
         """The cohort of a study folder, with its own settings or with others."""
-        settings, decisions = settings or snapshot.settings, Decisions.of(snapshot)
-        data = Dataset.of(snapshot, settings, decisions)
-        return _assemble(settings, data, decisions, snapshot.results, None)
+        settings = settings or snapshot.settings
+        data = Dataset.of(snapshot, settings)
+        return _assemble(settings, data, snapshot.decisions, snapshot.results, None)
 
     def hiding(self, names: Collection[str]) -> "Cohort":
         """The cohort as it would be if these samples had never been gated."""

@@ -118,23 +118,23 @@ def batch_columns(cohort: Cohort) -> Sequence[Column]:
     ]
 
 
-def save_sheet(cohort: Cohort, column: str, values: Mapping[str, str]) -> tuple[str, int]:
-    """Store some samples' values in a column of the sheet, as one step.
+def save_sheet(cohort: Cohort, columns: Mapping[str, Mapping[str, str]]) -> list[Decision]:
+    """Store samples' values in columns of the sheet, as one step, and return those that changed.
 
-    They are decisions: they stand over the sheet's file, which is never written. Returns the
-    column's name as the sheet spells it, and how many values changed.
+    They are decisions: they stand over the sheet's file, which is never written.
     """
-    name = " ".join(column.split())
-    if not name or name.casefold() == "sample":
-        raise InputError(
-            "Column", "it needs a name other than 'sample'", "Type one, such as group."
-        )
-    name = only(str(old) for old in cohort.sheet if str(old).casefold() == name.casefold()) or name
-    before = cohort.sheet.get(name, {})
-    changes = [
-        Decision(SHEET, sample, name, {"text": text.strip()})
-        for sample, text in values.items()
-        if sample in cohort.samples and text.strip() != before.get(sample, "")
-    ]
+    changes = []
+    for column, values in columns.items():
+        name = " ".join(column.split())
+        if not name or name.casefold() == "sample":
+            remedy = "Type one, such as group."
+            raise InputError("Column", "it needs a name other than 'sample'", remedy)
+        name = only(str(n) for n in cohort.sheet if str(n).casefold() == name.casefold()) or name
+        before = cohort.sheet.get(name, {})
+        changes += [
+            Decision(SHEET, sample, name, {"text": text.strip()})
+            for sample, text in values.items()
+            if sample in cohort.samples and text.strip() != before.get(sample, "")
+        ]
     cohort.decisions.record(changes)
-    return name, len(changes)
+    return changes

@@ -4,9 +4,8 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from ..formats.events import EventSource
 from .cohort import Cohort
-from .loading.sample import content_id
+from .loading.sample import Sample
 from .storage.cache import Result
 
 _BLOCK_EVENTS = 65_536
@@ -16,17 +15,15 @@ def copies(cohort: Cohort) -> list[list[str]]:
     """Each set of samples with identical events; in each, those with gates come first."""
     samples = {name: cohort.data.samples[name] for name in cohort.samples}
 
-    def alike(names: Iterable[str], key: Callable[[EventSource], object]) -> list[list[str]]:
+    def alike(names: Iterable[str], key: Callable[[Sample], str]) -> list[list[str]]:
         found = defaultdict(list)
         for name in names:
-            found[key(samples[name].source)].append(name)
+            found[key(samples[name])].append(name)
         return [same for same in found.values() if len(same) > 1]
 
     def find() -> Result:
-        sets = alike(samples, lambda source: source.n_events)
-        for key in (content_id, _all_events):  # Only what a cheaper test leaves is read whole.
-            sets = [same for names in sets for same in alike(names, key)]
-        return {"sets": sets}
+        likely = alike(samples, lambda sample: sample.content)  # Only these are read whole.
+        return {"sets": [same for names in likely for same in alike(names, _all_events)]}
 
     key = [(name, one.file, one.state) for name, one in samples.items()]
     sets = cohort.results.cached("copies", key, find, stage="Looking for copies")["sets"]
@@ -38,8 +35,8 @@ def originals(cohort: Cohort) -> dict[str, str]:
     return {copy: first for first, *others in copies(cohort) for copy in others}
 
 
-def _all_events(source: EventSource) -> str:
-    hasher = hashlib.sha256()
+def _all_events(sample: Sample) -> str:
+    source, hasher = sample.source, hashlib.sha256()
     for start in range(0, source.n_events, _BLOCK_EVENTS):
         events = source.read(start, min(start + _BLOCK_EVENTS, source.n_events))
         hasher.update(events.astype("<f4").tobytes())

@@ -11,14 +11,14 @@ from pathlib import Path
 from ..cytometry.panel import Panel
 from ..errors import InputError
 from .decisions import Decisions
-from .loading.corrections import Step, load_steps, normalised
+from .loading.corrections import Step, described, in_force, left_out, normalised
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
-from .loading.sample import Sample, content_id
+from .loading.sample import Sample
 from .loading.selection import choose_markers
-from .notes import Note, skipped
+from .notes import Note, listing, skipped
 from .passes.scaling import asked_transforms
-from .storage.decisions import GATE, MASK, NODE, NORMALISATION, Decision
+from .storage.decisions import GATE, MASK, NODE, Decision
 from .storage.settings import Settings
 
 
@@ -36,8 +36,8 @@ class Dataset:
         The transform that the settings ask for each of them.
     notes
         What was skipped, repaired or assumed so far.
-    normalisation
-        The steps by which the samples are normalised.
+    normalisation, stale_normalisation
+        The steps by which the samples are normalised; and what was accepted and is not applied.
     """
 
     snapshot: Snapshot
@@ -48,11 +48,12 @@ class Dataset:
     transforms: Mapping[str, str]
     notes: tuple[Note, ...]
     normalisation: tuple[Step, ...] = ()
+    stale_normalisation: str = ""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, settings: Settings, decisions: Decisions) -> "Dataset":
-        selection = snapshot.selection
-        notes = [*snapshot.inventory.notes, *selection.notes]
+    def of(cls, snapshot: Snapshot, settings: Settings) -> "Dataset":
+        selection, decisions = snapshot.selection, snapshot.decisions
+        notes = [*snapshot.inventory.notes, *selection.notes, *decisions.notes()]
         panels = [selection.panel] if settings.panel else selection.panels
         samples = {n: snapshot.inventory.samples[n] for panel in panels for n in panel.samples}
         samples |= selection.samples  # These have the matrix that the user chose.
@@ -64,9 +65,9 @@ class Dataset:
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
         notes += [*marker_notes, *transform_notes]
         own = {name: samples.pop(name) for name in selection.samples}
-        steps = _accepted_steps(decisions, notes)
-        own, steps, more = normalised(own, steps) if steps else (own, (), [])
-        return cls(snapshot, settings, own, samples, markers, transforms, (*notes, *more), steps)
+        steps, stale = _normalisation(snapshot, own.values(), notes)
+        own = normalised(own, steps) if steps else own
+        return cls(snapshot, settings, own, samples, markers, transforms, (*notes,), steps, stale)
 
     @property
     def folder(self) -> Path:
@@ -105,8 +106,7 @@ class Dataset:
 
     def normalised(self, steps: Sequence[Step]) -> "Dataset":
         """The data as they would be with these steps in place of the accepted ones."""
-        samples, holding, _ = normalised(self.samples, steps)
-        return replace(self, samples=samples, normalisation=holding)
+        return replace(self, samples=normalised(self.samples, steps), normalisation=tuple(steps))
 
     def only(self, names: Collection[str]) -> "Dataset":
         """The data of these samples alone."""
@@ -121,13 +121,29 @@ class Dataset:
         )
 
 
-def _accepted_steps(decisions: Decisions, notes: list[Note]) -> tuple[Step, ...]:
-    for decision in decisions.latest(NORMALISATION).values():
-        try:
-            return load_steps((decision.value or {})["steps"], decisions.file)
-        except InputError as error:
-            notes.append(skipped(error))
-    return ()
+def _normalisation(
+    snapshot: Snapshot, samples: Collection[Sample], notes: list[Note]
+) -> tuple[tuple[Step, ...], str]:
+    try:
+        steps, stale = in_force(snapshot.decisions, samples, snapshot.sheet)
+    except InputError as error:
+        notes.append(skipped(error))
+        return (), error.cause
+    notes += left_out(steps, samples)
+    if steps:
+        text = (
+            f"The values are normalised {described(steps, samples)}. Medians, embeddings and "
+            "estimates use them. Gates, their counts and their plots use the values as they were "
+            "acquired."
+        )
+        notes.append(Note("info", text))
+    if stale:
+        notes.append(Note("warning", f"{stale}. Normalise again."))
+    lapsed = [
+        s.name for step in steps for s in samples if s.name in step.samples and not step.entry(s)
+    ]
+    changed = f"{listing(dict.fromkeys(lapsed))}: the events or the matrix have changed"
+    return steps, stale or changed * bool(lapsed)
 
 
 def _edited(
@@ -147,14 +163,7 @@ def _masked(
     samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
 ) -> Iterable[Sample]:
     for (name, _), decision in decisions.latest(MASK).items():
-        value = decision.value or {}
-        if name not in samples or not value["stretches"]:
-            continue
-        if value["content"] == content_id(samples[name].source):
-            mask = tuple((one["first"], one["last"]) for one in value["stretches"])
-            text = "Stretches of the run were removed, and count in no result. See Runs, or clean."
+        if name in samples and (stretches := (decision.value or {})["stretches"]):
+            text = "Stretches of the run were removed, and count in no result. See Runs."
             notes.append(Note("info", text, (name,)))
-            yield replace(samples[name], mask=mask)
-        else:
-            text = "Its events have changed since stretches were removed, so all events are used."
-            notes.append(Note("skipped", text, (name,)))
+            yield replace(samples[name], mask=tuple((s["first"], s["last"]) for s in stretches))

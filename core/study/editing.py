@@ -1,9 +1,8 @@
-"""Decisions that change a sample's gates or events. `Decisions.record` saves several as one step.
+"""Decisions that change a sample's gates. `Decisions.record` saves several as one step.
 
 A gate is named as the cohort names it. A ``path`` is the sample's own, from `Gating.own_path`.
 """
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..arrays import Bools
@@ -13,8 +12,7 @@ from ..cytometry.shapes import GatePath, Listed, Shape
 from ..errors import CannotAnswer, InputError
 from .cohort import Cohort
 from .loading.edits import SAVED
-from .loading.sample import content_id
-from .storage.decisions import GATE, MASK, NODE, Decision
+from .storage.decisions import GATE, NODE, Decision
 from .storage.shapes import shape_record, shape_signature
 
 
@@ -72,7 +70,6 @@ def accept_node(cohort: Cohort, sample: str, gate: str, members: Bools, **detail
     """As `set_events`, for the events of a tree's nodes. The gate is automatic."""
     value = {
         "events": cohort.decisions.file.save_events(members),
-        "content": content_id(cohort.data.samples[sample].source),
         "path": list(cohort.gating.own_path(sample, gate)),
     }
     return Decision(NODE, sample, gate, {**details, **value})
@@ -118,22 +115,6 @@ def restore_gate(sample: str, path: GatePath) -> Decision:
     return Decision(GATE, sample, "/".join(path), {"action": "restore", "path": list(path)})
 
 
-def remove_stretches(
-    cohort: Cohort,
-    sample: str,
-    stretches: Iterable[Mapping[str, Any]],
-    kept: Iterable[Mapping[str, Any]] = (),
-) -> Decision:
-    """Leave these stretches of a run out of everything, in place of those removed so far.
-
-    Each has the rows ``first`` and ``last``, counted from 0 and both included, and may hold more.
-    Those ``kept`` stay in, and are proposed no more.
-    """
-    content = content_id(cohort.data.snapshot.before_compensation.inventory.samples[sample].source)
-    value = {"stretches": list(stretches), "kept": list(kept), "content": content}
-    return Decision(MASK, sample, "", value)
-
-
 def population_name(typed: str, source: str) -> str:
     """A name that a person typed, without stray spaces; refused if it means no gate."""
     name = " ".join(typed.split())
@@ -149,8 +130,6 @@ def _set(
     imported = imported_gate(cohort, sample, path)
     value = {**details, "action": "set", "path": list(path), "shape": record}
     value["imported"] = shape_signature(imported.shape if imported else None)
-    if isinstance(shape, Listed) and shape.key.startswith(SAVED):
-        value["content"] = content_id(cohort.data.samples[sample].source)
     return Decision(GATE, sample, gate, value)
 
 

@@ -41,3 +41,8 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     items = list(names)
     rest = f" and {len(items) - most} more" if len(items) > most + 1 else ""
     return ", ".join(items[:most] if rest else items) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, as in "1 gate" and "1,200 gates"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

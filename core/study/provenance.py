@@ -1,7 +1,7 @@
 """What it takes to repeat an analysis: its settings and its input files."""
 
 import hashlib
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import tomlkit
@@ -11,7 +11,7 @@ from .cohort import Cohort
 from .loading.gate_sources import LabelFile
 from .loading.workspaces import NO_WORKSPACE, workspace_name
 from .storage.cache import Result, file_state
-from .storage.settings import FORMAT, Settings, as_toml
+from .storage.settings import FORMAT, TITLES, as_toml
 
 
 def settings_text(cohort: Cohort) -> str:
@@ -22,20 +22,10 @@ def settings_text(cohort: Cohort) -> str:
         workspace=tuple(named) or (NO_WORKSPACE,),
         markers=cohort.markers,
         exclude_markers=(),
+        scaling=cohort.pipeline.space.scalings,
     )
-    document = tomlkit.document().add("format", FORMAT)
-    for name in (one.name for one in fields(Settings) if one.name not in ("scaling", "origins")):
-        value = getattr(settings, name)
-        if isinstance(value, dict):
-            document[name] = tomlkit.inline_table()
-            document[name].update(value)
-        else:
-            document[name] = as_toml(value)
-    scaling = tomlkit.array().multiline(True)
-    for entry in cohort.pipeline.space.scalings:
-        scaling.append(tomlkit.inline_table())
-        scaling[-1].update(asdict(entry))
-    return tomlkit.dumps(document.add("scaling", scaling))
+    values = {name: as_toml(getattr(settings, name), inline=True) for name in TITLES}
+    return tomlkit.dumps({"format": FORMAT, **values})
 
 
 def _workspaces(cohort: Cohort) -> list[Path]:
@@ -70,7 +60,7 @@ def input_files(cohort: Cohort) -> dict[str, Path]:
         *snapshot.files.sheets[:1],
     ]
     files = {_name(cohort, path): path for path in paths if path.is_file()}
-    if snapshot.decisions:
+    if snapshot.log():
         files[".gatescope/decisions/decisions.json"] = snapshot.store.decisions.path
     return files
 

@@ -12,8 +12,8 @@ from .bandwidth import bandwidth_table, current_sigma, curve_notes, curves, sugg
 from .cohort import Cohort
 from .counts import count_table, gates_table
 from .distances import distances_table, require_several
-from .editor.history import KINDS, step_of
 from .gate_embeddings import device_report
+from .history import history_table, step_effect, undo
 from .loading.folder import Request, StudyFolder
 from .notes import Note, merged
 from .population_matches import match_warnings
@@ -319,14 +319,17 @@ class Study:
             ``auto`` moves each gate to fit the sample, and ``copy`` moves nothing.
         template, template_group
             Take the gates from a ``.wsp``, ``.wspt`` or Gating-ML file, or from another study's
-            folder; and the FlowJo group to take, if several have gates.
+            folder; and the FlowJo group to take, if several have gates. By default, the template
+            that was chosen on the Gates page, if any.
         accept
             Save the gates, marked as automatic, as one step that can be undone.
         """
         from .adapt.tables import apply_table
-        from .adapt.templates import Sources
+        from .adapt.templates import Sources, chosen_template
 
-        file = None if template is None else Path(template).absolute()
+        file = Path(template).absolute() if template else chosen_template(self._current())
+        if file and not template:
+            self._notes.append(Note("info", f"The gates come from the chosen template, {file}."))
         sources = Sources(_listed(references), file, template_group)
         return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
 
@@ -534,11 +537,22 @@ class Study:
         table.attrs["notes"] = [change.remark] if change.left else []
         return table
 
+    def history(self, *, step: int | None = None) -> pd.DataFrame:
+        """Every change that a person has made, oldest first; or the counts that one step changed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``step``, ``time``, ``author``, ``kind``, ``samples``, ``description``, ``undone``, and
+            under ``stale`` what of the step is not applied, and why. For one step: ``sample``,
+            ``population``, ``count_before`` and ``count_after``.
+        """
+        cohort = self._current()
+        return history_table(cohort) if step is None else step_effect(cohort, step)
+
     def undo(self, *, redo: bool = False) -> str:
-        """Undo or redo the last change to the gates, and return it in words; ``""`` if none."""
-        decisions = self._current().decisions
-        switched = decisions.redo(*KINDS) if redo else decisions.undo(*KINDS)
-        return step_of(switched).text if switched else ""
+        """Undo or redo the last step, whatever its kind, and return it in words; ``""`` if none."""
+        return str(undo(self._folder.snapshot(), redo=redo)[0] or "")
 
     def normalise(
         self,
@@ -594,8 +608,7 @@ class Study:
             column: {find(sample, column): str(value) for sample, value in values.items()}
             for column, values in columns.items()
         }
-        for column, values in texts.items():
-            save_sheet(self._cohort(), column, values)
+        save_sheet(self._cohort(), texts)
         return self._cohort().sheet.reset_index()
 
     def compare(

@@ -73,7 +73,7 @@ def test_a_dragged_gate_outlasts_a_restart_and_flowkit_finds_its_events(
     with serving(*options) as server, visiting(browser, server) as tab:
         saved(tab.open("gates", sample=file.stem, gate=gate))
         assert label(tab, "CD4+") == (live, True)
-        assert "Moved CD4+" in tab.tile("history").inner_text()
+        assert "Moved CD4+" in tab.page.locator("#undo").get_attribute("title")
         with tab.page.expect_download() as download:
             tab.press("Export to FlowJo")
         download.value.save_as(tmp_path / download.value.suggested_filename)

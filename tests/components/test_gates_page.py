@@ -32,7 +32,9 @@ class Visit:
 
     def press(self, action, argument=None, **fields):
         outcome = perform(
-            find_action("gates", action), self.study, Press(View(self.view), argument, fields)
+            find_action("gates", action),
+            self.study,
+            Press(View(self.view, page="gates"), argument, fields),
         )
         self.view = {k: v for k, v in (self.view | outcome["view"]).items() if v is not None}
         return outcome["message"]
@@ -75,14 +77,14 @@ def test_proposals_change_nothing_until_one_is_corrected_confirmed_or_all_are_ac
     visit.move("T", low=[5 / 8, 0.1])
     assert study._cohort().gating.origins("S5") == {"T": "edited", "T/dim": "automatic"}
     assert 0.3 < counts(study, "S5")["T"] / shown["count"] < 0.7
-    visit.press("history", "undo")
+    visit.press("undo")
     assert counts(study, "S5") == {}
 
     visit.press("confirm", {"sample": "S5", "gate": "T", "view": visit.view})
     visit.press("accept-all", ["S5", "S6"])
     assert study._cohort().gating.unconfirmed == {("S5", "T/dim"), ("S6", "T"), ("S6", "T/dim")}
     assert counts(study, "S6")["T"] == (labels["S6"] == "T").sum() and "adapt" not in visit.view
-    visit.press("history", "undo")
+    visit.press("undo")
     assert counts(study, "S6") == {} and "S5" in study._cohort().references
 
 
@@ -132,5 +134,5 @@ def test_many_edits_leave_few_previews_and_all_can_be_undone(folder):
         visit.move("T", low=[low, 0.1])
     assert len(list(folder.glob(".gatescope/cache/*/preview/*"))) == 6 + 2
     for size in reversed(sizes):
-        visit.press("history", "undo")
+        visit.press("undo")
         assert visit.data("editor", "plot")["gates"][0]["count"] == size

@@ -19,7 +19,7 @@ def test_a_shift_is_normalised_said_so_everywhere_and_undone(browser, tmp_path):
         tab.press("Use these values").toast("in use on every page")
         assert f"{left:.0%} of the batch gap" in next(normalisation(study._cohort())).text
         heading = tab.open("export").page.locator("#study-heading")
-        heading.get_by_role("button", name="Undo").click()
-        tab.toast("undone")
+        tab.press("Undo")
+        tab.toast("Undone: Normalised by the shift")
         heading.get_by_text("Normalised").wait_for(state="detached")
     assert not study._cohort().data.normalisation

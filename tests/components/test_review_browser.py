@@ -99,7 +99,7 @@ def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(server, saved, b
         keyboard.press("a")
         tab.toast("Accepted:")
         keyboard.press("u")
-        tab.toast("Undone: the verdict")
+        tab.toast("Undone: Confirmed")
         assert "Flagged" in gate.inner_text()
         before = tab.view["gate"]
         keyboard.press("j")

@@ -56,7 +56,7 @@ def test_stretches_are_accepted_dragged_added_and_put_back(tmp_path, browser):
         tab.toast("back in S1")
         assert len(removed()) == 2 and "20.0% proposed" in tab.text()
         keyboard.press("u")
-        tab.toast("Undone in S1")
+        tab.toast("Undone: Put back stretches of S1")
         assert len(removed()) == 4
 
         tab.page.get_by_role("button", name="Put back").last.click()

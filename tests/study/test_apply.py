@@ -17,10 +17,10 @@ from gatescope.core.study import editing
 from gatescope.core.study.adapt import hierarchy, references
 from gatescope.core.study.adapt.apply import accept_proposals, propose_gates, samples_to_adapt
 from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.history import undo
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.passes import gating
 from gatescope.core.study.review.verdicts import give_verdict
-from gatescope.core.study.storage.decisions import GATE
 from support.drifting import CHANNELS, tree, worst_error, write_drifting
 from support.studies import range_gates, write_sample
 from support.workspaces import flowjo, saved
@@ -75,7 +75,7 @@ def test_accepted_gates_are_counted_undone_at_once_and_teach_only_when_confirmed
     give_verdict(cohort, "U", "B", "accepted")
     proposals = propose_gates(cohort_of(tmp_path), "V")
     assert "U" in proposals["B"].references and "U" not in proposals["T"].references
-    cohort.decisions.undo(GATE)
+    undo(cohort.data.snapshot)
     assert cohort_of(tmp_path).gated == ("A", "B")
 
 

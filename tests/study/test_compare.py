@@ -102,8 +102,8 @@ def test_groups_come_from_a_keyword_or_from_the_page(analysed, folder):
     by_keyword = Study.open(folder).compare("src")
     np.testing.assert_allclose(by_keyword["effect"], analysed[2]["effect"])
     before = (folder / "samples.csv").read_bytes()
-    save_sheet(Study.open(folder)._cohort(), "arm", {f"S{n:02}": "xy"[n % 2] for n in range(12)})
-    save_sheet(Study.open(folder)._cohort(), "State", {"S00": ""})
+    save_sheet(Study.open(folder)._cohort(), {"arm": {f"S{n:02}": "xy"[n % 2] for n in range(12)}})
+    save_sheet(Study.open(folder)._cohort(), {"State": {"S00": ""}})
     np.testing.assert_allclose(Study.open(folder).compare("arm")["effect"], analysed[2]["effect"])
     assert "S00: Left out: no state is given" in notes(Study.open(folder).compare("state"))
     assert (folder / "samples.csv").read_bytes() == before

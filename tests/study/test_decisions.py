@@ -16,6 +16,8 @@ import pytest
 from gatescope.core import InputError, Study
 from gatescope.core.study.editing import accept_node
 from gatescope.core.study.storage.decisions import NOTE, VERDICT, Decision, DecisionFile
+from gatescope.core.study.storage.history import switch
+from gatescope.core.study.storage.store import open_store
 from support.studies import notes_of, write_labels, write_sample, write_study
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1"
@@ -23,7 +25,7 @@ ENTRY = (
     '{"format": 1, "decisions": [{"kind": "%s", "sample": "a", "population": "T", "value": %s}]}'
 )
 WRONG_SHAPES = [
-    '{"format": 3, "decisions": []}',
+    '{"format": 4, "decisions": []}',
     '{"format": 1, "decisions": {}}',
     '{"format": 1e999, "decisions": []}',
     ENTRY % ("node", "{}"),
@@ -118,10 +120,11 @@ def test_work_resumes_from_the_finished_samples_after_the_disk_was_full(tmp_path
     "text", ["", '{"format": 1, "decisions": [{"kin', '{"format": 2}', "[]", *WRONG_SHAPES]
 )
 def test_a_damaged_or_newer_file_is_never_overwritten(tmp_path, text):
-    decisions = DecisionFile(tmp_path / "d")
+    store = open_store(tmp_path)
+    decisions = store.decisions
     decisions.record([note("a")])
     decisions.path.write_text(text)
-    for change in (lambda: decisions.record([note("b")]), lambda: decisions.undo(NOTE)):
+    for change in (lambda: decisions.record([note("b")]), lambda: switch(store)):
         with pytest.raises(InputError, match=r"decisions\.json"):
             change()
     assert decisions.path.read_text() == text

@@ -13,6 +13,7 @@ from gatescope.core.cytometry.shapes import Axis, Ellipsoid, Member, Not, Polygo
 from gatescope.core.cytometry.transforms import Arcsinh
 from gatescope.core.formats.workspace import read_workspace
 from gatescope.core.study import editing
+from gatescope.core.study.cleaning import remove_stretch
 from gatescope.core.study.export.files import export
 from gatescope.core.study.gate_changes import gate_changes
 from support import workspaces as w
@@ -195,7 +196,7 @@ def test_counts_cover_removed_stretches_as_flowjo_will(folder, tmp_path):
     study = Study.open(folder)
     decide(study, editing.set_shape, "a", "T", moved(study, "a", "T", 450))
     whole = len(events_of(study)["a", "T"])
-    decide(study, editing.remove_stretches, "a", [{"first": 0, "last": 999}])
+    remove_stretch(study._cohort(), "a", 0, 999)
     (path,) = study.export("flowjo", tmp_path / "out.wsp")
     assert int(population(path, "a", "T").get("count")) == whole
     assert "count all events" in notes_of(study, "warning")

@@ -12,10 +12,11 @@ from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.shapes import AllOf, Axis, Ellipsoid, Member, Not, Polygon, Rectangle
 from gatescope.core.cytometry.transforms import Arcsinh, Biex, Logicle, Tabulated
 from gatescope.core.study import editing
+from gatescope.core.study.cleaning import remove_stretch
 from gatescope.core.study.counts import count_notes, gates_table
 from gatescope.core.study.proportions.tables import proportions_table
 from gatescope.core.study.review.verdicts import give_verdict
-from gatescope.core.study.storage.decisions import GATE, MASK, DecisionFile
+from gatescope.core.study.storage.decisions import DecisionFile
 from gatescope.core.study.storage.shapes import read_shape, shape_record
 from gatescope.core.study.trees.decisions import Choice, accept
 from gatescope.core.study.trees.proposals import labelling
@@ -53,11 +54,11 @@ def test_children_follow_an_edit_and_undo_redo_and_restore_outlast_a_restart(dra
     edited = {"T": moved.sum(), "T/bright": (moved & (events[:, 1] >= 0)).sum()}
     assert (counts(study), counts(study, "S2")) == (edited, other)
     assert study._cohort().gating.origins("S1") == {"T": "edited", "T/bright": "imported"}
-    Study.open(tmp_path)._cohort().decisions.undo(GATE)
+    Study.open(tmp_path).undo()
     assert counts(Study.open(tmp_path)) == imported
-    Study.open(tmp_path)._cohort().decisions.redo(GATE)
+    Study.open(tmp_path).undo(redo=True)
     assert counts(study) == edited
-    assert not study._cohort().decisions.can_redo(GATE)
+    assert not study.undo(redo=True)
     study._cohort().decisions.record([editing.restore_gate("S1", ("T",))])
     assert counts(study) == imported
 
@@ -134,7 +135,7 @@ def test_a_removed_stretch_leaves_everything_but_the_comparison_with_the_workspa
     study = Study.open(write_demo(tmp_path / "demo", samples=2, events=1000, faults=False))
     study.export("labels", tmp_path / "all")
     before = study.gates()
-    decide(study, editing.remove_stretches, "P01", [{"first": 100, "last": 599}])
+    remove_stretch(study._cohort(), "P01", 100, 599)
     cohort = study._cohort()
     labels = pd.read_csv(tmp_path / "all" / "P01.labels.csv")["label"].drop(range(100, 600))
     for gate in cohort.populations:
@@ -142,7 +143,7 @@ def test_a_removed_stretch_leaves_everything_but_the_comparison_with_the_workspa
     assert cohort.pipeline.preview("P01").rows.tolist() == labels.index.tolist()
     assert study.gates()["count_before_cleaning"].equals(before["count"])
     assert not count_notes(cohort)
-    cohort.decisions.undo(MASK)
+    study.undo()
     assert study.gates().equals(before)
 
 

@@ -11,8 +11,8 @@ from gatescope.cli import gatescope
 from gatescope.core import InputError, Study
 from gatescope.core.study.adapt.repair import accept_repairs, suggest_repair
 from gatescope.core.study.cohort import Cohort
+from gatescope.core.study.history import undo
 from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.storage.decisions import GATE
 from support.drifting import CHANNELS, worst_error, write_drifting
 from support.workspaces import box, polygon
 
@@ -60,7 +60,7 @@ def test_a_fault_is_mended_in_one_step_with_shapes_of_the_same_kind(tmp_path, fa
     assert shapes["T/CD4 only"].low[0] == pytest.approx(shapes["T/Neither"].high[0], abs=1e-9)
     assert len(shapes["B"].vertices) == len(before["B"].shape.vertices)
     assert len(repair.changed) == {"swapped": 2, "quadrant": 3}.get(fault, 1)
-    cohort.decisions.undo(GATE)
+    undo(cohort.data.snapshot)
     assert cohort_of(tmp_path).gating.gates_of("E") == before
 
 

@@ -9,7 +9,7 @@ from gatescope.core.study.demo import write_demo
 from gatescope.core.study.loading.folder import Request, StudyFolder
 from gatescope.core.study.review.check import check_table, flagged_gates, verdicts_table
 from gatescope.core.study.review.references import disputed_examples
-from gatescope.core.study.review.verdicts import give_verdict, undo_verdict, write_note
+from gatescope.core.study.review.verdicts import give_verdict, write_note
 from gatescope.core.study.study import Study
 from support import studies
 from support.review import NK, B, make_sample, regated, write_study
@@ -40,9 +40,9 @@ def test_verdicts_and_notes_survive_a_restart_and_can_be_undone(folder):
     row = verdicts_table(opened(folder)).iloc[0]
     assert list(row[:5]) == ["S2", "B", "accepted", False, "on purpose"]
     assert flagged_gates(opened(folder)) == {}
-    undo_verdict(opened(folder))
+    Study.open(folder).undo()
     assert verdicts_table(opened(folder))["note"].tolist() == [""]
-    undo_verdict(opened(folder))
+    Study.open(folder).undo()
     assert verdicts_table(opened(folder)).empty
 
 

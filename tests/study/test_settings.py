@@ -1,7 +1,8 @@
 import pytest
 
 from gatescope.core import InputError, Study
-from gatescope.core.study.storage.settings import load_settings, save_settings
+from gatescope.core.study.storage.history import save_settings
+from gatescope.core.study.storage.settings import load_settings
 from gatescope.core.study.storage.settings_repair import repair_settings
 from gatescope.core.study.storage.store import open_store
 from support.studies import write_study

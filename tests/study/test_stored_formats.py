@@ -11,7 +11,7 @@ import pytest
 
 from gatescope.core import Study
 from gatescope.core.study.compare.question import kept_questions
-from gatescope.core.study.storage.decisions import _FIELDS
+from gatescope.core.study.storage.decisions import VALUES
 
 FORMAT_2 = Path(__file__).parent.parent / "fixtures" / "format-2"
 
@@ -27,7 +27,10 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
         }
         for at in (0, 1)
     )
-    assert {decision.kind for decision in cohort.decisions.history} == set(_FIELDS)
+    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {
+        "template",
+        "setting",
+    }
     assert (
         table["count"].to_dict()
         == {

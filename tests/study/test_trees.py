@@ -151,7 +151,7 @@ def test_naming_changing_withdrawing_and_undoing(folder, truth):
     decisions.withdraw(open_cohort(folder), "new", "NK")
     assert list(accepted()) == ["Odd cells"]
     for _ in range(2):
-        decisions.undo(open_cohort(folder))
+        Study.open(folder).undo()
     assert accepted() == first
 
     for choice in (Choice("new", "Ungated", (0,)), Choice("new", "T", (10_000,))):

@@ -304,6 +304,5 @@ PAGE = Page(
         "export-untested": Action(_export_untested),
         "keep": Action(_keep),
         "save-sheet": Action(sheet.save),
-        "undo-sheet": Action(sheet.undo),
     },
 )

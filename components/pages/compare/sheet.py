@@ -3,10 +3,11 @@
 from dash import html
 
 from ....core.errors import InputError
-from ....core.facade.cohort import SHEET, Cohort
+from ....core.facade.cohort import Cohort
 from ....core.facade.compare import save_sheet
+from ....core.study.notes import counted
 from ...page import Children, Outcome, Press, View
-from ...widgets import button, go, link, muted, row
+from ...widgets import go, link, muted, row
 from ..setup.form import Edits, Form, cells, named, table
 from .view import chosen_column
 
@@ -48,7 +49,6 @@ def sheet_form(cohort: Cohort, view: View) -> Children:
         form.save(
             "save-sheet",
             "",
-            button("Undo", "undo-sheet", disabled=not cohort.decisions.can_undo(SHEET)),
             go("New column", sheet=NEW) if column else None,
             go("Close", sheet=None) if chosen_column(cohort, view) else None,
         ),
@@ -67,19 +67,11 @@ def save(cohort: Cohort, press: Press) -> Outcome:
     by_rule = {
         name: edits.text("becomes") for name in cohort.samples if word and word in name.casefold()
     }
-    column, changed = save_sheet(cohort, column, by_rule | edits.changed("value"))
+    changed = save_sheet(cohort, {column: by_rule | edits.changed("value")})
     if not changed:
         return Outcome(
             f"No sample's name contains {word}." if word and not by_rule else "Nothing was changed."
         )
-    return Outcome(
-        f"Saved {column} for {changed} sample{'s' * (changed > 1)}.",
-        {"sheet": column, "by": column},
-    )
-
-
-def undo(cohort: Cohort, press: Press) -> Outcome:
-    undone = cohort.decisions.undo(SHEET)
-    return Outcome(
-        f"Took back the last change to {undone[0].population}." if undone else "Nothing to undo."
-    )
+    column = changed[0].population
+    saved = f"Saved {column} for {counted(len(changed), 'sample')}."
+    return Outcome(saved, {"sheet": column, "by": column})

@@ -8,7 +8,6 @@ from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort
 from ....core.facade.editing import confirmations, restore_gate
 from ....core.facade.editor import (
-    KINDS,
     Change,
     GatePlot,
     as_in_workspace,
@@ -24,10 +23,10 @@ from ....core.facade.editor import (
     reshape,
     resolve,
     restore,
-    step_of,
     swap,
     with_decisions,
 )
+from ....core.study.history import Step
 from ...page import Action, Outcome, Press, View
 from ...workbench import OpenStudy
 from .selection import ADAPTING, ALL_EVENTS, OWN_PLOT, open_plot, overlay, sample_gates
@@ -51,7 +50,7 @@ def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
         edit = decide(cohort, press.argument)
         cohort.decisions.record(edit.change.decisions)
         drop_superseded(cohort, edit.change.samples)
-        text = f"{step_of(edit.change.decisions).text}. {edit.change.remark} {edit.remark}"
+        text = f"{Step(edit.change.decisions)}. {edit.change.remark} {edit.remark}"
         return _counted(study, edit.change.samples, " ".join(text.split()), edit.view)
 
     return Action(run, on_folder=True, in_order=True)
@@ -185,21 +184,6 @@ def _resolve(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     return Edit(Change([resolve(cohort, one, keep=asked["keep"]) for one in open_ones], {}))
 
 
-def _switch(study: OpenStudy, press: Press) -> Outcome:
-    decisions, undoing = study.cohort(View()).decisions, press.argument == "undo"
-    switched = decisions.undo(*KINDS) if undoing else decisions.redo(*KINDS)
-    if not switched:
-        return Outcome(f"There is nothing to {press.argument}.")
-    step, samples = step_of(switched), list(dict.fromkeys(one.sample for one in switched))
-    # The page turns to what has changed, unless that is in sight already.
-    view: dict[str, str | None] = {}
-    if press.view.get("gate") not in {one.population for one in switched}:
-        view |= {**OWN_PLOT, "gate": step.gate}
-    if press.view.get("sample", step.sample) not in samples:
-        view["sample"] = step.sample
-    return _counted(study, samples, f"{'Undone' if undoing else 'Redone'}: {step.text}.", view)
-
-
 ACTIONS = {
     "move": _correcting(_move),
     "draw": _correcting(_draw),
@@ -211,5 +195,4 @@ ACTIONS = {
     "restore": saving(_restore),
     "bring-back": saving(_bring_back),
     "resolve": saving(_resolve),
-    "history": Action(_switch, on_folder=True, in_order=True),
 }

@@ -1,13 +1,11 @@
 """Gates: one gate in every sample, and the sample in which it is moved."""
 
-from datetime import datetime
-
 from dash import html
 
 from ....core.facade.cohort import Cohort
-from ....core.facade.editor import KINDS, conflicts, steps
+from ....core.facade.editor import conflicts
 from ...page import Block, Children, FolderBlock, Page, Plot, View
-from ...widgets import badge, button, link, muted, row, select
+from ...widgets import button, link, row, select
 from ..export import EXPORT_ACTIONS
 from .about import conflict_notice
 from .actions import ACTIONS
@@ -26,20 +24,13 @@ from .repair import REPAIR, SAVE_REPAIR
 from .selection import ADAPTING, OWN_PLOT, selected_gate
 
 _SELECTION = ("sample", "gate", *ADAPTING)
-_MOST_STEPS = 200
 _MOST_CONFLICTS = 4
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    options, decisions = orders(cohort), cohort.decisions
+    options = orders(cohort)
     controls = row(
         select("order", "Order the samples by", options, view.choice("order", list(options))),
-        button(
-            "Undo", "history", argument="undo", key="u", disabled=not decisions.can_undo(*KINDS)
-        ),
-        button(
-            "Redo", "history", argument="redo", key="y", disabled=not decisions.can_redo(*KINDS)
-        ),
         invitation(cohort, view),
         html.Div(_exports(cohort, view), className="controls-end"),
     )
@@ -79,27 +70,6 @@ def _conflicts(cohort: Cohort) -> Children:
     return html.Div(row(html.Span(text), *links, *buttons * (len(found) > 1)), className="notice")
 
 
-def _history(cohort: Cohort, view: View) -> Children:
-    found = steps(cohort)
-    if not found:
-        return muted("No gate has been changed.")
-    items = [
-        html.Li(
-            [
-                html.Time(f"{datetime.fromisoformat(step.time).astimezone():%d %b %Y, %H:%M}"),
-                link(step.text, sample=step.sample, gate=step.gate, **OWN_PLOT),
-                badge("undone") if step.undone else None,
-            ]
-        )
-        for step in found[:_MOST_STEPS]
-    ]
-    earlier = len(found) - len(items)
-    return [
-        html.Ol(items, className="notes history"),
-        muted(f"{earlier:,} earlier steps are not listed.") if earlier else None,
-    ]
-
-
 PAGE = Page(
     name="gates",
     title="Gates",
@@ -116,7 +86,7 @@ PAGE = Page(
         FolderBlock(
             name="template",
             render=template_form,
-            uses=("choosing", "template"),
+            uses=("choosing",),
             reads=("group", "from"),
         ),
         Block(
@@ -157,7 +127,6 @@ PAGE = Page(
             needs=(open_sample,),
             uses=_SELECTION,
         ),
-        Block(name="history", title="History", render=_history, keeps=True),
     ),
     actions={**ACTIONS, **PROPOSAL_ACTIONS, **EXPORT_ACTIONS, "repair": SAVE_REPAIR},
     feeds={"events": plot_events, "cards": card_pictures},

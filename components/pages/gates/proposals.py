@@ -1,11 +1,9 @@
 """Gating the remaining samples: which to gate by hand, the template, and the least sure gates."""
 
-from pathlib import Path
-
 import dash_mantine_components as dmc
 from dash import html
 
-from ....core.errors import CannotAnswer, InputError
+from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort
 from ....core.facade.editing import (
     Proposal,
@@ -15,14 +13,15 @@ from ....core.facade.editing import (
     worth_gating,
 )
 from ....core.facade.editor import Change
-from ....core.facade.folder import digest, read_templates
+from ....core.facade.folder import read_templates
+from ....core.study.adapt.templates import choose_template
 from ...page import Action, Children, Outcome, Press, View
 from ...readiness import if_ready
 from ...widgets import button, field_id, go, kept, link, muted, row, select, submitting
 from ...wording import on_screen
 from ...workbench import OpenStudy, below_root
 from .actions import Edit, saving
-from .selection import NO_PROPOSALS, OWN_PLOT, TEMPLATE, overlay, selected_gate, sources
+from .selection import NO_PROPOSALS, OWN_PLOT, overlay, selected_gate, sources
 
 _ENOUGH_REFERENCES = 3
 _MOST_LISTED = 3
@@ -147,7 +146,7 @@ def template_form(study: OpenStudy, view: View) -> Children:
         else "",
         size="xs",
         w=440,
-        **kept(view.get("template")),
+        **kept(path),
     )
     samples = (
         ()
@@ -191,17 +190,9 @@ def _templates(study: OpenStudy) -> list[str]:
 
 
 def _choose_template(study: OpenStudy, press: Press) -> Outcome:
-    """The address holds only a name for the path, which is checked here once."""
-    typed, name = (press.fields.get("template") or "").strip(), None
-    if typed:
-        path: Path = below_root(study.root, typed)
-        if not path.exists():
-            raise InputError(path, "there is no such file or folder", "Choose one from the list.")
-        if path.is_file():
-            read_templates(path)
-        name = digest(path)
-        study.snapshot().results.cache.entry(TEMPLATE, name).save({"path": str(path)})
-    return Outcome(view={"template": name, "group": None, "from": None})
+    typed = (press.fields.get("template") or "").strip()
+    choose_template(study.cohort(View()), below_root(study.root, typed) if typed else None)
+    return Outcome(view={"group": None, "from": None})
 
 
 def _accept_all(study: OpenStudy, press: Press) -> Outcome:

@@ -2,15 +2,14 @@
 
 Besides ``sample`` and ``gate``, it may hold the population that the editor shows (``parent``), its
 markers (``x`` and ``y``), and the grid's ``order``. With ``adapt``, the proposed gates are
-shown, and ``template``, ``group`` and ``from`` say where they come from; ``choosing``
+shown, and ``group`` and ``from`` say which part of the template they come from; ``choosing``
 opens the form for those.
 """
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from ....core.errors import CannotAnswer, InputError
+from ....core.errors import CannotAnswer
 from ....core.facade.cohort import Cohort
 from ....core.facade.editing import Overlay, Sources
 from ....core.facade.editor import (
@@ -22,6 +21,7 @@ from ....core.facade.editor import (
     gate_plot,
     plot_on,
 )
+from ....core.study.adapt.templates import chosen_template
 from ...page import View
 from ...readiness import if_ready
 from ...selection import chosen_sample
@@ -32,23 +32,18 @@ HISTOGRAM = "/"
 """As ``y``."""
 OWN_PLOT: dict[str, Any] = dict.fromkeys(("parent", "x", "y"))
 """The change of the view that goes back to the plot on which the selected gate is drawn."""
-ADAPTING = ("adapt", "template", "group", "from")
+ADAPTING = ("adapt", "group", "from")
 NO_PROPOSALS: dict[str, Any] = dict.fromkeys((*ADAPTING, "order", "choosing"))
-TEMPLATE = "chosen-template"
 
 
 def sources(cohort: Cohort, view: View) -> Sources:
-    path = None
-    if name := view.get("template"):
-        if (chosen := cohort.results.cache.entry(TEMPLATE, name).load()) is None:
-            raise InputError("The template", "it is no longer known", "Choose it again.")
-        path = Path(chosen["path"])
-    return Sources(tuple(filter(None, [view.get("from")])), path, view.get("group"))
+    samples = tuple(filter(None, [view.get("from")]))
+    return Sources(samples, chosen_template(cohort), view.get("group"))
 
 
 def overlay(cohort: Cohort, view: View) -> Overlay | None:
     """The proposals, if they are asked for and there is something to take gates from."""
-    if not (view.get("adapt") and (view.get("template") or cohort.references)):
+    if not (view.get("adapt") and (chosen_template(cohort) or cohort.references)):
         return None
     return Overlay.of(cohort, sources(cohort, view))
 

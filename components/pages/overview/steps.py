@@ -10,8 +10,9 @@ from ....core.facade.cleaning import stretches_table, waiting_percents
 from ....core.facade.cohort import COMPARISON, Cohort
 from ....core.facade.compare import likely_questions
 from ....core.facade.editing import samples_to_adapt
-from ....core.facade.editor import KINDS
 from ....core.facade.review import findings
+from ....core.study.notes import counted
+from ....core.study.storage.decisions import GATE, NODE, VERDICT
 from ...page import Children, View
 from ...readiness import if_ready
 from ...widgets import badge, link
@@ -28,16 +29,12 @@ class _State:
     view: dict[str, str] = field(default_factory=dict)
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _clean(cohort: Cohort) -> _State:
     table, unsteady = stretches_table(cohort), waiting_percents(cohort)
     if len(waiting := unsteady.index[unsteady >= NOTABLE_PERCENT]):
         # Whoever has gone on to the gates is not sent back.
-        gone_on = bool(cohort.decisions.in_force(*KINDS, COMPARISON))
-        text = _counted(len(waiting), "unsteady run") + " in use" * gone_on
+        gone_on = bool(cohort.decisions.in_force(GATE, NODE, VERDICT, COMPARISON))
+        text = counted(len(waiting), "unsteady run") + " in use" * gone_on
         return _State(text, not gone_on, {"sample": waiting[0]})
     if len(unsteady):
         return _State("Only brief faults")
@@ -52,7 +49,7 @@ def _check(cohort: Cohort) -> _State:
     except CannotAnswer:
         return _State("Needs three gated samples")
     if waiting := int((table["flagged"] & (table["verdict"] == "")).sum()):
-        return _State(f"{_counted(waiting, 'flagged gate')} to judge", True)
+        return _State(f"{counted(waiting, 'flagged gate')} to judge", True)
     return _State("No flag awaits a verdict")
 
 
@@ -62,18 +59,18 @@ def _mend(cohort: Cohort) -> _State:
     if not tops:
         return _State("No gate is rejected")
     view = dict(zip(("sample", "gate"), tops[0], strict=True))
-    return _State(f"{_counted(len(tops), 'rejected gate')} to mend", True, view)
+    return _State(f"{counted(len(tops), 'rejected gate')} to mend", True, view)
 
 
 def _gate(cohort: Cohort) -> _State:
     if not cohort.gated:
         return _State("Draw the first gates", True)
     if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
-        text = f"{_counted(len(ungated), 'sample')} without gates"
+        text = f"{counted(len(ungated), 'sample')} without gates"
         view = {"adapt": "1", "order": "confidence"} if cohort.references else {}
         return _State(text, not cohort.decisions.latest(COMPARISON), view)
     if automatic := {sample for sample, _ in cohort.gating.unconfirmed}:
-        return _State(f"Automatic gates in {_counted(len(automatic), 'sample')}")
+        return _State(f"Automatic gates in {counted(len(automatic), 'sample')}")
     return _State("Every sample has gates")
 
 

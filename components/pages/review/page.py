@@ -17,7 +17,6 @@ from ....core.facade.review import (
     give_verdict,
     peer_columns,
     trusted_samples,
-    undo_verdict,
     verdicts,
     verdicts_table,
     write_note,
@@ -71,7 +70,6 @@ def _controls(cohort: Cohort, view: View) -> Children:
         select("show", "Show", SHOWN, view.choice("show", list(SHOWN)), width=220),
         groups if columns else None,
         segmented("plot", "Plot the gate", _PLOTS, view.choice("plot", list(_PLOTS))),
-        button("Undo", "undo", key="u"),
         button("Trust none", "trust", argument=["", False]) if trusted else None,
         button("Export verdicts", "verdicts"),
         button("Export scores", "scores"),
@@ -216,15 +214,6 @@ def _note(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"The note is saved on {cohort.index.short.get(gate, gate)} in {sample}.")
 
 
-def _undo(cohort: Cohort, press: Press) -> Outcome:
-    taken = undo_verdict(cohort)
-    if taken is None:
-        return Outcome("There is nothing to undo.")
-    name = cohort.index.short.get(taken.population, taken.population)
-    view = {"sample": taken.sample, "gate": taken.population}
-    return Outcome(f"Undone: the {taken.kind} on {name} in {taken.sample}.", view)
-
-
 def _trust(cohort: Cohort, press: Press) -> Outcome:
     sample, wanted = press.argument
     trusted = [name for name in trusted_samples(cohort) if sample and name != sample]
@@ -309,7 +298,6 @@ PAGE = Page(
         "note": Action(_note),
         "trust": Action(_trust),
         "repair": SAVE_REPAIR,
-        "undo": Action(_undo),
         "verdicts": Action(_export_verdicts),
         "scores": Action(_export_scores),
     },

@@ -9,6 +9,7 @@ from ....core.errors import CannotAnswer, InputError
 from ....core.facade.cohort import Cohort
 from ....core.facade.folder import SETTINGS_NAME, NotUtf8, WorkspaceChoice
 from ....core.facade.setup import TITLES, blamed, default, find_problem, population_matches
+from ....core.study.storage.settings import shown
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
 from ...workbench import OpenStudy
@@ -17,7 +18,7 @@ from .gates import found, save_sources, sources
 from .markers import download_matches, markers, save_markers
 from .populations import populations, save_populations
 from .samples import samples, save_samples
-from .saved import describe, randomness, repair, reset, save_randomness, saved
+from .saved import randomness, repair, reset, save_randomness, saved
 from .transforms import in_use, refit, save_transforms, transforms
 from .trees import save_trees, trees
 
@@ -86,7 +87,7 @@ def _options(study: OpenStudy) -> Children:
     except InputError:
         return None
     given = [
-        html.Code(f"{settings.origin(name)} {describe(name, value)}")
+        html.Code(f"{settings.origin(name)} {shown(value)}")
         for name in TITLES
         if study.request.options.get(name) is not None and (value := getattr(settings, name)) != ()
     ]
@@ -160,7 +161,7 @@ PAGE = Page(
         ),
         _tile("populations-trees", "Gating trees", trees, kind=Block, needs=(_matches,)),
         _tile("settings-saved", "Saved settings", saved, span=8),
-        _tile("settings-form", "Features and seed", randomness, span=4),
+        _tile("settings-form", "Features, seed and author", randomness, span=4),
     ),
     actions={
         name: Action(run, on_folder=True)

@@ -1,12 +1,12 @@
 """Set-up: features and seed, every saved setting, and the way back from a bad one."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from ....core.errors import InputError
 from ....core.facade.cohort import listing
 from ....core.facade.folder import load_settings, open_store
 from ....core.facade.setup import TITLES, default, repair_settings
+from ....core.study.storage.settings import shown
 from ...page import Children, Outcome, Press, View
 from ...widgets import badge, button, muted, row
 from ...workbench import OpenStudy
@@ -20,12 +20,16 @@ def randomness(study: OpenStudy, view: View) -> Children:
         row(
             form.text("features", str(settings.features), label="Features", **numeric),
             form.text("seed", str(settings.seed), label="Seed", **numeric),
+            form.text("author", settings.author, label="Author", placeholder=settings.user, w=130),
         ),
         muted(
             "More features give finer distances and take longer; 1000 suits most studies. The seed "
-            "decides which are drawn: a finding that goes away with another seed is not firm."
+            "decides which are drawn: a finding that goes away with another seed is not firm. "
+            "The history names the author, or else this computer's user."
         ),
-        form.save("randomness", "Every sample is then analysed again."),
+        form.save(
+            "randomness", "Other features, or another seed, have every sample analysed again."
+        ),
     ]
 
 
@@ -35,9 +39,9 @@ def saved(study: OpenStudy, view: View) -> Children:
     for name, title in TITLES.items():
         value, in_use = getattr(in_file, name), getattr(snapshot.settings, name)
         if value != default(name) or in_use != value:
-            text = [describe(name, value)]
+            text = [shown(value)]
             if in_use != value:
-                text += [" ", badge(f"This run uses {describe(name, in_use)}", "warning")]
+                text += [" ", badge(f"This run uses {shown(in_use)}", "warning")]
             rows.append(cells(title, text, button("Reset", "reset", argument=name)))
     return [
         table(("Setting", "Saved", ""), rows) if rows else muted("Every setting has its default."),
@@ -45,21 +49,8 @@ def saved(study: OpenStudy, view: View) -> Children:
     ]
 
 
-def describe(name: str, value: Any) -> str:
-    """A setting's value in a few words."""
-    if name == "scaling" and value:
-        return f"fitted for {listing(dict.fromkeys(scaling.marker for scaling in value))}"
-    if isinstance(value, Mapping):
-        value = tuple(f"{key} → {item}" for key, item in value.items())
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if value in (None, "", ()):
-        return "the default"
-    return listing(value, 12) if isinstance(value, tuple) else str(value)
-
-
 def save_randomness(study: OpenStudy, press: Press) -> Outcome:
-    return saving(study.snapshot(), Edits.of(press).settings("features", "seed"))
+    return saving(study.snapshot(), Edits.of(press).settings("features", "seed", "author"))
 
 
 def reset(study: OpenStudy, press: Press) -> Outcome:

@@ -4,7 +4,7 @@ import numpy as np
 from dash import html
 
 from ....core.errors import CannotAnswer, InputError
-from ....core.facade.cohort import NODE, Cohort
+from ....core.facade.cohort import Cohort
 from ....core.facade.review import flagged_gates
 from ....core.facade.trees import (
     CONFIDENT,
@@ -19,7 +19,6 @@ from ....core.facade.trees import (
     open_populations,
     open_proposals,
     reference_samples,
-    undo,
     withdraw,
 )
 from ...page import Action, Children, Outcome, Press, View
@@ -46,7 +45,6 @@ def populations_tile(cohort: Cohort, view: View) -> Children:
     table = plain_table(titles, [_population_row(shown, gate)[: len(titles)] for gate in gates])
     if not gates:
         table = muted("No sample has gates to learn from. Click a node and name it to make one.")
-    undoable = cohort.decisions.can_undo(NODE)
     learnt = shown.labelling is not None
     waiting = {sample for sample in cohort.samples if open_populations(cohort, sample)}
     buttons = row(
@@ -57,7 +55,6 @@ def populations_tile(cohort: Cohort, view: View) -> Children:
             disabled=not (learnt and shown.sample in waiting),
         ),
         button("In all samples", "confident", disabled=not (learnt and waiting)),
-        button("Undo", "undo", key="u", disabled=not undoable),
     )
     note = f"Confident means {CONFIDENT} or more. Those buttons never replace a standing gate."
     body = html.Div(table, className="scrolls", style={"maxHeight": 330, "marginBottom": 8})
@@ -169,19 +166,9 @@ def _withdraw(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Withdrew {TreeView(cohort, press.view).name(gate)} in {sample}.")
 
 
-def _undo(cohort: Cohort, press: Press) -> Outcome:
-    short = cohort.index.short  # first, since an action that has to wait for it begins again
-    undone = undo(cohort)
-    if len(undone) != 1:
-        return Outcome(f"Undone for {len(undone)} gates." if undone else "Nothing is left to undo.")
-    name = short.get(undone[0].population, undone[0].population)
-    return Outcome(f"Undone: {name} in {undone[0].sample}.")
-
-
 ACTIONS = {
     "accept": Action(_accept_selected),
     "name": Action(_name),
     "confident": Action(_accept_confident),
     "withdraw": Action(_withdraw),
-    "undo": Action(_undo),
 }

@@ -1,5 +1,6 @@
 """Where gates are taken from: the study's own samples, a template file, or another study."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..loading.folder import Request, StudyFolder
 from ..loading.gate_sources import DrawnGates
 from ..lookup import not_found, only
 from ..storage.cache import digest
+from ..storage.decisions import TEMPLATE, Decision
 from ..storage.store import STORE_NAME, is_writable
 from .coverage import medoids, sample_distances
 from .labels import learning_table, learnt_references
@@ -51,6 +53,27 @@ class Template:
 
     references: tuple[Reference, ...]
     notes: tuple[str, ...] = ()
+
+
+def chosen_template(cohort: Cohort) -> Path | None:
+    """The file or the other study's folder that a person chose to take gates from."""
+    chosen = cohort.decisions.latest(TEMPLATE).get(("", ""))
+    return (
+        (cohort.data.folder / chosen.value["path"]).resolve() if chosen and chosen.value else None
+    )
+
+
+def choose_template(cohort: Cohort, path: Path | None) -> None:
+    """Save that choice, relative to the study so that they can move together."""
+    if path and not path.exists():
+        raise InputError(path, "there is no such file or folder", "Choose one from the list.")
+    if path and path.is_file():
+        read_templates(path)
+    if path != chosen_template(cohort):
+        value = (
+            {"path": Path(os.path.relpath(path, cohort.data.folder)).as_posix()} if path else None
+        )
+        cohort.decisions.record([Decision(TEMPLATE, "", "", value)])
 
 
 def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:

@@ -11,7 +11,6 @@ from ...formats.matrix_table import read_matrix_table
 from ...formats.spreadsheet import csv_text
 from ..cohort import Cohort
 from ..storage.atomic import write_text
-from ..storage.settings import save_settings
 from .choices import (
     Proposal,
     checked,
@@ -73,7 +72,7 @@ def compensation_table(
     table = tables[show](proposed) if show in tables else changes
     _write(proposed, output)
     if accept:
-        save_settings(cohort.data.snapshot.store, {"compensation": proposal.matrix})
+        cohort.data.snapshot.save_settings({"compensation": proposal.matrix})
     state = "The study now uses it." if accept else "Nothing is saved; add --accept to use it."
     table.attrs["notes"] = [*notes, f"{changes_summary(cohort, changes)} {state}"]
     return table

@@ -1,7 +1,5 @@
-"""What was changed in the gates and when, and the edits that a changed workspace contradicts."""
+"""The edit that shaped each gate, and the edits that a changed workspace contradicts."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,41 +9,13 @@ from ...cytometry.shapes import Not, Region, Shape
 from .. import editing
 from ..cohort import Cohort
 from ..loading.edits import GateEdit, last_shapes
-from ..notes import Note, listing
-from ..storage.decisions import GATE, NODE, VERDICT, Decision
+from ..notes import Note
+from ..storage.decisions import Decision
 from ..storage.shapes import shape_signature
 from .axes import shown_range
 from .carrying import carried_to
 
-KINDS = (GATE, NODE, VERDICT)
-"""The decisions that the history lists, and that its undo and redo go through."""
-_VERBS = {
-    "moved": "Moved",
-    "drawn": "Drew",
-    "copied": "Copied",
-    "swapped": "Swapped",
-    "repaired": "Repaired",
-    "adapted": "Accepted the proposed",
-    "redrawn": "Redrew",
-    "kept": "Kept the edit of",
-    "rename": "Renamed",
-    "delete": "Deleted",
-    "restore": "Went back to the imported",
-    "accepted": "Confirmed",
-    "rejected": "Rejected",
-}
 _SAME_PLACE = 1 / 256  # of a plot's width: FlowJo rounds an ellipse to that
-
-
-@dataclass(frozen=True)
-class Step:
-    """One step of the history. ``time`` is in ISO 8601, and ``gate`` is the one to look at."""
-
-    time: str
-    text: str
-    sample: str
-    gate: str
-    undone: bool
 
 
 @dataclass(frozen=True)
@@ -59,31 +29,6 @@ class Conflict:
     gate: str
     edit: GateEdit
     theirs: Shape | None
-
-
-def steps(cohort: Cohort) -> list[Step]:
-    """The changes to the gates, the latest first."""
-    grouped: defaultdict[int, list[Decision]] = defaultdict(list)
-    for decision in cohort.decisions.history:
-        if decision.kind in KINDS:
-            grouped[decision.step].append(decision)
-    return [step_of(grouped[number]) for number in sorted(grouped, reverse=True)]
-
-
-def step_of(decisions: Sequence[Decision]) -> Step:
-    """Decisions that were made together, in a sentence."""
-    # Gates that were copied or accepted only because another one needs them come first.
-    last = decisions[-1]
-    alike = [decision for decision in decisions if _verb(decision) == _verb(last)]
-    gates = list(dict.fromkeys(_path(decision)[-1] for decision in alike))
-    samples = list(dict.fromkeys(decision.sample for decision in decisions))
-    value = last.value or {}
-    text = f"{_verb(last)} {listing(gates, 4) if len(gates) <= 4 else f'{len(gates)} gates'}"
-    if value.get("action") == "rename":
-        text += f" to {value['name']}"
-    text += f" from {value['source']} to" if value.get("how") == "copied" else " in"
-    text += f" {listing(samples, 3) if len(samples) <= 3 else f'{len(samples)} samples'}"
-    return Step(last.time, text, alike[0].sample, last.population, last.undone)
 
 
 def shaping_edits(cohort: Cohort, sample: str) -> dict[str, GateEdit]:
@@ -140,21 +85,6 @@ def conflict_notes(cohort: Cohort) -> list[Note]:
         )
         for one in conflicts(cohort)
     ]
-
-
-def _path(decision: Decision) -> Sequence[str]:
-    return (decision.value or {}).get("path") or decision.population.split("/")
-
-
-def _verb(decision: Decision) -> str:
-    value = decision.value or {}
-    if not value:
-        return "Withdrew the verdict on" if decision.kind == VERDICT else "Withdrew"
-    if decision.kind == NODE:
-        return "Accepted the tree's nodes as"
-    word = value.get("verdict") or value.get("how") or value.get("action")
-    fallback = "Accepted the proposed" if value.get("origin") == "automatic" else "Changed"
-    return _VERBS.get(str(word), fallback)
 
 
 def _coincide(cohort: Cohort, sample: str, mine: Shape | None, theirs: Shape | None) -> bool:

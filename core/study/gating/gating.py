@@ -176,6 +176,12 @@ class Gating:
 
         return self.results.memo(("decided", kind), find)
 
+    def is_stale(self, verdict: Decision) -> bool:
+        """Whether an analysed sample's gate holds other events than when it was judged."""
+        gate, then = self.index.respell(verdict.population), verdict.value or {}
+        known = verdict.sample in self.summaries
+        return known and then["fingerprint"] != self.fingerprint(verdict.sample, gate)
+
     @cached_property
     def rejected(self) -> frozenset[tuple[str, str]]:
         """The samples' gates that were rejected and not redrawn since, and all below them."""
@@ -271,12 +277,12 @@ class Gating:
         """The gates of each verdict, where it was given on the events that the gate holds now."""
         given: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
         for (sample, gate), decision in self.decided(VERDICT).items():
-            value, known = (
-                decision.value or {},
-                sample in self.summaries and gate in self.index.paths,
-            )
-            if known and value["fingerprint"] == self.fingerprint(sample, gate):
-                given[value["verdict"]].add((sample, gate))
+            if (
+                sample in self.summaries
+                and gate in self.index.paths
+                and not self.is_stale(decision)
+            ):
+                given[(decision.value or {})["verdict"]].add((sample, gate))
         return given
 
     @cached_property

@@ -7,13 +7,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
+import pandas as pd
 
 from ...arrays import Floats
 from ...errors import InputError
+from ..decisions import REPLACED, Decisions
 from ..notes import Note, listing, merged
 from ..storage.cache import digest, file_state
-from ..storage.decisions import DecisionFile
+from ..storage.decisions import NORMALISATION, DecisionFile
 from .sample import Sample
 
 FOLDER = "normalisations"
@@ -32,13 +35,14 @@ class Step:
     curves
         For each batch and marker, values and what they become. The goal's batch has none.
     samples
-        For each sample its ``batch``, the ``channels`` of the markers that are normalised, its
-        ``file``, and a ``state`` that changes with the number of its events and with its matrix.
+        For each sample its ``batch``, the ``channels`` of the markers that are normalised, and
+        what they were fitted on: its ``file`` and ``content``, a ``state`` that changes with its
+        matrix, and its values in the ``sheet``'s columns that were used.
     """
 
     by: str
-    anchors: Sequence[str]
-    keep: Sequence[str]
+    anchors: tuple[str, ...]
+    keep: tuple[str, ...]
     title: str
     curves: Mapping[str, Mapping[str, Sequence[Sequence[float]]]]
     samples: Mapping[str, Mapping[str, Any]]
@@ -46,12 +50,40 @@ class Step:
     def entry(self, sample: Sample) -> Mapping[str, Any] | None:
         """What `samples` says of this one, if its curves still hold for it."""
         entry = self.samples.get(sample.name)
-        if not entry or entry["file"] != sample.file:
-            entry = next((e for e in self.samples.values() if e["file"] == sample.file), entry)
         if not entry or entry["state"] != sample_state(sample):
             return None
         names = {channel.name for channel in sample.source.channels}
         return entry if names.issuperset(entry["channels"].values()) else None
+
+    def placed(self, decisions: Decisions) -> "Step":
+        """Under today's names of the samples. A file with other events has no valid ``state``."""
+        found, replaced = {}, {}
+        for old, entry in self.samples.items():
+            name, why = decisions.find(old, entry["file"], entry.get("content", ""))
+            if name:
+                found[name] = entry
+            elif why == REPLACED:
+                replaced[old] = {**entry, "state": ""}
+        return replace(self, samples=replaced | found)
+
+    def regrouped(self, sheet: pd.DataFrame) -> str:
+        """A column of the sheet that groups the samples otherwise than it did for the fit."""
+        # Format 2 holds only the batch.
+        own = self.by in sheet and not self.title.startswith("the shift")
+        then = pd.DataFrame.from_dict(
+            {
+                n: e.get("sheet", {self.by: e["batch"]} if own else {})
+                for n, e in self.samples.items()
+            },
+            "index",
+        )
+        now = sheet.reindex(index=then.index, columns=then.columns)
+        for column in then:
+            pairs = pd.DataFrame({"then": then[column], "now": now[column]}).replace("", None)
+            pairs = pairs.dropna().drop_duplicates()
+            if pairs.empty or pairs.nunique().min() < len(pairs):
+                return str(column)
+        return ""
 
     def __str__(self) -> str:
         anchors = f", with the anchors {' and '.join(self.anchors)}" * bool(self.anchors)
@@ -81,7 +113,7 @@ class Correction:
 
 
 def sample_state(sample: Sample) -> str:
-    """What must not change for a sample's curves to stay right, wherever its file is copied."""
+    """What, besides its events, must not change for a sample's curves to stay right."""
     matrix = sample.compensation and np.round(sample.compensation.matrix, 6).tolist()
     return digest(sample.source.n_events, matrix)
 
@@ -91,38 +123,26 @@ def save_steps(steps: Sequence[Step], file: DecisionFile) -> str:
     return file.attach(json.dumps([vars(step) for step in steps]).encode(), FOLDER, ".json")
 
 
-def load_steps(name: str, file: DecisionFile) -> tuple[Step, ...]:
-    path = file.folder / FOLDER / f"{Path(name).name}.json"
-    try:
-        return _read(path, file_state(path))
-    except (OSError, ValueError, TypeError) as error:
-        remedy = "Restore the file from a backup, or normalise again."
-        raise InputError(
-            path, "the accepted normalisation is missing or damaged", remedy
-        ) from error
+def in_force(
+    decisions: Decisions, samples: Collection[Sample], sheet: pd.DataFrame
+) -> tuple[tuple[Step, ...], str]:
+    """The accepted steps whose grounds still hold; and what is not applied, and why."""
+    steps: list[Step] = []
+    for step in (one.placed(decisions) for one in _accepted(decisions)):
+        if column := step.regrouped(sheet):
+            why = f"the samples' {column} has changed since it was fitted"
+        elif not any(map(step.entry, samples)):
+            why = "it was fitted to other samples, or with another matrix"
+        else:
+            steps.append(step)
+            continue
+        return tuple(steps), f"The normalisation {step} is not in use: {why}"
+    return tuple(steps), ""
 
 
-def normalised(
-    samples: Mapping[str, Sample], steps: Sequence[Step]
-) -> tuple[dict[str, Sample], tuple[Step, ...], list[Note]]:
-    """The samples with their corrections, the steps that hold for any of them, and notes."""
-    holding = tuple(step for step in steps if any(map(step.entry, samples.values())))
-    found = {n: replace(one, normalisation=_correction(one, holding)) for n, one in samples.items()}
-    notes = left_out(holding, samples.values())
-    if holding:
-        text = (
-            f"The values are normalised {described(holding, samples.values())}. Medians, "
-            "embeddings and estimates use them. Gates, their counts and their plots use the values "
-            "as they were acquired."
-        )
-        notes.append(Note("info", text))
-    if lapsed := [step for step in steps if step not in holding]:
-        text = (
-            f"The normalisation {described(lapsed)} is not in use: it was fitted to other samples, "
-            "or with another matrix. Normalise again."
-        )
-        notes.append(Note("warning", text))
-    return found, holding, notes
+def normalised(samples: Mapping[str, Sample], steps: Sequence[Step]) -> dict[str, Sample]:
+    """The samples with their corrections."""
+    return {n: replace(one, normalisation=_correction(one, steps)) for n, one in samples.items()}
 
 
 def left_out(steps: Sequence[Step], samples: Collection[Sample]) -> list[Note]:
@@ -168,6 +188,17 @@ def _correction(sample: Sample, steps: Sequence[Step]) -> Correction | None:
     return Correction(digest(curves), tuple(curves)) if curves else None
 
 
+def _accepted(decisions: Decisions) -> list[Step]:
+    if not (decision := decisions.latest(NORMALISATION).get(("", ""))):
+        return []
+    path = decisions.file.folder / FOLDER / f"{Path((decision.value or {})['steps']).name}.json"
+    try:
+        return _read(path, file_state(path))
+    except (OSError, msgspec.DecodeError) as error:
+        cause = "the accepted normalisation is missing or damaged"
+        raise InputError(path, cause, "Restore it from a backup, or normalise again.") from error
+
+
 @lru_cache(maxsize=4)
-def _read(path: Path, state: object) -> tuple[Step, ...]:
-    return tuple(Step(**entry) for entry in json.loads(path.read_bytes()))
+def _read(path: Path, state: object) -> list[Step]:
+    return msgspec.json.decode(path.read_bytes(), type=list[Step])

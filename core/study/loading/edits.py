@@ -26,8 +26,6 @@ class GateEdit:
         ``set`` gives the gate a ``shape``, and makes the gate if there is none. ``rename`` gives it
         a ``name``. ``delete`` removes it with all below it. ``restore`` goes back to the imported
         gate, and removes a gate that was not imported.
-    content
-        For saved events, the `content_id` of the file whose rows they are.
     decision
         Where the edit comes from, with its time and details.
     """
@@ -37,7 +35,6 @@ class GateEdit:
     shape: Shape | None = None
     name: str = ""
     origin: Origin = "edited"
-    content: str = ""
     decision: Decision | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -103,7 +100,6 @@ def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
         read_shape(value.get("shape"), file) if value["action"] == "set" else None,
         str(value.get("name", "")),
         "automatic" if value.get("origin") == "automatic" else "edited",
-        str(value.get("content", "")),
         decision,
     )
 
@@ -111,7 +107,7 @@ def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
 def _node_edit(decision: Decision) -> GateEdit:
     value = decision.value or {}
     shape = Listed(SAVED + value["events"])
-    return GateEdit("set", tuple(value["path"]), shape, "", "automatic", value["content"], decision)
+    return GateEdit("set", tuple(value["path"]), shape, "", "automatic", decision)
 
 
 class _Editor:

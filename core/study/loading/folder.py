@@ -2,19 +2,23 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ...embedding.backends import describe_device
+from ...errors import InputError
+from ..decisions import Decisions
 from ..results import Memory, Progress, Results
 from ..storage.cache import file_state
-from ..storage.decisions import Decision
-from ..storage.settings import Settings, load_settings
+from ..storage.decisions import SHEET, Decision
+from ..storage.history import join_twin, save_settings
+from ..storage.settings import NAMING_SAMPLES, Settings, load_settings
 from ..storage.store import Store, open_store
 from .discovery import Files, find_files, require_folder
 from .selection import Inventory, Selection, nothing_left, select, take_inventory
@@ -45,6 +49,7 @@ class Snapshot:
     settings: Settings
     results: Results
     state: object
+    log: Callable[[], Sequence[Decision]]
     _inventory: Callable[["Snapshot"], Inventory]
 
     @cached_property
@@ -65,27 +70,26 @@ class Snapshot:
         return replace(self, _inventory=lambda _: self.inventory.before_compensation())
 
     @cached_property
-    def decisions(self) -> list[Decision]:
-        return self.store.decisions.history()
-
-    @cached_property
-    def history(self) -> tuple[Decision, ...]:
-        """The decisions, under today's names of the samples."""
-        names = {sample.file: name for name, sample in self.inventory.samples.items()}
-        return tuple(
-            d if names.get(d.file, d.sample) == d.sample else replace(d, sample=names[d.file])
-            for d in self.decisions
-        )
+    def decisions(self) -> Decisions:
+        samples = {**self.inventory.samples, **self.inventory.uncompensable}
+        return Decisions(self.store.decisions, self.log(), samples, self.settings.user)
 
     @cached_property
     def sheet(self) -> pd.DataFrame:
         """The sample sheet, with the values that a person has typed."""
-        return filled_in(self.inventory.sheet, self.history)
+        return filled_in(self.inventory.sheet, self.decisions.in_force(SHEET))
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
         """The samples of each group that can be analysed alone."""
         return self.inventory.groups(self.sheet)
+
+    def save_settings(self, changes: Mapping[str, Any]) -> None:
+        """Change some settings, as one step of the history."""
+        contents = {}
+        with suppress(InputError):  # The change may be what lets the study open.
+            contents = {name: sample.content for name, sample in self.inventory.samples.items()}
+        save_settings(self.store, changes, contents)
 
 
 class StudyFolder:
@@ -103,6 +107,7 @@ class StudyFolder:
         require_folder(request.folder)
         describe_device(request.device)
         self.store = open_store(request.folder, request.store)
+        join_twin(self.store)
         self._results = Results(
             self.store.cache, Memory(memory_bytes), compute, request.scheduler, progress
         )
@@ -125,11 +130,19 @@ class StudyFolder:
             if last is None or last.state != (state, self._named_workspaces(last.settings)):
                 settings = load_settings(self.store, self.request.options)
                 whole = (state, self._named_workspaces(settings))
-                last = self._snapshot = Snapshot(
-                    self.request, self.store, files, settings, self._results, whole, self._inventory
-                )
+                last = self._snapshot = self._take(files, settings, whole)
             self._scan_began = began
             return last
+
+    def _take(self, files: Files, settings: Settings, state: object) -> Snapshot:
+        log = cache(self.store.decisions.history)
+        snapshot = Snapshot(
+            self.request, self.store, files, settings, self._results, state, log, self._inventory
+        )
+        if any(getattr(settings, name) for name in NAMING_SAMPLES):
+            with suppress(InputError):  # Whoever asks for the samples is told.
+                return replace(snapshot, settings=snapshot.decisions.followed(settings))
+        return snapshot
 
     def _named_workspaces(self, settings: Settings) -> object:
         """A workspace that the settings name can lie outside the folder."""

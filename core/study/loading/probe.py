@@ -39,7 +39,7 @@ class Probes:
         answer: T | None = self._asked.get(key, self._known.get(key))
         if answer is None:
             answer = question(sample.source, *arguments)
-            if not os.access(sample.source.path, os.R_OK):
+            if answer == "" or not os.access(sample.source.path, os.R_OK):
                 return answer  # The file may be readable the next time.
         self._asked[key] = answer
         return answer

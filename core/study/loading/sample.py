@@ -15,6 +15,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats
 from ...cytometry.compensation import Compensation
+from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs.keywords import is_compensated
 from ..storage.cache import digest
@@ -41,6 +42,8 @@ class Sample:
         Its path within the study folder.
     state
         Changes when the file does.
+    content
+        The fingerprint of its events; empty while they cannot be read.
     gates, edits
         Where its gates are imported from, and what a person has changed in them.
     parents
@@ -60,6 +63,7 @@ class Sample:
     source: EventSource
     state: object
     gates: GateSource | None = None
+    content: str = ""
     compensation: Compensation | None = None
     groups: tuple[str, ...] = ()
     matrix_source: str = ""
@@ -124,6 +128,9 @@ def content_id(source: EventSource) -> str:
     """Tells a file's events from another's, wherever the file is copied to. Decisions hold it."""
     n = source.n_events
     hasher = hashlib.sha256(str(n).encode())
-    for first in sorted({0, n // 2, max(n - _PROBED_ROWS, 0)}):
-        hasher.update(source.read(first, min(first + _PROBED_ROWS, n)).astype("<f4").tobytes())
+    try:
+        for first in sorted({0, n // 2, max(n - _PROBED_ROWS, 0)}):
+            hasher.update(source.read(first, min(first + _PROBED_ROWS, n)).astype("<f4").tobytes())
+    except InputError:  # Gating reports it.
+        return ""
     return hasher.hexdigest()[:24]

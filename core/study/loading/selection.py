@@ -19,7 +19,7 @@ from ..storage.settings import Settings
 from .compensations import compensated_once, compensation_notes, with_chosen_matrix
 from .discovery import Files
 from .probe import Probes, odd_columns, without_clocks
-from .sample import Sample
+from .sample import Sample, content_id
 from .samples import find_sample, open_samples, with_own_compensation
 from .sheets import find_group, sample_sheet
 from .workspaces import with_workspaces
@@ -88,7 +88,7 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     opened, notes = open_samples(folder, files, settings)
     gated, workspace_notes = with_workspaces(opened, folder, files, settings)
     samples, rising, uncompensable, probes = {}, {}, {}, Probes(cache)
-    for sample in gated:
+    for sample in (replace(one, content=probes.ask(one, content_id)) for one in gated):
         blank, rising[sample.name] = map(frozenset, probes.ask(sample, odd_columns))
         try:
             samples[sample.name] = _with_blank(with_own_compensation(sample), blank, notes)

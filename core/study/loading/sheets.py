@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...formats.sheet import read_sheet
 from ..lookup import only
 from ..notes import Note, listing, skipped
-from ..storage.decisions import SHEET, Decision
+from ..storage.decisions import Decision
 from .discovery import Files
 from .sample import Sample
 from .samples import find_sample
@@ -66,20 +66,19 @@ def _possible_sheets(files: Files, samples: Sequence[Sample]) -> Iterator[Note]:
                 yield Note("warning", text, (path.name,))
 
 
-def filled_in(sheet: pd.DataFrame, history: Iterable[Decision]) -> pd.DataFrame:
+def filled_in(sheet: pd.DataFrame, cells: Iterable[Decision]) -> pd.DataFrame:
     """The folder's sheet with what was typed on the Compare page, each column read by `Column`."""
     typed: dict[str, dict[str, str]] = {}
     names = {str(name).casefold(): name for name in sheet}
-    for one in history:
-        if one.kind == SHEET and one.value and not one.undone:
-            column = names.setdefault(one.population.casefold(), one.population)
-            typed.setdefault(column, {})[one.sample] = one.value["text"]
+    for one in cells:
+        column = names.setdefault(one.population.casefold(), one.population)
+        typed.setdefault(column, {})[one.sample] = (one.value or {}).get("text", "")
     filled = sheet.copy()
     for column, texts in typed.items():
         before = sheet.get(column, {})
         filled[column] = [texts.get(name, before.get(name, "")) for name in sheet.index]
-    for column, cells in filled.items():
-        filled[column] = Column.of(str(column), cells).values
+    for column, values in filled.items():
+        filled[column] = Column.of(str(column), values).values
     return filled[[name for name in filled if name in sheet or filled[name].any()]]
 
 

@@ -8,9 +8,11 @@ from ...errors import InputError
 from ..cohort import Cohort
 from ..export.normalised import write_normalised
 from ..notes import Note
+from ..storage.decisions import NORMALISATION
+from ..storage.history import switch
 from .batches import Plan
 from .effect import COLUMNS, effect_table
-from .proposals import accept, in_force, propose, undo
+from .proposals import accept, in_force, propose
 
 
 def normalise(
@@ -35,5 +37,8 @@ def take_back(cohort: Cohort, *, alone: bool) -> tuple[pd.DataFrame, list[Note]]
     """Undo the last normalisation. ``alone`` says that nothing else was asked for."""
     if not alone:
         raise InputError("--undo", "takes no other option of normalise", "Give it alone.")
-    text = "The last normalisation is undone." if undo(cohort) else "There is nothing to undo."
+    text = "There is nothing to undo."
+    if cohort.decisions.latest(NORMALISATION):
+        switch(cohort.data.snapshot.store, kind=NORMALISATION)
+        text = "The last normalisation is undone."
     return pd.DataFrame(columns=COLUMNS), [Note("info", text)]

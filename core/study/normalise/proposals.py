@@ -1,4 +1,4 @@
-"""Proposing a normalisation, accepting it, and undoing it."""
+"""Proposing a normalisation, accepting it, and withdrawing it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -71,13 +71,14 @@ def propose(cohort: Cohort, plan: Plan) -> Proposal:
 
 def accept(cohort: Cohort, proposal: Proposal) -> None:
     if not proposal.accepted:
-        value = {"steps": save_steps(proposal.steps, cohort.decisions.file)}
+        value = {"steps": save_steps(proposal.steps, cohort.decisions.file), "text": str(proposal)}
         cohort.decisions.record([Decision(NORMALISATION, "", "", value)])
 
 
-def undo(cohort: Cohort) -> bool:
-    """Take back the normalisation that was accepted last, and say whether there was one."""
-    return bool(cohort.decisions.undo(NORMALISATION))
+def withdraw_normalisation(cohort: Cohort) -> None:
+    """Go back to the values as they were acquired."""
+    if cohort.decisions.latest(NORMALISATION):
+        cohort.decisions.record([Decision(NORMALISATION, "", "", None)])
 
 
 def uniform_events(cohort: Cohort, sample: str, most: int) -> Floats:
@@ -104,7 +105,7 @@ def _propose(cohort: Cohort, plan: Plan) -> Proposal:
         raise
     step = Step(**vars(batches.plan), title=batches.title, curves={}, samples={})
     old = later = current[len(earlier) :]
-    if old and Plan(old[0].by, tuple(old[0].anchors), tuple(old[0].keep)) == batches.plan:
+    if old and _is_continued(old[0], batches):
         step, later = old[0], old[1:]
     step = _fitted(cohort, earlier, step, batches)
     steps, accepted = (*earlier, step), (*earlier, step, *later) == current
@@ -114,6 +115,12 @@ def _propose(cohort: Cohort, plan: Plan) -> Proposal:
         text = f"This takes the place of the normalisation {described(later)}."
         notes.append(Note("warning", text))
     return Proposal(steps, before, _with_steps(cohort, steps), accepted, tuple(notes))
+
+
+def _is_continued(step: Step, batches: Batches) -> bool:
+    """Whether the plan is this step's, and leaves its samples in their batches."""
+    placed = (step.samples[n]["batch"] == of for n, of in batches.of.items() if n in step.samples)
+    return Plan(step.by, step.anchors, step.keep) == batches.plan and all(placed)
 
 
 def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
@@ -126,11 +133,14 @@ def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
 def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batches) -> Step:
     """The step with every sample placed, and with curves for the batches that have none."""
     entries, new = {}, []
+    used = (step.by, *step.keep, *(text.partition("=")[0] for text in step.anchors))
+    sheet = cohort.sheet[[column for column in cohort.sheet if column in used]].to_dict("index")
     for name in batches.of.index:
         sample, columns = cohort.data.samples[name], cohort.data.columns(name)
-        entry = {"batch": batches.of[name], "file": sample.file, "state": sample_state(sample)}
-        entries[name] = step.samples.get(name, {})
-        if not entry.items() <= entries[name].items():
+        entry = {"batch": batches.of[name], "file": sample.file, "content": sample.content}
+        entry |= {"state": sample_state(sample), "sheet": sheet[name]}
+        entries[name] = step.entry(sample) or {}
+        if not entries[name]:
             channels = {m: sample.source.channels[columns[m]].name for m in cohort.markers}
             entries[name] = {**entry, "channels": channels}
             new.append(name)

@@ -10,10 +10,10 @@ from ...cytometry.gates import Gate, refuse_too_many, skipped_note
 from ...cytometry.gating import BoundGates, bind
 from ...cytometry.shapes import GatePath, Listed, parts
 from ...errors import InputError
-from ..loading.edits import SAVED, GateEdit, apply_edits
+from ..loading.edits import SAVED, apply_edits
 from ..loading.gate_sources import EventList, OpenGates
 from ..loading.label_tree import nest_labels
-from ..loading.sample import Sample, content_id
+from ..loading.sample import Sample
 from ..storage.decisions import DecisionFile
 
 
@@ -41,7 +41,8 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     for place, edit in enumerate(sample.edits):
         try:
             if edit.saved_events:
-                lists[SAVED + edit.saved_events] = _saved_events(sample, edit, decisions)
+                rows = decisions.load_events(edit.saved_events, sample.source.n_events)
+                lists[SAVED + edit.saved_events] = partial(_rows, rows)
         except InputError as error:
             unused[place] = (
                 f"The node accepted as {'/'.join(edit.path)} is kept, but not used. {error}"
@@ -82,12 +83,6 @@ def _without_blank(sample: Sample) -> _Described:
 
 def _keys(gate: Gate) -> set[str]:
     return {part.key for part in parts(gate.shape) if isinstance(part, Listed)}
-
-
-def _saved_events(sample: Sample, edit: GateEdit, decisions: DecisionFile) -> EventList:
-    if edit.content != content_id(sample.source):
-        raise InputError(sample.file, "its events have changed since", "Accept it again.")
-    return partial(_rows, decisions.load_events(edit.saved_events, sample.source.n_events))
 
 
 def _rows(members: Bools, events: Floats, start: int) -> Bools:

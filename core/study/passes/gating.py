@@ -19,7 +19,7 @@ from ...cytometry.shapes import GatePath
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...threads import thread_count, thread_map
-from ..loading.sample import Sample, content_id
+from ..loading.sample import Sample
 from ..notes import listing
 from ..storage.cache import Cache, Entry, Result, digest, file_state
 from ..storage.decisions import DecisionFile
@@ -163,7 +163,7 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
     known: dict[bytes, int] = {}
     counts: list[int] = []
     strata: Ints = np.empty(source.n_events, np.int16)
-    identity, unusable = content_id(source).encode(), 0
+    identity, unusable = sample.content.encode(), 0
     hashers = [hashlib.sha256(identity) for _ in gates]
     unmasked, faulty = np.zeros(len(gates), np.int64), np.zeros(len(source.channels), np.bool_)
     for block in _gated_blocks(sample, current):

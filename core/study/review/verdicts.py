@@ -35,10 +35,9 @@ def verdicts(cohort: Cohort) -> dict[tuple[str, str], Verdict]:
     for key in {**given, **notes}:
         decisions = [kind[key] for kind in (given, notes) if key in kind]
         value = {name: part for one in decisions for name, part in (one.value or {}).items()}
-        comparable = key in given and key[0] in cohort.gating.summaries
         found[key] = Verdict(
             verdict=value.get("verdict", ""),
-            stale=comparable and value.get("fingerprint") != cohort.gating.fingerprint(*key),
+            stale=key in given and cohort.gating.is_stale(given[key]),
             note=value.get("text", ""),
             time=max(one.time for one in decisions),
         )
@@ -71,11 +70,6 @@ def write_note(cohort: Cohort, sample: str, gate: str, text: str) -> None:
     text = text.strip()
     if text != verdicts(cohort).get((sample, gate), Verdict()).note:
         cohort.decisions.record([_note(sample, gate, text)])
-
-
-def undo_verdict(cohort: Cohort) -> Decision | None:
-    """Take back the latest verdict or note, and return it."""
-    return next(iter(cohort.decisions.undo(VERDICT, NOTE)), None)
 
 
 def _require_verdict(verdict: str) -> None:

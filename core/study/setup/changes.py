@@ -12,31 +12,7 @@ from ..loading.folder import Snapshot
 from ..loading.gate_sources import DrawnGates
 from ..loading.workspaces import WorkspaceChoice
 from ..lookup import Finder, resolve
-from ..storage.settings import Settings, load_settings
-
-TITLES = {
-    "workspace": "Workspace",
-    "event_tables": "Event tables as samples",
-    "gate_files": "One file a gate",
-    "group": "Group",
-    "panel": "Panel",
-    "exclude_samples": "Samples left out",
-    "include_samples": "Samples taken in",
-    "trusted_samples": "Trusted samples",
-    "markers": "Markers",
-    "exclude_markers": "Markers left out",
-    "aliases": "Aliases",
-    "transform": "Transform",
-    "transforms": "Transforms of single markers",
-    "populations": "Populations",
-    "parent": "Parent gate",
-    "parents": "Parents of labels",
-    "matches": "Matches between trees",
-    "sigma": "Bandwidth",
-    "features": "Features",
-    "seed": "Seed",
-    "scaling": "Scaling",
-}
+from ..storage.settings import TITLES, Settings, checked
 
 # These name things that another workspace, group or panel may not have.
 _DEPENDENT = ("group", "panel", "markers", "populations", "parent")
@@ -46,13 +22,7 @@ _PAIRS = {"transform": "transforms", "markers": "exclude_markers"}
 
 def with_changes(snapshot: Snapshot, changes: Mapping[str, Any]) -> Snapshot:
     """The study as it would be. Its errors blame a setting by its name."""
-    no_files = replace(snapshot.store, settings_files=())
-    values = {}
-    for name, value in changes.items():
-        try:
-            values[name] = getattr(load_settings(no_files, {name: value}), name)
-        except InputError as error:
-            raise InputError(TITLES[name], error.cause, error.remedy) from error
+    values = {name: checked(name, value) for name, value in changes.items()}
     return replace(snapshot, settings=replace(snapshot.settings, **values, origins={}))
 
 

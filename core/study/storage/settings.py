@@ -1,17 +1,22 @@
 """``gatescope.toml``: what the user chose, and the cohort's scaling."""
 
 import difflib
+import getpass
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
+import numpy as np
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from ...errors import InputError
+from ..notes import listing
 from .atomic import locked, write_text
 from .store import Store
 
@@ -42,6 +47,10 @@ class Scaling:
     high: float
     spread: float
 
+    def __post_init__(self) -> None:
+        if not (0 < self.high - self.low < math.inf and 0 <= self.spread < math.inf):
+            raise ValueError(f"the scaling of {self.marker} spans nothing")
+
 
 @dataclass(frozen=True)
 class ChosenMatrix:
@@ -51,34 +60,78 @@ class ChosenMatrix:
     detectors: tuple[str, ...]
     matrix: tuple[tuple[float, ...], ...]
 
+    def __post_init__(self) -> None:
+        if {len(self.matrix), *map(len, self.matrix)} != {len(self.detectors) or None}:
+            raise ValueError("the matrix is not square")
+
+
+def _give(what: str) -> msgspec.Meta:
+    """What a refusal asks for in place of a bad value."""
+    return msgspec.Meta(description=what)
+
+
+_Names = Annotated[tuple[str, ...], _give('a list of names in quotes, such as ["A", "B"]')]
+_Name = Annotated[str, _give("a name in quotes")]
+_Flag = Annotated[bool, _give("true or false")]
+_Table = Annotated[
+    Mapping[str, str],
+    _give('lines of the form "name" = "value", and put other settings above the table'),
+]
+_Transform = Annotated[str, _give('"auto", "none", "logicle" or "asinh:COFACTOR"')]
+_Sigma = Annotated[
+    Annotated[float, msgspec.Meta(ge=SIGMA_RANGE[0], le=SIGMA_RANGE[1])] | None,
+    _give('a number from 0.001 to 1000000, such as 0.25, or "auto"'),
+]
+_Features = Annotated[
+    int,
+    msgspec.Meta(ge=2, le=MOST_FEATURES, multiple_of=2),
+    _give(f"an even number from 2 to {MOST_FEATURES}, such as 1000"),
+]
+_Seed = Annotated[int, msgspec.Meta(ge=0), _give("a whole number, 0 or more")]
+_Matrix = Annotated[
+    ChosenMatrix | None, _give('a source, detectors and a square matrix, or "auto"')
+]
+_Scalings = Annotated[
+    tuple[Scaling, ...],
+    _give("the entries as gatescope wrote them, or delete them to fit them again"),
+]
+
 
 @dataclass(frozen=True)
 class Settings:
     """The settings of a run. ``origins`` names the file or option that each came from."""
 
-    workspace: tuple[str, ...] = ()
-    group: str = ""
-    panel: str = ""
-    exclude_samples: tuple[str, ...] = ()
-    include_samples: tuple[str, ...] = ()
-    trusted_samples: tuple[str, ...] = ()
-    event_tables: bool = False
-    gate_files: bool = False
-    markers: tuple[str, ...] = ()
-    exclude_markers: tuple[str, ...] = ()
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    transform: str = "auto"
-    transforms: Mapping[str, str] = field(default_factory=dict)
-    populations: tuple[str, ...] = ()
-    parent: str = ""
-    parents: Mapping[str, str] = field(default_factory=dict)
-    matches: Mapping[str, str] = field(default_factory=dict)
-    sigma: float | None = None
-    features: int = 1000
-    seed: int = 0
-    compensation: ChosenMatrix | None = None
-    scaling: tuple[Scaling, ...] = ()
+    workspace: _Names = ()
+    event_tables: _Flag = False
+    gate_files: _Flag = False
+    group: _Name = ""
+    panel: _Name = ""
+    exclude_samples: _Names = ()
+    include_samples: _Names = ()
+    trusted_samples: _Names = ()
+    markers: _Names = ()
+    exclude_markers: _Names = ()
+    aliases: _Table = field(default_factory=dict)
+    transform: _Transform = "auto"
+    transforms: _Table = field(default_factory=dict)
+    populations: _Names = ()
+    parent: _Name = ""
+    parents: _Table = field(default_factory=dict)
+    matches: _Table = field(default_factory=dict)
+    sigma: _Sigma = None
+    features: _Features = 1000
+    seed: _Seed = 0
+    author: _Name = ""
+    compensation: _Matrix = None
+    scaling: _Scalings = ()
     origins: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def user(self) -> str:
+        """Whom the history names for a step that is made now."""
+        with suppress(OSError, KeyError):  # A container's user may have no name.
+            return self.author or getpass.getuser()
+        return ""
 
     def origin(self, name: str) -> str:
         """What to blame for a bad value of the setting ``name``."""
@@ -86,6 +139,34 @@ class Settings:
 
     def is_option(self, name: str) -> bool:
         return self.origin(name).startswith("--")
+
+
+TITLES = {
+    "workspace": "Workspace",
+    "event_tables": "Event tables as samples",
+    "gate_files": "One file a gate",
+    "group": "Group",
+    "panel": "Panel",
+    "exclude_samples": "Samples left out",
+    "include_samples": "Samples taken in",
+    "trusted_samples": "Trusted samples",
+    "markers": "Markers",
+    "exclude_markers": "Markers left out",
+    "aliases": "Aliases",
+    "transform": "Transform",
+    "transforms": "Transforms of single markers",
+    "populations": "Populations",
+    "parent": "Parent gate",
+    "parents": "Parents of labels",
+    "matches": "Matches between trees",
+    "sigma": "Bandwidth",
+    "features": "Features",
+    "seed": "Seed",
+    "author": "Author",
+    "compensation": "Matrix",
+    "scaling": "Scaling",
+}
+NAMING_SAMPLES = ("exclude_samples", "include_samples", "trusted_samples")
 
 
 def load_settings(store: Store, options: Mapping[str, Any]) -> Settings:
@@ -103,46 +184,75 @@ def load_settings(store: Store, options: Mapping[str, Any]) -> Settings:
     return _with(settings, given, "--{flag}")
 
 
-def save_settings(store: Store, changes: Mapping[str, Any]) -> None:
-    """Change some settings, and keep the file's other settings and its comments."""
-    update_settings(store, lambda _: changes)
-
-
 def update_settings(store: Store, change: Callable[[Settings], Mapping[str, Any]]) -> None:
-    """Save the changes that ``change`` makes to the settings as they stand under the lock."""
+    """Write what ``change`` makes of the settings as they stand under the lock.
+
+    The file's other settings and its comments are kept. A person's change goes through
+    `history.save_settings`, which makes it a step.
+    """
     path = store.settings_files[-1]
     with locked(store.folder / "settings.lock"):
         changes = change(load_settings(store, {}))
-        checked = _with(Settings(), changes, "{name}")
         document = _read(path)
         document.setdefault("format", FORMAT)
-        for name in changes:
+        for name, value in changes.items():
             for key in [key for key in document if _canonical(key) == name != key]:
                 del document[key]
-            document[name] = as_toml(getattr(checked, name))
-        write_text(path, tomlkit.dumps(document))
+            document[name] = as_toml(checked(name, value))
+        if changes:
+            write_text(path, tomlkit.dumps(document))
 
 
-def as_toml(value: Any) -> Any:
-    """A setting's value as the file holds it."""
+def checked(name: str, value: Any, source: str = "") -> Any:
+    """A setting's value, from what a file, an option or a form gives. A bad one is refused."""
+    kind, given = Settings.__annotations__[name], value
+    try:
+        value = _stripped(msgspec.to_builtins(value, enc_hook=_builtin))
+        if kind == _Names and isinstance(value, str):
+            value = _stripped([value])
+        if kind in (_Sigma, _Matrix) and value == "auto":
+            return None
+        value = msgspec.convert(value, kind, strict=False)
+        # A line added at the end of the file falls into its last table, where it would do nothing.
+        if kind != _Table or not value.keys() & TITLES.keys():
+            return value
+    except (TypeError, msgspec.ValidationError):
+        pass
+    shown = repr(given) if len(repr(given)) < 80 else "the value"
+    remedy = f"Give {kind.__metadata__[-1].description}."
+    raise InputError(source or TITLES[name], f"{shown} is not valid", remedy)
+
+
+def shown(value: Any) -> str:
+    """A setting's value in a few words."""
+    if isinstance(value, ChosenMatrix):
+        return f"from {value.source}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Mapping):
+        value = tuple(f"{key} → {item}" for key, item in value.items())
+    if value in (None, "", ()):
+        return "the default"
+    if isinstance(value, tuple) and isinstance(value[0], Scaling):
+        return f"fitted for {listing(dict.fromkeys(scaling.marker for scaling in value))}"
+    return listing(value, 12) if isinstance(value, tuple) else str(value)
+
+
+def as_toml(value: Any, *, inline: bool = False) -> Any:
+    """A setting's value as the file holds it: a line for each marker's scaling or matrix row."""
     if value is None:
         return "auto"
-    if isinstance(value, ChosenMatrix):
+    if isinstance(value, Scaling | ChosenMatrix) or (inline and isinstance(value, Mapping)):
         table = tomlkit.inline_table()
-        rows = tomlkit.array().multiline(True)
-        rows.extend(map(list, value.matrix))
-        table.update(source=value.source, detectors=list(value.detectors), matrix=rows)
+        items = value if isinstance(value, Mapping) else vars(value)
+        table.update({key: as_toml(item) for key, item in items.items()})
         return table
-    if not isinstance(value, tuple):
-        return value
-    array = tomlkit.array()
-    for item in value:
-        if isinstance(item, Scaling):
-            array.multiline(True).append(tomlkit.inline_table())
-            array[-1].update(asdict(item))
-        else:
-            array.append(item)
-    return array
+    if isinstance(value, tuple):
+        array = tomlkit.array()
+        array.multiline(any(isinstance(item, Scaling | tuple) for item in value))
+        array.extend(map(as_toml, value))
+        return array
+    return value
 
 
 def settings_text(path: Path) -> str:
@@ -194,104 +304,24 @@ def _with(settings: Settings, values: Mapping[str, Any], origin: str) -> Setting
     for key, value in values.items():
         name = _canonical(key)
         origins[name] = origin.replace("{name}", key).replace("{flag}", name.replace("_", "-"))
-        if name not in _READERS:
-            close = difflib.get_close_matches(name, _READERS, 1)
-            remedy = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(_READERS)}."
+        if name not in TITLES:
+            close = difflib.get_close_matches(name, TITLES, 1)
+            remedy = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(TITLES)}."
             raise InputError(origins[name], "there is no such setting", remedy)
-        reader, expected = _READERS[name]
-        try:
-            changes[name] = reader(value)
-        except (TypeError, ValueError, KeyError, AttributeError) as error:
-            shown = repr(value) if len(repr(value)) < 80 else "the value"
-            raise InputError(origins[name], f"{shown} is not valid", f"Give {expected}.") from error
+        changes[name] = checked(name, value, origins[name])
     return replace(settings, **changes, origins=origins)
 
 
-def _require(condition: bool) -> None:
-    if not condition:
-        raise ValueError
+def _builtin(value: Any) -> Any:
+    """What Python's callers pass besides: paths, numpy's numbers, a data frame's column."""
+    if isinstance(value, Path):
+        return str(value)
+    return value.item() if isinstance(value, np.generic) else list(value)
 
 
-def _text(value: Any) -> str:
-    _require(isinstance(value, str | Path))
-    return str(value).strip()
-
-
-def _names(value: Any) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str | Path) else value
-    _require(not isinstance(items, Mapping))
-    return tuple(name for name in map(_text, items) if name)
-
-
-def _table(value: Any) -> dict[str, str]:
-    table = {_text(key): _text(item) for key, item in value.items()}
-    # A line added at the end of the file falls into its last table, where it would do nothing.
-    _require(not set(table) & set(_READERS))
-    return table
-
-
-def _flag(value: Any) -> bool:
-    _require(isinstance(value, bool))
-    return value
-
-
-def _whole(value: Any) -> int:
-    _require(not isinstance(value, bool) and float(value).is_integer() and int(value) >= 0)
-    return int(value)
-
-
-def _features(value: Any) -> int:
-    _require(2 <= _whole(value) <= MOST_FEATURES and _whole(value) % 2 == 0)
-    return _whole(value)
-
-
-def _sigma(value: Any) -> float | None:
-    if value in (None, "auto"):
-        return None
-    _require(not isinstance(value, bool) and SIGMA_RANGE[0] <= float(value) <= SIGMA_RANGE[1])
-    return float(value)
-
-
-def _scaling(value: Any) -> tuple[Scaling, ...]:
-    entries = tuple(item if isinstance(item, Scaling) else Scaling(**item) for item in value)
-    _require(all(0 < e.high - e.low < math.inf and 0 <= e.spread < math.inf for e in entries))
-    return entries
-
-
-def _compensation(value: Any) -> ChosenMatrix | None:
-    if value in (None, "auto"):
-        return None
-    given = value if isinstance(value, ChosenMatrix) else ChosenMatrix(**value)
-    detectors, rows = _names(given.detectors), tuple(tuple(map(float, r)) for r in given.matrix)
-    _require(len(rows) > 0 and all(len(row) == len(rows) == len(detectors) for row in rows))
-    return ChosenMatrix(_text(given.source), detectors, rows)
-
-
-_NAMES = (_names, 'a list of names in quotes, such as ["A", "B"]')
-_TEXT = (_text, "a name in quotes")
-_FLAG = (_flag, "true or false")
-_TABLE = (_table, 'lines of the form "name" = "value", and put other settings above the table')
-_READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "workspace": _NAMES,
-    "group": _TEXT,
-    "panel": _TEXT,
-    "exclude_samples": _NAMES,
-    "include_samples": _NAMES,
-    "trusted_samples": _NAMES,
-    "event_tables": _FLAG,
-    "gate_files": _FLAG,
-    "markers": _NAMES,
-    "exclude_markers": _NAMES,
-    "aliases": _TABLE,
-    "transform": (_text, '"auto", "none", "logicle" or "asinh:COFACTOR"'),
-    "transforms": _TABLE,
-    "populations": _NAMES,
-    "parent": _TEXT,
-    "parents": _TABLE,
-    "matches": _TABLE,
-    "sigma": (_sigma, 'a number from 0.001 to 1000000, such as 0.25, or "auto"'),
-    "features": (_features, f"an even number from 2 to {MOST_FEATURES}, such as 1000"),
-    "seed": (_whole, "a whole number, 0 or more"),
-    "compensation": (_compensation, 'a source, detectors and a square matrix, or "auto"'),
-    "scaling": (_scaling, "the entries as gatescope wrote them, or delete them to fit them again"),
-}
+def _stripped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_stripped(key): _stripped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item for item in map(_stripped, value) if item != ""]
+    return value.strip() if isinstance(value, str) else value

@@ -5,10 +5,10 @@ import json
 import os
 import platform
 import secrets
-import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 from platformdirs import user_data_path
 
 from ...errors import InputError
@@ -27,11 +27,13 @@ class Store:
     """A study's store. ``settings_files`` are read in order, and the last one is written.
 
     ``warning`` says why this is not the store in the study's folder, where there is one.
+    ``twin`` is the other place where its decisions go, as the folder can or cannot be written.
     """
 
     folder: Path
     settings_files: tuple[Path, ...]
     warning: str = ""
+    twin: Path | None = None
 
     @property
     def cache(self) -> Cache:
@@ -45,22 +47,22 @@ class Store:
 def open_store(study: Path, chosen: Path | None = None) -> Store:
     """The store of the folder ``study``, created if need be. A newer one is refused untouched."""
     inside = study / STORE_NAME
-    settings: tuple[Path, ...] = (study / SETTINGS_NAME,)
+    outside = (user_folder() / "stores" / f"{study.name}-{digest(study)}").resolve()
     closed = chosen is None and _is_closed(inside)
     if chosen is None and not closed and is_writable(study):
-        folder = inside
+        store = Store(inside, (study / SETTINGS_NAME,), twin=outside)
     else:
-        folder = (chosen or user_folder() / "stores" / f"{study.name}-{digest(study)}").resolve()
-        settings = tuple(dict.fromkeys([*settings, folder / SETTINGS_NAME]))
-    if not _has_mark(folder):
+        folder = chosen.resolve() if chosen else outside
+        settings = tuple(dict.fromkeys([study / SETTINGS_NAME, folder / SETTINGS_NAME]))
+        warning = _closed_warning(inside, folder) if closed else ""
+        store = Store(folder, settings, warning, None if chosen else inside)
+    if not _has_mark(store.folder):
         try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if chosen is None and folder != inside and _has_mark(inside):
-                _adopt(inside / "decisions", folder / "decisions")
+            store.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
-            raise cannot_write(folder, error) from error
-        write_text(folder / STORE_MARK, json.dumps({"format": FORMAT}) + "\n")
-    return Store(folder, settings, _closed_warning(inside, folder) if closed else "")
+            raise cannot_write(store.folder, error) from error
+        write_text(store.folder / STORE_MARK, json.dumps({"format": FORMAT}) + "\n")
+    return store if store.twin and _has_mark(store.twin) else replace(store, twin=None)
 
 
 def user_folder() -> Path:
@@ -99,12 +101,12 @@ def _is_closed(store: Path) -> bool:
 
 def _closed_warning(inside: Path, own: Path) -> str:
     lacking = (
-        "Decisions made there since you first opened the study are not used"
+        "The decisions in it are used, but others do not see yours"
         if _has_mark(inside)
         else "Its edited gates, verdicts and other decisions are not used"
     )
     return (
-        f"{inside} is another user's, or read-only. {lacking}, and yours are kept in {own}. "
+        f"{inside} is another user's, or read-only. {lacking}. Yours are kept in {own}. "
         "To work together, have its owner let you write to it and to all that it holds."
     )
 
@@ -112,8 +114,8 @@ def _closed_warning(inside: Path, own: Path) -> str:
 def _has_mark(folder: Path) -> bool:
     mark = folder / STORE_MARK
     try:
-        found = int(json.loads(mark.read_bytes())["format"])
-    except (OSError, ValueError, KeyError, TypeError):
+        found = msgspec.json.decode(mark.read_bytes(), type=dict[str, int]).get("format", FORMAT)
+    except (OSError, msgspec.DecodeError):
         # Decisions and settings carry their own versions, so a lost mark is rewritten.
         return False
     if found > FORMAT:
@@ -123,12 +125,3 @@ def _has_mark(folder: Path) -> bool:
             "Upgrade gatescope, or choose another store with --store. It was left untouched.",
         )
     return True
-
-
-def _adopt(source: Path, target: Path) -> None:
-    """Carry on from the decisions of a study that has become read-only."""
-    for path in source.rglob("*"):
-        copy = target / path.relative_to(source)
-        if path.is_file() and not copy.exists():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, copy)

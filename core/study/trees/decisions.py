@@ -43,11 +43,6 @@ def withdraw(cohort: Cohort, sample: str, gate: str) -> None:
         cohort.decisions.record([Decision(NODE, sample, accepted.population, None)])
 
 
-def undo(cohort: Cohort) -> list[Decision]:
-    """Take back the last step of accepting or withdrawing, and return what it was."""
-    return cohort.decisions.undo(NODE)
-
-
 def gate_name(cohort: Cohort, typed: str) -> str:
     """The gate that a person means, in its present spelling, or else a new one."""
     name = population_name(typed, "The node's name")
