@@ -20,6 +20,7 @@ from .gates import gates
 from .history import history, undo
 from .inspect import inspect
 from .normalise import normalise
+from .options import with_flags
 from .presence import presence
 from .quantify import quantify
 from .repair import repair
@@ -40,7 +41,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, CannotAnswer) as error:
-            raise _Refusal(str(error)) from error
+            raise _Refusal(with_flags(error)) from error
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

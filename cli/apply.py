@@ -27,17 +27,18 @@ from .output import opened, print_table
 @click.option("--accept", is_flag=True, help="Save the gates, marked as automatic.")
 @click.option(
     "--suggest",
+    "count",
     type=click.IntRange(1),
     metavar="N",
     help="Only name the N samples that are most worth gating by hand.",
 )
 @study_command
-def apply(folder: Path, form: str, suggest: int | None, **options: Any) -> None:
+def apply(folder: Path, form: str, count: int | None, **options: Any) -> None:
     """Adapt the gates of the gated samples to those without gates."""
     names = ("hide", "references", "method", "template", "template_group", "accept")
     asked = {name: options.pop(name) for name in names}
-    if suggest and any(value for name, value in asked.items() if name != "method"):
+    if count and any(value for name, value in asked.items() if name != "method"):
         raise click.UsageError("--suggest only names samples. Give it without the other options.")
     with opened(folder, options) as study:
-        table = study.worth_gating(suggest) if suggest else study.apply(**asked)
+        table = study.worth_gating(count) if count else study.apply(**asked)
     print_table(table, form)

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
+from ..core.errors import worded
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
@@ -98,6 +100,20 @@ def without_effect(context: click.Context) -> list[str]:
         if option.name in idle
         and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE
     ]
+
+
+def with_flags(message: object) -> str:
+    """An error or a note, with the flag of each setting that it names."""
+    context = click.get_current_context()
+    group = context.find_root().command
+    commands = [context.command, *getattr(group, "commands", {}).values()]
+    options = [one for own in commands for one in own.params if isinstance(one, click.Option)]
+
+    def word(name: str, value: str) -> str | None:
+        flags = (one.opts[0] for one in options if one.name == name)
+        return next((f"{flag} {value}".strip() for flag in flags), None)
+
+    return worded(message, word)
 
 
 def study_options(command: Command) -> Command:

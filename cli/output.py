@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..core.errors import CannotAnswer, InputError
-from .options import without_effect
+from .options import with_flags, without_effect
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +63,7 @@ def _print_notes(study: "Study", *, gating: bool) -> None:
 
 
 def note(text: str, level: str = "info") -> None:
-    click.echo(f"{_PREFIXES[level]}: {text}", err=True)
+    click.echo(f"{_PREFIXES[level]}: {with_flags(text)}", err=True)
 
 
 def save_table(table: "pd.DataFrame", output: Path, folder: Path) -> None:

@@ -1,30 +1,43 @@
-"""The library's messages, for somebody who has a page in front of them and no command line.
+"""The library's messages, for somebody who has a page in front of them and no command line."""
 
-A message puts the option that does what it suggests in brackets: "Choose some (--levels)."
-"""
+from ..core.errors import worded
+from ..core.study.storage.settings import TITLES
 
-import re
-
-from ..core.errors import InputError
-
-_OPTION = re.compile(r" \((?:apply )?--[a-z][a-z0-9 -]*\)")
-_CONTROLS = {
-    "--adjust": "Adjust for",
-    "--anchors": "Anchors",
-    "--by": "The chosen column",
-    "--from": "The samples to model on",
-    "--hold-out": "Test by hiding",
-    "--keep": "Biology to keep",
-    "--levels": "Groups",
-    "--pair": "Pair by",
-    "--patient": "Patient",
-    "--template-group": "The template's group",
-    "--within": "Compare within",
+_CONTROLS = TITLES | {
+    "adjust": "Adjust for",
+    "anchors": "Anchors",
+    "by": "Column",
+    "clusters": "Populations",
+    "controls": "From the single stains",
+    "hide": "Test by hiding",
+    "hold_out": "Test by hiding",
+    "keep": "Biology to keep",
+    "levels": "Groups",
+    "method": "Method",
+    "pair": "Pair by",
+    "patient": "Patient",
+    "population": "Gate",
+    "references": "It was drawn on",
+    "sample": "Sample",
+    "template": "Template",
+    "template_group": "Group",
+    "trust": "Trusted samples",
+    "within": "Compare within",
 }
+_AT_THE_START = ("device", "scheduler", "store", "strict")
 
 
 def on_screen(message: object) -> str:
-    """An error or a note without its options, and with the name of the control that it is about."""
-    if isinstance(message, InputError) and message.source in _CONTROLS:
-        message = InputError(_CONTROLS[message.source], message.cause, message.remedy)
-    return _OPTION.sub("", str(message))
+    """An error or a note, with the control of each setting that it names."""
+
+    def word(name: str, value: str) -> str | None:
+        if name in _AT_THE_START:  # These have no control: the dashboard is started with them.
+            return f"{flag(name)} {value}".strip()
+        return f"“{_CONTROLS[name]}{f': {value}' * bool(value)}”" if name in _CONTROLS else None
+
+    return worded(message, word)
+
+
+def flag(setting: str) -> str:
+    """The option that gives a setting when the dashboard is started."""
+    return f"--{setting.replace('_', '-')}"

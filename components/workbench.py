@@ -28,6 +28,7 @@ from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt
 from .recent import remember_study
+from .wording import on_screen
 
 _MEMORY_BYTES = 512 << 20
 _DOWNLOAD_SECONDS = 3600  # A browser fetches its file at once; this allows for a slow line.
@@ -159,11 +160,11 @@ def open_workbench(
             bench.resume(bench.first)
     except InputError as error:
         # Set-up can put the folder right, but not a mistyped option.
-        if error.source.startswith("--") or (
+        if error.source.startswith("`") or (
             request.strict and not isinstance(error, WorkspaceChoice)
         ):
             raise
-        print(error, file=sys.stderr)
+        print(on_screen(error), file=sys.stderr)
     return bench
 
 

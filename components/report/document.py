@@ -14,6 +14,7 @@ from plotly.offline import get_plotlyjs
 from ...core.errors import InputError
 from ...core.facade.cohort import Cohort
 from ...core.facade.folder import version, write_text
+from ..wording import on_screen
 from .compare import comparisons
 from .edits import edits
 from .estimates import accepted_nodes, proportions
@@ -68,6 +69,7 @@ def report_html(cohort: Cohort) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"kind": lambda part: type(part).__name__, "figure": to_json_plotly}
+    environment.filters["on_screen"] = on_screen
     return environment.from_string(_source("report.html")).render(
         study=cohort.data.folder.name,
         simulated=cohort.data.simulated,

@@ -8,7 +8,7 @@ from ...core.facade.cohort import Cohort
 from ...core.facade.normalise import effect_table, in_force
 from ..figures.normalise import histograms_chart
 from ..pages.normalise import MOST_HISTOGRAMS, TITLES
-from .parts import Part, Table, Text, finding, picture
+from .parts import Notes, Part, Table, Text, finding, picture
 
 
 def normalisation(cohort: Cohort) -> Iterator[Part]:
@@ -20,7 +20,7 @@ def normalisation(cohort: Cohort) -> Iterator[Part]:
     table = effect_table(proposal).dropna(axis=1, how="all")
     gap = f"; {left:.0%} of the batch gap is left" * bool(pd.notna(left))
     yield finding(f"Normalised {proposal}{gap}.")
-    yield from (Text(str(note)) for note in proposal.notes)
+    yield Notes(proposal.notes)
     yield Text(
         "Medians, embeddings and estimates use the normalised values. No count depends on them. "
         "A gap is the Wasserstein distance, as a share of the marker's range."

@@ -11,6 +11,7 @@ from ...core.errors import CannotAnswer, InputError
 from ...core.facade.cohort import Note
 from ..messages import unexpected
 from ..page import Chart, Figure
+from ..wording import on_screen
 
 _MOST_COLUMNS = 7
 _LONG_NAME = 16
@@ -80,7 +81,7 @@ def gathered(parts: Iterable[Part]) -> list[Part]:
     try:
         found.extend(parts)
     except (CannotAnswer, InputError) as reason:
-        found.append(Text(str(reason), "unanswered"))
+        found.append(Text(on_screen(reason), "unanswered"))
     except Exception as error:
         traceback.print_exc()
         found.append(Text(unexpected(error), "failed"))

@@ -30,7 +30,7 @@ class Gpu:
 def wanted_gpu(device: str) -> Gpu | None:
     """The GPU that one of `DEVICES` asks for. One that is named but cannot be used is refused."""
     if device not in DEVICES:
-        raise InputError("--device", f"{device!r} is not a device", "Use auto, cpu, cuda or mps.")
+        raise InputError("`device`", f"{device!r} is not a device", "Use auto, cpu, cuda or mps.")
     gpu = _nvidia_gpu() if device in ("auto", "cuda") else None
     if gpu is None and device in ("auto", "mps"):
         gpu = _apple_gpu()
@@ -38,16 +38,16 @@ def wanted_gpu(device: str) -> Gpu | None:
         # Every recent Mac has a GPU, so its owner is not asked to install anything for it.
         return None if gpu and gpu.kind == "mps" and gpu.remedy else gpu
     if gpu is None and device == "mps":
-        raise InputError("--device mps", "this is no Mac with Apple silicon", "Use --device cpu.")
+        raise InputError("`device=mps`", "this is no Mac with Apple silicon", "Use `device=cpu`.")
     if gpu is None:
         raise InputError(
-            "--device cuda",
+            "`device=cuda`",
             "no NVIDIA GPU is visible",
             "Check that nvidia-smi lists one and CUDA_VISIBLE_DEVICES allows it, "
-            "or use --device cpu.",
+            "or use `device=cpu`.",
         )
     if gpu.remedy:
-        raise InputError(f"--device {device}", f"the GPU ({gpu.name}) needs torch", gpu.remedy)
+        raise InputError(f"`device={device}`", f"the GPU ({gpu.name}) needs torch", gpu.remedy)
     return gpu
 
 

@@ -1,4 +1,4 @@
-"""The methods by name, as ``--method`` takes them."""
+"""The methods by name, as they are asked for."""
 
 import re
 from dataclasses import dataclass
@@ -99,7 +99,7 @@ def parse_method(text: str) -> Method:
         or len(variant - metrics) > (family in FINITE + EXACT)
     ):
         raise InputError(
-            "--method",
+            "`method`",
             f"{text!r} is not a method",
             f"Use {', '.join(TITLES)} or quapy:NAME. After {', '.join(FINITE)}, -pooled or "
             "-optimal chooses a metric; after those, kmm or energy, -soft allows unknown cells.",

@@ -23,7 +23,7 @@ FEWEST_EVENTS = 10
 
 def quapy_class(name: str) -> Any:
     """The quantifier that QuaPy has under this name, in any letter case."""
-    source = f"--method quapy:{name}"
+    source = f"`method=quapy:{name}`"
     if find_spec("quapy") is None:
         remedy = f"Install it: {install_command('quapy')}"
         raise InputError(source, "QuaPy is not installed", remedy)
@@ -99,7 +99,7 @@ class QuaPy(Quantifier):
                 yield
         except Exception as error:  # Each quantifier has needs and exceptions of its own.
             cause = f"QuaPy could not run it: {error}"
-            raise InputError(f"--method quapy:{self.name}", cause, "Try another.") from error
+            raise InputError(f"`method=quapy:{self.name}`", cause, "Try another.") from error
 
 
 def _in_proportion(weights: Floats, size: int, rng: np.random.Generator) -> Ints:

@@ -31,14 +31,14 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
 
 
 def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
-    """What ``--strict`` asks for: no result while any sample or gate is skipped."""
+    """What ``strict`` asks for: no result while any sample or gate is skipped."""
     skipped = [note for note in (*cohort_notes(cohort), *more) if note.level == "skipped"]
     if skipped:
         others = f" ({len(skipped) - 1} more were skipped.)" if len(skipped) > 1 else ""
         raise InputError(
             listing(skipped[0].subjects),
             skipped[0].text,
-            f"Put that right, or run without --strict to go on without it.{others}",
+            f"Put that right, or run without `strict` to go on without it.{others}",
         )
 
 

@@ -58,7 +58,7 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
         return Bandwidth(sigma, (Note("info", text),))
     text = (
         f"The best bandwidth, {choice.sigma:g}, lies at the edge of those tried, so a better one "
-        "may lie beyond. Check the transforms, or try another bandwidth (--sigma)."
+        "may lie beyond. Check the transforms, or try another bandwidth (`sigma`)."
     )
     return Bandwidth(choice.sigma, (Note("warning", text),) if choice.at_edge else ())
 

@@ -79,7 +79,7 @@ def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
     samples = runs(cohort)
     names, unknown = resolve(typed, lambda text: find_sample(text, samples.values()))
     if unknown:
-        raise not_found("--sample", "analysed sample", unknown[0], list(samples))
+        raise not_found("`sample`", "analysed sample", unknown[0], list(samples))
     return names or list(samples)
 
 

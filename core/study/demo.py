@@ -76,7 +76,7 @@ def _few_gated(patients: Sequence[Patient], count: int) -> tuple[Patient, ...]:
     sound = [one.name for one in patients if one.gates and not one.misplacement]
     if not 0 < count <= len(sound):
         cause = f"{len(sound)} patients of this demo are rightly gated, not {count}"
-        raise InputError("--gated", cause, "Ask for fewer, or for more --samples.")
+        raise InputError("`gated`", cause, "Ask for fewer, or for more `samples`.")
     kept = {sound[(2 * place + 1) * len(sound) // (2 * count)] for place in range(count)}
     return tuple(
         one if one.name in kept else replace(one, gates=None, misplacement=None) for one in patients

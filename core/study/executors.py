@@ -48,11 +48,11 @@ def run_tasks(
                 ): name
                 for place, (name, arguments) in enumerate(tasks.items())
             }
-            yield from _collect(client, futures, f"--scheduler {scheduler}")
+            yield from _collect(client, futures, f"`scheduler={scheduler}`")
 
 
 def _connect(address: str) -> Any:
-    source = f"--scheduler {address}"
+    source = f"`scheduler={address}`"
     try:
         from distributed import Client
     except ImportError as error:
@@ -119,7 +119,7 @@ def _call(expected: str, function: Callable[..., Result], arguments: tuple[Any, 
     found = code_version()
     if found != expected:
         raise InputError(
-            "--scheduler",
+            "`scheduler`",
             f"a worker has gatescope {found}, and this computer has {expected}",
             "Install the same version everywhere, and restart the workers.",
         )

@@ -162,7 +162,7 @@ class Study:
         from . import cleaning
 
         if accept + put_back + keep > 1:
-            flags = "--accept, --keep and --put-back"
+            flags = "`accept`, `keep` and `put_back`"
             raise InputError(flags, "contradict each other", "Give one of them.")
         if self._folder.request.strict:
             self._cohort()
@@ -408,7 +408,7 @@ class Study:
         from .proportions.tables import quantify_table
 
         cohort = self._scaled()
-        hidden = cohort.gating.find_samples(_listed(hide), "--hide")
+        hidden = cohort.gating.find_samples(_listed(hide), "`hide`")
         return quantify_table(cohort, method=method, hide=hidden, reference=reference)
 
     def presence(self, *, samples: Names = (), unexplained: bool = False) -> pd.DataFrame:
@@ -430,7 +430,7 @@ class Study:
         from .presence import presence_table, unexplained_table
 
         cohort = self._scaled()
-        chosen = cohort.gating.find_samples(_listed(samples), "--sample")
+        chosen = cohort.gating.find_samples(_listed(samples), "`sample`")
         return (unexplained_table if unexplained else presence_table)(cohort, chosen)
 
     def evaluate(
@@ -682,7 +682,7 @@ class Study:
         from .export.strategy import write_strategy
 
         cohort = self._cohort()
-        gate = cohort.gating.find_gate(population, "--population") if population else ""
+        gate = cohort.gating.find_gate(population, "`population`") if population else ""
         name, file = cohort.gating.find_sample(sample), Path(output).expanduser().absolute()
         return write_strategy(cohort, name, file, gate)
 

@@ -115,4 +115,4 @@ def _find_measures(cohort: Cohort, typed: str) -> list[str]:
     wanted = typed.strip().casefold()
     if found := [name for name, own in spellings.items() if wanted in map(str.casefold, own)]:
         return found
-    raise not_found("--measure", "measure", typed, list(spellings))
+    raise not_found("`measure`", "measure", typed, list(spellings))

@@ -203,7 +203,7 @@ def test_refusals_say_what_to_do(tmp_path, truth):
         study.apply(template=tmp_path / "gates.wsp")
     with pytest.raises(InputError, match="no such file"):
         study.apply(template=tmp_path / "absent.wspt")
-    with pytest.raises(CannotAnswer, match="--suggest 3"):
+    with pytest.raises(CannotAnswer, match="Gate a few by hand"):
         study.apply(hide="A,B")
     with pytest.raises(CannotAnswer, match="Every sample has gates"):
         Study.open(tmp_path, exclude_samples="U,V").apply()

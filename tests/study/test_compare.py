@@ -189,7 +189,7 @@ def test_batches_are_the_units_or_are_adjusted_for_or_refuse_the_comparison(anal
     )
 
     study = with_columns(folder, batch=np.arange(12) % 2)
-    with pytest.raises(CannotAnswer, match=r"confounded with batch.*--adjust none"):
+    with pytest.raises(CannotAnswer, match=r"confounded with batch.*`adjust=none`"):
         study.compare("state")
     with pytest.raises(CannotAnswer, match="confounded"):
         study.compare("state", adjust=["batch"])

@@ -78,7 +78,7 @@ def test_bad_files_are_named_and_the_rest_still_load(tmp_path):
     assert study.samples == ["S3", "S4"]
     skipped = notes_of(study, "skipped")
     assert all(word in skipped for word in ("S1.fcs", "S2.labels.csv", "599", "600", "junk.fcs"))
-    with pytest.raises(InputError, match="--strict"):
+    with pytest.raises(InputError, match="`strict`"):
         Study.open(tmp_path, strict=True).gates()
 
 

@@ -94,7 +94,7 @@ def test_a_confounded_batch_is_refused_with_its_table_unless_anchors_link_it(tmp
     study = Study.open(tmp_path)
     with pytest.raises(InputError, match=r"(?s)confounded with group.*x +4 +0.*y +0 +4"):
         study.normalise("batch", keep="group", accept=True)
-    with pytest.raises(InputError, match=r"(?s)confounded with group.*--keep none"):
+    with pytest.raises(InputError, match=r"(?s)confounded with group.*`keep=none`"):
         study.normalise("batch", accept=True)
     study.sheet(group={"x1": "NA", "y1": "NA"})  # Samples without a group link nothing.
     with pytest.raises(InputError, match="confounded with group"):

@@ -136,7 +136,7 @@ def test_trusted_samples_come_from_the_settings_or_the_call(tmp_path, samples):
     assert len(lost) > 50 > 5 * len(extra)
     assert [note.split()[0] for note in table.attrs["notes"]] == ["Gates", "gone:"]
     assert check_table(opened(folder), trust="S1").query("flagged")["sample"].tolist() == ["S3"]
-    with pytest.raises(InputError, match="--trust"):
+    with pytest.raises(InputError, match="`trust`"):
         check_table(opened(folder), trust=["gone"])
 
 

@@ -53,7 +53,7 @@ def test_the_stated_ranges_hold(tmp_path, name, inside, outside, stated):
     store = open_store(tmp_path)
     assert [getattr(load_settings(store, {name: value}), name) for value in inside] == inside
     for value in outside:
-        with pytest.raises(InputError, match=f"--{name}.*{stated}"):
+        with pytest.raises(InputError, match=f"`{name}`.*{stated}"):
             load_settings(store, {name: value})
 
 

@@ -12,6 +12,7 @@ from ....core.facade.setup import TITLES, blamed, default, find_problem, populat
 from ....core.study.storage.settings import shown
 from ...page import Action, Block, Children, FolderBlock, Page, Tile, View
 from ...widgets import button, go, link, row
+from ...wording import flag, on_screen
 from ...workbench import OpenStudy
 from .folder import browser, uploader
 from .gates import found, save_sources, sources
@@ -78,7 +79,7 @@ def _problem(study: OpenStudy) -> Children:
 
 
 def _alert(text: str, *buttons: Children) -> Children:
-    return html.Div([html.P(text), row(*buttons)], className="alert bad", role="alert")
+    return html.Div([html.P(on_screen(text)), row(*buttons)], className="alert bad", role="alert")
 
 
 def _options(study: OpenStudy) -> Children:
@@ -87,7 +88,7 @@ def _options(study: OpenStudy) -> Children:
     except InputError:
         return None
     given = [
-        html.Code(f"{settings.origin(name)} {shown(value)}")
+        html.Code(f"{flag(name)} {shown(value)}")
         for name in TITLES
         if study.request.options.get(name) is not None and (value := getattr(settings, name)) != ()
     ]

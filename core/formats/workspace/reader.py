@@ -144,7 +144,7 @@ def read_workspace(path: str | PathLike[str]) -> Workspace:
     if not workspace.samples and workspace.template is None:
         remedy = (
             "Add the samples to it, apply the gates to them, and save it again; "
-            "or give it to gatescope apply with --template."
+            "or take gates from it as a template (`template`)."
         )
         raise InputError(path, "it holds no samples, as a template does", remedy)
     return replace(workspace, notes=notes)

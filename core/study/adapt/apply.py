@@ -196,7 +196,7 @@ def _references(cohort: Cohort, sample: str, sources: Sources) -> list[Reference
 
 def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], method: str) -> Result:
     if method not in METHODS:
-        raise InputError("--method", f"there is no method {method!r}", "Choose auto or copy.")
+        raise InputError("`method`", f"there is no method {method!r}", "Choose auto or copy.")
     kept = kept_gates(cohort, sample)
 
     def compute() -> Result:

@@ -23,7 +23,7 @@ def worth_gating(cohort: Cohort, n: int = 3) -> list[str]:
 def coverage_table(cohort: Cohort, count: int) -> pd.DataFrame:
     """`worth_gating`, with the samples that each would be the nearest reference of."""
     if count < 1:
-        raise InputError("--suggest", f"{count} is no number of samples", "Ask for one or more.")
+        raise InputError("`count`", f"{count} is no number of samples", "Ask for one or more.")
     samples = cohort.samples
     distances = sample_distances(cohort, samples)
     given = [samples.index(name) for name in cohort.references]

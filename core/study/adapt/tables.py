@@ -31,13 +31,13 @@ def apply_table(
     whole: Cohort, hide: Sequence[str], sources: Sources, *, method: str, accept: bool
 ) -> pd.DataFrame:
     """One row for each proposed gate of the samples without gates, and of the hidden ones."""
-    hidden = whole.gating.find_samples(hide, "--hide")
+    hidden = whole.gating.find_samples(hide, "`hide`")
     cohort = whole.hiding(hidden)
     samples = samples_to_adapt(cohort)
     if not samples:
         raise CannotAnswer(
             "Every sample has gates already. Add samples without gates, or hide the gates of some "
-            "with --hide."
+            "with `hide`."
         )
     notes = list(open_template(cohort, sources).notes)
     propose = partial(propose_gates, cohort, sources=sources, method=method)
@@ -111,12 +111,12 @@ def _wanted(
     cohort: Cohort, samples: Sequence[str], populations: Sequence[str]
 ) -> list[tuple[str, str]]:
     """The gates to repair, parents before their children."""
-    names = cohort.gating.find_samples(samples, "--sample")
+    names = cohort.gating.find_samples(samples, "`sample`")
     gates, unknown = resolve(populations, cohort.index.find)
     if unknown:
-        raise not_found("--population", "gate", unknown[0], cohort.gates)
+        raise not_found("`population`", "gate", unknown[0], cohort.gates)
     if ungated := [name for name in names if name not in cohort.gated]:
-        raise InputError("--sample", f"{ungated[0]} has no gates", "Gate it with gatescope apply.")
+        raise InputError("`sample`", f"{ungated[0]} has no gates", "Have gates proposed for it.")
     flagged = flagged_gates(cohort)
     return [
         (sample, gate)
@@ -142,7 +142,7 @@ def _repair_row(
     before: dict[tuple[str, str], float],
     after: dict[tuple[str, str], float],
 ) -> tuple[object, ...]:
-    """Counts and scores are those with all the sample's repairs made, as --accept leaves them."""
+    """Counts and scores are those with all the sample's repairs made, as accepting leaves them."""
     own, key = [other for other in repairs if other.sample == one.sample], (one.sample, one.gate)
     shapes = {name: shape for other in own for name, shape in other.shapes.items()}
     events = {name: members for other in own for name, members in other.events.items()}

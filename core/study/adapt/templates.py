@@ -82,8 +82,8 @@ def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
     def make() -> Template:
         path = sources.template
         if sources.group and (path is None or path.is_dir()):
-            remedy = "Name the .wsp or .wspt file (--template)."
-            raise InputError("--template-group", "it chooses a group of a FlowJo file", remedy)
+            remedy = "Name the .wsp or .wspt file (`template`)."
+            raise InputError("`template_group`", "it chooses a group of a FlowJo file", remedy)
         if path is None:
             return _of_study(cohort, sources.samples)
         if not path.is_dir():
@@ -96,11 +96,11 @@ def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
 
 
 def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
-    names = cohort.gating.find_samples(typed, "--from") or cohort.references
+    names = cohort.gating.find_samples(typed, "`references`") or cohort.references
     for name in names:
         if name not in cohort.references:
             cause = f"{name} has no gates that a person drew or confirmed, or they are hidden"
-            raise InputError("--from", cause, "Name a gated sample.")
+            raise InputError("`references`", cause, "Name a gated sample.")
     drawn = [one for name in names if (one := Reference(name, cohort, name)).gates]
     labelled = [name for name in names if cohort.data.samples[name].has_labels]
     # A labelled sample in which one population was redrawn is still a labelled sample.
@@ -108,8 +108,8 @@ def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
         if drawn:
             return Template(tuple(drawn))
         raise CannotAnswer(
-            f"No sample of {cohort.data.folder.name} has gates to adapt. Gate a few by hand "
-            "(apply --suggest 3), or name a template (--template)."
+            f"No sample of {cohort.data.folder.name} has gates to adapt. Gate a few by hand, "
+            "or name a template (`template`)."
         )
     if len(labelled) > _MOST_LABELLED:
         labelled = [
@@ -137,7 +137,7 @@ def _other_study(cohort: Cohort, folder: Path) -> Cohort:
 def _of_file(cohort: Cohort, path: Path, sources: Sources) -> Template:
     """A template has no events, so it is taken to be right for the most typical sample."""
     chosen = _chosen_group(path, sources.group)
-    names = cohort.gating.find_samples(sources.samples, "--from") or cohort.samples
+    names = cohort.gating.find_samples(sources.samples, "`references`") or cohort.samples
     gates = {name: _in_sample(cohort, name, chosen) for name in names}
     bound = {name: bind(own, cohort.data.samples[name].source) for name, own in gates.items()}
     most = max(len(one.gates) for one in bound.values())
@@ -156,7 +156,7 @@ def _of_file(cohort: Cohort, path: Path, sources: Sources) -> Template:
     if not sources.samples:
         notes.append(
             f"The gates of {path.name} are taken to be right for {anchors[0]}, the most typical "
-            "sample. Check them there, or name the sample that they were drawn on (--from)."
+            "sample. Check them there, or name the sample that they were drawn on (`references`)."
         )
     references = (Reference(f"{path.name} on {name}", gated, name) for name in anchors)
     return Template(tuple(references), tuple(notes))
@@ -169,10 +169,10 @@ def _chosen_group(path: Path, typed: str | None) -> WorkspaceSample:
         raise InputError(path, "its gates belong to single samples, not to a group", remedy)
     name = only(n for n in groups if typed is None or n.casefold() == typed.strip().casefold())
     if name is None and typed is not None:
-        raise not_found("--template-group", "group with gates", typed, list(groups))
+        raise not_found("`template_group`", "group with gates", typed, list(groups))
     if name is None:
         cause = f"several groups have gates: {', '.join(groups)}"
-        raise InputError(path, cause, "Choose one (--template-group).")
+        raise InputError(path, cause, "Choose one (`template_group`).")
     return groups[name]
 
 

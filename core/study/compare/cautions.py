@@ -184,7 +184,7 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
             yield (
                 f"Samples that share a value of {design.patient} are not taken as independent, "
                 "because it is nested within the sheet's groups. If they are, name the column of "
-                "patients, or none (--patient)."
+                "patients, or none (`patient`)."
             )
     asked = {one.name for one in covariates(cohort, found.question.adjust)}
     batches = [one.name for one in batch_columns(cohort) if one.name in design.adjusted]
@@ -193,7 +193,7 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
     ]:
         yield (
             f"{design.by} goes with {' and '.join(added)}, so the comparison is adjusted for it. "
-            "To see it without, adjust for none (--adjust none)."
+            "To see it without, adjust for none (`adjust=none`)."
         )
     if design.paired_by:
         yield f"Samples are compared within each {design.paired_by}."

@@ -122,7 +122,7 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
     )
     if not findings:
         left_out = " ".join(populations.notes)
-        remedy = " Gate more samples, or compare clusters in place of gates (--clusters)."
+        remedy = " Gate more samples, or compare clusters in place of gates (`clusters`)."
         raise CannotAnswer(
             f"Too few samples have events of the same population to compare by {design.by}."
             f"{remedy * (not populations.are_clusters)} {left_out}".strip()

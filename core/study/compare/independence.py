@@ -67,7 +67,7 @@ def against_batches(
                 f"{groups.name} is confounded with {batch.name}: the groups were not run side by "
                 "side, so a difference between them cannot be told from one between runs. Run "
                 f"some samples of each group together. If {batch.name} cannot have changed the "
-                f"measurements, adjust for none (--adjust {NONE})."
+                f"measurements, adjust for none (`adjust={NONE}`)."
             )
     return design
 
@@ -93,7 +93,7 @@ def too_few(cohort: Cohort, groups: Column, patient: Column | None, error: TooFe
             f"{text} The column {patient.name} has one value for all samples of "
             f"{listing(sorted(lone))}, so they are not independent and count once. If they are "
             f"different patients, give each its own {patient.name} in the sheet, or take each "
-            f"sample for a patient (--patient {NONE}). Otherwise add patients."
+            f"sample for a patient (`patient={NONE}`). Otherwise add patients."
         )
     for reason, rows in error.left_out.items():
         text += f" Left out: {listing(cohort.samples[row] for row in rows)} ({reason})."

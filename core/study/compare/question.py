@@ -53,15 +53,15 @@ def kept_questions(cohort: Cohort) -> list[Question]:
 def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
     """Put a comparison in the report, in place of any other by its column; or take it out."""
     value = {**vars(question), "adjust": [*question.adjust], "levels": [*question.levels]}
-    column = find_column(cohort, question.by, "--by").name
+    column = find_column(cohort, question.by, "`by`").name
     cohort.decisions.record([Decision(COMPARISON, "", column, value if kept else None)])
 
 
 def _design(cohort: Cohort, question: Question) -> Design:
-    by = find_column(cohort, question.by, "--by")
-    pair = find_column(cohort, question.pair, "--pair") if question.pair else None
+    by = find_column(cohort, question.by, "`by`")
+    pair = find_column(cohort, question.pair, "`pair`") if question.pair else None
     adjust = covariates(cohort, question.adjust)
-    for option, column in [("--pair", pair), *(("--adjust", one) for one in adjust)]:
+    for option, column in [("`pair`", pair), *(("`adjust`", one) for one in adjust)]:
         if column == by:
             cause = f"{by.name} is the column that is compared"
             raise InputError(option, cause, "Name another column, or none.")
@@ -71,14 +71,14 @@ def _design(cohort: Cohort, question: Question) -> Design:
     batches = [one for one in batch_columns(cohort) if heeded and one not in (pair, *adjust)]
     if question.patient:
         chosen = question.patient.casefold() != NONE
-        patient = find_column(cohort, question.patient, "--patient") if chosen else None
+        patient = find_column(cohort, question.patient, "`patient`") if chosen else None
     else:
         patient = independent_units(cohort, groups, pair, batches)
     if patient and patient.name == by.name:
         raise CannotAnswer(
             f"Each {by.name} is one patient, and a group takes at least two. Choose another "
             f"column, or if every sample is independent, take each for a patient "
-            f"(--patient {NONE})."
+            f"(`patient={NONE}`)."
         )
     fixed = partial(
         make_design,
@@ -100,7 +100,7 @@ def _design(cohort: Cohort, question: Question) -> Design:
     if design.trend is None and len(design.levels) > MOST_GROUPS:
         raise CannotAnswer(
             f"{by.name} makes {len(design.levels)} groups, and at most {MOST_GROUPS} are compared "
-            "at once. Choose some of them (--levels), or another column."
+            "at once. Choose some of them (`levels`), or another column."
         )
     return design
 
@@ -110,13 +110,13 @@ def covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
 
     def find(name: str) -> str | None:
         try:
-            return find_column(cohort, name, "--adjust").name
+            return find_column(cohort, name, "`adjust`").name
         except InputError:
             return None
 
     names, unknown = resolve(typed, find)
     unknown = [name for name in unknown if name.casefold() != NONE]
-    return [find_column(cohort, name, "--adjust") for name in (*unknown, *names)]
+    return [find_column(cohort, name, "`adjust`") for name in (*unknown, *names)]
 
 
 def _chosen_levels(cohort: Cohort, by: Column, typed: tuple[str, ...]) -> tuple[Column, list[str]]:
@@ -126,9 +126,9 @@ def _chosen_levels(cohort: Cohort, by: Column, typed: tuple[str, ...]) -> tuple[
         offered = [name[3:] for name in known_columns(cohort) if name.startswith("in ")] + offered
     levels, unknown = resolve(typed, Column(by.name, tuple(offered)).level)
     if unknown:
-        raise not_found("--levels", f"value of {by.name}", unknown[0], list(dict.fromkeys(offered)))
+        raise not_found("`levels`", f"value of {by.name}", unknown[0], list(dict.fromkeys(offered)))
     if len(levels) == 1:
-        raise InputError("--levels", "one group is named", "Name two or more, the reference first.")
+        raise InputError("`levels`", "one group is named", "Name two or more, the reference first.")
     if by.name == FLOWJO_GROUP and levels:
         groups = (cohort.data.samples[name].groups for name in cohort.samples)
         chosen = (only(name for name in own if name in levels) or "" for own in groups)

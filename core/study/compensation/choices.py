@@ -173,7 +173,7 @@ def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> Proposal
     if "matrix" not in found:
         remedy = (
             "Put the controls' FCS files in the study folder, in a folder called Compensation, or "
-            "name their folder with --controls."
+            "name their folder with `controls`."
         )
         raise CannotAnswer(" ".join(["No single-stain control can be used.", *unused, remedy]))
     used = ", ".join(

@@ -49,15 +49,15 @@ def compensation_table(
 ) -> pd.DataFrame:
     """See `Study.compensation`."""
     asked = [matrix is not None, single_stains or controls is not None, imported]
-    choices = "--matrix, --single-stains, --controls or --imported"
+    choices = "`matrix`, `single_stains`, `controls` or `imported`"
     if sum(asked) > 1:
         raise InputError("compensation", "several matrices were named", f"Give one of {choices}.")
     if not any(asked) and (accept or show == "counts"):
-        option = "--accept" if accept else "--show counts"
+        option = "`accept`" if accept else "`show=counts`"
         raise InputError(option, "no other matrix was named", f"Add {choices}.")
     tables = _TABLES | {"controls": partial(controls_table, folder=controls)}
     if show not in (None, "counts", *tables):
-        raise InputError("--show", f"'{show}' is no table", f"Use {', '.join(tables)} or counts.")
+        raise InputError("`show`", f"'{show}' is no table", f"Use {', '.join(tables)} or counts.")
     if not any(asked):
         _write(cohort, output)
         table = tables[show or "samples"](cohort)
@@ -73,7 +73,7 @@ def compensation_table(
     _write(proposed, output)
     if accept:
         cohort.data.snapshot.save_settings({"compensation": proposal.matrix})
-    state = "The study now uses it." if accept else "Nothing is saved; add --accept to use it."
+    state = "The study now uses it." if accept else "Nothing is saved; add `accept` to use it."
     table.attrs["notes"] = [*notes, f"{changes_summary(cohort, changes)} {state}"]
     return table
 
@@ -84,8 +84,8 @@ def _write(cohort: Cohort, output: Path | None) -> None:
     numbers = matrix_numbers(cohort)
     if len(set(numbers.values())) != 1:
         raise CannotAnswer(
-            f"--output writes one matrix, and the samples have {len(set(numbers.values()))}. "
-            "Choose samples that share one, or use --show matrices."
+            f"`output` writes one matrix, and the samples have {len(set(numbers.values()))}. "
+            "Choose samples that share one, or use `show=matrices`."
         )
     if output.exists():
         try:

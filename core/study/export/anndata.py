@@ -24,7 +24,7 @@ _ORIGINS = ("none", *ORIGINS.values(), PROPOSED)
 def require_anndata() -> None:
     if find_spec("anndata") is None:
         remedy = f"Install it: {install_command('anndata')}"
-        raise InputError("--to anndata", "needs the package anndata", remedy)
+        raise InputError("`to=anndata`", "needs the package anndata", remedy)
 
 
 def write_anndata(

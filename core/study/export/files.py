@@ -42,10 +42,10 @@ def export(
         Let a workspace find the files that are written with it wherever they are moved together.
     """
     if kind not in KINDS:
-        raise InputError("--to", f"'{kind}' is not a kind of export", f"Use {', '.join(KINDS)}.")
+        raise InputError("`to`", f"'{kind}' is not a kind of export", f"Use {', '.join(KINDS)}.")
     if proposed and kind in ("flowjo", "gatingml"):
         cause = "a workspace holds the gates as they stand"
-        raise InputError("--proposed", cause, "Accept the proposals first, or use --to fcs.")
+        raise InputError("`proposed`", cause, "Accept the proposals first, or use `to=fcs`.")
     output = output.expanduser().absolute()
     try:
         if kind == "flowjo":

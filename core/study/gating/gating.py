@@ -103,7 +103,7 @@ class Gating:
             raise not_found(source, "analysed sample", unknown[0], self.samples)
         return names
 
-    def find_sample(self, typed: str, source: str = "--sample") -> str:
+    def find_sample(self, typed: str, source: str = "`sample`") -> str:
         """The one sample that a person means."""
         names = self.find_samples([typed], source)
         if len(names) != 1:

@@ -145,7 +145,7 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
     panel = _panel(panels, kept, settings)
     for other in panels:
         if other is not panel:
-            reason = f"another panel, {other.name}, which can be chosen in Set-up (--panel)"
+            reason = f"another panel, {other.name}, which can be chosen in Set-up (`panel`)"
             reason += "" if settings.panel else "; until then only its gates are counted"
             aside.update(dict.fromkeys(other.samples, reason))
     for name, reason in aside.items():

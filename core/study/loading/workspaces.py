@@ -121,7 +121,7 @@ def _refuse_rivals(matchings: dict[str, Matching], folder: Path) -> None:
         error = WorkspaceChoice(
             folder,
             f"several workspaces gate the same samples: {', '.join(rivals)}",
-            "Choose one on the dashboard's Set-up page (--workspace).",
+            "Choose one on the dashboard's Set-up page (`workspace`).",
         )
         error.rivals = rivals
         raise error

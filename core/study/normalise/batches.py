@@ -61,7 +61,7 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     """The batches. Those that cannot be told from the samples' own differences are refused."""
     named = [name for name in plan.keep if name.strip().casefold() != NOTHING]
     guarded = len(named) == len(plan.keep)
-    asked = list(dict.fromkeys(find_column(cohort, name, "--keep") for name in named))
+    asked = list(dict.fromkeys(find_column(cohort, name, "`keep`") for name in named))
     conditions = dict(_condition(cohort, text) for text in plan.anchors)
     table = pd.DataFrame(index=pd.Index(cohort.samples, name="sample"))
     table["row"] = range(len(table))
@@ -72,7 +72,7 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
         by = f"{SHIFTS}:{number}" if number else SHIFTS
         title, table["batch"] = _shift_groups(cohort, number=number)
     else:
-        column = find_column(cohort, plan.by, "--by")
+        column = find_column(cohort, plan.by, "`by`")
         by, title, table["batch"] = column.name, column.name, list(column.values)
         anchored = set(table["batch"][table["anchor"]]) >= set(column.levels)
         if guarded and not anchored and len(column.levels) > 1 and is_biology(cohort, column):
@@ -108,7 +108,7 @@ def _comparable(cohort: Cohort, table: pd.DataFrame, by: str) -> tuple[pd.DataFr
     """The samples whose batch can be told from their own differences."""
     placed = table[table["batch"] != ""]
     if placed["batch"].nunique() < 2:
-        raise InputError("--by", f"the samples are all of one {by}", "Name the batch's column.")
+        raise InputError("`by`", f"the samples are all of one {by}", "Name the batch's column.")
     kept, anchors = specimens(cohort, placed["batch"], placed["anchor"].to_numpy(bool))
     alone = ~placed["batch"].duplicated(keep=False) & ~anchors & (kept == 0)
     lone = f"It is alone in its {by}, which cannot be told from its own differences"
@@ -126,10 +126,10 @@ def _comparable(cohort: Cohort, table: pd.DataFrame, by: str) -> tuple[pd.DataFr
 def _condition(cohort: Cohort, text: str) -> tuple[str, list[bool]]:
     name, equals, typed = (part.strip() for part in text.partition("="))
     if not equals:
-        raise InputError("--anchors", f"'{text}' is not COLUMN=VALUE", "Write, say, anchor=yes.")
-    column = find_column(cohort, name, "--anchors")
+        raise InputError("`anchors`", f"'{text}' is not COLUMN=VALUE", "Write, say, anchor=yes.")
+    column = find_column(cohort, name, "`anchors`")
     if (level := column.level(typed)) is None:
-        raise not_found("--anchors", f"value of {column.name}", typed, column.levels)
+        raise not_found("`anchors`", f"value of {column.name}", typed, column.levels)
     return f"{column.name}={level}", [value == level for value in column.values]
 
 
@@ -147,7 +147,7 @@ def _shift_groups(
         }
         if not shifts:
             raise InputError(
-                "--by",
+                "`by`",
                 f"most samples have a {column.name} of their own, and no shift goes with it, so "
                 "normalising would erase the differences between the samples",
                 "Name a column whose batches each hold several samples.",
@@ -168,7 +168,7 @@ def _anchor_notes(conditions: tuple[str, ...], table: pd.DataFrame) -> list[Note
     anchored = table.groupby("batch")["anchor"].any()
     if conditions and anchored.sum() < 2:
         cause = f"fewer than two batches have a sample with {' and '.join(conditions)}"
-        raise InputError("--anchors", cause, "Name a control that was run in every batch, or none.")
+        raise InputError("`anchors`", cause, "Name a control that was run in every batch, or none.")
     if not conditions or anchored.all():
         return []
     lacking = listing(anchored.index[~anchored])

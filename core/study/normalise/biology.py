@@ -22,7 +22,7 @@ NOTHING = "none"
 _REAGENTS = re.compile(
     r"(^|[^a-z])(lot|kit|machine|device|barcode|pool|acquisition|staining)s?($|[^a-z])"
 )
-_UNLESS = f"If {{}} only describes the runs, set the biology to keep to None (--keep {NOTHING})."
+_UNLESS = f"If {{}} only describes the runs, set the biology to keep to None (`keep={NOTHING}`)."
 # In fewer batches, the runs of one patient could as well be visits.
 _LEAST_CONTROL_RUNS = 3
 
@@ -60,7 +60,7 @@ def sheet_groups(cohort: Cohort) -> list[Column]:
 
 def refuse_biology(column: Column) -> InputError:
     return InputError(
-        "--by",
+        "`by`",
         f"{column.name} ({listing(column.levels, 4)}) may be biology, and normalising by it would "
         "erase the differences between its groups. Nothing was changed",
         "Name the batch's column, or a control that was run in every batch as the anchors. "
@@ -162,7 +162,7 @@ def _confounded(
     groups = [", ".join(filter(None, values)) or "not given" for values in rows]
     counts = pd.crosstab(batches.to_numpy(), np.where(design.anchors, "anchors", groups))
     return InputError(
-        "--by" if by_default else "--keep",
+        "`by`" if by_default else "`keep`",
         f"{title} is confounded with {kept}: some batches share no {kept} with the others, so "
         "taking out the one would erase the other. Samples:\n\n"
         f"{counts.rename_axis(index=None, columns=None).to_string()}\n\nNothing was changed",

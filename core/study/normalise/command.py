@@ -21,7 +21,7 @@ def normalise(
     """A plan's effect, and the notes on it. A plan without ``by`` is the one in use."""
     if not plan.by and (plan.anchors or plan.keep or accepting or not cohort.data.normalisation):
         cause = "is missing" + ", and no normalisation is in use" * (not cohort.data.normalisation)
-        raise InputError("--by", cause, "Name the batch's column or keyword, or shifts.")
+        raise InputError("`by`", cause, "Name the batch's column or keyword, or shifts.")
     proposal = propose(cohort, plan) if plan.by else in_force(cohort)
     table, notes = effect_table(proposal), list(proposal.notes)
     if output is not None:
@@ -36,7 +36,7 @@ def normalise(
 def take_back(cohort: Cohort, *, alone: bool) -> tuple[pd.DataFrame, list[Note]]:
     """Undo the last normalisation. ``alone`` says that nothing else was asked for."""
     if not alone:
-        raise InputError("--undo", "takes no other option of normalise", "Give it alone.")
+        raise InputError("`undo`", "takes no other option of normalise", "Give it alone.")
     text = "There is nothing to undo."
     if cohort.decisions.latest(NORMALISATION):
         switch(cohort.data.snapshot.store, kind=NORMALISATION)

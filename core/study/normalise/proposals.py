@@ -93,7 +93,7 @@ def _propose(cohort: Cohort, plan: Plan) -> Proposal:
     current = cohort.data.normalisation
     earlier: tuple[Step, ...] = current
     if not is_shifts(plan.by):
-        by = find_column(cohort, plan.by, "--by").name
+        by = find_column(cohort, plan.by, "`by`").name
         place = next((at for at, step in enumerate(current) if step.by == by), 0)
         earlier = current[:place]
     before = _with_steps(cohort, earlier)

@@ -55,16 +55,16 @@ def quantify_table(
     """
     chosen = parse_method(method)
     if reference not in ("others", "own"):
-        raise InputError("--reference", f"{reference!r} is unknown", "Use others or own.")
+        raise InputError("`reference`", f"{reference!r} is unknown", "Use others or own.")
     if reference == "own" and hide:
         cause = "a sample whose gates are hidden cannot be its own reference"
-        raise InputError("--hide", cause, "Leave out --hide, or use --reference others.")
+        raise InputError("`hide`", cause, "Leave out `hide`, or use `reference=others`.")
     visible = cohort.hiding(hide)
     row_names(visible)
     if reference == "others" and len(visible.references) == len(visible.samples):
         raise CannotAnswer(
             "Every sample has gates, so there is none to estimate. Add samples without gates, "
-            "hide one's gates with --hide, or run evaluate to see how well it would work."
+            "hide one's gates with `hide`, or run evaluate to see how well it would work."
         )
     if samples:
         result = _from_others(visible, chosen, samples)
@@ -189,7 +189,7 @@ def _key(cohort: Cohort, method: Method) -> object:
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
     if not typed or typed.strip().casefold() == "sample":
         return None
-    return find_column(cohort, typed, "--hold-out").name
+    return find_column(cohort, typed, "`hold_out`").name
 
 
 def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) -> Result:

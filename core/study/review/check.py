@@ -70,10 +70,10 @@ def trusted_samples(cohort: Cohort, trust: str | Sequence[str] | None = None) ->
         names = set(_still_trusted(cohort).values())
     else:
         names = set(
-            cohort.gating.find_samples([trust] if isinstance(trust, str) else trust, "--trust")
+            cohort.gating.find_samples([trust] if isinstance(trust, str) else trust, "`trust`")
         )
     if ungated := sorted(names - set(cohort.references)):
-        raise InputError("--trust", f"{ungated[0]} has no gates", "Name a sample that has some.")
+        raise InputError("`trust`", f"{ungated[0]} has no gates", "Name a sample that has some.")
     return [sample for sample in cohort.references if sample in names]
 
 
@@ -154,7 +154,7 @@ def _still_trusted(cohort: Cohort) -> dict[str, str]:
 
 def _groups(cohort: Cohort, typed: str) -> list[str]:
     """Each gated sample's group. One without a value is alone, and so is judged among all."""
-    column = find_column(cohort, typed, "--within")
+    column = find_column(cohort, typed, "`within`")
     values = pd.Series(column.values, cohort.samples)[list(cohort.references)]
     values = values.mask(values == "", values.index + "\n")
     if values.value_counts().max() < FEWEST_SAMPLES:

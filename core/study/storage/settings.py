@@ -138,7 +138,7 @@ class Settings:
         return self.origins.get(name, name)
 
     def is_option(self, name: str) -> bool:
-        return self.origin(name).startswith("--")
+        return self.origin(name).startswith("`")
 
 
 TITLES = {
@@ -181,7 +181,7 @@ def load_settings(store: Store, options: Mapping[str, Any]) -> Settings:
         given.setdefault("transforms", {})
     if "markers" in given:
         given.setdefault("exclude_markers", ())
-    return _with(settings, given, "--{flag}")
+    return _with(settings, given, "`{name}`")
 
 
 def update_settings(store: Store, change: Callable[[Settings], Mapping[str, Any]]) -> None:
@@ -303,7 +303,7 @@ def _with(settings: Settings, values: Mapping[str, Any], origin: str) -> Setting
     changes, origins = {}, dict(settings.origins)
     for key, value in values.items():
         name = _canonical(key)
-        origins[name] = origin.replace("{name}", key).replace("{flag}", name.replace("_", "-"))
+        origins[name] = origin.replace("{name}", key)
         if name not in TITLES:
             close = difflib.get_close_matches(name, TITLES, 1)
             remedy = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(TITLES)}."

@@ -122,6 +122,6 @@ def _has_mark(folder: Path) -> bool:
         raise InputError(
             mark,
             f"the store was written by a newer gatescope (format {found}; this one reads {FORMAT})",
-            "Upgrade gatescope, or choose another store with --store. It was left untouched.",
+            "Upgrade gatescope, or choose another store with `store`. It was left untouched.",
         )
     return True

@@ -23,7 +23,7 @@ _STAGE = "Labelling the tree"
 def reference_samples(cohort: Cohort, sample: str, reference: str) -> list[str]:
     """The samples whose manual gates are learnt from. It may be none."""
     if reference not in REFERENCES:
-        raise InputError("--reference", f"'{reference}' is not known", "Use 'others' or 'own'.")
+        raise InputError("`reference`", f"'{reference}' is not known", "Use 'others' or 'own'.")
     wanted = (name for name in cohort.references if (name == sample) == (reference == "own"))
     return [name for name in wanted if known_populations(cohort, name)]
 

@@ -104,4 +104,4 @@ def _method(typed: str) -> str:
     with suppress(InputError):
         if (name := parse_method(typed).name) in METHODS:
             return name
-    raise InputError("--method", f"a tree has no method '{typed}'", f"Use {', '.join(METHODS)}.")
+    raise InputError("`method`", f"a tree has no method '{typed}'", f"Use {', '.join(METHODS)}.")
