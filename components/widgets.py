@@ -15,6 +15,7 @@ from ..core.facade.cohort import Cohort, Note, listing
 from ..core.facade.embeddings import current_sigma
 from ..core.facade.export import csv_text
 from ..core.facade.folder import digest
+from ..core.study.passes.embeddings import sigma_grid
 from .figures.theme import gate_colours
 from .page import Children, Download, View
 from .wording import on_screen
@@ -200,7 +201,7 @@ def slider(
 def sigma_slider(cohort: Cohort) -> Children:
     """The bandwidth, which every page follows."""
     sigma = current_sigma(cohort)
-    return slider("sigma", "Bandwidth σ", sorted({*cohort.pipeline.sigmas, sigma}), sigma)
+    return slider("sigma", "Bandwidth σ", sorted({*sigma_grid(cohort), sigma}), sigma)
 
 
 def without_picker(cohort: Cohort, view: View) -> Children:

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..columns import Column as Column
-from ..columns import is_control
+from ..columns import Column, is_control
 
 _SUFFIX = r"(s|[ _.-]?(id|no|nr|num|number|name|code|#))?\.?"
 _PERSON = "patient|donor|subject|individual|participant|volunteer|animal|mouse|rat|pt|u?subj"

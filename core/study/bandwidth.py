@@ -15,6 +15,7 @@ from .cohort import Cohort
 from .gate_embeddings import embed_samples, gate_sweep
 from .gating.populations import FEWEST_EVENTS
 from .notes import Note, listing
+from .passes.embeddings import sigma_grid
 from .storage.cache import Result
 
 _STAGE, _POOLING = "Comparing bandwidths", "Pooling the samples"
@@ -51,7 +52,7 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
         choice = cohort.results.memo("best bandwidth", partial(_best, cohort))
     except CannotAnswer as reason:
         sigma = min(
-            cohort.pipeline.sigmas,
+            sigma_grid(cohort),
             key=lambda s: abs(s - cohort.pipeline.space.typical_distance / 3),
         )
         text = f"{reason} Meanwhile σ = {sigma:g}, a third of the typical distance between events."
@@ -76,7 +77,7 @@ def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
         used = _compared(cohort, sample, FEWEST_EVENTS)
         if missing := [gate for gate in cohort.populations if gate not in used]:
             left_out[sample] = missing
-    sigmas = cohort.pipeline.sigmas if sigma is None else (sigma,)
+    sigmas = sigma_grid(cohort) if sigma is None else (sigma,)
     return Curves(sigmas, tuple(rows), delta, lambda_, left_out)
 
 
@@ -98,7 +99,7 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
     chosen = cohort.settings.sigma
     parts = [
         curves(cohort),
-        *([curves(cohort, chosen)] if chosen and chosen not in cohort.pipeline.sigmas else []),
+        *([curves(cohort, chosen)] if chosen and chosen not in sigma_grid(cohort) else []),
     ]
     rows = [
         (order, name, *values)
@@ -113,7 +114,7 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
 
 def _best(cohort: Cohort) -> Choice:
     """The pooled curve reads every embedding again, so it is asked for only if it is needed."""
-    sigmas, own = cohort.pipeline.sigmas, own_curves(cohort, None).values()
+    sigmas, own = sigma_grid(cohort), own_curves(cohort, None).values()
     try:
         return choose_sigma(sigmas, [row["delta"] for row in own], None)
     except CannotAnswer:
@@ -174,7 +175,7 @@ def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
 
 
 def _sums(cohort: Cohort, samples: list[str], sigma: float | None) -> Result:
-    n_sigmas = len(cohort.pipeline.sigmas) if sigma is None else 1
+    n_sigmas = len(sigma_grid(cohort)) if sigma is None else 1
     sums = np.zeros((n_sigmas, len(cohort.populations), cohort.settings.features))
     totals = np.zeros(len(cohort.populations))
     for sample in samples:

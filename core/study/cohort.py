@@ -14,6 +14,12 @@ from .pipeline import Pipeline
 from .results import Results
 from .storage.settings import Settings
 
+ALL_EVENTS = "all events"
+NO_GATES = (
+    "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a <sample>.labels.csv for "
+    "each gated sample, in the study's folder; or draw gates on the Gates page."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort:

@@ -8,11 +8,11 @@ from ..compare.columns import is_batch, likely_patients, names_patients
 from ..errors import InputError
 from ..formats.fcs import acquired
 from .cohort import Cohort
-from .distances import BY_DATE
 from .lookup import not_found, only
 from .storage.decisions import SHEET, Decision
 
 FLOWJO_GROUP = "FlowJo group"
+BY_DATE = "acquisition date"
 # Keywords that describe the file or the detectors, and not the specimen.
 _TECHNICAL = re.compile(
     r"\$?(P|G|PK|PKN)\d|\$(BEGIN|END|NEXTDATA|TOT|PAR|BYTEORD|DATATYPE|MODE|BTIM|ETIM|TIMESTEP)"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .cleaning import waiting_percents
-from .cohort import Cohort
+from .cohort import ALL_EVENTS, NO_GATES, Cohort
 from .detectors import Reading, readings
 from .medians import median_markers, sample_medians
 from .notes import Note, listing
@@ -14,13 +14,8 @@ from .notes import Note, listing
 SHARES = ("count", "percent_of_parent", "percent_of_total")
 PER_SAMPLE = _VALUES, _UNSTEADY = "values", "unsteady_percent"
 """The columns that describe a sample, and not one of its gates."""
-ALL_EVENTS = "all events"
 UNMASKED = "count_before_cleaning"
 """The column that is compared with the stored counts, in a study with removed stretches."""
-NO_GATES = (
-    "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a <sample>.labels.csv for "
-    "each gated sample, in the study's folder; or draw gates on the Gates page."
-)
 _COLUMNS = {
     "sample": object,
     "population": object,

@@ -8,11 +8,11 @@ from ..columns import Column
 from ..embedding.distances import gate_distances
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
-from .cohort import Cohort
-from .counts import NO_GATES
+from .cohort import NO_GATES, Cohort
+from .columns import BY_DATE
 from .gate_embeddings import gate_embeddings
 
-BY_NAME, BY_DATE, BY_CLUSTER = "name", "acquisition date", "similarity"
+BY_NAME, BY_CLUSTER = "name", "similarity"
 _CANDIDATES = 40  # The correction for small gates reorders only the nearest few.
 FEW_EVENTS = 30
 """Below this, a gate's counting noise (about 1/√n) is as large as the distances between samples."""

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..embedding.backends import device_key
 from .cohort import Cohort
-from .passes.embeddings import Embeddings, array_name, run_embedding
+from .passes.embeddings import Embeddings, Features, array_name, run_embedding, sigma_grid
 from .passes.reuse import Reuse
 from .results import Task
 from .storage.cache import Result
@@ -45,7 +45,7 @@ def gate_embeddings(cohort: Cohort, sigma: float) -> Embeddings:
 
 def gate_sweep(cohort: Cohort, sample: str, gates: list[str], sigma: float | None = None) -> Floats:
     """Bandwidths × ``gates`` × D for one sample: over the grid, or at ``sigma`` alone."""
-    sigmas = cohort.pipeline.sigmas if sigma is None else (sigma,)
+    sigmas = sigma_grid(cohort) if sigma is None else (sigma,)
     result = _load(cohort, sample, _gate_groups(cohort, sample), sigma, sigmas)
     rows = [cohort.index.columns[sample][gate] for gate in gates]
     return np.stack([result[array_name(one)][rows] for one in sigmas])
@@ -111,14 +111,10 @@ def _gate_groups(cohort: Cohort, sample: str) -> Bools:
 
 
 def _task(cohort: Cohort, sample: str, groups: Bools, sigma: float | None) -> Task:
-    sigmas = (
-        cohort.pipeline.sigmas
-        if sigma is None or sigma in cohort.pipeline.sigmas
-        else (float(sigma),)
-    )
+    sigmas = sigma_grid(cohort) if sigma is None or sigma in sigma_grid(cohort) else (float(sigma),)
 
     def plan() -> Task:
-        features, device = cohort.pipeline.features, cohort.data.device
+        features, device = Features.of(cohort), cohort.data.device
         cache, settings = cohort.results.cache, (features.features, features.seed, sigmas)
         key: object = (cohort.pipeline.sample_key(sample), groups, settings)
         entry, of_gates = cache.entry("embeddings", key), _gate_groups(cohort, sample)
@@ -142,7 +138,7 @@ def _load(
     task = _task(cohort, sample, groups, sigma)
     load = partial(cohort.results.load, _STAGE, run_embedding, sample, task)
     whole_bytes = (
-        4 * len(cohort.gated) * len(groups) * len(cohort.pipeline.sigmas) * cohort.settings.features
+        4 * len(cohort.gated) * len(groups) * len(sigma_grid(cohort)) * cohort.settings.features
     )
     if whole_bytes < cohort.results.memory.most_bytes / 4:
         return cohort.results.memory.get(task.entry, load)  # The slider then reads no file.

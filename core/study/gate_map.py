@@ -11,7 +11,7 @@ from ..errors import CannotAnswer
 from .cohort import Cohort
 from .distances import require_gates
 from .gate_embeddings import gate_embeddings
-from .passes.embeddings import Embeddings
+from .passes.embeddings import Embeddings, Features
 from .storage.cache import Result, digest
 
 DEFAULT_PERPLEXITY = 15.0
@@ -54,7 +54,7 @@ def gate_map(
 
     key = digest(
         [(s, cohort.pipeline.sample_key(s)) for s in cohort.gated],
-        cohort.pipeline.features,
+        Features.of(cohort),
         sigma,
         perplexity,
         home_sigma,

@@ -5,9 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from ..arrays import Bools, Floats, Ints
-from ..embedding.sweep import bandwidth_grid
 from .gating.gating import Gating
-from .passes.embeddings import Features
 from .passes.scaling import fit_scalings, save_scalings, saved_scalings
 from .passes.space import Reader, Space
 from .storage.cache import Result, digest
@@ -55,16 +53,6 @@ class Pipeline:
         elif self._fitted:
             samples = list(data.samples.values())
             save_scalings(list(self._fitted.values()), samples, data.panel, data.snapshot.store)
-
-    @cached_property
-    def features(self) -> Features:
-        settings = self.gating.data.settings
-        return Features(self.space, settings.features, settings.seed)
-
-    @cached_property
-    def sigmas(self) -> tuple[float, ...]:
-        """The grid of bandwidths."""
-        return tuple(bandwidth_grid(self.space.typical_distance).tolist())
 
     def reader(self, sample: str) -> Reader:
         data = self.gating.data
@@ -114,7 +102,8 @@ class Pipeline:
         gating, populations = self.gating, self.gating.populations
         samples = [(name, self.sample_key(name)) for name in gating.samples]
         gates = gating.index.columns, populations.names, populations.parent, gating.excluded
-        return digest(samples, self.features, gates)
+        settings = gating.data.settings
+        return digest(samples, self.space, settings.features, settings.seed, gates)
 
     @cached_property
     def _space_key(self) -> str:

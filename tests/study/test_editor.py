@@ -13,6 +13,7 @@ from gatescope.core.study.editor.axes import marker_axis
 from gatescope.core.study.editor.plots import SampleGates, gate_plot
 from gatescope.core.study.gate_embeddings import gate_embeddings, gate_quantiles
 from gatescope.core.study.passes import embeddings, medians
+from gatescope.core.study.passes.embeddings import sigma_grid
 from support.editor import counts, write_gated_study, write_workspace
 from support.studies import notes_of, write_sample, write_study
 
@@ -135,7 +136,7 @@ def test_a_workspace_that_changes_under_an_edit_leaves_the_choice(gated, tmp_pat
 def test_an_edit_embeds_and_takes_medians_of_only_what_it_touches(gated, tmp_path, monkeypatch):
     def results(study):
         cohort = study._scaled()
-        means = gate_embeddings(cohort, cohort.pipeline.sigmas[20]).means
+        means = gate_embeddings(cohort, sigma_grid(cohort)[20]).means
         quantiles = gate_quantiles(cohort, "S1", list(cohort.gating.counts("S1")))
         return means, quantiles, study.gates(medians=True).filter(like="median").to_numpy()
 

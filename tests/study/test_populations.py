@@ -7,6 +7,7 @@ from gatescope.core import Study
 from gatescope.core.study.gate_embeddings import label_embeddings
 from gatescope.core.study.gating.index import index_gates
 from gatescope.core.study.lookup import resolve
+from gatescope.core.study.passes.embeddings import Features
 from support.studies import notes_of, range_gates, write_study
 
 GATES = [
@@ -52,7 +53,7 @@ def test_label_embeddings_are_the_mean_features_of_their_events(tmp_path, truth,
     study = Study.open(tmp_path, populations=chosen, parent="Live")
     cohort = study._cohort()
     events, labels = cohort.pipeline.preview("S1").events, cohort.pipeline.labels("S1")
-    phases = events.astype(float) @ cohort.pipeline.features.directions.T / 0.25
+    phases = events.astype(float) @ Features.of(cohort).directions.T / 0.25
     features = np.hstack([np.cos(phases), np.sin(phases)]) * np.sqrt(2 / 1000)
     counts, means = label_embeddings(cohort, "S1", 0.25)
     assert counts[-1] == (truth["S1"][0][:, 2] >= 1.5).sum()

@@ -7,6 +7,7 @@ from gatescope.core.embedding.nearest import nearest
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.study.gating.gating import REJECTED
 from gatescope.core.study.passes import gating
+from gatescope.core.study.passes.embeddings import Features, sigma_grid
 from gatescope.core.study.passes.space import Reader
 from gatescope.core.study.storage.decisions import VERDICT, Decision
 from gatescope.core.study.trees import decisions, proposals
@@ -99,12 +100,12 @@ def test_leaves_are_embedded_at_another_bandwidth_without_reading_events(
     ((_, events, _),) = cohort.pipeline.chunks("new")
     tree_table(cohort, "new", method="rffm-soft")
     monkeypatch.setattr(Reader, "chunks", None)
-    sigma = cohort.pipeline.sigmas[20]
+    sigma = sigma_grid(cohort)[20]
 
     tree_table(open_cohort(folder, sigma=sigma), "new", method="rffm-soft")
 
     direct = feature_map(
-        events[event_leaves(cohort, "new") == 0], cohort.pipeline.features.directions, sigma
+        events[event_leaves(cohort, "new") == 0], Features.of(cohort).directions, sigma
     )
     found = leaf_sums(cohort, "new", sigma)[0]
     np.testing.assert_allclose(found / len(direct), direct.mean(axis=0), atol=1e-4)

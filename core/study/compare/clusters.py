@@ -9,6 +9,7 @@ from ...compare.clusters import TRAINING_EVENTS, Clusters, find_clusters
 from ...compare.measures import describe_events
 from ..cohort import Cohort
 from ..counts import ALL_EVENTS
+from ..passes.embeddings import Features
 from ..storage.cache import Result, digest
 from .populations import ComparedPopulations, bandwidths
 
@@ -88,7 +89,7 @@ def _key(cohort: Cohort) -> str:
 def _described(cohort: Cohort, clusters: Clusters, key: str, sample: str) -> Result:
     def describe() -> Result:
         events = random_events(cohort, sample)
-        rest = cohort.pipeline.features.directions, bandwidths(cohort)
+        rest = Features.of(cohort).directions, bandwidths(cohort)
         whole = describe_events(events, np.zeros(len(events), int), 1, *rest)
         parts = describe_events(events, clusters.assign(events), len(clusters.centres), *rest)
         return {name: np.concatenate([whole[name], parts[name]]) for name in whole}

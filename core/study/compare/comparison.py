@@ -13,6 +13,7 @@ from ...compare.model import Model
 from ...embedding.distances import gate_distances
 from ...errors import CannotAnswer
 from ..cohort import Cohort
+from ..passes.embeddings import Features
 from ..storage.cache import Result, digest
 from .clusters import compared_clusters
 from .gates import compared_gates
@@ -96,7 +97,7 @@ def measures_of(cohort: Cohort, populations: ComparedPopulations, *, whole: bool
     """The arrays that are tested. The distributions are loaded only for ``whole`` measures."""
     own = populations.counts, populations.parents, populations.errors, populations.medians
     quantiles, embeddings = populations.distributions() if whole else (np.empty(0),) * 2
-    directions = cohort.pipeline.features.directions
+    directions = Features.of(cohort).directions
     return Measures(*own, quantiles, embeddings, bandwidths(cohort), directions)
 
 

@@ -12,6 +12,7 @@ from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..detectors import Reading, readings
 from ..notes import listing
+from ..passes.embeddings import sigma_grid
 from ..storage.cache import digest
 
 
@@ -87,4 +88,4 @@ def on_one_scale(cohort: Cohort, design: Design, own: ComparedPopulations) -> Co
 def bandwidths(cohort: Cohort) -> tuple[float, float]:
     """The study's bandwidth, and about half of it: one population is narrower than two."""
     sigma = current_sigma(cohort)
-    return sigma, min(cohort.pipeline.sigmas, key=lambda other: abs(np.log(2 * other / sigma)))
+    return sigma, min(sigma_grid(cohort), key=lambda other: abs(np.log(2 * other / sigma)))

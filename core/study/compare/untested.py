@@ -14,9 +14,7 @@ from ..counts import ALL_EVENTS
 from ..notes import Note, listing
 from .comparison import Comparison, measures_of
 
-_NO_GATE = (
-    "too few of the compared patients have the gate. Gate more samples, or accept proposed gates"
-)
+_NO_GATE = "too few of the compared patients have the gate. Gate more samples"
 _FEW_EVENTS = f"too few patients have {FEWEST_EVENTS} events of it"
 _DETECTORS = "too few patients were measured on the same detectors and dyes. Normalise first"
 _CONSTANT = "it is the same in every patient"

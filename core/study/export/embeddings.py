@@ -15,6 +15,7 @@ from ..bandwidth import current_sigma
 from ..cohort import Cohort
 from ..gate_embeddings import gate_embeddings
 from ..loading.corrections import described
+from ..passes.embeddings import Features
 from ..storage.atomic import atomic_write, write_text
 from ..trees.data import leaf_sums, sample_tree
 from ..trees.decisions import Choice
@@ -35,7 +36,7 @@ def write_embedding_archive(cohort: Cohort, path: Path, proposals: Sequence[Choi
         str(name): np.array(column.tolist()) for name, column in gates.items()
     }
     arrays |= {name: parameters[name] for name in ("sigma", "features", "seed", "markers")}
-    arrays |= {"embeddings": means, "directions": cohort.pipeline.features.directions}
+    arrays |= {"embeddings": means, "directions": Features.of(cohort).directions}
     with atomic_write(path) as stream:
         np.savez(stream, parameters=json.dumps(parameters), **arrays)
 
@@ -45,7 +46,7 @@ def write_embedding_tables(cohort: Cohort, folder: Path, proposals: Sequence[Cho
     gates, means = _embeddings(cohort, proposals)
     waves = [f"{wave}{n}" for wave in ("cos", "sin") for n in range(1, means.shape[1] // 2 + 1)]
     table = pd.concat([gates, pd.DataFrame(means, columns=waves)], axis=1)
-    directions = pd.DataFrame(cohort.pipeline.features.directions, columns=list(cohort.markers))
+    directions = pd.DataFrame(Features.of(cohort).directions, columns=list(cohort.markers))
     texts = [csv_text(frame) for frame in (table, directions)]
     texts.append(json.dumps(_parameters(cohort), indent=2) + "\n")
     for name, text in reversed(list(zip(FILES, texts, strict=True))):

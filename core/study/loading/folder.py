@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...embedding.backends import describe_device
+from ...embedding.gpus import wanted_gpu
 from ...errors import InputError
 from ..decisions import Decisions
 from ..results import Memory, Progress, Results
@@ -105,7 +105,7 @@ class StudyFolder:
     ) -> None:
         self.request = request
         require_folder(request.folder)
-        describe_device(request.device)
+        wanted_gpu(request.device)  # Refuses a device that is not there.
         self.store = open_store(request.folder, request.store)
         join_twin(self.store)
         self._results = Results(

@@ -8,7 +8,8 @@ from ...arrays import Bools, Floats, Ints
 from ...embedding.backends import choose_backend
 from ...embedding.features import draw_directions
 from ...embedding.marginals import BINS, histogram_quantiles, marker_histograms
-from ...embedding.sweep import sweep_sums
+from ...embedding.sweep import bandwidth_grid, sweep_sums
+from ..cohort import Cohort
 from ..storage.cache import Entry
 from .reuse import Reuse
 from .space import Reader, Space
@@ -27,6 +28,16 @@ class Features:
     @property
     def directions(self) -> Floats:
         return draw_directions(len(self.space.scalings), self.features, self.seed)
+
+    @classmethod
+    def of(cls, cohort: Cohort) -> "Features":
+        return cls(cohort.pipeline.space, cohort.settings.features, cohort.settings.seed)
+
+
+def sigma_grid(cohort: Cohort) -> tuple[float, ...]:
+    """The bandwidths at which every gate is embedded."""
+    distance = cohort.pipeline.space.typical_distance
+    return cohort.results.memo("sigmas", lambda: tuple(bandwidth_grid(distance).tolist()))
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ...transfer.reference import OUTSIDE
 from ..bandwidth import current_sigma, own_curves
 from ..cohort import Cohort
 from ..gate_embeddings import label_embeddings, sample_embedding
+from ..passes.embeddings import sigma_grid
 from ..transfer import known_populations, reference_ensemble, sample_labels, taught
 from .sources import manual_proportions, target_events, training_events
 
@@ -169,6 +170,6 @@ def _bandwidth(cohort: Cohort, references: Sequence[str]) -> float:
     try:
         used, found = set(references), own_curves(cohort, None)
         own = [curve["delta"] for name, curve in found.items() if name in used]
-        return choose_sigma(cohort.pipeline.sigmas, own, None).sigma
+        return choose_sigma(sigma_grid(cohort), own, None).sigma
     except CannotAnswer:
         return current_sigma(cohort.only(references))

@@ -15,7 +15,7 @@ from ...review.replicates import find_patient_shifts
 from ...review.shifts import Shift
 from ...sampling.priority import subsample
 from ...transfer.reference import Reference
-from ..cohort import Cohort
+from ..cohort import ALL_EVENTS, Cohort
 from ..columns import found_patients, patients_of
 from ..copies import copies, originals
 from ..detectors import readings
@@ -32,7 +32,6 @@ from ..transfer import (
 )
 from .references import samples_key
 
-ALL_EVENTS = "all events"
 SEPARATOR = ";"
 BORROWING_EVENTS = 10_000
 """Events of a sample without gates that are labelled, to find its populations' quantiles."""

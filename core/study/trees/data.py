@@ -12,7 +12,7 @@ from ...tree.agreement import count_by_leaf
 from ...tree.dendrogram import Dendrogram
 from ...tree.density_tree import DensityTree
 from ..cohort import Cohort
-from ..passes.embeddings import array_name
+from ..passes.embeddings import Features, array_name, sigma_grid
 from ..results import Task
 from ..storage.cache import Result, digest
 from ..transfer import landmarks_task
@@ -117,13 +117,13 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
 
     A small sample's come from its cached events. A large one's are cached for the whole grid.
     """
-    tree, features = sample_tree(cohort, sample), cohort.pipeline.features
+    tree, features = sample_tree(cohort, sample), Features.of(cohort)
 
     def find() -> Floats:
         if cohort.pipeline.preview(sample).complete:
             shown, n_leaves = shown_events(cohort, sample), tree.hierarchy.n_leaves
             return stratum_sums(shown.events, shown.leaves, n_leaves, features.directions, sigma)
-        sigmas = cohort.pipeline.sigmas if sigma in cohort.pipeline.sigmas else (float(sigma),)
+        sigmas = sigma_grid(cohort) if sigma in sigma_grid(cohort) else (float(sigma),)
         entry = cohort.results.cache.entry("leaf-sums", (tree.key, features, sigmas))
         grown, device = _task(cohort, sample), cohort.data.device
         arguments = (cohort.pipeline.reader(sample), features, grown.entry, sigmas, device, entry)
