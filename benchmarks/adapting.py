@@ -16,16 +16,16 @@ from adapting_cohorts import f1, gate_errors, open_cohort
 from timing import hardware, print_table
 
 from gatescope.core import write_demo
+from gatescope.core.adapt.apply import calibration, propose_gates
 from gatescope.core.adapt.confidence import log_risk, tolerance
-from gatescope.core.study.adapt.apply import calibration, propose_gates
-from gatescope.core.study.adapt.coverage import medoids, sample_distances
-from gatescope.core.study.adapt.hierarchy import Adaptation
-from gatescope.core.study.adapt.labels import learning_table, learnt_references
-from gatescope.core.study.adapt.references import Reference, preview_members
-from gatescope.core.study.adapt.templates import Sources
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.passes.gating import run_gating
+from gatescope.core.adapt.coverage import medoids, sample_distances
+from gatescope.core.adapt.hierarchy import Adaptation
+from gatescope.core.adapt.labels import learning_table, learnt_references
+from gatescope.core.adapt.references import Reference, preview_members
+from gatescope.core.adapt.templates import Sources
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.cohort.passes.gating import run_gating
 
 Trials = list[tuple[str, list[str]]]
 Method = Callable[[Cohort, str, Sequence[Reference]], peers.Gates]

@@ -7,9 +7,9 @@ import numpy as np
 from cohorts import PublicCohort
 
 from gatescope.core.arrays import Bools, Floats
+from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.cytometry.shapes import Polygon, Rectangle
-from gatescope.core.study.cohort import Cohort
 from gatescope.core.transfer.samples import GatedSample
 
 FAULTS = ("swap", "leak", "spill", "cut")

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from gatescope.core.arrays import Floats, Ints
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cytometry.names import UNGATED
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.demo import write_demo
-from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.transfer import reference_ensemble
+from gatescope.core.simulate.demo import write_demo
+from gatescope.core.transfer.cohort import reference_ensemble
 from gatescope.core.transfer.ensemble import ReferenceEnsemble
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import reference_of

@@ -14,16 +14,16 @@ import pandas as pd
 
 from gatescope.core import InputError, Study
 from gatescope.core.arrays import Floats
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.compensations import compensated_once
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.cohort.loading.probe import Probes
+from gatescope.core.cohort.loading.sample import Sample
+from gatescope.core.compensation.tables import compensated_markers
 from gatescope.core.cytometry.residual_spillover import residual_spillover
 from gatescope.core.cytometry.single_stains import Tube, dye_spillover
 from gatescope.core.formats.event_table import open_event_table
 from gatescope.core.formats.fcs import open_fcs, spillover
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.compensation.tables import compensated_markers
-from gatescope.core.study.loading.compensations import compensated_once
-from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.loading.probe import Probes
-from gatescope.core.study.loading.sample import Sample
 
 DATA = Path(os.environ["GATESCOPE_DATA"])
 COHORTS = {

@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 from timing import hardware, print_table
 
-from gatescope.components.actions import find_action, perform
 from gatescope.components.page import Press, View
-from gatescope.components.pages import PAGES
+from gatescope.components.shell.actions import find_action, perform
+from gatescope.components.shell.menu import PAGES
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
-from gatescope.core.formats.events import Channel
+from gatescope.core.cohort.loading.folder import Request
+from gatescope.core.cytometry.channels import Channel
+from gatescope.core.embedding.gates import embed_samples
 from gatescope.core.formats.fcs import write_fcs
-from gatescope.core.study.gate_embeddings import embed_samples
-from gatescope.core.study.loading.folder import Request
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support.studies import range_gates

@@ -11,15 +11,16 @@ import numpy as np
 from timing import best_time, hardware
 
 from gatescope.core.arrays import Floats
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.cytometry.shapes import Axis, GatePath, Polygon, Rectangle
 from gatescope.core.cytometry.transforms import Biex, Linear, Logicle
-from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.formats.workspace.flowjo_writer import GatedSample, write_flowjo
+from gatescope.core.formats.workspace.flowjo_writer import write_flowjo
+from gatescope.core.formats.workspace.writing import GatedSample
 
 SCATTER = ["FSC-A", "FSC-H", "SSC-A", "SSC-H"]
 STAINS = [f"FL{number}-A" for number in range(1, 9)]

@@ -18,7 +18,7 @@ from timing import best_time, hardware, print_table
 from gatescope.core.arrays import Floats
 from gatescope.core.embedding.backends import Backend, CpuEngine, stratum_sums, torch_engines
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.nearest import nearest
+from gatescope.core.embedding.neighbours import nearest
 from gatescope.core.embedding.sweep import sweep_sums
 from gatescope.core.quantify.solver import solve
 

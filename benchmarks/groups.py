@@ -16,10 +16,10 @@ import numpy as np
 from cohorts import cohort_folder
 from timing import print_table
 
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.compare.clusters import shared_clusters
-from gatescope.core.study.compare.populations import bandwidths
-from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.compare.populations import bandwidths
+from gatescope.core.compare.ungated import shared_clusters
 
 TRANSFORMS = {"hipc": "none", "gvhd": "none", "batches": "auto", "cytof": "asinh:5"}
 # Trials take turns between the two changes of a kind.

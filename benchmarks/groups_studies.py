@@ -16,9 +16,9 @@ from many_samples import SAMPLES, write_study
 from timing import hardware, print_table
 
 from gatescope.core import Study, write_demo
+from gatescope.core.cohort.gating.gating import Gating
+from gatescope.core.compare import cautions
 from gatescope.core.formats.fcs import FcsData
-from gatescope.core.study.compare import cautions
-from gatescope.core.study.gating.gating import Gating
 
 
 def _row(study: str, table: pd.DataFrame, kind: str, population: str, marker: str) -> list[str]:

@@ -8,7 +8,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from gatescope.core.arrays import Bools, Floats, Ints
-from gatescope.core.compare.columns import Column
+from gatescope.core.columns import Column
 from gatescope.core.compare.design import make_design
 from gatescope.core.compare.findings import ABUNDANCE, compare_groups
 from gatescope.core.compare.measures import FEWEST_EVENTS, Measures, describe_events

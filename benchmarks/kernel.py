@@ -15,7 +15,7 @@ from sklearn.kernel_approximation import RBFSampler
 from timing import best_time, hardware, print_table, verdict
 
 from gatescope.core.arrays import Floats
-from gatescope.core.embedding import embed
+from gatescope.core.embedding.backends import embed
 from gatescope.core.embedding.features import draw_directions, feature_map
 from gatescope.core.threads import thread_count, thread_map
 

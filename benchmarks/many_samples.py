@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from timing import hardware, print_table
 
-from gatescope.components.pages import PAGES
-from gatescope.core.formats.events import Channel
+from gatescope.components.shell.menu import PAGES
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.formats.fcs import write_fcs
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))

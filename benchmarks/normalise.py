@@ -18,13 +18,13 @@ from cohorts import cohort_folder
 
 from gatescope.core import Study, write_demo
 from gatescope.core.arrays import Bools, Floats, Ints
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.normalise.batches import Plan, find_batches
 from gatescope.core.normalise.curves import apply_curves
 from gatescope.core.normalise.effects import Design
 from gatescope.core.normalise.fit import fit_curves
 from gatescope.core.normalise.gaps import marker_quantiles, mean_gap
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.normalise.batches import Plan, find_batches
 
 STUDIES = {
     "hipc": ("workspaces/hipc", {"transform": "none"}),

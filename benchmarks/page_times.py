@@ -14,10 +14,10 @@ from pathlib import Path
 from plotly.io.json import to_json_plotly
 
 from gatescope.components.page import Chart, View
-from gatescope.components.pages import PAGES
+from gatescope.components.shell.menu import PAGES
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import CannotAnswer
-from gatescope.core.study.loading.folder import Request
+from gatescope.core.cohort.loading.folder import Request
 
 TIMED = ("overview", "tree", "proportions")
 

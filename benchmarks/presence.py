@@ -16,8 +16,8 @@ from sklearn.neighbors import NearestNeighbors
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.presence.detection import PRESENT, detect
 from gatescope.core.presence.evidence import Evidence, gather_evidence
+from gatescope.core.presence.tables import BLANKS
 from gatescope.core.presence.unexplained import unexplained_clusters
-from gatescope.core.study.presence import BLANKS
 from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.model import Transfer
 

@@ -15,10 +15,10 @@ from cohorts import PublicCohort, load_cohort
 from proportions_peers import PEERS, Truth, folds, peer_estimates, targets
 
 from gatescope.core.arrays import Bools, Floats, Ints
-from gatescope.core.quantify import absolute_error, relative_error
-from gatescope.core.quantify.estimate import Estimate, estimate_proportions
+from gatescope.core.quantify.protocols import absolute_error, relative_error
 from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.transfer.alignment import Target
+from gatescope.core.transfer.estimate import Estimate, estimate_proportions
 
 SPLITS = {
     "hipc": ("sample", "donor", "centre"),

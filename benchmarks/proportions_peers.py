@@ -14,7 +14,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.quantify import RFFM, dirichlet_shift
+from gatescope.core.quantify.dfm import RFFM
+from gatescope.core.quantify.protocols import dirichlet_shift
 
 TRAINING_EVENTS = 20_000
 RESAMPLED_EVENTS = 10_000

@@ -39,7 +39,7 @@ def flowkit_gates(folder: Path, store: Path) -> list[int]:
 
 def one_sample(folder: Path, store: Path) -> list[int]:
     """From the file to gates, curve, tree and node proportions."""
-    from gatescope.core.study.study import Study
+    from gatescope.core.study import Study
 
     study = Study.open(folder, store=store, device="cpu")
     counts = sorted(study.gates()["count"].tolist())
@@ -50,7 +50,7 @@ def one_sample(folder: Path, store: Path) -> list[int]:
 
 def cohort(folder: Path, store: Path) -> list[int]:
     """`one_sample` with every sample's gates and curve, and the distances and the gate check."""
-    from gatescope.core.study.study import Study
+    from gatescope.core.study import Study
 
     counts = one_sample(folder, store)
     study = Study.open(folder, store=store, device="cpu")

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from gatescope.core.arrays import Floats
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gates import GateSet
-from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
-from gatescope.core.formats.workspace.flowjo_writer import GatedSample, write_flowjo
+from gatescope.core.formats.workspace.flowjo_writer import write_flowjo
+from gatescope.core.formats.workspace.writing import GatedSample
 from gatescope.core.simulate.cohort import Patient, simulate_cohort
 from gatescope.core.threads import thread_map
 

@@ -9,8 +9,8 @@ import numpy as np
 from timing import best_time, hardware, print_table, verdict
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.embedding import delta_min
 from gatescope.core.embedding.backends import stratum_sums
+from gatescope.core.embedding.criteria import delta_min
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 

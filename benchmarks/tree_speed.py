@@ -15,13 +15,13 @@ from scipy.spatial import KDTree
 
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.sampling.landmarks import choose_landmarks
-from gatescope.core.tree.agreement import count_by_leaf, node_agreement
 from gatescope.core.tree.density_tree import (
     DENSITY_NEIGHBOURS,
     GRAPH_NEIGHBOURS,
     DensityTree,
     grow_tree,
 )
+from gatescope.core.tree.scores import count_by_leaf, node_agreement
 
 Value = TypeVar("Value")
 

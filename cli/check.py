@@ -40,7 +40,7 @@ def check(
 
 def _for_reading(rows: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
     """The first columns, with each gate's name in place of its whole path."""
-    from ..core.study.loading.discovery import shortest_unique
+    from ..core.cohort import shortest_unique
 
     gates = table["population"].unique()
     short = dict(zip(gates, shortest_unique([tuple(g.split("/")) for g in gates]), strict=True))

@@ -24,8 +24,8 @@ def history(folder: Path, form: str, step: int | None, **options: Any) -> None:
 @study_command
 def undo(folder: Path, form: str, redo: bool, **options: Any) -> None:
     """Take back the last step of the history, whatever its kind."""
-    from ..core.study.history import undo
-    from ..core.study.loading.folder import Request, StudyFolder
+    from ..core.cohort import Request, StudyFolder
+    from ..core.history import undo
 
     # Not through `Study.open`, which refuses a study that the last step has left unusable.
     store = options["store"] and options["store"].absolute()

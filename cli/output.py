@@ -68,7 +68,7 @@ def note(text: str, level: str = "info") -> None:
 
 def save_table(table: "pd.DataFrame", output: Path, folder: Path) -> None:
     """Write a result of the study in ``folder`` to a file, and print the notes that it carries."""
-    from ..core.study.table_files import write_table
+    from ..core.counts import write_table
 
     _print_table_notes(table)
     write_table(table, output, folder)

@@ -26,7 +26,7 @@ def serve(
     **options: Any,
 ) -> None:
     """Open the dashboard on FOLDER, or on a simulated demo cohort."""
-    from ..components.server import run_server
+    from ..components.shell.server import run_server
 
     run_server(
         folder, options, host=host, port=port, browser=not no_browser, token=not no_token, root=root

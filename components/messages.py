@@ -2,8 +2,8 @@
 
 from dash import html
 
+from ..core.cohort import WorkspaceChoice
 from ..core.errors import InputError
-from ..core.facade.folder import WorkspaceChoice
 from .page import Children
 from .widgets import button, link
 from .wording import on_screen

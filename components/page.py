@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.cohort import Cohort
 from ..core.errors import CannotAnswer
-from ..core.facade.cohort import Cohort
 
 Figure = dict[str, Any]
 Children = Any

@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ..core.facade.cohort import Pending
+from ..core.cohort import Pending
 
 Value = TypeVar("Value")
 _missed: ContextVar[list[Pending] | None] = ContextVar("missed", default=None)

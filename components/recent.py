@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import InputError
-from ..core.facade.folder import user_folder, write_text
+from ..core.store.atomic import write_text
+from ..core.store.location import user_folder
 
 _MOST_KEPT = 30
 _NAME = "recent-studies.json"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..core.cohort import Cohort
 from ..core.errors import CannotAnswer
-from ..core.facade.cohort import Cohort
 from .page import View
 from .wording import on_screen
 

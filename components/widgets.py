@@ -11,13 +11,13 @@ import dash_mantine_components as dmc
 import pandas as pd
 from dash import html
 
-from ..core.facade.cohort import Cohort, Note, listing
-from ..core.facade.embeddings import current_sigma
-from ..core.facade.export import csv_text
-from ..core.facade.folder import digest
-from ..core.study.passes.embeddings import sigma_grid
-from .figures.theme import gate_colours
+from ..core.cohort import Cohort
+from ..core.embedding import current_sigma, sigma_grid
+from ..core.formats.spreadsheet import csv_text
+from ..core.notes import Note, listing
+from ..core.store.cache import digest
 from .page import Children, Download, View
+from .plots.theme import gate_colours
 from .wording import on_screen
 
 Options = Mapping[str, str] | Sequence[str]

@@ -1,7 +1,7 @@
 """The library's messages, for somebody who has a page in front of them and no command line."""
 
 from ..core.errors import worded
-from ..core.study.storage.settings import TITLES
+from ..core.store.settings import TITLES
 
 _CONTROLS = TITLES | {
     "adjust": "Adjust for",

@@ -12,18 +12,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from ..core.attention import refuse_skipped
+from ..core.cohort import Cohort, Progress, Request, Snapshot, StudyFolder, WorkspaceChoice
 from ..core.errors import InputError
-from ..core.facade.cohort import Cohort, Progress, refuse_skipped
-from ..core.facade.folder import (
-    Request,
-    Snapshot,
-    StudyFolder,
-    WorkspaceChoice,
-    digest,
-    file_state,
-    user_folder,
-    version,
-)
+from ..core.store.cache import digest, file_state
+from ..core.store.location import user_folder
+from ..core.store.version import version
 from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt
@@ -169,7 +163,7 @@ def open_workbench(
 
 
 def _demo() -> Path:
-    from ..core.facade.folder import write_demo
+    from ..core.simulate.demo import write_demo
 
     folder = user_folder() / f"demo-{version()}" / "Simulated myeloma cohort"
     if not folder.exists():

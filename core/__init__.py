@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from .errors import CannotAnswer, InputError
 
 if TYPE_CHECKING:
-    from .study.channels import inspect
-    from .study.demo import write_demo
-    from .study.study import Study
+    from .cohort import inspect
+    from .simulate.demo import write_demo
+    from .study import Study
 
 __all__ = ["CannotAnswer", "InputError", "Study", "inspect", "write_demo"]
 
-_LAZY = {"Study": ".study.study", "inspect": ".study.channels", "write_demo": ".study.demo"}
+_LAZY = {"Study": ".study", "inspect": ".cohort", "write_demo": ".simulate.demo"}
 
 
 def __getattr__(name: str) -> Any:

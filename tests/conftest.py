@@ -29,6 +29,16 @@ def browser():
         yield started
 
 
+@pytest.fixture
+def queue(tmp_path_factory):
+    """An empty queue of the analysis, which no process works on."""
+    from gatescope.components.jobs.queue import JobQueue
+
+    queue = JobQueue(str(tmp_path_factory.mktemp("queue")))
+    with queue.cache:
+        yield queue
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from gatescope.core.cohort.loading.sheets import find_group
 from gatescope.core.columns import Column
-from gatescope.core.study.loading.sheets import find_group
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ import pytest
 
 from gatescope.components import write_report
 from gatescope.components.page import Chart, FolderBlock, Press, View
-from gatescope.components.pages import PAGES
+from gatescope.components.shell.menu import PAGES
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import CannotAnswer, InputError, Study
-from gatescope.core.study.loading.folder import Request
+from gatescope.core.cohort.loading.folder import Request
 from support.studies import MARKERS, draw, range_gates, write_labels, write_sample
 
 EVENTS = 520  # Enough for a run to be checked.
@@ -147,7 +147,7 @@ def ask_tile(dashboard, tile, view):
 
 @pytest.mark.parametrize("kind", STUDIES)
 def test_every_question_ends_in_an_answer_or_a_refusal(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("gatescope.components.pages.proportions.USUAL_METHODS", ("auto", "rffm"))
+    monkeypatch.setattr("gatescope.components.quantify.page.USUAL_METHODS", ("auto", "rffm"))
     STUDIES[kind](folder := tmp_path / "study")
     study, dashboard = Study.open(folder), OpenStudy(Request(folder), tmp_path, lambda step: None)
     failures = {}

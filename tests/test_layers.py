@@ -1,31 +1,27 @@
 import ast
+import re
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-NUMERICAL = (
-    "core.cleaning",
-    "core.adapt",
-    "core.embedding",
-    "core.normalise",
-    "core.sampling",
-    "core.transfer",
-    "core.quantify",
-    "core.tree",
-    "core.review",
-    "core.compare",
-)
+BELOW = ("core.formats", "core.cytometry", "core.sampling", "core.store", "core.simulate")
+SHARED = ("core.cohort", "core.embedding", "core.transfer")
+PUBLIC = ("core.embedding", "core.quantify")
+FOLDERS = {f"core.{path.parent.name}" for path in ROOT.glob("core/*/__init__.py")}
+FEATURES = tuple(sorted(FOLDERS - {*BELOW, *SHARED}))
 FORBIDDEN = [
     (("core",), ("components", "cli", "dash", "plotly", "flask")),
     (("components",), ("cli",)),
-    (("core", "cli"), ("core.facade",)),
-    ((*NUMERICAL, "core.formats", "core.cytometry", "core.simulate"), ("core.study",)),
-    ((*NUMERICAL, "core.cytometry"), ("core.formats",)),
+    (BELOW, SHARED),
+    ((*BELOW, *SHARED), FEATURES),
+    (("core.cohort",), ("core.embedding", "core.transfer")),
+    (("core.cytometry", "core.sampling"), ("core.formats", "core.store")),
     (("core", "components", "cli"), ("gatescope", "fcntl", "pickle", "resource", "pwd")),
 ]
 
@@ -89,15 +85,42 @@ def test_no_imports_form_a_cycle():
     assert len(imports) > len(known) and cycles(imports) == []
 
 
-def test_the_dashboard_uses_core_through_its_facades_and_they_offer_nothing_else():
-    offered = set()
-    for path in (ROOT / "core" / "facade").glob("[!_]*.py"):
-        _, *imports, listed = ast.parse(path.read_text(encoding="utf-8")).body
-        assert all(isinstance(node, ast.ImportFrom) for node in imports), f"{path} holds code"
-        offered |= {f"core.facade.{path.stem}.{name}" for name in ast.literal_eval(listed.value)}
-    names = (name for path in (ROOT / "components").rglob("*.py") for name in imports_of(path))
-    used = {name for name in names if name.startswith("core.")}
-    assert {name for name in used if not name.startswith(("core.errors.", "core.Study"))} == offered
+def foreign_imports():
+    """(importer's folder, imported folder, name) for what is taken from a feature's folder."""
+    for module, path in modules().items():
+        for name in imports_of(path):
+            own, other = ".".join(module[:2]), ".".join(name.split(".")[:2])
+            if other in (*SHARED, *FEATURES) and other != own:
+                yield own, other, name
+
+
+def test_a_feature_is_imported_through_its_init_alone():
+    names = {name for _, _, name in foreign_imports()}
+    inner = {n for n in names if n.count(".") > 2 or tuple(n.split(".")) in modules()}
+    assert names and not inner
+
+
+def test_a_features_init_offers_only_what_others_take_or_the_manual_promises():
+    taken = {name for _, _, name in foreign_imports()}
+    taken |= {f"{m}.{name}" for m in PUBLIC for name in import_module(f"gatescope.{m}").__all__}
+    for folder in (*SHARED, *FEATURES):
+        init = ROOT / folder.replace(".", "/") / "__init__.py"
+        assert {f"{folder}.{name.split('.')[-1]}" for name in imports_of(init)} - taken == set()
+
+
+def test_the_architecture_page_lists_each_arrow_between_features():
+    page = (ROOT / "docs/reference/architecture.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|[^|]*\|([^|]*)\|$", page, re.MULTILINE)
+    listed = {(f"core.{a}", f"core.{b}") for a, cell in rows for b in re.findall(r"\w+", cell)}
+    arrows = {(a, b) for a, b, _ in foreign_imports() if a in FEATURES and b in FEATURES}
+    assert arrows == {arrow for arrow in listed if arrow[0] in FEATURES}
+
+
+def test_no_folder_holds_over_a_fifth_of_the_library():
+    lines = Counter()
+    for module, path in modules().items():
+        lines[module[1]] += len(path.read_bytes().splitlines()) * (module[0] == "core")
+    assert max(lines.values()) <= lines.total() / 5
 
 
 def test_pending_is_caught_in_one_file():

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 
-from ...core.facade.cohort import Progress
+from ...core.cohort import Progress
 from .process import LOOK_SECONDS
 from .queue import JobQueue, JobRequest, Work
 

@@ -11,20 +11,21 @@ from jinja2 import Environment, StrictUndefined
 from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
+from ...core.cohort import Cohort
 from ...core.errors import InputError
-from ...core.facade.cohort import Cohort
-from ...core.facade.folder import version, write_text
+from ...core.store.atomic import write_text
+from ...core.store.version import version
+from ..cleaning.report import unsteady_runs
+from ..compare.report import comparisons
+from ..editing.report import edits
+from ..normalise.report import normalisation
+from ..overview.report import bandwidth, counts, distances, gate_map, loaded
+from ..presence.report import rare_cells
+from ..quantify.report import accepted_nodes, proportions
+from ..report_parts import Part, Text, gathered
+from ..review.report import all_verdicts, flagged, shifts
 from ..wording import on_screen
-from .compare import comparisons
-from .edits import edits
-from .estimates import accepted_nodes, proportions
-from .normalise import normalisation
-from .parts import Part, Text, gathered
-from .presence import rare_cells
 from .provenance import provenance
-from .review import all_verdicts, flagged, shifts
-from .runs import unsteady_runs
-from .study import bandwidth, counts, distances, gate_map, loaded
 
 _SECTIONS = {
     "loaded": ("What was loaded", loaded),

@@ -3,12 +3,14 @@
 import platform
 from collections.abc import Iterator
 
-from ...core.facade.cohort import Cohort, Note
-from ...core.facade.embeddings import device_report
-from ...core.facade.export import checksum_of, input_files, settings_text
-from ...core.facade.folder import SETTINGS_NAME, version
-from ..pages.setup.transforms import scaling_rows
-from .parts import Code, Facts, Group, Notes, Part, Table, Text
+from ...core.cohort import Cohort
+from ...core.embedding import device_report
+from ...core.export import checksum_of, input_files, settings_text
+from ...core.notes import Note
+from ...core.store.location import SETTINGS_NAME
+from ...core.store.version import version
+from ..report_parts import Code, Facts, Group, Notes, Part, Table, Text
+from ..setup.transforms import scaling_rows
 
 _PACKAGES = ("gatescope", "numpy", "scipy", "numba", "pandas", "scikit-learn", "quadprog", "plotly")
 

@@ -1,1 +1,8 @@
-"""Moving gates from the samples that they were drawn on to another sample."""
+"""Gates for the samples that have none, and repairs: both are other samples' gates, moved."""
+
+from .apply import Proposal, samples_to_adapt, skipped_gates
+from .coverage import coverage_table, worth_gating
+from .overlay import Overlay, confirmations, kept_repair
+from .repairing import Repair, repair_decisions
+from .tables import apply_table, repair_table
+from .templates import Sources, choose_template, chosen_template, open_template

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special, stats
 
 from ..arrays import Floats
-from .columns import Column
+from ..columns import Column
 from .design import Design
 from .model import Model
 

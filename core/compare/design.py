@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..column_roles import is_batch, is_housing, names_patients
 from ..columns import Column
 from ..errors import CannotAnswer
-from .columns import is_batch, is_housing, names_patients
 
 FEWEST_IN_GROUP = 2
 """One patient shows nothing of how a group varies."""

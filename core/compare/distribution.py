@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from ..arrays import Floats, Ints
-from ..embedding.marginals import BINS, HIGH, LOW
+from ..embedding import BINS, HIGH, LOW
 from .design import Design
 from .linear import CONFIDENCE, Effect
 from .measures import Measures

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..embedding.backends import stratum_sums
-from ..embedding.marginals import histogram_quantiles, marker_histograms
+from ..embedding import histogram_quantiles, marker_histograms, stratum_sums
 
 FEWEST_EVENTS = 10
 """A sample with fewer events of a population says nothing of its markers or its distribution."""

@@ -1,7 +1,44 @@
 """Sets of events as the means of their random Fourier features."""
 
-from .backends import embed
-from .criteria import delta_min, lambda_min
+from .backends import Backend, choose_backend, describe_device, device_key, embed, stratum_sums
+from .bandwidth import (
+    bandwidth_table,
+    current_sigma,
+    curve_notes,
+    curves,
+    own_curves,
+    suggested_bandwidth,
+)
+from .criteria import choose_sigma, delta_min, lambda_min
 from .distances import gate_distances
+from .features import draw_directions, feature_map
+from .gates import (
+    device_report,
+    embed_samples,
+    gate_embeddings,
+    gate_quantiles,
+    gate_sweep,
+    label_embeddings,
+    sample_embedding,
+)
+from .heatmaps import (
+    BY_CLUSTER,
+    BY_NAME,
+    FEW_EVENTS,
+    clustered,
+    distances_table,
+    gate_matrix,
+    nearest_gates,
+    orderings,
+    require_gates,
+    require_several,
+    sorted_samples,
+)
+from .map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
+from .marginals import BINS, HIGH, LOW, QUANTILES, histogram_quantiles, marker_histograms
+from .neighbours import nearest
+from .sample_pass import Features, array_name, sigma_grid
+from .sweep import bandwidth_grid, sweep_sums
+from .torch_device import Device
 
 __all__ = ["delta_min", "embed", "gate_distances", "lambda_min"]

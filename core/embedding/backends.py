@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
+from ..gpus import wanted_gpu
 from ..threads import thread_count
 from .binning import DIRECT_PASSES, bands, robust_centre
 from .engine import Engine, check_energy, check_gaussian, check_nearest, check_sums, check_sweep
 from .exact_kernel import blocked_sums
 from .features import draw_directions, translate
-from .gpus import wanted_gpu
 from .strata import Strata
 
 if TYPE_CHECKING:

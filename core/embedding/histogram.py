@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
+from ..simd import LANES, add_to, fma, load, load_one, rint, splat, store
 from .binning import (
     COUNT_BIT,
     FRACTION_BITS,
@@ -22,7 +23,6 @@ from .binning import (
     to_steps,
 )
 from .kernel import ROWS, PackedDirections, add_direct, add_sincos, aligned_zeros, gather, project
-from .simd import LANES, add_to, fma, load, load_one, rint, splat, store
 
 # Events whose bin numbers are computed together, in vectors, before they are counted one by one.
 _BATCH = 16

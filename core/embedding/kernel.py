@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
-from .simd import LANES, add_to, fma, load, load_one, rint, splat
+from ..simd import LANES, add_to, fma, load, load_one, rint, splat
 
 # Events projected at a time: enough independent sums to hide the latency of a multiply-add.
 ROWS = 4

@@ -14,8 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from ..arrays import Floats
+from ..cytometry.channels import Channel
+from ..cytometry.names import unique_names
 from ..errors import InputError
-from .events import MAX_CHANNELS, Channel, unique_names
+from .events import MAX_CHANNELS
 from .labels import Labels, label_column, labels_from_cells
 from .numbers import MISSING, decimal_marks, is_number, plain_numbers
 from .tables import SAVE_AS_CSV, Block, Layout, blocks, is_index, read_block, sniff, tidy

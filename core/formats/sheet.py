@@ -13,8 +13,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..cytometry.names import unique_names
 from ..errors import InputError
-from .events import unique_names
 from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, title_key
 
 MAX_SHEET_BYTES = 20 * 2**20

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..sampling.priority import random_stream
-from ..transfer.model import Transfer
+from ..transfer import Transfer
 
 LEVELS = np.array([0.1, 0.5, 0.7, 0.9])
 """Chances at which events are counted. Those between the first and another are its surroundings."""

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..sampling.search import nearest_point
-from ..transfer.model import Transfer
-from ..transfer.reference import UNGATED
+from ..transfer import UNGATED, Transfer
 from .detection import DETECTED_FROM
 
 NEIGHBOURS = 10

@@ -9,13 +9,18 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Bools, Floats, Ints
 from ..sampling.priority import subsample
-from ..transfer.alignment import Target
-from ..transfer.ensemble import ReferenceEnsemble, in_memory
-from ..transfer.hierarchy import GateHierarchy
-from ..transfer.parameters import Parameters
-from ..transfer.reference import Reference, reference_of
-from ..transfer.samples import GatedSample
-from .estimate import Estimate, estimate_proportions
+from ..transfer import (
+    Estimate,
+    GatedSample,
+    GateHierarchy,
+    Parameters,
+    Reference,
+    ReferenceEnsemble,
+    Target,
+    estimate_proportions,
+    in_memory,
+    reference_of,
+)
 from .estimator import Quantifier, one_an_event
 from .lookalikes import shared_lookalikes, warn_of_lookalikes
 

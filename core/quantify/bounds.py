@@ -11,7 +11,7 @@ import quadprog
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats
-from ..embedding.criteria import delta_min, lambda_min
+from ..embedding import delta_min, lambda_min
 from ..errors import InputError
 from .solver import RIDGE
 

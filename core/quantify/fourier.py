@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..embedding.backends import choose_backend, stratum_sums
-from ..embedding.criteria import delta_min
-from ..embedding.features import draw_directions
-from ..embedding.sweep import bandwidth_grid, sweep_sums
+from ..embedding import (
+    bandwidth_grid,
+    choose_backend,
+    delta_min,
+    draw_directions,
+    stratum_sums,
+    sweep_sums,
+)
 from ..errors import InputError
 
 BANDWIDTH_EVENTS = 4000

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..embedding.backends import Backend, choose_backend
+from ..embedding import Backend, choose_backend
 from .estimator import Quantifier
 from .fourier import best_bandwidth, checked_sigma
 from .lookalikes import warn_of_lookalikes

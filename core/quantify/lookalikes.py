@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..embedding.features import draw_directions, feature_map
-from ..transfer.reference import Reference
+from ..embedding import draw_directions, feature_map
+from ..transfer import Reference
 from .estimator import InseparableWarning, class_shares
 from .solver import inseparable
 

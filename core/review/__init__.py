@@ -1,1 +1,15 @@
-"""Gate scores and batch shifts."""
+"""A score and a reason for each gate, and a person's verdicts."""
+
+from .judging import Verdict, give_verdict, judge_gate, verdicts, write_note
+from .quantiles import FEWEST_EVENTS, MEDIAN, gate_quantiles
+from .references import disputed_examples, samples_key
+from .scores import THRESHOLD
+from .tables import (
+    check_table,
+    findings,
+    flagged_gates,
+    is_scored,
+    peer_columns,
+    trusted_samples,
+    verdicts_table,
+)

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
-from ..transfer.ensemble import Keeper, ReferenceEnsemble, in_memory
-from ..transfer.hierarchy import GateHierarchy
+from ..transfer import GateHierarchy, Keeper, ReferenceEnsemble, in_memory
 from .comparison import FEWEST_VOTERS, Comparison, compare
 from .quantiles import FEWEST_EVENTS
 from .reasons import MISPLACED, Reason

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..transfer.ensemble import ReferenceEnsemble
+from ..transfer import ReferenceEnsemble
 from .disagreement import Disagreement, Disputes, find_disagreement
 from .reasons import Reason, Reasons
 from .scores import is_undisputed

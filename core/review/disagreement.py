@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..transfer.hierarchy import GateHierarchy
-from ..transfer.model import Transfer
-from ..transfer.samples import GatedSample
+from ..transfer import GatedSample, GateHierarchy, Transfer
 from .quantiles import expected_quantiles, gate_quantiles
 
 MARGIN, LEAST_MARGIN = 0.25, 0.03

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..arrays import Bools, Floats
-from ..transfer.model import Transfer
-from ..transfer.samples import weighted_quantiles
+from ..transfer import Transfer, weighted_quantiles
 
 LEVELS = np.array([0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98])
 """The quantiles by which a gate is summarised on each marker."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..transfer.samples import GatedSample
+from ..transfer import GatedSample
 from .disagreement import Disagreement, sure
 from .quantiles import MEDIAN
 

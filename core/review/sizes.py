@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..transfer.hierarchy import GateHierarchy
+from ..transfer import GateHierarchy
 
 FEWEST_SAMPLES, LEAST_Z, LEAST_FOLD = 4, 3.0, 2.0
 """A size is noted if it is both rare among enough samples and far from the median."""

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ..embedding.simd import intrinsic
+from ..simd import intrinsic
 
 
 @intrinsic

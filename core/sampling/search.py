@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
-from ..embedding.simd import LANES, fma, load, load_one, splat, store
+from ..simd import LANES, fma, load, load_one, splat, store
 from ..threads import thread_map
 from .comparisons import any_less, if_less
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..cytometry.channels import Channel
 from ..cytometry.compensation import from_spillover
 from ..cytometry.gates import GateSet
 from ..errors import InputError
-from ..formats.events import Channel
 from .drawing import draw_gate
 from .marrow import Marrow, acquire, channels, draw_marrow
 from .recipe import Misplacement, Recipe, load_recipe

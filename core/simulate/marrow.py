@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..formats.events import Channel
+from ..cytometry.channels import Channel
 from .recipe import DOUBLETS, SCATTER, Recipe
 
 # Scatter varies between samples this much, relative to the stains.

@@ -1,1 +1,29 @@
 """What gated samples say about another one: each event's chance of each gate and population."""
+
+from .alignment import Target
+from .cohort import (
+    choose_all_landmarks,
+    groups_of,
+    hold_out_columns,
+    kept,
+    known_populations,
+    landmarks_task,
+    reference_ensemble,
+    sample_labels,
+    sample_landmarks,
+    sample_transfer,
+    taught,
+    transfer_key,
+)
+from .ensemble import Keeper, ReferenceEnsemble, in_memory
+from .estimate import LOST_SHARE, Estimate, estimate_proportions
+from .hierarchy import GateHierarchy
+from .holdout import plan_hold_out
+from .intervals import NORMAL, half_widths, limits
+from .labeller import Labeller
+from .landmarks import load_landmarks
+from .model import Transfer
+from .parameters import Parameters
+from .reference import OUTSIDE, UNGATED, Reference, marker_quantiles, reference_of
+from .samples import GatedSample, weighted_quantiles
+from .voting import angle

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..embedding.backends import Backend
+from ..embedding import Backend
 from ..threads import thread_map
 from .alignment import Alignment
 from .mixture import quadratic_terms
 from .voting import LEAST_SAY, attention, reconcile, sharpen
 
 if TYPE_CHECKING:
-    from ..embedding.torch_device import Device
+    from ..embedding import Device
 
 _CHUNK = 4096
 """Events that are labelled at once: their quadratic terms stay in the processor's cache."""

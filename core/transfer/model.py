@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..embedding.backends import Backend
+from ..embedding import Backend
 from .alignment import Alignment
 from .hierarchy import GateHierarchy
 from .labeller import Labeller, Probabilities

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from ..arrays import Bools, Floats
-from ..embedding.torch_device import Device
+from ..embedding import Device
 from .alignment import Alignment
 from .drift import undoing
 from .forest import Forest

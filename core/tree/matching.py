@@ -4,9 +4,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats, Ints
-from ..quantify.solver import solve
-from .agreement import RECOVERED_F1
+from ..quantify import solve
 from .dendrogram import Dendrogram
+from .scores import RECOVERED_F1
 
 
 def node_embeddings(hierarchy: Dendrogram, leaf_sums: Floats, leaf_sizes: Floats | Ints) -> Floats:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..transfer.reference import UNGATED
-from .agreement import agreement
+from ..transfer import UNGATED
 from .density_tree import DensityTree
+from .scores import agreement
 from .selection import select_nodes
 
 CONFIDENT = 0.85

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..embedding.backends import Backend
+from ..embedding import Backend
 from ..sampling.search import nearest_neighbours, nearest_point
-from ..transfer.labeller import Labeller
+from ..transfer import Labeller
 from .density_tree import DensityTree
 from .proposals import likeliest, population_chances
 

@@ -1,13 +1,8 @@
 import numpy as np
 import pytest
 
-from gatescope.core.compare.columns import (
-    Column,
-    joined,
-    likely_patients,
-    names_patients,
-    nested_units,
-)
+from gatescope.core.column_roles import joined, likely_patients, names_patients, nested_units
+from gatescope.core.columns import Column
 from gatescope.core.compare.confounding import is_confounded
 from gatescope.core.compare.design import make_design
 from gatescope.core.compare.model import Model

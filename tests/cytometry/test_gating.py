@@ -7,6 +7,7 @@ from flowutils.gating import points_in_polygon
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
 from gatescope.core.cytometry.gating import bind
@@ -22,7 +23,6 @@ from gatescope.core.cytometry.shapes import (
     Rectangle,
 )
 from gatescope.core.cytometry.transforms import Arcsinh, Linear
-from gatescope.core.formats.events import Channel
 
 SOURCE = SimpleNamespace(channels=(Channel("X"), Channel("Y")), keywords={})
 X, Y = Axis("X"), Axis("Y")

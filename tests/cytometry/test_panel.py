@@ -1,8 +1,8 @@
 import pytest
 
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.markers import is_scatter
 from gatescope.core.cytometry.panel import find_marker, match_panels
-from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs
 
 DETECTORS = ("FITC-A", "PE-A", "PE-Cy7-A", "APC-A", "BV421-A", "BV510-A", "BV605-A", "BV711-A")

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.scales import axis_ticks, default_transform, parse_transform
 from gatescope.core.cytometry.transforms import Arcsinh, Identity, Linear, Log, Logicle
 from gatescope.core.errors import InputError
-from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs
 
 RNG = np.random.default_rng(0)

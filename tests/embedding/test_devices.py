@@ -11,7 +11,8 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gatescope.core.embedding import backends, engine, gpus
+from gatescope.core import gpus
+from gatescope.core.embedding import backends, engine
 from gatescope.core.embedding.backends import (
     Backend,
     CpuEngine,
@@ -21,10 +22,10 @@ from gatescope.core.embedding.backends import (
     torch_engines,
 )
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.nearest import nearest
+from gatescope.core.embedding.neighbours import nearest
 from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import InputError
-from gatescope.core.quantify import KMM, Energy
+from gatescope.core.quantify.kernels import KMM, Energy
 from support.embedding import clusters, exact_sums, relative_errors
 
 EVENTS, STRATA = clusters([3000, 300], 5)

@@ -11,8 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from gatescope.core.embedding import embed
-from gatescope.core.embedding.backends import stratum_sums
+from gatescope.core.embedding.backends import embed, stratum_sums
 from gatescope.core.embedding.features import draw_directions, feature_map, translate
 from gatescope.core.errors import InputError
 from support.embedding import clusters, exact_sums, relative_errors

@@ -5,6 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gatescope.core import InputError, Study
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.cohort.passes.scaling import saved_scalings
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.cytometry.markers import time_column
@@ -14,9 +17,6 @@ from gatescope.core.formats.fcs import open_fcs, spillover
 from gatescope.core.formats.fcs.keywords import read_timed
 from gatescope.core.formats.spreadsheet import as_text, from_text
 from gatescope.core.formats.workspace import read_workspace
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.loading.folder import Request, StudyFolder
-from gatescope.core.study.passes.scaling import saved_scalings
 from support.fcs_files import data_set, save
 from support.studies import draw, notes_of, range_gates, write_labels, write_sample, write_study
 

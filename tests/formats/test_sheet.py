@@ -3,9 +3,9 @@ import datetime
 import openpyxl
 import pytest
 
+from gatescope.core.cohort.loading.sheets import filled_in
 from gatescope.core.errors import InputError
 from gatescope.core.formats.sheet import read_sheet
-from gatescope.core.study.loading.sheets import filled_in
 
 CLEAN = "sample,site,date,dose\n007,Orléans,2024-01-25,1.5\nNA,Yale,2024-02-03,20\n"
 EXPECTED = {

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from gatescope.core.quantify import Auto, ClassifyAndCount
-from gatescope.core.quantify.estimate import estimate_proportions
-from gatescope.core.quantify.intervals import half_widths
+from gatescope.core.quantify.auto import Auto
+from gatescope.core.quantify.classifiers import ClassifyAndCount
+from gatescope.core.transfer.estimate import estimate_proportions
+from gatescope.core.transfer.intervals import half_widths
 from support.quantify import CENTRES, draw, shares_of
 from support.transfer import ensemble, fit, reference
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatescope.core.compare.columns import Column
+from gatescope.core.columns import Column
 from gatescope.core.compare.design import make_design
 from gatescope.core.compare.measures import Measures, describe_events
 from gatescope.core.embedding.features import draw_directions

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gatescope.core.review.check import check_gates
-from gatescope.core.study.storage.cache import digest
+from gatescope.core.store.cache import digest
 from gatescope.core.transfer.ensemble import ReferenceEnsemble, in_memory
 from gatescope.core.transfer.hierarchy import GateHierarchy
 from gatescope.core.transfer.parameters import Parameters

@@ -3,8 +3,8 @@
 import flowio
 import numpy as np
 
-from gatescope.core.study.cohort import Cohort
-from gatescope.core.study.loading.folder import Request, StudyFolder
+from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort.loading.folder import Request, StudyFolder
 
 MARKERS = ("CD3", "CD19", "CD56", "CD38")
 CENTRES = {

@@ -4,8 +4,8 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gating import bind
-from gatescope.core.formats.events import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
 from gatescope.core.formats.workspace import match_samples, read_workspace
 

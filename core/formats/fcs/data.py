@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import Floats, Ints
+from ...cytometry.channels import Channel
 from ...errors import InputError
-from ..events import Channel
 from .parameters import Parameter, row_bits
 
 Bytes = NDArray[np.uint8]

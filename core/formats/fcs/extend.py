@@ -7,7 +7,7 @@ from typing import BinaryIO
 import numpy as np
 
 from ...arrays import Bools, Ints
-from ..events import Channel
+from ...cytometry.channels import Channel
 from .data import Bytes, FcsData
 from .text import to_number
 from .writer import MODIFIED, NO_CHECKSUM, header_and_text

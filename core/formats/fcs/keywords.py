@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Floats
+from ...cytometry.channels import Channel
 from ...cytometry.markers import time_words
 from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
 from ..dates import date_readings
-from ..events import Channel, EventSource
+from ..events import EventSource
 from .decimal_commas import matrix_readings
 from .text import to_number
 

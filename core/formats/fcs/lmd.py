@@ -7,7 +7,7 @@ compensation settings. The second has the full resolution, uncompensated, and fe
 import re
 from dataclasses import replace
 
-from ..events import Channel
+from ...cytometry.channels import Channel
 from .data import FcsData
 from .text import to_number
 

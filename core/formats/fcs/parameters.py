@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from ..events import MAX_CHANNELS, Channel, unique_names
+from ...cytometry.channels import Channel
+from ...cytometry.names import unique_names
+from ..events import MAX_CHANNELS
 from .text import Text, to_number
 
 _FLOAT_BITS = {"F": 32, "D": 64}

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from gatescope.core.formats.events import Channel
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
 from gatescope.core.formats.fcs.extend import write_extended
 from support.fcs_files import data_set, save

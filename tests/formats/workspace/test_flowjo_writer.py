@@ -18,7 +18,8 @@ from gatescope.core.cytometry.shapes import (
 )
 from gatescope.core.cytometry.transforms import Arcsinh, Biex, Linear, Log, Logicle
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.formats.workspace.flowjo_writer import GatedSample, write_flowjo
+from gatescope.core.formats.workspace.flowjo_writer import write_flowjo
+from gatescope.core.formats.workspace.writing import GatedSample
 from support.workspaces import fcs, members
 
 SIZE = Axis("FSC-A", Linear(0, 262144))

@@ -10,9 +10,9 @@ import pytest
 
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.cytometry.regions import outline_vertices
+from gatescope.core.editing.plots import drawn_region
 from gatescope.core.errors import InputError
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.study.editor.plots import drawn_region
 from support import workspaces as w
 
 TRIANGLE = [(20, 20), (250, 20), (20, 250)]

@@ -10,8 +10,9 @@ from lxml import etree
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.formats.fcs import open_fcs
 from gatescope.core.formats.workspace import match_samples, read_workspace, workspace_kind
-from gatescope.core.formats.workspace.flowjo_writer import FlowJoDocument, GatedSample
+from gatescope.core.formats.workspace.flowjo_writer import FlowJoDocument
 from gatescope.core.formats.workspace.gatingml_writer import gatingml_content, standard_gates
+from gatescope.core.formats.workspace.writing import GatedSample
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 FOLDERS = ["infants", "tissues", "hipc", "flowsom", "labkey", "flowkit", "rglab", "gatingml2"]

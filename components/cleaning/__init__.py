@@ -1,0 +1,1 @@
+"""The Runs page, with its figures and its part of the report."""

@@ -1,0 +1,258 @@
+"""The figures of a comparison, for the page and for the report."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from ...core.cohort import Cohort
+from ...core.compare import (
+    ABUNDANCE,
+    DISTRIBUTION,
+    FEWEST_EVENTS,
+    LEVEL,
+    MARKER,
+    SEPARATOR,
+    Comparison,
+    ExtraEvents,
+    extra_events,
+    sample_points,
+)
+from ...core.cytometry.label_layout import lines_of
+from ...core.errors import CannotAnswer
+from ..page import Chart, View
+from ..plots.labels import joined
+from ..plots.theme import PALETTE, axis, gate_colours, plain, showing
+from .figures import marker_heatmap, q_text, ranked_figure
+from .sample_figures import dots_figure, extra_events_figure, sample_map_figure, value_scale
+from .view import selected
+
+_MOST_RANKED = {ABUNDANCE: 4, MARKER: 6, DISTRIBUTION: 3}
+_MOST_HEATMAP_ROWS = 40
+_LOG_RATIO = 20  # Shares that lie further apart would be squashed on a linear axis.
+_DREW, _ESTIMATED, _FLAGGED = "†", "≈", "⚑"
+
+
+def label_of(found: Comparison, row: pd.Series) -> str:
+    """What a row is about, in a few words."""
+    title = found.populations.titles[row["population"]]
+    if row["kind"] == MARKER:
+        return f"{row['marker']}{_DREW * bool(row['gating_marker'])} in {title}"
+    if row["kind"] == DISTRIBUTION:
+        return ": ".join(filter(None, [title, row["markers"].replace(SEPARATOR, ", ")]))
+    return title + f" {_ESTIMATED}" * bool(row["estimated"])
+
+
+def ranked_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    rank, chosen = table.groupby("kind").cumcount(), selected(table, view).name
+    rows = table[(rank < table["kind"].map(_MOST_RANKED)) | (table.index == chosen)]
+    labels = [label_of(found, r) + f" {_FLAGGED}" * bool(r["flagged"]) for _, r in rows.iterrows()]
+    caption = [
+        f"The clearest of each kind, with 95% intervals. A full point has q < {LEVEL}.",
+        f"Effects are {table['contrast'].iloc[0]}."
+        if table["contrast"].nunique() == 1
+        else "Each effect is between the two groups that differ most clearly; q is for all groups.",
+        *_key(found, "".join(labels)),
+    ]
+    if table["contrast"].nunique() > 1:
+        labels = [f"{label}\n{pair}" for label, pair in zip(labels, rows["contrast"], strict=True)]
+    figure = ranked_figure(rows.assign(label=labels), _colours(cohort, found), chosen)
+    return Chart(showing(figure, "findings by", found.design.by), lambda: rows, " ".join(caption))
+
+
+def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    row, design = selected(table, view), found.design
+    population, marker = row["population"], _marker(cohort, table, row)
+    points = _points(cohort, found, row, marker)
+    measure = found.populations.readings[marker].median if marker else "percent_of_parent"
+    if row["kind"] == ABUNDANCE:
+        whole = plain(found.populations.wholes[population])
+        y_axis = axis(f"% of {whole}", rangemode="tozero")
+        if points["y"].max() > _LOG_RATIO * points["y"].min() > 0:
+            ticks = [float(f"{first}e{power}") for power in range(-5, 3) for first in (1, 3)]
+            y_axis |= {"type": "log", "tickvals": ticks, "ticktext": [f"{t:g}" for t in ticks]}
+        points["hover"] += points["y"].map(": {:.3g}%".format)
+    else:
+        margin = 0.1 * max(np.ptp(points["y"]), 0.02)
+        low, high = points["y"].min() - margin, points["y"].max() + margin
+        scale = value_scale(cohort.pipeline.space, marker, low, high).layout()
+        y_axis = {
+            **scale,
+            "title": {"text": plain(measure[0].upper() + measure[1:]), "standoff": 6},
+        }
+        points["hover"] += points["value"].map(": {:,.4g}".format)
+    points["hover"] += np.where(points["estimated"], ", estimated", "")
+    numbers = f"p {q_text(row['p_value'])}, q {q_text(row['q_value'])}"
+    title = f"<b>{joined(lines_of(label_of(found, row), 400)[:2])}</b><br>{plain(numbers)}"
+    figure = dots_figure(
+        points,
+        design.levels,
+        y_axis,
+        _leads_to(found, row),
+        title=title,
+        x_title=design.by,
+        trend=design.trend is not None,
+    )
+    caption = [
+        effect_sentence(row),
+        f"The test is of the whole distribution; this is {marker}'s median."
+        * (row["kind"] == DISTRIBUTION),
+        "One point for each sample that the test used; a bar is the patients' median.",
+        f"Lines join the same {design.paired_by}." * bool(design.paired_by),
+        "Points are not adjusted." * bool(design.adjusted),
+        "Hollow points are estimates, with 90% intervals." * bool(points["estimated"].any()),
+        "A red ring is a flagged gate." * bool(points["flagged"].any()),
+        *_key(found, title),
+    ]
+    shown = points[["sample", "group_name", "value", "estimated", "flagged"]]
+    data = shown.rename(columns={"group_name": "group", "value": measure})
+    name = (marker, found.populations.titles[population], "by", design.by)
+    return Chart(showing(figure, *name), lambda: data, " ".join(filter(None, caption)))
+
+
+def effect_sentence(row: pd.Series) -> str:
+    """A row's effect and its interval, in words."""
+    effect, low, high = row["effect"], row["low"], row["high"]
+    if row["kind"] == ABUNDANCE:
+        size = f"{2**effect:.3g} times the odds (95% interval {2**low:.3g} to {2**high:.3g})"
+    elif row["kind"] == MARKER:
+        size = f"{effect:+.1%} of the marker's range (95% interval {low:+.1%} to {high:+.1%})"
+    else:
+        size = f"a distance of {effect:.2g} (95% interval {low:.2g} to {high:.2g})"
+    return f"{size[0].upper()}{size[1:]}, {row['contrast']}."
+
+
+def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    row, own, levels = selected(table, view), found.populations, found.design.levels
+    first, second = levels.index(row["reference"]), levels.index(row["compared"])
+    if found.design.trend is not None:
+        first, second = 0, -1
+    values = found.marker_means[..., second] - found.marker_means[..., first]
+    tests = table[table["kind"] == MARKER]
+    if tests.empty:
+        raise CannotAnswer("No population has enough events in enough samples to compare markers.")
+    clearest = set(tests["population"].unique()[:_MOST_HEATMAP_ROWS])
+    names = [name for name in own.names if name in clearest]
+    effects = pd.DataFrame(values, list(own.names), list(cohort.markers)).loc[names]
+    marks = pd.DataFrame("", effects.index, effects.columns)
+    for test in tests[tests["population"].isin(clearest)].itertuples():
+        marks.loc[test.population, test.marker] = (
+            "★" * (test.q_value < LEVEL) + _DREW * test.gating_marker
+        )
+    figure = marker_heatmap(effects, marks, [own.titles[name] for name in names], row["contrast"])
+    caption = [
+        f"Medians, {row['contrast']}, as a share of each marker's range. ★ q < {LEVEL}"
+        + (", over all groups." if table["contrast"].nunique() > 1 else "."),
+        f"Only the {len(names)} clearest populations."
+        * (len(names) < tests["population"].nunique()),
+        *_key(found, "".join(marks.to_numpy().flat)),
+    ]
+    return Chart(
+        showing(figure, "markers", row["contrast"]),
+        lambda: effects.rename_axis("population").reset_index(),
+        " ".join(filter(None, caption)),
+    )
+
+
+def map_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    row = selected(table, view)
+    place, title = (
+        found.populations.names.index(row["population"]),
+        found.populations.titles[row["population"]],
+    )
+    positions = pd.DataFrame(found.positions[:, place], list(cohort.samples), ["x", "y"])
+    points = (
+        _points(cohort, found, row, _marker(cohort, table, row))
+        .drop(columns="y")
+        .join(positions, on="sample")
+        .dropna(subset="x")
+    )
+    if points.empty:
+        raise CannotAnswer(f"A map takes three samples with {FEWEST_EVENTS} events of {title}.")
+    trend = found.design.trend is not None
+    figure = sample_map_figure(points, found.design.levels, _leads_to(found, row), trend=trend)
+    return Chart(
+        showing(figure, "samples by", title),
+        lambda: points[["sample", "group_name", "x", "y"]].rename(columns={"group_name": "group"}),
+        f"Samples whose {title} are alike lie together, coloured by {found.design.by}. The map "
+        "knows nothing of the groups, and is not adjusted.",
+    )
+
+
+def event_axes(cohort: Cohort, table: pd.DataFrame, view: View) -> tuple[str, str]:
+    """The markers that the view names, or else those that carry the population's difference."""
+    row = selected(table, view)
+    own = table[table["population"] == row["population"]].sort_values("kind", kind="stable")
+    carriers = [
+        m for names in (row["markers"], *own["markers"]) for m in names.split(SEPARATOR) if m
+    ]
+    ordered = list(dict.fromkeys([*carriers, *cohort.markers]))
+    x = view.choice("x", ordered)
+    return x, view.choice("y", [marker for marker in ordered if marker != x] or [x])
+
+
+def extra_of(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> ExtraEvents:
+    return extra_events(cohort, found, selected(table, view).name, event_axes(cohort, table, view))
+
+
+def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    extra, markers = extra_of(cohort, found, table, view), event_axes(cohort, table, view)
+    space, title = (
+        cohort.pipeline.space,
+        found.populations.titles[selected(table, view)["population"]],
+    )
+
+    def data() -> pd.DataFrame:
+        bins = extra.densities.shape[1]
+        x, y = map(space.unscale, markers, extra.centres)
+        shares = {
+            f"share in {n}": d.ravel() for n, d in zip(extra.names, extra.densities, strict=True)
+        }
+        return pd.DataFrame(
+            {f"x: {markers[0]}": np.tile(x, bins), f"y: {markers[1]}": y.repeat(bins), **shares}
+        )
+
+    return Chart(
+        showing(extra_events_figure(extra, space, markers), title, *markers, "extra events"),
+        data,
+        f"{title}: red where {extra.names[1]} has the larger share of them, and blue where "
+        f"{extra.names[0]} has. Every patient counts alike, and the lines outline both together.",
+    )
+
+
+def _marker(cohort: Cohort, table: pd.DataFrame, row: pd.Series) -> str:
+    """The row's marker; for a distribution that names none, the population's clearest."""
+    if row["marker"] or row["kind"] == ABUNDANCE:
+        return row["marker"]
+    return event_axes(cohort, table, View(gate=row["population"], kind=row["kind"]))[0]
+
+
+def _points(cohort: Cohort, found: Comparison, row: pd.Series, marker: str) -> pd.DataFrame:
+    points = sample_points(cohort, found, row.name, marker)
+    flagged = points["sample"].isin(row["flagged"].split(SEPARATOR))
+    return points.assign(
+        flagged=flagged, hover=points["sample"] + " (" + points["group_name"] + ")"
+    )
+
+
+def _leads_to(found: Comparison, row: pd.Series) -> dict[str, str]:
+    gate = "" if found.populations.are_clusters else row["population"]
+    return {"page": "samples", "gate": gate, "x": row["marker"], "y": ""}
+
+
+def _colours(cohort: Cohort, found: Comparison) -> Mapping[str, str]:
+    if not found.populations.are_clusters:
+        return gate_colours(cohort)
+    return {name: PALETTE[n % len(PALETTE)] for n, name in enumerate(found.populations.names[1:])}
+
+
+def _key(found: Comparison, shown: str) -> list[str]:
+    drew = (
+        "names the cluster" if found.populations.are_clusters else "drew the gate or one above it"
+    )
+    meanings = {
+        _DREW: f"The marker {drew}, so a difference may be the boundary's.",
+        _ESTIMATED: "Some shares are estimated.",
+        _FLAGGED: "Some of the gates are flagged.",
+    }
+    return [f"{sign} {meaning}" for sign, meaning in meanings.items() if sign in shown]

@@ -1,0 +1,1 @@
+"""The Compensation page."""

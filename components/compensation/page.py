@@ -1,0 +1,230 @@
+"""Compensation: each sample's matrix, the pairs that look wrong, and the choice of another."""
+
+from functools import partial
+
+import numpy as np
+
+from ...core.cohort import Cohort
+from ...core.compensation import (
+    IMPORTED,
+    changes_summary,
+    changes_table,
+    channel_marker,
+    checked,
+    compensated_markers,
+    controls_table,
+    matrix_choices,
+    matrix_file_notes,
+    matrix_numbers,
+    matrix_source,
+    pairs_summary,
+    pairs_table,
+    proposal_named,
+    sample_matrix,
+    samples_table,
+)
+from ...core.errors import CannotAnswer
+from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
+from ..plots.density import event_data, event_plots
+from ..plots.theme import showing
+from ..selection import chosen_sample, listed_sample
+from ..widgets import button, csv_download, grid, muted, note_list, row, sample_picker, select
+from .figures import matrix_figure, pair_plots
+
+_IN_USE = "in use"
+_PAIR = ("sample", "matrix", "dye", "detector")
+
+
+def _choice(cohort: Cohort, view: View) -> str:
+    return view.choice("matrix", [_IN_USE, *matrix_choices(cohort)])
+
+
+def _tried(cohort: Cohort, view: View) -> tuple[Cohort, list[str]]:
+    """The cohort under the matrix that the view tries, and notes on that matrix."""
+    choice = _choice(cohort, view)
+    return (cohort, []) if choice == _IN_USE else checked(cohort, proposal_named(cohort, choice))
+
+
+def _results(cohort: Cohort, view: View) -> None:
+    pairs_table(_tried(cohort, view)[0])
+
+
+def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
+    """The pair that the view names, or else the one that looks worst."""
+    markers, pairs = list(compensated_markers(cohort, sample)), pairs_table(cohort)
+    if len(markers) < 2:
+        raise CannotAnswer("Fewer than two stains are analysed, so there is no pair to show.")
+    own = pairs[pairs["sample"] == sample]
+    worst = [*own[["dye", "detector"]].itertuples(index=False), markers][0]
+    dye = view.choice("dye", markers, worst[0])
+    others = [marker for marker in markers if marker != dye]
+    return dye, view.choice("detector", others, worst[1] if worst[1] != dye else others[0])
+
+
+def _controls(cohort: Cohort, view: View) -> Children:
+    choices = {_IN_USE: "In use"} | matrix_choices(cohort)
+    return row(
+        sample_picker(cohort.samples, listed_sample(view, cohort.samples)),
+        select("matrix", "Matrix to show", choices, _choice(cohort, view)),
+        button("Download this matrix", "download"),
+    )
+
+
+def _changes(cohort: Cohort, view: View) -> Children:
+    if _choice(cohort, view) == _IN_USE:
+        files = [note_list(found)] if (found := matrix_file_notes(cohort)) else []
+        if chosen := cohort.settings.compensation:
+            return [
+                muted(f"The study uses the matrix from {chosen.source}, as you chose."),
+                row(button("Back to the imported matrices", "use", argument=IMPORTED)),
+                *files,
+            ]
+        hint = (
+            "Choose another matrix above to see which counts it would change."
+            if matrix_choices(cohort)
+            else "To try another matrix, put it in the study folder as a CSV or xlsx file, or put "
+            "the single stains' FCS files there in a folder called Compensation."
+        )
+        return [muted(hint), *files]
+    proposed, notes = _tried(cohort, view)
+    changes = changes_table(cohort, proposed)
+    titles = ["Sample", "Population", "Events now", "With this matrix", "Change, %"]
+    table = grid(
+        changes.set_axis(titles, axis=1),
+        formats={titles[-1]: "+.1f"},
+        views=[{"sample": sample} for sample in changes["sample"]],
+        most_rows=6,
+    )
+    use = button("Use this matrix", "use", argument=_choice(cohort, view), primary=True)
+    summary = muted(f"{changes_summary(cohort, changes)} Nothing is saved yet.")
+    return [summary, table if len(changes) else None, *map(muted, notes), row(use)]
+
+
+def _matrix_chart(cohort: Cohort, view: View) -> Chart:
+    tried, sample = _tried(cohort, view)[0], chosen_sample(cohort, view)
+    table, pairs = sample_matrix(tried, sample), pairs_table(tried)
+    dyes, detectors = (
+        [channel_marker(tried, sample, name) for name in names]
+        for names in (table.iloc[:, 0], table.columns[1:])
+    )
+    marked = {
+        (pair.dye, pair.detector): f"Looks {pair.looks} by {abs(pair.error):.1%}"
+        for pair in pairs[pairs["sample"] == sample].itertuples()
+    }
+    percent = 100 * np.array(table.iloc[:, 1:])
+    selected = _pair(tried, view, sample)
+    figure = matrix_figure(percent, dyes, detectors, marked=marked, selected=selected)
+    numbers = list((found := matrix_numbers(tried)).values())
+    caption = (
+        f"From {matrix_source(tried.data.samples[sample])}; in {numbers.count(found[sample])} of "
+        f"{len(tried.samples)} samples. Red outlines look wrong. Click a square to see its events."
+    )
+    return Chart(showing(figure, sample, "spillover"), lambda: table, caption)
+
+
+def _pair_chart(cohort: Cohort, view: View) -> Chart:
+    tried, sample = _tried(cohort, view)[0], chosen_sample(cohort, view)
+    dye, detector = _pair(tried, view, sample)
+    cohorts = {sample: cohort} if tried is cohort else {"In use": cohort, "Tried": tried}
+    values = {title: compensated_markers(own, sample) for title, own in cohorts.items()}
+    plots = pair_plots({title: (v[dye], v[detector]) for title, v in values.items()}, dye, detector)
+    figure = event_plots(
+        plots, columns=len(plots), row_height=350 if tried is cohort else 260, width=560
+    )
+    caption = (
+        f"Events without {detector} should stay level along the dotted line, though they spread. "
+        "A rising tail is under-compensation, and a falling one over-compensation."
+    )
+    if unshown := {view.get("dye"), view.get("detector")} - {None, "", dye, detector}:
+        caption = f"No analysed marker is on {' or '.join(sorted(map(str, unshown)))}. {caption}"
+    return Chart(showing(figure, sample, dye, detector), partial(event_data, plots), caption)
+
+
+def _pairs(cohort: Cohort, view: View) -> Children:
+    summary = pairs_summary(_tried(cohort, view)[0])
+    if summary.empty:
+        return muted(
+            "No pair looks wrong. Only bright dyes can be judged, and only on values that are not "
+            "transformed yet."
+        )
+    views = summary[["dye", "detector", "sample"]].to_dict("records")
+    titles = ["Dye", "Detector", "Looks", "By", "Samples", "Clearest in"]
+    return grid(summary.set_axis(titles, axis=1), formats={"By": "+.1%"}, views=views, most_rows=8)
+
+
+def _samples(cohort: Cohort, view: View) -> Children:
+    table = samples_table(_tried(cohort, view)[0])
+    views = [{"sample": sample, "dye": None, "detector": None} for sample in table["sample"]]
+    titles = ["Sample", "Matrix from", "Matrix", "Pairs over", "Pairs under"]
+    return grid(table.set_axis(titles, axis=1), views=views, most_rows=8)
+
+
+def _tubes(cohort: Cohort, view: View) -> Children:
+    if (table := controls_table(cohort)).empty:
+        return muted("The study folder holds no control tube.")
+    return grid(table.set_axis(["Tube", "Used for", "Why not"], axis=1))
+
+
+def _use(cohort: Cohort, press: Press) -> Outcome:
+    proposal = proposal_named(cohort, str(press.argument))
+    changed = len(changes_table(cohort, checked(cohort, proposal)[0]))
+    which = (
+        f"the matrix from {proposal.matrix.source}" if proposal.matrix else "the imported matrices"
+    )
+    message = f"Using {which}. Counts that changed: {changed:,}."
+    return Outcome(message, {"matrix": None}, {"compensation": proposal.matrix})
+
+
+def _download(cohort: Cohort, press: Press) -> Outcome:
+    sample = chosen_sample(cohort, press.view)
+    table = sample_matrix(_tried(cohort, press.view)[0], sample)
+    return Outcome(download=csv_download(cohort, f"{sample} spillover", table))
+
+
+PAGE = Page(
+    name="compensation",
+    title="Compensation",
+    question="Is a wrong matrix behind a gate that looks wrong?",
+    reading="A pair that looks wrong in most samples points to the matrix. Look at its events.",
+    mathematics=(
+        "A dye's brightest events are cut into bands, each half as bright as the next. A pair is "
+        "reported where the other marker's negative events lie at the same share of the dye in "
+        "every band, by 2% or more and by at least twice their own spread."
+    ),
+    tiles=(
+        Block(name="controls", render=_controls, reads=("sample", "matrix")),
+        Block(name="changes", render=_changes, needs=(_results,), uses=("matrix",)),
+        Plot(
+            name="matrix",
+            title="Spillover, in percent",
+            render=_matrix_chart,
+            needs=(_results,),
+            uses=_PAIR,
+            span=6,
+        ),
+        Plot(
+            name="pair", title="One pair", render=_pair_chart, needs=(_results,), uses=_PAIR, span=6
+        ),
+        Block(
+            name="pairs",
+            title="Pairs that look wrong",
+            render=_pairs,
+            needs=(_results,),
+            uses=("matrix",),
+        ),
+        Block(
+            name="samples",
+            title="Each sample's matrix",
+            render=_samples,
+            needs=(_results,),
+            uses=("matrix",),
+        ),
+        Block(
+            name="tubes",
+            title="Control tubes, in the matrix from the single stains",
+            render=_tubes,
+            needs=(result(controls_table),),
+        ),
+    ),
+    actions={"use": Action(_use), "download": Action(_download)},
+)

@@ -1,0 +1,1 @@
+"""The Gates page, with its figures and its part of the report."""

@@ -1,0 +1,191 @@
+"""The open sample: its gates as a list, the plot that `assets/gates_editor.js` draws, and below."""
+
+import base64
+import json
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dash import html
+
+from ...core.arrays import Floats
+from ...core.cohort import Cohort
+from ...core.cytometry.quadrants import quadrant_of
+from ...core.cytometry.shapes import Listed, Shape, parts
+from ...core.editing import GatePlot, carried_to, drawn_region, gate_plot, imported_gate
+from ...core.errors import CannotAnswer
+from ..page import Chart, Children, View
+from ..plots.density import event_data, event_plots
+from ..plots.gate_plots import STEP_PIXELS, outlined_plot, picture, scales
+from ..plots.theme import gate_colours, showing
+from ..selection import chosen_sample
+from ..widgets import gate_label, go, link, row
+from .about import about_gate, deleted_buttons, share_text
+from .selection import (
+    ALL_EVENTS,
+    OWN_PLOT,
+    is_editing,
+    marker_choices,
+    open_plot,
+    overlay,
+    require_gate,
+    sample_gates,
+    selected_gate,
+    shown_cohort,
+)
+from .shapes import Json, shape_json
+
+_FINE_BINS, _COARSE_BINS = 256, 150
+_FEW_EVENTS = 3000  # On finer bins, fewer events than this are specks that are hard to see.
+
+
+def hierarchy(cohort: Cohort, view: View) -> Children:
+    """All the cohort's gates, each with its share of its parent in the open sample."""
+    selected = require_gate(cohort, view)
+    gates = sample_gates(cohort, view, chosen_sample(cohort, view)) if view.get("sample") else None
+    cohort, items = shown_cohort(cohort, view), []
+    for gate, path in cohort.index.paths.items():
+        cells = [gate_label(cohort, gate, path[-1])]
+        if gates:
+            cells.append(html.Small(share_text(gates, gate) if gate in gates.shapes else "–"))
+        look = ["current"] * (gate == selected) + ["lacking"] * bool(
+            gates and gate not in gates.shapes
+        )
+        indent = {"--depth": len(path) - 1}
+        items.append(
+            html.Li(link(cells, gate=gate, **OWN_PLOT), className=" ".join(look), style=indent)
+        )
+    place = cohort.gates.index(selected)
+    steps = [
+        go(
+            label,
+            key=key,
+            disabled=False,
+            gate=cohort.gates[(place + step) % len(cohort.gates)],
+            **OWN_PLOT,
+        )
+        for label, key, step in (("Up", "k", -1), ("Down", "j", 1))
+    ]
+    return [html.Ol(items, className="gate-list"), row(*steps)]
+
+
+def editor(cohort: Cohort, view: View) -> Children:
+    """What the script draws, and the buttons below it."""
+    if not is_editing(cohort, view):
+        return html.Div(className="closed")
+    plot, found = open_plot(cohort, view), overlay(cohort, view)
+    cohort, gate = plot.gates.cohort, selected_gate(plot.gates.cohort, view)
+    proposal = (
+        found.proposals(plot.gates.sample)[gate] if found and gate in plot.gates.proposed else None
+    )
+    data: dict[str, Any] = {
+        "data-plot": json.dumps({**_plot_json(cohort, plot, gate), "view": view})
+    }
+    below = [
+        *about_gate(plot, gate, view, proposal),
+    ]
+    return html.Div([*below, *deleted_buttons(cohort, plot.gates.sample)], **data)
+
+
+def plot_events(cohort: Cohort, view: View, key: str) -> Json:
+    """The open plot's events, from which the browser counts while a gate is dragged."""
+
+    def packed(values: Floats) -> str:
+        return base64.b64encode(values.astype("<f4").tobytes()).decode()
+
+    plot = open_plot(cohort, view)
+    if plot.key != key:
+        raise CannotAnswer("The plot has changed.")
+    columns = list(map(packed, plot.values))
+    return {"columns": columns, "weights": packed(plot.weights)}
+
+
+def back_gating(cohort: Cohort, view: View) -> Chart:
+    gate = require_gate(cohort, view)
+    if not view.get("sample"):
+        raise CannotAnswer("Open a sample to see this gate's events on the plot of each ancestor.")
+    gates = sample_gates(cohort, view, chosen_sample(cohort, view))
+    names = gates.cohort.index.short
+    short = names[gate]
+    if gate not in gates.shapes:
+        raise CannotAnswer(f"{gates.sample} has no gate {short}.")
+    plots = []
+    for ancestor in gates.lineage(gate):
+        plot = gate_plot(gates, ancestor)
+        title = names[plot.parent] if plot.parent else "All events"
+        plots.append(outlined_plot(replace(plot, only=(ancestor,), marked=gate), title))
+    figure = event_plots(plots, columns=4, row_height=STEP_PIXELS)
+    caption = f"In colour, the events of {short} in {gates.sample}."
+    return Chart(
+        showing(figure, gates.sample, short, "back-gating"), partial(event_data, plots), caption
+    )
+
+
+def outline_on(plot: GatePlot, shape: Shape | None) -> Json | None:
+    """A shape of the plot's sample as it lies on the plot, if it is drawn on the same values."""
+    cohort, sample, region = plot.gates.cohort, plot.gates.sample, drawn_region(shape)
+    if region is None or not plot.can_show(region):
+        return None
+    return shape_json(carried_to(cohort, region, sample, sample, plot.axes[: len(region.axes)]))
+
+
+def _plot_json(cohort: Cohort, plot: GatePlot, selected: str) -> Json:
+    gates, drawn, colours = plot.gates, plot.drawn, gate_colours(cohort)
+    bins = _FINE_BINS if len(plot.rows) > _FEW_EVENTS else _COARSE_BINS
+    lineage = gates.lineage(plot.parent)
+    return {
+        "key": plot.key,
+        "decisions": len(cohort.decisions.history),
+        "sample": gates.sample,
+        "samples": cohort.samples,
+        "parent": plot.parent or ALL_EVENTS,
+        "lineage": [[ALL_EVENTS, "All events"], *([g, cohort.index.paths[g][-1]] for g in lineage)],
+        "events": gates.count(plot.parent),
+        "markers": marker_choices(cohort, plot),
+        "axes": list(map(vars, scales(plot))),
+        "scales": plot.scales_key,
+        **picture(plot if selected == plot.parent else plot.showing(selected), bins),
+        "gates": [
+            {
+                "gate": gate,
+                "name": cohort.index.paths[gate][-1],
+                "colour": colours[gate],
+                "shape": shape_json(shape),
+                "count": gates.count(gate),
+                "together": quadrant_of(drawn, gate),
+                "proposed": gate in gates.proposed,
+            }
+            for gate, shape in drawn.items()
+        ],
+        "selected": _selected_json(cohort, plot, selected),
+        "ghosts": _ghosts(cohort, plot, selected),
+    }
+
+
+def _selected_json(cohort: Cohort, plot: GatePlot, gate: str) -> Json | None:
+    """What the dialogues offer to do with the selected gate."""
+    if not gate:
+        return None
+    shape, parent = plot.gates.shapes.get(gate), plot.gates.parent(gate)
+    siblings = plot.gates.children(parent).keys() - {gate}
+    return {
+        "gate": gate,
+        "name": cohort.index.paths[gate][-1],
+        "present": shape is not None,
+        "isChild": parent == plot.parent,
+        "isList": shape is not None and any(isinstance(part, Listed) for part in parts(shape)),
+        "below": sum(cohort.index.is_within(other, gate) for other in plot.gates.shapes),
+        "siblings": [[g, cohort.index.paths[g][-1]] for g in cohort.gates if g in siblings],
+    }
+
+
+def _ghosts(cohort: Cohort, plot: GatePlot, gate: str) -> list[Json]:
+    """The imported outline of a gate that was changed."""
+    sample = plot.gates.sample
+    if not gate or plot.gates.parent(gate) != plot.parent:
+        return []
+    imported = imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
+    if imported is None or imported.shape == plot.gates.shapes.get(gate):
+        return []
+    outline = outline_on(plot, imported.shape)
+    return [{"shape": outline, "label": "Dashed: as in the workspace"}] if outline else []

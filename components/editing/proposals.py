@@ -1,0 +1,212 @@
+"""Gating the remaining samples: which to gate by hand, the template, and the least sure gates."""
+
+import dash_mantine_components as dmc
+from dash import html
+
+from ...core.adapt import (
+    Proposal,
+    choose_template,
+    open_template,
+    samples_to_adapt,
+    skipped_gates,
+    worth_gating,
+)
+from ...core.cohort import Cohort
+from ...core.editing import Change
+from ...core.errors import CannotAnswer
+from ...core.formats.workspace import read_templates
+from ..page import Action, Children, Outcome, Press, View
+from ..readiness import if_ready
+from ..widgets import button, field_id, go, kept, link, muted, row, select, submitting
+from ..wording import on_screen
+from ..workbench import OpenStudy, below_root
+from .actions import Edit, saving
+from .selection import NO_PROPOSALS, OWN_PLOT, overlay, selected_gate, sources
+
+_ENOUGH_REFERENCES = 3
+_MOST_LISTED = 3
+_MOST_TEMPLATES = 200
+_TEMPLATE_FILES = (".wsp", ".wspt", ".xml")
+
+
+def suggestions(cohort: Cohort, view: View) -> list[str]:
+    """The samples most worth gating by hand, while the study has few that are."""
+    wanted = _ENOUGH_REFERENCES - len(cohort.references)
+    return (
+        worth_gating(cohort, wanted)
+        if wanted > 0 and len(cohort.samples) > _ENOUGH_REFERENCES
+        else []
+    )
+
+
+def open_sample(cohort: Cohort, view: View) -> None:
+    """The need for the open sample's proposals."""
+    if (found := overlay(cohort, view)) and view.get("sample") in cohort.samples:
+        found.proposals(view["sample"])
+
+
+def all_samples(cohort: Cohort, view: View) -> None:
+    """The need for every sample's proposals."""
+    if found := overlay(cohort, view):
+        cohort.results.for_each(
+            samples_to_adapt(cohort), found.proposals, stage="Adapting the gates"
+        )
+
+
+def invitation(cohort: Cohort, view: View) -> Children:
+    """The way to the proposals, beside the page's controls."""
+    if view.get("adapt") or not (samples := samples_to_adapt(cohort)):
+        return None
+    ungated = sum(sample not in cohort.gated for sample in samples)
+    label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
+    label = f"Propose gates for {_samples(ungated)}" if ungated else label
+    return go(label, adapt="1", order="confidence", choosing=None if cohort.references else "1")
+
+
+def summary(cohort: Cohort, view: View) -> Children:
+    """One line, whose height stays the same, so that the plot below it does not move."""
+    found, samples = overlay(cohort, view), samples_to_adapt(cohort)
+    stop = go("Hide", **NO_PROPOSALS) if view.get("adapt") else None
+    if found is None or not samples:
+        names = (if_ready(suggestions, cohort, view) if samples else None) or []
+        links = [link(name, sample=name, **OWN_PLOT) for name in names]
+        text = "Most worth gating by hand, so that the others' gates can be proposed:" * bool(names)
+        if stop:
+            first = f"Choose a template, or gate a sample first. {text}"
+            text = first if samples else "Every sample has gates that a person drew or confirmed."
+        return _line([html.Span(text), *links], [stop]) if text else html.Div(className="closed")
+    ready = {sample: if_ready(found.proposals, sample) for sample in samples}
+    proposals = [(gate, one) for own in ready.values() for gate, one in (own or {}).items()]
+    proposals.sort(key=lambda pair: pair[1].confidence)
+    left = sum(own is None for own in ready.values())
+    text = f"{len(proposals):,} gates proposed in {_samples(len(samples))}."
+    text = f"Proposing gates: {_samples(left)} to go." if left else text
+    links, onward = _least_sure(found.cohort, view, proposals)
+    unready = bool(left) or not proposals
+    buttons = [
+        onward,
+        button("Accept all", "accept-all", argument=samples, primary=True, disabled=unready),
+        go("Template", choosing=None if view.get("choosing") else "1"),
+        stop,
+    ]
+    notes = [*open_template(cohort, found.sources).notes]
+    if ready.get(view.get("sample", "")):
+        notes += skipped_gates(cohort, view["sample"], found.sources)
+    return [
+        _line([html.B(text), *links], buttons, "adapting"),
+        *(muted(on_screen(n)) for n in notes),
+    ]
+
+
+def _line(texts: list[Children], buttons: list[Children], look: str = "") -> Children:
+    return html.Div([html.Div(texts), *buttons], className=f"notice line {look}")
+
+
+def _least_sure(
+    cohort: Cohort, view: View, proposals: list[tuple[str, Proposal]]
+) -> tuple[list[Children], Children]:
+    """Links to the first few, and the button that goes on from the open one."""
+    if not proposals:
+        return [], None
+    places = [(one.sample, gate) for gate, one in proposals]
+    here = view.get("sample"), selected_gate(cohort, view)
+    sample, gate = places[(places.index(here) + 1) % len(places) if here in places else 0]
+    links = [
+        link(
+            f"{cohort.index.short[name]} in {one.sample} ({one.confidence:.0%})",
+            sample=one.sample,
+            gate=name,
+            **OWN_PLOT,
+        )
+        for name, one in proposals[:_MOST_LISTED]
+    ]
+    onward = go("Next", key="n", sample=sample, gate=gate, **OWN_PLOT)
+    return [html.Span("Least sure:"), *links], onward
+
+
+def _samples(count: int) -> str:
+    return f"{count:,} sample{'s' * (count != 1)}"
+
+
+def template_form(study: OpenStudy, view: View) -> Children:
+    """Where the proposed gates come from."""
+    if not view.get("choosing"):
+        return html.Div(className="closed")
+    cohort = study.cohort(View())
+    path, groups = sources(cohort, view).template, []
+    if path and path.is_file():
+        groups = [group.name for group in read_templates(path)]
+    field = dmc.Autocomplete(
+        id=field_id("template"),
+        label="Take the gates from",
+        placeholder="This study; or choose a template, or another study's folder",
+        data=_templates(study),
+        value=path.relative_to(study.root).as_posix()
+        if path and path.is_relative_to(study.root)
+        else "",
+        size="xs",
+        w=440,
+        **kept(path),
+    )
+    samples = (
+        ()
+        if path and path.is_dir()
+        else tuple(cohort.data.samples)
+        if path
+        else if_ready(lambda: cohort.references) or ()
+    )
+    label, anywhere = (
+        ("It was drawn on", "The most typical") if path else ("Model them on", "The most alike")
+    )
+    return row(
+        submitting(field, button("Use", "template")),
+        select("group", "Group", groups, view.choice("group", groups, ""), placeholder="Choose one")
+        if len(groups) > 1
+        else None,
+        select(
+            "from",
+            label,
+            samples,
+            view.choice("from", samples, ""),
+            optional=True,
+            placeholder=anywhere,
+        )
+        if len(samples) > 1
+        else None,
+    )
+
+
+def _templates(study: OpenStudy) -> list[str]:
+    """The study's own workspaces, and the folders and workspaces beside it."""
+    folder = study.request.folder
+    beside = sorted(folder.parent.glob("[!.]*")) if folder.parent.is_relative_to(study.root) else []
+    others = [
+        p for p in beside if p != folder and (p.suffix.lower() in _TEMPLATE_FILES or p.is_dir())
+    ]
+    inside = (
+        p for p in (*study.snapshot().files.workspaces, *others) if p.is_relative_to(study.root)
+    )
+    return [path.relative_to(study.root).as_posix() for path in inside][:_MOST_TEMPLATES]
+
+
+def _choose_template(study: OpenStudy, press: Press) -> Outcome:
+    typed = (press.fields.get("template") or "").strip()
+    choose_template(study.cohort(View()), below_root(study.root, typed) if typed else None)
+    return Outcome(view={"group": None, "from": None})
+
+
+def _accept_all(study: OpenStudy, press: Press) -> Outcome:
+    def decide(cohort: Cohort, samples: list[str]) -> Edit:
+        found = overlay(cohort, press.view)
+        decisions = found.acceptances(samples) if found else []
+        if not decisions:
+            raise CannotAnswer("All these gates have been accepted already.")
+        return Edit(Change(decisions, {}), NO_PROPOSALS)
+
+    return saving(decide).run(study, press)
+
+
+PROPOSAL_ACTIONS = {
+    "template": Action(_choose_template, on_folder=True),
+    "accept-all": Action(_accept_all, on_folder=True, in_order=True),
+}

@@ -1,0 +1,1 @@
+"""The pages Bandwidth, Gate map and Distances."""

@@ -1,0 +1,208 @@
+"""Export: the gates, events, tables, gating strategy and the report, for use elsewhere."""
+
+import base64
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from dash import html
+
+from ...core.cohort import Cohort
+from ...core.counts import gates_table, measures, wide_table
+from ...core.editing import gate_changes
+from ...core.errors import CannotAnswer
+from ...core.export import export, own_workspaces, strategy_figure, workspace_notes
+from ...core.formats.spreadsheet import table_file
+from ..page import Action, Block, Children, Download, Outcome, Page, Press, View, result
+from ..selection import listed_sample
+from ..widgets import (
+    button,
+    download_name,
+    facts,
+    muted,
+    note_list,
+    row,
+    sample_picker,
+    segmented,
+    select,
+)
+
+_FILES = {"flowjo": ".wsp", "gatingml": ".xml"}
+_EVENTS = {
+    "fcs": ("FCS files", "Copies, with a channel that numbers the populations."),
+    "labels": ("Labels", "A CSV file a sample, with the population of each event."),
+    "anndata": ("AnnData", "The events, their populations and the sample sheet, for scanpy."),
+    "embeddings": ("Embeddings", "Each gate's embedding, and what it takes to embed alike."),
+}
+_TABLES = {
+    "wide": ("A row a sample", "For Excel and Prism, with the sample sheet."),
+    "long": ("A row a gate", "For R and pivot tables."),
+}
+_WITH = {"accepted": "The gates as they stand", "proposed": "Also the Tree page's proposals"}
+_MOST_NOTES = 3
+_NOTES_FILE = "notes.txt"
+
+
+def _workspace(cohort: Cohort, view: View) -> Children:
+    names = [path.name for path in own_workspaces(cohort)]
+    what = (
+        f"A copy of {' and of '.join(names)} with your changes. The original stays as it is, and "
+        "the copy keeps its groups, layouts and tables."
+        if names
+        else "A new FlowJo 10 workspace with every sample and its gates."
+    )
+    tally = Counter(kind for change in gate_changes(cohort) for kind in change.changes)
+    return [
+        muted(what),
+        facts(
+            {
+                f"Gates {kind}".replace("automatic", "set automatically"): f"{count:,}"
+                for kind, count in tally.items()
+            }
+        )
+        if tally
+        else muted("No gate has been changed here."),
+        note_list(workspace_notes(cohort)),
+        row(
+            button("FlowJo workspace", "export", argument="flowjo", primary=True),
+            button("Gating-ML", "export", argument="gatingml"),
+            button("Gating-ML, a file a sample", "export", argument="gatingml-each"),
+        ),
+    ]
+
+
+def _choices(action: str, choices: dict[str, tuple[str, str]]) -> Children:
+    """A button for each argument of the action, beside what it gives."""
+    cells = [
+        cell
+        for argument, (label, text) in choices.items()
+        for cell in (button(label, action, argument=argument), html.Span(text))
+    ]
+    return html.Div(cells, className="choices")
+
+
+def _events(cohort: Cohort, view: View) -> Children:
+    return [
+        _choices("export", _EVENTS),
+        segmented("with", "Populations", _WITH, view.choice("with", list(_WITH))),
+    ]
+
+
+def _tables(cohort: Cohort, view: View) -> Children:
+    return _choices("table", _TABLES)
+
+
+def _report(cohort: Cohort, view: View) -> Children:
+    text = (
+        "One HTML file that opens anywhere and prints: what was loaded, flagged, decided and "
+        "edited, the counts, and how to get the same numbers again."
+    )
+    return html.Div([button("Write the report", "report"), html.Span(text)], className="choices")
+
+
+def _shown(cohort: Cohort, view: View) -> tuple[str, str]:
+    """The sample of the figure, and the gate that it leads to, if it is not all of them."""
+    if not cohort.gated:
+        raise CannotAnswer("No sample has gates, so there is no strategy to draw.")
+    sample = view["sample"] if view.get("sample") in cohort.samples else cohort.gated[0]
+    return sample, view.choice("leads-to", list(cohort.gating.counts(sample)), "")
+
+
+def _strategy(cohort: Cohort, view: View) -> Children:
+    sample, gate = _shown(cohort, view)
+    if not listed_sample(view, cohort.samples):
+        return sample_picker(cohort.samples, "")
+    picker = sample_picker(cohort.samples, sample)
+    if sample not in cohort.gated:
+        return [picker, muted(f"{sample} has no gates.")]
+    gates = {one: cohort.index.short[one] for one in cohort.gating.counts(sample)}
+    controls = row(
+        picker,
+        select(
+            "leads-to", "Plots that lead to", gates, gate, optional=True, placeholder="Every gate"
+        ),
+        *(
+            button(
+                form.upper(), "strategy", argument={"sample": sample, "gate": gate, "form": form}
+            )
+            for form in ("pdf", "svg")
+        ),
+    )
+    picture = base64.b64encode(strategy_figure(cohort, sample, "svg", gate)).decode()
+    source = f"data:image/svg+xml;base64,{picture}"
+    return [controls, html.Img(src=source, alt=f"Gating strategy of {sample}", className="paper")]
+
+
+def _export(cohort: Cohort, press: Press) -> Outcome:
+    kind, store = press.argument.removesuffix("-each"), cohort.data.snapshot.store.folder
+    name = download_name(cohort, kind)
+    proposed = kind in _EVENTS and press.view.get("with") == "proposed"
+    with tempfile.TemporaryDirectory(dir=store) as scratch:
+        folder = Path(scratch, "export")
+        output = folder / f"{name}{_FILES[kind]}" if press.argument in _FILES else folder
+        done = export(cohort, kind, output, proposed=proposed, portable=True)
+        texts = list(map(str, done.notes))
+        if done.files == [output] and len(texts) <= _MOST_NOTES:
+            download = Download(output.name, output.read_bytes())
+        else:
+            if texts:
+                (folder / _NOTES_FILE).write_text("\n".join([*texts, ""]), encoding="utf-8")
+            download = Download(f"{name}.zip", Path(shutil.make_archive(scratch, "zip", folder)))
+    more = [f"{_NOTES_FILE} has all {len(texts)} notes."] * (len(texts) > _MOST_NOTES)
+    return Outcome(
+        " ".join(["The export is ready.", *texts[:_MOST_NOTES], *more]), download=download
+    )
+
+
+def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -> Outcome:
+    """Counts and medians, ``wide`` or ``long``, or one ``measure``, as ``xlsx`` or ``csv``."""
+    if layout == "long":
+        table = gates_table(cohort, medians=True)
+    else:
+        table = wide_table(cohort, medians=True, measure=measure)
+    normalised = any(name.startswith("normalised") for name in measures(cohort))
+    shows = measure or f"gates {layout}{' normalised' * normalised}"
+    name = f"{download_name(cohort, shows)}.{form}"
+    return Outcome(download=Download(name, table_file(table, name)))
+
+
+def _download_table(cohort: Cohort, press: Press) -> Outcome:
+    return counts_download(cohort, press.argument, "xlsx")
+
+
+def _download_strategy(cohort: Cohort, press: Press) -> Outcome:
+    sample = cohort.gating.find_sample(press.argument["sample"], "The figure")
+    form = "svg" if press.argument["form"] == "svg" else "pdf"
+    content = strategy_figure(cohort, sample, form, press.argument.get("gate", ""))
+    name = download_name(cohort, f"{sample} gating strategy")
+    return Outcome(download=Download(f"{name}.{form}", content))
+
+
+EXPORT_ACTIONS = {"export": Action(_export, heavy=True), "strategy": Action(_download_strategy)}
+
+PAGE = Page(
+    name="export",
+    title="Export",
+    question="How do I take the gates and the results with me?",
+    reading="Each button saves a file. None changes your own files.",
+    tiles=(
+        Block(
+            name="workspace",
+            title="Gates, for FlowJo and other programs",
+            render=_workspace,
+            needs=(result(gate_changes),),
+            span=6,
+        ),
+        Block(name="events", title="Events", render=_events, reads=("with",), span=6),
+        Block(name="tables", title="Counts, percentages and medians", render=_tables, span=6),
+        Block(name="report", title="Report", render=_report, span=6),
+        Block(
+            name="strategy",
+            title="Gating strategy, as a figure for a paper",
+            render=_strategy,
+            uses=("sample", "leads-to"),
+        ),
+    ),
+    actions={**EXPORT_ACTIONS, "table": Action(_download_table)},
+)

@@ -1,0 +1,1 @@
+"""The Overview, with its figures and its part of the report."""

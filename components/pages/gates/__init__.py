@@ -1,1 +1,0 @@
-"""The Gates page: one gate in every sample, and the editor."""

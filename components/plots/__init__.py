@@ -1,0 +1,1 @@
+"""What several features draw: the theme, plots of events, and plots of gates."""

@@ -1,0 +1,1 @@
+"""The Rare cells page, with its figures and its part of the report."""

@@ -1,0 +1,178 @@
+"""The few callbacks that serve every page. `assets/view.js` is their other half."""
+
+import time
+import traceback
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
+from flask import request
+
+from ...core.errors import CannotAnswer, InputError
+from .. import messages
+from ..jobs.process import JobProcess
+from ..jobs.queue import JobRequest, Priority
+from ..page import Plot, Press, View
+from ..readiness import attempt
+from ..wording import on_screen
+from ..workbench import Workbench
+from .actions import find_action, perform
+from .analysis import analyse
+from .frame import heading, page_frame, part_id
+from .menu import PAGES
+from .tiles import Drawn, draw_tile
+
+_PROGRESS_MS = 200
+
+
+def register(app: Dash, bench: Workbench, job: JobProcess) -> None:
+    app.callback(
+        Output("analysed", "data"),
+        Input("analyse", "data"),
+        background=True,
+        progress=Output("progress", "data"),
+        cancel=Input("cancel", "n_clicks"),
+        interval=_PROGRESS_MS,
+        prevent_initial_call=True,
+    )(analyse)
+    _register_tiles(app, bench)
+    _register_work(app, bench, job)
+    for function, trigger in (
+        ("start", Input("shell", "id")),
+        ("onControl", Input({"control": ALL, "setup": ALL}, "value")),
+        ("onTile", Input(part_id(ALL, ALL, "state"), "data")),
+        ("onOutcome", Input("outcome", "data")),
+        ("onProgress", Input("progress", "data")),
+        ("onAnalysed", Input("analysed", "data")),
+    ):
+        app.clientside_callback(ClientsideFunction("gatescope", function), trigger)
+
+
+def _register_tiles(app: Dash, bench: Workbench) -> None:
+    def draw(name: str, asked: dict[str, Any]) -> tuple[Drawn, dict[str, Any]]:
+        page = PAGES[name.split("/")[0]]
+        tile = page.tile(name.split("/")[1])
+        view = tile.own_view(asked["view"])
+        try:
+            study = bench.study(view)
+            drawn = draw_tile(bench.queue, study, page, tile, view, fresh=not asked.get("again"))
+        except InputError as error:
+            drawn = Drawn("message", message=messages.no_study(error))
+        if drawn.state == "waiting" and tile.keeps and not isinstance(tile, Plot):
+            drawn = replace(drawn, content=no_update)
+        if drawn.message is messages.WAITING and asked.get("spinning"):
+            drawn = replace(drawn, message=no_update)  # drawn again, it would flicker
+        queued = drawn.state in ("waiting", "partial") and bool(bench.queue.requests())
+        return drawn, {"state": drawn.state, "time": time.time(), "queued": queued}
+
+    @app.callback(Output("content", "children"), Input("page", "data"), prevent_initial_call=True)
+    def show_page(asked: dict[str, Any]) -> Any:
+        return page_frame(PAGES[asked["view"]["page"]], asked["view"])
+
+    @app.callback(
+        Output("study-heading", "children"),
+        Output("device", "children"),
+        Output("undo", "title"),
+        Output("redo", "title"),
+        Input("heading", "data"),
+        prevent_initial_call=True,
+    )
+    def show_heading(asked: dict[str, Any]) -> Any:
+        return heading(bench, View(asked["view"]))
+
+    @app.callback(
+        Output(part_id(MATCH, "plot", "graph"), "figure"),
+        Output(part_id(MATCH, "plot", "caption"), "children"),
+        *_tile_wiring("plot"),
+    )
+    def show_plot(asked: dict[str, Any], name: dict[str, str]) -> Any:
+        drawn, state = draw(name["tile"], asked)
+        chart = drawn.content
+        shown = (chart.figure, chart.caption) if chart else (no_update, None)
+        return *shown, drawn.message, state
+
+    @app.callback(Output(part_id(MATCH, "block", "content"), "children"), *_tile_wiring("block"))
+    def show_block(asked: dict[str, Any], name: dict[str, str]) -> Any:
+        drawn, state = draw(name["tile"], asked)
+        return drawn.content, drawn.message, state
+
+
+def _tile_wiring(kind: str) -> list[Any]:
+    return [
+        Output(part_id(MATCH, kind, "message"), "children"),
+        Output(part_id(MATCH, kind, "state"), "data"),
+        Input(part_id(MATCH, kind, "asked"), "data"),
+        State(part_id(MATCH, kind, "asked"), "id"),
+    ]
+
+
+def _register_work(app: Dash, bench: Workbench, job: JobProcess) -> None:
+    @app.callback(
+        Output("outcome", "data"),
+        Input("press", "data"),
+        State({"field": ALL}, "value"),
+        prevent_initial_call=True,
+    )
+    def act(pressed: dict[str, Any], _: list[Any]) -> dict[str, Any]:
+        fields = {field["id"]["field"]: field.get("value") for field in ctx.states_list[0]}
+        return {**_act(bench, pressed, fields), "id": pressed["id"]}
+
+    @app.server.post("/feed")
+    def feed() -> dict[str, Any]:
+        """What a page's script asks for: its ``value``, an ``error``, or neither if not ready."""
+        asked = request.get_json()
+        view = View(asked["view"])
+        function = PAGES[view["page"]].feeds[asked["name"]]
+        try:
+            study = bench.study(view)
+            found = attempt(lambda: function(study.cohort(view), view, asked["argument"]))
+        except (CannotAnswer, InputError) as error:
+            return {"error": on_screen(error)}
+        return {"value": found.value} if found.ended else {}
+
+    @app.server.post("/status")
+    def status() -> dict[str, Any]:
+        """Whether the study has changed or has work under way, and the outcomes of slow actions."""
+        asked = request.get_json()
+        if asked["run"] != bench.run_id:
+            return {"restarted": True}
+        revision = None
+        with suppress(InputError):  # The page says what is wrong.
+            revision = bench.study(asked["view"]).revision()
+        return {
+            "busy": job.running() or bool(bench.queue.requests()),
+            "stopped": bench.queue.stopped(),
+            "revision": revision,
+            "answers": {key: bench.queue.answer(key) for key in asked["awaited"]},
+        }
+
+
+def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    """Run an action here if its results are at hand, and else hand it to the job."""
+    if pressed["run"] != bench.run_id:
+        return {"restarted": True}  # The view may be of another study than the one now served.
+    press = Press(View(pressed["view"]), pressed["argument"], fields)
+    try:
+        study = bench.study(press.view)
+        if pressed["action"] == "resume":
+            bench.resume(study)
+            return {"view": {}}
+        action = find_action(press.view["page"], pressed["action"])
+        waiting = bench.queue.requests() if action.in_order else []
+        later = action.heavy or any(one.priority == Priority.ACTION for one in waiting)
+        found = None if later else attempt(lambda: perform(action, study, press))
+        if found and found.value:
+            return {**found.value, "revision": study.revision()}
+        key, work = study.work(**pressed, fields=fields)
+        stage = found.missing.stage if found and found.missing else ""
+        priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
+        if bench.queue.stopped():
+            bench.queue.resume()
+        bench.queue.add(JobRequest(key, work, priority, stage=stage))
+        return {"awaited": key}
+    except (CannotAnswer, InputError) as error:
+        return {"error": on_screen(error)}
+    except Exception as error:
+        traceback.print_exc()
+        return {"error": messages.unexpected(error)}

@@ -1,0 +1,171 @@
+"""The frame around the pages, and the frames of their tiles."""
+
+import json
+from itertools import pairwise
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import dcc, html
+
+from ...core.embedding import describe_device
+from ...core.errors import InputError
+from ..history.page import PAGE as HISTORY
+from ..history.page import undo_hint
+from ..page import Children, FolderBlock, Page, Plot, Tile, View
+from ..widgets import badge, button, link
+from ..workbench import Workbench
+from .menu import MENU
+
+_GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
+_STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analysed")
+
+
+def layout(run_id: str) -> Children:
+    """What stays on screen whichever page is open."""
+    tabs = [
+        html.Div([html.H2(step), *map(_tab, pages)], className="step")
+        for step, pages in MENU.items()
+    ]
+    job = [
+        html.Span(id="job-text"),
+        html.Progress(max="1"),
+        html.Button("Cancel", id="cancel", className="button"),
+        button("Resume", "resume"),
+    ]
+    header = [
+        html.Div([html.Img(src="/assets/icon.svg", alt=""), "gatescope"], className="brand"),
+        html.Div(id="study-heading", className="row"),
+        html.Div(job, id="job", role="status"),
+        # Never disabled, since a key may come before the answer to the press before it.
+        html.Span(button("Undo", "undo", argument=False, key="u"), id="undo"),
+        html.Span(button("Redo", "undo", argument=True, key="y"), id="redo"),
+        _tab(HISTORY, className="button"),
+        button("Report", "report"),
+        html.Button("Light / dark", className="button", **_data(theme="toggle")),
+    ]
+    body = [
+        html.A("Skip to the page", href="#content", className="skip"),
+        html.Header(header),
+        html.Nav([*tabs, html.Div(id="device")], **_aria(label="Pages")),
+        html.Main(id="content", tabIndex=-1),
+        html.Div(id="toast", role="alert"),
+        html.Dialog([html.P(), html.A("Reload", href="/", className="button")], id="lost"),
+        *(dcc.Store(id=name) for name in _STORES),
+    ]
+    theme: Any = {"fontFamily": "Inter, system-ui, sans-serif", "defaultRadius": "sm"}
+    shell = html.Div(body, id="shell", **_data(run=run_id))
+    return dmc.MantineProvider(shell, theme=theme, defaultColorScheme="auto")
+
+
+def _tab(page: Page, **look: Any) -> Children:
+    data = _data(view={"page": page.name}, page=page.name)
+    return html.A(page.title, href=f"/{page.name}", **data, **look)
+
+
+def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
+    """The study's name with what this view changes in it, the device, and what Undo would do."""
+    parts: list[Children] = []
+    hints = ["", ""]
+    try:
+        study = bench.study(view)
+        parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
+        hints = [undo_hint(study, redo=redo) for redo in (False, True)]
+        if study.cohort(View()).data.simulated:
+            parts.append(badge("Simulated data", "warning"))
+        if study.cohort(View()).data.normalisation:
+            shown = link("Normalised", page="normalise")
+            title = "Medians, embeddings and estimates use normalised values."
+            parts.append(html.Span(shown, className="trial", title=title))
+    except InputError:
+        pass  # The page says what is wrong.
+    if view.get("sigma"):
+        parts.append(_trial(["σ = ", html.Output(view["sigma"], **_data(shows="sigma"))], "sigma"))
+    if view.get("without"):
+        parts.append(_trial(f"Without {view['without']}", "without"))
+    return parts, [html.B("Computing on"), describe_device(bench.first.request.device)], *hints
+
+
+def _trial(text: Children, key: str) -> Children:
+    buttons = [button("Save", f"save-{key}"), link("Drop", **{key: None})]
+    title = "In use on every page of this tab. Save it to keep it for the study."
+    return html.Span([html.Span(text), *buttons], className="trial", title=title)
+
+
+def page_frame(page: Page, view: dict[str, str]) -> Children:
+    """A page's heading and empty tiles, each of which then asks for its content."""
+    reading: list[Children] = [page.reading]
+    if page.mathematics:
+        target = html.Button("The mathematics", className="link mathematics")
+        events: Any = {"hover": True, "focus": True, "touch": True}
+        tip = dmc.Tooltip(target, label=page.mathematics, multiline=True, w=440, events=events)
+        reading.append(tip)
+    return [
+        html.Div(
+            [_onward(page), html.H1(page.question), html.Div(reading, className="muted")],
+            className="heading",
+        ),
+        html.Div([_frame(page, tile, view) for tile in page.tiles], className="tiles"),
+    ]
+
+
+def _onward(page: Page) -> Children:
+    """The way to the following step. Before the work has begun, the Overview knows it."""
+    for step, following in pairwise(list(MENU)[1:]):
+        if page in MENU[step]:
+            name = MENU[following][0].name
+            text = f"Next step: {following.lower()} →"
+            return html.A(text, href=f"/{name}", className="onward", **_data(view={"page": name}))
+    return None
+
+
+def part_id(tile: Any, kind: Any, part: str) -> dict[str, Any]:
+    """The id of a part of a tile's frame."""
+    return {"tile": tile, "kind": kind, "part": part}
+
+
+def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
+    name = f"{page.name}/{tile.name}"
+    head: list[Children] = [html.H2(tile.title)]
+    if isinstance(tile, Plot):
+        kind = "plot"
+        images = [
+            html.Button(f.upper(), className="link", **_data(image=f)) for f in ("svg", "png")
+        ]
+        data = html.Button(
+            "CSV", className="link", **_data(action="figure-data", argument=json.dumps(tile.name))
+        )
+        head.append(html.Div([*images, data], className="downloads", title="Download"))
+        graph = dcc.Graph(id=part_id(name, kind, "graph"), config=_GRAPH_CONFIG, responsive=False)
+        body = [graph, html.Div(id=part_id(name, kind, "caption"), className="muted caption")]
+    else:
+        kind = "block"
+        body = [html.Div(id=part_id(name, kind, "content"))]
+    about = {
+        "kind": kind,
+        "leads": tile.leads,
+        "uses": [*tile.uses, "without"],
+        "steady": isinstance(tile, FolderBlock),
+    }
+    children = [
+        html.Div(head, className="head") if tile.title else None,
+        html.P(tile.hint, className="muted hint") if tile.hint else None,
+        html.Div(id=part_id(name, kind, "message"), className="message"),
+        html.Div(body, className="body"),
+        dcc.Store(id=part_id(name, kind, "asked"), data={"view": view}),
+        dcc.Store(id=part_id(name, kind, "state")),
+    ]
+    return html.Section(
+        children,
+        key=f"{name}{view.get('study')}",
+        className=f"tile{' card' * bool(tile.title)}{' keeps' * tile.keeps}",
+        style={"--span": tile.span},
+        **_data(tile=name, about=about, asked=view),
+    )
+
+
+def _data(**values: Any) -> dict[str, Any]:
+    return {f"data-{k}": v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
+
+
+def _aria(**values: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in values.items()}

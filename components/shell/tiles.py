@@ -1,0 +1,107 @@
+"""Drawing a tile: its content, a progress bar while the job computes that, or why there is none."""
+
+import time
+import traceback
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from ...core.cohort import Cohort
+from ...core.errors import CannotAnswer, InputError
+from .. import messages
+from ..jobs.queue import JobQueue, JobRequest, Priority
+from ..page import Children, FolderBlock, Page, Tile, View
+from ..readiness import attempt
+from ..wording import on_screen
+from ..workbench import OpenStudy
+
+_PARTS = 20  # A large study fills in by this many steps, so that a page's tiles share each one.
+_part = lru_cache(maxsize=2)(Cohort.only)
+_MOST_ROUNDS = 3
+_SAME_WAIT_SECONDS = 30  # An older answer belongs to an earlier time that the tile had to wait.
+_LOST = "The result was computed but cannot be found. Check the store's disk."
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """``state`` is ``ready``, ``partial`` (more will follow), ``waiting`` or ``message``."""
+
+    state: str
+    content: Any = None
+    message: Children = None
+
+
+def draw_tile(
+    queue: JobQueue, study: OpenStudy, page: Page, tile: Tile, view: View, *, fresh: bool
+) -> Drawn:
+    """Draw a tile from the cache, and queue what is missing for the job.
+
+    ``fresh`` says that the user has just turned to it; otherwise the browser is only asking again.
+    """
+    try:
+        if isinstance(tile, FolderBlock):
+            return Drawn("ready", tile.render(study, view))
+        began = time.time()
+        found = attempt(lambda: tile.render(study.cohort(view), view))
+        if not found.missing:
+            return Drawn("ready", found.value)
+        stage, done = found.missing.stage, found.missing.done
+        stop = _ask(queue, study, page, tile, view, stage=stage, began=began, fresh=fresh)
+        if found.ended:
+            return Drawn("partial", found.value, messages.unfinished(stage, stop))
+        if tile.partial and done and (drawn := _finished_samples(study, tile, view, done, stop)):
+            return drawn
+        return Drawn("waiting", message=stop or messages.WAITING)
+    except CannotAnswer as reason:
+        return Drawn("message", message=on_screen(reason))
+    except InputError as error:
+        return Drawn("message", message=messages.refusal(error))
+    except Exception as error:
+        traceback.print_exc()
+        return Drawn("message", message=messages.unexpected(error))
+
+
+def _ask(
+    queue: JobQueue,
+    study: OpenStudy,
+    page: Page,
+    tile: Tile,
+    view: View,
+    *,
+    stage: str,
+    began: float,
+    fresh: bool,
+) -> Children:
+    """Queue the tile's needs. Returns what to say instead if the job has stopped or failed."""
+    key, work = study.work(page=page.name, tile=tile.name, view=view)
+    priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
+    place = f"{study.request.folder}/{page.name}", page.tiles.index(tile)
+    request = JobRequest(key, work, priority, *place, stage)
+    with queue.cache.transact():
+        if stopped := queue.stopped():
+            return messages.retry(stopped, "Resume")
+        answer = queue.answer(key) or {"time": 0}
+        if "error" in answer:
+            return messages.retry(answer["error"])
+        in_vain = began - _SAME_WAIT_SECONDS < answer["time"] < began
+        work["round"] = answer["round"] + 1 if in_vain else 0
+        if work["round"] == _MOST_ROUNDS:
+            queue.settle(request, {"error": _LOST})
+            return messages.retry(_LOST)
+        queue.add(request, fresh=fresh)
+    return None
+
+
+def _finished_samples(
+    study: OpenStudy, tile: Tile, view: View, done: tuple[str, ...], stop: Children
+) -> Drawn | None:
+    """The tile for the samples that are finished, unless they are too few for it."""
+    try:
+        cohort = study.cohort(view)
+        if not stop and (step := len(cohort.data.samples) // _PARTS):
+            done = done[: len(done) // step * step] or done
+        found = attempt(lambda: tile.render(_part(cohort, done), view))
+    except (CannotAnswer, InputError):
+        return None
+    note = messages.so_far(len(done), len(cohort.data.samples), stop)
+    return Drawn("partial", found.value, note) if found.ended else None

@@ -1,0 +1,278 @@
+"""Proposed gates for the samples that have none, each with a confidence."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..cohort import Cohort
+from ..cytometry.names import path_key
+from ..cytometry.shapes import Ellipsoid, GatePath, Polygon, Rectangle, Region, Shape, parts
+from ..editing import delete_gate, place_gate, spread
+from ..errors import CannotAnswer, InputError
+from ..store.cache import Result, digest
+from ..store.decisions import Decision
+from .confidence import Calibration, log_risk, tolerance
+from .hierarchy import Adaptation, PlacedGate, PlannedGate, kept_gates, shape_from
+from .references import Reference, is_listed, preview_members
+from .templates import OWN_SAMPLES, Sources, open_template
+from .trial import exact_counts
+
+METHODS = ("auto", "copy")
+STAGE = "Adapting the gates"
+_FEW_EVENTS = 100  # in a parent: its plot shows too little to move a gate by
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Rectangle, Polygon, Ellipsoid)}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A gate that changes nothing until it is accepted.
+
+    Attributes
+    ----------
+    gate, parent
+        Their names in the cohort, or in the template. ``path`` is where the sample will have it.
+    count, parent_count
+        Exact, with all the sample's proposals in place.
+    confidence
+        The chance that a person's gate would give nearly the same share of the parent: see
+        `tolerance`.
+    references
+        The samples that it was modelled on, the most important first.
+    """
+
+    sample: str
+    gate: str
+    parent: str | None
+    path: GatePath
+    shape: Shape
+    count: int
+    parent_count: int
+    confidence: float
+    references: tuple[str, ...]
+    note: str
+
+
+def samples_to_adapt(cohort: Cohort) -> list[str]:
+    """The samples that no person has gated, or only in part."""
+
+    def is_open(sample: str) -> bool:
+        if sample not in cohort.gated:
+            return True
+        if any(map(is_listed, cohort.gating.gates_of(sample).values())):
+            return False
+        if cohort.gating.imported_gates(sample).gates:
+            return False
+        own = cohort.index.columns[sample].keys()
+        lacking = any(cohort.index.columns[name].keys() > own for name in cohort.references)
+        return lacking or any((sample, gate) in cohort.gating.unconfirmed for gate in own)
+
+    return cohort.results.memo("samples to adapt", lambda: list(filter(is_open, cohort.samples)))
+
+
+def propose_gates(
+    cohort: Cohort, sample: str, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
+) -> dict[str, Proposal]:
+    """Every gate of the references that no person has drawn or confirmed in the sample.
+
+    Parameters
+    ----------
+    sources
+        Where the gates come from; by default all the cohort's references.
+    method
+        ``auto`` moves the gates to fit the sample. ``copy`` takes the nearest reference's.
+    """
+    references = {one.name: one for one in _references(cohort, sample, sources)}
+    rows = _adapted(cohort, sample, list(references.values()), method)["gates"]
+    curve = calibration(cohort, sources, method=method)
+    plan = {
+        row["gate"]: PlannedGate(tuple(row["path"]), row["parent"], references[row["source"]])
+        for row in rows
+    }
+    proposals = {}
+    for row in (row for row in rows if row["references"]):
+        name, planned = row["gate"], plan[row["gate"]]
+
+        def region(place: int, theirs: Region, row: Result = row) -> Region:
+            axes = references[row["source"]].axes_in(cohort, sample, theirs.axes)
+            return _region(row["regions"][place], axes)
+
+        confidence = curve.confidence(row["risk"]) * planned.source.fidelity.get(name, 1.0)
+        proposals[name] = Proposal(
+            sample=sample,
+            gate=name,
+            parent=planned.parent,
+            path=planned.path,
+            shape=shape_from(name, plan, region),
+            count=row["count"],
+            parent_count=row["parent_count"],
+            confidence=round(float(confidence), 4),
+            references=tuple(row["references"]),
+            note=_note(row),
+        )
+    return proposals
+
+
+def skipped_gates(
+    cohort: Cohort, sample: str, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
+) -> list[str]:
+    """Why `propose_gates` leaves out any of the references' gates."""
+    return _adapted(cohort, sample, _references(cohort, sample, sources), method)["skipped"]
+
+
+def calibration(
+    cohort: Cohort, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
+) -> Calibration:
+    """Hold out a few references in turn, adapt the others' gates to them, and compare."""
+    references = {one.name: one for one in open_template(cohort, sources).references}
+
+    def trial(name: str) -> Result:
+        own = references[name]
+        others = [one for one in references.values() if one is not own]
+        compute = partial(_trial, own, others, method)
+        return cohort.results.cached("adapting-trial", (name, key, method), compute, stage=stage)
+
+    def fit() -> Calibration:
+        found = cohort.results.for_each(spread(list(references)), trial, stage=stage).values()
+        risks, close = (np.concatenate([one[part] for one in found]) for part in ("risks", "close"))
+        return Calibration.fit(risks, close)
+
+    if len(references) < 2:
+        return Calibration()
+    key, stage = digest([one.key for one in references.values()]), "Measuring the error"
+    return cohort.results.memo(("calibration", key, method), fit)
+
+
+def accept_proposals(
+    cohort: Cohort, proposals: Iterable[Proposal], *, replacing: Collection[str] = ()
+) -> int:
+    """Save proposals as automatic gates in one step that can be undone; return how many changed.
+
+    The other gates of the samples in ``replacing`` are deleted in the same step.
+    """
+    if decisions := acceptances(cohort, proposals, replacing=replacing):
+        cohort.decisions.record(decisions)
+    return sum((decision.value or {})["action"] == "set" for decision in decisions)
+
+
+def acceptances(
+    cohort: Cohort, proposals: Iterable[Proposal], *, replacing: Collection[str] = ()
+) -> list[Decision]:
+    """The decisions that `accept_proposals` records."""
+    decisions, wanted = list[Decision](), dict[str, dict[str, Proposal]]()
+    for one in proposals:
+        wanted.setdefault(one.sample, {})[path_key(one.path)] = one
+    for sample, own in wanted.items():
+        gates = cohort.gating.gates_of(sample)
+        present = {path_key(gate.path): gate for gate in gates.values()}
+        for name, gate in gates.items():
+            if sample in replacing and (path_key(gate.path) not in own or is_listed(gate)):
+                decisions.append(delete_gate(cohort, sample, name))
+        for key, one in own.items():
+            if one.parent and path_key(one.path[:-1]) not in own.keys() | present.keys():
+                raise CannotAnswer(f"Accept {one.parent} in {sample} first: {one.gate} lies in it.")
+            if key not in present or present[key].shape != one.shape:
+                decisions.append(_acceptance(cohort, one))
+    return decisions
+
+
+def _acceptance(cohort: Cohort, one: Proposal) -> Decision:
+    details = {"origin": "automatic", "how": "adapted", "confidence": one.confidence}
+    details["references"] = one.references
+    return place_gate(cohort, one.sample, one.gate, one.path, one.shape, **details)
+
+
+def _references(cohort: Cohort, sample: str, sources: Sources) -> list[Reference]:
+    found = open_template(cohort, sources).references
+    others = [one for one in found if one.cohort is not cohort or one.sample != sample]
+    if not others:
+        raise CannotAnswer(f"Only {sample} has gates that a person drew. Gate another sample.")
+    return others
+
+
+def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], method: str) -> Result:
+    if method not in METHODS:
+        raise InputError("`method`", f"there is no method {method!r}", "Choose auto or copy.")
+    kept = kept_gates(cohort, sample)
+
+    def compute() -> Result:
+        work = Adaptation.of(cohort, sample, references, keep=True, move=method == "auto")
+        placed, plan = work.gates(), work.plan
+        shapes = {plan[name].path: gate.shape for name, gate in placed.items() if name not in kept}
+        counts = exact_counts(cohort, sample, shapes) if shapes else {}
+        risks = _risks(cohort, sample, plan, placed)[0]
+        rows = [
+            {
+                "gate": name,
+                "parent": plan[name].parent,
+                "path": plan[name].path,
+                "source": plan[name].source.name,
+                "regions": [
+                    _record(part) for part in parts(gate.shape) if isinstance(part, Region)
+                ],
+                "count": counts.get(plan[name].path, 0),
+                "parent_count": counts.get(plan[name].path[:-1], 0),
+                "risk": risk,
+                "references": gate.references,
+            }
+            for (name, gate), risk in zip(placed.items(), risks.tolist(), strict=True)
+        ]
+        return {"gates": rows, "skipped": work.skipped}
+
+    own = cohort.gating.first_pass(sample).key, cohort.pipeline.events_key(sample), list(kept)
+    key = own, [one.key for one in references], method
+    return cohort.results.cached("adapted", key, compute, stage=STAGE)
+
+
+def _trial(own: Reference, others: Sequence[Reference], method: str) -> Result:
+    cohort, sample = own.cohort, own.sample
+    work = Adaptation.of(cohort, sample, others, move=method == "auto")
+    placed = work.gates()
+    risks, shares = _risks(cohort, sample, work.plan, placed)
+    weights, judged, close = cohort.gating.raw_preview(sample)["weights"], [], []
+    for at, (name, planned) in enumerate(work.plan.items()):
+        if name in own.gates and own.parents[name] == planned.parent:
+            inside, above = (preview_members(cohort, sample, n) for n in (name, planned.parent))
+            judged.append(at)
+            close.append(abs(shares[at] - _share(weights, inside, above)) <= tolerance(shares[at]))
+    return {"risks": risks[judged], "close": np.array(close, bool)}
+
+
+def _risks(
+    cohort: Cohort, sample: str, plan: Mapping[str, PlannedGate], placed: Mapping[str, PlacedGate]
+) -> tuple[Floats, Floats]:
+    """Each gate's `log_risk`, and its share of its parent."""
+    weights, shares = cohort.gating.raw_preview(sample)["weights"], np.empty(len(placed))
+    for at, (name, gate) in enumerate(placed.items()):
+        parent = plan[name].parent
+        above = placed[parent].members if parent else preview_members(cohort, sample, None)
+        shares[at] = _share(weights, gate.members, above)
+    return log_risk(np.array([gate.misplaced for gate in placed.values()]), shares), shares
+
+
+def _share(weights: Floats, inside: Bools, parent: Bools) -> float:
+    return float(weights @ inside) / max(float(weights @ parent), 1e-9)
+
+
+def _note(row: Result) -> str:
+    if any(len(region.get("low") or region.get("centre") or ()) > 2 for region in row["regions"]):
+        return "copied: a gate on more than two markers is not moved"
+    if row["regions"] and row["parent_count"] < _FEW_EVENTS:
+        return "its parent has too few events to place it by"
+    return ""
+
+
+def _record(region: Region) -> Result:
+    own = {field.name: getattr(region, field.name) for field in fields(region)}
+    return {**own, "axes": None, "kind": type(region).__name__}
+
+
+def _region(record: Result, axes: object) -> Region:
+    def frozen(value: object) -> object:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    own = {name: frozen(value) for name, value in record.items() if name != "kind"}
+    return _KINDS[record["kind"]](**{**own, "axes": axes})

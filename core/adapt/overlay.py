@@ -1,0 +1,100 @@
+"""The cohort with its proposed gates laid over it, for a person to look at and to correct."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ..cohort import ACCEPTED, Cohort
+from ..editing import SampleGates, with_decisions
+from ..errors import CannotAnswer
+from ..store.decisions import VERDICT, Decision
+from .apply import Proposal, acceptances, propose_gates, samples_to_adapt
+from .repairing import Repair, suggest_repair
+from .templates import Sources, open_template
+
+
+def proposals_for(cohort: Cohort, sample: str, sources: Sources) -> dict[str, Proposal]:
+    """As `propose_gates`, but none for a sample that needs none or can get none."""
+
+    def find() -> dict[str, Proposal]:
+        try:
+            return propose_gates(cohort, sample, sources)
+        except CannotAnswer:
+            return {}
+
+    wanted = sample in cohort.results.memo("adapting", lambda: set(samples_to_adapt(cohort)))
+    return cohort.results.memo(("proposals", sample, sources), find) if wanted else {}
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """The proposals of ``real``, under the names that ``cohort`` has for them.
+
+    A template may bring gates that no sample has. ``cohort`` is then the cohort in which one sample
+    has accepted them, so that they have a name, a place and a colour.
+    """
+
+    real: Cohort
+    cohort: Cohort
+    sources: Sources
+
+    @classmethod
+    def of(cls, cohort: Cohort, sources: Sources) -> "Overlay":
+        def make() -> Overlay:
+            references = open_template(cohort, sources).references
+            known = all(gate in cohort.index.paths for one in references for gate in one.gates)
+            found = (proposals_for(cohort, s, sources) for s in samples_to_adapt(cohort))
+            first = {} if known else next(filter(None, found), {})
+            return cls(cohort, with_decisions(cohort, acceptances(cohort, first.values())), sources)
+
+        return cohort.results.memo(("overlay", sources), make)
+
+    def proposals(self, sample: str) -> dict[str, Proposal]:
+        """A sample's proposals, without the few that ``cohort`` has no name for."""
+
+        def rename() -> dict[str, Proposal]:
+            found, index = proposals_for(self.real, sample, self.sources), self.cohort.index
+            names = {g: g if g in index.paths else index.find(g) for g in found}
+            return {
+                name: replace(one, parent=one.parent and names.get(one.parent, one.parent))
+                for gate, one in found.items()
+                if (name := names[gate]) and (one.parent not in names or names[one.parent or ""])
+            }
+
+        return self.real.results.memo(("overlaid", sample, self.sources), rename)
+
+    def gates(self, sample: str) -> SampleGates:
+        found = self.proposals(sample)
+        return SampleGates(
+            self.cohort,
+            sample,
+            proposed={gate: one.shape for gate, one in found.items()},
+            parents={gate: one.parent for gate, one in found.items()},
+            counts={gate: one.count for gate, one in found.items()},
+        )
+
+    def acceptances(self, samples: Iterable[str]) -> list[Decision]:
+        """What accepting all the proposals of these samples would record."""
+        found = (proposals_for(self.real, sample, self.sources) for sample in samples)
+        return acceptances(self.real, [one for own in found for one in own.values()])
+
+
+def confirmations(cohort: Cohort, sample: str, gates: Sequence[str]) -> list[Decision]:
+    """The verdicts that make those of these gates that are automatic into references."""
+    gating = cohort.gating
+    return [
+        Decision(
+            VERDICT,
+            sample,
+            gate,
+            {"verdict": ACCEPTED, "fingerprint": gating.fingerprint(sample, gate)},
+        )
+        for gate in gates
+        if (sample, gate) in gating.unconfirmed
+    ]
+
+
+def kept_repair(cohort: Cohort, sample: str, gate: str) -> Repair:
+    """`suggest_repair`, worked out once for a cohort."""
+    return cohort.results.memo(
+        ("repair", sample, gate), lambda: suggest_repair(cohort, sample, gate)
+    )

@@ -1,0 +1,276 @@
+"""The repair of one gate: a better shape, a swap, or the gate that is missing."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from ..arrays import Bools, Floats
+from ..cohort import Cohort
+from ..cytometry.gates import Gate, Origin
+from ..cytometry.regions import outline_vertices
+from ..cytometry.shapes import Not, Rectangle, Region, Shape
+from ..editing import set_events, set_shape
+from ..errors import CannotAnswer
+from ..review import findings, flagged_gates
+from ..store.decisions import Decision
+from .hierarchy import Adaptation
+from .references import Reference, is_listed, plot_positions, preview_members
+from .relabel import expected_labels, relabelled, with_events
+from .repair import mended
+from .sample_plots import Plot
+from .trial import exact_counts, preview_test, with_shapes
+
+Kind = Literal["move", "swap", "missing", "none"]
+_SAME = 0.9
+"""A proposal with this F1 against the gate is no better than it: people differ as much."""
+_BEYOND_ERROR = 0.5
+"""A proposal must move this many times the events that it is itself expected to get wrong."""
+_SWAP_GAIN = 0.4  # in F1, for each of the two gates
+_NOTHING = "Nothing better was found"
+
+
+@dataclass(frozen=True)
+class Repair:
+    """What is proposed for a gate. It changes nothing until it is accepted.
+
+    Attributes
+    ----------
+    text
+        The proposal in a sentence, or why there is none.
+    shapes
+        The new shape of the gate, and of each gate that changes with it.
+    events
+        In place of ``shapes`` for labels: their new events, one flag for each row of the file.
+    """
+
+    sample: str
+    gate: str
+    kind: Kind
+    text: str
+    count: int
+    proposed_count: int
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    events: Mapping[str, Bools] = field(default_factory=dict, compare=False, repr=False)
+    references: tuple[str, ...] = ()
+
+    @property
+    def changed(self) -> set[str]:
+        return {*self.shapes, *self.events}
+
+    @property
+    def origin(self) -> Origin:
+        """A swap keeps a person's gates. Any other repair is automatic until it is confirmed."""
+        return "edited" if self.kind == "swap" else "automatic"
+
+
+def suggest_repair(
+    cohort: Cohort, sample: str, gate: str, suspects: Collection[tuple[str, str]] | None = None
+) -> Repair:
+    """The change to one gate that agrees best with the other samples.
+
+    Parameters
+    ----------
+    suspects
+        The samples' gates that are not to be learnt from; by default those that are flagged.
+    """
+    own, count = cohort.gating.gates_of(sample), cohort.gating.counts(sample).get(gate, 0)
+    found = Repair(sample, gate, "none", f"{_NOTHING}.", count, count)
+    labelled = is_listed(own[gate]) if gate in own else cohort.data.samples[sample].has_labels
+    suspects = flagged_gates(cohort) if suspects is None else suspects
+    try:
+        if labelled:
+            found = _repair_label(cohort, found, own, suspects)
+        else:
+            found = _repair_shape(cohort, found, own, _references(cohort, sample, suspects))
+    except CannotAnswer as error:
+        return replace(found, text=f"{_NOTHING}. {error}")
+    return replace(found, proposed_count=proposed_count(cohort, found, gate))
+
+
+def proposed_count(cohort: Cohort, repair: Repair, gate: str) -> int:
+    """The events that one of the sample's gates would hold after a repair."""
+    if gate in repair.events:
+        return int(repair.events[gate].sum())
+    if not repair.shapes:
+        return cohort.gating.counts(repair.sample).get(gate, 0)
+    paths = {name: cohort.gating.own_path(repair.sample, name) for name in (gate, *repair.shapes)}
+    shapes = {paths[name]: shape for name, shape in repair.shapes.items()}
+    return exact_counts(cohort, repair.sample, shapes).get(paths[gate], 0)
+
+
+def proposed_scores(cohort: Cohort, repairs: Sequence[Repair]) -> dict[tuple[str, str], float]:
+    """The score that each sample's gates would get in Review with all these repairs made."""
+    samples = dict(cohort.data.samples)
+    for one in repairs:
+        paths = {name: cohort.gating.own_path(one.sample, name) for name in one.changed}
+        shapes = {paths[name]: shape for name, shape in one.shapes.items()}
+        events = {paths[name]: members for name, members in one.events.items()}
+        shaped = with_shapes(samples[one.sample], shapes, one.origin)
+        samples[one.sample] = with_events(shaped, events, one.origin)
+    table = findings(cohort.with_data(replace(cohort.data, samples=samples)))
+    return dict(
+        zip(zip(table["sample"], table["population"], strict=True), table["score"], strict=True)
+    )
+
+
+def accept_repairs(cohort: Cohort, repairs: Iterable[Repair]) -> int:
+    """Save repairs as one step that can be undone, and return the number of gates changed."""
+    if decisions := repair_decisions(cohort, repairs):
+        cohort.decisions.record(decisions)
+    return len(decisions)
+
+
+def repair_decisions(cohort: Cohort, repairs: Iterable[Repair]) -> list[Decision]:
+    """The decisions that `accept_repairs` records."""
+    decisions: list[Decision] = []
+    for one in repairs:
+        how = {"how": "swapped" if one.kind == "swap" else "repaired", "references": one.references}
+        for name, shape in one.shapes.items():
+            decisions.append(set_shape(cohort, one.sample, name, shape, origin=one.origin, **how))
+        for name, members in one.events.items():
+            decisions.append(
+                set_events(cohort, one.sample, name, members, origin=one.origin, **how)
+            )
+    return decisions
+
+
+def _references(
+    cohort: Cohort, sample: str, suspects: Collection[tuple[str, str]]
+) -> list[Reference]:
+    others = (
+        Reference(name, cohort, name, frozenset(gate for own, gate in suspects if own == name))
+        for name in cohort.references
+        if name != sample
+    )
+    found = [one for one in others if one.gates]
+    if not found:
+        raise CannotAnswer("No other sample has gates with a shape to compare it with.")
+    return found
+
+
+def _repair_shape(
+    cohort: Cohort, repair: Repair, own: Mapping[str, Gate], references: Sequence[Reference]
+) -> Repair:
+    sample, gate = repair.sample, repair.gate
+    work = Adaptation.of(cohort, sample, references, keep=True)
+    if gate not in work.plan:
+        raise CannotAnswer("No other sample has this gate on markers that this sample has.")
+    parent = work.plan[gate].parent
+    if parent and parent not in own:
+        raise CannotAnswer(f"Its parent, {cohort.index.short[parent]}, is missing too.")
+    if gate not in own:
+        placed = replace(work, kept=own).only([gate])[gate]
+        text = f"Add the gate, as drawn in {placed.references[0]}."
+        shapes = {gate: placed.shape}
+        return replace(
+            repair, kind="missing", text=text, shapes=shapes, references=placed.references
+        )
+    siblings = [name for name, one in work.plan.items() if one.parent == parent and name in own]
+    expected = replace(work, kept={n: g for n, g in own.items() if n not in siblings}).only(
+        siblings
+    )
+    members = {name: expected[name].members for name in siblings if name in expected}
+    swap = _swap(cohort, repair, own, members, cohort.gating.raw_preview(sample)["weights"])
+    if swap:
+        return replace(swap, references=expected[gate].references)
+    return _move(work, repair, own, siblings)
+
+
+def _swap(
+    cohort: Cohort,
+    repair: Repair,
+    own: Mapping[str, Gate],
+    expected: Mapping[str, Floats | Bools],
+    weights: Floats,
+) -> Repair | None:
+    """The exchange with another gate, if each of the two holds what is expected in the other."""
+    gate = repair.gate
+    drawn = {name: preview_members(cohort, repair.sample, name) for name in expected if name in own}
+
+    def gain(one: str, other: str) -> float:
+        return _f1(weights, drawn[other], expected[one]) - _f1(weights, drawn[one], expected[one])
+
+    gains = {name: min(gain(gate, name), gain(name, gate)) for name in drawn if gate in drawn}
+    other = max(gains, key=gains.__getitem__, default=gate)
+    if gains.get(other, 0) < _SWAP_GAIN:
+        return None
+    text = f"Swap it with {cohort.index.short[other]}: each holds the other's events."
+    shapes = {gate: own[other].shape, other: own[gate].shape}
+    return replace(repair, kind="swap", text=text, shapes=shapes)
+
+
+def _move(
+    work: Adaptation, repair: Repair, own: Mapping[str, Gate], siblings: Sequence[str]
+) -> Repair:
+    cohort, sample, gate = work.cohort, work.sample, repair.gate
+    regions = {name: region for name in siblings if (region := _drawn(own[name].shape))}
+    if gate not in regions:
+        raise CannotAnswer("It is made of other gates, or of more than two markers: mend those.")
+    axes, parent = regions[gate].axes, preview_members(cohort, sample, work.plan[gate].parent)
+    regions = {name: region for name, region in regions.items() if region.axes == axes}
+    boxes = all(isinstance(region, Rectangle) for region in regions.values())
+    plot = Plot.of(cohort, sample, axes, plot_positions(cohort, sample, parent, axes), boxes=boxes)
+    offered = [plot.drawn(one, [(name, 0) for name in regions], 0) for one in work.distances]
+    fullest = max(
+        (one.regions for one in offered if one and (gate, 0) in one.regions), key=len, default={}
+    )
+    names = [name for name in regions if (name, 0) in fullest or name == gate]
+    expected, voters = plot.adapt([(name, 0) for name in names], work.distances, work.parameters)
+    place, weights = names.index(gate), cohort.gating.raw_preview(sample)["weights"]
+    shapes, references = dict[str, Shape](), voters[place]
+    before = [plot.enter(regions[name]) for name in names]
+    for at, region in mended(before, place, expected).items():
+        if not _alike(region, before[at]):
+            negated = isinstance(own[names[at]].shape, Not)
+            shapes[names[at]] = Not(plot.leave(region)) if negated else plot.leave(region)
+    now = preview_members(cohort, sample, gate)
+    then = preview_test(cohort, sample, shapes[gate], parent, {}) if gate in shapes else now
+    moved = weights @ (now ^ then) / max(float(weights @ parent), 1)
+    if _f1(weights, now, then) > _SAME or moved <= _BEYOND_ERROR * expected.misplaced[place]:
+        text = f"{_NOTHING}: the gate lies about where {references[0]} would put it."
+        return replace(repair, text=text, references=references)
+    others = [cohort.index.short[name] for name in shapes if name != gate]
+    text = f"Move it to lie as in {references[0]}"
+    text += f", with {', '.join(others)}, which it borders on." if others else "."
+    return replace(repair, kind="move", text=text, shapes=shapes, references=references)
+
+
+def _repair_label(
+    cohort: Cohort, repair: Repair, own: Mapping[str, Gate], suspects: Collection[tuple[str, str]]
+) -> Repair:
+    sample, gate = repair.sample, repair.gate
+    suspected = {name for name, population in suspects if population == gate}
+    others = [name for name in cohort.references if name != sample]
+    others = [name for name in others if name not in suspected] or others
+    rows, weights, chances, references = expected_labels(cohort, sample, others)
+    listed = {n: c for n, c in chances.items() if n in own and is_listed(own[n])}
+    repair, spread = (
+        replace(repair, references=references),
+        np.zeros(len(preview_members(cohort, sample, None))),
+    )
+    spread[rows] = weights
+    if swap := _swap(cohort, repair, own, listed, spread):
+        return swap
+    events = relabelled(cohort, sample, gate, others)
+    if not events:
+        return replace(repair, text=f"{_NOTHING}: {references[0]} would label these events alike.")
+    if gate not in own:
+        text = f"Label its events as in {references[0]}."
+        return replace(repair, kind="missing", text=text, events=events)
+    text = f"Relabel the events that {references[0]} would label otherwise."
+    return replace(repair, kind="move", text=text, events=events)
+
+
+def _drawn(shape: Shape) -> Region | None:
+    region = shape.shape if isinstance(shape, Not) else shape
+    return region if isinstance(region, Region) and len(region.axes) <= 2 else None
+
+
+def _alike(one: Region, other: Region) -> bool:
+    return bool(np.allclose(outline_vertices(one), outline_vertices(other), rtol=0, atol=1e-7))
+
+
+def _f1(weights: Floats, inside: Bools, chances: Floats | Bools) -> float:
+    return float(2 * (weights * inside) @ chances / (weights @ inside + weights @ chances + 1e-9))

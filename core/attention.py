@@ -1,0 +1,64 @@
+"""Every note on a cohort, in one list."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .cohort import Cohort
+from .counts import count_notes
+from .editing import conflict_notes
+from .errors import InputError
+from .notes import Note, listing, merged
+
+_FAR_OUTSIDE = 0.25
+
+
+def cohort_notes(cohort: Cohort) -> list[Note]:
+    """What reading, gating and choosing the populations have to report, the gravest first."""
+    gating = cohort.of_all_panels().gating
+    notes = [
+        *gating.notes(),
+        *gating.matching_notes(),
+        *cohort.gating.populations.notes,
+        *count_notes(cohort),
+        *conflict_notes(cohort),
+    ]
+    if warning := cohort.data.snapshot.store.warning:
+        notes.append(Note("warning", warning))
+    if cohort.data.simulated:
+        notes.append(Note("info", "These data are simulated. They come from no patient."))
+    return merged(notes)
+
+
+def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
+    """What ``strict`` asks for: no result while any sample or gate is skipped."""
+    skipped = [note for note in (*cohort_notes(cohort), *more) if note.level == "skipped"]
+    if skipped:
+        others = f" ({len(skipped) - 1} more were skipped.)" if len(skipped) > 1 else ""
+        raise InputError(
+            listing(skipped[0].subjects),
+            skipped[0].text,
+            f"Put that right, or run without `strict` to go on without it.{others}",
+        )
+
+
+def scaling_notes(cohort: Cohort) -> list[Note]:
+    """Samples that the saved scaling does not fit, as when they come from another instrument."""
+    notes = []
+    for sample in cohort.samples:
+
+        def compute(sample: str = sample) -> dict[str, object]:
+            preview = cohort.pipeline.preview(sample)
+            return {"outside": (np.abs(preview.events[preview.uniform] - 0.5) > 1).mean(axis=0)}
+
+        result = cohort.results.cached(
+            "fit", cohort.pipeline.events_key(sample), compute, stage="Checking the scaling"
+        )
+        if far := np.array(cohort.markers)[result["outside"] > _FAR_OUTSIDE].tolist():
+            text = (
+                f"Over a quarter of the events lie far outside the scaling of {listing(far)}. "
+                "If the instrument or the data have changed, fit the scaling again in Set-up, or "
+                "delete it from gatescope.toml."
+            )
+            notes.append(Note("warning", text, (sample,)))
+    return merged(notes)

@@ -1,0 +1,39 @@
+"""The study's folder, samples and sheet, its one set of gates, and the pipeline of its events."""
+
+from .cohort import ALL_EVENTS, NO_GATES, Cohort
+from .columns import (
+    BY_DATE,
+    FLOWJO_GROUP,
+    batch_columns,
+    find_column,
+    found_patients,
+    grouping_columns,
+    known_columns,
+    likely_questions,
+    named_patients,
+    patients_of,
+    save_sheet,
+    sheet_columns,
+)
+from .detectors import Reading, readings
+from .gating.gating import ACCEPTED, REJECTED
+from .gating.index import index_gates
+from .gating.populations import FEWEST_EVENTS, choose_populations
+from .identical import copies, originals
+from .inspection import inspect
+from .loading.compensations import with_chosen_matrix
+from .loading.corrections import Step, described, left_out, sample_state, save_steps
+from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
+from .loading.edits import SAVED, GateEdit, last_shapes, read_edits
+from .loading.folder import Request, Snapshot, StudyFolder
+from .loading.gate_sources import DrawnGates, GateSource, LabelFile, OpenGates
+from .loading.sample import Sample
+from .loading.samples import find_sample
+from .loading.selection import Selection, choose_markers
+from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
+from .passes.current_gates import CurrentGates, open_gates
+from .passes.gating import GatingPass, blocks, run_gating
+from .passes.reuse import Reuse
+from .passes.scaling import asked_transforms, saved_scalings
+from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space
+from .results import Pending, Progress, Task, Value

@@ -1,0 +1,130 @@
+"""The samples that are analysed together: their data, the decisions on them, and the results."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from ..store.settings import Settings
+from .data import Dataset
+from .gating.gating import Gating
+from .gating.index import GateIndex
+from .loading.decisions import Decisions
+from .loading.folder import Snapshot
+from .pipeline import Pipeline
+from .results import Results
+
+ALL_EVENTS = "all events"
+NO_GATES = (
+    "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a <sample>.labels.csv for "
+    "each gated sample, in the study's folder; or draw gates on the Gates page."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """What every question is asked of. It stands for one moment, and never changes.
+
+    Attributes
+    ----------
+    data
+        What the files hold, with the edits to the gates and the removed stretches.
+    decisions
+        What a person has decided, and the means to decide more.
+    results
+        What has been computed from those, kept under all that it depends on.
+    gating, pipeline
+        The two results that all others are built on: the events in each gate, and the scaled
+        events. They are computed when first asked for.
+    """
+
+    settings: Settings
+    data: Dataset
+    decisions: Decisions
+    results: Results
+    gating: Gating
+    pipeline: Pipeline
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, settings: Settings | None = None) -> "Cohort":
+        """The cohort of a study folder, with its own settings or with others."""
+        settings = settings or snapshot.settings
+        data = Dataset.of(snapshot, settings)
+        return _assemble(settings, data, snapshot.decisions, snapshot.results, None)
+
+    def hiding(self, names: Collection[str]) -> "Cohort":
+        """The cohort as it would be if these samples had never been gated."""
+        return self.with_data(self.data.hiding(names)) if names else self
+
+    def only(self, names: Collection[str]) -> "Cohort":
+        """The cohort of these samples alone."""
+        return self.with_data(self.data.only(names))
+
+    def of_all_panels(self) -> "Cohort":
+        """The cohort with the samples of the other panels, for counts and medians."""
+        if not self.data.other_panels:
+            return self
+        return self.results.memo("all panels", lambda: self.with_data(self.data.of_all_panels()))
+
+    def with_data(self, data: Dataset) -> "Cohort":
+        """The cohort of other samples or gates, scaled as this one is."""
+        return _assemble(self.settings, data, self.decisions, self.results, self.pipeline)
+
+    def at_sigma(self, sigma: float) -> "Cohort":
+        """The cohort with this bandwidth in place of the settings'."""
+        return replace(self, settings=replace(self.settings, sigma=sigma))
+
+    def without_markers(self, markers: Sequence[str]) -> "Cohort":
+        """The cohort with more markers left out."""
+        excluded = (*self.settings.exclude_markers, *markers)
+        return Cohort.of(self.data.snapshot, replace(self.settings, exclude_markers=excluded))
+
+    @property
+    def samples(self) -> tuple[str, ...]:
+        """The samples that could be read."""
+        return self.gating.samples
+
+    @property
+    def gated(self) -> tuple[str, ...]:
+        """Those with gates of any origin."""
+        return self.gating.gated
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """Those with gates that a person drew or confirmed, which others are learnt from."""
+        return self.gating.references
+
+    @property
+    def sheet(self) -> pd.DataFrame:
+        """The sample sheet as text, indexed by sample; ``""`` where it says nothing."""
+        return self.results.memo("sheet", lambda: self.data.snapshot.sheet.loc[list(self.samples)])
+
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The markers that are embedded."""
+        return self.data.markers
+
+    @property
+    def index(self) -> GateIndex:
+        return self.gating.index
+
+    @property
+    def gates(self) -> tuple[str, ...]:
+        return self.index.names
+
+    @property
+    def populations(self) -> tuple[str, ...]:
+        """The gates that do not overlap, of which proportions are given."""
+        return self.gating.populations.names
+
+
+def _assemble(
+    settings: Settings,
+    data: Dataset,
+    decisions: Decisions,
+    results: Results,
+    whole: Pipeline | None,
+) -> Cohort:
+    results = results.with_new_memo()
+    gating = Gating(data, decisions, results)
+    return Cohort(settings, data, decisions, results, gating, Pipeline(gating, whole))

@@ -1,0 +1,169 @@
+"""The data of a cohort: its samples, as the files, the settings and the decisions make them.
+
+Nothing here passes over events, and nothing is written.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..cytometry.panel import Panel
+from ..errors import InputError
+from ..notes import Note, listing, skipped
+from ..store.decisions import GATE, MASK, NODE, Decision
+from ..store.settings import Settings
+from .loading.corrections import Step, described, in_force, left_out, normalised
+from .loading.decisions import Decisions
+from .loading.edits import read_edits
+from .loading.folder import Snapshot
+from .loading.sample import Sample
+from .loading.selection import choose_markers
+from .passes.scaling import asked_transforms
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The samples that are selected, whether or not their events can be read.
+
+    Attributes
+    ----------
+    other_panels
+        The samples of other panels, whose gates are counted too unless a panel was chosen.
+    markers
+        Those that are embedded.
+    transforms
+        The transform that the settings ask for each of them.
+    notes
+        What was skipped, repaired or assumed so far.
+    normalisation, stale_normalisation
+        The steps by which the samples are normalised; and what was accepted and is not applied.
+    """
+
+    snapshot: Snapshot
+    settings: Settings
+    samples: Mapping[str, Sample]
+    other_panels: Mapping[str, Sample]
+    markers: tuple[str, ...]
+    transforms: Mapping[str, str]
+    notes: tuple[Note, ...]
+    normalisation: tuple[Step, ...] = ()
+    stale_normalisation: str = ""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, settings: Settings) -> "Dataset":
+        selection, decisions = snapshot.selection, snapshot.decisions
+        notes = [*snapshot.inventory.notes, *selection.notes, *decisions.notes()]
+        panels = [selection.panel] if settings.panel else selection.panels
+        samples = {n: snapshot.inventory.samples[n] for panel in panels for n in panel.samples}
+        samples |= selection.samples  # These have the matrix that the user chose.
+        if parents := settings.parents:
+            samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
+        for decided in (_edited, _masked):
+            samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
+        markers, marker_notes = choose_markers(selection, settings)
+        transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
+        notes += [*marker_notes, *transform_notes]
+        own = {name: samples.pop(name) for name in selection.samples}
+        steps, stale = _normalisation(snapshot, own.values(), notes)
+        own = normalised(own, steps) if steps else own
+        return cls(snapshot, settings, own, samples, markers, transforms, (*notes,), steps, stale)
+
+    @property
+    def folder(self) -> Path:
+        return self.snapshot.request.folder
+
+    @property
+    def device(self) -> str:
+        return self.snapshot.request.device
+
+    @property
+    def panel(self) -> Panel:
+        return self.snapshot.selection.panel
+
+    @property
+    def panels(self) -> tuple[Panel, ...]:
+        """Every panel of the study, the one in use first."""
+        return self.panel, *(p for p in self.snapshot.selection.panels if p is not self.panel)
+
+    def panel_of(self, sample: str) -> Panel:
+        return next(panel for panel in self.panels if sample in panel.columns)
+
+    def columns(self, sample: str) -> dict[str, int]:
+        """The column of every marker that a sample has values for."""
+        columns, blank = self.panel_of(sample).columns[sample], self.samples[sample].blank
+        return {marker: column for marker, column in columns.items() if column not in blank}
+
+    @property
+    def simulated(self) -> bool:
+        keywords = (sample.source.keywords for sample in self.samples.values())
+        return any(words.get("GATESCOPE_SIMULATED") == "true" for words in keywords)
+
+    def hiding(self, names: Collection[str]) -> "Dataset":
+        """The data as they would be if these samples had never been gated."""
+        hidden = {name: replace(self.samples[name], gates=None, edits=()) for name in names}
+        return replace(self, samples={**self.samples, **hidden})
+
+    def normalised(self, steps: Sequence[Step]) -> "Dataset":
+        """The data as they would be with these steps in place of the accepted ones."""
+        return replace(self, samples=normalised(self.samples, steps), normalisation=tuple(steps))
+
+    def only(self, names: Collection[str]) -> "Dataset":
+        """The data of these samples alone."""
+        samples = {name: sample for name, sample in self.samples.items() if name in names}
+        return replace(self, samples=samples, other_panels={})
+
+    def of_all_panels(self) -> "Dataset":
+        """With the samples of the other panels, which can be gated but not embedded."""
+        samples, order = {**self.samples, **self.other_panels}, self.snapshot.inventory.samples
+        return replace(
+            self, samples={n: samples[n] for n in order if n in samples}, other_panels={}
+        )
+
+
+def _normalisation(
+    snapshot: Snapshot, samples: Collection[Sample], notes: list[Note]
+) -> tuple[tuple[Step, ...], str]:
+    try:
+        steps, stale = in_force(snapshot.decisions, samples, snapshot.sheet)
+    except InputError as error:
+        notes.append(skipped(error))
+        return (), error.cause
+    notes += left_out(steps, samples)
+    if steps:
+        text = (
+            f"The values are normalised {described(steps, samples)}. Medians, embeddings and "
+            "estimates use them. Gates, their counts and their plots use the values as they were "
+            "acquired."
+        )
+        notes.append(Note("info", text))
+    if stale:
+        notes.append(Note("warning", f"{stale}. Normalise again."))
+    lapsed = [
+        s.name for step in steps for s in samples if s.name in step.samples and not step.entry(s)
+    ]
+    changed = f"{listing(dict.fromkeys(lapsed))}: the events or the matrix have changed"
+    return steps, stale or changed * bool(lapsed)
+
+
+def _edited(
+    samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+) -> Iterable[Sample]:
+    by_sample: defaultdict[str, list[Decision]] = defaultdict(list)
+    for decision in decisions.in_force(GATE, NODE):
+        if decision.sample in samples:
+            by_sample[decision.sample].append(decision)
+    for name, own in by_sample.items():
+        edits, damaged = read_edits(own, decisions.file)
+        notes += [Note("skipped", f"An edit is not applied. {why}", (name,)) for why in damaged]
+        yield replace(samples[name], edits=edits)
+
+
+def _masked(
+    samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+) -> Iterable[Sample]:
+    for (name, _), decision in decisions.latest(MASK).items():
+        if name in samples and (stretches := (decision.value or {})["stretches"]):
+            text = "Stretches of the run were removed, and count in no result. See Runs."
+            notes.append(Note("info", text, (name,)))
+            yield replace(samples[name], mask=tuple((s["first"], s["last"]) for s in stretches))

@@ -1,0 +1,126 @@
+"""Running per-sample tasks in this process or on a dask.distributed cluster."""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from functools import partial
+from typing import Any, TypeVar
+
+from ..errors import InputError
+from ..extras import install_command
+from ..store.version import code_version
+
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 10.0
+# How long to wait without any worker: time for a batch system to start some.
+_WORKER_SECONDS = 600.0
+_POLL_SECONDS = 1.0
+
+
+def run_tasks(
+    function: Callable[..., Result], tasks: Mapping[str, tuple[Any, ...]], *, scheduler: str | None
+) -> Iterator[tuple[str, Result]]:
+    """Each task's name and ``function(*arguments)``, as the tasks finish.
+
+    A task's exception is raised here. Closing the iterator drops the tasks that have not begun.
+
+    Parameters
+    ----------
+    function
+        Defined at a module's top level. It must be safe to run twice, since the tasks of a worker
+        that dies are given to another.
+    scheduler
+        The address of a dask scheduler; without one the tasks run here, one after another.
+    """
+    if scheduler is None:
+        for name, arguments in tasks.items():
+            yield name, function(*arguments)
+    elif tasks:
+        with _connect(scheduler) as client:
+            # A partial keeps dask from looking inside the arguments for tasks of its own.
+            futures = {
+                client.submit(
+                    partial(_call, code_version(), function, arguments),
+                    key=f"gatescope-{uuid.uuid4().hex}",
+                    priority=-place,
+                ): name
+                for place, (name, arguments) in enumerate(tasks.items())
+            }
+            yield from _collect(client, futures, f"`scheduler={scheduler}`")
+
+
+def _connect(address: str) -> Any:
+    source = f"`scheduler={address}`"
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            source,
+            "running on a cluster needs dask.distributed",
+            f"Install it: {install_command('distributed')}",
+        ) from error
+    remedy = "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
+    if not address.strip():  # dask would start a cluster of its own.
+        raise InputError(source, "the address is empty", remedy)
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(source, f"no scheduler answers there ({error})", remedy) from error
+
+
+def _collect(client: Any, futures: dict[Any, str], source: str) -> Iterator[tuple[str, Any]]:
+    from distributed import KilledWorker, as_completed
+
+    finished = as_completed(list(futures), loop=client.loop)
+    last_worker = polled = time.monotonic()
+    while futures:
+        try:
+            if finished.has_ready():
+                future = next(finished)
+                name, result = futures.pop(future), future.result()
+                future.release()
+            else:
+                time.sleep(0.02)
+                if time.monotonic() > polled + _POLL_SECONDS:
+                    polled = time.monotonic()
+                    last_worker = polled if _has_workers(client) else last_worker
+                if polled > last_worker + _WORKER_SECONDS:
+                    raise InputError(
+                        source,
+                        f"the scheduler has had no workers for {_WORKER_SECONDS / 60:.0f} minutes",
+                        "Start some with `dask worker ADDRESS`, and run the command again.",
+                    )
+                continue
+        except KilledWorker as error:
+            raise InputError(
+                source,
+                "a task ended every worker that it was given to",
+                "Look at the workers' logs; most often they need more memory.",
+            ) from error
+        except CancelledError as error:
+            raise InputError(
+                source,
+                "the connection to the scheduler was lost",
+                "Start it again and repeat the command; finished samples are kept.",
+            ) from error
+        yield name, result
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return client.status == "running" and bool(client.nthreads())
+    except OSError:  # The scheduler has gone, and the client is about to cancel the tasks.
+        return False
+
+
+def _call(expected: str, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    found = code_version()
+    if found != expected:
+        raise InputError(
+            "`scheduler`",
+            f"a worker has gatescope {found}, and this computer has {expected}",
+            "Install the same version everywhere, and restart the workers.",
+        )
+    return function(*arguments)

@@ -1,0 +1,305 @@
+"""A cohort's one set of gates, with the events that the first pass found in each."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...arrays import Ints
+from ...cytometry.compensation import find_channel
+from ...cytometry.gates import Gate, GateSet, refuse_too_many
+from ...cytometry.marker_names import marker_key
+from ...cytometry.names import path_key
+from ...cytometry.shapes import GatePath, axes_of
+from ...errors import InputError
+from ...lookup import not_found, resolve
+from ...notes import Note, skipped
+from ...store.cache import Result
+from ...store.decisions import VERDICT, Decision
+from ..data import Dataset
+from ..loading.decisions import Decisions
+from ..loading.edits import apply_edits
+from ..loading.gate_sources import DrawnGates, listed_gates
+from ..loading.samples import find_sample
+from ..loading.selection import nothing_left
+from ..passes.gating import GatingPass, SampleSummary, read_summary, run_gating
+from ..results import Results, Task
+from .index import GateIndex, index_gates
+from .matching import match_notes, match_populations
+from .populations import Populations, choose_populations
+
+ACCEPTED, REJECTED = "accepted", "rejected"
+_STAGE = "Reading and gating"
+
+
+@dataclass(frozen=True, eq=False)
+class Gating:
+    """Counts, medians, plots, proportions, exports and the report all read these gates.
+
+    What may serve as a reference is a filter on them: see `references` and `excluded`.
+    """
+
+    data: Dataset
+    decisions: Decisions
+    results: Results
+
+    @cached_property
+    def summaries(self) -> dict[str, SampleSummary]:
+        """What gating found in each sample that could be read."""
+        found = {name: s for name, s in self._outcomes.items() if isinstance(s, SampleSummary)}
+        if not found:
+            raise nothing_left(self.data.folder, self.notes())
+        return found
+
+    @property
+    def is_read(self) -> bool:
+        """Whether every sample has been gated, so that asking for `summaries` reads no events."""
+        return all(self._task(name).entry.exists() for name in self.data.samples)
+
+    @cached_property
+    def samples(self) -> tuple[str, ...]:
+        return tuple(self.summaries)
+
+    @cached_property
+    def gated(self) -> tuple[str, ...]:
+        """The samples that have gates, of any origin."""
+        return tuple(name for name, summary in self.summaries.items() if summary.paths)
+
+    @cached_property
+    def index(self) -> GateIndex:
+        """Every gate's path, short name and parent."""
+        paths = {name: summary.paths for name, summary in self.summaries.items()}
+        index = index_gates(paths, self._matching[0])
+        refuse_too_many(len(index.paths), self.data.folder, "the samples have together")
+        return index
+
+    def matched_paths(self, sample: str) -> dict[str, GatePath]:
+        """The sample's own path of each gate that is counted as one with another path."""
+        own = {gate: self.own_path(sample, gate) for gate in self.index.columns[sample]}
+        matches = self._matching[0]
+        return {gate: path for gate, path in own.items() if matches and path_key(path) in matches}
+
+    def matching_notes(self) -> list[Note]:
+        """Which gates are counted as others, and which of the user's matches are not made."""
+        matched = {sample: self.matched_paths(sample) for sample in self.gated}
+        return [*self._matching[1], *match_notes(matched)]
+
+    def axis_names(self, sample: str, path: GatePath) -> frozenset[str]:
+        """The detectors and markers on which one of a sample's gates is drawn, as keys."""
+        channels = self.data.samples[sample].source.channels
+        shapes = (gate.shape for gate in self.gate_set(sample).gates if gate.path == path)
+        names = {axis.channel for shape in shapes for axis in axes_of(shape)}
+        columns = {find_channel(name, [channel.name for channel in channels]) for name in names}
+        markers = {m for m, column in self.data.columns(sample).items() if column in columns}
+        return frozenset(map(marker_key, names | markers))
+
+    def find_samples(self, typed: Iterable[str], source: str) -> list[str]:
+        """The samples that a person means."""
+        known = [self.data.samples[name] for name in self.samples]
+        names, unknown = resolve(typed, lambda text: find_sample(text, known))
+        if unknown:
+            raise not_found(source, "analysed sample", unknown[0], self.samples)
+        return names
+
+    def find_sample(self, typed: str, source: str = "`sample`") -> str:
+        """The one sample that a person means."""
+        names = self.find_samples([typed], source)
+        if len(names) != 1:
+            raise not_found(source, "analysed sample", typed, self.samples)
+        return names[0]
+
+    def find_gate(self, typed: str, source: str) -> str:
+        """The gate that a person means."""
+        if gate := self.index.find(typed):
+            return gate
+        raise not_found(source, "gate", typed, self.index.names)
+
+    def counts(self, sample: str) -> dict[str, int]:
+        """The events in each gate that the sample has, in the cohort's order."""
+        columns, counts = self.index.columns[sample], self.summaries[sample].counts
+        return {gate: int(counts[columns[gate]]) for gate in self.index.paths if gate in columns}
+
+    def fingerprint(self, sample: str, gate: str) -> str:
+        """Changes exactly when the gate's events do; ``""`` for a gate that the sample lacks."""
+        column = self.index.columns[sample].get(gate)
+        return "" if column is None else self.summaries[sample].fingerprints[column]
+
+    def own_path(self, sample: str, gate: str) -> GatePath:
+        """The gate's path in this sample; if the sample lacks it, the path that it would have."""
+        if gate in self.index.columns[sample]:
+            return self.summaries[sample].paths[self.index.columns[sample][gate]]
+        path, parent = self.index.paths.get(gate, (gate,)), self.index.parents.get(gate)
+        return (*self.own_path(sample, parent), path[-1]) if parent else path
+
+    def imported_gates(self, sample: str) -> GateSet:
+        """The sample's gates as its workspace or label file has them."""
+        source = self.data.samples[sample].gates
+        if isinstance(source, DrawnGates):
+            return source.gate_set
+        return listed_gates(self.summaries[sample].imported_paths)
+
+    def gate_set(self, sample: str) -> GateSet:
+        """The sample's gates as they stand, with their shapes, under the sample's own paths."""
+
+        def make() -> GateSet:
+            unused, edits = self.summaries[sample].unused_edits, self.data.samples[sample].edits
+            used = (edit for place, edit in enumerate(edits) if place not in unused)
+            return apply_edits(self.imported_gates(sample), used)
+
+        return self.results.memo(("gate set", sample), make)
+
+    def gates_of(self, sample: str) -> dict[str, Gate]:
+        """Those of `gate_set` that could be applied, under the cohort's names."""
+        by_path = {gate.path: gate for gate in self.gate_set(sample).gates}
+        return {gate: by_path[self.own_path(sample, gate)] for gate in self.counts(sample)}
+
+    def origins(self, sample: str) -> dict[str, str]:
+        """Whether each of the sample's gates is ``imported``, ``edited`` or ``automatic``."""
+        origins = self.summaries[sample].origins
+        return {gate: origins[column] for gate, column in self.index.columns[sample].items()}
+
+    def automatic(self, sample: str) -> set[str]:
+        """The sample's gates that were proposed by gatescope, and accepted."""
+        return {gate for gate, origin in self.origins(sample).items() if origin == "automatic"}
+
+    def decided(self, kind: str) -> dict[tuple[str, str], Decision]:
+        """The last decision of a kind on each sample's gate, under today's names of the gates."""
+
+        def find() -> dict[tuple[str, str], Decision]:
+            last = {
+                (d.sample, self.index.respell(d.population)): d
+                for d in self.decisions.in_force(kind)
+            }
+            return {key: decision for key, decision in last.items() if decision.value is not None}
+
+        return self.results.memo(("decided", kind), find)
+
+    def is_stale(self, verdict: Decision) -> bool:
+        """Whether an analysed sample's gate holds other events than when it was judged."""
+        gate, then = self.index.respell(verdict.population), verdict.value or {}
+        known = verdict.sample in self.summaries
+        return known and then["fingerprint"] != self.fingerprint(verdict.sample, gate)
+
+    @cached_property
+    def rejected(self) -> frozenset[tuple[str, str]]:
+        """The samples' gates that were rejected and not redrawn since, and all below them."""
+        return frozenset(
+            (sample, below)
+            for sample, gate in self._verdicts[REJECTED]
+            for below in self.index.paths
+            if below == gate or self.index.is_within(below, gate)
+        )
+
+    @cached_property
+    def unconfirmed(self) -> frozenset[tuple[str, str]]:
+        """The samples' automatic gates that no verdict has accepted."""
+        automatic = {(sample, gate) for sample in self.gated for gate in self.automatic(sample)}
+        return frozenset(automatic - self._verdicts[ACCEPTED])
+
+    @cached_property
+    def excluded(self) -> frozenset[tuple[str, str]]:
+        """The samples' gates that teach no other sample, and are never the truth for an error."""
+        return self.rejected | self.unconfirmed
+
+    @cached_property
+    def references(self) -> tuple[str, ...]:
+        """The samples with a gate that a person drew or confirmed."""
+        return tuple(name for name in self.gated if self._by_a_person(name))
+
+    @cached_property
+    def populations(self) -> Populations:
+        """The gates that do not overlap. Automatic gates are among them only if all gates are."""
+        drawn = {name: self._by_a_person(name) for name in self.references}
+        return choose_populations(self.index, self.summaries, self.data.settings, drawn)
+
+    def stratum_labels(self, sample: str) -> Ints:
+        """The label of each of the sample's strata, as `Populations` numbers them."""
+        return self.populations.stratum_labels(self.summaries[sample], self.index.columns[sample])
+
+    def label_counts(self, sample: str) -> Ints:
+        """The events with each label of `Populations`."""
+        labels, counts = self.stratum_labels(sample), self.summaries[sample].stratum_counts
+        return np.bincount(labels, counts, self.populations.n_labels).astype(np.int64)
+
+    def undrawn_populations(self, sample: str) -> set[str]:
+        """Populations that have no gate in the sample. A label that is not used is just empty."""
+        if self.data.samples[sample].has_labels:
+            return set()
+        return set(self.populations.names) - set(self.index.columns[sample])
+
+    def unknown_populations(self, sample: str) -> set[str]:
+        """Populations of which the sample teaches nothing: undrawn, or `excluded`."""
+        excluded = {gate for gate in self.populations.names if (sample, gate) in self.excluded}
+        return self.undrawn_populations(sample) | excluded
+
+    def notes(self) -> list[Note]:
+        """What was skipped, repaired or assumed while the files were opened and read."""
+        notes = list(self.data.notes)
+        for name, outcome in self._outcomes.items():
+            if isinstance(outcome, InputError):
+                notes.append(skipped(outcome))
+            else:
+                notes += [Note("info", text, (name,)) for text in outcome.notes]
+                notes += [Note("skipped", text, (name,)) for text in outcome.skipped]
+        return notes
+
+    def first_pass(self, sample: str) -> GatingPass:
+        """The pass that gates a sample, and the places of its results."""
+        own, cache, file = self.data.samples[sample], self.results.cache, self.decisions.file
+        return self.results.memo(("first pass", sample), partial(GatingPass.of, own, cache, file))
+
+    def raw_preview(self, sample: str) -> Result:
+        """The preview's events as the file holds them, with their rows, strata and weights."""
+        task = replace(self._task(sample), entry=self.first_pass(sample).preview)
+        load = partial(self.results.load, _STAGE, run_gating, sample, task)
+        return self.results.memory.get(task.entry, load)
+
+    @cached_property
+    def _matching(self) -> tuple[dict[str, str], list[Note]]:
+        """Gates are matched within a panel, so that other panels change no name in this one."""
+        matches: dict[str, str] = {}
+        notes, named = [], set[str]()
+        for panel in dict.fromkeys(one.name for one in self.data.panels):
+            own = {n: s for n, s in self.summaries.items() if self.data.panel_of(n).name == panel}
+            found, said = match_populations(own, self.axis_names, self.data.settings.matches)
+            matches |= {key: match for key, match in found.items() if key not in named}
+            named |= set(map(path_key, {path for one in own.values() for path in one.paths}))
+            notes += said
+        return matches, notes
+
+    def _by_a_person(self, sample: str) -> list[str]:
+        return [g for g in self.index.columns[sample] if (sample, g) not in self.unconfirmed]
+
+    @cached_property
+    def _verdicts(self) -> dict[str, set[tuple[str, str]]]:
+        """The gates of each verdict, where it was given on the events that the gate holds now."""
+        given: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        for (sample, gate), decision in self.decided(VERDICT).items():
+            if (
+                sample in self.summaries
+                and gate in self.index.paths
+                and not self.is_stale(decision)
+            ):
+                given[(decision.value or {})["verdict"]].add((sample, gate))
+        return given
+
+    @cached_property
+    def _outcomes(self) -> dict[str, SampleSummary | InputError]:
+        tasks = {name: self._task(name) for name in self.data.samples}
+        self.results.ensure(_STAGE, run_gating, tasks)
+
+        def load(name: str) -> SampleSummary | InputError:
+            result = self.results.load(_STAGE, run_gating, name, tasks[name])
+            if 0 < (result.get("out of reach at") or 0) < self.results.opened:
+                tasks[name].entry.path.unlink(missing_ok=True)
+                result = self.results.load(_STAGE, run_gating, name, tasks[name])
+            return read_summary(result)
+
+        memory = self.results.memory
+        return {name: memory.get(task.entry, partial(load, name)) for name, task in tasks.items()}
+
+    def _task(self, sample: str) -> Task:
+        first = self.first_pass(sample)
+        return Task(first.summary, (first,), first.sample.source.n_events)

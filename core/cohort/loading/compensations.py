@@ -1,0 +1,233 @@
+"""Which matrix each sample gets: none where one has been applied, its panel's, or the user's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from ...arrays import Floats
+from ...cytometry.compensation import Compensation, from_spillover
+from ...cytometry.gates import GateSet, recompensated
+from ...cytometry.gating import bind
+from ...cytometry.residual_spillover import pairs_compensated_twice, pairs_spilled
+from ...errors import InputError
+from ...formats.events import EventSource
+from ...formats.fcs import spillover
+from ...formats.fcs.keywords import match_channels
+from ...notes import Note
+from ...store.settings import ChosenMatrix
+from .gate_sources import DrawnGates
+from .probe import Probes, probe
+from .sample import Sample
+
+_RUN_EVENTS = 512  # in each of a probe's runs
+_LEAST_PAIRS = 2  # that speak for a whole file: one may be a wrong entry, or biology
+_BORROWED, _CORRECTED = "the other samples", "the workspace, as in the other samples"
+_ASSUMED = {
+    _BORROWED: (
+        "The file has no matrix, and its events show the spillover that the other samples' matrix "
+        "removes, so that one is applied."
+    ),
+    _CORRECTED: (
+        "The workspace corrects this file's matrix in the other samples, so the corrected one is "
+        "applied here too."
+    ),
+}
+
+
+def compensated_once(samples: Mapping[str, Sample], probes: Probes) -> dict[str, Sample]:
+    """The samples, each compensated as the others of its layout are, and none twice."""
+    result, layouts = dict(samples), defaultdict(list)
+    for name, sample in samples.items():
+        layouts[sample.source.channels].append(name)
+    for names in layouts.values():
+        for step in (_corrected, _compensated_already, _borrowing):
+            result |= {one.name: one for one in step([result[n] for n in names], probes)}
+    return result
+
+
+def _corrected(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
+    """Ungated samples whose file's matrix the workspace replaces, always by the same one."""
+    if not any(sample.matrix_source for sample in samples):
+        return
+    replaced = defaultdict(set)
+    for sample in samples:
+        with suppress(InputError):
+            if sample.matrix_source and (own := spillover(sample.source)):
+                replaced[from_spillover(*own, sample.file)].add(sample.compensation)
+    for sample in samples:
+        if sample.compensation and not (
+            sample.matrix_source or isinstance(sample.gates, DrawnGates)
+        ):
+            match list(replaced.get(sample.compensation, ())):
+                case [matrix] if matrix and not _alike(matrix, sample.compensation):
+                    yield replace(sample, compensation=matrix, matrix_source=_CORRECTED)
+
+
+def _compensated_already(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
+    """The samples to whose events their matrix has been applied, without it.
+
+    A file that is too small or too dim to judge goes with those that share its folder and its
+    matrix, if they all agree.
+    """
+    exports = defaultdict(list)
+    for sample in samples:
+        if sample.compensation:
+            exports[PurePosixPath(sample.file).parent, sample.compensation].append(sample)
+    for (_, matrix), group in exports.items():
+        twice = [probes.ask(sample, _pairs_twice, matrix) for sample in group]
+        if max(twice) < _LEAST_PAIRS:
+            continue
+        spilled = [probes.ask(sample, _pairs_spilled, matrix) for sample in group]
+        clear = [t >= max(_LEAST_PAIRS, 2 * s) for t, s in zip(twice, spilled, strict=True)]
+        agreed = all(sure or not pairs for sure, pairs in zip(clear, spilled, strict=True))
+        for sample, sure in zip(group, clear, strict=True):
+            if sure or agreed:
+                gates = sample.gates
+                if isinstance(gates, DrawnGates) and not probes.ask(
+                    sample, _drawn_on_twice_compensated, gates.gate_set
+                ):
+                    gates = replace(gates, gate_set=recompensated(gates.gate_set, None))
+                yield replace(
+                    sample, compensation=None, matrix_source="", gates=gates, looks_compensated=True
+                )
+
+
+def _borrowing(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
+    """Samples without a matrix whose events show the spillover of the commonest one, with that."""
+    for matrix, _ in Counter(s.compensation for s in samples if s.compensation).most_common(1):
+        for sample in samples:
+            if sample.compensation or sample.blank or sample.compensated_already:
+                continue
+            spilled = probes.ask(sample, _pairs_spilled, matrix)
+            if spilled >= max(_LEAST_PAIRS, 2 * probes.ask(sample, _pairs_twice, matrix)):
+                yield replace(sample, compensation=matrix, matrix_source=_BORROWED)
+
+
+def _pairs_twice(source: EventSource, matrix: Compensation) -> int:
+    return _pairs(pairs_compensated_twice, source, matrix)
+
+
+def _pairs_spilled(source: EventSource, matrix: Compensation) -> int:
+    return _pairs(pairs_spilled, source, matrix)
+
+
+def _pairs(
+    count: Callable[[Floats, Floats], int], source: EventSource, matrix: Compensation
+) -> int:
+    if len(matrix.outputs) < len(matrix.detectors):
+        return 0  # Unmixed events are written to channels of their own.
+    columns = matrix.columns([channel.name for channel in source.channels])
+    rows = [matrix.places.index(detector) for detector in matrix.detectors]
+    with np.errstate(all="ignore"):
+        return count(_events(source)[:, columns], np.array(matrix.matrix)[rows])
+
+
+def _events(source: EventSource) -> Floats:
+    return probe(source, _RUN_EVENTS).reshape(-1, len(source.channels))
+
+
+def _drawn_on_twice_compensated(source: EventSource, gates: GateSet) -> bool:
+    """Whether the stored counts show that the workspace applied its matrix to these very events.
+
+    Otherwise the gates were drawn on the original file, and belong on the values as they are.
+    """
+    events = _events(source)
+    unlisted = {plugin.key: np.zeros(len(events), np.bool_) for plugin in gates.plugins}
+
+    def gap(gates: GateSet) -> float:
+        bound = bind(gates, source)
+        counts = bound.apply(events, unlisted).sum(axis=1) * source.n_events / len(events)
+        pairs = zip(bound.gates, counts.tolist(), strict=True)
+        return float(sum(abs(n - gate.stored_count) for gate, n in pairs if gate.stored_count))
+
+    return len(events) > 0 and gap(gates) < gap(recompensated(gates, None))
+
+
+def _alike(one: Compensation, other: Compensation) -> bool:
+    # The two can list the detectors in different orders.
+    ours, theirs = np.sort(one.matrix, axis=None), np.sort(other.matrix, axis=None)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-3)
+
+
+def _differs_from_file(sample: Sample) -> bool:
+    with suppress(InputError):
+        if sample.compensation and (own := spillover(sample.source)):
+            return not _alike(sample.compensation, from_spillover(*own, sample.file))
+    return True
+
+
+def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
+    """What was assumed, and which samples are compensated unlike the rest."""
+    notes = []
+    corrected = any(
+        s.matrix_source not in ("", _BORROWED) and _differs_from_file(s) for s in samples
+    )
+    others = any(sample.compensation for sample in samples)
+    for sample in samples:
+        if sample.looks_compensated:
+            text = "Its events are compensated already, so its matrix is not applied again."
+            if isinstance(sample.gates, DrawnGates) and sample.gates.gate_set.compensation:
+                text += (
+                    f" {sample.gates.origin} did apply it again, to judge by its counts. Its gates "
+                    "are counted and shown as they were drawn there, on over-compensated events; "
+                    "draw them again without the matrix."
+                )
+        elif sample.matrix_source in _ASSUMED:
+            text = _ASSUMED[sample.matrix_source]
+        elif others and not (sample.compensation or sample.compensated_already):
+            text = (
+                "No compensation is applied here, while it is in the other samples. If these files "
+                "need it, choose a matrix on the Compensation page."
+            )
+        elif corrected and sample.compensation and not sample.matrix_source:
+            text = (
+                "Compensated with the file's own matrix, while the workspace gives the other "
+                "samples others. Add these samples to the workspace, and give them their matrix."
+            )
+        else:
+            continue
+        notes.append(Note("warning", text, (sample.name,)))
+    return notes
+
+
+def with_chosen_matrix(
+    samples: Mapping[str, Sample], chosen: ChosenMatrix
+) -> tuple[dict[str, Sample], list[Note]]:
+    """The samples compensated with the user's matrix, and notes on those that cannot be."""
+    result, notes = dict(samples), []
+    used = (
+        f"Compensated with the matrix from {chosen.source}, as you chose, and not with the "
+        "imported one."
+    )
+    for name, sample in samples.items():
+        try:
+            result[name] = _recompensated(sample, chosen)
+            notes.append(Note("info", used, (name,)))
+        except ValueError as error:
+            cause = error.cause if isinstance(error, InputError) else error
+            text = f"The matrix from {chosen.source} is not used here: {cause}."
+            notes.append(Note("skipped", text, (name,)))
+    return result, notes
+
+
+def _recompensated(sample: Sample, chosen: ChosenMatrix) -> Sample:
+    old, detectors = sample.compensation, match_channels(chosen.detectors, sample.source.channels)
+    if sample.compensated_already:
+        raise ValueError("the file is compensated already")
+    if old is not None and len(old.outputs) < len(old.detectors):
+        raise ValueError("its spectra are unmixed, which takes more detectors than dyes")
+    if "" in detectors:
+        missing = chosen.detectors[detectors.index("")]
+        raise ValueError(f"the file has no channel {missing}")
+    for column in sample.blank:
+        if (name := sample.source.channels[column].name) in detectors:
+            raise ValueError(f"its channel {name} holds no numbers")
+    matrix = from_spillover(detectors, np.array(chosen.matrix), chosen.source)
+    gates = sample.gates
+    if isinstance(gates, DrawnGates):
+        gates = replace(gates, gate_set=recompensated(gates.gate_set, matrix))
+    return replace(sample, compensation=matrix, gates=gates, matrix_source=chosen.source)

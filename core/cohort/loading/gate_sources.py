@@ -1,0 +1,99 @@
+"""The places that a sample's gates are imported from, behind one interface."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from ...arrays import Bools, Floats, Ints
+from ...cytometry.gates import Gate, GateSet
+from ...cytometry.shapes import GatePath, Listed
+from ...formats.event_table import EventTable
+from ...formats.events import EventSource
+from ...formats.labels import Labels, read_labels
+from ...formats.workspace.plugins import find_file, open_plugin_lists
+from ...store.cache import file_state
+
+EventList = Callable[[Floats, int], Bools]
+"""Which of these events, the first of which is at this row of the file, are on a list."""
+
+
+@dataclass(frozen=True)
+class OpenGates:
+    """A sample's gates, and the events of each of their `Listed` shapes."""
+
+    gate_set: GateSet = field(default_factory=lambda: GateSet(()))
+    lists: Mapping[str, EventList] = field(default_factory=dict)
+
+
+class GateSource(Protocol):
+    """Where gates come from. It pickles cheaply; the costly work is in :meth:`open`."""
+
+    @property
+    def origin(self) -> str:
+        """The file or form, as shown to the user."""
+
+    def key(self) -> object:
+        """Changes whenever the gates do."""
+
+    def open(self, source: EventSource) -> OpenGates: ...
+
+
+@dataclass(frozen=True)
+class DrawnGates:
+    """Gates drawn in FlowJo, FACSDiva or a program that writes Gating-ML."""
+
+    origin: str
+    gate_set: GateSet
+
+    def key(self) -> object:
+        read = {parameter for plugin in self.gate_set.plugins for parameter in plugin.parameters}
+        files = sorted(filter(None, map(find_file, read)))
+        return repr(self.gate_set), [file_state(path) for path in files]
+
+    def open(self, source: EventSource) -> OpenGates:
+        return OpenGates(*open_plugin_lists(self.gate_set, source.n_events))
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """A file with one label for each event."""
+
+    origin: str
+    path: Path
+
+    def key(self) -> object:
+        return self.path.name, file_state(self.path)
+
+    def open(self, source: EventSource) -> OpenGates:
+        return _from_labels(read_labels(self.path, source.n_events))
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """The ``label`` column of an event table."""
+
+    origin: str = "label column"
+
+    def key(self) -> object:
+        return self.origin
+
+    def open(self, source: EventSource) -> OpenGates:
+        labels = source.labels if isinstance(source, EventTable) else None
+        return _from_labels(labels) if labels else OpenGates()
+
+
+def listed_gates(paths: Iterable[GatePath]) -> GateSet:
+    """Gates without a shape. The key of each one's list is its path."""
+    return GateSet(tuple(Gate(path, Listed("/".join(path))) for path in paths))
+
+
+def _from_labels(labels: Labels) -> OpenGates:
+    gate_set = replace(listed_gates((name,) for name in labels.names), notes=labels.notes)
+    lists = {name: partial(_has_code, labels.codes, at) for at, name in enumerate(labels.names)}
+    return OpenGates(gate_set, lists)
+
+
+def _has_code(codes: Ints, code: int, events: Floats, start: int) -> Bools:
+    return codes[start : start + len(events)] == code

@@ -1,0 +1,136 @@
+"""One sample, and the way that its events take.
+
+An event goes one way: read → mask → compensate → gate → normalise → transform and scale → embed.
+Gates apply in the space where they were drawn, so normalising never changes a count. A stage's
+settings are part of the key of all that comes after it.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from ...arrays import Bools, Floats
+from ...cytometry.compensation import Compensation
+from ...errors import InputError
+from ...formats.events import EventSource
+from ...formats.fcs.keywords import is_compensated
+from ...store.cache import digest
+from .edits import GateEdit
+from .gate_sources import DrawnGates, GateSource
+
+_PROBED_ROWS = 256
+
+
+class Normalisation(Protocol):
+    """A correction of one sample's values. It pickles, and its ``repr`` changes when it does."""
+
+    def apply(self, compensated: Floats, /) -> Floats:
+        """Events × channels in the instrument's units, corrected; the input stays as it is."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A sample's events, and the settings of each stage up to the scaling.
+
+    Attributes
+    ----------
+    file
+        Its path within the study folder.
+    state
+        Changes when the file does.
+    content
+        The fingerprint of its events; empty while they cannot be read.
+    gates, edits
+        Where its gates are imported from, and what a person has changed in them.
+    parents
+        The settings' parent of each label.
+    blank
+        The columns that hold hardly any number, and so leave no event out.
+    matrix_source
+        Where its compensation comes from, if not from its own file.
+    looks_compensated
+        Its events show that its matrix has been applied to them already.
+    mask
+        The first and last row of each stretch that was removed.
+    """
+
+    name: str
+    file: str
+    source: EventSource
+    state: object
+    gates: GateSource | None = None
+    content: str = ""
+    compensation: Compensation | None = None
+    groups: tuple[str, ...] = ()
+    matrix_source: str = ""
+    edits: tuple[GateEdit, ...] = ()
+    parents: Mapping[str, str] = field(default_factory=dict)
+    blank: frozenset[int] = frozenset()
+    mask: tuple[tuple[int, int], ...] = ()
+    normalisation: Normalisation | None = None
+    workspace_keywords: Mapping[str, str] = field(default_factory=dict)
+    looks_compensated: bool = False
+
+    @property
+    def compensated_already(self) -> bool:
+        """Whether its file holds compensated values, to which no matrix may be applied."""
+        return self.looks_compensated or is_compensated(self.source)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether its gates are imported as lists of events, without shapes."""
+        return self.gates is not None and not isinstance(self.gates, DrawnGates)
+
+    @property
+    def tube_name(self) -> str:
+        """Its name after that of its folder, either of which may show it to be a control."""
+        return "/".join([*self.file.split("/")[-2:-1], self.name.rpartition("/")[2]])
+
+    def kept(self, start: int, stop: int) -> Bools:
+        """Which of these rows lie in no removed stretch."""
+        kept = np.ones(stop - start, np.bool_)
+        for first, last in self.mask:
+            kept[max(first - start, 0) : max(last + 1 - start, 0)] = False
+        return kept
+
+    def compensated(self, raw: Floats) -> Floats:
+        """Events as the file holds them, compensated."""
+        names = [channel.name for channel in self.source.channels]
+        return self.compensation.apply(raw, names) if self.compensation else raw
+
+    def corrected(self, raw: Floats) -> Floats:
+        """Events as the file holds them, compensated and normalised."""
+        compensated = self.compensated(raw)
+        return self.normalisation.apply(compensated) if self.normalisation else compensated
+
+    @cached_property
+    def gates_key(self) -> str:
+        """Changes with the events in any of the sample's gates."""
+        return digest(
+            self._compensated_key, self.gates and self.gates.key(), self.parents, self.edits
+        )
+
+    @cached_property
+    def events_key(self) -> str:
+        """Changes with the sample's corrected events, but not with its gates."""
+        return digest(self._compensated_key, self.normalisation)
+
+    @cached_property
+    def _compensated_key(self) -> str:
+        return digest(self.file, self.state, self.mask, self.compensation)
+
+
+def content_id(source: EventSource) -> str:
+    """Tells a file's events from another's, wherever the file is copied to. Decisions hold it."""
+    n = source.n_events
+    hasher = hashlib.sha256(str(n).encode())
+    try:
+        for first in sorted({0, n // 2, max(n - _PROBED_ROWS, 0)}):
+            hasher.update(source.read(first, min(first + _PROBED_ROWS, n)).astype("<f4").tobytes())
+    except InputError:  # Gating reports it.
+        return ""
+    return hasher.hexdigest()[:24]

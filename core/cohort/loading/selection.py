@@ -1,0 +1,274 @@
+"""Which samples and markers are analysed together, and why the others are not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from ...cytometry.compensation import find_channel
+from ...cytometry.controls import control_reason, may_be_treatment, treatment_arms
+from ...cytometry.names import natural_key
+from ...cytometry.panel import Panel, match_panels
+from ...errors import InputError
+from ...lookup import Finder, not_found, resolve
+from ...notes import Level, Note, listing, skipped
+from ...store.cache import Cache
+from ...store.settings import Settings
+from .compensations import compensated_once, compensation_notes, with_chosen_matrix
+from .discovery import Files
+from .probe import Probes, odd_columns, without_clocks
+from .sample import Sample, content_id
+from .samples import find_sample, open_samples, with_own_compensation
+from .sheets import find_group, sample_sheet
+from .workspaces import with_workspaces
+
+Groups = Mapping[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Every sample that opened, and the sample sheet, indexed by their names.
+
+    ``rising`` holds each sample's columns that rise with the event number. ``uncompensable``
+    holds the samples that are skipped only because they cannot be compensated.
+    """
+
+    samples: Mapping[str, Sample]
+    sheet: pd.DataFrame
+    notes: tuple[Note, ...]
+    rising: Mapping[str, frozenset[int]]
+    uncompensable: Mapping[str, Sample] = field(default_factory=dict)
+
+    @cached_property
+    def controls(self) -> dict[str, str]:
+        """The control tubes, each with the reason why it is taken for one."""
+        sheet = self.sheet.to_dict("index")
+        reasons = {
+            name: reason
+            for name, sample in self.samples.items()
+            if (reason := control_reason(sample.tube_name, sample.groups, sheet[name]))
+        }
+        arms = treatment_arms(reasons, sheet)
+        return {name: reason for name, reason in reasons.items() if name not in arms}
+
+    def before_compensation(self) -> "Inventory":
+        """The inventory for a question that compensation has no part in."""
+        both = {**self.samples, **self.uncompensable}
+        samples = {name: both[name] for name in sorted(both, key=natural_key)}
+        sheet = self.sheet.reindex(list(samples)).fillna("")
+        return replace(self, samples=samples, sheet=sheet, uncompensable={})
+
+    def groups(self, sheet: pd.DataFrame) -> dict[str, list[str]]:
+        """The samples of each FlowJo group, and of each ``column=value`` of ``sheet``."""
+        groups: dict[str, list[str]] = {}
+        for name, sample in self.samples.items():
+            for group in sample.groups:
+                groups.setdefault(group, []).append(name)
+        for column, values in sheet.items():
+            for name, value in values[values != ""].items():
+                groups.setdefault(f"{column}={value}", []).append(name)
+        return groups
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The samples of one panel, and for each of the others the reason it is set aside."""
+
+    samples: Mapping[str, Sample]
+    set_aside: Mapping[str, str]
+    panel: Panel
+    panels: tuple[Panel, ...]
+    notes: tuple[Note, ...]
+
+
+def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache) -> Inventory:
+    """Open the samples, workspaces and sheet. What does not open becomes a note."""
+    opened, notes = open_samples(folder, files, settings)
+    gated, workspace_notes = with_workspaces(opened, folder, files, settings)
+    samples, rising, uncompensable, probes = {}, {}, {}, Probes(cache)
+    for sample in (replace(one, content=probes.ask(one, content_id)) for one in gated):
+        blank, rising[sample.name] = map(frozenset, probes.ask(sample, odd_columns))
+        try:
+            samples[sample.name] = _with_blank(with_own_compensation(sample), blank, notes)
+        except InputError as error:
+            notes.append(skipped(error))
+            uncompensable[sample.name] = replace(sample, compensation=None)
+    if not gated:
+        raise nothing_left(folder, notes)
+    samples = compensated_once(samples, probes)
+    probes.save()
+    sheet = sample_sheet(files, list(samples.values()), notes)
+    return Inventory(
+        samples, sheet, (*files.notes, *notes, *workspace_notes), rising, uncompensable
+    )
+
+
+def _with_blank(sample: Sample, blank: frozenset[int], notes: list[Note]) -> Sample:
+    """A blank channel costs only itself, unless the others are compensated with it."""
+    names = [channel.name for channel in sample.source.channels]
+    detectors = sample.compensation.detectors if sample.compensation else ()
+    for column in sorted(blank):
+        channel = sample.source.channels[column]
+        name = f"{channel.name} ({channel.label})" if channel.label else channel.name
+        if column in (find_channel(detector, names) for detector in detectors):
+            cause = f"its channel {name} holds no numbers, and compensation needs it"
+            raise InputError(sample.source.path, cause, "Export the sample again, with its values.")
+        text = f"The channel {name} holds no numbers for most events, and is left out."
+        notes.append(Note("warning", text, (sample.name,)))
+    return replace(sample, blank=blank) if blank else sample
+
+
+def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
+    """The refusal of a study in which every sample was skipped."""
+    causes = [str(note) for note in notes if note.level == "skipped"]
+    more = f" ({len(causes) - 3} more were skipped.)" if len(causes) > 3 else ""
+    return InputError(folder, "no sample could be read", " ".join(causes[:3]) + more)
+
+
+def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selection:
+    """Set aside controls, other groups, other panels and what the user left out."""
+    notes: list[Note] = []
+    aside = _set_aside(inventory, groups, settings, notes)
+    kept = {name: sample for name, sample in inventory.samples.items() if name not in aside}
+    if not kept:
+        raise InputError(
+            settings.origin("include_samples"),
+            f"every sample is set aside ({listing(dict.fromkeys(aside.values()))})",
+            "Leave out fewer samples, or tick the ones to analyse on the Set-up page.",
+        )
+    panels = match_panels(
+        {n: sample.source.channels for n, sample in kept.items()}, settings.aliases
+    )
+    panels = [without_clocks(panel, inventory.rising) for panel in panels]
+    panel = _panel(panels, kept, settings)
+    for other in panels:
+        if other is not panel:
+            reason = f"another panel, {other.name}, which can be chosen in Set-up (`panel`)"
+            reason += "" if settings.panel else "; until then only its gates are counted"
+            aside.update(dict.fromkeys(other.samples, reason))
+    for name, reason in aside.items():
+        # Until the user has chosen a panel, the samples of the others count as skipped.
+        level: Level = "info" if name not in kept else "warning" if settings.panel else "skipped"
+        text, row = f"Set aside: {reason}.", inventory.sheet.loc[name].to_dict()
+        in_study = inventory.samples[name].gates and any(row.values())
+        if (
+            in_study
+            and f"{reason}." == inventory.controls.get(name)
+            and may_be_treatment(reason, row)
+        ):
+            level = "skipped"
+            text += (
+                " But it is gated and in the sample sheet, as a treated sample would be. Say which "
+                'it is, with yes or no in a column "control tube" of the sheet.'
+            )
+        notes.append(Note(level, text, (name,)))
+    notes += [Note("warning", text) for text in panel.notes]
+    chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
+    if settings.compensation:
+        chosen, matrix_notes = with_chosen_matrix(chosen, settings.compensation)
+        notes += matrix_notes
+    notes += compensation_notes(list(chosen.values()))
+    return Selection(chosen, aside, panel, tuple(panels), tuple(notes))
+
+
+def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str, ...], list[Note]]:
+    """The markers to embed, in the panel's order."""
+    panel = selection.panel
+    notes: list[Note] = []
+    wanted, unknown = resolve(settings.markers, panel.find)
+    if unknown:
+        raise not_found(settings.origin("markers"), "shared marker", unknown[0], panel.markers)
+    unwanted = _named(settings, "exclude_markers", panel.find, "marker", panel.markers, notes)
+    blank = {
+        marker: name
+        for name, sample in selection.samples.items()
+        for marker, column in panel.columns[name].items()
+        if column in sample.blank
+    }
+    if empty := [marker for marker in wanted if marker in blank and marker not in unwanted]:
+        cause = f"{empty[0]} holds no numbers in {blank[empty[0]]}"
+        raise InputError(settings.origin("markers"), cause, "Leave out the marker or the sample.")
+    if not wanted:
+        mixed = {m for sample in selection.samples.values() for m in _still_mixed(sample, panel)}
+        wanted = [marker for marker in panel.default_markers if marker not in {*mixed, *blank}]
+    markers = tuple(m for m in panel.markers if m in wanted and m not in unwanted)
+    if not markers:
+        raise InputError(
+            settings.origin("exclude_markers"),
+            "no marker is left to analyse",
+            "Leave out fewer, or join markers that the samples name differently, in Set-up.",
+        )
+    return markers, notes
+
+
+def _still_mixed(sample: Sample, panel: Panel) -> list[str]:
+    """The detectors of a spectral sample that hold no dye's values after unmixing."""
+    matrix = sample.compensation
+    if matrix is None or len(matrix.outputs) == len(matrix.detectors):
+        return []
+    names = [channel.name for channel in sample.source.channels]
+    spare = {find_channel(d, names) for d in matrix.detectors if d not in matrix.places}
+    return [marker for marker, column in panel.columns[sample.name].items() if column in spare]
+
+
+def _named(
+    settings: Settings, key: str, find: Finder, noun: str, names: Sequence[str], notes: list[Note]
+) -> list[str]:
+    """A mistyped option is refused; a saved name may just have outlived its file."""
+    found, unknown = resolve(getattr(settings, key), find)
+    if unknown and settings.is_option(key):
+        raise not_found(settings.origin(key), noun, unknown[0], names)
+    if unknown:
+        notes.append(Note("warning", f"{settings.origin(key)}: no {noun} is {listing(unknown)}."))
+    return found
+
+
+def _set_aside(
+    inventory: Inventory, groups: Groups, settings: Settings, notes: list[Note]
+) -> dict[str, str]:
+    names = list(inventory.samples)
+
+    def find(typed: str) -> str | None:
+        return find_sample(typed, inventory.samples.values())
+
+    excluded = _named(settings, "exclude_samples", find, "sample", names, notes)
+    included = _named(settings, "include_samples", find, "sample", names, notes)
+    members = names
+    if settings.group:
+        if (group := find_group(settings.group, groups)) is None:
+            raise not_found(settings.origin("group"), "group", settings.group, list(groups))
+        members = groups[group]
+    aside, controls = {}, []
+    for name in names:
+        if name in excluded:
+            aside[name] = "left out by you"
+        elif name in included:
+            continue
+        elif name not in members:
+            aside[name] = f"not in the group {settings.group}"
+        elif name in inventory.controls:
+            aside[name] = inventory.controls[name].rstrip(".")
+            controls.append(name)
+    if controls and len(aside) == len(names) and not excluded:
+        text = (
+            "Only control tubes are here, to judge by their names or groups, so they are analysed."
+        )
+        notes.append(Note("warning", text))
+        return {name: reason for name, reason in aside.items() if name not in controls}
+    return aside
+
+
+def _panel(panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings) -> Panel:
+    if not settings.panel:
+        return max(panels, key=lambda panel: sum(bool(samples[s].gates) for s in panel.samples))
+    member = find_sample(settings.panel, samples.values())
+    for panel in panels:
+        if panel.name.casefold() == settings.panel.casefold() or member in panel.samples:
+            return panel
+    # A panel's name is a few of its markers, and changes as other panels come and go.
+    words = [settings.panel.replace(" ", ",")]
+    if len(having := [panel for panel in panels if not resolve(words, panel.find)[1]]) == 1:
+        return having[0]
+    raise not_found(settings.origin("panel"), "panel", settings.panel, [p.name for p in panels])

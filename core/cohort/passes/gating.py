@@ -1,0 +1,272 @@
+"""The first pass over a sample: read, mask and gate every event, count, and keep a preview.
+
+Events that belong to exactly the same gates form a *stratum*. Every gate, and every overlap of
+gates, is a sum of strata.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ...cytometry.shapes import GatePath
+from ...errors import InputError
+from ...formats.events import EventSource
+from ...notes import listing
+from ...store.cache import Cache, Entry, Result, digest, file_state
+from ...store.decisions import DecisionFile
+from ...threads import thread_count, thread_map
+from ..loading.sample import Sample
+from .current_gates import CurrentGates, open_gates
+
+if TYPE_CHECKING:
+    from scipy.sparse import coo_array
+
+BLOCK = 1 << 16
+PREVIEW_EVENTS = 100_000
+"""Enough for a density plot, and few enough to transform between two clicks."""
+EVENTS_A_STRATUM = 3000
+"""What the preview keeps of a small stratum, so that a rare gate shows its shape."""
+_FEWEST_A_STRATUM = 50  # however many strata there are
+
+
+@dataclass(frozen=True)
+class SampleSummary:
+    """What the first pass learnt of a sample's gates, in the order of ``paths``.
+
+    Attributes
+    ----------
+    members
+        Strata × gates.
+    stored_counts, unmasked_counts
+        The workspace's counts, and ours with the removed stretches put back.
+    fingerprints
+        Each changes exactly when its gate's events do. Removing a stretch does not change it.
+    imported_paths, unused_edits
+        The gates before any edit, and the places of the edits that do not fit the file.
+    """
+
+    paths: tuple[GatePath, ...]
+    members: Bools
+    stratum_counts: Ints
+    stored_counts: tuple[int | None, ...]
+    unmasked_counts: Ints
+    fingerprints: tuple[str, ...]
+    origins: tuple[str, ...]
+    imported_paths: tuple[GatePath, ...]
+    unused_edits: tuple[int, ...]
+    notes: tuple[str, ...]
+    skipped: tuple[str, ...]
+
+    @property
+    def n_events(self) -> int:
+        return int(self.stratum_counts.sum())
+
+    @cached_property
+    def counts(self) -> Ints:
+        return self.stratum_counts @ self.members
+
+    @cached_property
+    def shared(self) -> "coo_array":
+        """Gates × gates: the events that are in both. Most pairs of many gates share none."""
+        from scipy.sparse import csr_array
+
+        members = csr_array(self.members).astype(np.int64)
+        return (members.multiply(self.stratum_counts[:, None]).T @ members).tocoo()
+
+
+@dataclass(frozen=True)
+class GatingPass:
+    """A sample to gate, and the places of the three results. It pickles, for a worker."""
+
+    sample: Sample
+    decisions: DecisionFile
+    key: str
+    summary: Entry
+    strata: Entry
+    preview: Entry
+
+    @classmethod
+    def of(cls, sample: Sample, cache: Cache, decisions: DecisionFile) -> "GatingPass":
+        saved = (edit.saved_events for edit in sample.edits if edit.saved_events)
+        key = digest(sample.gates_key, [file_state(decisions.events_path(name)) for name in saved])
+        entries = (cache.entry(kind, key) for kind in ("summary", "strata", "preview"))
+        return cls(sample, decisions, key, *entries)
+
+    def load_strata(self) -> Ints:
+        """Each event's stratum, or -1 for an event that is left out; gated again if it was lost."""
+        for _ in range(2):
+            if result := self.strata.load():
+                return result["strata"]
+            run_gating(self)
+        raise InputError(self.sample.source.path, "changed while it was read", "Try again.")
+
+
+def read_summary(result: Result) -> SampleSummary | InputError:
+    """The summary in a cached result, or the reason why the sample was refused."""
+
+    def frozen(value: object) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    if "refused" in result:
+        return InputError(*result["refused"])
+    return SampleSummary(*(frozen(result[field.name]) for field in fields(SampleSummary)))
+
+
+def run_gating(task: GatingPass) -> None:
+    """Gate a sample and save the results. A refusal is a result too, so the others still load."""
+    sample = task.sample
+    try:
+        if sample.source.n_events == 0:
+            raise InputError(sample.source.path, "holds no events", "Export the sample again.")
+        summary, strata = _gate(sample, open_gates(sample, task.decisions))
+        preview = _preview(sample.source, strata, summary.stratum_counts)
+    except InputError as error:
+        # A file that was only out of reach may be back, unchanged, at the next start.
+        passing = time.time() if isinstance(error.__cause__, OSError) else None
+        refusal = [error.source, error.cause, error.remedy]
+        task.summary.save({"refused": refusal, "out of reach at": passing})
+        return
+    task.strata.save({"strata": strata})
+    task.preview.save(preview)
+    task.summary.save(vars(summary))
+
+
+def blocks(start: int, stop: int) -> list[tuple[int, int]]:
+    """Ranges of rows that are small enough to stay in the processor's cache."""
+    return [(first, min(first + BLOCK, stop)) for first in range(start, stop, BLOCK)]
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Gated rows: each one's place among ``patterns`` (or -1), and gates × packed bits.
+
+    ``unusable`` events lack a number, in the ``faulty`` channels.
+    """
+
+    rows: slice
+    codes: Ints
+    patterns: Bools
+    bits: Ints
+    unusable: int
+    faulty: Bools
+
+
+def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
+    source, gates = sample.source, current.bound.gates
+    known: dict[bytes, int] = {}
+    counts: list[int] = []
+    strata: Ints = np.empty(source.n_events, np.int16)
+    identity, unusable = sample.content.encode(), 0
+    hashers = [hashlib.sha256(identity) for _ in gates]
+    unmasked, faulty = np.zeros(len(gates), np.int64), np.zeros(len(source.channels), np.bool_)
+    for block in _gated_blocks(sample, current):
+        ids = [known.setdefault(row.tobytes(), len(known)) for row in block.patterns]
+        if len(known) > np.iinfo(strata.dtype).max:
+            strata = strata.astype(np.int32)
+        strata[block.rows] = np.array([*ids, -1])[block.codes]
+        counts += [0] * (len(known) - len(counts))
+        for stratum, count in zip(ids, np.bincount(block.codes + 1)[1:], strict=True):
+            counts[stratum] += int(count)
+        for hasher, row in zip(hashers, block.bits, strict=True):
+            hasher.update(row)
+        unmasked += np.bitwise_count(block.bits).sum(axis=1, dtype=np.int64)
+        unusable += block.unusable
+        faulty |= block.faulty
+    where = listing(channel.name for channel in compress(source.channels, faulty))
+    if unusable == source.n_events:
+        cause = f"has no event whose values are all numbers (missing in {where})"
+        raise InputError(source.path, cause, "Export it again.")
+    if not counts:
+        raise InputError(source.path, "has all its events removed", "Put a stretch back.")
+    notes = [*source.notes, *current.bound.notes]
+    if unusable:
+        notes.append(
+            f"{unusable:,} events with a missing or infinite value are left out ({where})."
+        )
+    summary = SampleSummary(
+        paths=tuple(gate.path for gate in gates),
+        members=np.frombuffer(b"".join(known), np.bool_).reshape(len(known), len(gates)),
+        stratum_counts=np.array(counts, np.int64),
+        stored_counts=tuple(gate.stored_count for gate in gates),
+        unmasked_counts=unmasked,
+        fingerprints=tuple(hasher.hexdigest()[:24] for hasher in hashers),
+        origins=tuple(gate.origin for gate in gates),
+        imported_paths=current.imported_paths,
+        unused_edits=current.unused_edits,
+        notes=tuple(notes),
+        skipped=current.bound.skipped,
+    )
+    return summary, strata
+
+
+def _gated_blocks(sample: Sample, current: CurrentGates) -> Iterator[_Block]:
+    def gate(rows: tuple[int, int]) -> _Block:
+        events = sample.source.read(*rows)
+        finite = np.isfinite(events)
+        finite[:, sorted(sample.blank)] = True
+        usable = np.ones(len(events), np.bool_) if finite.all() else finite.all(axis=1)
+        with np.errstate(all="ignore"):
+            members = current.apply(events, rows[0])
+        kept = usable & sample.kept(*rows)
+        if kept.all():
+            codes, patterns = _distinct(members)
+        else:
+            members &= usable
+            codes = np.full(len(events), -1)
+            codes[kept], patterns = _distinct(members[:, kept])
+        bits = np.packbits(members, axis=1)
+        faulty = np.logical_not(finite[~usable].all(axis=0))
+        return _Block(slice(*rows), codes, patterns, bits, int((~usable).sum()), faulty)
+
+    ranges, step = blocks(0, sample.source.n_events), 4 * thread_count()
+    for first in range(0, len(ranges), step):
+        yield from thread_map(gate, ranges[first : first + step])
+
+
+def _distinct(members: Bools) -> tuple[Ints, Bools]:
+    """Number the distinct columns of gates × events, eight gates at a time and without sorting."""
+    n = members.shape[1]
+    codes = np.zeros(n, np.intp)
+    for first in range(0, len(members), 8):
+        byte = np.zeros(n, np.uint8)
+        for bit, row in enumerate(members[first : first + 8]):
+            byte += row.view(np.uint8) * np.uint8(1 << bit)
+        keys = codes * 256 + byte
+        codes = (np.cumsum(np.bincount(keys) > 0) - 1)[keys]
+    examples = np.empty(codes.max(initial=-1) + 1, np.intp)
+    examples[codes] = np.arange(n)
+    return codes, np.ascontiguousarray(members[:, examples].T)
+
+
+def _preview(source: EventSource, strata: Ints, stratum_counts: Ints) -> Result:
+    """A uniform subsample, plus more events of the small strata, so that rare gates show.
+
+    The uniform part depends on the file alone, never on its gates.
+    """
+    share = min(1.0, PREVIEW_EVENTS / source.n_events)
+    quota = min(EVENTS_A_STRATUM, max(PREVIEW_EVENTS // len(stratum_counts), _FEWEST_A_STRATUM))
+    shares = np.append(np.maximum(share, quota / stratum_counts), -1.0).astype(np.float32)
+
+    def pick(rows: tuple[int, int]) -> tuple[Ints, Bools, Floats]:
+        draws = np.random.default_rng(rows[0]).random(rows[1] - rows[0], np.float32)
+        kept = np.flatnonzero(draws < shares[strata[slice(*rows)]])
+        return kept + rows[0], draws[kept] < np.float32(share), source.read(*rows)[kept]
+
+    parts = zip(*thread_map(pick, blocks(0, source.n_events)), strict=True)
+    rows, uniform, events = map(np.concatenate, parts)
+    kept = np.bincount(strata[rows], minlength=len(stratum_counts))
+    weights = (stratum_counts / np.maximum(kept, 1))[strata[rows]]
+    return {
+        "rows": rows,
+        "uniform": uniform,
+        "events": events,
+        "strata": strata[rows],
+        "weights": weights,
+    }

@@ -1,0 +1,132 @@
+"""A cohort's events after gating: corrected, transformed and scaled alike in all samples."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+
+from ..arrays import Bools, Floats, Ints
+from ..store.cache import Result, digest
+from ..store.settings import Scaling
+from .gating.gating import Gating
+from .passes.scaling import fit_scalings, save_scalings, saved_scalings
+from .passes.space import Reader, Space
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A sample's scaled events: all of them, or 100,000 at random and more of the rare gates'.
+
+    ``weights`` say how many events each stands for, and ``uniform`` marks those drawn without
+    regard to gates. ``members`` is ``gates`` × events; ``rows`` are places in the file.
+    """
+
+    events: Floats
+    rows: Ints
+    weights: Floats
+    uniform: Bools
+    strata: Ints
+    gates: tuple[str, ...]
+    members: Bools
+    complete: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline:
+    """The one way from a file to scaled events. A part of a cohort is scaled as the ``whole``."""
+
+    gating: Gating
+    whole: "Pipeline | None" = None
+
+    @cached_property
+    def space(self) -> Space:
+        """The markers' transforms and scaling: those in the settings, or else fitted."""
+        if self.whole:
+            return self.whole.space
+        scalings = self._saved | self._fitted
+        return Space(tuple(scalings[marker] for marker in self.gating.data.markers))
+
+    def keep_scaling(self) -> None:
+        """Write a fitted scaling to the settings, so that one more sample does not change it."""
+        data = self.gating.data
+        if self.whole:
+            self.whole.keep_scaling()
+        elif self._fitted:
+            samples = list(data.samples.values())
+            save_scalings(list(self._fitted.values()), samples, data.panel, data.snapshot.store)
+
+    def reader(self, sample: str) -> Reader:
+        data = self.gating.data
+        columns = tuple(data.panel.columns[sample][marker] for marker in data.markers)
+        return Reader(self.gating.first_pass(sample), columns)
+
+    def chunks(self, sample: str) -> Iterator[tuple[int, Floats, Ints]]:
+        """All of a sample's scaled events, as `Reader.chunks` gives them."""
+        return self.reader(sample).chunks(self.space)
+
+    def preview(self, sample: str) -> Preview:
+        gating = self.gating
+        gates = tuple(gating.counts(sample))
+        columns = [gating.index.columns[sample][gate] for gate in gates]
+
+        def make() -> Preview:
+            raw, summary = gating.raw_preview(sample), gating.summaries[sample]
+            events = self.space.scale(self.reader(sample).linear(raw["events"]))
+            members = summary.members.T[columns][:, raw["strata"]]
+            arrays = {name: raw[name] for name in ("rows", "weights", "uniform", "strata")}
+            complete = len(events) == summary.n_events
+            return Preview(events, gates=gates, members=members, complete=complete, **arrays)
+
+        return gating.results.memory.get(("preview", self.sample_key(sample), gates), make)
+
+    def labels(self, sample: str) -> Ints:
+        """The label of each event of the preview, as `Populations` numbers them."""
+        return self.gating.stratum_labels(sample)[self.gating.raw_preview(sample)["strata"]]
+
+    def events_key(self, sample: str) -> str:
+        """Changes with the sample's scaled events, but not with its gates."""
+
+        def make() -> str:
+            reader = self.reader(sample)
+            return digest(reader.sample.events_key, reader.columns, self._space_key)
+
+        return self.gating.results.memo(("events", sample), make)
+
+    def sample_key(self, sample: str) -> str:
+        """Changes with the sample's scaled events or its gates."""
+        parts = self.events_key(sample), self.gating.first_pass(sample).key
+        return self.gating.results.memo(parts, lambda: digest(*parts))
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with any sample, gate, population, verdict, marker or feature; not with σ."""
+        gating, populations = self.gating, self.gating.populations
+        samples = [(name, self.sample_key(name)) for name in gating.samples]
+        gates = gating.index.columns, populations.names, populations.parent, gating.excluded
+        settings = gating.data.settings
+        return digest(samples, self.space, settings.features, settings.seed, gates)
+
+    @cached_property
+    def _space_key(self) -> str:
+        return digest(self.space)
+
+    @cached_property
+    def _saved(self) -> dict[str, Scaling]:
+        data = self.gating.data
+        samples = list(data.samples.values())
+        return saved_scalings(data.transforms, samples, data.panel, data.settings.scaling)
+
+    @cached_property
+    def _fitted(self) -> dict[str, Scaling]:
+        gating, data = self.gating, self.gating.data
+        missing = {m: text for m, text in data.transforms.items() if m not in self._saved}
+        if not missing:
+            return {}
+        samples = [data.samples[name] for name in gating.samples]
+
+        def fit() -> Result:
+            found = fit_scalings(missing, samples, data.panel, gating.raw_preview)
+            return {"scalings": [asdict(scaling) for scaling in found]}
+
+        key = (missing, [(one.events_key, data.panel.columns[one.name]) for one in samples])
+        result = gating.results.cached("scaling", key, fit, stage="Scaling the markers")
+        return {entry["marker"]: Scaling(**entry) for entry in result["scalings"]}

@@ -1,0 +1,197 @@
+"""What a reader should know before believing a comparison, and the table with that in it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..cohort import Cohort, batch_columns, named_patients
+from ..notes import Note, listing
+from ..review import flagged_gates, is_scored
+from ..store.cache import Result
+from .answer import SEPARATOR, STAGE, Comparison, comparison, measures_of
+from .confounding import is_confounded
+from .findings import ABUNDANCE, DISTRIBUTION, LEVEL, abundance_findings, marker_findings
+from .left_out import untested, untested_notes
+from .permutation import PERMUTATIONS
+from .question import Question, covariates
+
+MOST_REVIEWED = 100
+"""Scoring the gates of more samples takes minutes, so a comparison does not start it."""
+# With two patients a group, or two pairs, nothing but an assumption says how patients vary.
+_FEW_PATIENTS = 3
+Flags = Mapping[tuple[str, str], str]
+
+
+def compare_table(cohort: Cohort, question: Question) -> pd.DataFrame:
+    """One row a test, the clearest first. ``attrs["notes"]`` holds what the user should be told.
+
+    ``attrs["warnings"]`` repeats those notes that put a finding in doubt, and
+    ``attrs["not_tested"]`` holds the rows of `untested`.
+    """
+    found = comparison(cohort, question)
+    flags = known_flags(cohort, found)
+    table = with_flags(cohort, found, flags or {})
+    notes = comparison_notes(cohort, found, table, reviewed=flags is not None)
+    table.attrs["notes"] = [str(note) for note in notes]
+    table.attrs["warnings"] = [str(note) for note in notes if note.level == "warning"]
+    table.attrs["not_tested"] = untested(cohort, found).to_dict("list")
+    return table
+
+
+def known_flags(cohort: Cohort, found: Comparison) -> Flags | None:
+    """The flagged gates; None in a large study whose gates have not been scored."""
+    if found.populations.are_clusters:
+        return {}
+    quick = len(cohort.gated) <= MOST_REVIEWED or is_scored(cohort)
+    return flagged_gates(cohort) if quick else None
+
+
+def with_flags(cohort: Cohort, found: Comparison, flags: Flags) -> pd.DataFrame:
+    """The table, with the samples whose gate or a gate above it is ``flagged``.
+
+    ``p_without_flagged`` is an abundance's or a marker's p-value with those gates left out.
+    """
+    populations, design, table = found.populations, found.design, found.table
+    marked = np.zeros(populations.counts.shape, bool)
+    for sample, flagged in flags:
+        if sample in cohort.samples and design.units[row := cohort.samples.index(sample)] >= 0:
+            marked[row] |= [
+                g == flagged or cohort.index.is_within(g, flagged) for g in cohort.gates
+            ]
+    marked &= np.isfinite(populations.counts)
+    names = {
+        name: SEPARATOR.join(np.array(cohort.samples)[own])
+        for name, own in zip(populations.names, marked.T, strict=True)
+    }
+
+    def retest() -> Result:
+        again = {}
+        measures = measures_of(cohort, populations, whole=False)
+        measures = replace(measures, counts=np.where(marked, np.nan, measures.counts))
+        asked = measures, design, PERMUTATIONS, cohort.settings.seed
+        for one in (*abundance_findings(*asked), *marker_findings(*asked)):
+            marker = "" if one.kind == ABUNDANCE else cohort.markers[one.markers[0]]
+            if names[name := populations.names[one.population]]:
+                again[one.kind, name, marker] = one.effect.p_value
+        keys = zip(table["kind"], table["population"], table["marker"], strict=True)
+        return {"p_values": np.array([again.get(key, np.nan) for key in keys], float)}
+
+    p_values, key = np.full(len(table), np.nan), (found.key, marked)
+    if marked.any():
+        p_values = cohort.results.cached("retest", key, retest, stage=STAGE)["p_values"]
+    table = table.assign(flagged=table["population"].map(names), p_without_flagged=p_values)
+    remarks = [
+        (
+            "gating marker" * r.gating_marker,
+            "estimated" * bool(r.estimated),
+            "flagged" * bool(r.flagged),
+        )
+        for r in table.itertuples()
+    ]
+    return table.assign(remarks=[", ".join(filter(None, own)) for own in remarks])
+
+
+def comparison_notes(
+    cohort: Cohort, found: Comparison, table: pd.DataFrame, *, reviewed: bool = True
+) -> list[Note]:
+    """The warnings, and then what was assumed. ``table`` is that of `with_flags`."""
+    warnings = [
+        *_confounding(cohort, found),
+        *_too_few(found),
+        *_flagged(found, table[(table["q_value"] < LEVEL) & (table["flagged"] != "")]),
+    ]
+    if not reviewed:
+        warnings.append(
+            "The gates have not been scored, so a finding may rest on a bad gate. Open Review, or "
+            "run gatescope check, first."
+        )
+    left_out = [
+        Note("info", f"Left out: {reason}.", tuple(cohort.samples[row] for row in rows))
+        for reason, rows in found.design.left_out.items()
+    ]
+    assumed = (Note("info", text) for text in (*_unit(cohort, found), *found.populations.notes))
+    notes = [*(Note("warning", text) for text in warnings), *assumed, *left_out]
+    return sorted([*notes, *untested_notes(cohort, found)], key=lambda note: note.level == "info")
+
+
+def _confounding(cohort: Cohort, found: Comparison) -> Iterator[str]:
+    design = found.design
+    own = {design.by, *design.patient.split(" and ")}
+    others = (one for one in batch_columns(cohort) if one.name not in own)
+    if names := [one.name for one in others if is_confounded(design, one)]:
+        yield (
+            f"{design.by} is confounded with {' and '.join(names)}, so a difference between the "
+            "groups may be one between batches."
+        )
+
+
+def _too_few(found: Comparison) -> Iterator[str]:
+    design = found.design
+    least = len(design) - 1 if design.trend is not None else np.bincount(design.groups).min()
+    if least < _FEW_PATIENTS:
+        yield (
+            f"Too few samples: {design.by} is compared on as few as {least} patients a group. No "
+            "test by ranks or permutations could find anything, and these p-values rest wholly "
+            "on the assumption that patients vary normally. Take the effects as a description."
+        )
+    if found.least_q >= LEVEL and not (found.findings["kind"] == DISTRIBUTION).any():
+        yield (
+            "Too few samples for a finding on a distribution: there are so few ways to shuffle "
+            f"the patients that one population alone cannot reach q < {LEVEL}."
+        )
+
+
+def _flagged(found: Comparison, rows: pd.DataFrame) -> Iterator[str]:
+    for name, own in rows.groupby("population", sort=False):
+        samples = own["flagged"].iloc[0].split(SEPARATOR)
+        retested = own[own["kind"] != DISTRIBUTION]
+        lost = retested[~(retested["p_without_flagged"] < LEVEL)]
+        if len(lost):
+            what = listing(row.marker or row.kind for row in lost.itertuples())
+            outcome = f"Without them, these no longer reach p < {LEVEL}: {what}. "
+        else:
+            what = listing(row.marker or row.kind for row in retested.itertuples())
+            outcome = f"Without them, these keep p < {LEVEL}: {what}. " * bool(what)
+        yield (
+            f"Findings on {found.populations.titles[str(name)]} rest on flagged gates, in "
+            f"{listing(samples)}. {outcome}Mend, accept or reject those gates in Review."
+        )
+
+
+def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
+    design = found.design
+    samples = int((design.units >= 0).sum())
+    if not design.patient:
+        yield (
+            f"Each of the {samples} samples is taken for a patient of its own. If some are "
+            "replicates, name their patients in a column called patient."
+        )
+    else:
+        replicates = " Replicates were averaged first." * (samples > len(design))
+        counted = f"{samples} samples come from {design.counted()}, told by {design.patient}."
+        yield counted + replicates
+        named = named_patients(cohort)
+        if not found.question.patient and not (named and named.name == design.patient):
+            yield (
+                f"Samples that share a value of {design.patient} are not taken as independent, "
+                "because it is nested within the sheet's groups. If they are, name the column of "
+                "patients, or none (`patient`)."
+            )
+    asked = {one.name for one in covariates(cohort, found.question.adjust)}
+    batches = [one.name for one in batch_columns(cohort) if one.name in design.adjusted]
+    if added := [
+        n for n in batches if n not in asked and n.casefold() != found.question.pair.casefold()
+    ]:
+        yield (
+            f"{design.by} goes with {' and '.join(added)}, so the comparison is adjusted for it. "
+            "To see it without, adjust for none (`adjust=none`)."
+        )
+    if design.paired_by:
+        yield f"Samples are compared within each {design.paired_by}."
+    if design.trend is not None:
+        zero = " A dose of 0 stands one step below the smallest." * (
+            "tenfold" in design.step and design.levels[0] == "0"
+        )
+        yield f"{design.by} is a number, so effects are trends {design.step}.{zero}"

@@ -1,0 +1,96 @@
+"""Whole samples and shared clusters, as the populations of a comparison without gates."""
+
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats
+from ..cohort import ALL_EVENTS, Cohort
+from ..embedding import Features
+from ..store.cache import Result, digest
+from .clusters import TRAINING_EVENTS, Clusters, find_clusters
+from .measures import describe_events
+from .populations import ComparedPopulations, bandwidths
+
+_STAGE = "Finding clusters that the samples share"
+
+
+def shared_clusters(cohort: Cohort) -> Clusters:
+    """Clusters of equally many events from each sample."""
+
+    def find() -> Result:
+        rng, each = np.random.default_rng(cohort.settings.seed), TRAINING_EVENTS // len(sizes) + 1
+
+        def draw(sample: str) -> Floats:
+            events = random_events(cohort, sample)
+            return events[rng.permutation(len(events))[:each]]
+
+        pooled = np.vstack([*cohort.results.for_each(cohort.samples, draw, stage=_STAGE).values()])
+        return vars(find_clusters(pooled, float(np.median(sizes)), seed=cohort.settings.seed))
+
+    sizes = [summary.n_events for summary in cohort.gating.summaries.values()]
+    return Clusters(**cohort.results.cached("clusters", _key(cohort), find, stage=_STAGE))
+
+
+def random_events(cohort: Cohort, sample: str) -> Floats:
+    """Up to 100,000 of the sample's scaled events, drawn without regard to gates."""
+    preview = cohort.pipeline.preview(sample)
+    return preview.events[preview.uniform]
+
+
+def compared_clusters(cohort: Cohort) -> ComparedPopulations:
+    """All events, and then each cluster."""
+    clusters, key = shared_clusters(cohort), digest(_key(cohort), bandwidths(cohort))
+    named = {ALL_EVENTS: frozenset[str]()}
+    for number in range(len(clusters.centres)):
+        markers = [(cohort.markers[place], high) for place, high in clusters.defining(number)]
+        signs = " ".join(marker + ("+" if high else "-") for marker, high in markers)
+        named[f"Cluster {number + 1}" + f" ({signs})" * bool(signs)] = frozenset(dict(markers))
+
+    def stacked(*names: str) -> list[Floats]:
+        describe = partial(_described, cohort, clusters, key)
+        found = cohort.results.for_each(cohort.samples, describe, stage="Measuring the clusters")
+        return [np.array([one[name] for one in found.values()]) for name in names]
+
+    def summarise() -> Result:
+        return dict(zip(("counts", "medians"), stacked("counts", "medians"), strict=True))
+
+    def distributions() -> tuple[Floats, Floats]:
+        quantiles, embeddings = stacked("quantiles", "embeddings")
+        return quantiles, embeddings
+
+    summary = cohort.results.cached("cluster-summary", key, summarise, stage=_STAGE)
+    counts = summary["counts"]
+    return ComparedPopulations(
+        names=tuple(named),
+        titles={name: name for name in named},
+        wholes=dict.fromkeys(named, ALL_EVENTS),
+        gating_markers=named,
+        are_clusters=True,
+        counts=counts,
+        parents=np.broadcast_to(counts[:, :1], counts.shape),
+        errors=np.zeros(counts.shape),
+        medians=summary["medians"],
+        key=key,
+        distributions=distributions,
+        notes=(
+            f"Whole samples are compared, and {len(named) - 1} clusters that they share. A cluster "
+            "is named after the markers that set it apart, and need not be one cell type.",
+        ),
+    )
+
+
+def _key(cohort: Cohort) -> str:
+    samples = [cohort.pipeline.events_key(sample) for sample in cohort.samples]
+    return digest(samples, cohort.settings.seed, cohort.settings.features)
+
+
+def _described(cohort: Cohort, clusters: Clusters, key: str, sample: str) -> Result:
+    def describe() -> Result:
+        events = random_events(cohort, sample)
+        rest = Features.of(cohort).directions, bandwidths(cohort)
+        whole = describe_events(events, np.zeros(len(events), int), 1, *rest)
+        parts = describe_events(events, clusters.assign(events), len(clusters.centres), *rest)
+        return {name: np.concatenate([whole[name], parts[name]]) for name in whole}
+
+    return cohort.results.cached("cluster-measures", (key, sample), describe, stage=_STAGE)

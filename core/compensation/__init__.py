@@ -1,0 +1,23 @@
+"""The matrices in use, the pairs that look wrong, and the matrices that could take their place."""
+
+from .choices import (
+    IMPORTED,
+    checked,
+    controls_table,
+    matrix_choices,
+    matrix_file_notes,
+    proposal_named,
+)
+from .command import compensation_table
+from .tables import (
+    changes_summary,
+    changes_table,
+    channel_marker,
+    compensated_markers,
+    matrix_numbers,
+    matrix_source,
+    pairs_summary,
+    pairs_table,
+    sample_matrix,
+    samples_table,
+)

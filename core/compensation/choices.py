@@ -1,0 +1,212 @@
+"""The matrices that a user can choose: from single stains or a file."""
+
+from dataclasses import asdict, dataclass, replace
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..cohort import Cohort, Sample, find_files, sample_names, with_chosen_matrix
+from ..cytometry.compensation import Compensation
+from ..cytometry.controls import control_reason, is_unstained, no_single_stain
+from ..errors import CannotAnswer, InputError
+from ..formats.fcs import open_fcs
+from ..formats.fcs.keywords import match_channels
+from ..formats.matrix_table import matrix_titles, read_matrix_table
+from ..formats.tables import title_key
+from ..notes import Note, listing, merged, skipped
+from ..store.cache import Result, file_state
+from ..store.settings import ChosenMatrix
+from .controls import UNSTAINED, measure_spillover
+from .tables import with_matrix
+
+SINGLE_STAINS, IMPORTED = "single stains", "imported"
+_DIGITS = 6  # that are kept of a measured share
+_MOST_TABLES = 50  # that are tried as matrices, nearest to the study's top first
+# A dye can be a few times brighter in a neighbour's detector, where that one's voltage is high.
+_DOUBTFUL_SHARE, _IMPOSSIBLE_SHARE = 1, 10
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A matrix, or None for the imported ones, and what the user should know of how it was made."""
+
+    matrix: ChosenMatrix | None
+    notes: tuple[str, ...] = ()
+
+
+def matrix_from_table(cohort: Cohort, path: Path) -> Proposal:
+    """The matrix in a file, which must name channels of the study."""
+    matrix = read_matrix_table(path)
+    sources = [sample.source for sample in cohort.data.samples.values()]
+    found = max(
+        (match_channels(matrix.detectors, source.channels) for source in sources),
+        key=lambda own: -own.count(""),
+    )
+    channels = dict(zip(matrix.detectors, found, strict=True))
+    if missing := [name for name in matrix.outputs if not channels[name]]:
+        known = listing([channel.name for channel in sources[0].channels], most=40)
+        raise InputError(path, f"no channel is called {listing(missing)}", f"Use these: {known}.")
+    notes = _large_entries(cohort, matrix, channels, path)
+    if receiving := [name for name in matrix.detectors if name not in matrix.outputs]:
+        notes.append(f"Without a row, these channels only receive: {listing(receiving)}.")
+    # What a channel only receives changes no other, so the files need not have that channel.
+    names = [name for name in matrix.detectors if channels[name]]
+    square = pd.DataFrame(np.eye(len(names)), names, names)
+    square.loc[list(matrix.outputs)] = _frame(matrix)[names]
+    return Proposal(_chosen(path.name, square), tuple(notes))
+
+
+def _large_entries(
+    cohort: Cohort, matrix: Compensation, channels: dict[str, str], path: Path
+) -> list[str]:
+    """A caution for entries above 100% that no imported matrix comes near. Far above, a refusal."""
+    imported = {sample.compensation for sample in cohort.data.snapshot.inventory.samples.values()}
+    known = [_frame(one).stack() for one in imported if one]
+    table, large = _frame(matrix), []
+    for dye, detector in product(matrix.outputs, matrix.detectors):
+        share = table.loc[dye, detector]
+        usual = (2 * abs(one.get((channels[dye], channels[detector]), 0)) for one in known)
+        if dye != detector and abs(share) > _DOUBTFUL_SHARE and abs(share) > max(usual, default=0):
+            large.append(f"{share:,.0%} of {dye} into {detector}")
+            if abs(share) > _IMPOSSIBLE_SHARE:
+                remedy = "Look for a slipped decimal mark, or a percentage among fractions."
+                raise InputError(path, f"It spills {large[-1]}, which is not plausible", remedy)
+    caution = f"It spills {listing(large)}. That is unusual: look for a slipped decimal mark."
+    return [caution] if large else []
+
+
+def _frame(matrix: Compensation) -> pd.DataFrame:
+    return pd.DataFrame(matrix.matrix, matrix.outputs, matrix.detectors)
+
+
+def _chosen(source: str, square: pd.DataFrame) -> ChosenMatrix:
+    return ChosenMatrix(source, tuple(square.columns), tuple(map(tuple, square.values.tolist())))
+
+
+def matrix_tables(cohort: Cohort) -> dict[str, Proposal | InputError]:
+    """Each table in the study that is meant as a matrix, or its fault, by its path there."""
+
+    def find() -> dict[str, Proposal | InputError]:
+        files, channels = cohort.data.snapshot.files, _specimen(cohort).source.channels
+        found: dict[str, Proposal | InputError] = {}
+        for path in sorted((*files.workbooks, *files.tables), key=lambda p: len(p.parts))[
+            :_MOST_TABLES
+        ]:
+            name = path.relative_to(cohort.data.folder).as_posix()
+            try:
+                found[name] = matrix_from_table(cohort, path)
+            except InputError as error:
+                titles = [title for title in matrix_titles(path) if not title.isdecimal()]
+                called = any(word in title_key(path.stem) for word in ("matrix", "spill"))
+                if called or sum(map(bool, match_channels(titles, channels))) > 1:
+                    found[name] = error
+        return found
+
+    return cohort.results.memo("matrix tables", find)
+
+
+def matrix_file_notes(cohort: Cohort) -> list[Note]:
+    """Why a matrix file in the study cannot be used, or what to know before using it."""
+    notes = []
+    for name, one in matrix_tables(cohort).items():
+        if isinstance(one, InputError):
+            notes.append(replace(skipped(one), subjects=(name,)))
+        else:
+            notes += [Note("warning", text, (name,)) for text in one.notes]
+    return notes
+
+
+def _specimen(cohort: Cohort) -> Sample:
+    return cohort.data.snapshot.inventory.samples[next(iter(cohort.data.samples))]
+
+
+def _study_controls(cohort: Cohort) -> list[tuple[Sample, str]]:
+    """Also those whose own matrix is unusable, which a control does not need."""
+    inventory = cohort.data.snapshot.before_compensation.inventory
+    return [(inventory.samples[name], reason) for name, reason in inventory.controls.items()]
+
+
+def _measured(cohort: Cohort, folder: Path | None) -> Result:
+    """The fields of `Measured`, for the study's control tubes or the FCS files in ``folder``."""
+    controls, unread = [] if folder else _study_controls(cohort), {}
+    paths = find_files(folder).fcs if folder else ()
+    for name, path in zip(sample_names(paths, folder or Path()), paths, strict=True):
+        try:
+            sample = Sample(name, path.name, open_fcs(path)[0], file_state(path))
+            controls.append((sample, control_reason(name) or ""))
+        except InputError as error:
+            unread[name] = error.cause
+    if not controls:
+        return {"used": {}, "unused": unread}
+    specimen = _specimen(cohort)
+
+    def measure() -> Result:
+        found = asdict(measure_spillover(controls, specimen))
+        table = found.pop("matrix")
+        return (
+            found if table is None else found | {"detectors": list(table), "matrix": table.values}
+        )
+
+    tubes = [(s.name, s.state, s.looks_compensated, reason) for s, reason in controls]
+    key = tubes, specimen.source.channels, specimen.compensation
+    found = cohort.results.cached("single stains", key, measure, stage="Measuring single stains")
+    return found | {"unused": found["unused"] | unread}
+
+
+def controls_table(cohort: Cohort, folder: Path | None = None) -> pd.DataFrame:
+    """One row a control tube: what the single stains' matrix uses it for, or why it does not."""
+    found = _measured(cohort, folder)
+    rows = [(name, use, "") for name, use in found["used"].items()]
+    rows += [(name, "not used", reason) for name, reason in found["unused"].items()]
+    return pd.DataFrame(rows, columns=["control", "used_for", "reason"])
+
+
+def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> Proposal:
+    """The matrix that single stains give: the study's, or all the FCS files in ``folder``."""
+    found = _measured(cohort, folder)
+    unused = [f"{name} is not used: {reason}." for name, reason in found["unused"].items()]
+    if "matrix" not in found:
+        remedy = (
+            "Put the controls' FCS files in the study folder, in a folder called Compensation, or "
+            "name their folder with `controls`."
+        )
+        raise CannotAnswer(" ".join(["No single-stain control can be used.", *unused, remedy]))
+    used = ", ".join(
+        f"{name} as the unstained tube" if use == UNSTAINED else f"{name} for {use}"
+        for name, use in found["used"].items()
+    )
+    square = pd.DataFrame(found["matrix"].round(_DIGITS), columns=found["detectors"])
+    notes = f"The controls are {used}.", *unused, *found["notes"]
+    return Proposal(_chosen(SINGLE_STAINS, square), notes)
+
+
+def matrix_choices(cohort: Cohort) -> dict[str, str]:
+    """The other matrices that the study folder offers, each with a title."""
+    choices = {IMPORTED: "As imported"} if cohort.settings.compensation else {}
+    for sample, reason in _study_controls(cohort):
+        if not (no_single_stain(sample.name, reason) or is_unstained(sample.name, reason)):
+            choices[SINGLE_STAINS] = "From the single stains"
+    tables = matrix_tables(cohort)
+    return choices | {name: name for name, one in tables.items() if isinstance(one, Proposal)}
+
+
+def proposal_named(cohort: Cohort, choice: str) -> Proposal:
+    """One of `matrix_choices`."""
+    if choice in (IMPORTED, SINGLE_STAINS):
+        return Proposal(None) if choice == IMPORTED else matrix_from_controls(cohort)
+    if not isinstance(found := matrix_tables(cohort).get(choice), Proposal):
+        raise InputError(choice, "is no usable matrix in the study folder", "Reload the page.")
+    return found
+
+
+def checked(cohort: Cohort, proposal: Proposal) -> tuple[Cohort, list[str]]:
+    """The cohort under a proposal, with its notes. A matrix that fits no sample is refused."""
+    if proposal.matrix is None:
+        return with_matrix(cohort, None), []
+    notes = merged(with_chosen_matrix(cohort.data.samples, proposal.matrix)[1])
+    unfit = [note for note in notes if note.level == "skipped"]
+    if len(unfit) == len(notes):
+        raise CannotAnswer(str(unfit[0]))
+    return with_matrix(cohort, proposal.matrix), [*proposal.notes, *map(str, unfit)]

@@ -1,0 +1,16 @@
+"""The events in each gate, and their medians."""
+
+from .files import write_table
+from .medians import sample_medians
+from .tables import (
+    UNMASKED,
+    count_notes,
+    count_table,
+    gates_table,
+    median_notes,
+    stored_counts_table,
+    unsteady,
+    unsteady_note,
+    whole_of,
+)
+from .wide import column_titles, measure_table, measures, wide_table

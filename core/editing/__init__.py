@@ -1,0 +1,54 @@
+"""Gate plots, and the changes that a person makes to gates."""
+
+from .axes import (
+    axis_name,
+    bare_axis,
+    channel_names,
+    event_positions,
+    is_raw,
+    positions,
+    same_scale,
+    spread,
+)
+from .carrying import as_in_workspace, carried_to
+from .changes import (
+    Change,
+    copy_gate,
+    count_if_quick,
+    delete,
+    deleted_gates,
+    draw,
+    drop_superseded,
+    is_changed,
+    moving_together,
+    redraw,
+    rename,
+    reshape,
+    restore,
+    swap,
+    with_decisions,
+)
+from .command import typed_change
+from .decisions import (
+    accept_node,
+    delete_gate,
+    imported_gate,
+    place_gate,
+    population_name,
+    restore_gate,
+    set_events,
+    set_shape,
+)
+from .differences import GateChange, gate_changes, plots_of
+from .edited import conflict_notes, conflicts, resolve, shaping_edits
+from .plots import (
+    GatePlot,
+    SampleGates,
+    drawn_region,
+    first_markers,
+    gate_plot,
+    gating_steps,
+    plot_on,
+    separating_markers,
+)
+from .tracing import PEAK, Outline, outlines

@@ -1,0 +1,219 @@
+"""The axes on which a sample is plotted.
+
+An axis is named by its marker, so that it is found in samples whose detectors differ.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..cohort import DEFAULT_TOP, Cohort, DrawnGates
+from ..cytometry.axes import bind_axis, stored_unit
+from ..cytometry.compensation import Compensation, find_channel
+from ..cytometry.markers import is_scatter
+from ..cytometry.scales import default_transform, parse_transform
+from ..cytometry.shapes import Axis, axes_of
+from ..cytometry.transforms import Arcsinh, Identity, Linear, Transform
+from ..errors import CannotAnswer
+
+WHOLE_PLOT = (0.0, 1.0)
+_SAMPLES_FOR_A_SCALE = 6  # spread over the cohort; each costs the reading of a preview
+_EVENTS_FOR_A_SCALE = 10_000  # of each sample
+_SHOWN_PERCENTILES = (0.05, 99.95)
+_MARGIN = 0.06  # of the span of those percentiles, on each side
+
+
+def channel_names(cohort: Cohort, sample: str) -> dict[str, int]:
+    """Every column of a sample by its marker, or by its own name if it has none, such as Time."""
+
+    def find() -> dict[str, int]:
+        markers = {column: name for name, column in cohort.data.panel.columns[sample].items()}
+        channels = cohort.data.samples[sample].source.channels
+        return {markers.get(column, one.name): column for column, one in enumerate(channels)}
+
+    return cohort.results.memo(("channel names", sample), find)
+
+
+def axis_name(cohort: Cohort, sample: str, axis: Axis) -> str:
+    """The marker that one of a sample's axes shows."""
+    if axis.ratio:
+        return f"{axis.channel} / {axis.ratio.denominator}"
+    column, names = _column(cohort, sample, axis), channel_names(cohort, sample)
+    return next((name for name in names if names[name] == column), axis.channel)
+
+
+def workspace_axes(cohort: Cohort, sample: str) -> dict[str, list[Axis]]:
+    """A sample's axes by marker: first those of its gates, then the others of its workspace."""
+
+    def find() -> dict[str, list[Axis]]:
+        gate_set, found = cohort.gating.gate_set(sample), dict[str, list[Axis]]()
+        used = (axis for gate in gate_set.gates for axis in axes_of(gate.shape))
+        others = sorted(gate_set.axes, key=lambda axis: not axis.compensation)
+        for axis in dict.fromkeys([*used, *others]):
+            if _column(cohort, sample, axis) is not None:
+                found.setdefault(axis_name(cohort, sample, axis), []).append(axis)
+        return found
+
+    return cohort.results.memo(("workspace axes", sample), find)
+
+
+def marker_axis(cohort: Cohort, sample: str, marker: str) -> Axis:
+    """The axis on which a marker is plotted.
+
+    It is the sample's own, or else that of another sample, or else one that fits the events.
+    """
+    if own := workspace_axes(cohort, sample).get(marker):
+        return own[0]
+    for other in spread(cohort.gated):
+        if axes := workspace_axes(cohort, other).get(marker):
+            return same_scale(cohort, axes[0], other, sample)
+    transform = _fitted_scale(cohort, marker, sample)
+    return replace(bare_axis(cohort, sample, marker), transform=transform, limits=WHOLE_PLOT)
+
+
+def same_scale(cohort: Cohort, axis: Axis, source: str, target: str) -> Axis:
+    """An axis of ``source`` for the same marker in ``target``, with that sample's matrix."""
+    if source == target:
+        return axis
+    marker = axis_name(cohort, source, axis)
+    if axis.ratio:
+        if _column(cohort, target, axis) is None:
+            raise _lacks(target, marker)
+        return replace(axis, compensation=bool(axis.compensation))
+    bare = bare_axis(cohort, target, marker, compensated=not is_raw(cohort, source, axis))
+    return replace(axis, channel=bare.channel, compensation=bare.compensation)
+
+
+def positions(cohort: Cohort, sample: str, axis: Axis, rows: Ints) -> Floats:
+    """Where these rows of the sample's preview lie on one of its axes."""
+    return event_positions(cohort, sample, axis, cohort.gating.raw_preview(sample)["events"], rows)
+
+
+def event_positions(cohort: Cohort, sample: str, axis: Axis, events: Floats, rows: Ints) -> Floats:
+    """As `positions`, for rows of any events as the sample's file holds them."""
+    source, matrix = cohort.data.samples[sample].source, shared_matrix(cohort, sample)
+    with np.errstate(all="ignore"):
+        return bind_axis(axis, matrix, source).positions(np.ascontiguousarray(events), rows)
+
+
+def shown_range(cohort: Cohort, sample: str, axis: Axis) -> tuple[float, float]:
+    """The ends of a plot: the axis's own, or else such that the cohort's events are in sight."""
+    if np.isfinite(axis.limits).all():
+        return axis.limits
+    return _ends(np.concatenate(list(_pooled(cohort, sample, axis).values())))
+
+
+def spread(samples: Sequence[str]) -> list[str]:
+    """A few samples from all over a cohort."""
+    places = np.linspace(0, len(samples) - 1, min(len(samples), _SAMPLES_FOR_A_SCALE))
+    return [samples[round(place)] for place in places]
+
+
+def _pooled(cohort: Cohort, sample: str, axis: Axis) -> dict[str, Floats]:
+    """Some positions in each of a few samples that have the marker. No gate changes them."""
+    marker, found = axis_name(cohort, sample, axis), {}
+    holders = [one for one in cohort.samples if marker in channel_names(cohort, one)]
+    for name in spread(holders or [sample]):
+        own = same_scale(cohort, axis, sample, name)
+
+        def draw(name: str = name, own: Axis = own) -> Floats:
+            rows = np.flatnonzero(cohort.gating.raw_preview(name)["uniform"])
+            values = positions(cohort, name, own, rows[:: len(rows) // _EVENTS_FOR_A_SCALE + 1])
+            return values[np.isfinite(values)]
+
+        key = ("positions", cohort.data.samples[name].events_key, own)
+        found[name] = cohort.results.memory.get(key, draw)
+    return found
+
+
+def _ends(values: Floats) -> tuple[float, float]:
+    low, high = np.percentile(values if len(values) else [0], _SHOWN_PERCENTILES).tolist()
+    margin = _MARGIN * ((high - low) or 1.0)
+    digits = 1 - math.floor(math.log10(margin))
+    return round(low - margin, digits), round(high + margin, digits)
+
+
+def _fitted_scale(cohort: Cohort, marker: str, sample: str) -> Transform:
+    """The marker's transform in the analysis, stretched so that the events lie from 0 to 1."""
+    pooled = _pooled(cohort, sample, bare_axis(cohort, sample, marker))
+    values, first = np.concatenate(list(pooled.values())), next(iter(pooled))
+    source = cohort.data.samples[first].source
+    if marker in cohort.markers:
+        text = cohort.pipeline.space.scalings[cohort.markers.index(marker)].transform
+    elif marker not in cohort.data.panel.columns[first] or cohort.settings.transform == "none":
+        text = "none"
+    else:
+        channel = source.channels[channel_names(cohort, first)[marker]]
+        scatter = is_scatter(marker)
+        text = default_transform(values, channel=channel, keywords=source.keywords, scatter=scatter)
+    transform = parse_transform(text, top=DEFAULT_TOP)
+    low, high = _ends(transform.apply(values))
+    if isinstance(transform, Arcsinh):
+        return Arcsinh(transform.cofactor, -min(low, 0.0), max(high, 1.0) - min(low, 0.0))
+    if isinstance(transform, Identity):
+        return Linear(0.0 if is_scatter(marker) and high > 0 else low, high)
+    return transform
+
+
+def bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
+    """A marker's values in the instrument's units."""
+    if (column := channel_names(cohort, sample).get(marker)) is None:
+        raise _lacks(sample, marker)
+    output = _outputs(cohort, sample).get(column) if compensated else None
+    if output is None:
+        return Axis(cohort.data.samples[sample].source.channels[column].name)
+    return Axis(output, compensation=True)
+
+
+def _lacks(sample: str, marker: str) -> CannotAnswer:
+    return CannotAnswer(f"{sample} has no channel for {marker}.")
+
+
+def is_raw(cohort: Cohort, sample: str, axis: Axis) -> bool:
+    """Whether the axis does without a matrix that there is for its channel."""
+    return not axis.compensation and _column(cohort, sample, axis) in _outputs(cohort, sample)
+
+
+def shared_matrix(cohort: Cohort, sample: str) -> Compensation | None:
+    """The matrix that the sample's compensated axes use."""
+    own = cohort.data.samples[sample]
+    drawn_with = own.gates.gate_set.compensation if isinstance(own.gates, DrawnGates) else None
+    return drawn_with or own.compensation
+
+
+def _outputs(cohort: Cohort, sample: str, matrix: Compensation | None = None) -> dict[int, str]:
+    """The output of the sample's matrix that takes each column."""
+    own = cohort.data.samples[sample]
+    used = matrix or shared_matrix(cohort, sample)
+
+    def find() -> dict[int, str]:
+        names = [channel.name for channel in own.source.channels]
+        pairs = zip(used.places, used.outputs, strict=True) if used else ()
+        return {
+            c: output for place, output in pairs if (c := find_channel(place, names)) is not None
+        }
+
+    return cohort.results.memo(("outputs", sample, used), find)
+
+
+def _column(cohort: Cohort, sample: str, axis: Axis) -> int | None:
+    names = [channel.name for channel in cohort.data.samples[sample].source.channels]
+    if axis.compensation:
+        own = axis.compensation if isinstance(axis.compensation, Compensation) else None
+        outputs = _outputs(cohort, sample, own)
+        if (place := find_channel(axis.channel, list(outputs.values()))) is not None:
+            return list(outputs)[place]
+    found = find_channel(axis.channel, names)
+    exported = found is None and axis.compensation
+    return find_channel(f"Comp-{axis.channel}", names) if exported else found
+
+
+def axis_unit(cohort: Cohort, sample: str, axis: Axis) -> float:
+    """What the axis shows for a value of 1, as the channel is read."""
+    column = _column(cohort, sample, axis)
+    if axis.gain is None or column is None:
+        return 1.0
+    return axis.gain / stored_unit(cohort.data.samples[sample].source, column)

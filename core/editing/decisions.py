@@ -1,0 +1,144 @@
+"""Decisions that change a sample's gates. `Decisions.record` saves several as one step.
+
+A gate is named as the cohort names it. A ``path`` is the sample's own, from `Gating.own_path`.
+"""
+
+from typing import Any
+
+from ..arrays import Bools
+from ..cohort import SAVED, Cohort
+from ..cytometry.gates import Gate, Origin
+from ..cytometry.names import UNGATED, population_key
+from ..cytometry.shapes import GatePath, Listed, Shape
+from ..errors import CannotAnswer, InputError
+from ..store.decisions import GATE, NODE, Decision
+from ..store.shapes import shape_record, shape_signature
+
+
+def set_shape(
+    cohort: Cohort,
+    sample: str,
+    gate: str,
+    shape: Shape,
+    *,
+    origin: Origin = "edited",
+    **details: Any,
+) -> Decision:
+    """Give one of the cohort's gates this shape in a sample, whether or not the sample has it.
+
+    Parameters
+    ----------
+    origin
+        ``automatic`` for a proposal that is accepted as it is. It then serves as no reference
+        until a verdict accepts it.
+    details
+        Anything that JSON holds, such as a confidence, to be kept with the decision.
+    """
+    path = cohort.gating.own_path(sample, gate)
+    return _set(cohort, sample, gate, path, shape, {"origin": origin, **details})
+
+
+def place_gate(
+    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, **details: Any
+) -> Decision:
+    """As `set_shape`, at a path that the caller has chosen for a gate that may be new."""
+    return _set(cohort, sample, gate, path, shape, details)
+
+
+def draw_gate(
+    cohort: Cohort,
+    sample: str,
+    path: GatePath,
+    shape: Shape,
+    *,
+    origin: Origin = "edited",
+    **details: Any,
+) -> Decision:
+    """Make a gate that is new to the cohort. The options are those of `set_shape`."""
+    path = (*path[:-1], _new_name(cohort, sample, path[:-1], path[-1]))
+    return _set(cohort, sample, "/".join(path), path, shape, {"origin": origin, **details})
+
+
+def set_events(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
+    """Make a gate hold these events, given as one flag for each row of the file."""
+    shape = Listed(SAVED + cohort.decisions.file.save_events(members))
+    return set_shape(cohort, sample, gate, shape, **details)
+
+
+def accept_node(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
+    """As `set_events`, for the events of a tree's nodes. The gate is automatic."""
+    value = {
+        "events": cohort.decisions.file.save_events(members),
+        "path": list(cohort.gating.own_path(sample, gate)),
+    }
+    return Decision(NODE, sample, gate, {**details, **value})
+
+
+def rename_gate(cohort: Cohort, sample: str, gate: str, name: str) -> Decision:
+    path = cohort.gating.own_path(sample, gate)
+    name = _new_name(cohort, sample, path[:-1], name, own=path)
+    return Decision(GATE, sample, gate, {"action": "rename", "path": list(path), "name": name})
+
+
+def delete_gate(cohort: Cohort, sample: str, gate: str) -> Decision:
+    """Remove a gate and all below it."""
+    path = cohort.gating.own_path(sample, gate)
+    return Decision(GATE, sample, gate, {"action": "delete", "path": list(path)})
+
+
+def swap_gates(cohort: Cohort, sample: str, one: str, other: str, **details: Any) -> list[Decision]:
+    """Give two gates or labels of one parent each other's events."""
+    gates, short = cohort.gating.gates_of(sample), cohort.index.short
+    if lacking := [short[gate] for gate in (one, other) if gate not in gates]:
+        raise CannotAnswer(f"{sample} has no gate {lacking[0]}.")
+    if one == other or gates[one].path[:-1] != gates[other].path[:-1]:
+        raise CannotAnswer("Only two different gates of the same parent can be swapped.")
+    tops = gates[one].path, gates[other].path
+    if any(g.path[:-1] in tops and isinstance(g.shape, Listed) for g in gates.values()):
+        raise CannotAnswer("The labels below these would not follow a swap. Swap those instead.")
+    return [
+        set_shape(cohort, sample, gate, gates[source].shape, **{"how": "swapped", **details})
+        for gate, source in ((one, other), (other, one))
+    ]
+
+
+def imported_gate(cohort: Cohort, sample: str, path: GatePath) -> Gate | None:
+    """The gate as the workspace or label file has it now, whatever it has been renamed to."""
+    current = {gate.path: gate.imported_path for gate in cohort.gating.gate_set(sample).gates}
+    imported = {gate.path: gate for gate in cohort.gating.imported_gates(sample).gates}
+    return imported.get(current.get(path, path) or ())
+
+
+def restore_gate(sample: str, path: GatePath) -> Decision:
+    """Go back to the imported gate, also from a deleted one; a gate that was drawn here goes."""
+    return Decision(GATE, sample, "/".join(path), {"action": "restore", "path": list(path)})
+
+
+def population_name(typed: str, source: str) -> str:
+    """A name that a person typed, without stray spaces; refused if it means no gate."""
+    name = " ".join(typed.split())
+    if population_key(name.strip("/ ")) in ("", UNGATED):
+        raise InputError(source, f"'{name}' means no gate", "Type a population's name.")
+    return name
+
+
+def _set(
+    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, details: dict[str, Any]
+) -> Decision:
+    record = shape_record(shape, cohort.decisions.file)
+    imported = imported_gate(cohort, sample, path)
+    value = {**details, "action": "set", "path": list(path), "shape": record}
+    value["imported"] = shape_signature(imported.shape if imported else None)
+    return Decision(GATE, sample, gate, value)
+
+
+def _new_name(
+    cohort: Cohort, sample: str, parent: GatePath, typed: str, own: GatePath | None = None
+) -> str:
+    name = population_name(typed, "The gate's name")
+    for gate in cohort.gating.gate_set(sample).gates:
+        twin = gate.path[:-1] == parent and population_key(gate.path[-1]) == population_key(name)
+        if twin and gate.path != own:
+            cause = f"already has a gate {'/'.join(gate.path)}"
+            raise InputError(sample, cause, "Choose another name.")
+    return name

@@ -1,0 +1,3 @@
+"""The history as a person reads it, and its undo."""
+
+from .reading import Step, history_table, next_step, step_effect, steps, undo

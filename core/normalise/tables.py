@@ -1,0 +1,107 @@
+"""What a normalisation does: how much of the batch is left, and of the samples' differences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Bools, Floats
+from ..cohort import known_columns, patients_of
+from ..store.cache import Result
+from .gaps import marker_quantiles, mean_gap
+from .proposals import STAGE, Proposal, uniform_events
+
+ALL_MARKERS = "all markers"
+COLUMNS = (
+    *("marker", "batch_before", "batch_after", "batch_left"),
+    *("replicates_left", "donors_kept", "groups_kept"),
+)
+EDGES = np.linspace(-0.15, 1.25, 85)
+"""Of the histograms' bins, on a marker's scale."""
+_EVENTS = 20_000
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """Before and after × samples × markers × the levels of `marker_quantiles`, or × bins."""
+
+    quantiles: Floats
+    histograms: Floats
+
+
+def distributions(proposal: Proposal) -> Distributions:
+    """Of the samples that have a batch."""
+    cohorts, samples = (proposal.before, proposal.after), list(proposal.batches.index)
+
+    def one(sample: str) -> tuple[Floats, Floats]:
+        both = [uniform_events(cohort, sample, _EVENTS) for cohort in cohorts]
+        piled = [events.clip(EDGES[0], EDGES[-1]).T for events in both]
+        counts = [
+            [np.histogram(x, len(EDGES) - 1, (EDGES[0], EDGES[-1]))[0] / len(x) for x in own]
+            for own in piled
+        ]
+        return marker_quantiles(both), np.array(counts)
+
+    def compute() -> Result:
+        found = proposal.before.results.for_each(samples, one, stage=STAGE).values()
+        quantiles, histograms = (
+            np.stack(part, axis=1).astype(np.float32) for part in zip(*found, strict=True)
+        )
+        return {"quantiles": quantiles, "histograms": histograms}
+
+    key = [cohort.pipeline.events_key(name) for cohort in cohorts for name in samples]
+    result = proposal.before.results.cached("normalised", key, compute, stage=STAGE)
+    return Distributions(result["quantiles"], result["histograms"])
+
+
+def effect_table(proposal: Proposal) -> pd.DataFrame:
+    """One row for all markers, then one for each, the largest batch effect first.
+
+    Gaps are Wasserstein distances, as shares of the marker's range. ``batch_before`` and
+    ``batch_after`` lie between the batches' mean distributions, and ``batch_left`` is their ratio.
+    The other ratios, after ÷ before, are empty where the study has no such pairs of samples:
+    ``replicates_left`` between one patient's runs in different batches, ``donors_kept`` between
+    patients within a batch, and ``groups_kept`` between the kept groups within a batch.
+    """
+    cohort, batches = proposal.before, proposal.batches
+
+    def compute() -> Result:
+        quantiles, codes = distributions(proposal).quantiles, pd.factorize(batches)[0]
+        means = np.stack([quantiles[:, codes == b].mean(axis=1) for b in np.unique(codes)], axis=1)
+        together, patient = _same(list(batches)), _same(patients)
+        given = np.array(kept) != ""
+        pairs = {
+            "replicates_left": patient & ~together,
+            "donors_kept": together & ~patient,
+            "groups_kept": together & ~_same(kept) & np.outer(given, given),
+        }
+        before, after = _gaps(means, np.ones((means.shape[1],) * 2, np.bool_))
+        table = pd.DataFrame({"marker": [ALL_MARKERS, *cohort.markers]})
+        table["batch_before"], table["batch_after"] = before, after
+        with np.errstate(invalid="ignore", divide="ignore"):
+            table["batch_left"] = after / before
+            for name, own in pairs.items():
+                table[name] = np.divide(*_gaps(quantiles, own)[::-1])
+        order = np.append(0, 1 + np.argsort((after - before)[1:], kind="stable"))
+        return {"table": table.iloc[order].reset_index(drop=True)}
+
+    columns = [
+        one.values for one in known_columns(cohort).values() if one.name in proposal.steps[-1].keep
+    ]
+    places = [cohort.samples.index(name) for name in batches.index]
+    kept = [", ".join(filter(None, (values[at] for values in columns))) for at in places]
+    patients = list(map(patients_of(cohort).__getitem__, batches.index))
+    events = [one.pipeline.events_key(s) for one in (cohort, proposal.after) for s in batches.index]
+    key = events, list(batches), kept, patients
+    return cohort.results.cached("normalised effect", key, compute, stage=STAGE)["table"]
+
+
+def _same(values: list[str]) -> Bools:
+    """Samples × samples: whether two have the same value, and it is given."""
+    own = np.array(values)
+    return (own[:, None] == own) & (own != "")
+
+
+def _gaps(quantiles: Floats, pairs: Bools) -> list[Floats]:
+    """Before and after: the mean over the markers, then each marker's."""
+    return [np.append(gaps.mean(), gaps) for gaps in (mean_gap(one, pairs) for one in quantiles)]

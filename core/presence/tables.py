@@ -1,0 +1,140 @@
+"""Whether each population is in each sample, and the clusters that no gated sample explains."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats, Ints
+from ..cohort import Cohort
+from ..errors import CannotAnswer
+from ..store.cache import Result
+from ..store.records import from_result, to_result
+from ..transfer import reference_ensemble, sample_landmarks, sample_transfer, transfer_key
+from .detection import Presence, detect
+from .evidence import Evidence, gather_evidence
+from .unexplained import unexplained_clusters
+
+BLANKS = 8
+"""Gated samples whose background is measured: enough for its middle and its spread."""
+_STAGE, _CLUSTERS = "Looking for rare populations", "Looking for unexplained clusters"
+
+
+def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
+    """One row for each sample and population. No call rests on the sample's own gates.
+
+    The columns are those of `Presence`, the limits also as percentages of the sample, and
+    ``gate_count``, the events in the sample's own gate.
+    """
+    _require_references(cohort)
+    found = cohort.results.for_each(
+        samples or cohort.samples, partial(sample_presence, cohort), stage=_STAGE
+    )
+    sizes = {sample: cohort.gating.summaries[sample].n_events for sample in found}
+    rows = [
+        {
+            "sample": sample,
+            "population": population,
+            "call": one.call,
+            "events": np.round(one.events),
+            "background": np.round(one.background, 1),
+            "critical": np.round(one.critical),
+            "limit": np.ceil(one.limit),
+            "limit_percent": 100 * np.ceil(one.limit) / sizes[sample],
+            "gate_count": cohort.gating.counts(sample).get(population),
+            "quantifiable": one.quantifiable,
+            "quantification_limit": np.ceil(one.quantification_limit),
+            "quantification_percent": 100 * np.ceil(one.quantification_limit) / sizes[sample],
+            "reason": one.reason,
+        }
+        for sample, calls in found.items()
+        for population, one in zip(cohort.populations, calls, strict=True)
+    ]
+    counts = "events", "critical", "limit", "gate_count", "quantification_limit"
+    return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
+
+
+def sample_presence(cohort: Cohort, sample: str) -> list[Presence]:
+    """The call on each of the cohort's populations."""
+
+    def call() -> list[Presence]:
+        ensemble, own = reference_ensemble(cohort), _evidence(cohort, sample)
+        tested = (ensemble.references[place].name for place in ensemble.held_out())
+        others = [name for name in tested if name != sample]
+        unknown = {name: cohort.gating.unknown_populations(name) for name in others}
+        calls = []
+        for place, population in enumerate(cohort.populations):
+            names = [name for name in others if population not in unknown[name]][:BLANKS]
+            calls.append(detect(own, [_evidence(cohort, name) for name in names], place))
+        return calls
+
+    return cohort.results.memo(("presence", sample), call)
+
+
+def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
+    """One row for each cluster that is unlike all events of the other, gated samples.
+
+    ``markers`` are those that set it apart from the ``nearest`` population, joined by ``;``.
+    """
+    _require_references(cohort)
+
+    def find(sample: str) -> Result:
+        transfer = sample_transfer(cohort, sample, validate=False)
+        points = sample_landmarks(cohort, sample)
+        found = unexplained_clusters(transfer, points.points, points.weights)
+        return {"clusters": [asdict(cluster) for cluster in found]}
+
+    def kept(sample: str) -> Result:
+        key = transfer_key(cohort, sample, validate=False)
+        return cohort.results.cached("unexplained", key, partial(find, sample), stage=_CLUSTERS)
+
+    rows = []
+    found = cohort.results.for_each(samples or cohort.samples, kept, stage=_CLUSTERS)
+    for sample, result in found.items():
+        for cluster in result["clusters"]:
+            markers, events = [cohort.markers[m] for m in cluster["markers"]], cluster["events"]
+            sides = zip(markers, cluster["above"], strict=True)
+            apart = ", ".join(f"{'more' if above else 'less'} {name}" for name, above in sides)
+            percent = 100 * events / cohort.gating.summaries[sample].n_events
+            nearest = cohort.populations[cluster["nearest"]]
+            rows.append((sample, round(events), percent, nearest, ";".join(markers), apart))
+    columns = ["sample", "events", "percent", "nearest", "markers", "difference"]
+    return pd.DataFrame(rows, columns=columns).astype({"events": int, "percent": float})
+
+
+def _require_references(cohort: Cohort) -> None:
+    if len(cohort.references) < 2 or not cohort.populations:
+        raise CannotAnswer(
+            "Telling a population from its background takes two gated samples: one to learn the "
+            "gates from, and one to measure the background on. Gate more samples."
+        )
+
+
+def _evidence(cohort: Cohort, sample: str) -> Evidence:
+    pipeline = cohort.pipeline
+
+    def chunks() -> Iterator[tuple[Floats, Ints]]:
+        labels, total = cohort.gating.stratum_labels(sample), cohort.data.samples[sample].source
+        for start, events, strata in pipeline.chunks(sample):
+            cohort.results.report(_STAGE, sample, start / total.n_events)
+            yield events[strata >= 0], labels[strata[strata >= 0]]
+
+    def gather() -> Result:
+        transfer, points = (
+            sample_transfer(cohort, sample, validate=False),
+            sample_landmarks(cohort, sample),
+        )
+        gates = np.array([cohort.gates.index(population) for population in cohort.populations])
+        found = gather_evidence(
+            transfer, gates, chunks(), points.points, points.weights, seed=cohort.settings.seed
+        )
+        return to_result(found)
+
+    def load() -> Evidence:
+        own = pipeline.sample_key(sample), cohort.gating.stratum_labels(sample)
+        key = (transfer_key(cohort, sample, validate=False), own)
+        return from_result(Evidence, cohort.results.cached("evidence", key, gather, stage=_STAGE))
+
+    return cohort.results.memo(("evidence", sample), load)

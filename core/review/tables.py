@@ -1,0 +1,200 @@
+"""The gates that deserve a look, and what a person made of them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ..cohort import ACCEPTED, REJECTED, Cohort, find_column, find_sample
+from ..embedding import require_gates
+from ..errors import CannotAnswer, InputError
+from ..notes import listing
+from ..store.cache import Result
+from ..transfer import kept, reference_ensemble
+from .check import FEWEST_SAMPLES, check_gates
+from .comparison import Comparison
+from .judging import Verdict, verdicts
+from .references import samples_key
+
+_SCORING = "Scoring the gates"
+
+
+def check_table(
+    cohort: Cohort, *, within: str | None = None, trust: str | Sequence[str] | None = None
+) -> pd.DataFrame:
+    """One row a gate, the most suspect first.
+
+    After the score, flag, marker and reason come ``note`` on an unusual size, ``events``,
+    ``second_marker``, ``typical_sample`` (the most alike of those that it was compared with), the
+    standing ``verdict``, and ``change``: the share of a flagged gate's events that are in dispute.
+    The score is missing where there are too few samples to judge.
+
+    Parameters
+    ----------
+    within
+        A column of the sample sheet. Samples are compared with those of the same value.
+    trust
+        Samples whose gates are right, in place of the setting ``trusted_samples``.
+    """
+    table, notes = findings(cohort, within=within, trust=trust), []
+    trusted = trusted_samples(cohort, trust)
+    if trusted:
+        notes.append(f"Gates are judged by those of {listing(trusted)}, which you trust.")
+    if trust is None and (
+        lost := set(cohort.settings.trusted_samples) - _still_trusted(cohort).keys()
+    ):
+        notes.append(f"{listing(sorted(lost))}: Trusted, but not among the samples with gates.")
+    if borrowed := table["borrowed"].sum():
+        notes.append(
+            f"{borrowed} of {len(table)} gates were compared with samples of any {within}, because "
+            f"fewer than {FEWEST_SAMPLES} of their own have enough events in them."
+        )
+    if unjudged := (table["score"].isna() & ~table["sample"].isin(trusted)).sum():
+        notes.append(
+            f"{unjudged} of {len(table)} gates have no score: they are drawn on time, or too few "
+            "other samples have enough events in them to judge by."
+        )
+    table = table.drop(columns=["peers", "borrowed", "change"]).assign(change=table["change"])
+    table.attrs["notes"] = notes
+    return table
+
+
+def trusted_samples(cohort: Cohort, trust: str | Sequence[str] | None = None) -> list[str]:
+    """The gated samples that are trusted: those given, or else those of the settings."""
+    if trust is None:
+        names = set(_still_trusted(cohort).values())
+    else:
+        names = set(
+            cohort.gating.find_samples([trust] if isinstance(trust, str) else trust, "`trust`")
+        )
+    if ungated := sorted(names - set(cohort.references)):
+        raise InputError("`trust`", f"{ungated[0]} has no gates", "Name a sample that has some.")
+    return [sample for sample in cohort.references if sample in names]
+
+
+def findings(
+    cohort: Cohort,
+    *,
+    within: str | None = None,
+    trust: str | Sequence[str] | None = None,
+    latest: bool = False,
+) -> pd.DataFrame:
+    """`check_table` with each gate's ``peers``, and whether some are ``borrowed`` from a group.
+
+    With ``latest``, the last scores stand in while those that follow a rejection are computed,
+    so that a person can go on reviewing.
+    """
+    require_gates(cohort)
+    groups = None if within is None else _groups(cohort, within)
+    trusted = trusted_samples(cohort, trust)
+    key = (samples_key(cohort), groups, trusted)
+    last = cohort.results.cache.entry("last-check", key)
+
+    def compute() -> Result:
+        result = {"table": _score(cohort, groups, trusted)}
+        last.save(result)
+        return result
+
+    results, now = cohort.results, (key, cohort.gating.excluded)
+    waits = latest and not results.compute and not results.cache.entry("check", now).exists()
+    earlier = results.memo(last, last.load) if waits and last.exists() else None
+    table = (earlier or results.cached("check", now, compute, stage=_SCORING))["table"]
+    given = verdicts(cohort)
+    gates = zip(table["sample"], table["population"], strict=True)
+    return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
+
+
+def is_scored(cohort: Cohort) -> bool:
+    """Whether the gates, as they stand, have been scored; verdicts may have been given since."""
+    key = (samples_key(cohort), None, trusted_samples(cohort, None))
+    return cohort.results.cache.entry("last-check", key).exists()
+
+
+def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
+    """For marks on plots: why each (sample, gate) is flagged and not accepted, or was rejected."""
+    try:
+        table = findings(cohort, latest=True)
+    except CannotAnswer:
+        return {}
+    marked = (table["flagged"] & (table["verdict"] != ACCEPTED)) | (table["verdict"] == REJECTED)
+    return {
+        (row.sample, row.population): row.reason or "rejected on the Review page"
+        for row in table[marked].itertuples()
+    }
+
+
+def verdicts_table(cohort: Cohort) -> pd.DataFrame:
+    """One row for each gate with a verdict or a note; ``stale`` if the gate changed since."""
+    rows = [
+        {"sample": sample, "population": gate, **asdict(verdict)}
+        for (sample, gate), verdict in sorted(verdicts(cohort).items())
+    ]
+    columns = ["sample", "population", "verdict", "stale", "note", "time"]
+    return pd.DataFrame(rows, columns=columns).astype({"stale": bool})
+
+
+def peer_columns(cohort: Cohort) -> list[str]:
+    """The sheet's columns that part the gated samples into groups, some large enough to judge."""
+    gated = cohort.sheet.loc[list(cohort.references)]
+    sizes = {str(name): values[values != ""].value_counts() for name, values in gated.items()}
+    return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
+
+
+def _still_trusted(cohort: Cohort) -> dict[str, str]:
+    """The gated sample that each name of the setting means, if there is one."""
+    gated = [cohort.data.samples[name] for name in cohort.references]
+    found = {typed: find_sample(typed, gated) for typed in cohort.settings.trusted_samples}
+    return {typed: name for typed, name in found.items() if name}
+
+
+def _groups(cohort: Cohort, typed: str) -> list[str]:
+    """Each gated sample's group. One without a value is alone, and so is judged among all."""
+    column = find_column(cohort, typed, "`within`")
+    values = pd.Series(column.values, cohort.samples)[list(cohort.references)]
+    values = values.mask(values == "", values.index + "\n")
+    if values.value_counts().max() < FEWEST_SAMPLES:
+        raise CannotAnswer(
+            f"Too few samples to judge within {column.name}: no value of it is shared by "
+            f"{FEWEST_SAMPLES} gated samples. Choose another column, or compare all samples."
+        )
+    return values.tolist()
+
+
+def _on_time(cohort: Cohort, sample: str, gate: str) -> bool:
+    return "time" in cohort.gating.axis_names(sample, cohort.gating.own_path(sample, gate))
+
+
+def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
+    samples, gates, markers = cohort.references, cohort.gates, cohort.markers
+    ensemble = reference_ensemble(cohort)
+    found = check_gates(
+        ensemble,
+        markers,
+        groups=groups,
+        trusted=[samples.index(sample) for sample in trusted],
+        timed=np.array([[_on_time(cohort, name, gate) for gate in gates] for name in samples]),
+        keep=partial(kept, cohort, Comparison),
+        progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
+    )
+    rows = [
+        {
+            "sample": samples[finding.sample],
+            "population": gates[finding.gate],
+            "score": round(finding.score, 3),
+            "flagged": finding.flagged,
+            "marker": markers[finding.markers[0]],
+            "reason": finding.reason,
+            "note": finding.note,
+            "events": int(ensemble.references[finding.sample].counts[finding.gate]),
+            "second_marker": markers[finding.markers[-1]],
+            "typical_sample": finding.peers[0] if finding.peers else "",
+            "change": round(finding.change, 3),
+            "borrowed": finding.borrowed,
+            "peers": list(finding.peers),
+        }
+        for finding in found
+    ]
+    table = pd.DataFrame(rows)
+    return table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)

@@ -1,0 +1,8 @@
+"""Changes of the settings, tried on the study before they are saved."""
+
+from .changes import blamed, changes_to_save, default, find_problem
+from .channels import Layout, layouts, marker_rows, matches_table
+from .markers import chosen_markers, marker_changes, without_scaling
+from .matches import PopulationMatch, match_warnings, population_matches
+from .populations import population_changes
+from .samples import sample_changes, set_aside, usable_selection

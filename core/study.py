@@ -1,0 +1,733 @@
+"""The Python interface: a study, with one method for each command."""
+
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from .attention import cohort_notes, refuse_skipped, scaling_notes
+from .cohort import Cohort, Progress, Request, StudyFolder
+from .counts import count_table, gates_table, wide_table
+from .embedding import (
+    bandwidth_table,
+    current_sigma,
+    curve_notes,
+    curves,
+    device_report,
+    distances_table,
+    require_several,
+    suggested_bandwidth,
+)
+from .errors import InputError
+from .history import history_table, step_effect, undo
+from .notes import Note, merged
+from .setup import match_warnings
+
+Names = str | Sequence[str]
+Place = str | PathLike[str]
+
+
+class Study:
+    """A folder of samples and gates. Every call sees the files as they are at that moment.
+
+    Refused input raises `InputError`. A question that the study cannot answer, such as distances
+    with one sample, raises `CannotAnswer`.
+    """
+
+    def __init__(self, folder: StudyFolder) -> None:
+        self._folder = folder
+        self._last: Cohort | None = None
+        self._notes: list[Note] = []
+
+    @classmethod
+    def open(
+        cls,
+        folder: Place,
+        *,
+        store: Place | None = None,
+        workspace: Place | Sequence[Place] | None = None,
+        transform: str | None = None,
+        markers: Names | None = None,
+        exclude_markers: Names | None = None,
+        populations: Names | None = None,
+        parent: str | None = None,
+        group: str | None = None,
+        panel: str | None = None,
+        exclude_samples: Names | None = None,
+        sigma: float | None = None,
+        features: int | None = None,
+        seed: int | None = None,
+        device: str = "auto",
+        scheduler: str | None = None,
+        strict: bool = False,
+        progress: Callable[[Progress], None] | None = None,
+    ) -> "Study":
+        """Open a study folder. The options override its settings, as on the command line.
+
+        Parameters
+        ----------
+        folder
+            Holds the samples and their gates, at any depth. No input file is ever changed.
+        store
+            Where results and decisions go; by default ``.gatescope`` in the folder.
+        workspace
+            The FlowJo, Gating-ML or Diva files to use, or ``"none"`` for label files.
+        transform
+            ``auto``, ``none``, ``logicle`` or ``asinh:COFACTOR``. Gates keep their own scales.
+        markers, exclude_markers
+            The markers to embed, and those to leave out.
+        populations, parent
+            The gates to give proportions of, which must not overlap, and the gate to work within.
+        group, panel, exclude_samples
+            Which samples to analyse: a FlowJo group or ``COLUMN=VALUE`` of the sample sheet, a
+            panel by its name or one of its samples, and samples to leave out.
+        sigma, features, seed
+            The bandwidth σ, the length D of an embedding, and the seed of all that is random.
+        device, scheduler
+            ``auto``, ``cpu`` or ``cuda``; and the address of a dask scheduler.
+        strict
+            Refuse to answer while any sample or gate is skipped.
+        progress
+            Called with each step's ``stage``, ``sample`` and ``fraction``.
+        """
+        options = {
+            "workspace": workspace,
+            "transform": transform,
+            "markers": markers,
+            "exclude_markers": exclude_markers,
+            "populations": populations,
+            "parent": parent,
+            "group": group,
+            "panel": panel,
+            "exclude_samples": exclude_samples,
+            "sigma": sigma,
+            "features": features,
+            "seed": seed,
+        }
+        kept = None if store is None else Path(store).absolute()
+        request = Request(Path(folder).resolve(), kept, options, device, scheduler, strict)
+        study = cls(StudyFolder(request, progress=progress or (lambda progress: None)))
+        if study._folder.snapshot().inventory.samples:  # Without any, only `clean` has an answer.
+            study._current()
+        return study
+
+    @property
+    def samples(self) -> list[str]:
+        """The samples that are analysed."""
+        return list(self._cohort().samples)
+
+    @property
+    def markers(self) -> list[str]:
+        """The markers that are embedded."""
+        return list(self._current().markers)
+
+    @property
+    def populations(self) -> list[str]:
+        """The gates that do not overlap, for which proportions are estimated."""
+        return list(self._cohort().populations)
+
+    @property
+    def sigma(self) -> float:
+        """The bandwidth in use: the chosen one, or else the criterion's."""
+        return current_sigma(self._embedded())
+
+    def notes(self, *, gating: bool = True) -> pd.DataFrame:
+        """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far.
+
+        Without ``gating``, the notes that it would take a pass of gating to know are left out.
+        """
+        own = cohort_notes(self._current()) if gating else self._before_compensation().data.notes
+        notes = merged([*own, *self._notes])
+        rows = [(note.level, str(note), note.subjects) for note in notes]
+        return pd.DataFrame(rows, columns=["level", "note", "subjects"])
+
+    def clean(
+        self,
+        *,
+        samples: Names = (),
+        accept: bool = False,
+        put_back: bool = False,
+        keep: bool = False,
+    ) -> pd.DataFrame:
+        """One row for each unsteady stretch of a run, and for each ``removed`` or ``kept``.
+
+        Parameters
+        ----------
+        samples
+            The samples to check; by default all.
+        accept
+            Remove the stretches: their events then count in no result.
+        put_back
+            Take the removed stretches in again.
+        keep
+            Leave the proposed stretches in, and propose them no more.
+        """
+        from .cleaning import (
+            Kept,
+            Removed,
+            check_runs,
+            decide_proposed,
+            find_runs,
+            run_notes,
+            runs,
+            stretches_table,
+        )
+        from .cleaning import put_back as take_in
+
+        if accept + put_back + keep > 1:
+            flags = "`accept`, `keep` and `put_back`"
+            raise InputError(flags, "contradict each other", "Give one of them.")
+        if self._folder.request.strict:
+            self._cohort()
+        cohort = self._before_compensation()
+        names = find_runs(cohort, _listed(samples))
+        check_runs(cohort, names)
+        if accept or keep:
+            decide_proposed(cohort, names, Kept if keep else Removed)
+        elif put_back:
+            take_in(cohort, names)
+        if accept or keep or put_back:
+            cohort = self._before_compensation()
+        self._notes += run_notes(cohort, names)
+        if (
+            len(cohort.data.samples) < len(runs(cohort))
+            or self._folder.snapshot().inventory.uncompensable
+        ):
+            text = "Runs are checked even in samples of another panel or with an unusable matrix."
+            self._notes.append(Note("info", text))
+        return stretches_table(cohort, names)
+
+    def gates(
+        self, *, medians: bool = False, wide: bool = False, measure: str | None = None
+    ) -> pd.DataFrame:
+        """The events in each gate of each sample, of any panel.
+
+        Parameters
+        ----------
+        medians
+            Add the median of each marker that a sample has, compensated and on the linear scale.
+            Normalised medians, and those of each detector or dye, have columns of their own.
+            In a study without gates, they are those of all events.
+        wide
+            Give one row a sample, with the sample sheet's columns, in place of one row a gate.
+        measure
+            Give a wide table of this alone: ``count``, ``percent_of_parent``,
+            ``percent_of_total``, or a marker for its median.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, ``count``, ``stored_count``, ``percent_of_parent``,
+            ``percent_of_total``, ``automatic`` and ``median MARKER``; or the wide table.
+        """
+        if wide or measure:
+            return wide_table(self._cohort(), medians=medians, measure=measure or "")
+        return gates_table(self._cohort(), medians=medians)
+
+    def bandwidth(self) -> pd.DataFrame:
+        """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``sigma``, ``delta_min``, ``lambda_min``, and ``chosen`` for the bandwidth
+            in use. The criterion is that of Dussap (2024).
+        """
+        table = bandwidth_table(self._cohort())
+        cohort = self._embedded()
+        self._notes += curve_notes(cohort, curves(cohort))
+        return table
+
+    def distances(self) -> pd.DataFrame:
+        """The distance between every two samples, for each gate.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``population``, ``sample``, ``other`` and ``distance``, an estimate of the
+            maximum mean discrepancy under the Gaussian kernel. Each pair comes in both orders.
+        """
+        require_several(self._cohort())
+        return distances_table(self._cohort(), self.sigma)
+
+    def check(self, *, within: str | None = None, trust: Names | None = None) -> pd.DataFrame:
+        """A score for each gate, and a reason for the suspect ones.
+
+        Parameters
+        ----------
+        within
+            A column of the sample sheet. Gates are then compared within its groups.
+        trust
+            Samples whose gates are right, to judge the others by; else ``trusted_samples``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a gate, the most suspect first: ``sample``, ``population``, ``score``,
+            ``flagged``, ``marker``, ``reason`` and more.
+        """
+        from .review import check_table
+
+        return check_table(self._scaled(), within=within, trust=trust)
+
+    def verdicts(self) -> pd.DataFrame:
+        """The verdicts and notes given on the Review page."""
+        from .review import verdicts_table
+
+        return verdicts_table(self._cohort())
+
+    def judge(
+        self, population: str, samples: Names, verdict: str, *, note: str | None = None
+    ) -> pd.DataFrame:
+        """Give a verdict on a gate, as on the Review page, and return all `verdicts`.
+
+        Parameters
+        ----------
+        verdict
+            ``accepted``, which also confirms an automatic gate; ``rejected``, after which the gate
+            teaches no other sample; or ``""``, to withdraw a verdict.
+        note
+            Replaces the gate's note.
+        """
+        from .review import judge_gate
+
+        judge_gate(self._cohort(), population, _listed(samples), verdict, note)
+        return self.verdicts()
+
+    def repair(
+        self, *, sample: Names = (), population: Names = (), accept: bool = False
+    ) -> pd.DataFrame:
+        """A better shape for each flagged gate, or for the gates named, flagged or not.
+
+        Parameters
+        ----------
+        sample
+            Repair the gates of these samples, flagged or not.
+        population
+            Repair these gates, flagged or not: in the samples named, or else in all.
+        accept
+            Save the repairs as one step that can be undone.
+        """
+        from .adapt import repair_table
+
+        return repair_table(self._scaled(), _listed(sample), _listed(population), accept=accept)
+
+    def apply(
+        self,
+        *,
+        hide: Names = (),
+        references: Names = (),
+        method: str = "auto",
+        template: Place | None = None,
+        template_group: str | None = None,
+        accept: bool = False,
+    ) -> pd.DataFrame:
+        """Gates for the samples that have none, or whose gates are hidden.
+
+        Parameters
+        ----------
+        references
+            The samples whose gates are taken; by default all that a person gated.
+        method
+            ``auto`` moves each gate to fit the sample, and ``copy`` moves nothing.
+        template, template_group
+            Take the gates from a ``.wsp``, ``.wspt`` or Gating-ML file, or from another study's
+            folder; and the FlowJo group to take, if several have gates. By default, the template
+            that was chosen on the Gates page, if any.
+        accept
+            Save the gates, marked as automatic, as one step that can be undone.
+        """
+        from .adapt import Sources, apply_table, chosen_template
+
+        file = Path(template).absolute() if template else chosen_template(self._current())
+        if file and not template:
+            self._notes.append(Note("info", f"The gates come from the chosen template, {file}."))
+        sources = Sources(_listed(references), file, template_group)
+        return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
+
+    def worth_gating(self, count: int = 3) -> pd.DataFrame:
+        """The samples to gate by hand next, so that every sample has a reference like it."""
+        from .adapt import coverage_table
+
+        return coverage_table(self._scaled(), count)
+
+    def shifts(self) -> pd.DataFrame:
+        """Groups of samples that differ from the rest, and the markers responsible."""
+        from .shifts import shifts_table
+
+        return shifts_table(self._scaled())
+
+    def compensation(
+        self,
+        *,
+        show: str | None = None,
+        matrix: Place | None = None,
+        single_stains: bool = False,
+        controls: Place | None = None,
+        imported: bool = False,
+        accept: bool = False,
+        output: Place | None = None,
+    ) -> pd.DataFrame:
+        """The compensation in use, or what another matrix would change.
+
+        Parameters
+        ----------
+        show
+            ``samples`` (each one's matrix), ``matrices`` (their entries), ``pairs`` (those that
+            look wrong), ``controls`` (each tube, used or not) or ``counts`` (those that another
+            matrix changes). By default ``counts`` if another matrix is named, and else ``samples``.
+        matrix, single_stains, controls, imported
+            At most one other matrix to try: that of a CSV or xlsx file, of the study's single
+            stains, of the single stains in a folder, or the workspace's and the files' own.
+        accept
+            Use that matrix from now on.
+        output
+            A CSV file to write the matrix to.
+        """
+        from .compensation import compensation_table
+
+        return compensation_table(
+            self._cohort(),
+            show=show,
+            matrix=None if matrix is None else Path(matrix),
+            single_stains=single_stains,
+            controls=None if controls is None else Path(controls),
+            imported=imported,
+            accept=accept,
+            output=None if output is None else Path(output),
+        )
+
+    def quantify(
+        self, *, method: str = "auto", hide: Names = (), reference: str = "others"
+    ) -> pd.DataFrame:
+        """Proportions in the samples without gates, and in those whose gates are hidden.
+
+        Parameters
+        ----------
+        method
+            ``auto``, a method of the thesis such as ``rffm``, or ``quapy:NAME``.
+        hide
+            Samples to estimate as if they had never been gated.
+        reference
+            Learn from the ``others``' gates, or estimate each gated sample from its ``own``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, and ``estimate`` with its 90% interval from ``low`` to
+            ``high``, all from 0 to 1. ``counted`` marks the share of an accepted gate.
+        """
+        from .quantify import quantify_table
+
+        cohort = self._scaled()
+        hidden = cohort.gating.find_samples(_listed(hide), "`hide`")
+        return quantify_table(cohort, method=method, hide=hidden, reference=reference)
+
+    def presence(self, *, samples: Names = (), unexplained: bool = False) -> pd.DataFrame:
+        """Whether each population is in each sample, judged by the other samples' gates.
+
+        Parameters
+        ----------
+        samples
+            Those to test; by default all.
+        unexplained
+            List instead the clusters that are unlike all events of the gated samples.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, ``call`` (``present``, ``not detected`` or ``cannot tell``),
+            the ``events`` that look like it, their ``background``, and the ``limit`` of detection.
+        """
+        from .presence import presence_table, unexplained_table
+
+        cohort = self._scaled()
+        chosen = cohort.gating.find_samples(_listed(samples), "`sample`")
+        return (unexplained_table if unexplained else presence_table)(cohort, chosen)
+
+    def evaluate(
+        self, *, hold_out: str | None = None, methods: Sequence[str] | None = None
+    ) -> pd.DataFrame:
+        """Each method's error on the gated samples, each estimated with its gates hidden.
+
+        Parameters
+        ----------
+        hold_out
+            A column of the sample sheet, whose groups are then hidden whole.
+        methods
+            As in `quantify`. By default the quick ones; ``all`` adds the slow.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``method``, ``mean_absolute_error`` (0.01 is one percentage point) and more.
+        """
+        from .quantify import evaluate_table
+
+        return evaluate_table(self._scaled(), hold_out=hold_out, methods=methods)
+
+    def tree(
+        self,
+        sample: str,
+        *,
+        method: str = "auto",
+        reference: str = "others",
+        labels: str | None = None,
+    ) -> pd.DataFrame:
+        """A sample's cluster tree: one row for each node and population.
+
+        Parameters
+        ----------
+        method
+            What estimates the proportions: ``auto``, ``rffm-soft`` or ``rffm``.
+        reference
+            Learn from the ``others``' gates, or from the sample's ``own``.
+        labels
+            The rule that names the nodes: ``auto``, ``nearest`` or ``hybrid``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``node``, ``parent``, ``events``, ``label``, ``population``, and the population's share
+            of the node: the ``estimate``, and that ``observed`` in the sample's gates.
+        """
+        from .tree import tree_table
+
+        cohort = self._scaled()
+        return tree_table(
+            cohort,
+            cohort.gating.find_sample(sample),
+            method=method,
+            reference=reference,
+            rule=labels,
+        )
+
+    def edit(
+        self,
+        population: str,
+        samples: Names,
+        *,
+        bounds: Mapping[str, Sequence[float]] | None = None,
+        polygon: Mapping[str, Sequence[float]] | None = None,
+        ellipse: Mapping[str, Sequence[float]] | None = None,
+        quadrants: Mapping[str, float] | None = None,
+        copy_from: str | None = None,
+        rename: str | None = None,
+        swap: str | None = None,
+        delete: bool = False,
+        restore: bool = False,
+    ) -> pd.DataFrame:
+        """Change or draw a gate, as one step of the history that the Gates page shows.
+
+        Parameters
+        ----------
+        population
+            A gate, or the path of a new one. For new ``quadrants``, the gate to divide, or ``""``.
+        bounds, polygon, ellipse, quadrants
+            A shape, as compensated values on the linear scale by marker: ``(low, high)`` for a
+            range, a rectangle or an ellipse, the corners' values, or where the dividers meet.
+        copy_from, rename, swap, delete, restore
+            Or else: take another sample's gate, a new name, or a sibling's events; remove the gate
+            with all below it; or go back to the imported gate.
+
+        Returns
+        -------
+        DataFrame
+            The rows of `gates` for the samples that have changed.
+        """
+        from .editing import typed_change
+
+        cohort = self._cohort()
+        names = cohort.gating.find_samples(_listed(samples), "edit")
+        shapes = {"bounds": bounds, "polygon": polygon, "ellipse": ellipse, "quadrants": quadrants}
+        others = {"copy_from": copy_from, "rename": rename, "swap": swap}
+        asked = {**shapes, **others, "delete": delete, "restore": restore}
+        change = typed_change(cohort, population, names, asked)
+        cohort.decisions.record(change.decisions)
+        table = count_table(self._cohort())
+        table = table[table["sample"].isin(change.samples)].reset_index(drop=True)
+        table.attrs["notes"] = [change.remark] if change.left else []
+        return table
+
+    def history(self, *, step: int | None = None) -> pd.DataFrame:
+        """Every change that a person has made, oldest first; or the counts that one step changed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``step``, ``time``, ``author``, ``kind``, ``samples``, ``description``, ``undone``, and
+            under ``stale`` what of the step is not applied, and why. For one step: ``sample``,
+            ``population``, ``count_before`` and ``count_after``.
+        """
+        cohort = self._current()
+        return history_table(cohort) if step is None else step_effect(cohort, step)
+
+    def undo(self, *, redo: bool = False) -> str:
+        """Undo or redo the last step, whatever its kind, and return it in words; ``""`` if none."""
+        return str(undo(self._folder.snapshot(), redo=redo)[0] or "")
+
+    def normalise(
+        self,
+        by: str | None = None,
+        *,
+        anchors: Names = (),
+        keep: Names = (),
+        output: Place | None = None,
+        accept: bool = False,
+        undo: bool = False,
+    ) -> pd.DataFrame:
+        """Take the batch out, and give how much of it and of the donors' differences is left.
+
+        Parameters
+        ----------
+        by
+            The batch: a column of the sheet, a keyword, or ``shifts`` for the groups that `shifts`
+            finds. Without it, the normalisation in use is described.
+        anchors
+            ``COLUMN=VALUE``, for the runs of a control that is in every batch.
+        keep
+            Columns of biology to keep, beside the sheet's groups; ``none`` drops those. A batch
+            that is confounded with what is kept is refused.
+        output
+            A folder for the normalised FCS files.
+        accept, undo
+            Use the normalised values in every result; or take that back.
+        """
+        from .normalise import Plan, normalise, take_back
+
+        if undo:
+            alone = not any((by, anchors, keep, output, accept))
+            table, notes = take_back(self._current(), alone=alone)
+        else:
+            lists = _listed(anchors), _listed(keep)
+            folder = None if output is None else Path(output)
+            table, notes = normalise(
+                self._scaled(), Plan(by or "", *lists), folder, accepting=accept
+            )
+        self._notes += notes
+        return table
+
+    def sheet(self, **columns: Mapping[str, object]) -> pd.DataFrame:
+        """The sample sheet, after saving the values given, as in ``sheet(group={"S1": "ill"})``.
+
+        They stand over the sheet's file, as those typed on the Compare page do.
+        """
+        from .cohort import save_sheet
+
+        find = self._cohort().gating.find_sample
+        texts = {
+            column: {find(sample, column): str(value) for sample, value in values.items()}
+            for column, values in columns.items()
+        }
+        save_sheet(self._cohort(), texts)
+        return self._cohort().sheet.reset_index()
+
+    def compare(
+        self,
+        by: str,
+        *,
+        pair: str | None = None,
+        adjust: Names = (),
+        patient: str | None = None,
+        levels: Names = (),
+        clusters: bool = False,
+        accept: bool = False,
+    ) -> pd.DataFrame:
+        """What differs between groups: each population's abundance, markers and distribution.
+
+        Parameters
+        ----------
+        by
+            A column of the sample sheet, a keyword, or ``"FlowJo group"``. More than two different
+            numbers are tested for a trend.
+        pair
+            A column within each of whose values the samples are compared.
+        adjust
+            Covariates, such as the age. A confounded batch is added, unless ``"none"`` is given.
+        patient
+            The column of patients, or ``"none"``. By default, one that is named like it, or
+            whose values each lie within one group.
+        levels
+            Compare only these groups, with the first as the reference.
+        clusters
+            Compare whole samples and shared clusters, as is done in a study without gates.
+        accept
+            Keep this comparison for the report.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row a test, the clearest first. Read its ``attrs["notes"]`` too.
+        """
+        from .compare import Question, compare_table, design_of, keep_question
+
+        adjusted, chosen = _listed(adjust), tuple(map(str, _listed(levels)))
+        question = Question(by, pair or "", adjusted, patient or "", chosen, clusters)
+        design_of(self._cohort(), question)  # A mistyped column is refused before any embedding.
+        table = compare_table(self._scaled(), question)
+        self._notes += match_warnings(self._cohort())
+        if accept:
+            keep_question(self._cohort(), question)
+        return table
+
+    def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
+        """Write the gates for another program, and return the files.
+
+        ``to`` is ``flowjo``, ``gatingml``, ``labels``, ``fcs``, ``anndata`` or ``embeddings``.
+        """
+        from .export import export
+
+        cohort = self._scaled() if proposed or to in ("anndata", "embeddings") else self._cohort()
+        done = export(cohort, to, Path(output), proposed=proposed)
+        self._notes += done.notes
+        if self._folder.request.strict:
+            refuse_skipped(cohort, done.notes)
+        return done.files
+
+    def strategy(self, sample: str, output: Place, *, population: str | None = None) -> Path:
+        """Draw a sample's gating strategy into an ``.svg`` or a ``.pdf`` file, and return it.
+
+        With a ``population``, only the plots that lead to that gate are drawn.
+        """
+        from .export import write_strategy
+
+        cohort = self._cohort()
+        gate = cohort.gating.find_gate(population, "`population`") if population else ""
+        name, file = cohort.gating.find_sample(sample), Path(output).expanduser().absolute()
+        return write_strategy(cohort, name, file, gate)
+
+    def _current(self) -> Cohort:
+        snapshot = self._folder.snapshot()
+        if self._last is None or self._last.data.snapshot is not snapshot:
+            if self._last is None or self._last.data.snapshot.files != snapshot.files:
+                self._notes = []
+            self._last = Cohort.of(snapshot)
+        return self._last
+
+    def _before_compensation(self) -> Cohort:
+        return Cohort.of(self._folder.snapshot().before_compensation)
+
+    def _cohort(self) -> Cohort:
+        cohort = self._current()
+        if self._folder.request.strict:
+            refuse_skipped(cohort)
+        return cohort
+
+    def _scaled(self) -> Cohort:
+        cohort = self._cohort()
+        cohort.pipeline.keep_scaling()
+        self._notes += scaling_notes(cohort)
+        return cohort
+
+    def _embedded(self) -> Cohort:
+        cohort = self._scaled()
+        if cohort.settings.sigma is None:
+            self._notes += suggested_bandwidth(cohort).notes
+        self._notes += [Note("warning", text) for text in device_report(cohort)[1]]
+        self._notes += match_warnings(cohort)
+        return cohort
+
+
+def _listed(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -1,1 +1,0 @@
-"""A study folder, its settings, its store and its analysis."""

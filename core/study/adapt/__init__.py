@@ -1,1 +1,0 @@
-"""Gates for samples that have none, and repairs for gates that are wrong."""

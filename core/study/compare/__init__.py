@@ -1,1 +1,0 @@
-"""What differs between a study's groups."""

@@ -1,1 +1,0 @@
-"""Looking at the compensation, and choosing another matrix."""

@@ -1,1 +1,0 @@
-"""Looking at one gate in every sample, and changing it by hand."""

@@ -1,1 +1,0 @@
-"""Gates, accepted nodes and embeddings, written for other programs."""

@@ -1,1 +1,0 @@
-"""Estimated proportions of a cohort, and their errors."""

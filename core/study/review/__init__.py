@@ -1,1 +1,0 @@
-"""Suspect gates, verdicts and shifts of a cohort."""

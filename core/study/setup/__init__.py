@@ -1,1 +1,0 @@
-"""Changing a study's settings: what to save for a choice, tried before it is saved."""

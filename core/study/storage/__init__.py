@@ -1,1 +1,0 @@
-"""What a study keeps on disk: settings, decisions and cached results."""

@@ -1,1 +1,0 @@
-"""The samples' trees, their proposed nodes and the accepting of them."""

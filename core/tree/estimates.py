@@ -1,0 +1,131 @@
+"""Each node's proportions and each population's nodes, by any of the methods."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..cohort import Cohort, Value
+from ..embedding import current_sigma, embed_samples, label_embeddings
+from ..errors import CannotAnswer, InputError
+from ..transfer import known_populations
+from . import matching
+from .data import leaf_counts, leaf_sums, manual_gates, sample_tree
+from .labels import labelling, require_references
+from .scores import Agreement, node_agreement
+
+METHODS = ("auto", "rffm-soft", "rffm")
+RULES = ("auto", "nearest", "hybrid")
+
+
+def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -> Floats:
+    """Nodes × populations by a method of `METHODS`, with the ungated share last.
+
+    A population that no reference has is NaN.
+    """
+    known, tree = _known(cohort, sample, reference), sample_tree(cohort, sample)
+    shares = np.full((tree.hierarchy.n_nodes, len(cohort.populations)), np.nan)
+
+    def match() -> Floats:
+        references, ungated = _references(cohort, sample, reference)
+        # Only what lies in the references' span bears on the solution, and that is little to sum.
+        span = np.linalg.qr(np.vstack([references, *([] if ungated is None else [ungated])]).T).Q
+        sums = leaf_sums(cohort, sample, current_sigma(cohort)) @ span
+        return matching.matched_proportions(
+            matching.node_embeddings(tree.hierarchy, sums, tree.leaf_sizes),
+            references @ span,
+            soft=method == "rffm-soft",
+            ungated=None if ungated is None else ungated @ span,
+        )
+
+    if method == "auto":
+        sums = tree.hierarchy.sum_up(labelling(cohort, sample, reference).sums)
+        shares[:, known] = sums[:, known] / sums.sum(axis=1, keepdims=True)
+    else:
+        shares[:, known] = _kept(cohort, sample, (method, reference), match)
+    return _with_ungated(shares)
+
+
+def observed_proportions(cohort: Cohort, sample: str) -> Floats:
+    """The same table from the sample's manual gates; NaN for a gate that no person drew."""
+    shares = sample_tree(cohort, sample).shares(leaf_counts(cohort, sample).populations)
+    if not manual_gates(cohort, sample):
+        return np.full((len(shares), shares.shape[1] + 1), np.nan)
+    undrawn = cohort.gating.undrawn_populations(sample) | cohort.gating.automatic(sample)
+    shares[:, [name in undrawn for name in cohort.populations]] = np.nan
+    return _with_ungated(shares)
+
+
+def population_agreement(cohort: Cohort, sample: str) -> Agreement:
+    """Every node against each of the sample's own populations."""
+    tree = sample_tree(cohort, sample)
+    counts = tree.hierarchy.sum_up(leaf_counts(cohort, sample).populations)
+    return node_agreement(counts, tree.sizes)
+
+
+def chosen_nodes(cohort: Cohort, sample: str, rule: str, reference: str) -> list[tuple[int, ...]]:
+    """For each population, the nodes that a rule of `RULES` takes for it; none if it finds none.
+
+    The hybrid rule always uses the sample's own gates.
+    """
+    if rule not in RULES:
+        raise InputError("rule", f"'{rule}' is not a labelling rule", f"Use {', '.join(RULES)}.")
+    if rule == "auto":
+        return [proposal.nodes for proposal in labelling(cohort, sample, reference).proposals]
+    if rule == "hybrid" and sample not in cohort.references:
+        raise CannotAnswer(f"The hybrid rule needs gates drawn on {sample}. Choose another rule.")
+    reference = "own" if rule == "hybrid" else reference
+    known = _known(cohort, sample, reference)
+
+    def pick() -> Ints:
+        nodes, references = _nodes(cohort, sample), _references(cohort, sample, reference)[0]
+        if rule == "nearest":
+            return matching.nearest_nodes(nodes, references)
+        scores = population_agreement(cohort, sample).f1[:, known]
+        return matching.hybrid_nodes(nodes, references, scores)
+
+    picks = _kept(cohort, sample, (rule, reference), pick)
+    picked = {population: (int(node),) for population, node in zip(known, picks, strict=True)}
+    return [picked.get(population, ()) for population in range(len(cohort.populations))]
+
+
+def _kept(cohort: Cohort, sample: str, what: tuple[str, str], make: Callable[[], Value]) -> Value:
+    """A result at the present bandwidth, which the panels of a page then share."""
+    key = (what, cohort.pipeline.key, sample_tree(cohort, sample).key, current_sigma(cohort))
+    return cohort.results.memory.get(key, make)
+
+
+def _with_ungated(shares: Floats) -> Floats:
+    return np.column_stack([shares, 1 - np.nansum(shares, axis=1)]).clip(0, 1)
+
+
+def _known(cohort: Cohort, sample: str, reference: str) -> list[int]:
+    names = require_references(cohort, sample, reference)
+    return sorted({population for name in names for population in known_populations(cohort, name)})
+
+
+def _nodes(cohort: Cohort, sample: str) -> Floats:
+    tree, sums = sample_tree(cohort, sample), leaf_sums(cohort, sample, current_sigma(cohort))
+    return matching.node_embeddings(tree.hierarchy, sums, tree.leaf_sizes)
+
+
+def _references(cohort: Cohort, sample: str, reference: str) -> tuple[Floats, Floats | None]:
+    """The unweighted means, over the references, of the known populations and the other events."""
+    names, sigma = require_references(cohort, sample, reference), current_sigma(cohort)
+    count = len(cohort.populations)
+    embed_samples(cohort, tuple(names), sigma)
+    sums, seen = np.zeros((count + 1, cohort.settings.features)), np.zeros(count + 1)
+    for name in names:
+        key = ("label embeddings", cohort.pipeline.key, name, sigma)
+        counts, means = cohort.results.memory.get(
+            key, partial(label_embeddings, cohort, name, sigma)
+        )
+        known = known_populations(cohort, name)
+        sums[known] += means[known]
+        seen[known] += 1
+        if counts[count:].any() and not cohort.gating.unknown_populations(name):
+            sums[count] += counts[count:] @ means[count:] / counts[count:].sum()
+            seen[count] += 1
+    means = sums / np.maximum(seen, 1)[:, None]
+    return means[:count][seen[:count] > 0], means[count] if seen[count] else None

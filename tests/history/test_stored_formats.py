@@ -1,0 +1,62 @@
+"""A store with every kind of decision opens whole.
+
+The fixture is simulated, and stands for what users have stored: never write it again.
+"""
+
+import shutil
+from pathlib import Path
+
+import flowio
+import pytest
+
+from gatescope.core import Study
+from gatescope.core.compare.question import kept_questions
+from gatescope.core.store.decisions import VALUES
+
+FORMAT_2 = Path(__file__).parent.parent / "fixtures" / "format-2"
+
+
+def test_a_study_of_format_2_opens_whole(tmp_path):
+    shutil.copytree(FORMAT_2, tmp_path / "old")
+    study = Study.open(tmp_path / "old/study", store=tmp_path / "old/store", strict=True)
+    cohort, table = study._cohort(), study.gates(medians=True).set_index(["sample", "population"])
+    cd3, cd19 = (
+        {
+            n: flowio.FlowData(str(FORMAT_2 / f"study/S{n}.fcs")).as_array()[:, at]
+            for n in range(1, 7)
+        }
+        for at in (0, 1)
+    )
+    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {
+        "template",
+        "setting",
+    }
+    assert (
+        table["count"].to_dict()
+        == {
+            ("S1", "T"): (cd3[1] >= 3).sum(),  # a polygon on a logicle axis
+            ("S1", "T/bright"): ((cd3[1] >= 3) & (cd19[1] >= 0)).sum(),  # drawn
+            ("S1", "B"): (cd19[1] >= 1.5).sum(),
+            ("S2", "T"): (cd3[2] >= 1.5).sum(),
+            ("S2", "B"): (cd19[2] >= 1.5).sum(),  # renamed, and matched in the settings
+            ("S3", "T"): (cd3[3] >= 1.5).sum(),  # restored, while its B stays deleted
+            ("S4", "T"): (cd3[4] >= 2.5).sum(),  # automatic
+            ("S4", "B"): 30,  # saved events
+            ("S5", "T"): (cd3[5] >= 1.5).sum(),  # deleted, undone, redone and undone
+            ("S5", "B"): (cd19[5] >= 1.5).sum(),
+            ("S5", "Odd"): 25,  # an accepted node
+            ("S6", "T"): (cd3[6][100:] >= 1.5).sum(),  # after a removed stretch
+            ("S6", "B"): (cd19[6][100:] >= 1.5).sum(),
+        }
+    )
+    assert cohort.gating.unconfirmed == {("S5", "Odd")}
+    assert study.verdicts().drop(columns="time").to_numpy().tolist() == [
+        ["S4", "T", "accepted", False, "Seen"]
+    ]
+    stretches = study.clean(samples="S6")[["first_event", "last_event", "removed", "kept"]]
+    assert stretches.to_numpy().tolist() == [[0, 99, True, False], [150, 179, False, True]]
+    assert "".join(cohort.sheet["group"]) == "yxyxyx"
+    assert [question.by for question in kept_questions(cohort)] == ["group"]
+    # Before the saved normalisation, these are 0.062 and 0.540.
+    medians = table.loc[[("S1", "T"), ("S5", "T")], "normalised median CD56"]
+    assert medians.tolist() == pytest.approx([0.330110, 0.254722], abs=1e-4)
