@@ -86,9 +86,9 @@ def test_a_study_on_the_cluster_equals_the_local_one(cluster, analysed, tmp_path
     monkeypatch.setattr(probe, "_READ_WHOLE_VALUES", 0)
     monkeypatch.setattr(FcsData, "read", lambda *a: read_here.append(a) or read(*a))
     assert_equal(analyse(Study.open(folder, store=tmp_path, scheduler=cluster.address)), expected)
-    # Only the few events that show a blank or clock-like channel, and those once.
-    assert {stop - start for _, start, stop in read_here} == {16}
-    assert len(read_here) == 16 * len(list(folder.glob("*.fcs")))
+    # Only the few events that probe a file (odd channels, fingerprint, spillover), and those once.
+    assert {stop - start for _, start, stop in read_here} == {16, 256, 512}
+    assert len(read_here) == len({(source.path, *rows) for source, *rows in read_here})
 
 
 def test_a_study_survives_a_worker_killed_halfway(cluster, analysed, tmp_path):

@@ -1,19 +1,22 @@
 """A store with every kind of decision opens whole.
 
-The fixture is simulated, and stands for what users have stored: never write it again.
+The fixtures are simulated, and stand for what users have stored: never write them again.
 """
 
 import shutil
 from pathlib import Path
 
 import flowio
+import numpy as np
 import pytest
 
 from gatescope.core import Study
+from gatescope.core.adapt import chosen_template
 from gatescope.core.compare.question import kept_questions
 from gatescope.core.store.decisions import VALUES
+from support.studies import draw, write_sample
 
-FORMAT_2 = Path(__file__).parent.parent / "fixtures" / "format-2"
+FORMAT_2, FORMAT_3 = (Path(__file__).parents[1] / "fixtures" / f"format-{n}" for n in (2, 3))
 
 
 def test_a_study_of_format_2_opens_whole(tmp_path):
@@ -60,3 +63,38 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     # Before the saved normalisation, these are 0.062 and 0.540.
     medians = table.loc[[("S1", "T"), ("S5", "T")], "normalised median CD56"]
     assert medians.tolist() == pytest.approx([0.330110, 0.254722], abs=1e-4)
+
+
+def test_decisions_of_format_2_are_tied_to_the_events_that_their_files_hold(tmp_path):
+    shutil.copytree(FORMAT_2, tmp_path / "old")
+    folder, log = tmp_path / "old/study", tmp_path / "old/store/decisions/decisions.json"
+    study = Study.open(folder, store=tmp_path / "old/store")
+    before = study.gates().query("sample == 'S1'")["count"].tolist()
+    assert log.read_bytes() == (FORMAT_2 / "store/decisions/decisions.json").read_bytes()
+    (folder / "S1.fcs").rename(folder / "first.fcs")
+    write_sample(folder / "S5.fcs", draw(77, 300)[0])
+    assert study.gates().query("sample == 'first'")["count"].tolist() == before
+    stale = study.history().query("stale != ''").set_index("kind")["stale"]
+    assert list(stale.index) == ["node", "sheet", "normalisation"] and stale.str.match("S5:").all()
+    assert study.undo() == "Normalised the values" and '"format": 3' in log.read_text()
+    assert study.gates().query("sample == 'first'")["count"].tolist() == before
+
+
+def test_a_study_of_format_3_opens_whole(tmp_path):
+    shutil.copytree(FORMAT_3, tmp_path / "old")
+    study = Study.open(tmp_path / "old/study", store=tmp_path / "old/store", strict=True)
+    cohort, table = study._cohort(), study.gates(medians=True).set_index(["sample", "population"])
+    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES)
+    for name in study.samples:
+        raw = flowio.FlowData(str(FORMAT_3 / f"study/{name}.fcs")).as_array()[:, :2]
+        kept = np.delete(raw, range(400, 608) if name == "x0" else [], axis=0)
+        cd3 = (kept @ np.linalg.inv([[1, 0.4], [0.5, 1]]))[:, 0]
+        assert table["count"][name, "T"] == (cd3 >= (3 if name == "x1" else 1.5)).sum()
+    assert table["count"]["y0", "Odd"] == 25 and cohort.gating.rejected == {("x2", "B")}
+    assert table["normalised median CD3"]["x2", "T"] == pytest.approx(4.658832, abs=1e-4)
+    assert "".join(cohort.sheet["arm"]) == "abbaab" and cohort.settings.trusted_samples == ("y1",)
+    assert [question.by for question in kept_questions(cohort)] == ["arm"]
+    assert chosen_template(cohort) == tmp_path / "old/study/gates.xml"
+    history = study.history()
+    assert set(history["author"]) == {"gatescope tests"} and not history["stale"].any()
+    assert study.undo(redo=True) == "Deleted T in y2"

@@ -134,7 +134,7 @@ def test_accepted_nodes_outlast_the_tree_and_are_never_the_truth(folder, truth):
     assert rebuilt.gating.automatic("new") == {"T", "B", "NK"}
     table = tree_table(rebuilt, "new")
     assert set(table.loc[table["accepted"], "label"]) == {"T", "B", "NK"}
-    assert root(table, "observed")["B"] == pytest.approx((truth == "B").sum() / (len(truth) - 1))
+    assert table["observed"].isna().all()  # No person has gated this sample.
     assert proposals.reference_samples(rebuilt, "a", "others") == ["b"]
     assert decisions.open_proposals(rebuilt, rebuilt.samples) == []
 
