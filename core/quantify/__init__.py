@@ -3,7 +3,6 @@
 from .auto import Auto
 from .bounds import bernstein_bound, contamination_bound, hoeffding_bound, hull_gap
 from .classifiers import ClassifyAndCount
-from .counted import counted_proportions
 from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
 from .estimator import InseparableWarning
 from .kernels import KMM, Energy
@@ -11,7 +10,7 @@ from .methods import parse_method
 from .protocols import absolute_error, compare_methods, dirichlet_shift, relative_error
 from .quapy_adapter import QuaPy
 from .solver import solve
-from .sources import row_names
+from .sources import counted_proportions, row_names
 from .tables import (
     ALL_METHODS,
     USUAL_METHODS,

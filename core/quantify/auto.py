@@ -36,6 +36,10 @@ class Auto(Quantifier):
     Each gated sample is fitted to the new one, drift included, and cross-validation on the gated
     samples decides how to combine their answers. Give transformed markers, on any scale.
 
+    >>> model = Auto().fit([[0], [1]] * 50, ["B", "T"] * 50)
+    >>> model.predict([[0], [1], [1], [1]]).round(2)
+    array([0.25, 0.75])
+
     Parameters
     ----------
     ungated
@@ -96,7 +100,6 @@ class Auto(Quantifier):
             proportions=found.proportions[self._labels] * scale,
             low=found.low[self._labels],
             high=(found.high[self._labels] * scale).clip(max=1),
-            ingredients=found.ingredients[:, self._labels],
         )
 
     def _predict(self, events: Floats, weights: Floats) -> Floats:

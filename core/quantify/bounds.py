@@ -28,6 +28,9 @@ def hoeffding_bound(
 ) -> float:
     """Theorem 3.1.
 
+    >>> round(hoeffding_bound(np.eye(2), [10_000, 10_000], 10_000), 2)
+    0.16
+
     Parameters
     ----------
     embeddings, counts
@@ -56,6 +59,10 @@ def contamination_bound(
     """Corollary 3.2: soft matching, when ``share`` of the target has the embedding ``contaminant``.
 
     Other arguments are as in `hoeffding_bound`.
+
+    >>> means, other = np.eye(3)[:2], np.eye(3)[2]
+    >>> round(contamination_bound(means, [10**6] * 2, 10**6, contaminant=other, share=0.1), 2)
+    0.04
     """
     source = norm * _radius(len(embeddings), delta) / np.sqrt(np.min(counts))
     target = norm * _radius(1, delta) / np.sqrt(target_events)
@@ -79,6 +86,10 @@ def bernstein_bound(
 
     ``covariances`` are those of Φ in each population. ``matrix`` is M, the identity by default. It
     must not depend on the events behind the embeddings, so the optimal M is not covered.
+
+    >>> known = {"proportions": [0.5, 0.5], "covariances": np.array([np.eye(2) / 100] * 2)}
+    >>> round(bernstein_bound(np.eye(2), [10_000, 10_000], 10_000, **known), 2)
+    0.02
     """
     shares = np.asarray(proportions, dtype=float)
     matrix = np.eye(embeddings.shape[1]) if matrix is None else matrix
@@ -93,6 +104,9 @@ def hull_gap(embeddings: Floats) -> float:
     """Γ: the least squared distance between the convex hulls of two complementary groups.
 
     Every split is tried, so the time doubles with each population.
+
+    >>> round(hull_gap(np.array([[0, 0], [1, 1], [3, 0]])), 2)
+    1.0
     """
     count = len(embeddings)
     centred = embeddings - embeddings.mean(axis=0)

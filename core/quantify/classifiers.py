@@ -69,7 +69,12 @@ def held_out_outputs(
 
 @dataclass(kw_only=True, eq=False)
 class ClassifyAndCount(Quantifier):
-    """The baseline: the share of the events that a classifier gives to each population."""
+    """The baseline: the share of the events that a classifier gives to each population.
+
+    >>> model = ClassifyAndCount().fit([[0], [1]] * 50, ["B", "T"] * 50)
+    >>> model.predict([[0], [1], [1], [1]]).round(2)
+    array([0.25, 0.75])
+    """
 
     classifier: Any = None
 

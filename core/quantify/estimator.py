@@ -13,7 +13,15 @@ from ..errors import CannotAnswer, InputError
 
 
 class InseparableWarning(UserWarning):
-    """Some populations look the same to a method, so only their sum means anything."""
+    """Some populations look the same to a method, so only their sum means anything.
+
+    >>> import warnings
+    >>> from gatescope.core.quantify import MeanDFM
+    >>> with warnings.catch_warnings(action="error"):
+    ...     MeanDFM().fit([[0], [0], [1]], ["B", "NK", "T"])
+    Traceback (most recent call last):
+    InseparableWarning: B and NK cannot be told apart
+    """
 
 
 @dataclass(eq=False)

@@ -68,7 +68,12 @@ class _KernelMatching(Quantifier):
 
 @dataclass(kw_only=True, eq=False)
 class KMM(_KernelMatching):
-    """Match the exact Gaussian kernel's embeddings; ``soft`` and ``sigma`` are as in `RFFM`."""
+    """Match the exact Gaussian kernel's embeddings; ``soft`` and ``sigma`` are as in `RFFM`.
+
+    >>> model = KMM(sigma=0.5).fit([[0], [1]] * 50, ["B", "T"] * 50)
+    >>> model.predict([[0], [1], [1], [1]]).round(2)
+    array([0.25, 0.75])
+    """
 
     sigma: float | None = None
     seed: int = 0
@@ -81,7 +86,12 @@ class KMM(_KernelMatching):
 
 @dataclass(kw_only=True, eq=False)
 class Energy(_KernelMatching):
-    """Match under the energy kernel ‖x‖ + ‖y‖ − ‖x − y‖, which has no bandwidth."""
+    """Match under the energy kernel ‖x‖ + ‖y‖ − ‖x − y‖, which has no bandwidth.
+
+    >>> model = Energy().fit([[0], [1]] * 50, ["B", "T"] * 50)
+    >>> model.predict([[0], [1], [1], [1]]).round(2)
+    array([0.25, 0.75])
+    """
 
     def _bandwidth(self, events: Floats, codes: Ints) -> None:
         return None

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 from .classifiers import ClassifyAndCount
-from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
+from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM, Metric
 from .estimator import Quantifier
 from .kernels import KMM, Energy
-from .metrics import Metric
 from .quapy_adapter import QuaPy, quapy_class
 
 TITLES = {

@@ -23,12 +23,20 @@ class MethodRank:
 
 
 def absolute_error(estimate: ArrayLike, truth: ArrayLike) -> Floats:
-    """The mean over populations, the last axis, of |estimate − truth|."""
+    """The mean over populations, the last axis, of |estimate − truth|.
+
+    >>> print(absolute_error([0.5, 0.5], [0.75, 0.25]))
+    0.25
+    """
     return np.abs(np.asarray(estimate) - np.asarray(truth)).mean(axis=-1)
 
 
 def relative_error(estimate: ArrayLike, truth: ArrayLike, *, events: int) -> Floats:
-    """The mean of |estimate − truth| / truth, with half of one event added to each population."""
+    """The mean of |estimate − truth| / truth, with half of one event added to each population.
+
+    >>> print(relative_error([0.75, 0.25], [0.5, 0.5], events=1000).round(2))
+    0.5
+    """
     gaps = np.abs(np.asarray(estimate) - np.asarray(truth))
     return (gaps / (np.asarray(truth) + 0.5 / events)).mean(axis=-1)
 
@@ -37,6 +45,9 @@ def dirichlet_shift(labels: Ints, *, tau: float, size: int, rng: np.random.Gener
     """Rows drawn with replacement, at proportions from Dirichlet(τ × the labels' own).
 
     The smaller τ is, the further the proportions move.
+
+    >>> dirichlet_shift(np.arange(90) % 3, tau=10, size=500, rng=np.random.default_rng(0)).shape
+    (500,)
     """
     names, counts = np.unique(labels, return_counts=True)
     drawn = rng.multinomial(size, rng.dirichlet(tau * (counts / len(labels))))
@@ -48,7 +59,11 @@ def dirichlet_shift(labels: Ints, *, tau: float, size: int, rng: np.random.Gener
 
 
 def compare_methods(errors: Mapping[str, ArrayLike]) -> dict[str, MethodRank]:
-    """Rank methods by their errors in the same trials."""
+    """Rank methods by their errors in the same trials.
+
+    >>> compare_methods({"a": [1, 2, 4], "b": [2, 3, 5]})["b"].median_rank
+    2.0
+    """
     from scipy.stats import rankdata, wilcoxon
 
     table = np.array(list(errors.values()), dtype=float)

@@ -52,6 +52,10 @@ class QuaPy(Quantifier):
     """A quantifier of QuaPy, by name, on logistic regression where it needs a classifier.
 
     One that knows only two classes, such as HDy, is run for each population against the rest.
+
+    >>> model = QuaPy("CC").fit([[0], [1]] * 50, ["B", "T"] * 50)
+    >>> model.predict([[0], [1], [1], [1]]).round(2)
+    array([0.25, 0.75])
     """
 
     name: str

@@ -1,13 +1,13 @@
 """An answer as rows of a table: its interval, and what the user should know about it."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
 from ..cohort import Cohort
+from ..sampling.names import steady_choice
 from ..transfer import (
     LOST_SHARE,
     Estimate,
@@ -24,7 +24,6 @@ from .sources import manual_proportions, row_names
 
 TRIALS = 12
 """References that are held out for intervals; each costs a fit of the method."""
-Item = TypeVar("Item")
 
 
 def answer_rows(cohort: Cohort, sample: str, answer: Answer) -> pd.DataFrame:
@@ -76,7 +75,8 @@ class HeldOutIntervals:
         """A sample's rows with ``low``, ``high`` and ``warning`` filled in."""
         groups = [groups_of(self._cohort, name) for name in self._references]
         plan = plan_hold_out(groups, groups_of(self._cohort, sample))
-        trials = evenly([one for one, allowed in enumerate(plan.allowed) if allowed], TRIALS)
+        able = {name: one for one, name in enumerate(self._references) if plan.allowed[one]}
+        trials = [able[name] for name in steady_choice(list(able), TRIALS)]
         for allowed in {plan.allowed[one] for one in trials}:
             self._try(allowed, [one for one in trials if plan.allowed[one] == allowed])
         errors = [self._errors[plan.allowed[one]][one] for one in trials]
@@ -98,10 +98,3 @@ class HeldOutIntervals:
                 # A population that is absent and never found says nothing about the errors.
                 truth = np.where(truth + found > 0, truth, np.nan)
                 errors[one] = np.abs(angle(found) - angle(truth))
-
-
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
-    """All the items, or ``most`` of them spread from first to last."""
-    return [
-        items[i] for i in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)
-    ]

@@ -15,11 +15,10 @@ from ..sampling.names import steady_choice
 from ..store.cache import Result, digest
 from ..transfer import choose_all_landmarks, groups_of, hold_out_columns, known_populations
 from .answers import Answer, Learnt, learn
-from .counted import counted_proportions, with_counted
 from .methods import Method, parse_method
 from .protocols import absolute_error, relative_error
 from .rows import HeldOutIntervals, answer_rows
-from .sources import manual_proportions, row_names
+from .sources import counted_proportions, manual_proportions, row_names, with_counted
 
 USUAL_METHODS = ("auto", "rffm", "rffm-soft", "bbse", "pacc", "mean-dfm", "cc", "average")
 ALL_METHODS = (

@@ -16,14 +16,11 @@ from .cohort import (
     transfer_key,
 )
 from .ensemble import Keeper, ReferenceEnsemble, in_memory
-from .estimate import LOST_SHARE, Estimate, estimate_proportions
-from .hierarchy import GateHierarchy
-from .holdout import plan_hold_out
-from .intervals import NORMAL, half_widths, limits
-from .labeller import Labeller
+from .estimate import LOST_SHARE, NORMAL, Estimate, estimate_proportions, half_widths, limits
 from .landmarks import load_landmarks
-from .model import Transfer
+from .model import Labeller, Transfer
 from .parameters import Parameters
 from .reference import OUTSIDE, UNGATED, Reference, marker_quantiles, reference_of
-from .samples import GatedSample, weighted_quantiles
+from .samples import GatedSample, GateHierarchy, weighted_quantiles
+from .validation import plan_hold_out
 from .voting import angle

@@ -20,7 +20,6 @@ from ..store.records import Record, from_result, to_result
 from .alignment import Tally, Target
 from .ensemble import ReferenceEnsemble
 from .estimate import Estimate, estimate_proportions
-from .hierarchy import GateHierarchy
 from .landmarks import run_landmarks
 from .model import Transfer
 from .parameters import Parameters
@@ -32,7 +31,7 @@ from .reference import (
     label_table,
     marker_quantiles,
 )
-from .samples import GatedSample, thin
+from .samples import GatedSample, GateHierarchy, thin
 
 _LEARNING, _LANDMARKS = "Learning how each sample was gated", "Choosing events to label"
 

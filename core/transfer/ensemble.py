@@ -17,12 +17,19 @@ from ..arrays import Floats
 from ..errors import CannotAnswer
 from ..threads import thread_map
 from .alignment import CERTAIN, Alignment, Tally, Target, align, tally
-from .hierarchy import GateHierarchy
-from .holdout import Groups, plan_hold_out
 from .model import Transfer
 from .parameters import Parameters
 from .reference import UNGATED, Reference
-from .validation import Trial, Validation, choose_blend, choose_sharpness, is_beyond
+from .samples import GateHierarchy
+from .validation import (
+    Groups,
+    Trial,
+    Validation,
+    choose_blend,
+    choose_sharpness,
+    is_beyond,
+    plan_hold_out,
+)
 from .voting import Vote, attention, vote
 
 Keeper = Callable[[Hashable, Callable[[], Any]], Any]

@@ -1,17 +1,25 @@
 """The default method's proportions: the sums of the transfer, with intervals from its errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from ..arrays import Floats
-from .intervals import half_widths, limits, sampling_width
-from .labeller import Probabilities
-from .model import Transfer
+from .model import Probabilities, Transfer
 from .reference import OUTSIDE, UNGATED
 from .validation import is_beyond
 from .voting import Vote, angle
 
+LEVEL = 0.9
+NORMAL = float(ndtri(0.5 + LEVEL / 2))
+# A population's own errors count for half of its width once this many samples were held out.
+POOLING = 15
+INDEPENDENT_POPULATIONS = 3
+"""The errors of one sample's populations go together: at most this many count as independent."""
+FEWEST_ERRORS = 4
+"""Fewer held-out errors give no interval."""
 UNTESTED_WIDTH = 1.5
 """The half-width, in units of `_error_scale`, where no trial resembles the real estimate."""
 UNEXPLAINED_SHARE = 0.01
@@ -20,6 +28,37 @@ LOST_SHARE = 0.3
 """With this share of the cells unexplained, the references have not been fitted to the sample."""
 BY_SPREAD, BY_DISTANCE, LEAST_ERROR = 0.5, 0.05, 0.006
 """How an error grows with the voters' disagreement and their distance, as an angle."""
+
+
+def half_widths(scores: Sequence[Floats], independent: int) -> Floats | None:
+    """For each population, the size that 90% of new errors stay below; None if too few are known.
+
+    Parameters
+    ----------
+    scores
+        One row of absolute errors for each held-out sample, NaN where the truth is unknown.
+    independent
+        How many patients or batches those samples come from. With few, the size of the errors is
+        itself uncertain, and Student's t widens the interval accordingly.
+    """
+    errors = np.array(scores, dtype=float)
+    known = np.isfinite(errors)
+    if independent < 2 or known.sum() < FEWEST_ERRORS:
+        return None
+    errors = np.where(known, errors, 0)
+    typical = errors.sum() / known.sum() + 1e-12
+    totals, counts = errors.sum(axis=0) + POOLING * typical, known.sum(axis=0) + POOLING
+    ratios = (errors / ((totals - errors) / (counts - 1)))[known]
+    freedom = (independent - 1) * np.clip(errors.shape[1] - 1, 1, INDEPENDENT_POPULATIONS)
+    allowance = stdtrit(freedom, 0.5 + LEVEL / 2) / NORMAL
+    return np.quantile(ratios, LEVEL) * allowance * totals / counts
+
+
+def limits(proportions: Floats, widths: Floats) -> tuple[Floats, Floats]:
+    """The interval whose half-width is the given angle."""
+    centre = angle(proportions)
+    low, high = (np.sin(np.clip(centre + side, 0, np.pi / 2)) ** 2 for side in (-widths, widths))
+    return np.minimum(low, proportions), np.maximum(high, proportions)
 
 
 @dataclass(frozen=True)
@@ -39,8 +78,8 @@ class Estimate:
         The share of cells that resemble nothing in the references; 0 unless it is notable.
     nearest, distance, shift
         The position of the nearest reference, its distance, and the shift from it on each marker.
-    ingredients, blend
-        Each predictor's proportions, and the weight that it was given.
+    blend
+        The weight that each predictor was given.
     held_out, untested
         The kinds of group that were held out whole, and those that should have been but could not.
     """
@@ -54,7 +93,6 @@ class Estimate:
     nearest: int
     distance: float
     shift: Floats
-    ingredients: Floats
     blend: Floats
     held_out: tuple[str, ...]
     untested: tuple[str, ...]
@@ -93,7 +131,8 @@ def estimate_proportions(
     )
     factor = np.zeros(len(sums)) if factor is None else factor
     factor = factor if calibrated else factor.clip(min=UNTESTED_WIDTH)
-    noise = sampling_width(inside / np.square(shares).sum(), inside * total)
+    # Looking at only some of a sample's events adds an error of its own.
+    noise = NORMAL / 2 * np.sqrt(max(np.square(shares).sum() - 1 / total, 0) / inside)
     low, high = limits(proportions, np.hypot(_error_scale(outcome, first) * factor, noise))
 
     strange = shares * ~probabilities.familiar
@@ -115,7 +154,6 @@ def estimate_proportions(
         nearest=transfer.places[0],
         distance=outcome.distance,
         shift=transfer.alignments[0].shift,
-        ingredients=_within_parent(outcome.shares[:, first:]),
         blend=transfer.blend,
         held_out=tested.plan.columns,
         untested=tested.plan.untested,

@@ -1,6 +1,6 @@
 """The transfer's error on held-out references, and the blend of predictors that makes it least."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +8,11 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..arrays import Bools, Floats, Ints
-from .holdout import HoldOut
 from .parameters import Parameters
 from .voting import STRAY, Vote, angle, reconcile
+
+Groups = Mapping[str, str]
+
 
 UNLIKE_DISTANCE, UNLIKE_FACTOR = 0.1, 1.5
 """A sample is unlike others only beyond this distance, and this many times their own spacing."""
@@ -18,6 +20,55 @@ LEAST_LOSS = 1e-4
 """A trial in which all predictors are this good says little about the blend."""
 NEGLIGIBLE = 0.02
 """A predictor with less weight is not worth its time."""
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """A plan of cross-validation.
+
+    Attributes
+    ----------
+    allowed
+        For each reference, the positions of those that may be used to estimate it.
+    independent
+        The number of separate patients, batches or samples that are held out.
+    columns, untested
+        The groups that are held out whole, and those that should be but cannot.
+    """
+
+    allowed: tuple[tuple[int, ...], ...]
+    independent: int
+    columns: tuple[str, ...]
+    untested: tuple[str, ...]
+
+
+def plan_hold_out(references: Sequence[Groups], target: Groups) -> HoldOut:
+    """Hold out whole groups of each kind in which the target is new.
+
+    A sample from a new patient gets no help from replicates, so no trial may have any. A sample
+    whose patient is among the references does get that help, and so may the trials.
+    """
+    values = {
+        column: [groups.get(column) or f"\0{index}" for index, groups in enumerate(references)]
+        for column in dict.fromkeys(column for groups in references for column in groups)
+    }
+    new = [column for column, known in values.items() if target.get(column) not in known]
+    new.sort(key=lambda column: len(set(values[column])))
+    positions = range(len(references))
+    for dropped in range(len(new) + 1):
+        columns = new[dropped:]
+        allowed = tuple(
+            tuple(
+                other
+                for other in positions
+                if other != one and all(values[c][one] != values[c][other] for c in columns)
+            )
+            for one in positions
+        )
+        if any(allowed):
+            break
+    independent = min((len(set(values[column])) for column in columns), default=len(references))
+    return HoldOut(allowed, independent, tuple(columns), tuple(new[:dropped]))
 
 
 @dataclass(frozen=True)
@@ -91,10 +142,6 @@ class Validation:
     trials: tuple[Trial, ...]
     plan: HoldOut
     unlike: bool
-
-    def errors(self, blend: Floats, sharpness: float) -> Floats:
-        """Trials × labels: the estimated share of the sample less the manual one."""
-        return np.array([trial.estimate(blend, sharpness) - trial.truth for trial in self.trials])
 
 
 def is_beyond(distance: float, spacing: float) -> bool:

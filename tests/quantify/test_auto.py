@@ -3,8 +3,7 @@ import pytest
 
 from gatescope.core.quantify.auto import Auto
 from gatescope.core.quantify.classifiers import ClassifyAndCount
-from gatescope.core.transfer.estimate import estimate_proportions
-from gatescope.core.transfer.intervals import half_widths
+from gatescope.core.transfer.estimate import estimate_proportions, half_widths
 from support.quantify import CENTRES, draw, shares_of
 from support.transfer import ensemble, fit, reference
 

@@ -7,8 +7,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from gatescope.core import quantify
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.quantify import quapy_adapter
+from gatescope.core.quantify.dfm import choose_gamma, metric_problem, optimal_matrix
 from gatescope.core.quantify.methods import Method, parse_method
-from gatescope.core.quantify.metrics import choose_gamma, metric_problem, optimal_matrix
 from gatescope.core.quantify.solver import solve, solve_gram
 from support.quantify import CENTRES, draw
 

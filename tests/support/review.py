@@ -9,10 +9,9 @@ import pandas as pd
 from gatescope.core.review.check import check_gates
 from gatescope.core.store.cache import digest
 from gatescope.core.transfer.ensemble import ReferenceEnsemble, in_memory
-from gatescope.core.transfer.hierarchy import GateHierarchy
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import reference_of
-from gatescope.core.transfer.samples import GatedSample
+from gatescope.core.transfer.samples import GatedSample, GateHierarchy
 
 MARKERS = ("CD3", "CD4", "CD8", "CD19", "CD45")
 PATHS = (("T",), ("T", "CD4"), ("T", "CD8"), ("B",), ("NK",))

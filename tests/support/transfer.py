@@ -4,10 +4,9 @@ import numpy as np
 
 from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.ensemble import ReferenceEnsemble
-from gatescope.core.transfer.hierarchy import GateHierarchy
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import reference_of
-from gatescope.core.transfer.samples import GatedSample
+from gatescope.core.transfer.samples import GatedSample, GateHierarchy
 
 _NUMBERS = iter(range(10**9))
 

@@ -6,11 +6,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from gatescope.core.transfer.alignment import Target, align
 from gatescope.core.transfer.forest import fit_forest
-from gatescope.core.transfer.hierarchy import GateHierarchy
-from gatescope.core.transfer.holdout import plan_hold_out
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import fit_reference
-from gatescope.core.transfer.samples import GatedSample, thin, weighted_quantiles
+from gatescope.core.transfer.samples import GatedSample, GateHierarchy, thin, weighted_quantiles
+from gatescope.core.transfer.validation import plan_hold_out
 from support.review import CD4, NK, T, cohort_of, make_sample
 from support.transfer import fit
 
