@@ -127,8 +127,3 @@ def table(titles: Iterable[Children], rows: Iterable[Children]) -> Children:
 
 def cells(*contents: Children) -> Children:
     return html.Tr([html.Td(content) for content in contents])
-
-
-def named(label: str) -> dict[str, Any]:
-    """What a screen reader calls an input that has no label of its own."""
-    return {"aria-label": label}

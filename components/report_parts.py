@@ -115,7 +115,3 @@ def percent(share: float) -> str:
     if pd.isna(share):
         return "–"
     return f"{share:.2%}" if share >= 0.001 or share == 0 else f"{100 * share:.2g}%"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

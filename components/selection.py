@@ -1,11 +1,15 @@
-"""The sample that the address names. No page shows another one in its place."""
+"""The sample and the gate that the address names. No page shows another sample in its place."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..core.cohort import Cohort
 from ..core.errors import CannotAnswer
 from .page import View
 from .wording import on_screen
+
+OWN_PLOT: dict[str, Any] = dict.fromkeys(("parent", "x", "y"))
+"""The change of the view that goes back to the plot on which the selected gate is drawn."""
 
 
 def chosen_sample(cohort: Cohort, view: View, samples: Sequence[str] = ()) -> str:
@@ -29,3 +33,9 @@ def why_absent(cohort: Cohort, sample: str) -> str:
     if sample in cohort.data.snapshot.inventory.samples:
         return f"{sample} could not be read. The Overview says why."
     return f"This study has no readable sample called {sample}."
+
+
+def selected_gate(cohort: Cohort, view: View) -> str:
+    """The selected gate, or else the first; empty in a study without gates."""
+    gate = cohort.index.respell(view.get("gate", ""))
+    return gate if gate in cohort.index.paths else next(iter(cohort.gates), "")

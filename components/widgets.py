@@ -171,7 +171,7 @@ def multi_select(
 def segmented(key: str, label: str, options: Options, value: str) -> Children:
     """A few options side by side, for a key of the view."""
     control = dmc.SegmentedControl(
-        id=control_id(key, value), data=choices(options), value=value, size="xs", **_named(label)
+        id=control_id(key, value), data=choices(options), value=value, size="xs", **named(label)
     )
     return html.Div([html.Span(label, className="label"), control], className="labelled")
 
@@ -316,5 +316,6 @@ def download_name(cohort: Cohort, shows: str) -> str:
     return re.sub(r"[^\w.+-]+", "-", " ".join(words)).strip("-.")[:_MOST_NAME_LETTERS]
 
 
-def _named(label: str) -> dict[str, Any]:
+def named(label: str) -> dict[str, Any]:
+    """What a screen reader calls an input that has no label of its own."""
     return {"aria-label": label}

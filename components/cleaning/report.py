@@ -14,7 +14,8 @@ from ...core.cleaning import (
     stretches_table,
 )
 from ...core.cohort import Cohort
-from ..report_parts import Group, Notes, Part, Picture, Table, Text, counted, finding, percent
+from ...core.notes import counted
+from ..report_parts import Group, Notes, Part, Picture, Table, Text, finding, percent
 from .figures import run_figure, shown_markers
 
 _MOST_PICTURES, _MARKERS = 12, 2

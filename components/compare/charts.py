@@ -21,8 +21,8 @@ from ...core.compare import (
 from ...core.cytometry.label_layout import lines_of
 from ...core.errors import CannotAnswer
 from ..page import Chart, View
-from ..plots.labels import joined
 from ..plots.theme import PALETTE, axis, gate_colours, plain, showing
+from ..plots.traces import joined
 from .figures import marker_heatmap, q_text, ranked_figure
 from .sample_figures import dots_figure, extra_events_figure, sample_map_figure, value_scale
 from .view import selected

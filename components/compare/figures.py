@@ -9,7 +9,6 @@ import pandas as pd
 from ...core.compare import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER
 from ...core.cytometry.label_layout import lines_of
 from ..page import Figure
-from ..plots.labels import joined
 from ..plots.theme import (
     ACCENT,
     GREY,
@@ -22,6 +21,7 @@ from ..plots.theme import (
     subplot_title,
     typed,
 )
+from ..plots.traces import joined
 
 DIVERGING = [[0, "#2166ac"], [0.25, "#92c5de"], [0.5, "#f7f7f7"], [0.75, "#f4a582"], [1, "#b2182b"]]
 """Blue for less and red for more, which colour-blind readers tell apart."""

@@ -11,7 +11,6 @@ from ...core.compare import ExtraEvents
 from ...core.cytometry.label_layout import lines_of
 from ..page import Figure
 from ..plots.density import Scale
-from ..plots.labels import joined
 from ..plots.theme import (
     FLAG,
     GREY,
@@ -25,6 +24,7 @@ from ..plots.theme import (
     selects,
     typed,
 )
+from ..plots.traces import joined
 from .figures import DIVERGING
 
 _SPREAD = 0.22  # of the distance between two groups, on each side

@@ -5,9 +5,9 @@ from dash import html
 from ...core.cohort import Cohort, save_sheet
 from ...core.errors import InputError
 from ...core.notes import counted
-from ..form import Edits, Form, cells, named, table
+from ..form import Edits, Form, cells, table
 from ..page import Children, Outcome, Press, View
-from ..widgets import go, link, muted, row
+from ..widgets import go, link, muted, named, row
 from .view import chosen_column
 
 NEW = "+"

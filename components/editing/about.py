@@ -13,51 +13,16 @@ from ...core.editing import (
     drawn_region,
     imported_gate,
     is_changed,
-    shaping_edits,
 )
-from ...core.notes import listing
+from ..adapt.overlay import confidence_mark, origin_marks, proposal_text
+from ..adapt.repair import repair_button
 from ..page import Children, View
+from ..selection import OWN_PLOT
 from ..widgets import badge, button, command, gate_label, go, link, muted, row
-from .repair import repair_button
-from .selection import OWN_PLOT
-
-_SURE, _UNSURE = 0.8, 0.5
 
 
 def share_text(gates: SampleGates, gate: str) -> str:
     return gates.share(gate, gates.cohort.index.parents.get(gate))
-
-
-def confidence_mark(confidence: float) -> tuple[str, str]:
-    """A badge's text and tone."""
-    tone = "good" if confidence >= _SURE else "warning" if confidence >= _UNSURE else "bad"
-    return f"{confidence:.0%} sure", tone
-
-
-def origin_marks(cohort: Cohort, sample: str, gate: str) -> list[tuple[str, str]]:
-    """Badges for a saved gate that is not simply the imported one."""
-    origin, key = cohort.gating.origins(sample).get(gate), (sample, gate)
-    if key in cohort.gating.rejected:
-        return [("rejected", "bad")]
-    if origin != "automatic":
-        return [("edited", "info")] * (origin == "edited")
-    if key not in cohort.gating.unconfirmed:
-        return [("confirmed", "good")]
-    confidence = saved_confidence(cohort, sample, gate)
-    return [("automatic", "info"), *([] if confidence is None else [confidence_mark(confidence)])]
-
-
-def saved_confidence(cohort: Cohort, sample: str, gate: str) -> float | None:
-    """The confidence with which a gate was accepted that nobody has confirmed since."""
-    if (sample, gate) not in cohort.gating.unconfirmed:
-        return None
-    decision = shaping_edits(cohort, sample)[gate].decision
-    return (decision.value or {}).get("confidence") if decision else None
-
-
-def proposal_text(proposal: Proposal) -> str:
-    note = f" ({proposal.note})" if proposal.note else ""
-    return f"Modelled on {listing(proposal.references, 3)}{note}."
 
 
 def about_gate(plot: GatePlot, gate: str, view: View, proposal: Proposal | None) -> list[Children]:

@@ -1,7 +1,7 @@
 """What the Gates page saves. Each press names its sample and gate, and is one step."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ...core.adapt import confirmations
@@ -12,10 +12,8 @@ from ...core.editing import (
     as_in_workspace,
     conflicts,
     copy_gate,
-    count_if_quick,
     delete,
     draw,
-    drop_superseded,
     moving_together,
     redraw,
     rename,
@@ -27,34 +25,12 @@ from ...core.editing import (
     with_decisions,
 )
 from ...core.errors import CannotAnswer
-from ...core.history import Step
-from ..page import Action, Outcome, Press, View
-from ..workbench import OpenStudy
-from .selection import ADAPTING, ALL_EVENTS, OWN_PLOT, open_plot, overlay, sample_gates
+from ..adapt.overlay import ADAPTING, overlay, sample_gates
+from ..changes import Edit, saving
+from ..page import Action, View
+from ..selection import OWN_PLOT
+from .selection import ALL_EVENTS, open_plot
 from .shapes import drawn_shape, moved_shape
-
-
-@dataclass(frozen=True)
-class Edit:
-    """A change to record, and the change of the view that shows it."""
-
-    change: Change
-    view: Mapping[str, str | None] = field(default_factory=dict)
-    remark: str = ""
-
-
-def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
-    """The action that records what ``decide`` makes of the cohort and the button's argument."""
-
-    def run(study: OpenStudy, press: Press) -> Outcome:
-        cohort = study.cohort(View())
-        edit = decide(cohort, press.argument)
-        cohort.decisions.record(edit.change.decisions)
-        drop_superseded(cohort, edit.change.samples)
-        text = f"{Step(edit.change.decisions)}. {edit.change.remark} {edit.remark}"
-        return _counted(study, edit.change.samples, " ".join(text.split()), edit.view)
-
-    return Action(run, on_folder=True, in_order=True)
 
 
 def _correcting(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
@@ -77,15 +53,6 @@ def _correcting(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
         return Edit(change, edit.view, remark)
 
     return saving(with_proposals)
-
-
-def _counted(
-    study: OpenStudy, samples: list[str], text: str, view: Mapping[str, str | None]
-) -> Outcome:
-    # Nothing here may need a result: the job would run the action a second time.
-    cohort = Cohort.of(study.snapshot())
-    count_if_quick(cohort, [sample for sample in samples if sample in cohort.data.samples])
-    return Outcome(text, view, data={"decisions": len(cohort.decisions.history)})
 
 
 def _samples(cohort: Cohort, asked: dict[str, Any]) -> list[str]:

@@ -14,25 +14,15 @@ from ...core.cytometry.quadrants import quadrant_of
 from ...core.cytometry.shapes import Listed, Shape, parts
 from ...core.editing import GatePlot, carried_to, drawn_region, gate_plot, imported_gate
 from ...core.errors import CannotAnswer
+from ..adapt.overlay import overlay, sample_gates, shown_cohort
 from ..page import Chart, Children, View
 from ..plots.density import event_data, event_plots
 from ..plots.gate_plots import STEP_PIXELS, outlined_plot, picture, scales
 from ..plots.theme import gate_colours, showing
-from ..selection import chosen_sample
+from ..selection import OWN_PLOT, chosen_sample, selected_gate
 from ..widgets import gate_label, go, link, row
 from .about import about_gate, deleted_buttons, share_text
-from .selection import (
-    ALL_EVENTS,
-    OWN_PLOT,
-    is_editing,
-    marker_choices,
-    open_plot,
-    overlay,
-    require_gate,
-    sample_gates,
-    selected_gate,
-    shown_cohort,
-)
+from .selection import ALL_EVENTS, is_editing, marker_choices, open_plot, require_gate
 from .shapes import Json, shape_json
 
 _FINE_BINS, _COARSE_BINS = 256, 150

@@ -15,13 +15,21 @@ from ...core.cytometry.names import natural_key
 from ...core.editing import SampleGates, conflicts, gate_plot
 from ...core.errors import CannotAnswer
 from ...core.review import findings
+from ..adapt.overlay import (
+    confidence_mark,
+    origin_marks,
+    overlay,
+    proposal_text,
+    sample_gates,
+    saved_confidence,
+)
 from ..page import Children, View
 from ..plots.gate_plots import picture
 from ..plots.theme import gate_colours
 from ..readiness import if_ready
-from .about import confidence_mark, origin_marks, proposal_text, saved_confidence, share_text
+from .about import share_text
 from .editor import outline_on
-from .selection import overlay, require_gate, sample_gates
+from .selection import require_gate
 from .shapes import Json
 
 _ORDERS = {

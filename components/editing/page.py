@@ -4,14 +4,8 @@ from dash import html
 
 from ...core.cohort import Cohort
 from ...core.editing import conflicts
-from ..export.page import EXPORT_ACTIONS
-from ..page import Block, Children, FolderBlock, Page, Plot, View
-from ..widgets import button, link, row, select
-from .about import conflict_notice
-from .actions import ACTIONS
-from .editor import back_gating, editor, hierarchy, plot_events
-from .grid import card_pictures, grid, orders, scores
-from .proposals import (
+from ..adapt.overlay import ADAPTING
+from ..adapt.proposals import (
     PROPOSAL_ACTIONS,
     all_samples,
     invitation,
@@ -20,8 +14,15 @@ from .proposals import (
     summary,
     template_form,
 )
-from .repair import REPAIR, SAVE_REPAIR
-from .selection import ADAPTING, OWN_PLOT, selected_gate
+from ..adapt.repair import REPAIR, SAVE_REPAIR
+from ..export.page import EXPORT_ACTIONS
+from ..page import Block, Children, FolderBlock, Page, Plot, View
+from ..selection import OWN_PLOT, selected_gate
+from ..widgets import button, link, row, select
+from .about import conflict_notice
+from .actions import ACTIONS
+from .editor import back_gating, editor, hierarchy, plot_events
+from .grid import card_pictures, grid, orders, scores
 
 _SELECTION = ("sample", "gate", *ADAPTING)
 _MOST_CONFLICTS = 4

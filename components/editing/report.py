@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from ...core.cohort import Cohort
 from ...core.editing import GateChange, gate_changes, plots_of
+from ...core.notes import counted
 from ..plots.density import event_plots
 from ..plots.gate_plots import outlined_plot
-from ..report_parts import Group, Part, Picture, Table, Text, counted, finding
+from ..report_parts import Group, Part, Picture, Table, Text, finding
 
 MOST_WITH_PLOTS = 40
 

@@ -1,75 +1,27 @@
 """What the Gates page's address selects.
 
-Besides ``sample`` and ``gate``, it may hold the population that the editor shows (``parent``), its
-markers (``x`` and ``y``), and the grid's ``order``. With ``adapt``, the proposed gates are
-shown, and ``group`` and ``from`` say which part of the template they come from; ``choosing``
-opens the form for those.
+Besides ``sample``, ``gate`` and the keys of `adapt.overlay`, it may hold the population that the
+editor shows (``parent``), its markers (``x`` and ``y``), and the grid's ``order``.
 """
 
 from contextlib import suppress
-from typing import Any
 
-from ...core.adapt import Overlay, Sources, chosen_template
 from ...core.cohort import Cohort
-from ...core.editing import (
-    GatePlot,
-    SampleGates,
-    channel_names,
-    drawn_region,
-    first_markers,
-    gate_plot,
-    plot_on,
-)
+from ...core.editing import GatePlot, channel_names, drawn_region, first_markers, gate_plot, plot_on
 from ...core.errors import CannotAnswer
+from ..adapt.overlay import sample_gates, shown_cohort
 from ..page import View
-from ..readiness import if_ready
-from ..selection import chosen_sample
+from ..selection import chosen_sample, selected_gate
 
 ALL_EVENTS = "/"
 """As ``parent``. No gate has this name."""
 HISTOGRAM = "/"
 """As ``y``."""
-OWN_PLOT: dict[str, Any] = dict.fromkeys(("parent", "x", "y"))
-"""The change of the view that goes back to the plot on which the selected gate is drawn."""
-ADAPTING = ("adapt", "group", "from")
-NO_PROPOSALS: dict[str, Any] = dict.fromkeys((*ADAPTING, "order", "choosing"))
-
-
-def sources(cohort: Cohort, view: View) -> Sources:
-    samples = tuple(filter(None, [view.get("from")]))
-    return Sources(samples, chosen_template(cohort), view.get("group"))
-
-
-def overlay(cohort: Cohort, view: View) -> Overlay | None:
-    """The proposals, if they are asked for and there is something to take gates from."""
-    if not (view.get("adapt") and (chosen_template(cohort) or cohort.references)):
-        return None
-    return Overlay.of(cohort, sources(cohort, view))
-
-
-def shown_cohort(cohort: Cohort, view: View) -> Cohort:
-    """The cohort whose names of gates the page uses."""
-    return found.cohort if (found := overlay(cohort, view)) else cohort
-
-
-def selected_gate(cohort: Cohort, view: View) -> str:
-    """The selected gate, or else the first; empty in a study without gates."""
-    gate = cohort.index.respell(view.get("gate", ""))
-    return gate if gate in cohort.index.paths else next(iter(cohort.gates), "")
 
 
 def is_editing(cohort: Cohort, view: View) -> bool:
     """Whether a sample is open. Without any gate there is no grid to open one from."""
     return bool(view.get("sample")) or not shown_cohort(cohort, view).gates
-
-
-def sample_gates(cohort: Cohort, view: View, sample: str) -> SampleGates:
-    """A sample's gates with its proposals. While those are made again, the saved ones stand in."""
-    if not (found := overlay(cohort, view)):
-        return SampleGates(cohort, sample)
-    if sample in cohort.gated:
-        return if_ready(found.gates, sample) or SampleGates(found.cohort, sample)
-    return found.gates(sample)
 
 
 def open_plot(cohort: Cohort, view: View) -> GatePlot:

@@ -1,1 +1,1 @@
-"""The pages Bandwidth, Gate map and Distances."""
+"""The pages Bandwidth, Gate map and Distances, and their part of the report."""

@@ -9,7 +9,6 @@ import pandas as pd
 from ...core.arrays import Floats
 from ...core.cytometry.label_layout import LETTER_PIXELS, LINE_PIXELS, lines_of
 from ..page import Figure
-from ..plots.labels import joined
 from ..plots.theme import (
     FLAG,
     GREY,
@@ -23,6 +22,7 @@ from ..plots.theme import (
     subplots,
     typed,
 )
+from ..plots.traces import joined
 
 THUMBNAIL_CELLS = 64
 _STRIPE_RATIO = 1.5  # A row this much brighter than the usual one is seen as a stripe.

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...core.cytometry.label_layout import Label, lines_of, spread_out
 from ..page import Figure
-from ..plots.labels import joined
 from ..plots.theme import FLAG, INK, axis, each, figure, plain, selects
+from ..plots.traces import joined
 
 _MOST_NAMED = 8
 _LEGEND_PIXELS = 190  # A longer name would take the room of the map.

@@ -9,11 +9,10 @@ from pathlib import Path
 from dash import html
 
 from ...core.cohort import Cohort
-from ...core.counts import gates_table, measures, wide_table
 from ...core.editing import gate_changes
 from ...core.errors import CannotAnswer
 from ...core.export import export, own_workspaces, strategy_figure, workspace_notes
-from ...core.formats.spreadsheet import table_file
+from ..counts.tiles import counts_download
 from ..page import Action, Block, Children, Download, Outcome, Page, Press, View, result
 from ..selection import listed_sample
 from ..widgets import (
@@ -153,18 +152,6 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(
         " ".join(["The export is ready.", *texts[:_MOST_NOTES], *more]), download=download
     )
-
-
-def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -> Outcome:
-    """Counts and medians, ``wide`` or ``long``, or one ``measure``, as ``xlsx`` or ``csv``."""
-    if layout == "long":
-        table = gates_table(cohort, medians=True)
-    else:
-        table = wide_table(cohort, medians=True, measure=measure)
-    normalised = any(name.startswith("normalised") for name in measures(cohort))
-    shows = measure or f"gates {layout}{' normalised' * normalised}"
-    name = f"{download_name(cohort, shows)}.{form}"
-    return Outcome(download=Download(name, table_file(table, name)))
 
 
 def _download_table(cohort: Cohort, press: Press) -> Outcome:

@@ -1,1 +1,1 @@
-"""The Overview, with its figures and its part of the report."""
+"""The Overview, and the report on what was loaded."""

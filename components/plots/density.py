@@ -14,8 +14,8 @@ from ...core.arrays import Floats, Ints
 from ...core.cohort import Space
 from ...core.cytometry.label_layout import LINE_PIXELS, lines_of
 from ..page import Figure
-from .labels import joined
 from .theme import axis, figure, plain, subplot_title, subplots
+from .traces import joined
 
 BINS = 128
 _FEW_EVENTS = 60

@@ -10,8 +10,8 @@ from ...core.cohort import Cohort
 from ...core.cytometry.scales import axis_ticks
 from ...core.editing import PEAK, GatePlot, Outline, outlines
 from .density import BINS, EventPlot, Layer, Scale, density_image, marker_scale
-from .labels import joined
 from .theme import GREY, INK, gate_colours, plain, selects
+from .traces import joined
 
 STEP_PIXELS = 220
 """The side of one step's plot on a laptop, for which its labels are laid out."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from ...core.cohort import Cohort
-from ...core.notes import listing
+from ...core.notes import counted, listing
 from ...core.presence import CANNOT_TELL, PRESENT, presence_table, unexplained_table
-from ..report_parts import Group, Part, Table, Text, counted, finding, percent, wide_tables
+from ..report_parts import Group, Part, Table, Text, finding, percent, wide_tables
 
 _RARE_SHARE = 0.01  # A population this small in some sample is listed, whatever its calls.
 

@@ -1,22 +1,18 @@
-"""The report on proportions and accepted nodes."""
+"""The report on proportions."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from ...core.cohort import Cohort
-from ...core.notes import Note
+from ...core.notes import Note, counted
 from ...core.quantify import counted_proportions, quantify_table, row_names
-from ...core.store.decisions import NODE
-from ...core.tree import accepted_gates
 from ..page import View
 from ..report_parts import (
     Group,
     Notes,
     Part,
-    Table,
     Text,
-    counted,
     finding,
     gathered,
     percent,
@@ -54,30 +50,6 @@ def proportions(cohort: Cohort) -> Iterator[Part]:
     remark = Text(f"Shares of {whole}. A dash is a gate that is rejected or was never drawn.")
     yield Group("Counted, in the gated samples", [remark, *tables])
     yield Group("How far an estimate can be trusted", gathered(_tested(cohort)), whole=True)
-
-
-def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
-    rows = []
-    for (sample, gate), decision in sorted(cohort.gating.decided(NODE).items()):
-        value = decision.value or {}
-        if sample not in cohort.samples or gate not in accepted_gates(cohort, sample):
-            use = "Not in use: its sample is left out or has changed, or the gate was edited since"
-        else:
-            imported = cohort.gating.gates_of(sample)[gate].imported_path
-            use = "Replaces the manual gate" if imported else "A new gate"
-        how = "Event by event" if value.get("refined") else "Whole nodes"
-        events = f"{value['count']:,}" if "count" in value else "–"
-        rows.append(
-            (sample, cohort.index.short.get(gate, gate), events, how, use, decision.time[:10])
-        )
-    if not rows:
-        yield Text("No node of a sample's tree has been accepted as a gate.")
-        return
-    yield finding(f"{counted(len(rows), 'automatic gate')} accepted by a person.")
-    yield Text(
-        "They count as gates everywhere. They serve as no reference until a verdict accepts them."
-    )
-    yield Table(["Sample", "Gate", "Events", "Made of", "Use", "Date (UTC)"], rows, ["Events"])
 
 
 def _tested(cohort: Cohort) -> Iterator[Part]:

@@ -17,13 +17,17 @@ from ...core.store.atomic import write_text
 from ...core.store.version import version
 from ..cleaning.report import unsteady_runs
 from ..compare.report import comparisons
+from ..counts.report import counts
 from ..editing.report import edits
+from ..embedding.report import bandwidth, distances, gate_map
 from ..normalise.report import normalisation
-from ..overview.report import bandwidth, counts, distances, gate_map, loaded
+from ..overview.report import loaded
 from ..presence.report import rare_cells
-from ..quantify.report import accepted_nodes, proportions
+from ..quantify.report import proportions
 from ..report_parts import Part, Text, gathered
-from ..review.report import all_verdicts, flagged, shifts
+from ..review.report import all_verdicts, flagged
+from ..shifts.report import shifts
+from ..tree.report import accepted_nodes
 from ..wording import on_screen
 from .provenance import provenance
 

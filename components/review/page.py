@@ -21,7 +21,7 @@ from ...core.review import (
     verdicts_table,
     write_note,
 )
-from ..editing.repair import REPAIR, SAVE_REPAIR, repair_button
+from ..adapt.repair import REPAIR, SAVE_REPAIR, repair_button
 from ..embedding.distances import embeddings, heatmap_chart
 from ..embedding.gate_map import layout, map_chart
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result

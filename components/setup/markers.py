@@ -14,9 +14,9 @@ from ...core.setup import (
     marker_rows,
     matches_table,
 )
-from ..form import Edits, Form, named, saving, section, table
+from ..form import Edits, Form, saving, section, table
 from ..page import Children, Outcome, Press, View
-from ..widgets import badge, button, csv_download, muted, note_list, row
+from ..widgets import badge, button, csv_download, muted, named, note_list, row
 from ..workbench import OpenStudy
 
 _MOST_COLUMNS = 12

@@ -10,9 +10,9 @@ from ...core.cytometry.markers import is_scatter
 from ...core.cytometry.scales import parse_transform
 from ...core.errors import InputError
 from ...core.setup import without_scaling
-from ..form import Edits, Form, cells, foot, named, saving, table
+from ..form import Edits, Form, cells, foot, saving, table
 from ..page import Children, Outcome, Press, View
-from ..widgets import button, muted, note_list
+from ..widgets import button, muted, named, note_list
 from ..workbench import OpenStudy
 
 _KINDS = {"auto": "Automatic", "logicle": "Logicle", "asinh": "Arcsinh", "none": "None (linear)"}

@@ -6,9 +6,9 @@ from ...core.cohort import Cohort
 from ...core.cytometry.names import path_key, population_key
 from ...core.notes import listing
 from ...core.setup import PopulationMatch, population_matches
-from ..form import Edits, Form, cells, named, saving, section, table
+from ..form import Edits, Form, cells, saving, section, table
 from ..page import Children, Outcome, Press, View
-from ..widgets import badge
+from ..widgets import badge, named
 from ..workbench import OpenStudy
 
 _APART, _AUTOMATIC = "\0apart", ""

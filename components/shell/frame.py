@@ -12,9 +12,9 @@ from ...core.errors import InputError
 from ..history.page import PAGE as HISTORY
 from ..history.page import undo_hint
 from ..page import Children, FolderBlock, Page, Plot, Tile, View
-from ..widgets import badge, button, link
+from ..widgets import badge, button, link, named
 from ..workbench import Workbench
-from .menu import MENU
+from .menu import ENTRIES, MENU
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
 _STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analysed")
@@ -22,10 +22,8 @@ _STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analys
 
 def layout(run_id: str) -> Children:
     """What stays on screen whichever page is open."""
-    tabs = [
-        html.Div([html.H2(step), *map(_tab, pages)], className="step")
-        for step, pages in MENU.items()
-    ]
+    menu = [html.Div([html.H2(step), *map(_entry, MENU[step])], className="step") for step in MENU]
+    theme_button = html.Button("Light / dark", className="button", **_data(theme="toggle"))
     job = [
         html.Span(id="job-text"),
         html.Progress(max="1"),
@@ -39,14 +37,14 @@ def layout(run_id: str) -> Children:
         # Never disabled, since a key may come before the answer to the press before it.
         html.Span(button("Undo", "undo", argument=False, key="u"), id="undo"),
         html.Span(button("Redo", "undo", argument=True, key="y"), id="redo"),
-        _tab(HISTORY, className="button"),
+        _link(HISTORY, className="button"),
         button("Report", "report"),
-        html.Button("Light / dark", className="button", **_data(theme="toggle")),
     ]
     body = [
         html.A("Skip to the page", href="#content", className="skip"),
         html.Header(header),
-        html.Nav([*tabs, html.Div(id="device")], **_aria(label="Pages")),
+        html.Nav([*menu, html.Div(id="device"), theme_button], **named("Pages")),
+        *(html.Div(list(map(_link, tabs)), className="tabs") for tabs in ENTRIES if tabs[1:]),
         html.Main(id="content", tabIndex=-1),
         html.Div(id="toast", role="alert"),
         html.Dialog([html.P(), html.A("Reload", href="/", className="button")], id="lost"),
@@ -57,9 +55,15 @@ def layout(run_id: str) -> Children:
     return dmc.MantineProvider(shell, theme=theme, defaultColorScheme="auto")
 
 
-def _tab(page: Page, **look: Any) -> Children:
+def _link(page: Page, *more: Children, **look: Any) -> Children:
     data = _data(view={"page": page.name}, page=page.name)
-    return html.A(page.title, href=f"/{page.name}", **data, **look)
+    return html.A([page.title, *more], href=f"/{page.name}", **data, **look)
+
+
+def _entry(tabs: tuple[Page, ...]) -> Children:
+    """It opens its first tab, and names the others."""
+    others = html.Small(", ".join(page.title for page in tabs[1:]))
+    return _link(tabs[0], others, **_data(tabs=" ".join(page.name for page in tabs)))
 
 
 def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
@@ -111,8 +115,8 @@ def page_frame(page: Page, view: dict[str, str]) -> Children:
 def _onward(page: Page) -> Children:
     """The way to the following step. Before the work has begun, the Overview knows it."""
     for step, following in pairwise(list(MENU)[1:]):
-        if page in MENU[step]:
-            name = MENU[following][0].name
+        if any(page in tabs for tabs in MENU[step]):
+            name = MENU[following][0][0].name
             text = f"Next step: {following.lower()} →"
             return html.A(text, href=f"/{name}", className="onward", **_data(view={"page": name}))
     return None
@@ -165,7 +169,3 @@ def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
 
 def _data(**values: Any) -> dict[str, Any]:
     return {f"data-{k}": v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
-
-
-def _aria(**values: str) -> dict[str, Any]:
-    return {f"aria-{name}": value for name, value in values.items()}

@@ -1,4 +1,4 @@
-"""The pages. The menu groups them by the order of the work, each step's own first."""
+"""The pages, in the order of the work. Those that answer one question are tabs of one entry."""
 
 from ..cleaning import page as runs
 from ..compare import page as compare
@@ -9,6 +9,7 @@ from ..export import page as export
 from ..history import page as history
 from ..normalise import page as normalise
 from ..overview import page as overview
+from ..page import Page
 from ..presence import page as presence
 from ..quantify import page as proportions
 from ..review import page as review
@@ -17,19 +18,19 @@ from ..setup import page as setup
 from ..shifts import page as shifts
 from ..tree import page as tree
 
-MENU = {
-    "Open": (setup.PAGE, overview.PAGE, samples.PAGE),
-    "Clean": (runs.PAGE, compensation.PAGE),
-    "Check": (
-        review.PAGE,
-        gate_map.PAGE,
-        distances.PAGE,
-        shifts.PAGE,
-        normalise.PAGE,
-        bandwidth.PAGE,
-    ),
-    "Mend and gate": (gates.PAGE, tree.PAGE, proportions.PAGE, presence.PAGE),
-    "Compare": (compare.PAGE,),
-    "Hand on": (export.PAGE,),
+MENU: dict[str, list[tuple[Page, ...]]] = {
+    "Open": [(overview.PAGE, setup.PAGE), (samples.PAGE,)],
+    "Clean": [(runs.PAGE, compensation.PAGE)],
+    "Check": [
+        (review.PAGE,),
+        (gate_map.PAGE,),
+        (distances.PAGE,),
+        (shifts.PAGE, normalise.PAGE),
+        (bandwidth.PAGE,),
+    ],
+    "Mend and gate": [(gates.PAGE,), (tree.PAGE, proportions.PAGE, presence.PAGE)],
+    "Compare": [(compare.PAGE,)],
+    "Hand on": [(export.PAGE,)],
 }
-PAGES = {page.name: page for pages in (*MENU.values(), [history.PAGE]) for page in pages}
+ENTRIES = [tabs for entries in MENU.values() for tabs in entries]
+PAGES = {page.name: page for tabs in (*ENTRIES, [history.PAGE]) for page in tabs}

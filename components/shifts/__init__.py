@@ -1,1 +1,1 @@
-"""The Shifts page."""
+"""The Shifts page, with its figures and its part of the report."""

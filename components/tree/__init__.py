@@ -1,1 +1,1 @@
-"""The Tree page."""
+"""The Tree page, with its figures and its part of the report."""

@@ -10,8 +10,8 @@ from ...core.arrays import Floats, Ints
 from ...core.cytometry.label_layout import LETTER_PIXELS, Label, lines_of, spread_out
 from ...core.tree import Dendrogram
 from ..page import Figure
-from ..plots.labels import joined
 from ..plots.theme import ACCENT, CLEAR, GREY, INK, axis, each, figure, plain, selects
+from ..plots.traces import joined
 
 _ROW_PIXELS, _MOST_PIXELS = 18, 1000
 _MOST_EXTRA_ROWS = 25

@@ -34,7 +34,7 @@ def test_from_an_empty_folder_to_an_uploaded_study_that_is_set_up(tmp_path, brow
         tab.settle()
         assert tab.view == {"page": "overview", "study": "My study"}
 
-        page.get_by_role("link", name="Set-up").click()
+        page.get_by_role("link", name="Set-up", exact=True).click()
         tab.settle().press("Workspace").settle()
         page.get_by_label("second.xml").check()
         tab.press("Save").toast("Saved: workspace").press("Markers").settle()

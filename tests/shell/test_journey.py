@@ -35,7 +35,7 @@ def server(root):
 
 
 def menu(tab, title):
-    tab.page.get_by_role("link", name=title, exact=True).click()
+    tab.page.get_by_role("link", name=title).first.click()
     return tab.settle()
 
 
@@ -51,7 +51,8 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
         assert tab.open("overview").text().count("Which workspace") == 1
         assert "second.xml" in tab.press("second.xml").toast("Using").tile("loaded").inner_text()
 
-        menu(tab, "Set-up").page.get_by_role("button", name="demo", exact=True).click()
+        tab.page.get_by_role("link", name="Set-up", exact=True).click()
+        tab.settle().page.get_by_role("button", name="demo", exact=True).click()
         tab.settle().press("Open this folder").page.wait_for_url("**study=demo**")
         menu(tab, "Overview").page.locator("header", has_text="Simulated data").wait_for()
         table = pd.read_csv(
@@ -92,7 +93,9 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
         tab.page.goto(f"{server.origin}/tree?study=demo&sample=U01")
         tab.press("In all samples").page.locator("#toast", has_text="Accepted").wait_for()
         assert "U01 (automatic gates)" in menu(tab, "Overview").tile("table").inner_text()
-        tab.page.get_by_role("link", name="Proportions").click()
+        assert tab.page.get_by_label("Pages").get_by_role("link").count() == 12
+        tab.page.get_by_role("link", name="Tree").click()
+        tab.page.get_by_role("link", name="Proportions", exact=True).click()
         tab.tile("table").get_by_text("U02").first.wait_for()
 
         report = downloaded(tab, tab.page.get_by_role("button", name="Report")).decode()

@@ -15,13 +15,14 @@ from ...core.cohort import Cohort
 from ...core.editing import Change
 from ...core.errors import CannotAnswer
 from ...core.formats.workspace import read_templates
+from ..changes import Edit, saving
 from ..page import Action, Children, Outcome, Press, View
 from ..readiness import if_ready
+from ..selection import OWN_PLOT, selected_gate
 from ..widgets import button, field_id, go, kept, link, muted, row, select, submitting
 from ..wording import on_screen
 from ..workbench import OpenStudy, below_root
-from .actions import Edit, saving
-from .selection import NO_PROPOSALS, OWN_PLOT, overlay, selected_gate, sources
+from .overlay import NO_PROPOSALS, overlay, sources
 
 _ENOUGH_REFERENCES = 3
 _MOST_LISTED = 3

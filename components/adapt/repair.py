@@ -10,12 +10,12 @@ from ...core.cohort import Cohort
 from ...core.editing import Change, SampleGates, gate_plot
 from ...core.errors import CannotAnswer
 from ...core.store.cache import digest
+from ..changes import Edit, saving
 from ..page import Chart, Children, Plot, View
 from ..plots.density import EventPlot, event_data, event_plots
 from ..plots.gate_plots import outlined_plot
 from ..plots.theme import showing
 from ..widgets import button, go, row
-from .actions import Edit, saving
 
 
 def repair_button(sample: str, gate: str) -> Children:

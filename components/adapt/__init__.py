@@ -1,0 +1,1 @@
+"""Proposed gates and repairs, as the Gates and Review pages show them."""

@@ -1,0 +1,43 @@
+"""Saving a change to gates as one step. The editor, the proposals and the repairs all do."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core.cohort import Cohort
+from ..core.editing import Change, count_if_quick, drop_superseded
+from ..core.history import Step
+from .page import Action, Outcome, Press, View
+from .workbench import OpenStudy
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to record, and the change of the view that shows it."""
+
+    change: Change
+    view: Mapping[str, str | None] = field(default_factory=dict)
+    remark: str = ""
+
+
+def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
+    """The action that records what ``decide`` makes of the cohort and the button's argument."""
+
+    def run(study: OpenStudy, press: Press) -> Outcome:
+        cohort = study.cohort(View())
+        edit = decide(cohort, press.argument)
+        cohort.decisions.record(edit.change.decisions)
+        drop_superseded(cohort, edit.change.samples)
+        text = f"{Step(edit.change.decisions)}. {edit.change.remark} {edit.remark}"
+        return _recounted(study, edit.change.samples, " ".join(text.split()), edit.view)
+
+    return Action(run, on_folder=True, in_order=True)
+
+
+def _recounted(
+    study: OpenStudy, samples: list[str], text: str, view: Mapping[str, str | None]
+) -> Outcome:
+    # Nothing here may need a result: the job would run the action a second time.
+    cohort = Cohort.of(study.snapshot())
+    count_if_quick(cohort, [sample for sample in samples if sample in cohort.data.samples])
+    return Outcome(text, view, data={"decisions": len(cohort.decisions.history)})

@@ -1,0 +1,1 @@
+"""The counts: their tiles on the Overview, their figure and their part of the report."""
