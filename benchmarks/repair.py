@@ -14,11 +14,11 @@ import pandas as pd
 from adapting_cohorts import f1, open_cohort
 
 from gatescope.core.adapt.references import Reference, preview_members
-from gatescope.core.adapt.regions import on_axes, with_coordinates
 from gatescope.core.adapt.repairing import suggest_repair
 from gatescope.core.adapt.trial import preview_test, with_shapes
 from gatescope.core.arrays import Bools
 from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cytometry.redraw import on_axes, with_coordinates
 from gatescope.core.cytometry.shapes import Region
 from gatescope.core.editing.axes import positions
 

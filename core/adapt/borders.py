@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..cytometry.redraw import with_coordinates
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Polygon, Rectangle, Region
-from .regions import with_coordinates
 
 POINTS = 6
 """Points on each side, at which its movement is fitted."""

@@ -10,6 +10,7 @@ from ..arrays import Bools
 from ..cohort import Cohort
 from ..cytometry.gates import Gate, skipped_note
 from ..cytometry.names import path_key
+from ..cytometry.redraw import on_axes
 from ..cytometry.shapes import (
     Axis,
     GatePath,
@@ -24,7 +25,6 @@ from ..cytometry.shapes import (
 )
 from ..editing import event_positions
 from ..errors import CannotAnswer
-from .parameters import DEFAULTS, Parameters
 from .plot import beside
 from .references import (
     PlotPositions,
@@ -35,7 +35,6 @@ from .references import (
     preview_members,
     regions_of,
 )
-from .regions import on_axes
 from .sample_plots import Part, Plot
 from .trial import events_within, preview_test
 
@@ -146,7 +145,6 @@ class Adaptation:
     distances: Mapping[Reference, float]
     kept: Mapping[str, Gate] = field(default_factory=dict)
     move: bool = True
-    parameters: Parameters = DEFAULTS
     skipped: tuple[str, ...] = ()
     _regions: dict[Part, tuple[Region, float, tuple[str, ...]]] = field(default_factory=dict)
     _placed: dict[str, PlacedGate] = field(default_factory=dict)
@@ -160,7 +158,6 @@ class Adaptation:
         *,
         keep: bool = False,
         move: bool = True,
-        parameters: Parameters = DEFAULTS,
     ) -> "Adaptation":
         """Model the sample on the nearest reference whose markers it has.
 
@@ -172,7 +169,7 @@ class Adaptation:
         own = cohort.gating.gates_of(sample) if keep else {}
         plan, skipped = plan_gates(cohort, sample, ranked, own)
         kept = kept_gates(cohort, sample) if keep else {}
-        return cls(cohort, sample, plan, distances, kept, move, parameters, tuple(skipped))
+        return cls(cohort, sample, plan, distances, kept, move, tuple(skipped))
 
     def gates(self) -> dict[str, PlacedGate]:
         """Every gate of the plan, in its order."""
@@ -245,9 +242,8 @@ class Adaptation:
         for name, planned in self.plan.items():
             own = regions_of(planned.source.gates[name]) if planned.parent == parent else []
             for place, region in enumerate(own):
-                if (name, place) not in self._regions and self._axes(
-                    planned.source, region
-                ) == axes:
+                waiting = (name, place) not in self._regions
+                if waiting and self._axes(planned.source, region) == axes:
                     yield (name, place), region
 
     def _adapt_plot(self, parent: str | None, axes: tuple[Axis, ...]) -> None:
@@ -263,7 +259,7 @@ class Adaptation:
             return
         boxes = all(isinstance(siblings[part], Rectangle) for part in wanted)
         plot = Plot.of(self.cohort, self.sample, axes, self._events(parent, axes), boxes=boxes)
-        found, names = plot.adapt(wanted, self.distances, self.parameters)
+        found, names = plot.adapt(wanted, self.distances)
         channels = [axis.channel for axis in axes]
         fixed = {
             at: plot.enter(own)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..agreement import f1
 from ..arrays import Bools, Floats, Ints
 
 _BINS, _RANGE = 200, (-0.5, 1.5)
@@ -310,7 +311,7 @@ def _best_bound(places: Floats, gains: Floats) -> float:
 
 
 def _f1(weights: Floats, true: Bools, total: float) -> float:
-    return float(2 * (weights @ true) / (weights.sum() + total))
+    return float(f1(weights @ true, weights.sum(), total))
 
 
 def _projections(events: Floats, markers: tuple[int, int]) -> Floats:

@@ -7,17 +7,23 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..arrays import Bools, Floats, Ints
+from ..cytometry.redraw import with_coordinates
 from ..cytometry.shapes import Rectangle, Region
 from .borders import POINTS, UNLIMITED, Borders
-from .parameters import Parameters
 from .profiles import PLACES, STEP, PlotEvents, side_movement
-from .regions import with_coordinates
 
 _LEAST_SAY = 0.02  # of the nearest reference's weight; further ones are not worth moving
-_FIXED, _ROUNDING = (
-    500.0,
-    2e-3,
-)  # the weight of a side that may not move, and how near it then comes
+_FIXED, _ROUNDING = 500.0, 2e-3  # the weight of a side that may not move, and how near it comes
+_VOTERS = 8
+"""The most references whose gates are moved on one plot."""
+_DISTANCE_POWER = 2.5
+"""A reference's weight falls with this power of its distance."""
+_PLOT_SHARE = 0.5
+"""The part of that distance which is measured on the plot itself, not on the whole sample."""
+_OUTLIER = 0.08
+"""A reference whose side lies this far from the median side loses half its weight."""
+_HABIT = 0.04
+"""How far a person's gate lies from any prediction, for each unit of distance."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,6 @@ def adapt_plot(
     target: PlotEvents,
     *,
     limits: Floats = UNLIMITED,
-    parameters: Parameters,
 ) -> AdaptedPlot:
     """Move each reference's gates onto the target, and take the weighted mean of their sides.
 
@@ -68,20 +73,20 @@ def adapt_plot(
     limits
         2 × 2: where events pile up on each axis.
     """
-    share = parameters.plot_share
-    distances = np.array(
-        [share * one.events.distance(target) + (1 - share) * one.distance for one in references]
-    )
-    weights = (distances + STEP) ** -parameters.distance_power
+    on_plot, overall = np.array(
+        [(one.events.distance(target), one.distance) for one in references]
+    ).T
+    distances = _PLOT_SHARE * on_plot + (1 - _PLOT_SHARE) * overall
+    weights = (distances + STEP) ** -_DISTANCE_POWER
     places = np.array([_places(names, one.regions) for one in references])
-    voters = _voters(weights, np.all(places >= 0, axis=1), parameters.voters)
+    voters = _voters(weights, np.all(places >= 0, axis=1))
     weights, places = weights[voters] / weights[voters].sum(), places[voters]
     moved, uncertain = [], 0.0
     for voter, weight in zip(voters, weights, strict=True):
         own = references[voter]
         borders = Borders.of([own.regions[name] for name in names if name in own.regions], limits)
         if len(borders.owners):
-            movement = side_movement(borders, own.events, target, parameters)
+            movement = side_movement(borders, own.events, target)
             borders = borders.moved(movement.offsets[:, None], movement.weights[:, None])
             uncertain += weight * np.average(movement.spreads**2, weights=movement.weights)
         moved.append(borders)
@@ -89,9 +94,9 @@ def adapt_plot(
     if not len(form.owners):
         return AdaptedPlot(form, tuple(voters), np.zeros(0), np.zeros(len(names)))
     offsets = np.array([form.offsets_to(*pair) for pair in zip(moved, places, strict=True)])
-    mean, variance = _robust_mean(offsets, weights, parameters.outlier)
+    mean, variance = _robust_mean(offsets, weights)
     found = form.moved(mean, (weights[:, None, None] * ~np.isnan(offsets)).sum(axis=0) ** 2 + 1e-3)
-    habit = parameters.habit * (weights @ distances[voters])
+    habit = _HABIT * (weights @ distances[voters])
     spreads = np.sqrt(variance.mean(axis=1) + uncertain * (weights @ weights) + habit**2 + 1e-8)
     if len(found.owners) != len(spreads):
         spreads = np.full(len(found.owners), spreads.mean())
@@ -121,10 +126,10 @@ def _places(names: Sequence[Hashable], regions: Container[Hashable]) -> Ints:
     return np.where(present, present.cumsum() - 1, -1)
 
 
-def _voters(weights: Floats, complete: Bools, most: int) -> list[int]:
+def _voters(weights: Floats, complete: Bools) -> list[int]:
     """The nearest references, and among them one that has all the regions."""
     ranked = np.argsort(-weights, kind="stable").tolist()
-    chosen = [at for at in ranked[:most] if weights[at] >= _LEAST_SAY * weights.max()]
+    chosen = [at for at in ranked[:_VOTERS] if weights[at] >= _LEAST_SAY * weights.max()]
     return list(dict.fromkeys([*chosen, next(at for at in ranked if complete[at])]))
 
 
@@ -139,14 +144,14 @@ def _most_typical(moved: Sequence[Borders], places: Ints, weights: Floats) -> in
     return int(np.where((places >= 0).all(axis=1), gaps, np.inf).argmin())
 
 
-def _robust_mean(offsets: Floats, weights: Floats, outlier: float) -> tuple[Floats, Floats]:
+def _robust_mean(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The mean and variance over references (the first axis), in which a lone voice fades."""
     says = weights[:, None, None] * ~np.isnan(offsets)
     values = np.nan_to_num(offsets)
     gaps = (np.abs(values[:, None] - values) * says).sum(axis=1)
     central = np.where(says > 0, gaps, np.inf).argmin(axis=0)
     median = np.take_along_axis(values, central[None], 0)
-    trusted = says / (1 + ((values - median) / outlier) ** 2)
+    trusted = says / (1 + ((values - median) / _OUTLIER) ** 2)
     mean = (trusted * values).sum(axis=0) / trusted.sum(axis=0).clip(min=1e-12)
     variance = (says * (values - mean) ** 2).sum(axis=0) / says.sum(axis=0).clip(min=1e-12)
     return mean.reshape(-1, POINTS), variance

@@ -14,7 +14,6 @@ from scipy.ndimage import gaussian_filter, gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats
 from .borders import TOUCH, Borders
-from .parameters import Parameters
 
 STEP = 1 / 150
 """The width of a profile's bins."""
@@ -29,6 +28,42 @@ _LEAST_PEAK = 0.03  # of the highest: a lower bump is noise
 _MARGIN, _STRAY_SHARE, _SOME = 0.03, 0.01, 20
 """A side only closes a gate if, of at least the last many events, this share lies so near it."""
 _IMAGE_BINS, _IMAGE_RANGE = 52, (-0.04, 1.04)
+
+# Density profiles. Lengths are shares of a plot's width.
+_BANDWIDTH = 0.02
+"""The smoothing of a profile: about the width of a negative peak."""
+_FLOOR = 0.01
+"""A density below this share of an even one counts as empty, so stray events pull nothing."""
+_STEEPEST = 30.0
+"""Slopes of the log density saturate here, so that one sharp peak does not decide alone."""
+_WINDOW = 0.1
+_NEAR_SHARE = 0.3
+"""Two profiles are compared within this distance of a side, or within that which holds this
+share of the events that face it."""
+_STRIP_SHARE = 0.4
+"""The say of the events that face a side. The rest is that of all the parent's events."""
+
+# How far a side moves.
+_TEMPERATURE = 0.3
+"""A shift is e times less likely for each such share by which it fits worse than the best."""
+_LEAST_MISMATCH = 0.003
+"""What sampling alone leaves between the profiles of two runs of one specimen."""
+_HALF_EVIDENCE = 60.0
+"""With this many events, the profiles have half their say."""
+_DRIFT_REACH = 0.07
+"""The usual drift of a whole sample, for each unit of Hellinger distance from the reference."""
+_SIDE_REACH = 0.17
+"""The same for one side of a gate, beyond that drift."""
+_FREEDOM = 4.0
+"""The degrees of freedom of both: another detector or antibody moves a gate much further."""
+_SLACK = 0.01
+"""People leave a gate where it is for a small shift: one of this size is made by half."""
+_TAIL_SHARE = 0.05
+"""A side with less of the parent than this beyond it is a threshold on a peak's tail."""
+_PEAK_REACH = 0.13
+"""That peak is looked for this far from where the drift would take it."""
+_TAIL_REACH = 0.025
+"""How far such a side usually moves from its peak, as when the peak is wider."""
 
 
 @dataclass(frozen=True)
@@ -89,61 +124,59 @@ class Movement:
     weights: Floats
 
 
-def side_movement(
-    borders: Borders, reference: PlotEvents, target: PlotEvents, parameters: Parameters
-) -> Movement:
+def side_movement(borders: Borders, reference: PlotEvents, target: PlotEvents) -> Movement:
     """Match the density across each of a reference's sides with the target's.
 
     The offset is a posterior mean. Its prior is centred on the drift of the whole sample, which is
     therefore all that a side in an empty region, or on an even smear, follows.
     """
-    drift = sample_drift(reference, target, parameters)
+    drift = sample_drift(reference, target)
     ours, theirs = reference.profiles(borders, np.zeros(2)), target.profiles(borders, drift)
-    windows, expected = _windows(ours[0], parameters), borders.normals @ drift
+    windows, expected = _windows(ours[0]), borders.normals @ drift
     enclosing = _encloses(ours[0]) & (borders.shared == 0)
-    tails, peaks, sight = _tails(ours, theirs, enclosing, expected, parameters)
+    tails, peaks, sight = _tails(ours, theirs, enclosing, expected)
     windows = np.where(tails[:, None] * PLACES[_SEEN] > sight[:, None], 0, windows)
     seen = (np.array([ours, theirs])[..., _SEEN] * windows).sum(axis=3) + 1
     events = 1 / (1 / seen).sum(axis=0)
-    evidence = events / (events + parameters.half_evidence)
-    strip = parameters.strip_share * evidence[0, :, None]
-    facing, overall = _mismatches(ours, theirs, windows, parameters)
-    reach = parameters.side_reach * reference.distance(target) + STEP / 2
+    evidence = events / (events + _HALF_EVIDENCE)
+    strip = _STRIP_SHARE * evidence[0, :, None]
+    facing, overall = _mismatches(ours, theirs, windows)
+    reach = _SIDE_REACH * reference.distance(target) + STEP / 2
     priors = np.where(
         tails[:, None] != 0,
-        _tail_prior(peaks, min(reach, parameters.tail_reach)),
-        _prior(expected, reach, parameters),
+        _tail_prior(peaks, min(reach, _TAIL_REACH)),
+        _prior(expected, reach),
     )
     mismatch = strip * facing + (1 - strip) * overall
-    offsets, spreads = _posterior(mismatch, evidence[1], priors, parameters)
-    offsets *= offsets**2 / (offsets**2 + parameters.slack**2)
-    offsets = np.where(enclosing & (tails == 0), _clear_of(theirs[0], offsets, parameters), offsets)
+    offsets, spreads = _posterior(mismatch, evidence[1], priors)
+    offsets *= offsets**2 / (offsets**2 + _SLACK**2)
+    offsets = np.where(enclosing & (tails == 0), _clear_of(theirs[0], offsets), offsets)
     return Movement(offsets, spreads, 0.1 + 0.9 * evidence[0])
 
 
-def sample_drift(reference: PlotEvents, target: PlotEvents, parameters: Parameters) -> Floats:
+def sample_drift(reference: PlotEvents, target: PlotEvents) -> Floats:
     """The shift of the whole sample on each of the plot's axes."""
     ours, theirs = reference.marginals, target.marginals
     smooth = gaussian_filter1d(np.array([ours, theirs]), 1.5)
     shares = smooth / smooth.sum(axis=2, keepdims=True).clip(min=1e-9)
     distances = np.sqrt((1 - np.sqrt(shares.prod(axis=0)).sum(axis=1)).clip(min=0))
-    mismatch = _mismatches(ours, theirs, np.ones(2 * _SIGHT + 1), parameters)
+    mismatch = _mismatches(ours, theirs, np.ones(2 * _SIGHT + 1))
     events = min(len(reference.everything), len(target.everything))
-    evidence = np.full(2, events / (events + parameters.half_evidence))
-    reach = parameters.drift_reach * distances[:, None] + STEP / 2
-    return _posterior(mismatch, evidence, _prior(np.zeros(2), reach, parameters), parameters)[0]
+    evidence = np.full(2, events / (events + _HALF_EVIDENCE))
+    reach = _DRIFT_REACH * distances[:, None] + STEP / 2
+    return _posterior(mismatch, evidence, _prior(np.zeros(2), reach))[0]
 
 
-def _windows(facing: Floats, parameters: Parameters) -> Floats:
+def _windows(facing: Floats) -> Floats:
     """Sides × bins. A side looks further the further it lies from the events that face it."""
     middle = len(PLACES) // 2
     within = (facing[:, middle:] + facing[:, middle::-1]).cumsum(axis=1)
-    gaps = (within < parameters.near_share * within[:, -1:]).sum(axis=1) * STEP
-    return np.exp(-0.5 * (PLACES[_SEEN] / np.maximum(gaps, parameters.window)[:, None]) ** 2)
+    gaps = (within < _NEAR_SHARE * within[:, -1:]).sum(axis=1) * STEP
+    return np.exp(-0.5 * (PLACES[_SEEN] / np.maximum(gaps, _WINDOW)[:, None]) ** 2)
 
 
 def _tails(
-    ours: Floats, theirs: Floats, enclosing: Bools, expected: Floats, parameters: Parameters
+    ours: Floats, theirs: Floats, enclosing: Bools, expected: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """The sides that cut off only a tail of the reference's events, and how their peak has moved.
 
@@ -157,7 +190,7 @@ def _tails(
     far towards the tail to look. One that has grown hides the peak's near slope, which is left out.
     """
     counts = np.array([np.where(enclosing[:, None], *both) for both in (ours, theirs)])
-    smooth = gaussian_filter1d(counts, width := parameters.bandwidth / STEP)
+    smooth = gaussian_filter1d(counts, width := _BANDWIDTH / STEP)
     tops = smooth == maximum_filter1d(smooth, 2 * round(width) + 1)
     tops &= smooth > _LEAST_PEAK * smooth.max(axis=2, keepdims=True) + _STRAY
     own = np.where(enclosing[:, None], tops[0] * (PLACES + 1), smooth[0]).argmax(axis=1)
@@ -166,11 +199,11 @@ def _tails(
     gaps = np.where(np.abs(shifts) < _MARGIN, 0, np.abs(shifts - expected[:, None]))
     gaps = np.where(tops[1], gaps, np.inf)
     peaks = shifts[np.arange(len(shifts)), gaps.argmin(axis=1)]
-    found = gaps.min(axis=1) < parameters.peak_reach
+    found = gaps.min(axis=1) < _PEAK_REACH
     beyond = np.array([0 * peaks, peaks])[..., None] < PLACES
     before, after = (counts * beyond).sum(axis=2) / counts.sum(axis=2).clip(min=1e-9)
-    tails = found * ((before < parameters.tail_share) * 1.0 - (before > 1 - parameters.tail_share))
-    grown = tails * (after - before) > parameters.tail_share / 2
+    tails = found * ((before < _TAIL_SHARE) * 1.0 - (before > 1 - _TAIL_SHARE))
+    grown = tails * (after - before) > _TAIL_SHARE / 2
     return tails, peaks, np.where(grown, -_HIDDEN * np.abs(PLACES[own]), np.inf)
 
 
@@ -180,24 +213,24 @@ def _encloses(facing: Floats) -> Bools:
     return (facing[:, PLACES > -_MARGIN].sum(axis=1) <= _STRAY_SHARE * total) & (total > _SOME)
 
 
-def _clear_of(facing: Floats, offsets: Floats, parameters: Parameters) -> Floats:
+def _clear_of(facing: Floats, offsets: Floats) -> Floats:
     """The offsets, taken outwards to the end of any population that they would cut through."""
-    smooth = gaussian_filter1d(facing, parameters.bandwidth / STEP)
+    smooth = gaussian_filter1d(facing, _BANDWIDTH / STEP)
     empty = smooth <= _STRAY_SHARE * smooth.max(axis=1, keepdims=True) + _STRAY / 2
     ends = empty & (offsets[:, None] - STEP / 2 <= PLACES)
     first = PLACES[ends.argmax(axis=1)]
     return np.where(ends.any(axis=1) & (first > offsets + STEP), first + _MARGIN / 2, offsets)
 
 
-def _slopes(profiles: Floats, parameters: Parameters) -> Floats:
-    smooth = gaussian_filter1d(profiles, parameters.bandwidth / STEP)
-    floor = parameters.floor * STEP * profiles.sum(axis=-1, keepdims=True) + _STRAY
-    return np.tanh(np.gradient(np.log(smooth + floor), STEP, axis=-1) / parameters.steepest)
+def _slopes(profiles: Floats) -> Floats:
+    smooth = gaussian_filter1d(profiles, _BANDWIDTH / STEP)
+    floor = _FLOOR * STEP * profiles.sum(axis=-1, keepdims=True) + _STRAY
+    return np.tanh(np.gradient(np.log(smooth + floor), STEP, axis=-1) / _STEEPEST)
 
 
-def _mismatches(ours: Floats, theirs: Floats, window: Floats, parameters: Parameters) -> Floats:
+def _mismatches(ours: Floats, theirs: Floats, window: Floats) -> Floats:
     """... × shifts: the mean squared difference of the slopes within the window."""
-    own, other = _slopes(np.array([ours, theirs]), parameters)
+    own, other = _slopes(np.array([ours, theirs]))
     window, own = window / window.sum(axis=-1, keepdims=True), own[..., _SEEN]
     shifted, squares = (sliding_window_view(x, own.shape[-1], axis=-1) for x in (other, other**2))
     products = np.einsum("...mw,...w->...m", shifted, own * window)
@@ -208,10 +241,9 @@ def _mismatches(ours: Floats, theirs: Floats, window: Floats, parameters: Parame
     )
 
 
-def _prior(centres: Floats, reach: Floats | float, parameters: Parameters) -> Floats:
+def _prior(centres: Floats, reach: Floats | float) -> Floats:
     """The log of Student's density of each shift."""
-    squares, freedom = ((_MOVES - centres[:, None]) / reach) ** 2, parameters.freedom
-    return -(freedom + 1) / 2 * np.log1p(squares / freedom)
+    return -(_FREEDOM + 1) / 2 * np.log1p(((_MOVES - centres[:, None]) / reach) ** 2 / _FREEDOM)
 
 
 def _tail_prior(centres: Floats, reach: float) -> Floats:
@@ -220,12 +252,10 @@ def _tail_prior(centres: Floats, reach: float) -> Floats:
     return np.where(distances < 3, -0.5 * distances**2, -np.inf)
 
 
-def _posterior(
-    mismatch: Floats, evidence: Floats, priors: Floats, parameters: Parameters
-) -> tuple[Floats, Floats]:
+def _posterior(mismatch: Floats, evidence: Floats, priors: Floats) -> tuple[Floats, Floats]:
     """The mean and spread of each row's shift. Where even the best fits badly, the prior rules."""
     best = np.where(np.isfinite(priors), mismatch, np.inf).min(axis=1)
-    scale = parameters.temperature * (best + parameters.least_mismatch)
+    scale = _TEMPERATURE * (best + _LEAST_MISMATCH)
     logs = priors - mismatch * (evidence / scale)[:, None]
     chances = np.exp(logs - logs.max(axis=1, keepdims=True))
     chances /= chances.sum(axis=1, keepdims=True)

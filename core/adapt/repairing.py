@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from ..agreement import f1
 from ..arrays import Bools, Floats
 from ..cohort import Cohort
 from ..cytometry.gates import Gate, Origin
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Not, Rectangle, Region, Shape
-from ..editing import set_events, set_shape
+from ..editing import drawn_region, set_events, set_shape
 from ..errors import CannotAnswer
 from ..review import findings, flagged_gates
 from ..store.decisions import Decision
@@ -205,7 +206,7 @@ def _move(
     work: Adaptation, repair: Repair, own: Mapping[str, Gate], siblings: Sequence[str]
 ) -> Repair:
     cohort, sample, gate = work.cohort, work.sample, repair.gate
-    regions = {name: region for name in siblings if (region := _drawn(own[name].shape))}
+    regions = {name: region for name in siblings if (region := drawn_region(own[name].shape))}
     if gate not in regions:
         raise CannotAnswer("It is made of other gates, or of more than two markers: mend those.")
     axes, parent = regions[gate].axes, preview_members(cohort, sample, work.plan[gate].parent)
@@ -217,7 +218,7 @@ def _move(
         (one.regions for one in offered if one and (gate, 0) in one.regions), key=len, default={}
     )
     names = [name for name in regions if (name, 0) in fullest or name == gate]
-    expected, voters = plot.adapt([(name, 0) for name in names], work.distances, work.parameters)
+    expected, voters = plot.adapt([(name, 0) for name in names], work.distances)
     place, weights = names.index(gate), cohort.gating.raw_preview(sample)["weights"]
     shapes, references = dict[str, Shape](), voters[place]
     before = [plot.enter(regions[name]) for name in names]
@@ -246,10 +247,8 @@ def _repair_label(
     others = [name for name in others if name not in suspected] or others
     rows, weights, chances, references = expected_labels(cohort, sample, others)
     listed = {n: c for n, c in chances.items() if n in own and is_listed(own[n])}
-    repair, spread = (
-        replace(repair, references=references),
-        np.zeros(len(preview_members(cohort, sample, None))),
-    )
+    repair = replace(repair, references=references)
+    spread = np.zeros(len(preview_members(cohort, sample, None)))
     spread[rows] = weights
     if swap := _swap(cohort, repair, own, listed, spread):
         return swap
@@ -263,14 +262,9 @@ def _repair_label(
     return replace(repair, kind="move", text=text, events=events)
 
 
-def _drawn(shape: Shape) -> Region | None:
-    region = shape.shape if isinstance(shape, Not) else shape
-    return region if isinstance(region, Region) and len(region.axes) <= 2 else None
-
-
 def _alike(one: Region, other: Region) -> bool:
     return bool(np.allclose(outline_vertices(one), outline_vertices(other), rtol=0, atol=1e-7))
 
 
 def _f1(weights: Floats, inside: Bools, chances: Floats | Bools) -> float:
-    return float(2 * (weights * inside) @ chances / (weights @ inside + weights @ chances + 1e-9))
+    return float(f1((weights * inside) @ chances, weights @ inside, weights @ chances))

@@ -7,15 +7,14 @@ import numpy as np
 
 from ..arrays import Floats
 from ..cohort import Cohort
+from ..cytometry.redraw import AxisChange, on_axes, transposed, with_coordinates
 from ..cytometry.shapes import Axis, Region
 from ..cytometry.transforms import Identity, Linear
 from ..editing import axis_name
 from ..errors import CannotAnswer
-from .parameters import Parameters
 from .plot import AdaptedPlot, GatedPlot, adapt_plot
 from .profiles import PlotEvents
 from .references import PlotPositions, Reference, regions_of
-from .regions import on_axes, transposed, with_coordinates
 
 Part = tuple[str, int]
 """A gate, and the place of one of its regions. Only a Boolean gate has more than one."""
@@ -87,10 +86,7 @@ class Plot:
         return on_axes(scaled, self.axes)
 
     def adapt(
-        self,
-        wanted: Sequence[Part],
-        distances: Mapping[Reference, float],
-        parameters: Parameters,
+        self, wanted: Sequence[Part], distances: Mapping[Reference, float]
     ) -> tuple[AdaptedPlot, list[tuple[str, ...]]]:
         """The regions as the references would draw them here, and who was used for each."""
         drawn = {one: self.drawn(one, wanted, far) for one, far in distances.items()}
@@ -98,9 +94,7 @@ class Plot:
         if not any(len(plot.regions) == len(wanted) for plot in plots.values()):
             raise CannotAnswer("No reference has this gate on the same markers.")
         target = self.events(self.positions, self.axes)
-        found = adapt_plot(
-            wanted, list(plots.values()), target, limits=self.limits, parameters=parameters
-        )
+        found = adapt_plot(wanted, list(plots.values()), target, limits=self.limits)
         voters = [list(plots)[voter] for voter in found.voters]
         return found, [tuple(n for n in voters if part in plots[n].regions) for part in wanted]
 
@@ -148,11 +142,7 @@ def _legible(cohort: Cohort, sample: str, axis: Axis) -> Axis:
 
 
 def _rescaled(values: Floats, old: Sequence[Axis], new: Sequence[Axis]) -> Floats:
-    columns = []
-    for column, before, after in zip(values.T, old, new, strict=True):
-        if before.transform != after.transform:
-            with np.errstate(all="ignore"):
-                linear = before.transform.invert(np.ascontiguousarray(column))
-                column = np.nan_to_num(after.transform.apply(linear)).clip(*after.limits)
-        columns.append(column)
-    return np.column_stack(columns)
+    columns = zip(values.T, map(AxisChange, old, new), strict=True)
+    return np.column_stack(
+        [x if c.same_scale else np.nan_to_num(c.convert(x)).clip(*c.new.limits) for x, c in columns]
+    )

@@ -69,7 +69,7 @@ def events_within(
     source, kept = cohort.data.samples[sample].source, _kept(cohort, sample)
     row = [gate.path for gate in current.bound.gates].index(path)
     ranges = blocks(0, source.n_events)
-    for at in np.random.default_rng(0).permutation(len(ranges)):
+    for at in np.random.default_rng(cohort.settings.seed).permutation(len(ranges)):
         events = source.read(*ranges[at])
         yield events[current.apply(events, ranges[at][0])[row] & kept[slice(*ranges[at])]]
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..sampling.kmeans import kmeans
+from ..sampling.search import nearest_point
 
 TRAINING_EVENTS = 40_000
 """From all samples together, equally many of each: 200 events of a cell type of 0.5%."""
@@ -13,7 +15,7 @@ TRAINING_EVENTS = 40_000
 _MOST_CLUSTERS, _FEWEST_CLUSTERS = 12, 2
 # The mean cluster has at least this many events in a typical sample, so that it has medians.
 _EVENTS_A_CLUSTER = 60
-_RESTARTS = 4
+_RESTARTS, _ROUNDS = 8, 50
 # A cluster is named after markers whose median is this share of their range from the cohort's.
 _NAMING_GAP, _NAMING_MARKERS = 0.15, 3
 
@@ -30,7 +32,7 @@ class Clusters:
 
     def assign(self, events: Floats) -> Ints:
         """The cluster of each event (events × markers)."""
-        return (np.square(self.centres).sum(axis=1) - 2 * events @ self.centres.T).argmin(axis=1)
+        return nearest_point(events, self.centres)[0]
 
     def defining(self, cluster: int) -> list[tuple[int, bool]]:
         """The markers that set a cluster apart and whether each is high, the high ones first."""
@@ -42,12 +44,12 @@ class Clusters:
 
 def find_clusters(events: Floats, typical_size: float, *, seed: int = 0) -> Clusters:
     """k-means of pooled events × markers, for samples that typically have this many events."""
-    from sklearn.cluster import KMeans
-
     count = np.clip(round(typical_size / _EVENTS_A_CLUSTER), _FEWEST_CLUSTERS, _MOST_CLUSTERS)
-    count = min(count, len(np.unique(events, axis=0)))
-    found = KMeans(count, n_init=_RESTARTS, random_state=seed % 2**32).fit(events)
-    sizes = np.bincount(found.labels_)
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    medians = np.array([np.median(events[found.labels_ == one], axis=0) for one in order])
-    return Clusters(found.cluster_centers_[order], medians - np.median(events, axis=0))
+    tries = (
+        kmeans(events, count, seed=seed + start, spread=True, rounds=_ROUNDS)
+        for start in range(_RESTARTS)
+    )
+    centres, labels, _ = min(tries, key=lambda found: found[2].sum())
+    order = np.argsort(-np.bincount(labels), kind="stable")
+    medians = np.array([np.median(events[labels == one], axis=0) for one in order])
+    return Clusters(centres[order], medians - np.median(events, axis=0))

@@ -1,4 +1,4 @@
-"""Drawing a region again on other scales of its channels, so that it keeps its events.
+"""A region on other scales of its channels: `on_axes` keeps its corners, and `redraw` its events.
 
 Programs differ in their scales, in whether events pile up at a plot's edge, and in whether a
 polygon is applied on a grid. A rectangle fits them all. A straight side of a polygon is a curve
@@ -7,7 +7,7 @@ on another scale, and a polygon on a grid is a staircase.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -43,18 +43,86 @@ class AxisChange:
         alike = self.same_scale and self.old.limits == self.new.limits
         return (-math.inf, math.inf) if alike else self.old.limits
 
+    def convert(self, positions: Floats) -> Floats:
+        """Finite positions on the old axis, as those of the same values on the new one."""
+        if self.same_scale:
+            return positions
+        with np.errstate(all="ignore"):
+            values = self.old.transform.invert(np.ascontiguousarray(positions))
+            return self.new.transform.apply(values * self.factor)
+
+    def corners(self, positions: Floats) -> Floats:
+        """As `convert`. A corner on its plot's edge still holds the events that pile up there."""
+        found, (low, high), (first, last) = (
+            self.convert(positions),
+            self.old.limits,
+            self.new.limits,
+        )
+        if math.isfinite(low + first):
+            found = np.where(positions <= low, np.fmin(found, first + (positions - low)), found)
+        if math.isfinite(high + last):
+            found = np.where(positions >= high, np.fmax(found, last + (positions - high)), found)
+        # On a logarithmic scale, zero and less have no position.
+        found = np.where(np.isneginf(found), first if math.isfinite(first) else -1.0, found)
+        return np.where(np.isfinite(found), found, positions)
+
     def move(self, positions: Floats) -> Floats:
         """Positions on the old axis, on the new one. Infinite ones end up beyond all events."""
-        moved = positions
+        moved = self.convert(np.where(np.isfinite(positions), positions, 0))
         with np.errstate(all="ignore"):
-            if not self.same_scale:
-                finite = np.where(np.isfinite(positions), positions, 0)
-                moved = self.new.transform.apply(self.old.transform.invert(finite) * self.factor)
             far = self.new.transform.apply(np.array([-_BEYOND_EVENTS, _BEYOND_EVENTS]))
         edges = np.array(self.new.limits) + np.array([-_PAST_EDGE, _PAST_EDGE])
         low, high = np.nan_to_num(np.where(np.isfinite(edges), edges, far), neginf=-_BEYOND_EVENTS)
         moved = np.where(np.isfinite(positions), moved, positions)
         return np.nan_to_num(moved, neginf=low, posinf=high)
+
+
+def with_coordinates(region: Region, change: Callable[[int, Floats], Floats]) -> Region:
+    """The region with ``change(axis, positions)``, a rising function, applied on each axis.
+
+    Open sides stay open. An ellipse keeps its tilt, and its extent follows the change.
+    """
+    if isinstance(region, Rectangle):
+        bounds = np.array([region.low, region.high], float).T
+        for axis, row in enumerate(bounds):
+            row[np.isfinite(row)] = change(axis, row[np.isfinite(row)])
+        return Rectangle(region.axes, tuple(bounds[:, 0].tolist()), tuple(bounds[:, 1].tolist()))
+    if isinstance(region, Polygon):
+        xs, ys = (change(at, row).tolist() for at, row in enumerate(np.array(region.vertices).T))
+        return replace(region, vertices=tuple(zip(xs, ys, strict=True)))
+    covariance = np.array(region.covariance)
+    radii = np.sqrt(np.abs(np.diag(covariance)))
+    extents = np.array(region.centre)[:, None] + radii[:, None] * (-1, 1)
+    moved = np.array([change(axis, row) for axis, row in enumerate(extents)])
+    scale = (moved[:, 1] - moved[:, 0]) / (2 * radii)
+    rows = (covariance * np.outer(scale, scale)).tolist()
+    return replace(
+        region, centre=tuple(moved.mean(axis=1).tolist()), covariance=tuple(map(tuple, rows))
+    )
+
+
+def on_axes(region: Region, axes: tuple[Axis, ...], factors: Sequence[float] = ()) -> Region:
+    """The region with its corners at the same values of the instrument, on other axes.
+
+    ``factors`` are those of `AxisChange`, where the units differ.
+    """
+    changes = list(map(AxisChange, region.axes, axes, factors or [1.0] * len(axes)))
+    if not all(one.same_scale and one.old.limits == one.new.limits for one in changes):
+        region = with_coordinates(region, lambda at, positions: changes[at].corners(positions))
+    return replace(region, axes=axes)  # type: ignore[arg-type]
+
+
+def transposed(region: Region) -> Region:
+    """The same region with its two axes exchanged."""
+    if isinstance(region, Rectangle):
+        return Rectangle(region.axes[::-1], region.low[::-1], region.high[::-1])
+    if isinstance(region, Polygon):
+        vertices = tuple((y, x) for x, y in region.vertices)
+        return replace(region, axes=(region.axes[1], region.axes[0]), vertices=vertices)
+    covariance = tuple(row[::-1] for row in region.covariance[::-1])
+    return replace(
+        region, axes=region.axes[::-1], centre=region.centre[::-1], covariance=covariance
+    )
 
 
 def redraw(region: Region, changes: Sequence[AxisChange], *, grids: bool) -> Region:

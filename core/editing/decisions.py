@@ -7,7 +7,7 @@ from typing import Any
 
 from ..arrays import Bools
 from ..cohort import SAVED, Cohort
-from ..cytometry.gates import Gate, Origin
+from ..cytometry.gates import Gate
 from ..cytometry.names import UNGATED, population_key
 from ..cytometry.shapes import GatePath, Listed, Shape
 from ..errors import CannotAnswer, InputError
@@ -15,48 +15,22 @@ from ..store.decisions import GATE, NODE, Decision
 from ..store.shapes import shape_record, shape_signature
 
 
-def set_shape(
-    cohort: Cohort,
-    sample: str,
-    gate: str,
-    shape: Shape,
-    *,
-    origin: Origin = "edited",
-    **details: Any,
-) -> Decision:
+def set_shape(cohort: Cohort, sample: str, gate: str, shape: Shape, **details: Any) -> Decision:
     """Give one of the cohort's gates this shape in a sample, whether or not the sample has it.
 
-    Parameters
-    ----------
-    origin
-        ``automatic`` for a proposal that is accepted as it is. It then serves as no reference
-        until a verdict accepts it.
-    details
-        Anything that JSON holds, such as a confidence, to be kept with the decision.
+    ``details``, such as a confidence, are kept with the decision. With ``origin="automatic"``, for
+    a proposal that is accepted as it is, the gate is no reference until a verdict accepts it.
     """
     path = cohort.gating.own_path(sample, gate)
-    return _set(cohort, sample, gate, path, shape, {"origin": origin, **details})
-
-
-def place_gate(
-    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, **details: Any
-) -> Decision:
-    """As `set_shape`, at a path that the caller has chosen for a gate that may be new."""
-    return _set(cohort, sample, gate, path, shape, details)
+    return place_gate(cohort, sample, gate, path, shape, **details)
 
 
 def draw_gate(
-    cohort: Cohort,
-    sample: str,
-    path: GatePath,
-    shape: Shape,
-    *,
-    origin: Origin = "edited",
-    **details: Any,
+    cohort: Cohort, sample: str, path: GatePath, shape: Shape, **details: Any
 ) -> Decision:
     """Make a gate that is new to the cohort. The options are those of `set_shape`."""
     path = (*path[:-1], _new_name(cohort, sample, path[:-1], path[-1]))
-    return _set(cohort, sample, "/".join(path), path, shape, {"origin": origin, **details})
+    return place_gate(cohort, sample, "/".join(path), path, shape, **details)
 
 
 def set_events(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
@@ -122,12 +96,13 @@ def population_name(typed: str, source: str) -> str:
     return name
 
 
-def _set(
-    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, details: dict[str, Any]
+def place_gate(
+    cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, **details: Any
 ) -> Decision:
+    """As `set_shape`, at a path that the caller has chosen for a gate that may be new."""
     record = shape_record(shape, cohort.decisions.file)
     imported = imported_gate(cohort, sample, path)
-    value = {**details, "action": "set", "path": list(path), "shape": record}
+    value = {"origin": "edited", **details, "action": "set", "path": list(path), "shape": record}
     value["imported"] = shape_signature(imported.shape if imported else None)
     return Decision(GATE, sample, gate, value)
 

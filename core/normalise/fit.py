@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..sampling.kmeans import kmeans
+from ..sampling.search import nearest_point
 from .curves import KNOTS, apply_curves, fit_curve
 from .effects import Design, batch_effects, precisions
 from .parameters import Parameters
@@ -118,14 +120,11 @@ def _floors(samples: Sequence[Floats], live: Bools) -> Floats:
 
 
 def _clusters(samples: Sequence[Floats], most: int, seed: int) -> list[Ints]:
-    from sklearn.cluster import KMeans
-
     pooled = np.concatenate(samples).clip(KNOTS[0], KNOTS[-1])
     pooled /= pooled.std(axis=0).clip(min=_LEAST_SPREAD)
     drawn = pooled[:: len(pooled) // _CLUSTERED_EVENTS + 1]
-    n_clusters = min(most, len(np.unique(drawn[:: len(drawn) // 1000 + 1], axis=0)))
-    model = KMeans(n_clusters, n_init=1, max_iter=_KMEANS_STEPS, random_state=seed)
-    labels = model.fit(drawn).predict(pooled)
+    centres = kmeans(drawn, most, seed=seed, spread=True, rounds=_KMEANS_STEPS)[0]
+    labels = nearest_point(pooled, centres)[0]
     return np.split(labels, np.cumsum([len(events) for events in samples])[:-1])
 
 

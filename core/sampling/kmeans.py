@@ -1,16 +1,13 @@
-"""A few rounds of k-means. scikit-learn's is slower on so little, and is not safe on threads."""
+"""K-means. scikit-learn's is slower on so few points, and is not safe on threads."""
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from .search import nearest_point
 
-ROUNDS = 4
-"""The clusters only seed a fit or shorten a search, so they need not converge."""
-
 
 def kmeans(
-    points: Floats, count: int, *, seed: int = 0, spread: bool = False
+    points: Floats, count: int, *, seed: int = 0, spread: bool = False, rounds: int = 4
 ) -> tuple[Floats, Ints, Floats]:
     """Cluster points.
 
@@ -23,6 +20,8 @@ def kmeans(
     spread
         Start from points that lie far apart (k-means++), so that a small, distant group gets a
         cluster. Otherwise the clusters hold about as many points each.
+    rounds
+        The most. A few suffice where the clusters only seed a fit or shorten a search.
 
     Returns
     -------
@@ -31,11 +30,13 @@ def kmeans(
     rng = np.random.default_rng(seed)
     first = _far_apart(points, count, rng) if spread else rng.permutation(len(points))[:count]
     centres = points[first].astype(np.float32)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         clusters, _ = nearest_point(points, centres)
         sizes = np.bincount(clusters)
         sums = np.column_stack([np.bincount(clusters, marker) for marker in points.T])
-        centres = (sums[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
+        last, centres = centres, (sums[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
+        if np.array_equal(last, centres):
+            break
     clusters, squared = nearest_point(points, centres)
     used = np.bincount(clusters, minlength=len(centres)) > 0
     return centres[used], (used.cumsum() - 1)[clusters], squared

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..agreement import f1
 from ..arrays import Floats, Ints
 
 RECOVERED_F1 = 0.6
@@ -21,12 +22,8 @@ class Agreement:
 
 def agreement(shared: Floats | Ints, chosen: Floats | Ints, gated: Floats | Ints) -> Agreement:
     """From the events in both, in the chosen set and in the gate; the three broadcast."""
-    tiny = 1e-12
-    return Agreement(
-        shared / np.maximum(chosen, tiny),
-        shared / np.maximum(gated, tiny),
-        2 * shared / np.maximum(chosen + gated, tiny),
-    )
+    precision, recall = (shared / np.maximum(whole, 1e-12) for whole in (chosen, gated))
+    return Agreement(precision, recall, f1(shared, chosen, gated))
 
 
 def node_agreement(node_counts: Floats | Ints, node_sizes: Floats | Ints) -> Agreement:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..agreement import f1
 from ..arrays import Floats, Ints
 from .dendrogram import Dendrogram
 
@@ -38,12 +39,13 @@ def select_nodes(
         gains = (2 * hits - scores * sizes[:, None]) / denominators - costs
         nodes, owners = _best_disjoint(hierarchy, gains)
         chosen = [nodes[owners == population] for population in range(len(totals))]
-        taken = totals + [sizes[own].sum() for own in chosen]
-        reached = 2 * np.bincount(owners, hits[nodes, owners], len(totals)) / taken
+        held = np.bincount(owners, sizes[nodes], len(totals))
+        reached = f1(np.bincount(owners, hits[nodes, owners], len(totals)), held, totals)
         value = reached.sum() - node_cost * np.maximum(1 - reached, LEAST_SHORTFALL)[owners].sum()
         if value > best_value:
             best, best_value = [tuple(own.tolist()) for own in chosen], value
-        scores, denominators = 0.3 * scores + 0.7 * reached, 0.3 * denominators + 0.7 * taken
+        scores = 0.3 * scores + 0.7 * reached
+        denominators = 0.3 * denominators + 0.7 * (held + totals)
     return best
 
 

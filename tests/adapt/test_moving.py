@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from gatescope.core.adapt.borders import Borders
 from gatescope.core.adapt.confidence import Calibration
-from gatescope.core.adapt.parameters import DEFAULTS
 from gatescope.core.adapt.plot import GatedPlot, adapt_plot, beside
 from gatescope.core.adapt.profiles import PlotEvents
 from gatescope.core.cytometry.quadrants import quadrants_at
@@ -29,7 +28,7 @@ def clusters(*groups, seed=0, width=0.04):
 
 
 def adapted(region, reference, target):
-    found = adapt_plot([0], [GatedPlot({0: region}, reference)], target, parameters=DEFAULTS)
+    found = adapt_plot([0], [GatedPlot({0: region}, reference)], target)
     return found.borders.regions[0]
 
 
@@ -117,7 +116,7 @@ def test_one_wrong_reference_is_outvoted_and_raises_the_expected_error():
             GatedPlot({0: Rectangle((X,), (at,), (INF,))}, clusters(*groups, seed=seed + 1), 0.1)
             for seed, at in enumerate(thresholds)
         ]
-        return adapt_plot([0], plots, clusters(*groups), parameters=DEFAULTS)
+        return adapt_plot([0], plots, clusters(*groups))
 
     groups = (2000, 0.3, 0.5), (2000, 0.6, 0.5)
     agreed, disputed = propose(0.45, 0.45, 0.45), propose(0.45, 0.45, 0.7)
