@@ -9,13 +9,13 @@ from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.counts import radix as medians
 from gatescope.core.cytometry.shapes import Axis, Rectangle
 from gatescope.core.cytometry.transforms import Log
-from gatescope.core.editing import changes
-from gatescope.core.editing import edited as history
+from gatescope.core.editing import changes, edited
 from gatescope.core.editing.axes import marker_axis
 from gatescope.core.editing.plots import SampleGates, gate_plot
 from gatescope.core.embedding import sample_pass as embeddings
 from gatescope.core.embedding.gates import gate_embeddings, gate_quantiles
 from gatescope.core.embedding.sample_pass import sigma_grid
+from gatescope.core.history.reading import steps
 from support.editor import counts, write_gated_study, write_workspace
 from support.studies import notes_of, write_sample, write_study
 
@@ -104,7 +104,7 @@ def test_labels_are_swapped_renamed_and_trimmed(tmp_path):
     assert counts(study) == expected
     workspace = study.export("flowjo", tmp_path / "out" / "w.wsp")[0]
     assert workspace.read_text(encoding="utf-8").count('<Population name="T"') == 3
-    told = [step.text for step in history.steps(study._cohort())]
+    told = [step.text for step in steps(study._cohort())]
     assert told == ["Redrew T in S1", "Renamed NK to Killers in S1, S2, S3", "Swapped T, B in S1"]
     with pytest.raises(CannotAnswer, match="has no shape"):
         study.edit("B", "S2", copy_from="S1")
@@ -120,19 +120,19 @@ def test_a_workspace_that_changes_under_an_edit_leaves_the_choice(gated, tmp_pat
     study.edit("T", "S1", bounds={"CD3": (150, 240)})
     study.edit("T", "S1", rename="CD3+")
     write_workspace(tmp_path)
-    assert not history.conflicts(study._cohort())
+    assert not edited.conflicts(study._cohort())
     write_workspace(tmp_path, cut=150)  # as an exported one would be
-    assert not history.conflicts(study._cohort())
+    assert not edited.conflicts(study._cohort())
     write_workspace(tmp_path, cut=50)
     assert "has changed in the workspace" in notes_of(study, "warning")
     cohort = study._cohort()
-    (conflict,) = history.conflicts(cohort)
-    cohort.decisions.record([history.resolve(cohort, conflict, keep=keep)])
+    (conflict,) = edited.conflicts(cohort)
+    cohort.decisions.record([edited.resolve(cohort, conflict, keep=keep)])
     cd3 = events["S1"][:, 0]
     assert (
         next(iter(counts(study).values())) == ((cd3 >= (150 if keep else 50)) & (cd3 < 240)).sum()
     )
-    assert not history.conflicts(study._cohort())
+    assert not edited.conflicts(study._cohort())
 
 
 def test_an_edit_embeds_and_takes_medians_of_only_what_it_touches(gated, tmp_path, monkeypatch):
@@ -193,5 +193,5 @@ def test_an_export_that_replaces_the_workspace_contradicts_no_edit(gated, tmp_pa
     before = study.gates()["count"]
     (exported,) = study.export("flowjo", tmp_path_factory.mktemp("out") / "gates.wsp")
     exported.replace(folder / "gates.wsp")
-    assert history.conflicts(study._cohort()) == []
+    assert edited.conflicts(study._cohort()) == []
     assert study.gates()["count"].equals(before)
