@@ -7,9 +7,9 @@ from numba import njit
 from scipy.ndimage import gaussian_filter1d
 
 from gatescope.core.adapt.hierarchy import Adaptation, plan_gates, shape_from
+from gatescope.core.adapt.plots import Plot
 from gatescope.core.adapt.profiles import PlotEvents
 from gatescope.core.adapt.references import Reference, plot_positions, preview_members
-from gatescope.core.adapt.sample_plots import Plot
 from gatescope.core.adapt.trial import preview_test
 from gatescope.core.arrays import Bools, Floats
 from gatescope.core.cohort.cohort import Cohort

@@ -25,7 +25,7 @@ from ..cytometry.shapes import (
 )
 from ..editing import event_positions
 from ..errors import CannotAnswer
-from .plot import beside
+from .plots import Part, Plot
 from .references import (
     PlotPositions,
     Reference,
@@ -35,8 +35,8 @@ from .references import (
     preview_members,
     regions_of,
 )
-from .sample_plots import Part, Plot
 from .trial import events_within, preview_test
+from .voting import beside
 
 _TOO_FEW, _ENOUGH = 300, 1000
 """Where the preview holds fewer of a parent's events than the first, the file gives the second."""

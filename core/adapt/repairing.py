@@ -17,11 +17,11 @@ from ..errors import CannotAnswer
 from ..review import findings, flagged_gates
 from ..store.decisions import Decision
 from .hierarchy import Adaptation
+from .plots import Plot
 from .references import Reference, is_listed, plot_positions, preview_members
 from .relabel import expected_labels, relabelled, with_events
-from .repair import mended
-from .sample_plots import Plot
 from .trial import exact_counts, preview_test, with_shapes
+from .voting import mended
 
 Kind = Literal["move", "swap", "missing", "none"]
 _SAME = 0.9

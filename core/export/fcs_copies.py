@@ -1,17 +1,25 @@
-"""A copy of a sample's file with one more channel, which numbers each event's population."""
+"""A copy of a sample's file with one more channel, which numbers each event's population.
+
+Labels and accepted nodes have no shape, so FlowJo gates them as ranges of that channel.
+"""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ..arrays import Ints
-from ..cohort import Sample, blocks
+from ..cohort import Cohort, Sample, blocks
 from ..cytometry.channels import Channel
-from ..cytometry.names import unique_names
-from ..formats.fcs import write_fcs
+from ..cytometry.gates import Gate
+from ..cytometry.names import UNGATED, unique_names
+from ..cytometry.shapes import Axis, GatePath, Listed, Member, Rectangle, with_parts
+from ..cytometry.transforms import Linear
+from ..formats.fcs import open_fcs, write_fcs
 from ..formats.fcs.data import FcsData
 from ..formats.fcs.extend import write_extended
+from ..formats.workspace.writing import GatedSample
 from ..store.atomic import atomic_write
 
 POPULATION_CHANNEL = "Population"
@@ -47,3 +55,72 @@ def write_with_populations(
         described = {**source.keywords, **keywords}
         write_fcs(path, [*source.channels, channel], chunks, int(kept.sum()), described)
     return channel
+
+
+def with_coded_gates(cohort: Cohort, name: str, sample: GatedSample, path: Path) -> GatedSample:
+    """Copy the sample's file to ``path`` with a channel of codes, and gate the copy on it.
+
+    Each combination of the listed gates gets a code, in an order that keeps a gate's codes
+    together. A gate that overlaps others in a way that no order allows stays a list.
+    """
+    summary = cohort.gating.summaries[name]
+    listed = sorted(gate.path for gate in sample.gates.gates if isinstance(gate.shape, Listed))
+    members = summary.members[:, [summary.paths.index(one) for one in listed]]
+    none = np.zeros((1, len(listed)), np.bool_)  # Code 0, also of the events that are left out.
+    patterns, codes = np.unique(np.vstack([members, none]), axis=0, return_inverse=True)
+    names = {
+        code: " and ".join("/".join(listed[at]) for at in np.flatnonzero(pattern)) or UNGATED
+        for code, pattern in enumerate(patterns)
+    }
+    values = codes.ravel().astype(np.int32)[cohort.gating.first_pass(name).load_strata()]
+    whole = replace(cohort.data.samples[name], mask=())
+    channel = write_with_populations(path, whole, values, names)
+    axis = Axis(channel.name, Linear(-1, len(patterns) + 1))
+    ranges = {}
+    for one, column in zip(listed, patterns.T, strict=True):
+        own = np.flatnonzero(column) if column.any() else np.array([len(patterns)])
+        if own[-1] - own[0] < len(own):
+            ranges[one] = Rectangle.in_units([axis], [own[0] - 0.5], [own[-1] + 0.5])
+    counts = dict(zip(summary.paths, summary.counts.tolist(), strict=True))
+    gates = [
+        replace(gate, shape=ranges[gate.path], stored_count=counts[gate.path])
+        if gate.path in ranges
+        else gate
+        for gate in sample.gates.gates
+    ]
+    hoisted = _outside_their_parents(cohort, name, gates, list(ranges))
+    return replace(sample, source=open_fcs(path)[0], gates=replace(sample.gates, gates=hoisted))
+
+
+def _outside_their_parents(
+    cohort: Cohort, name: str, gates: list[Gate], coded: list[GatePath]
+) -> tuple[Gate, ...]:
+    """The gates, with those at the top that their parents, if there are any, do not hold whole."""
+    summary = cohort.gating.summaries[name]
+    places = {path: at for at, path in enumerate(summary.paths)}
+
+    def within_parent(path: GatePath) -> bool:
+        own, parent = places[path], places.get(path[:-1])
+        return parent is not None and summary.shared[own, parent] == summary.counts[own]
+
+    loose = [path for path in coded if len(path) > 1 and not within_parent(path)]
+    tops = [gate.path[0] for gate in gates if len(gate.path) == 1]
+    names = unique_names([*tops, *(path[-1] for path in loose)])[len(tops) :]
+    renamed = dict(zip(loose, names, strict=True))
+
+    def moved(path: GatePath) -> GatePath:
+        if path in renamed:
+            return (renamed[path],)
+        return (*moved(path[:-1]), path[-1]) if path else ()
+
+    return tuple(
+        replace(
+            gate,
+            path=moved(gate.path),
+            shape=with_parts(
+                gate.shape,
+                lambda part: Member(moved(part.path)) if isinstance(part, Member) else part,
+            ),
+        )
+        for gate in gates
+    )

@@ -20,7 +20,7 @@ from ..formats.workspace.writing import GatedSample, needs, with_dependents
 from ..notes import Note, listing, merged
 from ..store.atomic import atomic_write
 from .destination import Exported, check_folder, file_name, prepare_folder, prepare_gate_file
-from .listed_gates import with_coded_gates
+from .fcs_copies import with_coded_gates
 
 _STAGE = "Exporting"
 _WITH_A_COPY = (

@@ -6,15 +6,37 @@ Each kernel holds one query in each lane of a vector, and measures them against 
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
 
 from ..arrays import Floats, Ints
-from ..simd import LANES, fma, load, load_one, splat, store
+from ..simd import LANES, fma, intrinsic, load, load_one, splat, store
 from ..threads import thread_map
-from .comparisons import any_less, if_less
 
 EVENTS_A_TASK = 131_072
 POINTS_A_TASK = 64 * LANES
+
+
+@intrinsic
+def if_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """``then`` in the lanes where ``a < b``, and ``otherwise`` in the rest."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return then(a, b, then, otherwise), build
+
+
+@intrinsic
+def any_less(typing: Any, a: Any, b: Any) -> Any:
+    """Whether ``a < b`` in some lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = ir.IntType(values[0].type.count)
+        less = builder.bitcast(builder.fcmp_ordered("<", *values), bits)
+        return builder.icmp_unsigned("!=", less, bits(0))
+
+    return types.boolean(a, b), build
 
 
 def nearest_point(events: Floats, points: Floats) -> tuple[Ints, Floats]:

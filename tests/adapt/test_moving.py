@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from gatescope.core.adapt.borders import Borders
 from gatescope.core.adapt.confidence import Calibration
-from gatescope.core.adapt.plot import GatedPlot, adapt_plot, beside
 from gatescope.core.adapt.profiles import PlotEvents
+from gatescope.core.adapt.voting import GatedPlot, adapt_plot, beside
 from gatescope.core.cytometry.quadrants import quadrants_at
 from gatescope.core.cytometry.regions import region_test
 from gatescope.core.cytometry.shapes import Axis, Ellipsoid, Polygon, Rectangle

@@ -12,9 +12,9 @@ from ..cytometry.shapes import Axis, Region
 from ..cytometry.transforms import Identity, Linear
 from ..editing import axis_name
 from ..errors import CannotAnswer
-from .plot import AdaptedPlot, GatedPlot, adapt_plot
 from .profiles import PlotEvents
 from .references import PlotPositions, Reference, regions_of
+from .voting import AdaptedPlot, GatedPlot, adapt_plot
 
 Part = tuple[str, int]
 """A gate, and the place of one of its regions. Only a Boolean gate has more than one."""
