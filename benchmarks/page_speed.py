@@ -1,58 +1,69 @@
-"""The processor time of the slow pages on a large study, beside another version of gatescope.
+"""The processor time of the slow pages on a large study.
 
-Usage: ``python benchmarks/page_speed.py [--samples N] [--beside PYTHON]``, where ``PYTHON`` is the
-interpreter of an environment that holds the other version.
+Usage: ``python benchmarks/page_speed.py [--samples N]``. Every tile is computed and drawn in this
+process, page after page, so the times hold on a busy machine.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from many_samples import write_study
-from page_times import TIMED
+from plotly.io.json import to_json_plotly
 from timing import hardware, print_table
 
+from gatescope.components.page import Chart, View
+from gatescope.components.shell.menu import PAGES
+from gatescope.components.workbench import OpenStudy
+from gatescope.core import CannotAnswer
+from gatescope.core.cohort.loading.folder import Request
 
-def measure(python: str, samples: int, *, add_one: bool = False) -> dict[str, float]:
-    """`page_times` on a new study, with the sums over the pages as ``all``.
+TIMED = ("overview", "tree", "proportions")
 
-    With ``add_one``, the pages are timed again after one more gated sample.
-    """
+
+def draw(study: OpenStudy, name: str) -> float:
+    began, page = time.process_time(), PAGES[name]
+    for tile in page.tiles:
+        with suppress(CannotAnswer):
+            content = tile.render(study.cohort(View()), View())
+            to_json_plotly(content.figure if isinstance(content, Chart) else content)
+    study.cohort(View()).pipeline.keep_scaling()  # as the job does
+    return time.process_time() - began
+
+
+def visit(study: OpenStudy) -> dict[str, float]:
+    times = {name: draw(study, name) for name in TIMED}
+    return {**times, "all": sum(times.values())}
+
+
+def measure(samples: int) -> tuple[dict[str, float], dict[str, float]]:
+    """Each page's time on a new study, and after one more gated sample."""
     with tempfile.TemporaryDirectory() as scratch:
-        study, held_back = write_study(Path(scratch, "study"), samples + 1), Path(scratch, "held")
-        held_back.mkdir()
-        for path in study.glob(f"S{samples // 2:03}.*"):
-            path.rename(held_back / path.name)
-        folders = [study, held_back] if add_one else [study]
-        command = [python, Path(__file__).with_name("page_times.py"), *folders]
-        times = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    times["all"] = sum(times[page] for page in TIMED)
-    if add_one:
-        times["all again"] = sum(times[f"{page} again"] for page in TIMED)
-    return times
+        folder = write_study(Path(scratch, "study"), samples + 1)
+        held_back = [p.rename(Path(scratch, p.name)) for p in folder.glob(f"S{samples // 2:03}.*")]
+        study = OpenStudy(Request(folder, None, {"transform": "none"}), folder, lambda _: None)
+        first = visit(study)
+        for path in held_back:
+            path.rename(folder / path.name)
+        return first, visit(study)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=500)
-    parser.add_argument("--beside", metavar="PYTHON")
     options = parser.parse_args()
     print(f"{hardware()}. Seconds of processor time, {options.samples} simulated samples.\n")
-    measure(sys.executable, 10)  # compiles the kernels, which would flatter the ratio to a tenth
-    tenth = measure(sys.executable, options.samples // 10)
-    whole = measure(sys.executable, options.samples, add_one=True)
-    other = measure(options.beside, options.samples) if options.beside else {}
-    header = ["Page", "First visit", "After one more sample", "A tenth of the study"]
+    measure(10)  # compiles the kernels, which would flatter the ratio to a tenth
+    tenth, _ = measure(options.samples // 10)
+    whole, added = measure(options.samples)
     rows = []
-    for page in (*TIMED, "all"):
-        first, again, few = whole[page], whole[f"{page} again"], tenth[page]
+    for page, first in whole.items():
+        again, few = added[page], tenth[page]
         row = [page, f"{first:.1f}", f"{again:.1f} ({again / first:.0%})"]
-        row.append(f"{few:.1f} ({first / few:.1f}× less)")
-        rows.append(row + ([f"{other[page]:.0f}", f"{first / other[page]:.2f}"] if other else []))
-    print_table(header + (["The other version", "Ratio"] if other else []), rows)
+        rows.append([*row, f"{few:.1f} ({first / few:.1f}× less)"])
+    print_table(["Page", "First visit", "After one more sample", "A tenth of the study"], rows)
 
 
 if __name__ == "__main__":

@@ -32,8 +32,11 @@ reference_option = click.option(
     default="others",
     help="Learn from the other samples' gates, or from the sample's own.",
 )
+store_option = click.option(
+    "--store", type=PATH, metavar="DIR", help="Where to keep results and decisions."
+)
 _STUDY_OPTIONS = [
-    click.option("--store", type=PATH, metavar="DIR", help="Where to keep results and decisions."),
+    store_option,
     _names("--workspace", "The FlowJo, Gating-ML or Diva file to use, or none.", "FILE"),
     click.option("--transform", metavar="NAME", help="auto, none, logicle or asinh:COFACTOR."),
     _names("--markers", "The markers to use, with commas between."),
@@ -54,15 +57,8 @@ _STUDY_OPTIONS = [
 
 _EMBEDDING = ("sigma", "features")
 _POPULATIONS = ("populations", "parent")
-_ANALYSIS = (
-    *_EMBEDDING,
-    *_POPULATIONS,
-    "seed",
-    "transform",
-    "markers",
-    "exclude_markers",
-    "device",
-)
+_MARKERS = ("markers", "exclude_markers")
+_ANALYSIS = (*_EMBEDDING, *_POPULATIONS, *_MARKERS, "seed", "transform", "device")
 NO_EFFECT = {
     "gates": _ANALYSIS,
     "check": (*_EMBEDDING, *_POPULATIONS),
@@ -85,7 +81,7 @@ def without_effect(context: click.Context) -> list[str]:
     command, given = context.command.name or "", context.params
     idle = set(NO_EFFECT.get(command, ()))
     if given.get("medians") or given.get("measure"):
-        idle -= {"markers", "exclude_markers"}
+        idle -= set(_MARKERS)
     if command == "distances" and given.get("sigma"):
         idle |= set(_POPULATIONS)  # They only choose the bandwidth.
     if command == "export" and given["to"] != "embeddings":
@@ -123,6 +119,7 @@ def study_options(command: Command) -> Command:
     return command
 
 
-def study_command(command: Command) -> Command:
-    """A folder, an output format and the options of `Study.open`."""
-    return click.argument("folder", type=PATH)(format_option(study_options(command)))
+def take_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of `Study.open` out of a command's arguments."""
+    shared = click.command(study_options(lambda: None)).params
+    return {str(option.name): given.pop(str(option.name)) for option in shared}

@@ -1,98 +1,80 @@
-"""Data to standard output; progress and notes to standard error."""
+"""Data to standard output; notes to standard error."""
 
 import io
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..core.errors import CannotAnswer, InputError
-from .options import with_flags, without_effect
+from .options import with_flags
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..core import Study
-
 _PREFIXES = {"skipped": "Skipped", "warning": "Warning", "info": "Note"}
-
-
-@contextmanager
-def opened(folder: Path, options: dict[str, Any], *, gating: bool = True) -> Iterator["Study"]:
-    """The study, with a progress bar while it works and its notes afterwards."""
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    from ..core import Study
-
-    context = click.get_current_context()
-    for flag in without_effect(context):
-        note(f"{flag} has no effect on this run of {context.command.name}.", "warning")
-    console = Console(stderr=True)
-    bar = Progress(
-        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    )
-    task = bar.add_task("Opening", total=1)
-
-    def show(step: Any) -> None:
-        bar.start()
-        bar.update(task, description=escape(f"{step.stage} {step.sample}"), completed=step.fraction)
-
-    study = Study.open(folder, progress=show, **options)
-    try:
-        try:
-            yield study
-        finally:
-            bar.stop()
-    except CannotAnswer:
-        with suppress(InputError):
-            _print_notes(study, gating=gating)
-        raise
-    _print_notes(study, gating=gating)
-
-
-def _print_notes(study: "Study", *, gating: bool) -> None:
-    for level, text, _ in study.notes(gating=gating).itertuples(index=False):
-        note(text, level)
 
 
 def note(text: str, level: str = "info") -> None:
     click.echo(f"{_PREFIXES[level]}: {with_flags(text)}", err=True)
 
 
-def save_table(table: "pd.DataFrame", output: Path, folder: Path) -> None:
-    """Write a result of the study in ``folder`` to a file, and print the notes that it carries."""
-    from ..core.counts import write_table
+@dataclass(frozen=True)
+class Answer:
+    """A command's table, and a ``closing`` note below it.
 
-    _print_table_notes(table)
-    write_table(table, output, folder)
-    note(f"Wrote {output}.")
+    ``brief`` takes the table's place on a terminal, where ``wrapped`` fits its text to the window.
+    With a ``file``, the table is written there and not printed.
+    """
+
+    table: "pd.DataFrame"
+    closing: str = ""
+    brief: "pd.DataFrame | None" = None
+    wrapped: bool = False
+    file: Path | None = None
+
+    @classmethod
+    def listing(cls, rows: Any) -> "Answer":
+        import pandas as pd
+
+        return cls(pd.DataFrame(rows))
+
+    def show(self, form: str, folder: Path = Path()) -> None:
+        """Print the notes that the table carries, and hand it over. ``folder`` is its study's."""
+        from ..core.formats.spreadsheet import csv_text
+
+        table = self.brief if form == "table" and self.brief is not None else self.table
+        for text in table.attrs.get("notes", ()):
+            note(text, "warning" if text in table.attrs.get("warnings", ()) else "info")
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        if self.file:
+            from ..core.counts import write_table
+
+            write_table(table, self.file, folder)
+            note(f"Wrote {self.file}.")
+        elif form == "csv":
+            click.echo(csv_text(table), nl=False)
+        elif form == "json":
+            click.echo(table.to_json(orient="records", double_precision=15, force_ascii=False))
+        else:
+            click.echo(_wrapped(table) if self.wrapped else _aligned(table))
+        if self.closing:
+            note(self.closing)
 
 
-def print_table(table: "pd.DataFrame", form: str, *, wrapped: bool = False) -> None:
-    """Print a result, and the notes that it carries. ``wrapped`` fits its text to the terminal."""
-    from ..core.formats.spreadsheet import csv_text
+def with_short_names(rows: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
+    """Some rows of the table of scores, with each gate's name in place of its whole path."""
+    from ..core.cohort import shortest_unique
 
-    _print_table_notes(table)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    if form == "csv":
-        click.echo(csv_text(table), nl=False)
-    elif form == "json":
-        click.echo(table.to_json(orient="records", double_precision=15, force_ascii=False))
-    else:
-        click.echo(_wrapped(table) if wrapped else _aligned(table))
-
-
-def _print_table_notes(table: "pd.DataFrame") -> None:
-    for text in table.attrs.get("notes", ()):
-        note(text, "warning" if text in table.attrs.get("warnings", ()) else "info")
+    gates = table["population"].unique()
+    short = dict(zip(gates, shortest_unique([tuple(g.split("/")) for g in gates]), strict=True))
+    reasons = (rows["reason"] + " " + rows["note"]).str.strip()
+    rows = rows.assign(population=rows["population"].map(short), reason=reasons)
+    return rows[["sample", "population", "score", "flagged", "marker", "reason"]]
 
 
 def _texts(values: "pd.Series") -> list[str]:
