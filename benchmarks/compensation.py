@@ -20,8 +20,7 @@ from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.loading.probe import Probes
 from gatescope.core.cohort.loading.sample import Sample
 from gatescope.core.compensation.tables import compensated_markers
-from gatescope.core.cytometry.residual_spillover import residual_spillover
-from gatescope.core.cytometry.single_stains import Tube, dye_spillover
+from gatescope.core.cytometry.spillover import Tube, dye_spillover, residual_spillover
 from gatescope.core.formats.event_table import open_event_table
 from gatescope.core.formats.fcs import open_fcs, spillover
 

@@ -12,8 +12,15 @@ import numpy as np
 
 from .arrays import Floats
 from .cytometry.names import natural_key, population_key
-from .formats.dates import ORDERS, Order, date_readings
-from .formats.numbers import MISSING, decimal_marks, is_number, plain_number
+from .formats.cells import (
+    MISSING,
+    ORDERS,
+    Order,
+    date_readings,
+    decimal_marks,
+    is_number,
+    plain_number,
+)
 
 Reading = tuple[dict[str, str], list[str]]
 """The one spelling of each cell, and notes on what was assumed."""

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..cohort import Cohort
 from ..cytometry.gates import Gate
-from ..cytometry.marker_names import marker_key
+from ..cytometry.markers import marker_key
 from ..cytometry.shapes import Axis, GatePath, Listed, Region, axes_of, parts
 from ..editing import axis_name, bare_axis, channel_names, is_raw, positions, same_scale
 from ..errors import CannotAnswer

@@ -9,7 +9,7 @@ from ..cohort import Cohort, DrawnGates, Request, StudyFolder
 from ..cytometry.compensation import find_channel
 from ..cytometry.gates import GateSet
 from ..cytometry.gating import bind
-from ..cytometry.marker_names import stain
+from ..cytometry.markers import stain
 from ..cytometry.shapes import Axis, Listed, Member, Region, Shape, with_parts
 from ..editing import bare_axis, channel_names
 from ..errors import CannotAnswer, InputError

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..cytometry.channels import Channel
-from ..cytometry.marker_names import marker_key, names_dye, stain
-from ..cytometry.markers import sample_markers
+from ..cytometry.markers import marker_key, names_dye, sample_markers, stain
 from .cohort import Cohort
 
 _SPELLINGS = {"alexa(fluor)?": "af", "brilliantviolet": "bv", "pacific": "pac", "^pc": "pecy"}

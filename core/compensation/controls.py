@@ -9,9 +9,8 @@ import pandas as pd
 
 from ..cohort import Sample
 from ..cytometry.controls import is_unstained, no_single_stain
-from ..cytometry.marker_names import marker_key
-from ..cytometry.markers import sample_markers
-from ..cytometry.single_stains import Tube, assign_detectors, brightness, dye_spillover, only_glow
+from ..cytometry.markers import marker_key, sample_markers
+from ..cytometry.spillover import Tube, assign_detectors, brightness, dye_spillover, only_glow
 from ..errors import InputError
 from ..formats.fcs.keywords import match_channels
 from ..notes import listing

@@ -9,8 +9,8 @@ from ..arrays import Floats
 from ..cohort import Cohort, Sample
 from ..cytometry.compensation import Compensation, find_channel
 from ..cytometry.markers import is_scatter
-from ..cytometry.residual_spillover import residual_spillover
 from ..cytometry.scales import default_transform
+from ..cytometry.spillover import residual_spillover
 from ..errors import CannotAnswer
 from ..formats.matrix_table import matrix_table
 from ..store.cache import Result

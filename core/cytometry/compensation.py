@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from .lookup import as_floats
+from .transforms import as_floats
 
 _WORST_CONDITION = 1e10
 _REMEDY = "Correct the matrix in the program that wrote it, and save the file again."

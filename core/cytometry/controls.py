@@ -6,7 +6,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from .marker_names import names_dye
+from .markers import names_dye
 
 _UNSTAINED, _SINGLE_STAIN = "an unstained control", "a single-stain control"
 _ISOTYPE, _BEADS, _BLANK = "an isotype control", "a bead control", "a blank"

@@ -1,12 +1,13 @@
 """The one gate model that every workspace reader produces."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Literal
 
 from ..errors import InputError
 from .compensation import Compensation
-from .shapes import Axis, GatePath, Region, Shape, with_parts
+from .shapes import Axis, GatePath, Listed, Member, Region, Shape, with_parts
 
 MOST_GATES = 2000
 """In a sample or a study. Every pair of gates is tested for overlap, and each gate is embedded."""
@@ -80,6 +81,24 @@ class GateSet:
     skipped: tuple[str, ...] = ()
     plugins: tuple[PluginRegion, ...] = ()
     axes: tuple[Axis, ...] = field(default=(), compare=False, repr=False)
+
+    def without(self, reasons: Mapping[GatePath, str]) -> "GateSet":
+        """Without some gates, which ``skipped`` then names with their reasons."""
+        gates = tuple(gate for gate in self.gates if gate.path not in reasons)
+        notes = (skipped_note(path, reason) for path, reason in reasons.items())
+        return replace(self, gates=gates, skipped=(*self.skipped, *notes))
+
+    def with_parts(
+        self, change: Callable[[Region | Member | Listed], Shape]
+    ) -> tuple["GateSet", dict[GatePath, str]]:
+        """With ``change`` made to each shape's parts; and where it raised `ValueError`, why."""
+        gates, faults = list(self.gates), {}
+        for at, gate in enumerate(gates):
+            try:
+                gates[at] = replace(gate, shape=with_parts(gate.shape, change))
+            except ValueError as error:
+                faults[gate.path] = str(error)
+        return replace(self, gates=tuple(gates)), faults
 
 
 def refuse_too_many(n_gates: int, source: str | PathLike[str], holder: str = "it has") -> None:

@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..notes import listing
 from .channels import Channel
-from .marker_names import is_viability, marker_key, stain
-from .markers import Marker, is_scatter, sample_markers
+from .markers import Marker, is_viability, marker_key, sample_markers, stain
 from .names import unique_names
-
-__all__ = ["Panel", "find_marker", "is_scatter", "match_panels"]
 
 _RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}( \(\d+\))?-A")
 _MIN_RAW_DETECTORS = 14  # the smallest spectral cytometer has one laser with this many
@@ -223,14 +221,14 @@ def _default(common: list[Marker], shown: Mapping[str, str]) -> tuple[list[Marke
     unwanted = ("auxiliary", "detector") if stained else ("auxiliary",)
     notes = []
     if stained and detectors:
-        notes.append(f"Detectors that name no stain are left out by default: {_list(detectors)}.")
+        notes.append(f"Detectors that name no stain are left out by default: {listing(detectors)}.")
     elif sum(bool(_RAW_SPECTRAL.fullmatch(name)) for name in detectors) >= _MIN_RAW_DETECTORS:
         notes.append(
             "The channels are raw spectral detectors. Export unmixed files to see markers."
         )
     elif detectors and not stained:
         notes.append(
-            f"No stain is named for {_list(detectors)}. An alias can give each its marker."
+            f"No stain is named for {listing(detectors)}. An alias can give each its marker."
         )
     return [marker for marker in common if marker.role not in unwanted] or common, notes
 
@@ -245,7 +243,7 @@ def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> l
                 stains.setdefault(shown[marker.key], []).append(sample)
     return [
         f"The detector {detector} carries different markers: "
-        + "; ".join(f"{name} in {_list(samples)}" for name, samples in stains.items())
+        + "; ".join(f"{name} in {listing(samples)}" for name, samples in stains.items())
         + ". They are kept apart. If they are the same, join them under Markers in Set-up."
         for detector, stains in carried.items()
         if len(stains) > 1
@@ -264,12 +262,6 @@ def _gaps(
         if samples := tuple(sample for sample in group if name not in columns[sample]):
             lacking.setdefault(samples, []).append(name)
     return [
-        f"Left out, because missing from {_list(samples)}: {', '.join(names)}."
+        f"Left out, because missing from {listing(samples)}: {', '.join(names)}."
         for samples, names in lacking.items()
     ]
-
-
-def _list(names: Iterable[str], most: int = 6) -> str:
-    listed = list(names)
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest

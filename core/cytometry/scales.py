@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from .axes import is_log_amplified
+from .channels import Channel
+from .gating import is_log_amplified
 from .transforms import Arcsinh, Identity, Linear, Logicle, Transform
 
 _MASS_CYTOMETER = re.compile(r"cytof|helios|dvs|fluidigm|standard biotools", re.IGNORECASE)
@@ -30,16 +30,6 @@ _STEPS_MEDIAN = 12  # and the median of a plot's steps is above that percentile 
 _LEAST_NEGATIVES = 10  # values, for their spread to set the logicle's width
 _TICK_GAP = 1 / 14  # of an axis: closer labels would touch
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
-
-
-class Ranged(Protocol):
-    """A channel, with the top of its scale."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def range(self) -> float: ...
 
 
 def parse_transform(text: str, *, top: float) -> Transform:
@@ -66,13 +56,13 @@ def parse_transform(text: str, *, top: float) -> Transform:
     raise InputError(f"transform '{text}'", cause, remedy)
 
 
-def _numbers(channel: Ranged, keywords: Mapping[str, str]) -> list[int]:
+def _numbers(channel: Channel, keywords: Mapping[str, str]) -> list[int]:
     """Each n for which ``$PnN`` names the channel."""
     keys = (key for key, value in keywords.items() if value.strip() == channel.name)
     return [int(found[1]) for key in keys if (found := re.fullmatch(r"\$P(\d{1,6})N", key))]
 
 
-def is_transformed_in_r(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+def is_transformed_in_r(channel: Channel, keywords: Mapping[str, str]) -> bool:
     """Whether flowCore wrote the channel after transforming it.
 
     flowCore says ``custom`` of untransformed files too. What shows a transform is that the top
@@ -87,7 +77,7 @@ def is_transformed_in_r(channel: Ranged, keywords: Mapping[str, str]) -> bool:
     return False
 
 
-def _is_mass_cytometry(channel: Ranged, keywords: Mapping[str, str]) -> bool:
+def _is_mass_cytometry(channel: Channel, keywords: Mapping[str, str]) -> bool:
     """Whether the instrument is one, or this channel or most of its file's are named for metals."""
     if _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name):
         return True
@@ -95,7 +85,7 @@ def _is_mass_cytometry(channel: Ranged, keywords: Mapping[str, str]) -> bool:
     return 2 * sum(bool(_METAL.search(name)) for name in names) > len(names)
 
 
-def _nature(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> str:
+def _nature(values: Floats, channel: Channel, keywords: Mapping[str, str]) -> str:
     """``counts`` of ions, raw ``light``, a few ``units`` of a transform, or a plot's ``steps``."""
     lowest, low, median, high, highest = np.percentile(values, [0, 5, 50, 99.5, 100])
     named = "$CYT" in keywords
@@ -120,7 +110,7 @@ def _nature(values: Floats, channel: Ranged, keywords: Mapping[str, str]) -> str
 def default_transform(
     values: Floats,
     *,
-    channel: Ranged,
+    channel: Channel,
     keywords: Mapping[str, str],
     scatter: bool,
     panel: Sequence[Floats] = (),

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..cohort import DEFAULT_TOP, Cohort, DrawnGates
-from ..cytometry.axes import bind_axis, stored_unit
 from ..cytometry.compensation import Compensation, find_channel
+from ..cytometry.gating import bind_axis, stored_unit
 from ..cytometry.markers import is_scatter
 from ..cytometry.scales import default_transform, parse_transform
 from ..cytometry.shapes import Axis, axes_of

@@ -18,7 +18,7 @@ from ..cytometry.shapes import Axis, GatePath, Listed, Member, Rectangle, with_p
 from ..cytometry.transforms import Linear
 from ..formats.fcs import open_fcs, write_fcs
 from ..formats.fcs.data import FcsData
-from ..formats.fcs.extend import write_extended
+from ..formats.fcs.writer import write_extended
 from ..formats.workspace.writing import GatedSample
 from ..store.atomic import atomic_write
 

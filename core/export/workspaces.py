@@ -15,7 +15,7 @@ from ..formats.fcs.data import FcsData
 from ..formats.workspace import match_samples, read_workspace, workspace_kind
 from ..formats.workspace.flowjo_writer import FlowJoDocument
 from ..formats.workspace.gatingml_writer import gatingml_content, standard_gates
-from ..formats.workspace.pairing import pair_samples
+from ..formats.workspace.matching import pair_samples
 from ..formats.workspace.writing import GatedSample, needs, with_dependents
 from ..notes import Note, listing, merged
 from ..store.atomic import atomic_write

@@ -17,10 +17,10 @@ from ..arrays import Floats
 from ..cytometry.channels import Channel
 from ..cytometry.names import unique_names
 from ..errors import InputError
+from .cells import MISSING, decimal_marks, is_number, plain_numbers
 from .events import MAX_CHANNELS
 from .labels import Labels, label_column, labels_from_cells
-from .numbers import MISSING, decimal_marks, is_number, plain_numbers
-from .tables import SAVE_AS_CSV, Block, Layout, blocks, is_index, read_block, sniff, tidy
+from .tables import SAVE_AS_CSV, Layout, blocks, is_index, read_block, sniff, tidy
 
 _BATCH_ROWS = 65_536
 _SAMPLED_CELLS = 20_000
@@ -31,7 +31,7 @@ class _Text:
     """A text table's blocks, which are parsed one at a time."""
 
     layout: Layout
-    blocks: tuple[Block, ...]
+    blocks: tuple[range, ...]
 
     def batches(self, part: int) -> Iterator[pa.Table]:
         table = read_block(self.layout, self.blocks[part])
@@ -125,7 +125,7 @@ def open_event_table(path: str | PathLike[str]) -> EventTable:
     """Read a table through once, to count and check its events. None of them are kept."""
     path = Path(path)
     with _refusing(path):
-        table, parts = _open_parquet(path) if _is_parquet(path) else _open_text(path)
+        table, parts = (_open_parquet if path.suffix.lower() == ".parquet" else _open_text)(path)
         counts, top = [], np.ones(len(table.channels))
         for part in range(parts):
             counts.append(0)
@@ -145,11 +145,6 @@ def _refusing(path: Path) -> Iterator[None]:
     except (OSError, pa.ArrowException) as error:
         cause = f"The table cannot be read ({str(error)[:120]})"
         raise InputError(path, cause, "Check that the file is there and whole.") from error
-
-
-def _is_parquet(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1" and path.suffix.lower() not in (".csv", ".tsv", ".txt")
 
 
 def _open_parquet(path: Path) -> tuple[EventTable, int]:

@@ -6,9 +6,6 @@ from typing import Protocol
 
 from ..arrays import Floats
 from ..cytometry.channels import Channel
-from ..cytometry.names import unique_names
-
-__all__ = ["MAX_CHANNELS", "Channel", "EventSource", "unique_names"]
 
 MAX_CHANNELS = 10_000
 

@@ -15,6 +15,7 @@ from ..arrays import Ints
 from ..cytometry.gates import MOST_GATES, refuse_too_many
 from ..cytometry.names import UNGATED, natural_key, population_key
 from ..errors import InputError
+from ..store.atomic import atomic_write
 from .spreadsheet import as_text, from_text
 from .tables import Layout, blocks, is_index, read_block, sniff, tidy, title_key
 
@@ -87,17 +88,11 @@ def labels_from_cells(path: Path, cells: Iterable[pa.ChunkedArray]) -> Labels:
 
 def write_labels(path: str | PathLike[str], labels: Labels) -> None:
     """Write a label file that `read_labels` reads back. It appears whole or not at all."""
-    path = Path(path)
     lines = np.array([_csv_line(name) for name in (*labels.names, UNGATED)], object)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            file.write("label\n")
-            for at in range(0, len(labels.codes), _STEP):
-                file.write("".join(lines[labels.codes[at : at + _STEP]].tolist()))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with atomic_write(Path(path), durable=False) as file:
+        file.write(b"label\n")
+        for at in range(0, len(labels.codes), _STEP):
+            file.write("".join(lines[labels.codes[at : at + _STEP]].tolist()).encode())
 
 
 def _csv_line(name: str) -> str:

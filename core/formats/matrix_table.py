@@ -1,6 +1,5 @@
 """A spillover matrix as a table: one row a dye, one column a detector."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
@@ -13,9 +12,9 @@ import pyarrow as pa
 from ..arrays import Floats
 from ..cytometry.compensation import Compensation, from_spillover
 from ..errors import InputError
-from .numbers import decimal_marks, is_number, plain_numbers
+from .cells import decimal_marks, is_number, plain_numbers
 from .spreadsheet import from_text
-from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, title_key
+from .tables import is_index, read_table, title_key
 
 MAX_MATRIX_BYTES = 2**20
 _REMEDY = "Give one row for each dye and one column for each detector, with 1 on the diagonal."
@@ -29,9 +28,7 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
     """
     path = Path(path)
     header, rows = _cells(path)
-    if any(any(row[len(header) :]) for row in rows):
-        raise InputError(path, "A row has more cells than the header", _REMEDY)
-    columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(len(header))]
+    columns = [[row[at] for row in rows] for at in range(len(header))]
     numbered = [any(is_number(cell.removesuffix("%").strip()) for cell in c) for c in columns]
     numeric = [at for at, title in enumerate(header) if numbered[at] and not is_index(title)]
     names = [_detector(header[at]) for at in numeric]
@@ -67,18 +64,8 @@ def _cells(path: Path) -> tuple[Sequence[str], list[list[str]]]:
     """The header, and the rows that hold something."""
     if path.is_file() and path.stat().st_size > MAX_MATRIX_BYTES:
         raise InputError(path, f"It is larger than a matrix's {MAX_MATRIX_BYTES:,} bytes", _REMEDY)
-    if path.suffix.lower() == ".xlsx":
-        try:
-            with warnings.catch_warnings(action="ignore"):  # About styles, which are not needed.
-                rows = pd.read_excel(path, header=None, dtype=str, na_filter=False).values.tolist()
-        except Exception as error:  # openpyxl lets errors of zip, XML and its own pass.
-            raise InputError(path, "It cannot be read as an Excel workbook", SAVE_AS_CSV) from error
-        at = find_header(rows, _is_header) or 0
-        header, rows = rows[at] if rows else [], rows[at + 1 :]
-    else:
-        layout = sniff(path, _is_header)
-        header, rows = list(layout.header), [row for _, row in read_rows(layout)]
-    return header, [cells for row in rows if any(cells := [tidy(c).strip("\x1a") for c in row])]
+    header, rows, _ = read_table(path, _is_header)
+    return header, [row for _, row in rows]
 
 
 def matrix_table(matrix: Compensation) -> pd.DataFrame:

@@ -1,32 +1,25 @@
 """The sample sheet: one row a sample, with whatever the laboratory knows about it."""
 
-import datetime
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from ..cytometry.names import unique_names
 from ..errors import InputError
-from .tables import SAVE_AS_CSV, find_header, is_index, read_rows, sniff, tidy, title_key
+from .tables import is_index, read_table, tidy, title_key
 
 MAX_SHEET_BYTES = 20 * 2**20
-MAX_SHEET_ROWS = 100_000
 
 _SAMPLE_TITLES = (
     *("sample", "sampleid", "samplename", "samples"),
     *("file", "filename", "fcs", "fcsfile", "fcsfilename", "fil", "files"),
 )
 _EXTENSION = re.compile(r"\.(fcs|lmd|csv|tsv|parquet)$", re.IGNORECASE)
-
-Rows = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +45,7 @@ def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> S
     if path.is_file() and path.stat().st_size > MAX_SHEET_BYTES:
         cause = f"It is larger than the limit for a sample sheet, {MAX_SHEET_BYTES:,} bytes"
         raise InputError(path, cause, "Keep one row for each sample.")
-    header, rows, notes = (_excel if path.suffix.lower() in (".xlsx", ".xlsm") else _text)(path)
-    rows = _filled_rows(path, header, rows)
+    header, rows, notes = read_table(path, _is_header)
     columns = [[row[at] for _, row in rows] for at in range(len(header))]
     key, names = _sample_column(path, header, columns, samples)
     if names and names[-1].casefold() in ("total", "sum", "mean") and names[-1] not in samples:
@@ -80,64 +72,6 @@ def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> S
 
 def _is_header(row: Sequence[str]) -> bool:
     return any(title_key(cell) in _SAMPLE_TITLES for cell in row)
-
-
-def _text(path: Path) -> tuple[list[str], Rows, list[str]]:
-    layout = sniff(path, _is_header)
-    return list(layout.header), read_rows(layout), list(layout.notes)
-
-
-def _excel(path: Path) -> tuple[list[str], Rows, list[str]]:
-    """The first worksheet that has a column of samples, or else the first."""
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(), path.open("rb") as file:
-            warnings.simplefilter("ignore")  # About styles and extensions that are not needed.
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            pages = [_excel_rows(page) for page in book.worksheets]
-    except Exception as error:  # openpyxl lets errors of zip, XML and its own pass.
-        raise InputError(path, "It cannot be read as an Excel workbook", SAVE_AS_CSV) from error
-    headed = [
-        (rows, at) for rows in pages if (at := find_header(rows[:200], _is_header)) is not None
-    ]
-    if not headed:
-        raise InputError(path, "The workbook is empty", "Give it a header row, and rows below it.")
-    rows, at = next(((r, at) for r, at in headed if _is_header(r[at])), headed[0])
-    if len(rows) > MAX_SHEET_ROWS and any(map(any, rows[-100:])):
-        cause = f"It has more rows than the limit for a sample sheet, {MAX_SHEET_ROWS:,}"
-        raise InputError(path, cause, "Keep one row for each sample.")
-    header = rows[at] + [""] * (max(map(len, rows)) - len(rows[at]))
-    return header, list(enumerate(rows, 1))[at + 1 :], []
-
-
-def _excel_rows(page: Any) -> list[list[str]]:
-    page.reset_dimensions()  # The size that a worksheet states can be wrong.
-    return [[*map(_excel_text, row)] for row in islice(page.iter_rows(), MAX_SHEET_ROWS + 1)]
-
-
-def _excel_text(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, datetime.datetime):
-        return value.date().isoformat()
-    if isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0:
-        # Excel shows 007 for the number 7 under the format 000.
-        digits = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
-        return str(int(value)).zfill(digits)
-    return "" if value is None else tidy(str(value))
-
-
-def _filled_rows(path: Path, header: list[str], rows: Rows) -> Rows:
-    """The rows that hold something, each as wide as the header."""
-    filled = []
-    for line, row in rows:
-        cells = [tidy(cell).strip("\x1a") for cell in row] + [""] * (len(header) - len(row))
-        if any(cells[len(header) :]):
-            cause = f"Line {line} has {len(row)} cells, and the header {len(header)}"
-            raise InputError(path, cause, f"Look for a stray delimiter or quote. {SAVE_AS_CSV}")
-        if any(cells) and cells[: len(header)] != header:
-            filled.append((line, cells))
-    return filled
 
 
 def _sample_column(

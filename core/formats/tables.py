@@ -1,15 +1,19 @@
-"""Text tables as Excel and R write them: their encoding, delimiter and header, and their cells."""
+"""Tables as Excel and R write them: their encoding, delimiter and header, and their cells."""
 
 import codecs
 import csv
+import datetime
 import io
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import chardet
 import pyarrow as pa
@@ -22,6 +26,7 @@ SAVE_AS_CSV = "Save it again as 'CSV UTF-8', with one header row."
 _HEAD_BYTES = 2**20
 _BLOCK_BYTES = 4 * 2**20
 _HEAD_ROWS = 200
+_EXCEL_ROWS = 100_000
 _NO_DELIMITER = "\x1f"
 _DETECTED_BYTES = 64 * 2**20
 # What Excel and R write. Among all encodings, a few accents would be too little to go by. None of
@@ -30,6 +35,8 @@ _ENCODINGS = ("ascii", "utf-8", "utf-16-le", "utf-16-be", "cp1252", "latin-1")
 _INDEX_TITLE = re.compile(r"|#|unnamed: ?0|\.\.\.1|index|row|row\.?names?", re.IGNORECASE)
 
 HeaderTest = Callable[[Sequence[str]], bool]
+Rows = list[tuple[int, list[str]]]
+"""Each with the number of its line."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +50,6 @@ class Layout:
     start: int
     first_line: int
     notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Block:
-    """Whole lines of a table, small enough to parse at once."""
-
-    offset: int
-    size: int
 
 
 @lru_cache(maxsize=4096)
@@ -130,8 +129,69 @@ def sniff(path: Path, is_header: HeaderTest) -> Layout:
     return Layout(path, encoding, delimiter, tuple(header), start, ends[at] + 1, notes)
 
 
-def read_rows(layout: Layout) -> list[tuple[int, list[str]]]:
-    """All the rows of a small table, each with the number of its line."""
+def read_table(path: Path, is_header: HeaderTest) -> tuple[list[str], Rows, list[str]]:
+    """A small text or Excel table: its header, the rows that hold something, and notes."""
+    if path.suffix.lower() in (".xlsx", ".xlsm"):
+        header, rows = _excel(path, is_header)
+        return header, _filled_rows(path, header, rows), []
+    layout = sniff(path, is_header)
+    header = list(layout.header)
+    return header, _filled_rows(path, header, _text_rows(layout)), list(layout.notes)
+
+
+def _excel(path: Path, is_header: HeaderTest) -> tuple[list[str], Rows]:
+    """The first worksheet that has the header, or else the first."""
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # about styles
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            pages = [_excel_rows(page) for page in book.worksheets]
+    except Exception as error:  # openpyxl lets errors of zip, XML and its own pass.
+        raise InputError(path, "It cannot be read as an Excel workbook", SAVE_AS_CSV) from error
+    headed = [
+        (rows, at) for rows in pages if (at := find_header(rows[:200], is_header)) is not None
+    ]
+    if not headed:
+        raise InputError(path, "The workbook is empty", "Give it a header row, and rows below it.")
+    rows, at = next(((r, at) for r, at in headed if is_header(r[at])), headed[0])
+    if len(rows) > _EXCEL_ROWS and any(map(any, rows[-100:])):
+        cause = f"It has more rows than the limit for an Excel table, {_EXCEL_ROWS:,}"
+        raise InputError(path, cause, "Keep only the rows of the table.")
+    header = rows[at] + [""] * (max(map(len, rows)) - len(rows[at]))
+    return header, list(enumerate(rows, 1))[at + 1 :]
+
+
+def _excel_rows(page: Any) -> list[list[str]]:
+    page.reset_dimensions()  # The size that a worksheet states can be wrong.
+    return [[*map(_excel_text, row)] for row in islice(page.iter_rows(), _EXCEL_ROWS + 1)]
+
+
+def _excel_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.datetime):
+        return value.date().isoformat()
+    if isinstance(value, int | float) and not isinstance(value, bool) and value % 1 == 0:
+        # Excel shows 007 for the number 7 under the format 000.
+        digits = len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
+        return str(int(value)).zfill(digits)
+    return "" if value is None else tidy(str(value))
+
+
+def _filled_rows(path: Path, header: list[str], rows: Rows) -> Rows:
+    """The rows that hold something, each as wide as the header."""
+    filled = []
+    for line, row in rows:
+        cells = [tidy(cell).strip("\x1a") for cell in row] + [""] * (len(header) - len(row))
+        if any(cells[len(header) :]):
+            cause = f"Line {line} has {len(row)} cells, and the header {len(header)}"
+            raise InputError(path, cause, f"Look for a stray delimiter or quote. {SAVE_AS_CSV}")
+        if any(cells) and cells[: len(header)] != header:
+            filled.append((line, cells))
+    return filled
+
+
+def _text_rows(layout: Layout) -> Rows:
     text = _decode(layout, layout.path.read_bytes()[layout.start :])
     reader = csv.reader(
         io.StringIO(text, newline=""),
@@ -150,21 +210,21 @@ def read_rows(layout: Layout) -> list[tuple[int, list[str]]]:
     return rows
 
 
-def blocks(layout: Layout) -> Iterator[Block]:
-    """The table's rows, cut at line ends into blocks of a few megabytes."""
+def blocks(layout: Layout) -> Iterator[range]:
+    """The table's rows, cut at line ends into ranges of a few million bytes."""
     with layout.path.open("rb") as file:
         offset = file.seek(layout.start)
         while data := file.read(_BLOCK_BYTES):
             size = len(data) if len(data) < _BLOCK_BYTES else _after_last_line(layout, data)
-            yield Block(offset, size)
+            yield range(offset, offset + size)
             offset = file.seek(offset + size)
 
 
-def read_block(layout: Layout, block: Block, columns: Sequence[int] | None = None) -> pa.Table:
+def read_block(layout: Layout, block: range, columns: Sequence[int] | None = None) -> pa.Table:
     """The block's cells as text, in columns named by position. An empty line is a row of them."""
     with layout.path.open("rb") as file:
-        file.seek(block.offset)
-        data = file.read(block.size)
+        file.seek(block.start)
+        data = file.read(len(block))
     if layout.encoding != "utf-8":
         data = _decode(layout, data).encode()
     names = [str(column) for column in range(len(layout.header))]

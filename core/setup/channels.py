@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..cohort import Snapshot
 from ..cytometry.channels import Channel
-from ..cytometry.marker_names import marker_key
+from ..cytometry.markers import marker_key
 from ..cytometry.panel import Panel
 
 Match = Literal["matched", "assumed", "skipped"]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ..cohort import Cohort, Snapshot, asked_transforms, choose_markers, saved_scalings
-from ..cytometry.marker_names import marker_key
+from ..cytometry.markers import marker_key
 from ..errors import InputError
 from ..lookup import resolve
 from .changes import with_changes, without

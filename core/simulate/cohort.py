@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,7 @@ from ..cytometry.channels import Channel
 from ..cytometry.compensation import from_spillover
 from ..cytometry.gates import GateSet
 from ..errors import InputError
-from .drawing import draw_gate
-from .marrow import Marrow, acquire, channels, draw_marrow
+from .marrow import Marrow, acquire, channels, draw_gate, draw_marrow
 from .recipe import Misplacement, Recipe, load_recipe
 
 SIMULATED_KEYWORD = "GATESCOPE_SIMULATED"
@@ -120,11 +119,11 @@ def simulate_cohort(
     events = recipe.events if events is None else events
     for option, value, least in (("samples", samples, 1), ("events", events, 1), ("seed", seed, 0)):
         if value < least:
-            raise InputError(f"--{option}", f"{value} is too small", f"Give {least} or more.")
+            raise InputError(f"`{option}`", f"{value} is too small", f"Give {least} or more.")
     rng = np.random.default_rng([seed, 0])
     total = samples + recipe.ungated_patients
     chosen = rng.permutation(samples).tolist()
-    misplaced = dict(zip(chosen, recipe.misplacements, strict=False))
+    misplaced = dict(zip(chosen, recipe.misplaced_gates, strict=False))
     excess = chosen[len(misplaced)] if samples > len(misplaced) else None
     diagnoses = _diagnoses(recipe, total, rng)
 
@@ -133,28 +132,41 @@ def simulate_cohort(
     places = np.concatenate([(np.arange(count) + 0.5) / count for count in counts])
     names = [f"P{n:0{max(2, len(str(samples)))}}" for n in range(1, samples + 1)]
     names += [f"U{n:02}" for n in range(1, recipe.ungated_patients + 1)]
-    patients = (
-        _patient(
-            recipe,
+    compensation = from_spillover(recipe.detectors, recipe.spillover, "the demo's recipe")
+
+    def patient(at: int) -> Patient:
+        own = np.random.default_rng([seed, 1 + at, 0])
+        diagnosis = recipe.excess_diagnosis if at == excess else diagnoses[at]
+        usual = recipe.diagnoses[diagnosis].malignant
+        share = recipe.excess_share if at == excess else own.uniform(*usual)
+        changed = faults and bool(places[at] > _REAGENT_CHANGE)
+        marrow = draw_marrow(recipe, own, malignant_share=share, reagent_changed=changed)
+        right = drawn = tuple(draw_gate(recipe, one, marrow, own) for one in recipe.gates)
+        if fault := misplaced.get(at) if faults else None:
+            wrong = draw_gate(recipe, fault, marrow, own)
+            drawn = tuple(wrong if gate.path == wrong.path else gate for gate in right)
+        return Patient(
             name=names[at],
-            diagnosis=recipe.excess_diagnosis if at == excess else diagnoses[at],
+            diagnosis=diagnosis,
             date=_working_day(recipe, places[at]),
-            events=events,
-            gated=at < samples,
-            misplacement=misplaced.get(at) if faults else None,
-            reagent_changed=faults and bool(places[at] > _REAGENT_CHANGE),
-            excess=at == excess,
+            n_events=events,
+            gates=GateSet(drawn, compensation) if at < samples else None,
+            right_gates=GateSet(right, compensation),
+            misplacement=fault,
+            reagent_changed=changed,
+            plasma_cell_excess=at == excess,
+            recipe=recipe,
+            marrow=marrow,
             seed=(seed, 1 + at),
         )
-        for at in range(total)
-    )
-    return SimulatedCohort(tuple(patients), recipe.populations)
+
+    return SimulatedCohort(tuple(map(patient, range(total))), recipe.populations)
 
 
 def _diagnoses(recipe: Recipe, count: int, rng: np.random.Generator) -> list[str]:
     """Diagnoses in the recipe's proportions, in an order that has nothing to do with the date."""
-    names = list(recipe.diagnosis_weights)
-    edges = np.cumsum(list(recipe.diagnosis_weights.values()))
+    names = list(recipe.diagnoses)
+    edges = np.cumsum([one.weight for one in recipe.diagnoses.values()])
     places = (rng.permutation(count) + 0.5) / count * edges[-1]
     return [names[at] for at in np.searchsorted(edges, places)]
 
@@ -162,43 +174,3 @@ def _diagnoses(recipe: Recipe, count: int, rng: np.random.Generator) -> list[str
 def _working_day(recipe: Recipe, place: float) -> datetime.date:
     day = recipe.first_day + datetime.timedelta(int(place * recipe.study_days))
     return day - datetime.timedelta(max(day.weekday() - 4, 0))
-
-
-def _patient(
-    recipe: Recipe,
-    *,
-    name: str,
-    diagnosis: str,
-    date: datetime.date,
-    events: int,
-    gated: bool,
-    misplacement: Misplacement | None,
-    reagent_changed: bool,
-    excess: bool,
-    seed: tuple[int, ...],
-) -> Patient:
-    rng = np.random.default_rng([*seed, 0])
-    share = recipe.excess_share if excess else rng.uniform(*recipe.malignant_shares[diagnosis])
-    marrow = draw_marrow(recipe, rng, malignant_share=share, reagent_changed=reagent_changed)
-    compensation = from_spillover(recipe.detectors, recipe.spillover, "the demo's recipe")
-    right = GateSet(tuple(draw_gate(recipe, d, marrow, rng) for d in recipe.gates), compensation)
-    drawn = right
-    if misplacement is not None:
-        wrong = draw_gate(recipe, misplacement.drawing, marrow, rng)
-        drawn = replace(
-            right, gates=tuple(wrong if g.path == wrong.path else g for g in right.gates)
-        )
-    return Patient(
-        name=name,
-        diagnosis=diagnosis,
-        date=date,
-        n_events=events,
-        gates=drawn if gated else None,
-        right_gates=right,
-        misplacement=misplacement,
-        reagent_changed=reagent_changed,
-        plasma_cell_excess=excess,
-        recipe=recipe,
-        marrow=marrow,
-        seed=seed,
-    )

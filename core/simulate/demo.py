@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,14 +28,6 @@ _LEFT_BY_USE = ("gatescope.toml", ".gatescope")
 _LEFT_BY_DESKTOPS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
-@dataclass(frozen=True)
-class _Written:
-    """A patient's file: its gates with their counts, and its entry in the truth."""
-
-    gates: GateSet | None
-    truth: dict[str, Any]
-
-
 def write_demo(
     folder: str | PathLike[str],
     *,
@@ -55,17 +48,17 @@ def write_demo(
     patients = patients if gated is None else _few_gated(patients, gated)
     try:
         _make_room(folder)
-        written = thread_map(lambda patient: _write_patient(folder, patient), patients)
+        gates, truths = zip(*thread_map(partial(_write_patient, folder), patients), strict=True)
         drawn = [
-            GatedSample(open_fcs(folder / patient.path)[0], entry.gates)
-            for patient, entry in zip(patients, written, strict=True)
-            if entry.gates is not None
+            GatedSample(open_fcs(folder / patient.path)[0], own)
+            for patient, own in zip(patients, gates, strict=True)
+            if own is not None
         ]
         write_flowjo(folder / WORKSPACE, drawn)
         rows = "".join(f"{p.name},{p.diagnosis},{p.date.isoformat()}\n" for p in patients)
         (folder / _SHEET).write_text(f"sample,diagnosis,date\n{rows}", encoding="utf-8")
         truth = {"simulated": True, "seed": seed, **_planted(patients)}
-        truth["patients"] = {p.name: w.truth for p, w in zip(patients, written, strict=True)}
+        truth["patients"] = {p.name: own for p, own in zip(patients, truths, strict=True)}
         (folder / _TRUTH).write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
     except OSError as error:
         cause = f"The demo cannot be written there ({error.strerror})"
@@ -100,7 +93,7 @@ def _make_room(folder: Path) -> None:
 
 def _is_simulated(path: Path) -> bool:
     """Whether this is a file that `write_demo` wrote, or was writing when it was stopped."""
-    if path.match(".[PU][0-9]*.fcs.partial"):
+    if path.match(".[PU][0-9]*.fcs*.partial"):
         return True
     try:
         keywords = open_fcs(path)[0].keywords
@@ -109,7 +102,8 @@ def _is_simulated(path: Path) -> bool:
     return SIMULATED_KEYWORD in keywords and keywords.get("$FIL") == path.name
 
 
-def _write_patient(folder: Path, patient: Patient) -> _Written:
+def _write_patient(folder: Path, patient: Patient) -> tuple[GateSet | None, dict[str, Any]]:
+    """Write a patient's file. Return its gates with their counts, and its entry in the truth."""
     populations = patient.recipe.populations
     right = bind(patient.right_gates, patient)
     drawn = bind(patient.gates, patient) if patient.misplacement and patient.gates else right
@@ -138,10 +132,10 @@ def _write_patient(folder: Path, patient: Patient) -> _Written:
         "proportions_in_right_gates": {name: count / total for name, count in in_gates.items()},
     }
     if patient.gates is None:
-        return _Written(None, truth)
+        return None, truth
     counted = zip(drawn.gates, drawn_counts.tolist(), strict=True)
     gates = tuple(replace(gate, stored_count=count) for gate, count in counted)
-    return _Written(replace(patient.gates, gates=gates), truth)
+    return replace(patient.gates, gates=gates), truth
 
 
 def _planted(patients: Sequence[Patient]) -> dict[str, Any]:
@@ -155,7 +149,7 @@ def _planted(patients: Sequence[Patient]) -> dict[str, Any]:
         "misplaced_gates": [
             {
                 "sample": patient.name,
-                "population": "/".join(fault.drawing.path),
+                "population": "/".join(fault.path),
                 "kind": fault.kind,
                 "takes": fault.takes,
                 "description": fault.description,

@@ -1,4 +1,4 @@
-"""One patient's bone marrow, and what a cytometer reads from it."""
+"""One patient's bone marrow, what a cytometer reads from it, and how a person gates it."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..cytometry.channels import Channel
-from .recipe import DOUBLETS, SCATTER, Recipe
+from ..cytometry.gates import Gate
+from ..cytometry.shapes import Axis, Polygon
+from ..cytometry.transforms import Biex, Linear
+from .recipe import DOUBLETS, SCATTER, Drawing, Recipe
 
 # Scatter varies between samples this much, relative to the stains.
 _SCATTER_VARIATION = 0.25
@@ -22,6 +25,9 @@ _LEAST_SPREAD, _TAIL_POWER = 0.92, 12
 _MEDIAN_MATURITY = 0.794
 # In standard deviations, so that no patient stands out who is not meant to.
 _LARGEST_DEVIATION = 2
+# A usual width of FlowJo's biexponential axis, and the grid on which FlowJo applies a polygon.
+_WIDTH_BASIS = -100.0
+_FLOWJO_BINS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +47,7 @@ def channels(recipe: Recipe, n_events: int) -> tuple[Channel, ...]:
     top = recipe.instrument.top
     return (
         *(Channel(name, "", top) for name in ("FSC-A", "FSC-H", "SSC-A")),
-        *(
-            Channel(d, marker, top)
-            for d, marker in zip(recipe.detectors, recipe.markers, strict=True)
-        ),
+        *(Channel(stain.detector, marker, top) for marker, stain in recipe.stains.items()),
         Channel("Time", "", float(n_events // recipe.instrument.events_per_second + 1)),
     )
 
@@ -60,16 +63,17 @@ def draw_marrow(
     """A patient, who differs from the recipe as patients do."""
     cells, variation = recipe.cells, recipe.variation
 
-    shares = cells.shares * 10 ** (variation.abundance * deviations(rng, len(cells.shares)))
+    shares = np.array([cell.share for cell in cells])
+    shares *= 10 ** (variation.abundance * deviations(rng, len(cells)))
     shares *= (1 - malignant_share) / shares.sum()
-    shares[cells.malignant] = malignant_share
-    scale = np.array([_SCATTER_VARIATION] * len(SCATTER) + [1.0] * len(recipe.markers))
+    shares[[cell.malignant for cell in cells]] = malignant_share
+    scale = np.array([_SCATTER_VARIATION] * len(SCATTER) + [1.0] * len(recipe.stains))
     staining = variation.staining * scale * deviations(rng, len(scale))
-    own = variation.phenotype * np.outer(cells.individuality, scale)
-    own *= deviations(rng, cells.level.shape)
-    level = cells.level + staining + own
+    own = variation.phenotype * np.outer([cell.individuality for cell in cells], scale)
+    own *= deviations(rng, own.shape)
+    level = recipe.light[0] + staining + own
     if reagent_changed:
-        changed = len(SCATTER) + recipe.markers.index(recipe.changed_marker)
+        changed = [*SCATTER, *recipe.stains].index(recipe.changed_marker)
         level[:, changed] += np.log10(recipe.change_factor)
     return Marrow(shares, level, staining)
 
@@ -93,7 +97,7 @@ def acquire(
     """
     instrument = recipe.instrument
     kinds, light = _cells(recipe, marrow, rng, count)
-    truth = np.array([*map(recipe.populations.index, recipe.cells.populations)], np.int8)[kinds]
+    truth = np.array([recipe.populations.index(c.population) for c in recipe.cells], np.int8)[kinds]
 
     # Two cells that pass together add their areas, while the pulse is hardly higher than one's.
     pairs = np.flatnonzero(rng.random(count) < recipe.doublet_share)
@@ -122,8 +126,8 @@ def _cells(
     recipe: Recipe, marrow: Marrow, rng: np.random.Generator, count: int, *, whole: bool = False
 ) -> tuple[Ints, Floats]:
     """Each cell's kind, and its scatter and dyes. ``whole`` leaves out debris."""
-    cells = recipe.cells
-    shares = marrow.shares * [not whole or name != "Debris" for name in cells.populations]
+    _, spread, maturation = recipe.light.astype(np.float32)
+    shares = marrow.shares * [not whole or cell.population != "Debris" for cell in recipe.cells]
     kinds = rng.choice(len(shares), count, p=shares / shares.sum())
     # A larger cell is brighter on every channel.
     decades = rng.standard_normal((count, marrow.level.shape[1]), np.float32)
@@ -131,9 +135,31 @@ def _cells(
     decades += _SIZE_CORRELATION * rng.standard_normal((count, 1), np.float32)
     # Real populations have heavier tails than a log-normal.
     decades *= _LEAST_SPREAD + rng.random((count, 1), np.float32) ** _TAIL_POWER
-    decades *= cells.spread.astype(np.float32).take(kinds, axis=0)
+    decades *= spread.take(kinds, axis=0)
     # Beta(1, 3), less its median.
     immaturity = _MEDIAN_MATURITY - np.cbrt(rng.random((count, 1), np.float32))
-    decades += immaturity * cells.maturation.astype(np.float32).take(kinds, axis=0)
+    decades += immaturity * maturation.take(kinds, axis=0)
     decades += marrow.level.astype(np.float32).take(kinds, axis=0)
     return kinds, np.exp(decades * np.float32(np.log(10)))
+
+
+def draw_gate(recipe: Recipe, drawing: Drawing, marrow: Marrow, rng: np.random.Generator) -> Gate:
+    """The template's polygon, moved with the sample's staining, with jitter on each corner."""
+    (x, x_gain), (y, y_gain) = (_axis(recipe, name, marrow) for name in drawing.axes)
+    corners = np.array(
+        [(x.position(a * x_gain), y.position(b * y_gain)) for a, b in drawing.corners]
+    )
+    corners += recipe.variation.hand * deviations(rng, corners.shape)
+    vertices = tuple((a, b) for a, b in corners.round(4).tolist())
+    return Gate(drawing.path, Polygon((x, y), vertices, _FLOWJO_BINS))
+
+
+def _axis(recipe: Recipe, name: str, marrow: Marrow) -> tuple[Axis, float]:
+    """The axis of a marker or scatter channel, and how much brighter this sample is on it."""
+    top = float(recipe.instrument.top)
+    if name not in recipe.stains:
+        shift = marrow.staining[SCATTER.index(name.partition("-")[0])]
+        return Axis(name, Linear(0.0, top)), 10**shift
+    at = list(recipe.stains).index(name)
+    axis = Axis(recipe.detectors[at], Biex(top, _WIDTH_BASIS), compensation=True)
+    return axis, 10 ** marrow.staining[len(SCATTER) + at]

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from gatescope.core.cytometry.residual_spillover import residual_spillover
-from gatescope.core.cytometry.single_stains import Tube, assign_detectors, dye_spillover
+from gatescope.core.cytometry.spillover import (
+    Tube,
+    assign_detectors,
+    dye_spillover,
+    residual_spillover,
+)
 from support.spillover import TRUE, WRONG, tube
 
 

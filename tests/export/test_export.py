@@ -13,7 +13,7 @@ from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.export.files import LEGEND
 from gatescope.core.export.files import export as export_with_notes
 from gatescope.core.formats.fcs import is_fcs, open_fcs
-from gatescope.core.formats.fcs.extend import write_extended
+from gatescope.core.formats.fcs.writer import write_extended
 from gatescope.core.tree.data import event_leaves
 from gatescope.core.tree.decisions import Choice, accept, open_proposals
 from support.fcs_files import data_set

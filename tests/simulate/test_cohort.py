@@ -36,7 +36,7 @@ def test_the_gates_are_right_except_where_a_fault_is_planted(cohort):
         assert len(held) == 6
         for population, inside in held.items():
             fault = patient.misplacement
-            if fault and fault.drawing.path[-1] == population:
+            if fault and fault.path[-1] == population:
                 faults[population, fault.takes] = inside[fault.takes] / inside.total()
             else:
                 assert inside[population] > 0.97 * inside.total(), (patient.name, population)

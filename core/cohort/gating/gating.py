@@ -10,7 +10,7 @@ import numpy as np
 from ...arrays import Ints
 from ...cytometry.compensation import find_channel
 from ...cytometry.gates import Gate, GateSet, refuse_too_many
-from ...cytometry.marker_names import marker_key
+from ...cytometry.markers import marker_key
 from ...cytometry.names import path_key
 from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError

@@ -12,7 +12,7 @@ from ...arrays import Floats
 from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.gates import GateSet, recompensated
 from ...cytometry.gating import bind
-from ...cytometry.residual_spillover import pairs_compensated_twice, pairs_spilled
+from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs import spillover

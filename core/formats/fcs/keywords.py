@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,19 +12,21 @@ from ...cytometry.channels import Channel
 from ...cytometry.markers import time_words
 from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
-from ..dates import date_readings
+from ..cells import date_readings
 from ..events import EventSource
-from .decimal_commas import matrix_readings
 from .text import to_number
 
 Spillover = tuple[tuple[str, ...], Floats]
-
 SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
 _COMPENSATED = re.compile(r"(FJ)?Comp[-_]|<.+>$", re.IGNORECASE)
 _MAX_CONDITION = 1e10
 _IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
 _ALREADY = "The channels are already compensated, and are not compensated again."
 _REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
+_LARGEST_SIZE = 64  # the search grows with the fourth power of the size at worst
+_LARGEST_SPILLOVER = 10  # times the diagonal: beyond it, no dye could be compensated
+_WHOLE = re.compile(r"[+-]?(?:0|[1-9]\d{0,3}|[1-9]([eE][+-]?\d{1,2}))")
+_DECIMALS = re.compile(r"\d+([eE][+-]?\d{1,2})?")
 
 
 def acquired(source: EventSource) -> datetime.date | None:
@@ -143,3 +145,37 @@ def read_timed(source: EventSource, start: int, stop: int) -> Floats:
         events = events.astype(float)
         events[:, low] = (events[:, high] * word + events[:, low]) * step
     return events
+
+
+def matrix_readings(pieces: Sequence[str], size: int) -> list[tuple[float, ...]]:
+    """The matrices, at most two, that a keyword can mean whose commas also part decimals.
+
+    A reading has 1 (or 100) all along its diagonal, and no whole part with a leading zero.
+    """
+    if size > _LARGEST_SIZE or not size**2 < len(pieces) <= 2 * size**2:
+        return []
+    return [*_readings(pieces, size, 1), *_readings(pieces, size, 100)][:2]
+
+
+def _readings(pieces: Sequence[str], size: int, diagonal: float) -> list[tuple[float, ...]]:
+    begun: dict[int, list[tuple[float, ...]]] = {0: [()]}  # by the number of pieces used
+    for entry in range(size**2):
+        longer: dict[int, list[tuple[float, ...]]] = {}
+        for used, readings in begun.items():
+            for value, end in _numbers(pieces, used):
+                on_diagonal = entry % (size + 1) == 0
+                if value == diagonal if on_diagonal else abs(value) < _LARGEST_SPILLOVER * diagonal:
+                    known = [*longer.get(end, ()), *((*one, value) for one in readings)]
+                    longer[end] = list(dict.fromkeys(known))[:2]
+        begun = longer
+    return begun.get(len(pieces), [])
+
+
+def _numbers(pieces: Sequence[str], at: int) -> Iterator[tuple[float, int]]:
+    """The numbers that can start at a piece, each with the place of the piece after it."""
+    if at < len(pieces) and (whole := _WHOLE.fullmatch(pieces[at])):
+        yield float(pieces[at]), at + 1
+        if not whole[1] and at + 1 < len(pieces) and (rest := _DECIMALS.fullmatch(pieces[at + 1])):
+            value = float(f"{pieces[at]}.{pieces[at + 1]}")
+            if not (rest[1] and value) or 1 <= abs(int(pieces[at])) <= 9:  # as in 1,5e-05
+                yield value, at + 2

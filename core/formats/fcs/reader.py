@@ -1,20 +1,30 @@
 """Opening an FCS file: its chain of data sets, without touching the events."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import BinaryIO
 
+from ...cytometry.channels import Channel
 from ...errors import InputError
-from .data import FcsData
+from .data import FcsData, is_packed, locate_events
 from .keywords import read_spillover
-from .lmd import full_resolution, is_lmd
-from .offsets import is_packed, locate_events
-from .parameters import is_big_endian, read_parameters
-from .text import EXPORT_AGAIN, HEADER_BYTES, SIGNATURE, Text, read_text
+from .text import (
+    EXPORT_AGAIN,
+    HEADER_BYTES,
+    SIGNATURE,
+    Text,
+    is_big_endian,
+    read_parameters,
+    read_text,
+    to_number,
+)
 
 MAX_DATA_SETS = 2_000
+_SHARED_KEYS = ("$DATE", "$BTIM", "$ETIM", "$FIL", "$CYT", "$SRC", "$SMNO", "$INST", "$OP")
+_PULSES = {"INT": "A", "PEAK": "H", "TOF": "W"}
 
 
 def is_fcs(path: str | PathLike[str]) -> bool:
@@ -117,3 +127,59 @@ def _spillover_notes(data: FcsData) -> list[str]:
     with suppress(InputError):
         return read_spillover(data)[1]
     return []
+
+
+def is_lmd(sets: list[FcsData]) -> bool:
+    """Whether the data sets are one acquisition at two resolutions, as Beckman Coulter writes it.
+
+    The first is a compensated 10-bit copy that carries the stains, the date and the compensation
+    settings. The second has the full resolution, uncompensated, and few keywords.
+    """
+    if len(sets) != 2:
+        return False
+    first, second = sets
+    if first.path.suffix.lower() == ".lmd":
+        return first.n_events == second.n_events or _resolution(first) != _resolution(second)
+    return first.n_events == second.n_events and first.version < "3" <= second.version
+
+
+def full_resolution(sets: list[FcsData]) -> FcsData:
+    """The finer data set, with the stains and settings that only the coarser one has."""
+    coarse, fine = sorted(sets, key=_resolution)
+    stains = {_detector(c.name): c.label for c in coarse.channels if c.label not in ("", c.name)}
+    channels = tuple(
+        replace(c, label=c.label or stains.get(_detector(c.name), "")) for c in fine.channels
+    )
+    borrowed = {key: coarse.keywords[key] for key in _SHARED_KEYS if key in coarse.keywords}
+    if matrix := _spillover(coarse, channels):
+        borrowed["$SPILLOVER"] = matrix
+    note = "The file holds its events twice; the full-resolution copy is used."
+    keywords = borrowed | dict(fine.keywords)
+    return replace(fine, channels=channels, keywords=keywords, notes=(*fine.notes, note))
+
+
+def _resolution(data: FcsData) -> int:
+    bits = sorted(parameter.used_bits for parameter in data.parameters)
+    return bits[len(bits) // 2]
+
+
+def _detector(name: str) -> tuple[str, str]:
+    """``FL1 Log``, ``FL1 INT LOG``, ``FL1`` and ``FL1-A`` are all ("FL1", "A")."""
+    stem, *rest = re.split(r"[ -]+", name.upper())
+    pulses = [_PULSES.get(word, word) for word in rest if word not in ("LIN", "LOG")]
+    return stem, pulses[0] if pulses else "A"
+
+
+def _spillover(coarse: FcsData, channels: tuple[Channel, ...]) -> str:
+    """A ``$SPILLOVER`` value from ``$DFCiTOj``, the percentage of FLi that is seen in FLj."""
+    names = {_detector(channel.name): channel.name for channel in channels}
+    numbers = [n for n in range(1, 17) if (f"FL{n}", "A") in names]
+    percent = {
+        (i, j): to_number(coarse.keywords.get(f"$DFC{i}TO{j}", "")) or 0.0
+        for i in numbers
+        for j in numbers
+    }
+    if not any(percent.values()):
+        return ""
+    entries = [str(1.0 if i == j else value / 100) for (i, j), value in percent.items()]
+    return ",".join([str(len(numbers)), *(names[f"FL{n}", "A"] for n in numbers), *entries])

@@ -12,9 +12,8 @@ from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.gates import GateSet
 from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Polygon, Rectangle, Shape
 from ...cytometry.transforms import Linear, Log, Logicle
-from .collector import MAX_LEVELS, GateCollector
 from .document import is_true, number, to_count, to_number
-from .model import WorkspaceSample
+from .model import MAX_LEVELS, GateCollector, WorkspaceSample
 
 _TOP = 262144.0
 _STEPS = 4096  # of a biexponential axis

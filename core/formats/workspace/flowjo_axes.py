@@ -11,14 +11,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ...cytometry.axes import is_log_amplified
 from ...cytometry.compensation import Compensation, from_spillover
 from ...cytometry.gates import PluginParameter
+from ...cytometry.gating import is_log_amplified
 from ...cytometry.shapes import Axis, Ratio
 from ...cytometry.transforms import Biex, Linear, Log, Transform
 from ...errors import InputError
 from .document import number, to_count, to_number
-from .scale_elements import log_scale, read_scale
+from .gatingml import log_scale, read_scale
 
 PLOT = (0.0, 1.0)
 UNSTAINED = re.compile(r"FSC?\b|SSC?\b|time", re.IGNORECASE)

@@ -10,11 +10,11 @@ from xml.etree.ElementTree import Element
 from ...cytometry.shapes import AllOf, AnyOf, Axis, Not, Polygon, Region, Shape
 from ...cytometry.transforms import Biex, Linear, Tabulated, Transform
 from .document import number, to_count, to_number
+from .flowjo import Place, node_name, read_tree
 from .flowjo_axes import PLOT, Matrix, read_keywords, read_matrix
 from .flowjo_shapes import ellipse_through, plot_position, plot_rectangle
-from .flowjo_tree import Place, node_name, read_tree
+from .gatingml import log_scale
 from .model import WorkspaceSample
-from .scale_elements import log_scale
 
 _TOKEN = re.compile(r"G\d{1,6}|\S")
 _MOST_TOKENS = 200  # in a formula, which bounds how deeply it can be nested

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,6 @@ from .writing import (
     with_dependents,
     with_named_parts,
 )
-
-__all__ = ["FlowJoDocument", "GatedSample", "write_flowjo"]
 
 _EVERY_SAMPLE = "All Samples"
 _NOT_COUNTED = -1
@@ -126,11 +125,11 @@ class _Populations:
         for path in before.keys() - {gate.imported_path for gate in gates}:
             before[path][1].getparent().remove(before[path][1])
         changed = [g for g in gates if g.path not in kept or _is_moved(g, kept[g.path][0])]
-        shapes, left_out = self._shapes(changed)
+        drawn, left_out = GateSet(tuple(changed)).with_parts(partial(drawable, self._parameters))
         lacking = with_dependents(changed, left_out.keys() - kept.keys())
         for path in lacking - left_out.keys():
             left_out[path] = "it is built on a gate that is left out"
-        written = [replace(g, shape=shapes[g.path]) for g in changed if g.path not in left_out]
+        written = [gate for gate in drawn.gates if gate.path not in left_out]
         taken = {gate.path for gate in gates}
         for gate in sorted(written, key=lambda gate: len(gate.path)):
             for one in with_named_parts(gate, taken, outside=True):
@@ -149,15 +148,6 @@ class _Populations:
             if node_tag(gate.shape) == "NotNode" and gate.path in self._nodes:
                 self._copy_negated(gate, moved)
         return left_out
-
-    def _shapes(self, gates: Sequence[Gate]) -> tuple[dict[GatePath, Any], LeftOut]:
-        shapes, left_out = {}, {}
-        for gate in gates:
-            try:
-                shapes[gate.path] = drawable(gate.shape, self._parameters)
-            except ValueError as error:
-                left_out[gate.path] = str(error)
-        return shapes, left_out
 
     def _write(self, gate: Gate) -> None:
         tag, parent = node_tag(gate.shape), self._nodes[gate.path[:-1]]

@@ -10,8 +10,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ...cytometry.axes import stored_unit
 from ...cytometry.compensation import Compensation, find_channel
+from ...cytometry.gating import stored_unit
 from ...cytometry.redraw import AxisChange
 from ...cytometry.regions import outline_vertices
 from ...cytometry.shapes import Axis, Rectangle, Region, parts
@@ -30,7 +30,6 @@ from .flowjo import sample_axes
 from .flowjo_axes import SampleAxes
 from .writing import GatedSample, Node, add, column_of, gain_of, matrix_of, nearest_logicle, put
 
-_PREFIX = "Comp-"
 _PIXELS = 256
 _MARGIN = 0.05  # of a plot's width, between its edge and the outermost gate or event
 _PROBED_EVENTS = 10_000

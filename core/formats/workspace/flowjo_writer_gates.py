@@ -18,7 +18,6 @@ from ...cytometry.shapes import (
     Rectangle,
     Region,
     Shape,
-    with_parts,
 )
 from .flowjo_shapes import OTHER_GRID
 from .flowjo_writer_axes import Parameters
@@ -36,24 +35,20 @@ _LOOK = {
 """How FlowJo shows a new gate. A gate that is moved keeps its own look."""
 
 
-def drawable(shape: Shape, parameters: Parameters) -> Shape:
-    """The shape from regions of one or two axes, or `ValueError` with the reason against it."""
-
-    def part(one: Region | Member | Listed) -> Shape:
-        if isinstance(one, Listed):
-            raise ValueError("it is a list of events, without a shape")
-        if isinstance(one, Member):
-            return one
-        if len(one.axes) > 2 and not isinstance(one, Rectangle):
-            raise ValueError("it has more than two dimensions")
-        for axis in one.axes:
-            parameters.of(axis)
-        if not isinstance(one, Rectangle) or len(one.axes) <= 2:
-            return one
-        pairs = (slice(at, at + 2) for at in range(0, len(one.axes), 2))
-        return AllOf(tuple(Rectangle(one.axes[at], one.low[at], one.high[at]) for at in pairs))
-
-    return with_parts(shape, part)
+def drawable(parameters: Parameters, one: Region | Member | Listed) -> Shape:
+    """A part of a shape as regions of one or two axes, or `ValueError` with the reason against."""
+    if isinstance(one, Listed):
+        raise ValueError("it is a list of events, without a shape")
+    if isinstance(one, Member):
+        return one
+    if len(one.axes) > 2 and not isinstance(one, Rectangle):
+        raise ValueError("it has more than two dimensions")
+    for axis in one.axes:
+        parameters.of(axis)
+    if not isinstance(one, Rectangle) or len(one.axes) <= 2:
+        return one
+    pairs = (slice(at, at + 2) for at in range(0, len(one.axes), 2))
+    return AllOf(tuple(Rectangle(one.axes[at], one.low[at], one.high[at]) for at in pairs))
 
 
 def node_tag(shape: Shape) -> str:

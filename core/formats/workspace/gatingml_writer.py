@@ -1,7 +1,7 @@
 """Writing gates as Gating-ML 2.0.
 
 The standard knows no samples. Where samples have gates of their own, each set is written in full,
-and ``custom_info`` says whose it is, as `gatingml_samples` reads it.
+and ``custom_info`` says whose it is, as `gatingml_dialects` reads it.
 """
 
 import math
@@ -29,10 +29,9 @@ from ...cytometry.shapes import (
     Region,
     Shape,
     parts,
-    with_parts,
 )
 from ...cytometry.transforms import Arcsinh, Hyperlog, Identity, Linear, Log, Logicle, Transform
-from .gatingml_samples import IDENTIFYING_KEYWORDS
+from .gatingml_dialects import IDENTIFYING_KEYWORDS
 from .writing import (
     NAMESPACES,
     GatedSample,
@@ -55,7 +54,6 @@ _LN10 = math.log(10)
 
 def standard_gates(sample: GatedSample) -> tuple[tuple[Gate, ...], dict[GatePath, str]]:
     """A sample's gates as the standard can hold them, and the reason for each that it cannot."""
-    shapes, left_out = {}, {}
 
     def part(one: Region | Member | Listed) -> Shape:
         if isinstance(one, Listed):
@@ -66,13 +64,10 @@ def standard_gates(sample: GatedSample) -> tuple[tuple[Gate, ...], dict[GatePath
             one, [_standard_axis(one, at, sample) for at in range(len(one.axes))], grids=False
         )
 
-    for gate in sample.gates.gates:
-        try:
-            if not any(parts(gate.shape)):
-                raise ValueError("it is a plugin's node, without a shape")
-            shapes[gate.path] = with_parts(gate.shape, part)
-        except ValueError as error:
-            left_out[gate.path] = str(error)
+    standard, left_out = sample.gates.with_parts(part)
+    shapes = {gate.path: gate.shape for gate in standard.gates}
+    for path in (path for path, shape in shapes.items() if not any(parts(shape))):
+        left_out[path] = "it is a plugin's node, without a shape"
     for path in with_dependents(sample.gates.gates, left_out) - left_out.keys():
         left_out[path] = "it is built on a gate that is left out"
     gates = (Gate(path, shape) for path, shape in shapes.items() if path not in left_out)

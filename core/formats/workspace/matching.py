@@ -1,22 +1,205 @@
-"""Giving each of a folder's samples its gates from a workspace."""
+"""Giving each of a folder's samples its gates from a workspace.
+
+Workspaces come from other computers, and files get renamed, so no single clue is enough. Pairs are
+ranked by their evidence and taken from the best down. Equal evidence for two pairs decides nothing.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
 from ...cytometry.channels import Channel
 from ...cytometry.compensation import from_spillover
-from ...cytometry.gates import GateSet, skipped_note
+from ...cytometry.gates import GateSet
 from ...cytometry.gating import bind
-from ...cytometry.marker_names import stain
+from ...cytometry.markers import stain
 from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError
+from ...notes import listing
 from ..events import EventSource
 from ..fcs import spillover
+from .gatingml_dialects import header_hash
 from .model import Workspace, WorkspaceSample
-from .pairing import pair_samples
 
-_NAMES_SHOWN = 20
+_EXTENSION = re.compile(r"\.(fcs|lmd)$")
+
+
+def _fold(name: str) -> str:
+    """A file's name without what differs between computers."""
+    return _EXTENSION.sub("", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+@dataclass(frozen=True)
+class _Clues:
+    """What identifies a sample, on either side."""
+
+    folders: tuple[str, ...]  # the file's name, then its folders, innermost first
+    shown: str
+    recorded: str  # $FIL
+    n_events: int | None
+    acquired: tuple[str, str]
+    channels: tuple[str, ...]
+    header_hash: str = ""
+
+    @classmethod
+    def of(
+        cls, parts: Sequence[str], shown: str, n_events: int | None, keywords: Mapping[str, str]
+    ) -> "_Clues":
+        recorded = _fold(keywords.get("$FIL", "").replace("\\", "/").rpartition("/")[2])
+        acquired = keywords.get("$DATE", "").strip(), keywords.get("$BTIM", "").strip()
+        names = (value for key, value in keywords.items() if re.fullmatch(r"\$P\d+N", key))
+        channels = tuple(sorted(name.strip().replace("/", "_") for name in names))
+        folders = tuple(_fold(part) for part in reversed(parts) if part)
+        return cls(folders, _fold(shown), recorded, n_events, acquired, channels)
+
+    def handles(self) -> set[Hashable]:
+        """Two samples that share none of these cannot be a pair."""
+        names = {*self.folders[:1], self.shown, self.recorded, self.header_hash} - {""}
+        return names | ({(self.n_events, self.acquired[1])} if self.n_events else set())
+
+
+class _Evidence(NamedTuple):
+    """Compared in this order."""
+
+    same_header: bool
+    same_size: bool
+    same_time: bool
+    same_origin: bool  # $FIL does not differ
+    path_parts: int
+    same_name: bool
+    same_recorded_name: bool
+
+
+def _evidence(entry: _Clues, file: _Clues) -> _Evidence | None:
+    same_size = entry.n_events in (None, file.n_events)
+    times = zip(entry.acquired, file.acquired, strict=True)
+    same_time = all(ours == theirs for ours, theirs in times if ours and theirs)
+    parts = zip(entry.folders, file.folders, strict=False)
+    path_parts = len(list(takewhile(lambda pair: pair[0] == pair[1], parts)))
+    same_name = bool(entry.shown) and entry.shown in (file.shown, *file.folders[:1])
+    recorded = bool(file.recorded) and file.recorded in (
+        entry.recorded,
+        entry.shown,
+        *entry.folders[:1],
+    )
+    same_header = bool(entry.header_hash) and entry.header_hash == file.header_hash
+    same_origin = entry.recorded == file.recorded or not (entry.recorded and file.recorded)
+    evidence = _Evidence(
+        same_header, same_size, same_time, same_origin, path_parts, same_name, recorded
+    )
+    if same_header or path_parts or same_name:
+        return evidence if same_size or same_time else None
+    if not (same_size and same_time):
+        return None
+    if recorded or (entry.recorded and entry.recorded in file.folders[:1]):
+        return evidence
+    # No name is left. Acquisitions often stop at a round count, which therefore proves nothing.
+    distinctive = bool(entry.acquired[1]) or (file.n_events or 0) % 100 != 0
+    named_apart = entry.recorded and file.recorded and not entry.acquired[1]
+    same_channels = set(file.channels) <= set(entry.channels) or not entry.channels
+    return evidence if distinctive and same_channels and not named_apart else None
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Each file's sample in the workspace, how it was found if in doubt, and the undecided."""
+
+    pairs: Mapping[str, WorkspaceSample]
+    notes: tuple[str, ...]
+    ambiguous: tuple[str, ...]
+
+
+def _candidates(
+    samples: Sequence[WorkspaceSample], sources: Mapping[str, EventSource]
+) -> Iterator[tuple[_Evidence, int, str]]:
+    files = {
+        name: _Clues.of(source.path.absolute().parts, name, source.n_events, source.keywords)
+        for name, source in sources.items()
+    }
+    if any(sample.header_hash for sample in samples):
+        files = {
+            name: replace(file, header_hash=header_hash(sources[name].path))
+            for name, file in files.items()
+        }
+    index: dict[Hashable, list[str]] = defaultdict(list)
+    for name, file in files.items():
+        for key in file.handles():
+            index[key].append(name)
+    for row, sample in enumerate(samples):
+        entry = _Clues.of(sample.location.split("/"), sample.name, sample.n_events, sample.keywords)
+        entry = replace(entry, header_hash=sample.header_hash)
+        for name in sorted({name for key in entry.handles() for name in index.get(key, ())}):
+            if (evidence := _evidence(entry, files[name])) is not None:
+                yield evidence, row, name
+
+
+def _caveat(
+    evidence: _Evidence, sample: WorkspaceSample, name: str, source: EventSource, files: set[str]
+) -> str:
+    if not evidence.same_size:
+        return (
+            f"{name} has {source.n_events:,} events, but had {sample.n_events:,} when it was "
+            "gated. The gates are applied; check that it is the same sample."
+        )
+    if not evidence.same_time:
+        return (
+            f"{name} was acquired at another time than the workspace says. "
+            "The gates are applied; check that it is the same sample."
+        )
+    linked = sample.location.rpartition("/")[2]
+    if _fold(linked) in files and not evidence.path_parts:
+        return (
+            f"The workspace links {sample.name} to the file {linked}, but its keywords are those "
+            f"of {name}, which gets its gates. The stored counts may be another file's."
+        )
+    if evidence.same_header or evidence.path_parts or evidence.same_name:
+        return ""
+    clue = "the name recorded in the file" if evidence.same_recorded_name else "its keywords"
+    return (
+        f"{name} is taken to be the workspace's {sample.name}, by {clue} and its number of events."
+    )
+
+
+def pair_samples(samples: Sequence[WorkspaceSample], sources: Mapping[str, EventSource]) -> Pairing:
+    """Pair each file with at most one of the workspace's samples, and the other way round."""
+    pairs: dict[str, WorkspaceSample] = {}
+    used: set[int] = set()
+    ambiguous: dict[str, None] = {}
+    notes = []
+    files = {_fold(source.path.name) for source in sources.values()}
+    ranked = sorted(_candidates(samples, sources), key=lambda found: found[0], reverse=True)
+    claims: dict[int | str, int] = defaultdict(int)
+    for _, row, name in ranked:
+        claims[row] += 1
+        claims[name] += 1
+    for evidence, level in groupby(ranked, key=lambda found: found[0]):
+        rows_of: dict[str, list[int]] = defaultdict(list)
+        files_of: dict[int, list[str]] = defaultdict(list)
+        for _, row, name in level:
+            # A file of another size passes for a sample only where nothing else could be meant.
+            plausible = evidence.same_size or claims[row] == claims[name] == 1
+            if plausible and row not in used and name not in pairs and name not in ambiguous:
+                rows_of[name].append(row)
+                files_of[row].append(name)
+        used.update(files_of)
+        for name, rows in rows_of.items():
+            gated = [samples[row] for row in rows if samples[row].gates.gates] or [samples[rows[0]]]
+            one_file = all(len(files_of[row]) == 1 for row in rows)
+            repeated = len({samples[row].location for row in rows}) == 1 and gated[0].location
+            if not one_file or (len(rows) > 1 and not repeated):
+                ambiguous[name] = None
+                continue
+            pairs[name] = gated[0]
+            notes.append(_caveat(evidence, gated[0], name, sources[name], files))
+            if len(gated) > 1:
+                notes.append(
+                    f"{name} is in the workspace {len(rows)} times; the first gates are used."
+                )
+    return Pairing(pairs, tuple(filter(None, notes)), tuple(ambiguous))
 
 
 @dataclass(frozen=True)
@@ -50,30 +233,15 @@ class Matching:
     keywords: Mapping[str, Mapping[str, str]]
 
 
-def _listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
 def _without_matrix(gates: GateSet, cause: str) -> GateSet:
     """The gates that can do without the sample's matrix."""
-    needy = _compensated(gates)
     reason = f"it needs the sample's compensation, and {cause[:1].lower()}{cause[1:]}"
-    return replace(
-        gates,
-        gates=tuple(gate for gate in gates.gates if gate.path not in needy),
-        compensation=None,
-        skipped=(*gates.skipped, *(skipped_note(path, reason) for path in needy)),
-    )
+    return replace(gates.without(dict.fromkeys(_compensated(gates), reason)), compensation=None)
 
 
-def _compensated(gates: GateSet) -> dict[GatePath, None]:
-    """The gates that use the gate set's matrix, in order."""
-    return dict.fromkeys(
-        gate.path
-        for gate in gates.gates
-        if any(axis.compensation is True for axis in axes_of(gate.shape))
-    )
+def _compensated(gates: GateSet) -> list[GatePath]:
+    """The gates that use the gate set's matrix."""
+    return [g.path for g in gates.gates if any(a.compensation is True for a in axes_of(g.shape))]
 
 
 def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
@@ -146,12 +314,12 @@ def match_samples(workspace: Workspace, sources: Mapping[str, EventSource]) -> M
     notes, skipped = [*workspace.notes, *pairing.notes], []
     paired = {sample.id for sample in pairing.pairs.values()}
     if absent := [sample.name for sample in workspace.samples if sample.id not in paired]:
-        notes.append(f"No file was found for these samples of {file}: {_listed(absent)}.")
+        notes.append(f"No file was found for these samples of {file}: {listing(absent)}.")
     if unknown := [name for name in sources if name not in gates and name not in pairing.ambiguous]:
-        notes.append(f"{file} has no gates for {_listed(unknown)}.")
+        notes.append(f"{file} has no gates for {listing(unknown)}.")
     if pairing.ambiguous:
         skipped.append(
-            f"{file} does not show which of its samples {_listed(pairing.ambiguous)} may be, so "
+            f"{file} does not show which of its samples {listing(pairing.ambiguous)} may be, so "
             "they get no gates. Keep the files in the folders that they were gated in."
         )
     stained = {name: _with_stains(sources[name], one) for name, one in pairing.pairs.items()}

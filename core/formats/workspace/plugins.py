@@ -15,9 +15,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from ...arrays import Bools, Floats
-from ...cytometry.gates import GateSet, PluginParameter, PluginRegion, skipped_note
+from ...cytometry.gates import GateSet, PluginParameter, PluginRegion
 from ...cytometry.regions import region_test
-from ...cytometry.shapes import AllOf, Listed, Member, Rectangle, Region, Shape, parts, with_parts
+from ...cytometry.shapes import AllOf, Listed, Member, Rectangle, Region, Shape, parts
 from ...errors import InputError
 from ..event_table import open_event_table
 from .document import to_count
@@ -61,14 +61,8 @@ def with_plugin_lists(gates: GateSet, parameters: Mapping[str, PluginParameter])
             "it is drawn on a plugin's parameter against a channel, and is no rectangle"
         )
 
-    kept, skipped = [], list(gates.skipped)
-    for gate in gates.gates:
-        try:
-            kept.append(replace(gate, shape=with_parts(gate.shape, split)))
-        except ValueError as error:
-            skipped.append(skipped_note(gate.path, str(error)))
-    plugins = tuple(regions.values())
-    return replace(gates, gates=tuple(kept), skipped=tuple(skipped), plugins=plugins)
+    gates, faults = gates.with_parts(split)
+    return replace(gates.without(faults), plugins=tuple(regions.values()))
 
 
 def find_file(parameter: PluginParameter) -> Path | None:
@@ -107,14 +101,8 @@ def open_plugin_lists(
             faults[plugin.key] = f"{Path(error.source).name} is not read ({error.cause})"
         except ValueError as error:
             faults[plugin.key] = str(error)
-    kept, skipped = [], list(gates.skipped)
-    for gate in gates.gates:
-        keys = (part.key for part in parts(gate.shape) if isinstance(part, Listed))
-        if reason := next((faults[key] for key in keys if key in faults), None):
-            skipped.append(skipped_note(gate.path, reason))
-        else:
-            kept.append(gate)
-    return replace(gates, gates=tuple(kept), skipped=tuple(skipped)), lists
+    uses = ((g.path, p.key) for g in gates.gates for p in parts(g.shape) if isinstance(p, Listed))
+    return gates.without({path: faults[key] for path, key in uses if key in faults}), lists
 
 
 def _read_column(parameter: PluginParameter, n_events: int) -> Floats:

@@ -12,8 +12,9 @@ from xml.etree.ElementTree import Element
 from lxml import etree
 
 from ...errors import InputError
-from . import cytobank, diva, floreada, flowjo, flowjo_mac, gatingml, gatingml_samples
+from . import diva, flowjo, flowjo_mac
 from .document import local_name, read_document
+from .gatingml_dialects import read_gatingml
 from .model import Workspace, WorkspaceSample
 
 _SNIFF_BYTES = 1 << 14
@@ -88,23 +89,9 @@ def workspace_kind(path: str | PathLike[str]) -> str | None:
     return "FACSDiva" if tag == "bdfacs" else None
 
 
-def _read_gatingml(root: Element, path: Path) -> Workspace:
-    if gatingml_samples.names_samples(root):
-        return Workspace(path, "Gating-ML", tuple(gatingml_samples.read_samples(root, path)))
-    if floreada.is_floreada(root):
-        samples = floreada.read_samples(root, path)
-        return Workspace(path, "Gating-ML", tuple(samples), floreada.read_groups(root))
-    if cytobank.is_cytobank(root):
-        template, samples = cytobank.read_experiment(root, path)
-        return Workspace(path, "Gating-ML", tuple(samples), template=template)
-    if root.find("*[@eventsInside]") is not None:
-        return Workspace(path, "Gating-ML", (), template=flowjo.read_loose_gates(root))
-    return Workspace(path, "Gating-ML", (), template=gatingml.read_template(root, path))
-
-
 def _read(root: Element, path: Path, kind: str) -> Workspace:
     if kind == "Gating-ML":
-        return _read_gatingml(root, path)
+        return read_gatingml(root, path)
     if kind == "FACSDiva":
         samples, groups = diva.read_tubes(root, path)
     else:

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-from ...cytometry.axes import stored_unit
 from ...cytometry.compensation import Compensation, find_channel
 from ...cytometry.gates import Gate, GateSet
-from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Shape, parts
+from ...cytometry.gating import needs, stored_unit
+from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Shape
 from ...cytometry.transforms import Logicle
 from ..events import EventSource
 
@@ -158,12 +158,6 @@ def with_named_parts(gate: Gate, taken: Collection[GatePath], *, outside: bool) 
 
     shape = flat(gate.shape)
     return [*helpers, replace(gate, shape=shape)]
-
-
-def needs(gate: Gate) -> set[GatePath]:
-    """A gate's parent, and the gates that it combines."""
-    others = {part.path for part in parts(gate.shape) if isinstance(part, Member)}
-    return (others | {gate.path[:-1]}) - {()}
 
 
 def with_dependents(gates: Iterable[Gate], paths: Iterable[GatePath]) -> set[GatePath]:

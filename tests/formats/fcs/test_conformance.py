@@ -9,7 +9,7 @@ import numpy as np
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.errors import InputError
 from gatescope.core.formats.fcs import is_fcs, open_fcs, write_fcs
-from gatescope.core.formats.fcs.extend import write_extended
+from gatescope.core.formats.fcs.writer import write_extended
 
 
 def breaches(stream):

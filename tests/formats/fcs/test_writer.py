@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.formats.fcs import open_fcs, write_fcs
-from gatescope.core.formats.fcs.extend import write_extended
+from gatescope.core.formats.fcs.writer import write_extended
 from support.fcs_files import data_set, save
 
 CHANNELS = (Channel("FSC-A"), Channel("B530/30-A", "IFN-γ", 1024.0))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.formats.workspace.floreada import header_hash
+from gatescope.core.formats.workspace.gatingml_dialects import header_hash
 from support.workspaces import (
     box,
     cytobank_info,
