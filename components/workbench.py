@@ -86,7 +86,7 @@ class OpenStudy:
                     self._cohorts[without] = whole.without_markers([without])
                 cohort = self._cohorts[without]
         if self.request.strict:
-            whole.results.memo("strict", lambda: refuse_skipped(whole))
+            refuse_skipped(whole)
         sigma = view.number("sigma", 0, 1e-3, 1e6)
         return cohort.at_sigma(sigma) if sigma else cohort
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .cohort import Cohort
+from .arrays import Floats
+from .cohort import Cohort, cached
 from .counts import count_notes
 from .editing import conflict_notes
 from .errors import InputError
@@ -30,6 +31,7 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     return merged(notes)
 
 
+@cached
 def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
     """What ``strict`` asks for: no result while any sample or gate is skipped."""
     skipped = [note for note in (*cohort_notes(cohort), *more) if note.level == "skipped"]
@@ -46,15 +48,7 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
     """Samples that the saved scaling does not fit, as when they come from another instrument."""
     notes = []
     for sample in cohort.samples:
-
-        def compute(sample: str = sample) -> dict[str, object]:
-            preview = cohort.pipeline.preview(sample)
-            return {"outside": (np.abs(preview.events[preview.uniform] - 0.5) > 1).mean(axis=0)}
-
-        result = cohort.results.cached(
-            "fit", cohort.pipeline.events_key(sample), compute, stage="Checking the scaling"
-        )
-        if far := np.array(cohort.markers)[result["outside"] > _FAR_OUTSIDE].tolist():
+        if far := np.array(cohort.markers)[_outside(cohort, sample) > _FAR_OUTSIDE].tolist():
             text = (
                 f"Over a quarter of the events lie far outside the scaling of {listing(far)}. "
                 "If the instrument or the data have changed, fit the scaling again in Set-up, or "
@@ -62,3 +56,9 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
             )
             notes.append(Note("warning", text, (sample,)))
     return merged(notes)
+
+
+@cached(key=lambda cohort, sample: cohort.pipeline.events_key(sample), stage="Checking the scaling")
+def _outside(cohort: Cohort, sample: str) -> Floats:
+    preview = cohort.pipeline.preview(sample)
+    return (np.abs(preview.events[preview.uniform] - 0.5) > 1).mean(axis=0)

@@ -10,9 +10,9 @@ import pandas as pd
 from dash import html
 
 from ...core.adapt import Overlay
-from ...core.cohort import Cohort
+from ...core.cohort import Cohort, cached
 from ...core.cytometry.names import natural_key
-from ...core.editing import SampleGates, conflicts, gate_plot
+from ...core.editing import GatePlot, SampleGates, conflicts, gate_plot
 from ...core.errors import CannotAnswer
 from ...core.review import findings
 from ..adapt.overlay import (
@@ -114,11 +114,11 @@ def card_pictures(cohort: Cohort, view: View, samples: list[str]) -> dict[str, J
 def _picture(cohort: Cohort, view: View, sample: str, gate: str) -> Json:
     gates = sample_gates(cohort, view, sample)
     plot = gate_plot(gates, gate, common=True).showing(gate)
-    key = ("card", plot.key, plot.marked and (gates.key(gate), gate_colours(gates.cohort)[gate]))
+    marks = plot.marked and (gates.key(gate), gate_colours(gates.cohort)[gate])
     shapes = gates.children(plot.parent)
     outlines = {name: outline_on(plot, shape) for name, shape in shapes.items()}
     return {
-        **cohort.results.memory.get(key, lambda: picture(plot, _CARD_BINS)),
+        **_drawn(cohort, plot, marks),
         "axes": [{"low": low, "high": high} for low, high in plot.ranges],
         "markers": plot.names,
         "shape": outlines.pop(gate, None),
@@ -175,3 +175,8 @@ def _number(value: float) -> float | None:
 
 def _axes_text(markers: tuple[str, ...]) -> str:
     return " across, ".join(markers) + " up" * (len(markers) > 1)
+
+
+@cached(key=lambda _, plot, marks: (plot.key, marks))
+def _drawn(cohort: Cohort, plot: GatePlot, marks: object) -> Json:
+    return picture(plot, _CARD_BINS)

@@ -32,12 +32,8 @@ from ..widgets import badge, gate_picker, go, link, row, select, sigma_slider, w
 from .heatmaps import colour_limit, heatmap_figure, thumbnails_figure
 
 
-def _orders(cohort: Cohort) -> dict[str, pd.Series]:
-    return cohort.results.memo("orderings", lambda: orderings(cohort))
-
-
 def _order(cohort: Cohort, view: View) -> str:
-    return view.choice("order", [BY_NAME, BY_CLUSTER, *_orders(cohort)])
+    return view.choice("order", [BY_NAME, BY_CLUSTER, *orderings(cohort)])
 
 
 def _gate(cohort: Cohort, view: View) -> str:
@@ -54,7 +50,7 @@ def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
     if order == BY_CLUSTER:
         samples = [samples[place] for place in clustered(matrix.to_numpy())]
     elif order != BY_NAME:
-        samples = sorted_samples(samples, _orders(cohort)[order])
+        samples = sorted_samples(samples, orderings(cohort)[order])
     return matrix.loc[samples, samples]
 
 
@@ -69,7 +65,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         select(
             "order",
             "Order by",
-            [*dict.fromkeys([BY_NAME, *_orders(cohort), BY_CLUSTER])],
+            [*dict.fromkeys([BY_NAME, *orderings(cohort), BY_CLUSTER])],
             _order(cohort, view),
             width=160,
         ),
@@ -96,7 +92,7 @@ def heatmap_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
         few_events=few,
         flagged={owner for owner, own in flagged if own == gate},
         selected=(sample, other),
-        groups=_orders(cohort).get(_order(cohort, view)),
+        groups=orderings(cohort).get(_order(cohort, view)),
     )
     lines = [*_selected(matrix, counts, sample, other), *_caveats(cohort, gate, few, sample)]
     if colour_limit(matrix) < matrix.max(axis=None):

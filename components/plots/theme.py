@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.cohort import Cohort
+from ...core.cohort import Cohort, cached
 from ..page import Figure
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.
@@ -41,11 +41,8 @@ def gate_symbols(cohort: Cohort) -> dict[str, str]:
     return {gate: SYMBOLS[place % len(SYMBOLS)] for gate, place in _places(cohort).items()}
 
 
+@cached
 def _places(cohort: Cohort) -> dict[str, int]:
-    return cohort.results.memo("gate places", lambda: _ordered(cohort))
-
-
-def _ordered(cohort: Cohort) -> dict[str, int]:
     """Leaves come first; gates that were made here come last, so that no other changes colour."""
     parents, gating = set(cohort.index.parents.values()), cohort.gating
     origins = (gating.origins(sample).items() for sample in cohort.gated)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cohort import Cohort
+from ...core.arrays import Floats
+from ...core.cohort import Cohort, cached
 from ...core.cytometry.names import UNGATED
 from ...core.errors import CannotAnswer
 from ...core.tree import RECOVERED_F1, agreement, marker_profile, sample_tree
@@ -267,11 +268,8 @@ def profile_tile(cohort: Cohort, view: View) -> Chart:
     shown = TreeView(cohort, view)
     if not len(shown.cluster.events):
         raise CannotAnswer("The selection has too few events to draw. Choose one of its nodes.")
-    landmarks = sample_tree(cohort, shown.sample).density.landmarks
     own = marker_profile(shown.cluster.events, shown.cluster.weights)
-    whole = cohort.results.memory.get(
-        ("profile", shown.tree.key), partial(marker_profile, landmarks.points, landmarks.weights)
-    )
+    whole = _whole_profile(cohort, shown.sample)
 
     def data() -> pd.DataFrame:
         rows = [
@@ -294,3 +292,9 @@ def _selected(shown: TreeView) -> str:
 
 def _colour(shown: TreeView) -> str:
     return ACCENT if shown.kind in ("picked", "nothing") else shown.colour(shown.gate)
+
+
+@cached(key=lambda cohort, sample: sample_tree(cohort, sample).key)
+def _whole_profile(cohort: Cohort, sample: str) -> Floats:
+    landmarks = sample_tree(cohort, sample).density.landmarks
+    return marker_profile(landmarks.points, landmarks.weights)

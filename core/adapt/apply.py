@@ -2,18 +2,17 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..cytometry.names import path_key
 from ..cytometry.shapes import Ellipsoid, GatePath, Polygon, Rectangle, Region, Shape, parts
 from ..editing import delete_gate, place_gate, spread
 from ..errors import CannotAnswer, InputError
-from ..store.cache import Result, digest
+from ..store.cache import Result
 from ..store.decisions import Decision
 from .confidence import Calibration, log_risk, tolerance
 from .hierarchy import Adaptation, PlacedGate, PlannedGate, kept_gates, shape_from
@@ -22,6 +21,7 @@ from .templates import OWN_SAMPLES, Sources, open_template
 from .trial import exact_counts
 
 METHODS = ("auto", "copy")
+_MEASURING = "Measuring the error"
 STAGE = "Adapting the gates"
 _FEW_EVENTS = 100  # in a parent: its plot shows too little to move a gate by
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Rectangle, Polygon, Ellipsoid)}
@@ -56,6 +56,7 @@ class Proposal:
     note: str
 
 
+@cached
 def samples_to_adapt(cohort: Cohort) -> list[str]:
     """The samples that no person has gated, or only in part."""
 
@@ -70,7 +71,7 @@ def samples_to_adapt(cohort: Cohort) -> list[str]:
         lacking = any(cohort.index.columns[name].keys() > own for name in cohort.references)
         return lacking or any((sample, gate) in cohort.gating.unconfirmed for gate in own)
 
-    return cohort.results.memo("samples to adapt", lambda: list(filter(is_open, cohort.samples)))
+    return list(filter(is_open, cohort.samples))
 
 
 def propose_gates(
@@ -123,27 +124,22 @@ def skipped_gates(
     return _adapted(cohort, sample, _references(cohort, sample, sources), method)["skipped"]
 
 
+@cached
 def calibration(
-    cohort: Cohort, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
+    cohort: Cohort, sources: Sources = OWN_SAMPLES, method: str = "auto"
 ) -> Calibration:
     """Hold out a few references in turn, adapt the others' gates to them, and compare."""
     references = {one.name: one for one in open_template(cohort, sources).references}
-
-    def trial(name: str) -> Result:
-        own = references[name]
-        others = [one for one in references.values() if one is not own]
-        compute = partial(_trial, own, others, method)
-        return cohort.results.cached("adapting-trial", (name, key, method), compute, stage=stage)
-
-    def fit() -> Calibration:
-        found = cohort.results.for_each(spread(list(references)), trial, stage=stage).values()
-        risks, close = (np.concatenate([one[part] for one in found]) for part in ("risks", "close"))
-        return Calibration.fit(risks, close)
-
     if len(references) < 2:
         return Calibration()
-    key, stage = digest([one.key for one in references.values()]), "Measuring the error"
-    return cohort.results.memo(("calibration", key, method), fit)
+
+    def trial(name: str) -> Result:
+        others = [one for one in references.values() if one.name != name]
+        return _trial(cohort, references[name], others, method)
+
+    found = cohort.results.for_each(spread(list(references)), trial, stage=_MEASURING).values()
+    risks, close = (np.concatenate([one[part] for one in found]) for part in ("risks", "close"))
+    return Calibration.fit(risks, close)
 
 
 def accept_proposals(
@@ -193,41 +189,46 @@ def _references(cohort: Cohort, sample: str, sources: Sources) -> list[Reference
     return others
 
 
+def _adapted_key(
+    cohort: Cohort, sample: str, references: Sequence[Reference], method: str
+) -> object:
+    own = cohort.pipeline.sample_key(sample), list(kept_gates(cohort, sample))
+    return own, [one.key for one in references], method, cohort.settings.seed
+
+
+@cached(key=_adapted_key, stage=STAGE)
 def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], method: str) -> Result:
     if method not in METHODS:
         raise InputError("`method`", f"there is no method {method!r}", "Choose auto or copy.")
     kept = kept_gates(cohort, sample)
-
-    def compute() -> Result:
-        work = Adaptation.of(cohort, sample, references, keep=True, move=method == "auto")
-        placed, plan = work.gates(), work.plan
-        shapes = {plan[name].path: gate.shape for name, gate in placed.items() if name not in kept}
-        counts = exact_counts(cohort, sample, shapes) if shapes else {}
-        risks = _risks(cohort, sample, plan, placed)[0]
-        rows = [
-            {
-                "gate": name,
-                "parent": plan[name].parent,
-                "path": plan[name].path,
-                "source": plan[name].source.name,
-                "regions": [
-                    _record(part) for part in parts(gate.shape) if isinstance(part, Region)
-                ],
-                "count": counts.get(plan[name].path, 0),
-                "parent_count": counts.get(plan[name].path[:-1], 0),
-                "risk": risk,
-                "references": gate.references,
-            }
-            for (name, gate), risk in zip(placed.items(), risks.tolist(), strict=True)
-        ]
-        return {"gates": rows, "skipped": work.skipped}
-
-    own = cohort.gating.first_pass(sample).key, cohort.pipeline.events_key(sample), list(kept)
-    key = own, [one.key for one in references], method
-    return cohort.results.cached("adapted", key, compute, stage=STAGE)
+    work = Adaptation.of(cohort, sample, references, keep=True, move=method == "auto")
+    placed, plan = work.gates(), work.plan
+    shapes = {plan[name].path: gate.shape for name, gate in placed.items() if name not in kept}
+    counts = exact_counts(cohort, sample, shapes) if shapes else {}
+    risks = _risks(cohort, sample, plan, placed)[0]
+    rows = [
+        {
+            "gate": name,
+            "parent": plan[name].parent,
+            "path": plan[name].path,
+            "source": plan[name].source.name,
+            "regions": [_record(part) for part in parts(gate.shape) if isinstance(part, Region)],
+            "count": counts.get(plan[name].path, 0),
+            "parent_count": counts.get(plan[name].path[:-1], 0),
+            "risk": risk,
+            "references": gate.references,
+        }
+        for (name, gate), risk in zip(placed.items(), risks.tolist(), strict=True)
+    ]
+    return {"gates": rows, "skipped": work.skipped}
 
 
-def _trial(own: Reference, others: Sequence[Reference], method: str) -> Result:
+def _trial_key(_: Cohort, own: Reference, others: Sequence[Reference], method: str) -> object:
+    return own.key, _adapted_key(own.cohort, own.sample, others, method)
+
+
+@cached(key=_trial_key, stage=_MEASURING)
+def _trial(_: Cohort, own: Reference, others: Sequence[Reference], method: str) -> Result:
     cohort, sample = own.cohort, own.sample
     work = Adaptation.of(cohort, sample, others, move=method == "auto")
     placed = work.gates()

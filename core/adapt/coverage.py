@@ -1,15 +1,15 @@
 """Which samples are most worth gating by hand."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
 from ..arrays import Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..errors import InputError
-from ..store.cache import Result
 from .references import sample_quantiles
 
 _STAGE = "Comparing the samples"
@@ -42,14 +42,7 @@ def coverage_table(cohort: Cohort, count: int) -> pd.DataFrame:
 def sample_distances(cohort: Cohort, samples: Sequence[str]) -> Floats:
     """Samples × samples: the mean gap between their markers' deciles, as the transfer ranks by."""
 
-    def deciles(sample: str) -> Floats:
-        def compute() -> Result:
-            return {"quantiles": sample_quantiles(cohort, sample)}
-
-        key = cohort.pipeline.events_key(sample)
-        return cohort.results.cached("sample-deciles", key, compute, stage=_STAGE)["quantiles"]
-
-    found = cohort.results.for_each(samples, deciles, stage=_STAGE)
+    found = cohort.results.for_each(samples, partial(_deciles, cohort), stage=_STAGE)
     rows = np.array([one.ravel() for one in found.values()])
     return cdist(rows, rows, "cityblock") / rows.shape[1]
 
@@ -73,3 +66,8 @@ def medoids(distances: Floats, count: int, given: Sequence[int] = ()) -> list[in
     for _ in range(3 * len(chosen)):
         chosen = [*chosen[1:], best(chosen[1:])]
     return chosen
+
+
+@cached(key=lambda cohort, sample: cohort.pipeline.events_key(sample), stage=_STAGE)
+def _deciles(cohort: Cohort, sample: str) -> Floats:
+    return sample_quantiles(cohort, sample)

@@ -7,33 +7,29 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import Cohort, DrawnGates
+from ..cohort import Cohort, DrawnGates, cached
 from ..cytometry.gates import Gate, GateSet
 from ..cytometry.names import unique_names
 from ..cytometry.shapes import Axis, GatePath, Polygon, Rectangle, Region
 from ..editing import bare_axis, positions
 from ..errors import CannotAnswer
 from ..sampling.priority import subsample
-from ..store.cache import Result
 from .learning import Cut, Labelled, LearntGate, learn_tree, refit_tree, tree_gates
 from .references import Reference, preview_members
 
+_STAGE = "Learning gates from the labels"
 _POOLED_EVENTS = 24_000
 """Events of all references together, from which the hierarchy is learnt."""
 _OWN_EVENTS = 20_000
 
 
-def learnt_references(cohort: Cohort, samples: Sequence[str]) -> list[Reference]:
+@cached
+def learnt_references(cohort: Cohort, samples: tuple[str, ...]) -> list[Reference]:
     """The samples with gates in place of their labels: one hierarchy, fitted to each of them."""
-    samples = tuple(samples)
-
-    def make() -> list[Reference]:
-        gated, scores = _learnt_cohort(cohort, samples), learning_table(cohort, samples)
-        by_gate = scores.groupby("gate")[["found", "events", "shared"]].sum()
-        fidelity = (2 * by_gate["shared"] / (by_gate["found"] + by_gate["events"])).to_dict()
-        return [Reference(name, gated, name, fidelity=fidelity) for name in samples]
-
-    return cohort.results.memo(("learnt references", samples), make)
+    gated, scores = _learnt_cohort(cohort, samples), learning_table(cohort, samples)
+    by_gate = scores.groupby("gate")[["found", "events", "shared"]].sum()
+    fidelity = (2 * by_gate["shared"] / (by_gate["found"] + by_gate["events"])).to_dict()
+    return [Reference(name, gated, name, fidelity=fidelity) for name in samples]
 
 
 def learning_table(cohort: Cohort, samples: Sequence[str]) -> pd.DataFrame:
@@ -54,53 +50,39 @@ def learning_table(cohort: Cohort, samples: Sequence[str]) -> pd.DataFrame:
     return table.assign(f1=2 * table["shared"] / (table["events"] + table["found"]))
 
 
+@cached
 def _learnt_cohort(cohort: Cohort, samples: tuple[str, ...]) -> Cohort:
-    def make() -> Cohort:
-        own = {}
-        for name, learnt in _learnt(cohort, samples).items():
-            regions = (_region(cohort, name, gate.cut) for gate in learnt)
-            gates = tuple(map(Gate, _paths(cohort, learnt), regions))
-            sample = cohort.data.samples[name]
-            source = DrawnGates("gates learnt from labels", GateSet(gates, sample.compensation))
-            own[name] = replace(sample, gates=source, edits=())
-        settings = replace(cohort.settings, populations=(), parent="")
-        return cohort.with_data(replace(cohort.data, samples=own, settings=settings))
-
-    return cohort.results.memo(("learnt cohort", samples), make)
+    own = {}
+    for name, learnt in _learnt(cohort, samples).items():
+        regions = (_region(cohort, name, gate.cut) for gate in learnt)
+        gates = tuple(map(Gate, _paths(cohort, learnt), regions))
+        sample = cohort.data.samples[name]
+        source = DrawnGates("gates learnt from labels", GateSet(gates, sample.compensation))
+        own[name] = replace(sample, gates=source, edits=())
+    settings = replace(cohort.settings, populations=(), parent="")
+    return cohort.with_data(replace(cohort.data, samples=own, settings=settings))
 
 
-def _learnt(cohort: Cohort, samples: tuple[str, ...]) -> dict[str, list[LearntGate]]:
-    def learn() -> Result:
-        if len(cohort.markers) < 2:
-            raise CannotAnswer("Gates are learnt on pairs of markers. Use at least two markers.")
-        shares = [_labelled(cohort, name, _POOLED_EVENTS // len(samples)) for name in samples]
-        pooled = Labelled(
-            *map(np.concatenate, zip(*(vars(s).values() for s in shares), strict=True))
-        )
-        if (pooled.labels < 0).all():
-            raise CannotAnswer("The references have no labelled events to learn gates from.")
-        tree, found = learn_tree(pooled), {}
-        for done, name in enumerate(samples):
-            cohort.results.report(stage, name, done / len(samples))
-            own = refit_tree(tree, _labelled(cohort, name, _OWN_EVENTS))
-            found[name] = [
-                (gate.parent, gate.cut.markers, gate.cut.reaches, gate.label)
-                for gate in tree_gates(own, len(cohort.markers))
-            ]
-        return {"gates": found}
-
-    stage = "Learning gates from the labels"
-    keys = [(name, cohort.pipeline.sample_key(name)) for name in samples]
+def _labels_key(cohort: Cohort, samples: tuple[str, ...]) -> object:
+    own = [(s, cohort.pipeline.sample_key(s), cohort.gating.stratum_labels(s)) for s in samples]
     excluded = {key for key in cohort.gating.excluded if key[0] in samples}
-    found = cohort.results.cached(
-        "learnt", (keys, cohort.populations, excluded), learn, stage=stage
-    )
-    return {
-        name: [
-            LearntGate(up, Cut((x, y), np.array(far)), label) for up, (x, y), far, label in gates
-        ]
-        for name, gates in found["gates"].items()
-    }
+    return own, cohort.populations, excluded, cohort.settings.seed
+
+
+@cached(key=_labels_key, stage=_STAGE)
+def _learnt(cohort: Cohort, samples: tuple[str, ...]) -> dict[str, list[LearntGate]]:
+    if len(cohort.markers) < 2:
+        raise CannotAnswer("Gates are learnt on pairs of markers. Use at least two markers.")
+    shares = [_labelled(cohort, name, _POOLED_EVENTS // len(samples)) for name in samples]
+    pooled = Labelled(*map(np.concatenate, zip(*(vars(s).values() for s in shares), strict=True)))
+    if (pooled.labels < 0).all():
+        raise CannotAnswer("The references have no labelled events to learn gates from.")
+    tree, found = learn_tree(pooled), {}
+    for done, name in enumerate(samples):
+        cohort.results.report(_STAGE, name, done / len(samples))
+        own = refit_tree(tree, _labelled(cohort, name, _OWN_EVENTS))
+        found[name] = tree_gates(own, len(cohort.markers))
+    return found
 
 
 def _labelled(cohort: Cohort, sample: str, size: int) -> Labelled:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..cohort import ACCEPTED, Cohort
+from ..cohort import ACCEPTED, Cohort, cached
 from ..editing import SampleGates, with_decisions
 from ..errors import CannotAnswer
 from ..store.decisions import VERDICT, Decision
@@ -12,17 +12,13 @@ from .repairing import Repair, suggest_repair
 from .templates import Sources, open_template
 
 
+@cached
 def proposals_for(cohort: Cohort, sample: str, sources: Sources) -> dict[str, Proposal]:
     """As `propose_gates`, but none for a sample that needs none or can get none."""
-
-    def find() -> dict[str, Proposal]:
-        try:
-            return propose_gates(cohort, sample, sources)
-        except CannotAnswer:
-            return {}
-
-    wanted = sample in cohort.results.memo("adapting", lambda: set(samples_to_adapt(cohort)))
-    return cohort.results.memo(("proposals", sample, sources), find) if wanted else {}
+    try:
+        return propose_gates(cohort, sample, sources) if sample in samples_to_adapt(cohort) else {}
+    except CannotAnswer:
+        return {}
 
 
 @dataclass(frozen=True)
@@ -37,30 +33,18 @@ class Overlay:
     cohort: Cohort
     sources: Sources
 
-    @classmethod
-    def of(cls, cohort: Cohort, sources: Sources) -> "Overlay":
-        def make() -> Overlay:
-            references = open_template(cohort, sources).references
-            known = all(gate in cohort.index.paths for one in references for gate in one.gates)
-            found = (proposals_for(cohort, s, sources) for s in samples_to_adapt(cohort))
-            first = {} if known else next(filter(None, found), {})
-            return cls(cohort, with_decisions(cohort, acceptances(cohort, first.values())), sources)
-
-        return cohort.results.memo(("overlay", sources), make)
+    @staticmethod
+    @cached
+    def of(cohort: Cohort, sources: Sources) -> "Overlay":
+        references = open_template(cohort, sources).references
+        known = all(gate in cohort.index.paths for one in references for gate in one.gates)
+        found = (proposals_for(cohort, s, sources) for s in samples_to_adapt(cohort))
+        first = {} if known else next(filter(None, found), {})
+        return Overlay(cohort, with_decisions(cohort, acceptances(cohort, first.values())), sources)
 
     def proposals(self, sample: str) -> dict[str, Proposal]:
         """A sample's proposals, without the few that ``cohort`` has no name for."""
-
-        def rename() -> dict[str, Proposal]:
-            found, index = proposals_for(self.real, sample, self.sources), self.cohort.index
-            names = {g: g if g in index.paths else index.find(g) for g in found}
-            return {
-                name: replace(one, parent=one.parent and names.get(one.parent, one.parent))
-                for gate, one in found.items()
-                if (name := names[gate]) and (one.parent not in names or names[one.parent or ""])
-            }
-
-        return self.real.results.memo(("overlaid", sample, self.sources), rename)
+        return _renamed(self.real, sample, self.sources)
 
     def gates(self, sample: str) -> SampleGates:
         found = self.proposals(sample)
@@ -93,8 +77,18 @@ def confirmations(cohort: Cohort, sample: str, gates: Sequence[str]) -> list[Dec
     ]
 
 
+@cached
 def kept_repair(cohort: Cohort, sample: str, gate: str) -> Repair:
     """`suggest_repair`, worked out once for a cohort."""
-    return cohort.results.memo(
-        ("repair", sample, gate), lambda: suggest_repair(cohort, sample, gate)
-    )
+    return suggest_repair(cohort, sample, gate)
+
+
+@cached
+def _renamed(real: Cohort, sample: str, sources: Sources) -> dict[str, Proposal]:
+    found, index = proposals_for(real, sample, sources), Overlay.of(real, sources).cohort.index
+    names = {g: g if g in index.paths else index.find(g) for g in found}
+    return {
+        name: replace(one, parent=one.parent and names.get(one.parent, one.parent))
+        for gate, one in found.items()
+        if (name := names[gate]) and (one.parent not in names or names[one.parent or ""])
+    }

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import Cohort
+from ..cohort import Cohort, Results, cached
 from ..cytometry.gates import Gate
 from ..cytometry.markers import marker_key
 from ..cytometry.shapes import Axis, GatePath, Listed, Region, axes_of, parts
@@ -72,6 +72,10 @@ class Reference:
             and not is_listed(gates[name])
         }
 
+    @property
+    def results(self) -> Results:
+        return self.cohort.results
+
     @cached_property
     def parents(self) -> dict[str, str | None]:
         return self.cohort.index.own_parents(self.sample)
@@ -86,36 +90,27 @@ class Reference:
         own = self.cohort.gating.first_pass(self.sample).key
         return digest(self.name, own, list(self.gates), self.fidelity)
 
+    @cached(key=lambda self: self.key)
     def plots(self) -> dict[PlotKey, PlotPositions]:
         """The events behind each of its gates."""
-
-        def make() -> dict[PlotKey, PlotPositions]:
-            keys = dict.fromkeys(
-                (self.parents[name], region.axes)
-                for name, gate in self.gates.items()
-                for region in regions_of(gate)
+        keys = dict.fromkeys(
+            (self.parents[name], region.axes)
+            for name, gate in self.gates.items()
+            for region in regions_of(gate)
+        )
+        return {
+            (parent, axes): plot_positions(
+                self.cohort,
+                self.sample,
+                preview_members(self.cohort, self.sample, parent),
+                axes,
             )
-            return {
-                (parent, axes): plot_positions(
-                    self.cohort,
-                    self.sample,
-                    preview_members(self.cohort, self.sample, parent),
-                    axes,
-                )
-                for parent, axes in keys
-            }
-
-        return self.cohort.results.memory.get(("plots", self.key), make)
+            for parent, axes in keys
+        }
 
     def axes_in(self, cohort: Cohort, sample: str, axes: Sequence[Axis]) -> tuple[Axis, ...]:
         """Its axes in another sample, matched by marker. `CannotAnswer` if one is lacking."""
-        return tuple(
-            cohort.results.memo(
-                ("axis", self.name, axis, sample),
-                lambda axis=axis: self._axis_in(cohort, sample, axis),  # type: ignore[misc]
-            )
-            for axis in axes
-        )
+        return tuple(_axis_in(cohort, sample, axis, self.cohort, self.sample) for axis in axes)
 
     def fits(self, cohort: Cohort, sample: str) -> float:
         """The share of its gates whose markers another sample has."""
@@ -142,14 +137,16 @@ class Reference:
             found.append(_hellinger(values, whole_sample(cohort, sample, theirs)))
         return float(np.mean(found)) if found else 1.0
 
-    def _axis_in(self, cohort: Cohort, sample: str, axis: Axis) -> Axis:
-        if axis.ratio:
-            return same_scale(cohort, axis, "", sample)
-        marker = axis_name(self.cohort, self.sample, axis)
-        marker = matching_marker(marker, channel_names(cohort, sample)) or marker
-        raw = is_raw(self.cohort, self.sample, axis)
-        bare = bare_axis(cohort, sample, marker, compensated=not raw)
-        return replace(axis, channel=bare.channel, compensation=bare.compensation)
+
+@cached
+def _axis_in(cohort: Cohort, sample: str, axis: Axis, origin: Cohort, drawn_on: str) -> Axis:
+    if axis.ratio:
+        return same_scale(cohort, axis, "", sample)
+    marker = axis_name(origin, drawn_on, axis)
+    marker = matching_marker(marker, channel_names(cohort, sample)) or marker
+    raw = is_raw(origin, drawn_on, axis)
+    bare = bare_axis(cohort, sample, marker, compensated=not raw)
+    return replace(axis, channel=bare.channel, compensation=bare.compensation)
 
 
 def matching_marker(marker: str, names: Collection[str]) -> str | None:
@@ -190,18 +187,11 @@ def plot_positions(
     return PlotPositions(points[known], weights[known], everything)
 
 
+@cached(key=lambda cohort, sample, axis: (cohort.gating.first_pass(sample).key, axis))
 def whole_sample(cohort: Cohort, sample: str, axis: Axis) -> Floats:
     """The positions of some events that were drawn without regard to gates."""
-
-    def draw() -> Ints:
-        return _spaced(np.flatnonzero(cohort.gating.raw_preview(sample)["uniform"]), SAMPLE_EVENTS)
-
-    def place() -> Floats:
-        values = positions(cohort, sample, axis, memory.get(("even rows", key), draw))
-        return np.nan_to_num(values, posinf=0, neginf=0)
-
-    memory, key = cohort.results.memory, cohort.gating.first_pass(sample).key
-    return memory.get(("whole sample", key, axis), place)
+    rows = _spaced(np.flatnonzero(cohort.gating.raw_preview(sample)["uniform"]), SAMPLE_EVENTS)
+    return np.nan_to_num(positions(cohort, sample, axis, rows), posinf=0, neginf=0)
 
 
 def candidates(cohort: Cohort, sample: str, references: Sequence[Reference]) -> list[Reference]:

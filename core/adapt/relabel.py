@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import Cohort, GateSource, OpenGates, Sample
+from ..cohort import Cohort, GateSource, OpenGates, Sample, cached
 from ..cytometry.gates import Origin
 from ..cytometry.shapes import GatePath, Listed
 from ..errors import CannotAnswer
@@ -32,18 +32,7 @@ def expected_labels(
     The chances have one entry for every event of the preview, which is 0 for the other rows.
     """
 
-    def compute() -> Result:
-        transfer = sample_transfer(cohort, sample, references, validate=False)
-        preview = cohort.pipeline.preview(sample)
-        rarity = np.sqrt(np.bincount(preview.strata, preview.weights))[preview.strata]
-        rows, weights = subsample(preview.weights, _PROBE, importance=preview.weights / rarity)
-        chances = transfer.probabilities(preview.events[rows]).gates
-        voters = [one.name for one in transfer.references]
-        return {"rows": rows, "weights": weights, "chances": chances, "voters": voters}
-
-    found = cohort.results.cached(
-        "expected", _key(cohort, sample, references), compute, stage=_STAGE
-    )
+    found = _expected(cohort, sample, references)
     chances = np.zeros((len(cohort.gates), len(cohort.gating.raw_preview(sample)["rows"])), "f4")
     chances[:, found["rows"]] = found["chances"].T
     by_gate = dict(zip(cohort.gates, chances, strict=True))
@@ -57,27 +46,7 @@ def relabelled(
     names = cohort.populations
     if gate not in names:
         raise CannotAnswer("It holds other labels: mend those.")
-    place = names.index(gate)
-
-    def compute() -> Result:
-        transfer = sample_transfer(cohort, sample, references, validate=False)
-        if not transfer.known[len(cohort.gates) + place]:
-            raise CannotAnswer("No other sample has this label.")
-        table, rows, labels = cohort.gating.stratum_labels(sample), [], []
-        for start, events, strata in cohort.pipeline.chunks(sample):
-            cohort.results.report(
-                _STAGE, sample, start / cohort.data.samples[sample].source.n_events
-            )
-            found, own = transfer.probabilities(events), table[strata] == place
-            chance = found.labels[:, place]
-            wrong = np.where(own, chance < 1 - _SURE, (chance > _SURE) & found.familiar)
-            changed = np.flatnonzero(wrong & (strata >= 0))
-            rows.append(start + changed)
-            labels.append(found.labels[changed].argmax(axis=1))
-        return {"rows": np.concatenate(rows), "labels": np.concatenate(labels)}
-
-    key = _key(cohort, sample, references), gate
-    found = cohort.results.cached("relabelled", key, compute, stage=_STAGE)
+    found = _relabelled(cohort, sample, references, names.index(gate))
     if len(found["rows"]) <= _LEAST_CHANGE * cohort.gating.counts(sample).get(gate, 0):
         return {}
     return _changed_labels(cohort, sample, found["rows"], found["labels"])
@@ -112,9 +81,37 @@ def _changed_labels(cohort: Cohort, sample: str, rows: Ints, labels: Ints) -> di
     return changed
 
 
-def _key(cohort: Cohort, sample: str, references: Sequence[str]) -> object:
+def _key(cohort: Cohort, sample: str, references: Sequence[str], *rest: object) -> object:
     own = cohort.pipeline.sample_key(sample), cohort.gates, cohort.populations
-    return own, transfer_key(cohort, sample, references, validate=False)
+    return own, transfer_key(cohort, sample, references, validate=False), rest
+
+
+@cached(key=_key, stage=_STAGE)
+def _expected(cohort: Cohort, sample: str, references: Sequence[str]) -> Result:
+    transfer = sample_transfer(cohort, sample, references, validate=False)
+    preview = cohort.pipeline.preview(sample)
+    rarity = np.sqrt(np.bincount(preview.strata, preview.weights))[preview.strata]
+    rows, weights = subsample(preview.weights, _PROBE, importance=preview.weights / rarity)
+    chances = transfer.probabilities(preview.events[rows]).gates
+    voters = [one.name for one in transfer.references]
+    return {"rows": rows, "weights": weights, "chances": chances, "voters": voters}
+
+
+@cached(key=_key, stage=_STAGE)
+def _relabelled(cohort: Cohort, sample: str, references: Sequence[str], place: int) -> Result:
+    transfer = sample_transfer(cohort, sample, references, validate=False)
+    if not transfer.known[len(cohort.gates) + place]:
+        raise CannotAnswer("No other sample has this label.")
+    table, rows, labels = cohort.gating.stratum_labels(sample), [], []
+    for start, events, strata in cohort.pipeline.chunks(sample):
+        cohort.results.report(_STAGE, sample, start / cohort.data.samples[sample].source.n_events)
+        found, own = transfer.probabilities(events), table[strata] == place
+        chance = found.labels[:, place]
+        wrong = np.where(own, chance < 1 - _SURE, (chance > _SURE) & found.familiar)
+        changed = np.flatnonzero(wrong & (strata >= 0))
+        rows.append(start + changed)
+        labels.append(found.labels[changed].argmax(axis=1))
+    return {"rows": np.concatenate(rows), "labels": np.concatenate(labels)}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..cohort import Cohort, DrawnGates, Request, StudyFolder
+from ..cohort import Cohort, DrawnGates, Request, StudyFolder, cached
 from ..cytometry.compensation import find_channel
 from ..cytometry.gates import GateSet
 from ..cytometry.gating import bind
@@ -74,23 +74,20 @@ def choose_template(cohort: Cohort, path: Path | None) -> None:
         cohort.decisions.record([Decision(TEMPLATE, "", "", value)])
 
 
+@cached
 def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
     """The references that were asked for. Raises `CannotAnswer` if there is none."""
-
-    def make() -> Template:
-        path = sources.template
-        if sources.group and (path is None or path.is_dir()):
-            remedy = "Name the .wsp or .wspt file (`template`)."
-            raise InputError("`template_group`", "it chooses a group of a FlowJo file", remedy)
-        if path is None:
-            return _of_study(cohort, sources.samples)
-        if not path.is_dir():
-            return _of_file(cohort, path, sources)
-        found = _of_study(_other_study(cohort, path), sources.samples)
-        named = (replace(one, name=f"{path.name}/{one.name}") for one in found.references)
-        return replace(found, references=tuple(named))
-
-    return cohort.results.memo(("template", sources), make)
+    path = sources.template
+    if sources.group and (path is None or path.is_dir()):
+        remedy = "Name the .wsp or .wspt file (`template`)."
+        raise InputError("`template_group`", "it chooses a group of a FlowJo file", remedy)
+    if path is None:
+        return _of_study(cohort, sources.samples)
+    if not path.is_dir():
+        return _of_file(cohort, path, sources)
+    found = _of_study(_other_study(cohort, path), sources.samples)
+    named = (replace(one, name=f"{path.name}/{one.name}") for one in found.references)
+    return replace(found, references=tuple(named))
 
 
 def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
@@ -119,7 +116,7 @@ def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
         "The references have labels and no shapes, so gates were learnt from them. Their F1 "
         f"against the labels: {', '.join(f'{name} {score:.2f}' for name, score in scores.items())}."
     )
-    return Template(tuple(learnt_references(cohort, labelled)), (note,))
+    return Template(tuple(learnt_references(cohort, tuple(labelled))), (note,))
 
 
 def _other_study(cohort: Cohort, folder: Path) -> Cohort:

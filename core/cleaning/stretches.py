@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from ..cohort import Cohort, Sample, Task, find_sample
+from ..cohort import Cohort, Sample, Work, cached, cached_pass, find_sample
 from ..cytometry.markers import sample_markers, time_column
 from ..errors import CannotAnswer, InputError
 from ..formats.events import EventSource
 from ..formats.fcs.keywords import read_timed
 from ..lookup import not_found, resolve
 from ..notes import Note, merged
-from ..store.cache import Entry
 from ..store.decisions import MASK, Decision
 from .run import RunCheck, Stretch, check_run, mostly_unsteady
 
@@ -55,20 +55,17 @@ class Kept(Decided):
     """Its events stay in, and it is proposed no more."""
 
 
+@cached
 def runs(cohort: Cohort) -> Mapping[str, Sample]:
     """The samples whose runs are checked, whether or not they can be compensated.
 
     Until a panel is chosen, they are those of all panels.
     """
-
-    def find() -> Mapping[str, Sample]:
-        snapshot = cohort.data.snapshot.before_compensation
-        if cohort.settings.panel:
-            return snapshot.selection.samples
-        names = {name for panel in snapshot.selection.panels for name in panel.samples}
-        return {name: one for name, one in snapshot.inventory.samples.items() if name in names}
-
-    return cohort.results.memo("runs", find)
+    snapshot = cohort.data.snapshot.before_compensation
+    if cohort.settings.panel:
+        return snapshot.selection.samples
+    names = {name for panel in snapshot.selection.panels for name in panel.samples}
+    return {name: one for name, one in snapshot.inventory.samples.items() if name in names}
 
 
 def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
@@ -82,17 +79,12 @@ def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
 
 def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
     """Check the samples' runs, by default all. This needs no gates, and sees all the events."""
-    tasks = {sample: _task(cohort, sample) for sample in samples or runs(cohort)}
-    cohort.results.ensure(_STAGE, _check, tasks)
+    _checked.ensure(cohort, samples or runs(cohort))
 
 
 def run_check(cohort: Cohort, sample: str) -> RunCheck:
     """What was found in one sample's run."""
-    task, results = _task(cohort, sample), cohort.results
-    saved = results.memory.get(task.entry, lambda: results.load(_STAGE, _check, sample, task))
-    if "unreadable" in saved:
-        raise CannotAnswer(f"Its run cannot be checked: {saved['unreadable']}")
-    return replace(RunCheck(**saved), stretches=[Stretch(**one) for one in saved["stretches"]])
+    return _checked(cohort, sample)
 
 
 def in_seconds(cohort: Cohort, sample: str) -> bool:
@@ -102,7 +94,7 @@ def in_seconds(cohort: Cohort, sample: str) -> bool:
 
 def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:
     """The stretches that are left out of the sample, of which no two overlap, and those kept."""
-    decision = cohort.results.memo("masks", lambda: cohort.decisions.latest(MASK)).get((sample, ""))
+    decision = _masks(cohort).get((sample, ""))
     value = decision and decision.value
     if not value:
         return []
@@ -137,7 +129,7 @@ def sample_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
 
 def stretches_table(cohort: Cohort, samples: Sequence[str] = ()) -> pd.DataFrame:
     """One row for each stretch that is proposed, ``removed`` or ``kept``; by default of all."""
-    rows = cohort.results.memo(("stretches", *samples), lambda: list(_rows(cohort, samples)))
+    rows = _all_rows(cohort, tuple(samples))
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
@@ -269,20 +261,32 @@ def _watched(cohort: Cohort, sample: Sample) -> dict[str, int]:
     return {marker: column for marker, column in usual.items() if marker not in left_out} or usual
 
 
-def _task(cohort: Cohort, name: str) -> Task:
+@cached
+def _masks(cohort: Cohort) -> Mapping[tuple[str, str], Decision]:
+    return cohort.decisions.latest(MASK)
+
+
+@cached
+def _all_rows(cohort: Cohort, samples: tuple[str, ...]) -> list[Any]:
+    return list(_rows(cohort, samples))
+
+
+def _run_key(cohort: Cohort, name: str) -> object:
     sample = runs(cohort)[name]
-    columns = cohort.results.memo(("watched", name), lambda: _watched(cohort, sample))
-    entry = cohort.results.cache.entry("run", (sample.file, sample.state, columns))
-    return Task(entry, (sample.source, columns, entry), sample.source.n_events)
+    return sample.file, sample.state, _watched(cohort, sample)
 
 
-def _check(source: EventSource, columns: Mapping[str, int], entry: Entry) -> None:
+@cached_pass(key=_run_key, stage=_STAGE)
+def _checked(cohort: Cohort, name: str) -> Work[RunCheck]:
+    sample = runs(cohort)[name]
+    return partial(_check, sample.source, _watched(cohort, sample))
+
+
+def _check(source: EventSource, columns: Mapping[str, int]) -> RunCheck:
     try:
         if not (source.n_events and columns):
             raise InputError(source.path, "holds no events of any marker", "Leave it out.")
         read = partial(read_timed, source)
-        run = check_run(read, source.n_events, columns, time_column(source.channels))
+        return check_run(read, source.n_events, columns, time_column(source.channels))
     except InputError as error:
-        entry.save({"unreadable": str(error)})
-    else:
-        entry.save(asdict(run))
+        raise CannotAnswer(f"Its run cannot be checked: {error}") from error

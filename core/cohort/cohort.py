@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from ..store.cache import digest
 from ..store.settings import Settings
 from .data import Dataset
 from .gating.gating import Gating
@@ -12,7 +13,7 @@ from .gating.index import GateIndex
 from .loading.decisions import Decisions
 from .loading.folder import Snapshot
 from .pipeline import Pipeline
-from .results import Results
+from .results import Results, cached
 
 ALL_EVENTS = "all events"
 NO_GATES = (
@@ -60,11 +61,10 @@ class Cohort:
         """The cohort of these samples alone."""
         return self.with_data(self.data.only(names))
 
+    @cached
     def of_all_panels(self) -> "Cohort":
         """The cohort with the samples of the other panels, for counts and medians."""
-        if not self.data.other_panels:
-            return self
-        return self.results.memo("all panels", lambda: self.with_data(self.data.of_all_panels()))
+        return self.with_data(self.data.of_all_panels()) if self.data.other_panels else self
 
     def with_data(self, data: Dataset) -> "Cohort":
         """The cohort of other samples or gates, scaled as this one is."""
@@ -95,9 +95,16 @@ class Cohort:
         return self.gating.references
 
     @property
+    @cached
     def sheet(self) -> pd.DataFrame:
         """The sample sheet as text, indexed by sample; ``""`` where it says nothing."""
-        return self.results.memo("sheet", lambda: self.data.snapshot.sheet.loc[list(self.samples)])
+        return self.data.snapshot.sheet.loc[list(self.samples)]
+
+    @property
+    @cached
+    def key(self) -> str:
+        """Changes with all that `Pipeline.key` does, and with the sheet."""
+        return digest(self.pipeline.key, self.sheet)
 
     @property
     def markers(self) -> tuple[str, ...]:

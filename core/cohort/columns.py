@@ -10,6 +10,7 @@ from ..formats.fcs import acquired
 from ..lookup import not_found, only
 from ..store.decisions import SHEET, Decision
 from .cohort import Cohort
+from .results import cached
 
 FLOWJO_GROUP = "FlowJo group"
 BY_DATE = "acquisition date"
@@ -21,28 +22,25 @@ _TECHNICAL = re.compile(
 _BOOKKEEPING = re.compile("anchor|replicate", re.IGNORECASE)
 
 
+@cached
 def known_columns(cohort: Cohort) -> dict[str, Column]:
     """Every column by its name: the sheet's, then FlowJo's groups, the date, and the keywords."""
-
-    def gather() -> dict[str, Column]:
-        found = {str(name): Column(str(name), tuple(cells)) for name, cells in cohort.sheet.items()}
-        samples = [cohort.data.samples[name] for name in cohort.samples]
-        everyone = set.intersection(*(set(sample.groups) for sample in samples))
-        groups = [[name for name in one.groups if name not in everyone] for one in samples]
-        more = {FLOWJO_GROUP: [" + ".join(own) for own in groups]}
-        for group in dict.fromkeys(name for own in groups for name in own):
-            more[f"in {group}"] = ["yes" if group in own else "no" for own in groups]
-        more[BY_DATE] = [str(acquired(sample.source) or "") for sample in samples]
-        keywords = [{**sample.source.keywords, **sample.workspace_keywords} for sample in samples]
-        for key in sorted({key for own in keywords for key in own if not _TECHNICAL.match(key)}):
-            more[key] = [own.get(key, "") for own in keywords]
-        taken = {name.casefold() for name in found}
-        for name, values in more.items():
-            if name.casefold() not in taken and len(set(values) - {""}) > 1:
-                found[name] = Column.of(name, values)
-        return found
-
-    return cohort.results.memo("known columns", gather)
+    found = {str(name): Column(str(name), tuple(cells)) for name, cells in cohort.sheet.items()}
+    samples = [cohort.data.samples[name] for name in cohort.samples]
+    everyone = set.intersection(*(set(sample.groups) for sample in samples))
+    groups = [[name for name in one.groups if name not in everyone] for one in samples]
+    more = {FLOWJO_GROUP: [" + ".join(own) for own in groups]}
+    for group in dict.fromkeys(name for own in groups for name in own):
+        more[f"in {group}"] = ["yes" if group in own else "no" for own in groups]
+    more[BY_DATE] = [str(acquired(sample.source) or "") for sample in samples]
+    keywords = [{**sample.source.keywords, **sample.workspace_keywords} for sample in samples]
+    for key in sorted({key for own in keywords for key in own if not _TECHNICAL.match(key)}):
+        more[key] = [own.get(key, "") for own in keywords]
+    taken = {name.casefold() for name in found}
+    for name, values in more.items():
+        if name.casefold() not in taken and len(set(values) - {""}) > 1:
+            found[name] = Column.of(name, values)
+    return found
 
 
 def find_column(cohort: Cohort, typed: str, option: str) -> Column:
@@ -74,11 +72,10 @@ def named_patients(cohort: Cohort) -> Column | None:
     return min(named, key=lambda one: one.name != "patient", default=None)
 
 
+@cached
 def found_patients(cohort: Cohort) -> Column | None:
     """That column, or else one whose samples lie within the groups of another."""
-    return cohort.results.memo(
-        "patients", lambda: named_patients(cohort) or likely_patients(sheet_columns(cohort))
-    )
+    return named_patients(cohort) or likely_patients(sheet_columns(cohort))
 
 
 def patients_of(cohort: Cohort) -> dict[str, str]:

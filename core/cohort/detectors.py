@@ -12,6 +12,7 @@ from functools import lru_cache
 from ..cytometry.channels import Channel
 from ..cytometry.markers import marker_key, names_dye, sample_markers, stain
 from .cohort import Cohort
+from .results import cached
 
 _SPELLINGS = {"alexa(fluor)?": "af", "brilliantviolet": "bv", "pacific": "pac", "^pc": "pecy"}
 
@@ -34,22 +35,19 @@ class Reading:
         return f"{'normalised ' * self.normalised}median {self.name}"
 
 
+@cached
 def readings(cohort: Cohort, marker: str) -> dict[Reading, list[str]]:
     """The samples that have the marker, in groups whose values compare; the largest first."""
-
-    def find() -> dict[Reading, list[str]]:
-        columns = {name: cohort.data.columns(name).get(marker) for name in cohort.samples}
-        detectors = _detectors(cohort, {n: at for n, at in columns.items() if at is not None})
-        batches = {name: own for name in detectors if (own := _batches(cohort, name, marker))}
-        pairs = {(batch, detectors[name]) for name, batch in batches.items()}
-        if len(pairs) == len(set(batches.values())):  # Or else detectors share a batch's curve.
-            detectors |= dict.fromkeys(batches, "")
-        groups: dict[Reading, list[str]] = {}
-        for name, detector in detectors.items():
-            groups.setdefault(Reading(marker, detector, name in batches), []).append(name)
-        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
-
-    return cohort.results.memo(("readings", marker), find)
+    columns = {name: cohort.data.columns(name).get(marker) for name in cohort.samples}
+    detectors = _detectors(cohort, {n: at for n, at in columns.items() if at is not None})
+    batches = {name: own for name in detectors if (own := _batches(cohort, name, marker))}
+    pairs = {(batch, detectors[name]) for name, batch in batches.items()}
+    if len(pairs) == len(set(batches.values())):  # Or else detectors share a batch's curve.
+        detectors |= dict.fromkeys(batches, "")
+    groups: dict[Reading, list[str]] = {}
+    for name, detector in detectors.items():
+        groups.setdefault(Reading(marker, detector, name in batches), []).append(name)
+    return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
 def _detectors(cohort: Cohort, columns: Mapping[str, int]) -> dict[str, str]:

@@ -4,30 +4,33 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from ..store.cache import Result
 from .cohort import Cohort
 from .loading.sample import Sample
+from .results import cached
 
 _BLOCK_EVENTS = 65_536
 
 
 def copies(cohort: Cohort) -> list[list[str]]:
     """Each set of samples with identical events; in each, those with gates come first."""
-    samples = {name: cohort.data.samples[name] for name in cohort.samples}
+    samples = cohort.data.samples
+    return [sorted(same, key=lambda name: samples[name].gates is None) for same in _copies(cohort)]
 
+
+def _files_key(cohort: Cohort) -> object:
+    return [(s.name, s.file, s.state) for s in map(cohort.data.samples.__getitem__, cohort.samples)]
+
+
+@cached(key=_files_key, stage="Looking for copies")
+def _copies(cohort: Cohort) -> list[list[str]]:
     def alike(names: Iterable[str], key: Callable[[Sample], str]) -> list[list[str]]:
         found = defaultdict(list)
         for name in names:
-            found[key(samples[name])].append(name)
+            found[key(cohort.data.samples[name])].append(name)
         return [same for same in found.values() if len(same) > 1]
 
-    def find() -> Result:
-        likely = alike(samples, lambda sample: sample.content)  # Only these are read whole.
-        return {"sets": [same for names in likely for same in alike(names, _all_events)]}
-
-    key = [(name, one.file, one.state) for name, one in samples.items()]
-    sets = cohort.results.cached("copies", key, find, stage="Looking for copies")["sets"]
-    return [sorted(same, key=lambda name: samples[name].gates is None) for same in sets]
+    likely = alike(cohort.samples, lambda sample: sample.content)  # Only these are read whole.
+    return [same for names in likely for same in alike(names, _all_events)]
 
 
 def originals(cohort: Cohort) -> dict[str, str]:

@@ -1,15 +1,16 @@
 """A cohort's events after gating: corrected, transformed and scaled alike in all samples."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 from ..arrays import Bools, Floats, Ints
-from ..store.cache import Result, digest
+from ..store.cache import digest
 from ..store.settings import Scaling
 from .gating.gating import Gating
 from .passes.scaling import fit_scalings, save_scalings, saved_scalings
 from .passes.space import Reader, Space
+from .results import Results, cached
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Pipeline:
     gating: Gating
     whole: "Pipeline | None" = None
 
+    @property
+    def results(self) -> Results:
+        return self.gating.results
+
     @cached_property
     def space(self) -> Space:
         """The markers' transforms and scaling: those in the settings, or else fitted."""
@@ -63,38 +68,32 @@ class Pipeline:
         """All of a sample's scaled events, as `Reader.chunks` gives them."""
         return self.reader(sample).chunks(self.space)
 
+    @cached(key=lambda self, sample: (self.sample_key(sample), *self.gating.counts(sample)))
     def preview(self, sample: str) -> Preview:
         gating = self.gating
         gates = tuple(gating.counts(sample))
         columns = [gating.index.columns[sample][gate] for gate in gates]
-
-        def make() -> Preview:
-            raw, summary = gating.raw_preview(sample), gating.summaries[sample]
-            events = self.space.scale(self.reader(sample).linear(raw["events"]))
-            members = summary.members.T[columns][:, raw["strata"]]
-            arrays = {name: raw[name] for name in ("rows", "weights", "uniform", "strata")}
-            complete = len(events) == summary.n_events
-            return Preview(events, gates=gates, members=members, complete=complete, **arrays)
-
-        return gating.results.memory.get(("preview", self.sample_key(sample), gates), make)
+        raw, summary = gating.raw_preview(sample), gating.summaries[sample]
+        events = self.space.scale(self.reader(sample).linear(raw["events"]))
+        members = summary.members.T[columns][:, raw["strata"]]
+        arrays = {name: raw[name] for name in ("rows", "weights", "uniform", "strata")}
+        complete = len(events) == summary.n_events
+        return Preview(events, gates=gates, members=members, complete=complete, **arrays)
 
     def labels(self, sample: str) -> Ints:
         """The label of each event of the preview, as `Populations` numbers them."""
         return self.gating.stratum_labels(sample)[self.gating.raw_preview(sample)["strata"]]
 
+    @cached
     def events_key(self, sample: str) -> str:
         """Changes with the sample's scaled events, but not with its gates."""
+        reader = self.reader(sample)
+        return digest(reader.sample.events_key, reader.columns, self._space_key)
 
-        def make() -> str:
-            reader = self.reader(sample)
-            return digest(reader.sample.events_key, reader.columns, self._space_key)
-
-        return self.gating.results.memo(("events", sample), make)
-
+    @cached
     def sample_key(self, sample: str) -> str:
         """Changes with the sample's scaled events or its gates."""
-        parts = self.events_key(sample), self.gating.first_pass(sample).key
-        return self.gating.results.memo(parts, lambda: digest(*parts))
+        return digest(self.events_key(sample), self.gating.first_pass(sample).key)
 
     @cached_property
     def key(self) -> str:
@@ -117,16 +116,18 @@ class Pipeline:
 
     @cached_property
     def _fitted(self) -> dict[str, Scaling]:
-        gating, data = self.gating, self.gating.data
-        missing = {m: text for m, text in data.transforms.items() if m not in self._saved}
-        if not missing:
-            return {}
-        samples = [data.samples[name] for name in gating.samples]
+        missing = {
+            m: text for m, text in self.gating.data.transforms.items() if m not in self._saved
+        }
+        return {one.marker: one for one in _scalings(self.gating, missing)} if missing else {}
 
-        def fit() -> Result:
-            found = fit_scalings(missing, samples, data.panel, gating.raw_preview)
-            return {"scalings": [asdict(scaling) for scaling in found]}
 
-        key = (missing, [(one.events_key, data.panel.columns[one.name]) for one in samples])
-        result = gating.results.cached("scaling", key, fit, stage="Scaling the markers")
-        return {entry["marker"]: Scaling(**entry) for entry in result["scalings"]}
+def _scaling_key(gating: Gating, transforms: dict[str, str]) -> object:
+    data = gating.data
+    return transforms, [(data.samples[s].events_key, data.panel.columns[s]) for s in gating.samples]
+
+
+@cached(key=_scaling_key, stage="Scaling the markers")
+def _scalings(gating: Gating, transforms: dict[str, str]) -> list[Scaling]:
+    samples = [gating.data.samples[name] for name in gating.samples]
+    return fit_scalings(transforms, samples, gating.data.panel, gating.raw_preview)

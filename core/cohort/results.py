@@ -1,22 +1,38 @@
-"""Fetching a result from memory or the cache, or computing it."""
+"""The one cache. A result is a function of the cohort, and `cached` declares how it is kept.
 
+================================ ============================================================
+``@cached``                      small and quick: by its arguments, as long as its cohort
+``@cached(key=…)``               large: in the bounded memory that a folder's cohorts share
+``@cached(key=…, stage=…)``      costly: in the store too; a page gets `Pending` meanwhile
+``@cached_pass(key=…, stage=…)`` the same, for a pass over a sample that a worker can run
+================================ ============================================================
+"""
+
+import inspect
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from functools import partial, wraps
+from typing import Any, Generic, ParamSpec, TypeVar, get_args, overload
 from weakref import WeakValueDictionary
 
+import msgspec
 import numpy as np
 import pandas as pd
 
 from ..errors import CannotAnswer, InputError
-from ..store.cache import Cache, Entry, Result
+from ..store.cache import Cache, Entry
 from .executors import run_tasks
 
 Value = TypeVar("Value")
+Arguments = ParamSpec("Arguments")
+Work = Callable[[], Value]
+"""What computes a result. That of a pass is a `partial` of a module's function, so it pickles."""
+
+_REFUSAL = "cannot answer"
 
 
 class Pending(Exception):
@@ -45,15 +61,6 @@ class Progress:
 
 _TURN: ContextVar[Progress | None] = ContextVar("turn", default=None)
 """The sample in hand in `Results.for_each`."""
-
-
-@dataclass(frozen=True)
-class Task:
-    """One sample's work: ``function(*arguments)`` saves ``entry``. ``size`` weighs its progress."""
-
-    entry: Entry
-    arguments: tuple[Any, ...]
-    size: int = 1
 
 
 class Memory:
@@ -99,17 +106,11 @@ class Results:
     scheduler: str | None = None
     progress: Callable[[Progress], None] = lambda progress: None
     opened: float = field(default_factory=time.time)
-    _memo: dict[object, Any] = field(default_factory=dict, repr=False)
+    memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def with_new_memo(self) -> "Results":
-        """The same cache, for a cohort to which the keys of `memo` mean something else."""
-        return replace(self, _memo={})
-
-    def memo(self, key: object, compute: Callable[[], Value]) -> Value:
-        """A small, quick result that does not depend on σ, kept as long as its cohort."""
-        if key not in self._memo:
-            self._memo[key] = compute()
-        return self._memo[key]
+        """The same cache, for a cohort of other data."""
+        return replace(self, memo={})
 
     def report(
         self, stage: str, sample: str = "", fraction: float = 0.0, *, checkpoint: bool = False
@@ -132,67 +133,216 @@ class Results:
                 _TURN.reset(token)
         return found
 
-    def cached(
-        self, kind: str, key: object, compute: Callable[[], Result], *, stage: str
-    ) -> Result:
-        """A costly result, kept in the store: ``compute`` runs only if none is under ``key``.
 
-        ``stage`` is what the progress bar says meanwhile.
-        """
-        entry = self.cache.entry(kind, key)
-        result = self.memory.get((entry, None), entry.load)
-        if result is None:
-            if not self.compute:
-                raise Pending(stage=stage)
-            self.report(stage, checkpoint=True)
-            try:
-                entry.save(compute())
-            except CannotAnswer as error:
-                entry.save({"cannot answer": str(error)})
-            result = _loaded(entry, entry.load())
-        if "cannot answer" in result:
-            raise CannotAnswer(result["cannot answer"])
-        return {k: v.copy() if isinstance(v, pd.DataFrame) else v for k, v in result.items()}
+@dataclass(frozen=True)
+class Job(Generic[Value]):
+    """A stored result and the work that makes it. A pass takes those of earlier passes along."""
 
-    def ensure(self, stage: str, function: Callable[..., None], tasks: Mapping[str, Task]) -> None:
-        """Run the samples' tasks whose results are missing, here or on the cluster."""
-        waiting = {name: task for name, task in tasks.items() if not task.entry.exists()}
+    entry: Entry
+    kind: Any
+    work: Work[Value]
+
+    def run(self) -> None:
+        try:
+            self.entry.save(self.work())
+        except CannotAnswer as error:
+            self.entry.save({_REFUSAL: str(error)})
+
+    def result(self, parts: Collection[str] | None = None) -> Value:
+        """The result, or some parts of it. It is computed here if it is missing or damaged."""
+        return _fetch(self.entry, self.kind, parts, self.run)
+
+
+class Stored(Generic[Arguments, Value]):
+    """A function whose results are kept in the store, and those used last in memory too."""
+
+    def __init__(
+        self, function: Callable[..., Any], key: Callable[..., object], stage: str, quiet: bool
+    ) -> None:
+        wraps(function)(self)
+        self._function, self._key, self._stage, self._quiet = function, key, stage, quiet
+        self._values = _binder(function)
+        self._name = f"{function.__module__.split('.', 2)[-1]}.{function.__name__.strip('_')}"
+        self._kind = function.__annotations__["return"]
+
+    def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+        values = self._values(args, kwargs)
+        entry = self._entry(values)
+        found = values[0].results.memory.get(entry, partial(self._load, entry, values, None))
+        return _with_own_tables(found)
+
+    def parts(
+        self,
+        names: Collection[str] | None,
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Value:
+        """Some items of a result that is a dict, or all. They are not kept in memory."""
+        values = self._values(args, kwargs)
+        return self._load(self._entry(values), values, names)
+
+    def entry(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Entry:
+        """Where the result is, or will be."""
+        return self._entry(self._values(args, kwargs))
+
+    def latest(self, results: Results, key: object) -> Entry:
+        """A place for what was computed last under a wider key, to stand in or to be built on."""
+        return results.cache.entry(f"{self._name}.latest", key)
+
+    def _entry(self, values: tuple[Any, ...]) -> Entry:
+        return values[0].results.cache.entry(self._name, self._key(*values))
+
+    def _load(self, entry: Entry, values: tuple[Any, ...], parts: Collection[str] | None) -> Value:
+        return _fetch(entry, self._kind, parts, partial(self._compute, entry, values))
+
+    def _compute(self, entry: Entry, values: tuple[Any, ...]) -> None:
+        results = values[0].results
+        if not results.compute:
+            raise Pending(stage=self._stage)
+        if not self._quiet:
+            results.report(self._stage, checkpoint=True)
+        Job(entry, self._kind, partial(self._function, *values)).run()
+
+
+class Pass(Stored[Arguments, Value]):
+    """A stored result of one sample's events, whose work runs here or on the cluster."""
+
+    def __init__(
+        self, function: Callable[..., Any], key: Callable[..., object], stage: str
+    ) -> None:
+        super().__init__(function, key, stage, quiet=False)
+        self._kind = get_args(self._kind)[-1]
+
+    def job(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Job[Value]:
+        return self._job(self._values(args, kwargs))
+
+    def ensure(self, cohort: Any, samples: Iterable[str], *rest: object) -> None:
+        """Run the pass for the samples that lack its result; on a cluster, all at once."""
+        results, stage = cohort.results, self._stage
+        calls = {name: self._values((cohort, name, *rest), {}) for name in samples}
+        waiting = [name for name, values in calls.items() if not self._entry(values).exists()]
         if not waiting:
             return
-        if not self.compute:
-            raise Pending(tuple(name for name in tasks if name not in waiting), stage)
-        total = max(sum(task.size for task in tasks.values()), 1)
-        left = sum(task.size for task in waiting.values())
-        self.report(stage, next(iter(waiting)), 1 - left / total, checkpoint=True)
-        arguments = {name: task.arguments for name, task in waiting.items()}
-        for name, _ in run_tasks(function, arguments, scheduler=self.scheduler):
-            left -= waiting.pop(name).size
-            self.report(stage, next(iter(waiting), name), 1 - left / total, checkpoint=True)
+        if not results.compute:
+            raise Pending(tuple(name for name in calls if name not in waiting), stage)
+        known = cohort.data.snapshot.before_compensation.inventory.samples
+        sizes = {name: known[name].source.n_events for name in calls}
+        total, left = max(sum(sizes.values()), 1), {name: sizes[name] for name in waiting}
+        results.report(stage, waiting[0], 1 - sum(left.values()) / total, checkpoint=True)
+        jobs = {name: (self._job(calls[name]),) for name in waiting}
+        for name, _ in run_tasks(Job.run, jobs, scheduler=results.scheduler):
+            del left[name]
+            done = 1 - sum(left.values()) / total
+            results.report(stage, next(iter(left), name), done, checkpoint=True)
 
-    def load(
-        self,
-        stage: str,
-        function: Callable[..., None],
-        sample: str,
-        task: Task,
-        arrays: tuple[str, ...] | None = None,
-    ) -> Result:
-        """One task's result, or only some of its arrays. It is computed again if it is damaged."""
-        result = task.entry.load(arrays)
-        if result is None:
-            self.ensure(stage, function, {sample: task})
-            result = task.entry.load(arrays)
-        return _loaded(task.entry, result)
+    def _job(self, values: tuple[Any, ...]) -> Job[Value]:
+        return Job(self._entry(values), self._kind, self._function(*values))
+
+    def _entry(self, values: tuple[Any, ...]) -> Entry:
+        return _memo(self, values, partial(super()._entry, values))  # A page asks for thousands.
+
+    def _compute(self, entry: Entry, values: tuple[Any, ...]) -> None:
+        self.ensure(values[0], values[1:2], *values[2:])
 
 
-def _loaded(entry: Entry, result: Result | None) -> Result:
-    if result is None:
+@overload
+def cached(function: Callable[Arguments, Value], /) -> Callable[Arguments, Value]: ...
+@overload
+def cached(
+    *, key: Callable[..., object]
+) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]: ...
+@overload
+def cached(
+    *, key: Callable[..., object], stage: str, quiet: bool = False
+) -> Callable[[Callable[Arguments, Value]], Stored[Arguments, Value]]: ...
+def cached(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    key: Callable[..., object] | None = None,
+    stage: str = "",
+    quiet: bool = False,
+) -> Any:
+    """Declare a result: a function whose first argument is a cohort, or else has its ``results``.
+
+    Parameters
+    ----------
+    key
+        Takes the function's arguments, and names all that it reads and nothing else. Without one,
+        the other arguments are the key within that cohort. The same cohort at another σ shares
+        those results, so a function that reads σ must take it as an argument.
+    stage
+        What the progress bar says meanwhile. The result is stored, and read back as the return
+        annotation says. A `CannotAnswer` is stored too.
+    quiet
+        Report no progress, so that threads may ask.
+    """
+    if function is None:
+        return partial(cached, key=key, stage=stage, quiet=quiet)
+    if key and stage:
+        return Stored(function, key, stage, quiet)
+    bind = _binder(function)
+
+    @wraps(function)
+    def kept(*args: Any, **kwargs: Any) -> Any:
+        values = bind(args, kwargs)
+        if key is None:
+            return _memo(function, values, partial(function, *values))
+        return values[0].results.memory.get((function, key(*values)), partial(function, *values))
+
+    return kept
+
+
+def cached_pass(
+    *, key: Callable[..., object], stage: str
+) -> Callable[[Callable[Arguments, Work[Value]]], Pass[Arguments, Value]]:
+    """As `cached`, for a function of a cohort and a sample that gives the `Work` to be done."""
+    return lambda function: Pass(function, key, stage)
+
+
+def _binder(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    """What gives all of a call's arguments in order, however it was written."""
+    signature = inspect.signature(function)
+
+    def values(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
+        if len(args) == len(signature.parameters):
+            return args
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    return values
+
+
+def _memo(owner: object, values: tuple[Any, ...], make: Work[Value]) -> Value:
+    memo, key = values[0].results.memo, (owner, *values[1:])
+    if key not in memo:
+        memo[key] = make()
+    return memo[key]
+
+
+def _fetch(entry: Entry, kind: Any, parts: Collection[str] | None, compute: Work[None]) -> Any:
+    parts = None if parts is None else {*parts, _REFUSAL}
+    if (found := entry.load(parts)) is None:
+        compute()
+        found = entry.load(parts)
+    if found is None:
         raise InputError(
             entry.path,
             "a result that was just computed cannot be read back",
             "Check the disk. On a cluster, put the store where every worker sees it.",
         )
-    return result
+    if isinstance(found, dict) and _REFUSAL in found:
+        raise CannotAnswer(found[_REFUSAL])
+    return msgspec.convert(found, kind, dec_hook=lambda _, array_or_table: array_or_table)
+
+
+def _with_own_tables(value: Any) -> Any:
+    """Callers add columns and notes to a table, which must not reach the one in memory."""
+    if isinstance(value, dict):
+        return {name: _with_own_tables(item) for name, item in value.items()}
+    return value.copy() if isinstance(value, pd.DataFrame) else value
 
 
 def _size(value: object) -> int:

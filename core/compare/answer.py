@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..embedding import Features, gate_distances
 from ..errors import CannotAnswer
 from ..store.cache import Result, digest
@@ -71,24 +71,8 @@ def comparison(cohort: Cohort, question: Question) -> Comparison:
     """The answer to a question. Once the embeddings and medians are there, it reads no event."""
     design = design_of(cohort, question)
     _require_possible(design)
-    compared = design.units >= 0
-    gated = any(
-        used for name, used in zip(cohort.samples, compared, strict=True) if name in cohort.gated
-    )
-    populations = cohort.results.memo(
-        ("compared populations", question, bandwidths(cohort)),
-        lambda: on_one_scale(
-            cohort,
-            design,
-            compared_gates(cohort, design)
-            if gated and not question.clusters
-            else compared_clusters(cohort),
-        ),
-    )
-    key = digest(populations.key, bandwidths(cohort), vars(design))
-    result = cohort.results.cached(
-        "comparison", key, lambda: _compare(cohort, design, populations), stage=STAGE
-    )
+    populations = _populations(cohort, question, bandwidths(cohort))
+    key, result = _key(cohort, design, populations), _compare(cohort, design, populations)
     return Comparison(question, design, populations, key, **result)
 
 
@@ -112,6 +96,20 @@ def _require_possible(design: Design) -> None:
     )
 
 
+@cached
+def _populations(cohort: Cohort, question: Question, sigmas: object) -> ComparedPopulations:
+    design = design_of(cohort, question)
+    gated = np.isin(cohort.samples, cohort.gated)[design.units >= 0].any()
+    if gated and not question.clusters:
+        return on_one_scale(cohort, design, compared_gates(cohort, design))
+    return on_one_scale(cohort, design, compared_clusters(cohort))
+
+
+def _key(cohort: Cohort, design: Design, populations: ComparedPopulations) -> str:
+    return digest(populations.key, bandwidths(cohort), vars(design), cohort.samples)
+
+
+@cached(key=_key, stage=STAGE)
 def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -> Result:
     measures = measures_of(cohort, populations, whole=True)
     findings = compare_groups(

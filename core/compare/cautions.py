@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, batch_columns, named_patients
+from ..arrays import Bools, Floats
+from ..cohort import Cohort, batch_columns, cached, named_patients
 from ..notes import Note, listing
 from ..review import flagged_gates, is_scored
-from ..store.cache import Result
 from .answer import SEPARATOR, STAGE, Comparison, comparison, measures_of
 from .confounding import is_confounded
 from .findings import ABUNDANCE, DISTRIBUTION, LEVEL, abundance_findings, marker_findings
@@ -66,21 +66,7 @@ def with_flags(cohort: Cohort, found: Comparison, flags: Flags) -> pd.DataFrame:
         for name, own in zip(populations.names, marked.T, strict=True)
     }
 
-    def retest() -> Result:
-        again = {}
-        measures = measures_of(cohort, populations, whole=False)
-        measures = replace(measures, counts=np.where(marked, np.nan, measures.counts))
-        asked = measures, design, PERMUTATIONS, cohort.settings.seed
-        for one in (*abundance_findings(*asked), *marker_findings(*asked)):
-            marker = "" if one.kind == ABUNDANCE else cohort.markers[one.markers[0]]
-            if names[name := populations.names[one.population]]:
-                again[one.kind, name, marker] = one.effect.p_value
-        keys = zip(table["kind"], table["population"], table["marker"], strict=True)
-        return {"p_values": np.array([again.get(key, np.nan) for key in keys], float)}
-
-    p_values, key = np.full(len(table), np.nan), (found.key, marked)
-    if marked.any():
-        p_values = cohort.results.cached("retest", key, retest, stage=STAGE)["p_values"]
+    p_values = _retested(cohort, found, marked) if marked.any() else np.full(len(table), np.nan)
     table = table.assign(flagged=table["population"].map(names), p_without_flagged=p_values)
     remarks = [
         (
@@ -195,3 +181,18 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
             "tenfold" in design.step and design.levels[0] == "0"
         )
         yield f"{design.by} is a number, so effects are trends {design.step}.{zero}"
+
+
+@cached(key=lambda _, found, marked: (found.key, marked), stage=STAGE)
+def _retested(cohort: Cohort, found: Comparison, marked: Bools) -> Floats:
+    """The table's p-values without the ``marked`` samples' populations; NaN where none is."""
+    populations, table, again = found.populations, found.table, {}
+    measures = measures_of(cohort, populations, whole=False)
+    measures = replace(measures, counts=np.where(marked, np.nan, measures.counts))
+    asked = measures, found.design, PERMUTATIONS, cohort.settings.seed
+    for one in (*abundance_findings(*asked), *marker_findings(*asked)):
+        marker = "" if one.kind == ABUNDANCE else cohort.markers[one.markers[0]]
+        if marked[:, one.population].any():
+            again[one.kind, populations.names[one.population], marker] = one.effect.p_value
+    keys = zip(table["kind"], table["population"], table["marker"], strict=True)
+    return np.array([again.get(key, np.nan) for key in keys], float)

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
 from ..quantify import quantify_table
-from ..store.cache import Result
 from ..transfer import NORMAL, sample_landmarks, sample_transfer, transfer_key
 
 _STAGE = "Estimating the parent gates"
@@ -47,13 +46,9 @@ def estimated_shares(cohort: Cohort, samples: Sequence[str]) -> tuple[Floats, Fl
     return counts, parents, errors
 
 
+@cached(key=lambda cohort, sample: (transfer_key(cohort, sample), cohort.gates), stage=_STAGE)
 def _gate_shares(cohort: Cohort, sample: str) -> Floats:
     """The share of the sample's events that the references would put in each gate."""
-
-    def estimate() -> Result:
-        landmarks = sample_landmarks(cohort, sample)
-        chances = sample_transfer(cohort, sample).probabilities(landmarks.points).gates
-        return {"shares": landmarks.weights @ chances / landmarks.weights.sum()}
-
-    key = transfer_key(cohort, sample), cohort.gates
-    return cohort.results.cached("gate-shares", key, estimate, stage=_STAGE)["shares"]
+    landmarks = sample_landmarks(cohort, sample)
+    chances = sample_transfer(cohort, sample).probabilities(landmarks.points).gates
+    return landmarks.weights @ chances / landmarks.weights.sum()

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
-from ..store.cache import Result
 from .answer import Comparison
 from .measures import FEWEST_EVENTS
 from .ungated import random_events, shared_clusters
@@ -40,6 +39,7 @@ class ExtraEvents:
         return self.limits[:, :1] + np.diff(self.limits) * (np.arange(BINS) + 0.5) / BINS
 
 
+@cached(key=lambda _, found, test, axes: (found.key, test, axes), stage=_STAGE)
 def extra_events(
     cohort: Cohort,
     found: Comparison,
@@ -84,25 +84,14 @@ def extra_events(
                 weights.append(mass / mass.sum() / len(rows))
         return np.vstack(points), np.concatenate(weights)
 
-    def compute() -> Result:
-        both = [of_side(chosen) for chosen in members]
-        ends = np.array(
-            [
-                np.quantile(x, [_TAIL, 1 - _TAIL], 0, weights=w, method="inverted_cdf")
-                for x, w in both
-            ]
-        )
-        low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
-        margin = _MARGIN * np.maximum(high - low, 0.1)
-        limits = np.column_stack([low - margin, high + margin])
-        binned = [
-            np.histogramdd(x, BINS, limits.tolist(), weights=w / w.sum())[0].T for x, w in both
-        ]
-        width = max(_SMOOTHING_BINS / min(len(x) for x, _ in both) ** (1 / 6), 1)
-        smooth = [gaussian_filter(one, width) for one in binned]
-        return {"densities": np.array(smooth), "limits": limits}
-
-    key = (own.key, design.units, usable, members, population, axes)
-    return ExtraEvents(
-        **cohort.results.cached("extra-events", key, compute, stage=_STAGE), names=sides
+    both = [of_side(chosen) for chosen in members]
+    ends = np.array(
+        [np.quantile(x, [_TAIL, 1 - _TAIL], 0, weights=w, method="inverted_cdf") for x, w in both]
     )
+    low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+    margin = _MARGIN * np.maximum(high - low, 0.1)
+    limits = np.column_stack([low - margin, high + margin])
+    binned = [np.histogramdd(x, BINS, limits.tolist(), weights=w / w.sum())[0].T for x, w in both]
+    width = max(_SMOOTHING_BINS / min(len(x) for x, _ in both) ** (1 / 6), 1)
+    smooth = [gaussian_filter(one, width) for one in binned]
+    return ExtraEvents(np.array(smooth), limits, sides)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..cohort import ALL_EVENTS, Cohort
+from ..cohort import ALL_EVENTS, Cohort, cached
 from ..counts import count_table, sample_medians
 from ..cytometry.compensation import find_channel
 from ..cytometry.shapes import axes_of
@@ -25,13 +25,13 @@ def compared_gates(cohort: Cohort, design: Design) -> ComparedPopulations:
     A rejected gate, and each gate below it, is not known in its sample.
     """
     samples, gates, short = cohort.samples, cohort.gates, cohort.index.short
-    counts, parents, medians = cohort.results.memo("compared gates", lambda: _counted(cohort))
+    counts, parents, medians = _counted(cohort)
     counts, parents, errors = counts.copy(), parents.copy(), np.zeros(counts.shape)
     wanted = {name for name, used in zip(samples, design.units >= 0, strict=True) if used}
     notes = []
     if rejected := sorted(f"{short[g]} of {s}" for s, g in cohort.gating.rejected if s in wanted):
         notes.append(f"Rejected gates are left out: {listing(rejected)}.")
-    gating_markers = cohort.results.memo("gating markers", lambda: _gating_markers(cohort))
+    gating_markers = _gating_markers(cohort)
     if not any(gating_markers.values()):
         notes.append(
             "Labels do not say which markers they were drawn on, so none is marked. A difference "
@@ -76,6 +76,7 @@ def _follows_groups(design: Design, marked: Bools) -> bool:
     return bool(np.ptp(pd.Series(marked[used]).groupby(groups[design.units[used]]).mean()) > 0.5)
 
 
+@cached
 def _counted(cohort: Cohort) -> tuple[Floats, Floats, Floats]:
     """The counts, the parents' counts and the scaled medians of the table of gates."""
     every = pd.MultiIndex.from_product([cohort.samples, cohort.gates])
@@ -116,6 +117,7 @@ def _distributions(cohort: Cohort) -> tuple[Floats, Floats]:
     return quantiles, embeddings
 
 
+@cached
 def _gating_markers(cohort: Cohort) -> dict[str, frozenset[str]]:
     """The markers on the axes of each gate and of those above it, in any sample."""
     drawn: defaultdict[str, set[str]] = defaultdict(set)

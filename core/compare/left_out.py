@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools
-from ..cohort import ALL_EVENTS, Cohort
+from ..cohort import ALL_EVENTS, Cohort, cached
 from ..notes import Note, listing
 from .answer import Comparison, measures_of
 from .findings import ABUNDANCE, DISTRIBUTION, MARKER
@@ -19,6 +19,7 @@ _DETECTORS = "too few patients were measured on the same detectors and dyes. Nor
 _CONSTANT = "it is the same in every patient"
 
 
+@cached(key=lambda _, found: found.key)
 def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
     """One row for each abundance, marker and distribution that the table lacks, with the reason."""
     design, own = found.design, found.populations
@@ -49,10 +50,7 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
                 unmet = (reason for reason, known in needs if not suffices(known))
                 yield kind, name, marker, next(unmet, _CONSTANT)
 
-    def table() -> pd.DataFrame:
-        return pd.DataFrame(find(), columns=["kind", "population", "marker", "reason"])
-
-    return cohort.results.memo(("untested", found.key), table)
+    return pd.DataFrame(find(), columns=["kind", "population", "marker", "reason"])
 
 
 def untested_in_brief(cohort: Cohort, found: Comparison) -> pd.DataFrame:

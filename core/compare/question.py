@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ..cohort import FLOWJO_GROUP, Cohort, batch_columns, find_column, known_columns
+from ..cohort import FLOWJO_GROUP, Cohort, batch_columns, cached, find_column, known_columns
 from ..column_roles import is_batch
 from ..columns import Column
 from ..errors import CannotAnswer, InputError
@@ -28,30 +28,9 @@ class Question:
     clusters: bool = False
 
 
+@cached
 def design_of(cohort: Cohort, question: Question) -> Design:
     """The design, over the cohort's samples in order."""
-    return cohort.results.memo(("design", question), lambda: _design(cohort, question))
-
-
-def kept_questions(cohort: Cohort) -> list[Question]:
-    """The comparisons that were chosen for the report, one for each column."""
-    values = (decision.value or {} for decision in cohort.decisions.latest(COMPARISON).values())
-    return [
-        Question(
-            v["by"], v["pair"], tuple(v["adjust"]), v["patient"], tuple(v["levels"]), v["clusters"]
-        )
-        for v in values
-    ]
-
-
-def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
-    """Put a comparison in the report, in place of any other by its column; or take it out."""
-    value = {**vars(question), "adjust": [*question.adjust], "levels": [*question.levels]}
-    column = find_column(cohort, question.by, "`by`").name
-    cohort.decisions.record([Decision(COMPARISON, "", column, value if kept else None)])
-
-
-def _design(cohort: Cohort, question: Question) -> Design:
     by = find_column(cohort, question.by, "`by`")
     pair = find_column(cohort, question.pair, "`pair`") if question.pair else None
     adjust = covariates(cohort, question.adjust)
@@ -97,6 +76,24 @@ def _design(cohort: Cohort, question: Question) -> Design:
             "at once. Choose some of them (`levels`), or another column."
         )
     return design
+
+
+def kept_questions(cohort: Cohort) -> list[Question]:
+    """The comparisons that were chosen for the report, one for each column."""
+    values = (decision.value or {} for decision in cohort.decisions.latest(COMPARISON).values())
+    return [
+        Question(
+            v["by"], v["pair"], tuple(v["adjust"]), v["patient"], tuple(v["levels"]), v["clusters"]
+        )
+        for v in values
+    ]
+
+
+def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
+    """Put a comparison in the report, in place of any other by its column; or take it out."""
+    value = {**vars(question), "adjust": [*question.adjust], "levels": [*question.levels]}
+    column = find_column(cohort, question.by, "`by`").name
+    cohort.decisions.record([Decision(COMPARISON, "", column, value if kept else None)])
 
 
 def covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import ALL_EVENTS, Cohort
+from ..cohort import ALL_EVENTS, Cohort, cached
 from ..embedding import Features
 from ..store.cache import Result, digest
 from .clusters import TRAINING_EVENTS, Clusters, find_clusters
@@ -15,21 +15,24 @@ from .populations import ComparedPopulations, bandwidths
 _STAGE = "Finding clusters that the samples share"
 
 
+@cached
+def _key(cohort: Cohort) -> str:
+    samples = [cohort.pipeline.events_key(sample) for sample in cohort.samples]
+    return digest(samples, cohort.settings.seed, cohort.settings.features)
+
+
+@cached(key=_key, stage=_STAGE)
 def shared_clusters(cohort: Cohort) -> Clusters:
     """Clusters of equally many events from each sample."""
-
-    def find() -> Result:
-        rng, each = np.random.default_rng(cohort.settings.seed), TRAINING_EVENTS // len(sizes) + 1
-
-        def draw(sample: str) -> Floats:
-            events = random_events(cohort, sample)
-            return events[rng.permutation(len(events))[:each]]
-
-        pooled = np.vstack([*cohort.results.for_each(cohort.samples, draw, stage=_STAGE).values()])
-        return vars(find_clusters(pooled, float(np.median(sizes)), seed=cohort.settings.seed))
-
     sizes = [summary.n_events for summary in cohort.gating.summaries.values()]
-    return Clusters(**cohort.results.cached("clusters", _key(cohort), find, stage=_STAGE))
+    rng, each = np.random.default_rng(cohort.settings.seed), TRAINING_EVENTS // len(sizes) + 1
+
+    def draw(sample: str) -> Floats:
+        events = random_events(cohort, sample)
+        return events[rng.permutation(len(events))[:each]]
+
+    pooled = np.vstack([*cohort.results.for_each(cohort.samples, draw, stage=_STAGE).values()])
+    return find_clusters(pooled, float(np.median(sizes)), seed=cohort.settings.seed)
 
 
 def random_events(cohort: Cohort, sample: str) -> Floats:
@@ -47,20 +50,11 @@ def compared_clusters(cohort: Cohort) -> ComparedPopulations:
         signs = " ".join(marker + ("+" if high else "-") for marker, high in markers)
         named[f"Cluster {number + 1}" + f" ({signs})" * bool(signs)] = frozenset(dict(markers))
 
-    def stacked(*names: str) -> list[Floats]:
-        describe = partial(_described, cohort, clusters, key)
-        found = cohort.results.for_each(cohort.samples, describe, stage="Measuring the clusters")
-        return [np.array([one[name] for one in found.values()]) for name in names]
-
-    def summarise() -> Result:
-        return dict(zip(("counts", "medians"), stacked("counts", "medians"), strict=True))
-
     def distributions() -> tuple[Floats, Floats]:
-        quantiles, embeddings = stacked("quantiles", "embeddings")
+        quantiles, embeddings = _stacked(cohort, key, "quantiles", "embeddings")
         return quantiles, embeddings
 
-    summary = cohort.results.cached("cluster-summary", key, summarise, stage=_STAGE)
-    counts = summary["counts"]
+    counts, medians = _summary(cohort, key)
     return ComparedPopulations(
         names=tuple(named),
         titles={name: name for name in named},
@@ -70,7 +64,7 @@ def compared_clusters(cohort: Cohort) -> ComparedPopulations:
         counts=counts,
         parents=np.broadcast_to(counts[:, :1], counts.shape),
         errors=np.zeros(counts.shape),
-        medians=summary["medians"],
+        medians=medians,
         key=key,
         distributions=distributions,
         notes=(
@@ -80,17 +74,22 @@ def compared_clusters(cohort: Cohort) -> ComparedPopulations:
     )
 
 
-def _key(cohort: Cohort) -> str:
-    samples = [cohort.pipeline.events_key(sample) for sample in cohort.samples]
-    return digest(samples, cohort.settings.seed, cohort.settings.features)
+@cached(key=lambda _, key: key, stage=_STAGE)
+def _summary(cohort: Cohort, key: str) -> list[Floats]:
+    return _stacked(cohort, key, "counts", "medians")
 
 
-def _described(cohort: Cohort, clusters: Clusters, key: str, sample: str) -> Result:
-    def describe() -> Result:
-        events = random_events(cohort, sample)
-        rest = Features.of(cohort).directions, bandwidths(cohort)
-        whole = describe_events(events, np.zeros(len(events), int), 1, *rest)
-        parts = describe_events(events, clusters.assign(events), len(clusters.centres), *rest)
-        return {name: np.concatenate([whole[name], parts[name]]) for name in whole}
+def _stacked(cohort: Cohort, key: str, *names: str) -> list[Floats]:
+    describe = partial(_described, cohort, key)
+    found = cohort.results.for_each(cohort.samples, describe, stage="Measuring the clusters")
+    return [np.array([one[name] for one in found.values()]) for name in names]
 
-    return cohort.results.cached("cluster-measures", (key, sample), describe, stage=_STAGE)
+
+@cached(key=lambda cohort, key, sample: (key, cohort.samples.index(sample)), stage=_STAGE)
+def _described(cohort: Cohort, key: str, sample: str) -> Result:
+    clusters = shared_clusters(cohort)
+    events = random_events(cohort, sample)
+    rest = Features.of(cohort).directions, bandwidths(cohort)
+    whole = describe_events(events, np.zeros(len(events), int), 1, *rest)
+    parts = describe_events(events, clusters.assign(events), len(clusters.centres), *rest)
+    return {name: np.concatenate([whole[name], parts[name]]) for name in whole}

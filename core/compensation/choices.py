@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, Sample, find_files, sample_names, with_chosen_matrix
+from ..cohort import Cohort, Sample, cached, find_files, sample_names, with_chosen_matrix
 from ..cytometry.compensation import Compensation
 from ..cytometry.controls import control_reason, is_unstained, no_single_stain
 from ..errors import CannotAnswer, InputError
@@ -85,26 +85,23 @@ def _chosen(source: str, square: pd.DataFrame) -> ChosenMatrix:
     return ChosenMatrix(source, tuple(square.columns), tuple(map(tuple, square.values.tolist())))
 
 
+@cached
 def matrix_tables(cohort: Cohort) -> dict[str, Proposal | InputError]:
     """Each table in the study that is meant as a matrix, or its fault, by its path there."""
-
-    def find() -> dict[str, Proposal | InputError]:
-        files, channels = cohort.data.snapshot.files, _specimen(cohort).source.channels
-        found: dict[str, Proposal | InputError] = {}
-        for path in sorted((*files.workbooks, *files.tables), key=lambda p: len(p.parts))[
-            :_MOST_TABLES
-        ]:
-            name = path.relative_to(cohort.data.folder).as_posix()
-            try:
-                found[name] = matrix_from_table(cohort, path)
-            except InputError as error:
-                titles = [title for title in matrix_titles(path) if not title.isdecimal()]
-                called = any(word in title_key(path.stem) for word in ("matrix", "spill"))
-                if called or sum(map(bool, match_channels(titles, channels))) > 1:
-                    found[name] = error
-        return found
-
-    return cohort.results.memo("matrix tables", find)
+    files, channels = cohort.data.snapshot.files, _specimen(cohort).source.channels
+    found: dict[str, Proposal | InputError] = {}
+    for path in sorted((*files.workbooks, *files.tables), key=lambda p: len(p.parts))[
+        :_MOST_TABLES
+    ]:
+        name = path.relative_to(cohort.data.folder).as_posix()
+        try:
+            found[name] = matrix_from_table(cohort, path)
+        except InputError as error:
+            titles = [title for title in matrix_titles(path) if not title.isdecimal()]
+            called = any(word in title_key(path.stem) for word in ("matrix", "spill"))
+            if called or sum(map(bool, match_channels(titles, channels))) > 1:
+                found[name] = error
+    return found
 
 
 def matrix_file_notes(cohort: Cohort) -> list[Note]:
@@ -140,18 +137,7 @@ def _measured(cohort: Cohort, folder: Path | None) -> Result:
             unread[name] = error.cause
     if not controls:
         return {"used": {}, "unused": unread}
-    specimen = _specimen(cohort)
-
-    def measure() -> Result:
-        found = asdict(measure_spillover(controls, specimen))
-        table = found.pop("matrix")
-        return (
-            found if table is None else found | {"detectors": list(table), "matrix": table.values}
-        )
-
-    tubes = [(s.name, s.state, s.looks_compensated, reason) for s, reason in controls]
-    key = tubes, specimen.source.channels, specimen.compensation
-    found = cohort.results.cached("single stains", key, measure, stage="Measuring single stains")
+    found = _spillover(cohort, controls)
     return found | {"unused": found["unused"] | unread}
 
 
@@ -210,3 +196,15 @@ def checked(cohort: Cohort, proposal: Proposal) -> tuple[Cohort, list[str]]:
     if len(unfit) == len(notes):
         raise CannotAnswer(str(unfit[0]))
     return with_matrix(cohort, proposal.matrix), [*proposal.notes, *map(str, unfit)]
+
+
+def _controls_key(cohort: Cohort, controls: list[tuple[Sample, str]]) -> object:
+    tubes = [(s.name, s.state, s.looks_compensated, reason) for s, reason in controls]
+    return tubes, _specimen(cohort).source.channels, _specimen(cohort).compensation
+
+
+@cached(key=_controls_key, stage="Measuring single stains")
+def _spillover(cohort: Cohort, controls: list[tuple[Sample, str]]) -> Result:
+    found = asdict(measure_spillover(controls, _specimen(cohort)))
+    table = found.pop("matrix")
+    return found if table is None else found | {"detectors": list(table), "matrix": table.values}

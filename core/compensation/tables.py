@@ -1,19 +1,20 @@
 """The matrix in use for each sample, the pairs that look wrong, and what another would change."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import Cohort, Sample
+from ..cohort import Cohort, Sample, cached
 from ..cytometry.compensation import Compensation, find_channel
 from ..cytometry.markers import is_scatter
 from ..cytometry.scales import default_transform
 from ..cytometry.spillover import residual_spillover
 from ..errors import CannotAnswer
 from ..formats.matrix_table import matrix_table
-from ..store.cache import Result
 from ..store.settings import ChosenMatrix
 
 OVER, UNDER = "over-compensated", "under-compensated"
@@ -82,20 +83,9 @@ def pairs_table(cohort: Cohort) -> pd.DataFrame:
     moves the dye's brightest events, in spreads of the negative events.
     """
 
-    def pairs_of(name: str) -> list[list[object]]:
-        key = cohort.data.samples[name].events_key
-        markers = list(cohort.data.panel.columns[name].items()), cohort.markers
-        found = cohort.results.cached(
-            "spillover", (key, markers), lambda: _find_pairs(cohort, name), stage=_STAGE
-        )
-        return found["pairs"]
-
-    def make() -> pd.DataFrame:
-        found = cohort.results.for_each(cohort.samples, pairs_of, stage=_STAGE)
-        rows = [(name, *pair) for name, pairs in found.items() for pair in pairs]
-        return pd.DataFrame(rows, columns=_PAIR_COLUMNS).astype({"error": float, "shift": float})
-
-    return cohort.results.memo("spillover pairs", make).copy()
+    found = cohort.results.for_each(cohort.samples, partial(_find_pairs, cohort), stage=_STAGE)
+    rows = [(name, *pair) for name, pairs in found.items() for pair in pairs]
+    return pd.DataFrame(rows, columns=_PAIR_COLUMNS).astype({"error": float, "shift": float})
 
 
 def pairs_summary(cohort: Cohort) -> pd.DataFrame:
@@ -124,16 +114,13 @@ def compensated_markers(cohort: Cohort, sample: str) -> dict[str, Floats]:
     return {m: events[:, columns[m]] for m in cohort.markers if not is_scatter(m)}
 
 
+@cached
 def with_matrix(cohort: Cohort, chosen: ChosenMatrix | None) -> Cohort:
     """The cohort as it would be with this matrix, or with the imported ones. Nothing is saved."""
     if chosen == cohort.settings.compensation:
         return cohort
-
-    def make() -> Cohort:
-        settings = replace(cohort.settings, compensation=chosen)
-        return Cohort.of(replace(cohort.data.snapshot, settings=settings))
-
-    return cohort.results.memo(("with matrix", chosen), make)
+    settings = replace(cohort.settings, compensation=chosen)
+    return Cohort.of(replace(cohort.data.snapshot, settings=settings))
 
 
 def changes_table(cohort: Cohort, proposed: Cohort) -> pd.DataFrame:
@@ -172,7 +159,12 @@ def _entries(matrix: Compensation) -> frozenset[tuple[str, str, float]]:
     )
 
 
-def _find_pairs(cohort: Cohort, sample: str) -> Result:
+def _pairs_key(cohort: Cohort, sample: str) -> object:
+    return cohort.data.samples[sample].events_key, cohort.data.panel.columns[sample], cohort.markers
+
+
+@cached(key=_pairs_key, stage=_STAGE)
+def _find_pairs(cohort: Cohort, sample: str) -> list[list[Any]]:
     source, columns = cohort.data.samples[sample].source, cohort.data.panel.columns[sample]
     values = compensated_markers(cohort, sample)
     # Only light on its linear scale can be judged: not ions, nor values that are transformed.
@@ -184,10 +176,9 @@ def _find_pairs(cohort: Cohort, sample: str) -> Result:
         ).startswith("logicle")
     ]
     if len(markers) < max(2, len(values) / 2):
-        return {"pairs": []}
+        return []
     events = np.column_stack([values[marker] for marker in markers])
-    pairs = [
+    return [
         [markers[r.dye], markers[r.detector], UNDER if r.error > 0 else OVER, r.error, r.shift]
         for r in residual_spillover(events[np.isfinite(events).all(axis=1)])
     ]
-    return {"pairs": pairs}

@@ -8,15 +8,15 @@ from numba import njit
 
 from ..arrays import Bools, Floats, Ints
 from ..cohort import CHUNK_VALUES, Reader, Reuse
-from ..store.cache import Entry
+from ..store.cache import Result
 from ..threads import thread_map
 
 _SIGN = np.uint32(1 << 31)
 
 
-def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry, reuse: Reuse) -> None:
-    """Save gates × markers medians of the compensated values; ``members`` is strata × gates."""
-    known, earlier = reuse.earlier(entry)
+def run_medians(reader: Reader, members: Bools, counts: Ints, reuse: Reuse) -> Result:
+    """Gates × markers medians of the compensated values; ``members`` is strata × gates."""
+    known, earlier = reuse.earlier()
     members, counts = np.ascontiguousarray(members[:, ~known]), counts[~known]
     if known.all():
         medians: Floats = np.empty((0, len(reader.columns)))
@@ -28,7 +28,7 @@ def run_medians(reader: Reader, members: Bools, counts: Ints, entry: Entry, reus
             medians[gate] = np.median(inside.T.astype(np.float64, order="C"), axis=1)
     else:
         medians = streamed_medians(reader, members, counts)
-    reuse.save(entry, known, earlier, {"medians": medians})
+    return reuse.joined(known, earlier, {"medians": medians})
 
 
 def streamed_medians(reader: Reader, members: Bools, counts: Ints) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..cleaning import waiting_percents
-from ..cohort import ALL_EVENTS, NO_GATES, Cohort, Reading, readings
+from ..cohort import ALL_EVENTS, NO_GATES, Cohort, Reading, cached, readings
 from ..notes import Note, listing
 from .medians import median_markers, sample_medians
 
@@ -53,14 +53,12 @@ def count_table(cohort: Cohort) -> pd.DataFrame:
 
     ``own_path`` is there if some sample's tree differs, and holds the gate's path in that sample.
     """
-    cohort = cohort.of_all_panels()
-    return cohort.results.memo("gates table", lambda: _counts(cohort)).copy()
+    return _counts(cohort.of_all_panels()).copy()
 
 
 def median_table(cohort: Cohort) -> pd.DataFrame:
     """`count_table` with a column for each of `median_readings`; without gates, of all events."""
-    cohort = cohort.of_all_panels()
-    return cohort.results.memo("median table", lambda: _with_medians(cohort)).copy()
+    return _with_medians(cohort.of_all_panels()).copy()
 
 
 def median_readings(cohort: Cohort) -> dict[Reading, list[str]]:
@@ -109,11 +107,7 @@ def whole_of(cohort: Cohort, sample: str, gate: str) -> str | None:
 
     That is its parent, unless it is a list of events. None stands for all events.
     """
-    names = cohort.results.memo(
-        ("own paths", sample),
-        lambda: {cohort.gating.own_path(sample, g): g for g in cohort.index.columns[sample]},
-    )
-    path = cohort.gating.own_path(sample, gate)
+    names, path = _by_own_path(cohort, sample), cohort.gating.own_path(sample, gate)
     above = filter(None, (names.get(path[:depth]) for depth in range(len(path) - 1, 0, -1)))
     return next((whole for whole in above if holds(cohort, sample, whole, gate)), None)
 
@@ -158,6 +152,7 @@ def count_notes(cohort: Cohort) -> list[Note]:
     return notes
 
 
+@cached
 def _with_medians(cohort: Cohort) -> pd.DataFrame:
     table = count_table(cohort)
     if not cohort.gated:
@@ -182,6 +177,7 @@ def _values(cohort: Cohort, sample: str) -> str:
     return f"no matrix applied, on {scale} scale"
 
 
+@cached
 def _counts(cohort: Cohort) -> pd.DataFrame:
     labelled = [name for name in cohort.gated if cohort.data.samples[name].has_labels]
     gates = (pair for name in labelled for pair in cohort.gating.gates_of(name).items())
@@ -242,3 +238,8 @@ def _table_notes(cohort: Cohort) -> Iterator[str]:
             "The labels state no hierarchy, so percent_of_parent is empty. Give a label its parent "
             "in Set-up, or under [parents] in gatescope.toml."
         )
+
+
+@cached
+def _by_own_path(cohort: Cohort, sample: str) -> dict[tuple[str, ...], str]:
+    return {cohort.gating.own_path(sample, gate): gate for gate in cohort.index.columns[sample]}

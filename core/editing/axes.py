@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..cohort import DEFAULT_TOP, Cohort, DrawnGates
+from ..cohort import DEFAULT_TOP, Cohort, DrawnGates, cached
 from ..cytometry.compensation import Compensation, find_channel
 from ..cytometry.gating import bind_axis, stored_unit
 from ..cytometry.markers import is_scatter
@@ -26,15 +26,12 @@ _SHOWN_PERCENTILES = (0.05, 99.95)
 _MARGIN = 0.06  # of the span of those percentiles, on each side
 
 
+@cached
 def channel_names(cohort: Cohort, sample: str) -> dict[str, int]:
     """Every column of a sample by its marker, or by its own name if it has none, such as Time."""
-
-    def find() -> dict[str, int]:
-        markers = {column: name for name, column in cohort.data.panel.columns[sample].items()}
-        channels = cohort.data.samples[sample].source.channels
-        return {markers.get(column, one.name): column for column, one in enumerate(channels)}
-
-    return cohort.results.memo(("channel names", sample), find)
+    markers = {column: name for name, column in cohort.data.panel.columns[sample].items()}
+    channels = cohort.data.samples[sample].source.channels
+    return {markers.get(column, one.name): column for column, one in enumerate(channels)}
 
 
 def axis_name(cohort: Cohort, sample: str, axis: Axis) -> str:
@@ -45,19 +42,16 @@ def axis_name(cohort: Cohort, sample: str, axis: Axis) -> str:
     return next((name for name in names if names[name] == column), axis.channel)
 
 
+@cached
 def workspace_axes(cohort: Cohort, sample: str) -> dict[str, list[Axis]]:
     """A sample's axes by marker: first those of its gates, then the others of its workspace."""
-
-    def find() -> dict[str, list[Axis]]:
-        gate_set, found = cohort.gating.gate_set(sample), dict[str, list[Axis]]()
-        used = (axis for gate in gate_set.gates for axis in axes_of(gate.shape))
-        others = sorted(gate_set.axes, key=lambda axis: not axis.compensation)
-        for axis in dict.fromkeys([*used, *others]):
-            if _column(cohort, sample, axis) is not None:
-                found.setdefault(axis_name(cohort, sample, axis), []).append(axis)
-        return found
-
-    return cohort.results.memo(("workspace axes", sample), find)
+    gate_set, found = cohort.gating.gate_set(sample), dict[str, list[Axis]]()
+    used = (axis for gate in gate_set.gates for axis in axes_of(gate.shape))
+    others = sorted(gate_set.axes, key=lambda axis: not axis.compensation)
+    for axis in dict.fromkeys([*used, *others]):
+        if _column(cohort, sample, axis) is not None:
+            found.setdefault(axis_name(cohort, sample, axis), []).append(axis)
+    return found
 
 
 def marker_axis(cohort: Cohort, sample: str, marker: str) -> Axis:
@@ -114,19 +108,19 @@ def spread(samples: Sequence[str]) -> list[str]:
 
 def _pooled(cohort: Cohort, sample: str, axis: Axis) -> dict[str, Floats]:
     """Some positions in each of a few samples that have the marker. No gate changes them."""
-    marker, found = axis_name(cohort, sample, axis), {}
+    marker = axis_name(cohort, sample, axis)
     holders = [one for one in cohort.samples if marker in channel_names(cohort, one)]
-    for name in spread(holders or [sample]):
-        own = same_scale(cohort, axis, sample, name)
+    return {
+        name: _some_positions(cohort, name, same_scale(cohort, axis, sample, name))
+        for name in spread(holders or [sample])
+    }
 
-        def draw(name: str = name, own: Axis = own) -> Floats:
-            rows = np.flatnonzero(cohort.gating.raw_preview(name)["uniform"])
-            values = positions(cohort, name, own, rows[:: len(rows) // _EVENTS_FOR_A_SCALE + 1])
-            return values[np.isfinite(values)]
 
-        key = ("positions", cohort.data.samples[name].events_key, own)
-        found[name] = cohort.results.memory.get(key, draw)
-    return found
+@cached(key=lambda cohort, sample, axis: (cohort.data.samples[sample].events_key, axis))
+def _some_positions(cohort: Cohort, sample: str, axis: Axis) -> Floats:
+    rows = np.flatnonzero(cohort.gating.raw_preview(sample)["uniform"])
+    values = positions(cohort, sample, axis, rows[:: len(rows) // _EVENTS_FOR_A_SCALE + 1])
+    return values[np.isfinite(values)]
 
 
 def _ends(values: Floats) -> tuple[float, float]:
@@ -184,19 +178,14 @@ def shared_matrix(cohort: Cohort, sample: str) -> Compensation | None:
     return drawn_with or own.compensation
 
 
+@cached
 def _outputs(cohort: Cohort, sample: str, matrix: Compensation | None = None) -> dict[int, str]:
     """The output of the sample's matrix that takes each column."""
     own = cohort.data.samples[sample]
     used = matrix or shared_matrix(cohort, sample)
-
-    def find() -> dict[int, str]:
-        names = [channel.name for channel in own.source.channels]
-        pairs = zip(used.places, used.outputs, strict=True) if used else ()
-        return {
-            c: output for place, output in pairs if (c := find_channel(place, names)) is not None
-        }
-
-    return cohort.results.memo(("outputs", sample, used), find)
+    names = [channel.name for channel in own.source.channels]
+    pairs = zip(used.places, used.outputs, strict=True) if used else ()
+    return {c: output for place, output in pairs if (c := find_channel(place, names)) is not None}
 
 
 def _column(cohort: Cohort, sample: str, axis: Axis) -> int | None:

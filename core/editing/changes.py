@@ -1,13 +1,12 @@
 """One change to the gates, made in one sample or in many, as one step that can be undone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..cohort import Cohort, GateEdit, GatingPass, blocks, open_gates, read_edits, run_gating
+from ..cohort import Cohort, GateEdit, blocks, open_gates, read_edits
 from ..cytometry.quadrants import quadrant_of
 from ..cytometry.regions import region_test
 from ..cytometry.shapes import AllOf, GatePath, Listed, Member, Not, Rectangle, Region, Shape, parts
@@ -184,8 +183,8 @@ def count_if_quick(cohort: Cohort, samples: Sequence[str]) -> None:
     passes = [cohort.gating.first_pass(sample) for sample in samples]
     if sum(one.sample.source.n_events for one in passes) <= _QUICK_EVENTS:
         for one in passes:
-            if not one.summary.exists():
-                run_gating(one)
+            if not one.job.entry.exists():
+                one.job.run()
 
 
 def drop_superseded(cohort: Cohort, samples: Sequence[str]) -> None:
@@ -197,11 +196,8 @@ def drop_superseded(cohort: Cohort, samples: Sequence[str]) -> None:
     for own in (cohort.data.samples[name] for name in samples):
         steps = [edit.decision.step if edit.decision else 0 for edit in own.edits]
         if earlier := own.edits[: steps.index(steps[-1])] if steps else ():
-            before = replace(own, edits=earlier)
-            old = GatingPass.of(before, cohort.results.cache, cohort.decisions.file)
-            for entry in (old.summary, old.strata, old.preview):
-                with suppress(OSError):
-                    entry.path.unlink()
+            before = replace(cohort.data, samples={own.name: replace(own, edits=earlier)})
+            cohort.with_data(before).gating.first_pass(own.name).job.entry.remove()
 
 
 def is_changed(cohort: Cohort, sample: str, gate: str) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..cytometry.gates import Gate
 from .plots import GatePlot, SampleGates, drawn_region, gate_plot
 
@@ -31,14 +31,11 @@ class GateChange:
         return "/".join(gate.path) if gate else ""
 
 
+@cached
 def gate_changes(cohort: Cohort) -> list[GateChange]:
     """Every gate that was edited, by sample. Those that only follow an edited parent are not."""
-
-    def find() -> list[GateChange]:
-        edited = [name for name in cohort.samples if cohort.data.samples[name].edits]
-        return [change for name in edited for change in _changes(cohort, name)]
-
-    return cohort.results.memo("gate changes", find)
+    edited = [name for name in cohort.samples if cohort.data.samples[name].edits]
+    return [change for name in edited for change in _changes(cohort, name)]
 
 
 def plots_of(cohort: Cohort, change: GateChange) -> dict[str, GatePlot]:
@@ -52,13 +49,12 @@ def plots_of(cohort: Cohort, change: GateChange) -> dict[str, GatePlot]:
     }
 
 
+@cached
 def _unedited(cohort: Cohort) -> Cohort:
     """The cohort of the edited samples, with the gates that they came with."""
     own = (cohort.data.samples[name] for name in cohort.samples)
     samples = {sample.name: replace(sample, edits=()) for sample in own if sample.edits}
-    return cohort.results.memo(
-        "unedited", lambda: cohort.with_data(replace(cohort.data, samples=samples))
-    )
+    return cohort.with_data(replace(cohort.data, samples=samples))
 
 
 def _changes(cohort: Cohort, sample: str) -> list[GateChange]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cohort import Cohort, GateEdit, last_shapes
+from ..cohort import Cohort, GateEdit, cached, last_shapes
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Not, Region, Shape
 from ..notes import Note
@@ -30,40 +30,35 @@ class Conflict:
     theirs: Shape | None
 
 
+@cached
 def shaping_edits(cohort: Cohort, sample: str) -> dict[str, GateEdit]:
     """The edit that gave each of a sample's edited or automatic gates its shape."""
-
-    def find() -> dict[str, GateEdit]:
-        unused, edits = cohort.gating.summaries[sample].unused_edits, own
-        used = (edit for place, edit in enumerate(edits) if place not in unused)
-        by_path = last_shapes(cohort.gating.imported_gates(sample), used)
-        gates = cohort.gating.gates_of(sample)
-        return {name: by_path[gate.path] for name, gate in gates.items() if gate.path in by_path}
-
-    own = cohort.data.samples[sample].edits
-    return cohort.results.memo(("shaping edits", sample), find) if own else {}
+    if not (edits := cohort.data.samples[sample].edits):
+        return {}
+    unused = cohort.gating.summaries[sample].unused_edits
+    used = (edit for place, edit in enumerate(edits) if place not in unused)
+    by_path = last_shapes(cohort.gating.imported_gates(sample), used)
+    gates = cohort.gating.gates_of(sample)
+    return {name: by_path[gate.path] for name, gate in gates.items() if gate.path in by_path}
 
 
+@cached
 def conflicts(cohort: Cohort) -> list[Conflict]:
     """The edits that were made on another shape than their workspace has now.
 
     The edit stays in force until a person chooses. A workspace that has come to hold the edit
     itself, as an exported one does, contradicts nothing.
     """
-
-    def find() -> list[Conflict]:
-        found = []
-        for sample in cohort.gated:
-            for gate, edit in shaping_edits(cohort, sample).items():
-                then = ((edit.decision and edit.decision.value) or {}).get("imported")
-                now = editing.imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
-                theirs = now.shape if now else None
-                changed = then is not None and then != shape_signature(theirs)
-                if changed and not _coincide(cohort, sample, edit.shape, theirs):
-                    found.append(Conflict(sample, gate, edit, theirs))
-        return found
-
-    return cohort.results.memo("conflicts", find)
+    found = []
+    for sample in cohort.gated:
+        for gate, edit in shaping_edits(cohort, sample).items():
+            then = ((edit.decision and edit.decision.value) or {}).get("imported")
+            now = editing.imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
+            theirs = now.shape if now else None
+            changed = then is not None and then != shape_signature(theirs)
+            if changed and not _coincide(cohort, sample, edit.shape, theirs):
+                found.append(Conflict(sample, gate, edit, theirs))
+    return found
 
 
 def resolve(cohort: Cohort, conflict: Conflict, *, keep: bool) -> Decision:

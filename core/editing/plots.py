@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import ALL_EVENTS, Cohort
+from ..cohort import ALL_EVENTS, Cohort, cached
 from ..counts import whole_of
 from ..cytometry.gates import Gate, GateSet
 from ..cytometry.gating import bind
@@ -340,46 +340,37 @@ def first_markers(cohort: Cohort, sample: str) -> list[str]:
     return pair if all(pair) else list(cohort.markers[:2])
 
 
+@cached
 def separating_markers(cohort: Cohort, gate: str) -> tuple[str, str]:
     """The two markers that set a gate apart best, or else the populations, alike in all samples."""
-
-    def find() -> tuple[str, str]:
-        sizes = {
-            name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated
-        }
-        filled = list(filter(sizes.get, sizes))
-        # Samples whose gate was edited come last, so that a plot stays as it is during an edit.
-        untouched = [name for name in filled if cohort.gating.origins(name).get(gate) != "edited"]
-        holders = sorted(untouched or filled, key=sizes.__getitem__) or [cohort.samples[0]]
-        preview = cohort.pipeline.preview(holders[len(holders) // 2])
-        members = dict(zip(preview.gates, preview.members, strict=True))
-        groups = [members[name] for name in cohort.populations if name in members]
-        if gate in members:
-            around = members.get(cohort.index.parents[gate] or "", True)
-            groups = [members[gate], around & ~members[gate]]
-        x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
-        return cohort.markers[x], cohort.markers[y]
-
-    return cohort.results.memo(("separating markers", gate), find)
+    sizes = {name: cohort.gating.counts(name).get(gate, 0) if gate else 1 for name in cohort.gated}
+    filled = list(filter(sizes.get, sizes))
+    # Samples whose gate was edited come last, so that a plot stays as it is during an edit.
+    untouched = [name for name in filled if cohort.gating.origins(name).get(gate) != "edited"]
+    holders = sorted(untouched or filled, key=sizes.__getitem__) or [cohort.samples[0]]
+    preview = cohort.pipeline.preview(holders[len(holders) // 2])
+    members = dict(zip(preview.gates, preview.members, strict=True))
+    groups = [members[name] for name in cohort.populations if name in members]
+    if gate in members:
+        around = members.get(cohort.index.parents[gate] or "", True)
+        groups = [members[gate], around & ~members[gate]]
+    x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
+    return cohort.markers[x], cohort.markers[y]
 
 
 def _apart(gates: SampleGates, parent: str | None, gate: str) -> GatePlot:
     return plot_on(gates, parent, list(dict.fromkeys(separating_markers(gates.cohort, gate))))
 
 
+@cached
 def _usual_axes(cohort: Cohort, gate: str) -> tuple[str, tuple[Axis, ...]] | None:
     """A sample that draws the gate as most do, and its axes; None if most have no shape for it."""
-
-    def find() -> tuple[str, tuple[Axis, ...]] | None:
-        holders = [sample for sample in cohort.gated if gate in cohort.index.columns[sample]]
-        regions = {s: drawn_region(cohort.gating.gates_of(s)[gate].shape) for s in spread(holders)}
-        looks = {
-            sample: region
-            and tuple((axis_name(cohort, sample, a), a.transform) for a in region.axes)
-            for sample, region in regions.items()
-        }
-        counts = Counter(looks.values())
-        model = max(looks, key=lambda sample: counts[looks[sample]], default="")
-        return (model, region.axes) if (region := regions.get(model)) else None
-
-    return cohort.results.memo(("usual axes", gate), find)
+    holders = [sample for sample in cohort.gated if gate in cohort.index.columns[sample]]
+    regions = {s: drawn_region(cohort.gating.gates_of(s)[gate].shape) for s in spread(holders)}
+    looks = {
+        sample: region and tuple((axis_name(cohort, sample, a), a.transform) for a in region.axes)
+        for sample, region in regions.items()
+    }
+    counts = Counter(looks.values())
+    model = max(looks, key=lambda sample: counts[looks[sample]], default="")
+    return (model, region.axes) if (region := regions.get(model)) else None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import FEWEST_EVENTS, Cohort
+from ..cohort import FEWEST_EVENTS, Cohort, cached
 from ..errors import CannotAnswer
 from ..notes import Note, listing
 from ..store.cache import Result
@@ -48,7 +48,7 @@ def current_sigma(cohort: Cohort) -> float:
 def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
     """The median of the samples' own best bandwidths."""
     try:
-        choice = cohort.results.memo("best bandwidth", partial(_best, cohort))
+        choice = _best(cohort)
     except CannotAnswer as reason:
         sigma = min(
             sigma_grid(cohort),
@@ -66,8 +66,7 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
 def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
     own = own_curves(cohort, sigma)
-    key, pool = (cohort.pipeline.key, sigma), partial(_pooled_curve, cohort, sigma)
-    rows = {"": cohort.results.cached("curves", key, pool, stage=_POOLING), **own}
+    rows = {"": _pooled_curve(cohort, sigma), **own}
     delta, lambda_ = (
         np.array([row[name] for row in rows.values()]) for name in ("delta", "lambda")
     )
@@ -111,6 +110,7 @@ def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
     return table.assign(chosen=table["sigma"] == current_sigma(cohort))
 
 
+@cached
 def _best(cohort: Cohort) -> Choice:
     """The pooled curve reads every embedding again, so it is asked for only if it is needed."""
     sigmas, own = sigma_grid(cohort), own_curves(cohort, None).values()
@@ -127,6 +127,7 @@ def _compared(cohort: Cohort, sample: str, fewest: int) -> dict[str, int]:
     return {gate: counts[gate] for gate in sound if counts.get(gate, 0) >= fewest}
 
 
+@cached
 def own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
     """Each reference's ``delta`` and ``lambda``, kept under that sample alone."""
     if len(cohort.populations) < 2:
@@ -136,22 +137,18 @@ def own_curves(cohort: Cohort, sigma: float | None) -> dict[str, Result]:
             f"that do not overlap, and this study has {has}. Add gates, or choose other "
             "populations."
         )
-
-    def find() -> dict[str, Result]:
-        embed_samples(cohort, cohort.references, sigma)
-        able = [s for s in cohort.references if len(_compared(cohort, s, FEWEST_EVENTS)) >= 2]
-        return cohort.results.for_each(able, partial(_own_curve, cohort, sigma), stage=_STAGE)
-
-    return cohort.results.memo(("own curves", sigma), find)
+    embed_samples(cohort, cohort.references, sigma)
+    able = [s for s in cohort.references if len(_compared(cohort, s, FEWEST_EVENTS)) >= 2]
+    return cohort.results.for_each(able, partial(_own_curve, cohort, sigma), stage=_STAGE)
 
 
+@cached(key=lambda cohort, sigma, s: _curve_key(cohort, s, sigma, FEWEST_EVENTS), stage=_STAGE)
 def _own_curve(cohort: Cohort, sigma: float | None, sample: str) -> Result:
-    key = _curve_key(cohort, sample, sigma, FEWEST_EVENTS)
     gates = list(_compared(cohort, sample, FEWEST_EVENTS))
-    sweep = partial(gate_sweep, cohort, sample, gates, sigma)
-    return cohort.results.cached("own-curves", key, lambda: _criteria(sweep()), stage=_STAGE)
+    return _criteria(gate_sweep(cohort, sample, gates, sigma))
 
 
+@cached(key=lambda cohort, sigma: (cohort.pipeline.key, sigma), stage=_POOLING)
 def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
     """The sums are kept in lots, so that a changed or added sample costs its own lot alone."""
     count = 1 << (len(cohort.references) // _LOT_SAMPLES).bit_length()
@@ -161,9 +158,7 @@ def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
     sums, totals = np.zeros(1), np.zeros(1)
     for done, lot in enumerate(lots.values()):
         cohort.results.report(_POOLING, fraction=done / len(lots), checkpoint=True)
-        own = [(_curve_key(cohort, s, sigma, 1), list(_compared(cohort, s, 1))) for s in lot]
-        add_up = partial(_sums, cohort, lot, sigma)
-        part = cohort.results.cached("pooled", (own, cohort.populations), add_up, stage=_POOLING)
+        part = _sums(cohort, lot, sigma)
         sums, totals = sums + part["sums"], totals + part["totals"]
     if np.count_nonzero(totals) < 2:
         raise CannotAnswer(
@@ -173,6 +168,12 @@ def _pooled_curve(cohort: Cohort, sigma: float | None) -> Result:
     return _criteria(sums[:, totals > 0] / totals[totals > 0, None])
 
 
+def _lot_key(cohort: Cohort, samples: list[str], sigma: float | None) -> object:
+    own = [(_curve_key(cohort, s, sigma, 1), list(_compared(cohort, s, 1))) for s in samples]
+    return own, cohort.populations
+
+
+@cached(key=_lot_key, stage=_POOLING)
 def _sums(cohort: Cohort, samples: list[str], sigma: float | None) -> Result:
     n_sigmas = len(sigma_grid(cohort)) if sigma is None else 1
     sums = np.zeros((n_sigmas, len(cohort.populations), cohort.settings.features))

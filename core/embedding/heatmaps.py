@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import BY_DATE, NO_GATES, Cohort
+from ..cohort import BY_DATE, NO_GATES, Cohort, cached
 from ..columns import Column
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
@@ -70,6 +70,7 @@ def nearest_gates(
     return sorted(found[1:], key=lambda one: one[2])
 
 
+@cached
 def orderings(cohort: Cohort) -> dict[str, pd.Series]:
     """What samples can be sorted by: the files' dates and the sheet's columns."""
     dates = {name: acquired(cohort.data.samples[name].source) for name in cohort.samples}

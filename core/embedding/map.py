@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
-from ..store.cache import Result, digest
+from ..store.cache import digest
 from .distances import gate_distances
 from .gates import gate_embeddings
 from .heatmaps import require_gates
@@ -39,29 +39,27 @@ def gate_map(
     gates = gate_embeddings(cohort, sigma)
     if len(gates.counts) < 3:
         raise CannotAnswer("A map needs three gates that hold events. Add gates or gated samples.")
-    at_home = (sigma, perplexity) == (home_sigma, DEFAULT_PERPLEXITY)
-
-    def compute() -> Result:
-        distances = gate_distances(gates.means, gates.counts).astype(np.float32)
-        seed, start = cohort.settings.seed, None
-        if sklearn:
-            return {"positions": sklearn_layout(distances, perplexity=perplexity, seed=seed)}
-        if not at_home:
-            start = gate_map(
-                cohort, home_sigma, DEFAULT_PERPLEXITY, home_sigma=home_sigma
-            ).positions
-        return {"positions": tsne_layout(distances, perplexity=perplexity, seed=seed, start=start)}
-
-    key = digest(
-        [(s, cohort.pipeline.sample_key(s)) for s in cohort.gated],
-        Features.of(cohort),
-        sigma,
-        perplexity,
-        home_sigma,
-        sklearn,
+    live = len(gates.counts) <= MOST_LIVE_GATES and not sklearn
+    return GateMap(
+        gates, (_live if live else _stored)(cohort, sigma, perplexity, home_sigma, sklearn)
     )
-    if len(gates.counts) <= MOST_LIVE_GATES and not sklearn:
-        result = cohort.results.memory.get(("map", key), compute)
-    else:
-        result = cohort.results.cached("map", key, compute, stage="Laying out the map")
-    return GateMap(gates, result["positions"])
+
+
+def _layout(
+    cohort: Cohort, sigma: float, perplexity: float, home_sigma: float, sklearn: bool
+) -> Floats:
+    gates, seed, start = gate_embeddings(cohort, sigma), cohort.settings.seed, None
+    distances = gate_distances(gates.means, gates.counts).astype(np.float32)
+    if sklearn:
+        return sklearn_layout(distances, perplexity=perplexity, seed=seed)
+    if (sigma, perplexity) != (home_sigma, DEFAULT_PERPLEXITY):
+        start = gate_map(cohort, home_sigma, DEFAULT_PERPLEXITY, home_sigma=home_sigma).positions
+    return tsne_layout(distances, perplexity=perplexity, seed=seed, start=start)
+
+
+def _key(cohort: Cohort, *asked: object) -> str:
+    samples = [cohort.pipeline.sample_key(sample) for sample in cohort.gated]
+    return digest(samples, cohort.gates, cohort.index.columns, Features.of(cohort), asked)
+
+
+_live, _stored = cached(key=_key)(_layout), cached(key=_key, stage="Laying out the map")(_layout)

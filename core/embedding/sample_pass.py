@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import Cohort, Reader, Reuse, Space
-from ..store.cache import Entry
+from ..cohort import Cohort, Reader, Reuse, Space, cached
+from ..store.cache import Result
 from .backends import choose_backend
 from .features import draw_directions
 from .marginals import BINS, histogram_quantiles, marker_histograms
@@ -32,10 +32,10 @@ class Features:
         return cls(cohort.pipeline.space, cohort.settings.features, cohort.settings.seed)
 
 
+@cached
 def sigma_grid(cohort: Cohort) -> tuple[float, ...]:
     """The bandwidths at which every gate is embedded."""
-    distance = cohort.pipeline.space.typical_distance
-    return cohort.results.memo("sigmas", lambda: tuple(bandwidth_grid(distance).tolist()))
+    return tuple(bandwidth_grid(cohort.pipeline.space.typical_distance).tolist())
 
 
 @dataclass(frozen=True)
@@ -71,15 +71,14 @@ def run_embedding(
     sigmas: tuple[float, ...],
     device: str,
     notes_key: str,
-    entry: Entry,
     reuse: Reuse,
-) -> None:
-    """Save the mean features and the markers' quantiles of each group of strata.
+) -> Result:
+    """The mean features and the markers' quantiles of each group of strata.
 
     ``groups`` is groups × strata. The device's notes are saved under ``notes_key``.
     """
     backend, directions = choose_backend(device), features.directions
-    known, earlier = reuse.earlier(entry)
+    known, earlier = reuse.earlier()
     groups, n_strata = groups[~known], groups.shape[1]
     wanted = np.append(groups.any(axis=0), False)
     sums = np.zeros((len(groups), len(sigmas) * features.features))
@@ -101,4 +100,4 @@ def run_embedding(
     arrays = {array_name(sigma): means[:, place] for place, sigma in enumerate(sigmas)}
     arrays["quantiles"] = histogram_quantiles(histograms)
     about = {"device": backend.description, "notes": {notes_key: backend.notes}}
-    reuse.save(entry, known, earlier, {**arrays, **about})
+    return reuse.joined(known, earlier, {**arrays, **about})

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Ints
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..notes import Note, listing
 from ..tree import Choice, accepted_gates, node_events
 
@@ -23,14 +23,11 @@ class EventLabels:
     origins: dict[str, str]
 
 
+@cached
 def exported_populations(cohort: Cohort) -> tuple[str, ...]:
     """The cohort's populations, then the other gates that are accepted nodes in any sample."""
-
-    def find() -> tuple[str, ...]:
-        accepted = sorted(gate for name in cohort.gated for gate in accepted_gates(cohort, name))
-        return tuple(dict.fromkeys([*cohort.populations, *accepted]))
-
-    return cohort.results.memo("exported populations", find)
+    accepted = sorted(gate for name in cohort.gated for gate in accepted_gates(cohort, name))
+    return tuple(dict.fromkeys([*cohort.populations, *accepted]))
 
 
 def event_labels(cohort: Cohort, sample: str, proposals: Sequence[Choice]) -> EventLabels:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import tomlkit
 
-from ..cohort import NO_WORKSPACE, Cohort, LabelFile, workspace_name
+from ..cohort import NO_WORKSPACE, Cohort, LabelFile, cached, workspace_name
 from ..errors import InputError
-from ..store.cache import Result, file_state
+from ..store.cache import file_state
 from ..store.settings import FORMAT, TITLES, as_toml
 
 
@@ -63,18 +63,13 @@ def input_files(cohort: Cohort) -> dict[str, Path]:
     return files
 
 
+@cached(key=lambda _, path: (path, file_state(path)), stage="Taking the files' checksums")
 def checksum_of(cohort: Cohort, path: Path) -> tuple[str, str]:
     """A file's size and SHA-256, as text."""
-
-    def compute() -> Result:
-        try:
-            with path.open("rb") as stream:
-                checksum = hashlib.file_digest(stream, "sha256").hexdigest()
-                return {"bytes": f"{stream.tell():,}", "sha256": checksum}
-        except OSError as error:
-            cause = f"cannot be read ({error.strerror})"
-            raise InputError(path, cause, "Check the file and its permissions.") from error
-
-    key = (str(path), file_state(path))
-    result = cohort.results.cached("checksum", key, compute, stage="Taking the files' checksums")
-    return result["bytes"], result["sha256"]
+    try:
+        with path.open("rb") as stream:
+            checksum = hashlib.file_digest(stream, "sha256").hexdigest()
+            return f"{stream.tell():,}", checksum
+    except OSError as error:
+        cause = f"cannot be read ({error.strerror})"
+        raise InputError(path, cause, "Check the file and its permissions.") from error

@@ -9,10 +9,20 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import Cohort, Step, described, find_column, left_out, sample_state, save_steps
+from ..cohort import (
+    Cohort,
+    Results,
+    Step,
+    cached,
+    described,
+    find_column,
+    left_out,
+    sample_state,
+    save_steps,
+)
 from ..errors import CannotAnswer
 from ..notes import Note
-from ..store.cache import Result, digest
+from ..store.cache import Result
 from ..store.decisions import NORMALISATION, Decision
 from .batches import REST, Batches, Plan, find_batches, is_shifts
 from .curves import KNOTS
@@ -48,6 +58,10 @@ class Proposal:
     def __str__(self) -> str:
         return described(self.steps, self.after.data.samples.values())
 
+    @property
+    def results(self) -> Results:
+        return self.before.results
+
 
 def in_force(cohort: Cohort) -> Proposal:
     """The normalisation that was accepted last."""
@@ -57,6 +71,7 @@ def in_force(cohort: Cohort) -> Proposal:
     return Proposal(steps, _with_steps(cohort, steps[:-1]), cohort, True, tuple(notes))
 
 
+@cached
 def propose(cohort: Cohort, plan: Plan) -> Proposal:
     """Fit a normalisation. Nothing is stored.
 
@@ -64,30 +79,6 @@ def propose(cohort: Cohort, plan: Plan) -> Proposal:
     that it has keep their curves, and later ones are moved onto them. A plan by found shifts is
     added to what is in force, since the shifts were found in that.
     """
-    return cohort.results.memo(("normalise", plan), lambda: _propose(cohort, plan))
-
-
-def accept(cohort: Cohort, proposal: Proposal) -> None:
-    if not proposal.accepted:
-        value = {"steps": save_steps(proposal.steps, cohort.decisions.file), "text": str(proposal)}
-        cohort.decisions.record([Decision(NORMALISATION, "", "", value)])
-
-
-def withdraw_normalisation(cohort: Cohort) -> None:
-    """Go back to the values as they were acquired."""
-    if cohort.decisions.latest(NORMALISATION):
-        cohort.decisions.record([Decision(NORMALISATION, "", "", None)])
-
-
-def uniform_events(cohort: Cohort, sample: str, most: int) -> Floats:
-    """Scaled events at random, without regard to gates."""
-    raw = cohort.gating.raw_preview(sample)
-    rows = np.flatnonzero(raw["uniform"] if raw["uniform"].any() else ~raw["uniform"])
-    rows = rows[np.random.default_rng(0).permutation(len(rows))[:most]]
-    return cohort.pipeline.space.scale(cohort.pipeline.reader(sample).linear(raw["events"][rows]))
-
-
-def _propose(cohort: Cohort, plan: Plan) -> Proposal:
     current = cohort.data.normalisation
     earlier: tuple[Step, ...] = current
     if not is_shifts(plan.by):
@@ -115,6 +106,26 @@ def _propose(cohort: Cohort, plan: Plan) -> Proposal:
     return Proposal(steps, before, _with_steps(cohort, steps), accepted, tuple(notes))
 
 
+def accept(cohort: Cohort, proposal: Proposal) -> None:
+    if not proposal.accepted:
+        value = {"steps": save_steps(proposal.steps, cohort.decisions.file), "text": str(proposal)}
+        cohort.decisions.record([Decision(NORMALISATION, "", "", value)])
+
+
+def withdraw_normalisation(cohort: Cohort) -> None:
+    """Go back to the values as they were acquired."""
+    if cohort.decisions.latest(NORMALISATION):
+        cohort.decisions.record([Decision(NORMALISATION, "", "", None)])
+
+
+def uniform_events(cohort: Cohort, sample: str, most: int) -> Floats:
+    """Scaled events at random, without regard to gates."""
+    raw = cohort.gating.raw_preview(sample)
+    rows = np.flatnonzero(raw["uniform"] if raw["uniform"].any() else ~raw["uniform"])
+    rows = rows[np.random.default_rng(cohort.settings.seed).permutation(len(rows))[:most]]
+    return cohort.pipeline.space.scale(cohort.pipeline.reader(sample).linear(raw["events"][rows]))
+
+
 def _is_continued(step: Step, batches: Batches) -> bool:
     """Whether the plan is this step's, and leaves its samples in their batches."""
     placed = (step.samples[n]["batch"] == of for n, of in batches.of.items() if n in step.samples)
@@ -122,10 +133,8 @@ def _is_continued(step: Step, batches: Batches) -> bool:
 
 
 def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
-    if tuple(steps) == cohort.data.normalisation:
-        return cohort
-    key = ("normalised", digest([vars(step) for step in steps]))
-    return cohort.results.memo(key, lambda: cohort.with_data(cohort.data.normalised(steps)))
+    same = tuple(steps) == cohort.data.normalisation
+    return cohort if same else cohort.with_data(cohort.data.normalised(steps))
 
 
 def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batches) -> Step:
@@ -165,20 +174,18 @@ def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batche
     return replace(step, samples={**step.samples, **entries}, curves=curves | moved)
 
 
+def _curves_key(cohort: Cohort, samples: Sequence[str], design: Design) -> object:
+    return [cohort.pipeline.events_key(s) for s in samples], vars(design), cohort.settings.seed
+
+
+@cached(key=_curves_key, stage=STAGE)
 def _curves(cohort: Cohort, samples: Sequence[str], design: Design) -> Result:
     parameters = Parameters(seed=cohort.settings.seed)
-
-    def compute() -> Result:
-        each = parameters.events_each(len(samples))
-        drawn = cohort.results.for_each(
-            samples, lambda s: uniform_events(cohort, s, each), stage=STAGE
-        )
-        events, report = list(drawn.values()), partial(cohort.results.report, STAGE, "")
-        curves = fit_curves(events, design, parameters, report)
-        return {"curves": curves, "signals": signals(events, design.batches)}
-
-    key = [cohort.pipeline.events_key(name) for name in samples], vars(design), parameters
-    return cohort.results.cached("normalise", key, compute, stage=STAGE)
+    each = parameters.events_each(len(samples))
+    drawn = cohort.results.for_each(samples, lambda s: uniform_events(cohort, s, each), stage=STAGE)
+    events, report = list(drawn.values()), partial(cohort.results.report, STAGE, "")
+    curves = fit_curves(events, design, parameters, report)
+    return {"curves": curves, "signals": signals(events, design.batches)}
 
 
 def _in_units(cohort: Cohort, curves: Floats) -> dict[str, list[list[float]]]:

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..cohort import known_columns, patients_of
-from ..store.cache import Result
+from ..cohort import cached, known_columns, patients_of
 from .gaps import marker_quantiles, mean_gap
 from .proposals import STAGE, Proposal, uniform_events
 
@@ -29,6 +28,7 @@ class Distributions:
     histograms: Floats
 
 
+@cached(key=lambda proposal: _events_key(proposal), stage=STAGE)
 def distributions(proposal: Proposal) -> Distributions:
     """Of the samples that have a batch."""
     cohorts, samples = (proposal.before, proposal.after), list(proposal.batches.index)
@@ -42,16 +42,11 @@ def distributions(proposal: Proposal) -> Distributions:
         ]
         return marker_quantiles(both), np.array(counts)
 
-    def compute() -> Result:
-        found = proposal.before.results.for_each(samples, one, stage=STAGE).values()
-        quantiles, histograms = (
-            np.stack(part, axis=1).astype(np.float32) for part in zip(*found, strict=True)
-        )
-        return {"quantiles": quantiles, "histograms": histograms}
-
-    key = [cohort.pipeline.events_key(name) for cohort in cohorts for name in samples]
-    result = proposal.before.results.cached("normalised", key, compute, stage=STAGE)
-    return Distributions(result["quantiles"], result["histograms"])
+    found = proposal.results.for_each(samples, one, stage=STAGE).values()
+    quantiles, histograms = (
+        np.stack(part, axis=1).astype(np.float32) for part in zip(*found, strict=True)
+    )
+    return Distributions(quantiles, histograms)
 
 
 def effect_table(proposal: Proposal) -> pd.DataFrame:
@@ -65,35 +60,42 @@ def effect_table(proposal: Proposal) -> pd.DataFrame:
     """
     cohort, batches = proposal.before, proposal.batches
 
-    def compute() -> Result:
-        quantiles, codes = distributions(proposal).quantiles, pd.factorize(batches)[0]
-        means = np.stack([quantiles[:, codes == b].mean(axis=1) for b in np.unique(codes)], axis=1)
-        together, patient = _same(list(batches)), _same(patients)
-        given = np.array(kept) != ""
-        pairs = {
-            "replicates_left": patient & ~together,
-            "donors_kept": together & ~patient,
-            "groups_kept": together & ~_same(kept) & np.outer(given, given),
-        }
-        before, after = _gaps(means, np.ones((means.shape[1],) * 2, np.bool_))
-        table = pd.DataFrame({"marker": [ALL_MARKERS, *cohort.markers]})
-        table["batch_before"], table["batch_after"] = before, after
-        with np.errstate(invalid="ignore", divide="ignore"):
-            table["batch_left"] = after / before
-            for name, own in pairs.items():
-                table[name] = np.divide(*_gaps(quantiles, own)[::-1])
-        order = np.append(0, 1 + np.argsort((after - before)[1:], kind="stable"))
-        return {"table": table.iloc[order].reset_index(drop=True)}
-
     columns = [
         one.values for one in known_columns(cohort).values() if one.name in proposal.steps[-1].keep
     ]
     places = [cohort.samples.index(name) for name in batches.index]
     kept = [", ".join(filter(None, (values[at] for values in columns))) for at in places]
     patients = list(map(patients_of(cohort).__getitem__, batches.index))
-    events = [one.pipeline.events_key(s) for one in (cohort, proposal.after) for s in batches.index]
-    key = events, list(batches), kept, patients
-    return cohort.results.cached("normalised effect", key, compute, stage=STAGE)["table"]
+    return _effects(proposal, kept, patients)
+
+
+def _events_key(proposal: Proposal, *rest: object) -> object:
+    cohorts, batches = (proposal.before, proposal.after), proposal.batches
+    events = [cohort.pipeline.events_key(name) for cohort in cohorts for name in batches.index]
+    return events, list(batches), proposal.before.settings.seed, rest
+
+
+@cached(key=_events_key, stage=STAGE)
+def _effects(proposal: Proposal, kept: list[str], patients: list[str]) -> pd.DataFrame:
+    cohort, batches = proposal.before, proposal.batches
+    quantiles, codes = distributions(proposal).quantiles, pd.factorize(batches)[0]
+    means = np.stack([quantiles[:, codes == b].mean(axis=1) for b in np.unique(codes)], axis=1)
+    together, patient = _same(list(batches)), _same(patients)
+    given = np.array(kept) != ""
+    pairs = {
+        "replicates_left": patient & ~together,
+        "donors_kept": together & ~patient,
+        "groups_kept": together & ~_same(kept) & np.outer(given, given),
+    }
+    before, after = _gaps(means, np.ones((means.shape[1],) * 2, np.bool_))
+    table = pd.DataFrame({"marker": [ALL_MARKERS, *cohort.markers]})
+    table["batch_before"], table["batch_after"] = before, after
+    with np.errstate(invalid="ignore", divide="ignore"):
+        table["batch_left"] = after / before
+        for name, own in pairs.items():
+            table[name] = np.divide(*_gaps(quantiles, own)[::-1])
+    order = np.append(0, 1 + np.argsort((after - before)[1:], kind="stable"))
+    return table.iloc[order].reset_index(drop=True)
 
 
 def _same(values: list[str]) -> Bools:

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
 from ..store.cache import Result
-from ..store.records import from_result, to_result
 from ..transfer import reference_ensemble, sample_landmarks, sample_transfer, transfer_key
 from .detection import Presence, detect
 from .evidence import Evidence, gather_evidence
@@ -56,21 +55,18 @@ def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.D
     return pd.DataFrame(rows).astype(dict.fromkeys(counts, "Int64"))
 
 
+@cached
 def sample_presence(cohort: Cohort, sample: str) -> list[Presence]:
     """The call on each of the cohort's populations."""
-
-    def call() -> list[Presence]:
-        ensemble, own = reference_ensemble(cohort), _evidence(cohort, sample)
-        tested = (ensemble.references[place].name for place in ensemble.held_out())
-        others = [name for name in tested if name != sample]
-        unknown = {name: cohort.gating.unknown_populations(name) for name in others}
-        calls = []
-        for place, population in enumerate(cohort.populations):
-            names = [name for name in others if population not in unknown[name]][:BLANKS]
-            calls.append(detect(own, [_evidence(cohort, name) for name in names], place))
-        return calls
-
-    return cohort.results.memo(("presence", sample), call)
+    ensemble, own = reference_ensemble(cohort), _evidence(cohort, sample)
+    tested = (ensemble.references[place].name for place in ensemble.held_out())
+    others = [name for name in tested if name != sample]
+    unknown = {name: cohort.gating.unknown_populations(name) for name in others}
+    calls = []
+    for place, population in enumerate(cohort.populations):
+        names = [name for name in others if population not in unknown[name]][:BLANKS]
+        calls.append(detect(own, [_evidence(cohort, name) for name in names], place))
+    return calls
 
 
 def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
@@ -80,20 +76,12 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
     """
     _require_references(cohort)
 
-    def find(sample: str) -> Result:
-        transfer = sample_transfer(cohort, sample, validate=False)
-        points = sample_landmarks(cohort, sample)
-        found = unexplained_clusters(transfer, points.points, points.weights)
-        return {"clusters": [asdict(cluster) for cluster in found]}
-
-    def kept(sample: str) -> Result:
-        key = transfer_key(cohort, sample, validate=False)
-        return cohort.results.cached("unexplained", key, partial(find, sample), stage=_CLUSTERS)
-
     rows = []
-    found = cohort.results.for_each(samples or cohort.samples, kept, stage=_CLUSTERS)
-    for sample, result in found.items():
-        for cluster in result["clusters"]:
+    found = cohort.results.for_each(
+        samples or cohort.samples, partial(_unexplained, cohort), stage=_CLUSTERS
+    )
+    for sample, clusters in found.items():
+        for cluster in clusters:
             markers, events = [cohort.markers[m] for m in cluster["markers"]], cluster["events"]
             sides = zip(markers, cluster["above"], strict=True)
             apart = ", ".join(f"{'more' if above else 'less'} {name}" for name, above in sides)
@@ -112,6 +100,20 @@ def _require_references(cohort: Cohort) -> None:
         )
 
 
+@cached(key=partial(transfer_key, validate=False), stage=_CLUSTERS)
+def _unexplained(cohort: Cohort, sample: str) -> list[Result]:
+    transfer = sample_transfer(cohort, sample, validate=False)
+    points = sample_landmarks(cohort, sample)
+    return list(map(asdict, unexplained_clusters(transfer, points.points, points.weights)))
+
+
+@cached
+def _evidence_key(cohort: Cohort, sample: str) -> object:
+    own = cohort.pipeline.sample_key(sample), cohort.gating.stratum_labels(sample)
+    return transfer_key(cohort, sample, validate=False), own
+
+
+@cached(key=_evidence_key, stage=_STAGE)
 def _evidence(cohort: Cohort, sample: str) -> Evidence:
     pipeline = cohort.pipeline
 
@@ -121,20 +123,11 @@ def _evidence(cohort: Cohort, sample: str) -> Evidence:
             cohort.results.report(_STAGE, sample, start / total.n_events)
             yield events[strata >= 0], labels[strata[strata >= 0]]
 
-    def gather() -> Result:
-        transfer, points = (
-            sample_transfer(cohort, sample, validate=False),
-            sample_landmarks(cohort, sample),
-        )
-        gates = np.array([cohort.gates.index(population) for population in cohort.populations])
-        found = gather_evidence(
-            transfer, gates, chunks(), points.points, points.weights, seed=cohort.settings.seed
-        )
-        return to_result(found)
-
-    def load() -> Evidence:
-        own = pipeline.sample_key(sample), cohort.gating.stratum_labels(sample)
-        key = (transfer_key(cohort, sample, validate=False), own)
-        return from_result(Evidence, cohort.results.cached("evidence", key, gather, stage=_STAGE))
-
-    return cohort.results.memo(("evidence", sample), load)
+    transfer, points = (
+        sample_transfer(cohort, sample, validate=False),
+        sample_landmarks(cohort, sample),
+    )
+    gates = np.array([cohort.gates.index(population) for population in cohort.populations])
+    return gather_evidence(
+        transfer, gates, chunks(), points.points, points.weights, seed=cohort.settings.seed
+    )

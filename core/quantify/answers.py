@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..cytometry.names import UNGATED
 from ..embedding import (
     choose_sigma,
@@ -77,10 +77,9 @@ def _transferred(cohort: Cohort, references: Sequence[str], hold_out: str | None
         found = sample_labels(cohort, sample, references, hold_out=hold_out)
         return Answer(found.estimate.proportions, _unsplit(found.estimate, groups), found.nearest)
 
-    ensemble, names, used = reference_ensemble(cohort), _label_names(cohort).tolist(), {*references}
-    first = [one for one in ensemble.references if one.name in used][:LOOKALIKE_REFERENCES]
-    key = ("lookalikes", *(one.key for one in first))
-    groups = cohort.results.memo(key, lambda: shared_lookalikes(first, len(cohort.gates)))
+    names, used = _label_names(cohort).tolist(), {*references}
+    first = [name for name in cohort.references if name in used][:LOOKALIKE_REFERENCES]
+    groups = _lookalikes(cohort, tuple(first))
     return Learnt(estimate, tuple(lookalike_sentence(group, names) for group in groups))
 
 
@@ -182,3 +181,9 @@ def _bandwidth(cohort: Cohort, references: Sequence[str]) -> float:
         return choose_sigma(sigma_grid(cohort), own, None).sigma
     except CannotAnswer:
         return current_sigma(cohort.only(references))
+
+
+@cached
+def _lookalikes(cohort: Cohort, names: tuple[str, ...]) -> list[list[int]]:
+    references = [one for one in reference_ensemble(cohort).references if one.name in names]
+    return shared_lookalikes(references, len(cohort.gates))

@@ -7,12 +7,12 @@ from functools import cache, lru_cache, partial
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, find_column
+from ..cohort import Cohort, cached, find_column
 from ..cytometry.names import UNGATED
 from ..errors import CannotAnswer, InputError
 from ..notes import listing
 from ..sampling.names import steady_choice
-from ..store.cache import Result, digest
+from ..store.cache import Result
 from ..transfer import choose_all_landmarks, groups_of, hold_out_columns, known_populations
 from .answers import Answer, Learnt, learn
 from .methods import Method, parse_method
@@ -69,7 +69,7 @@ def quantify_table(
     else:
         compute = partial(_from_own_gates if reference == "own" else _from_others, visible, chosen)
         key = (_key(visible, chosen), reference)
-        result = visible.results.cached("proportions", key, compute, stage=_ESTIMATING)
+        result = _estimated(visible, key, compute)
     table = with_counted(visible, result["table"]) if reference == "others" else result["table"]
     warned = table[table["warning"] != ""].groupby("warning", sort=False)["sample"].unique()
     table.attrs["notes"] = [
@@ -106,8 +106,8 @@ def held_out_table(
     chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
     row_names(cohort)
     test = partial(_cross_validate, cohort, chosen, column, samples)
-    key, stage = (_key(cohort, chosen), "held out", column), f"Testing {chosen.title}"
-    result = test() if samples else cohort.results.cached("proportions", key, test, stage=stage)
+    key = (_key(cohort, chosen), "held out", column)
+    result = test() if samples else _estimated(cohort, key, test)
     result["table"].attrs["notes"] = list(result["notes"])
     return result["table"]
 
@@ -116,7 +116,7 @@ def finished_samples(cohort: Cohort, *, method: str, hold_out: str | None = None
     """The samples whose rows of `quantify_table` or `held_out_table` are computed already."""
     key, column = _key(cohort, parse_method(method)), _hold_out_column(cohort, hold_out)
     keys = {True: (key, "held out", column), False: (key, "others")}
-    entry, references = partial(cohort.results.cache.entry, "proportions"), set(cohort.references)
+    entry, references = partial(_estimated.entry, cohort, compute=dict), set(cohort.references)
     return [name for name in cohort.samples if entry((keys[name in references], name)).exists()]
 
 
@@ -180,8 +180,13 @@ def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
 
 def _key(cohort: Cohort, method: Method) -> object:
     sigma = cohort.settings.sigma if method.family in ("rffm", "kmm") else None
-    sheet = cohort.results.memo("sheet key", lambda: digest(cohort.sheet))
-    return (cohort.pipeline.key, sheet, method.name, sigma)
+    return (cohort.key, method.name, sigma)
+
+
+@cached(key=lambda _, key, compute: key, stage=_ESTIMATING)
+def _estimated(cohort: Cohort, key: object, compute: Callable[[], Result]) -> Result:
+    """A table and its notes, of one sample or of all."""
+    return compute()
 
 
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
@@ -297,8 +302,7 @@ def _each_sample(
     """The samples' rows and notes. Each is cached, so an interrupted job loses one at most."""
 
     def kept(sample: str) -> Result:
-        compute = partial(work, sample)
-        return cohort.results.cached("proportions", (key, sample), compute, stage=stage)
+        return _estimated(cohort, (key, sample), partial(work, sample))
 
     found = cohort.results.for_each(samples, kept, stage=stage)
     parts = [found[sample] for sample in cohort.samples if sample in found]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..transfer import reference_ensemble
 from .check import with_voting
 from .comparison import FEWEST_VOTERS, regate
@@ -26,9 +26,8 @@ def disputed_examples(
     return events[found.extra[:, column] > 0], events[found.lost[:, column] > 0]
 
 
+@cached
 def samples_key(cohort: Cohort) -> object:
     """Changes with any sample's events or gates, but not with the verdicts."""
-    keys = cohort.results.memo(
-        "review", lambda: [(s, cohort.pipeline.sample_key(s)) for s in cohort.samples]
-    )
+    keys = [(sample, cohort.pipeline.sample_key(sample)) for sample in cohort.samples]
     return keys, cohort.gates, cohort.index.columns, cohort.settings.seed

@@ -1,18 +1,18 @@
 """The gates that deserve a look, and what a person made of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..cohort import ACCEPTED, REJECTED, Cohort, find_column, find_sample
+from ..cohort import ACCEPTED, REJECTED, Cohort, cached, find_column, find_sample
 from ..embedding import require_gates
 from ..errors import CannotAnswer, InputError
 from ..notes import listing
-from ..store.cache import Result
-from ..transfer import kept, reference_ensemble
+from ..store.cache import Entry
+from ..transfer import reference_ensemble
 from .check import FEWEST_SAMPLES, check_gates
 from .comparison import Comparison
 from .judging import Verdict, verdicts
@@ -89,18 +89,10 @@ def findings(
     require_gates(cohort)
     groups = None if within is None else _groups(cohort, within)
     trusted = trusted_samples(cohort, trust)
-    key = (samples_key(cohort), groups, trusted)
-    last = cohort.results.cache.entry("last-check", key)
-
-    def compute() -> Result:
-        result = {"table": _score(cohort, groups, trusted)}
-        last.save(result)
-        return result
-
-    results, now = cohort.results, (key, cohort.gating.excluded)
-    waits = latest and not results.compute and not results.cache.entry("check", now).exists()
-    earlier = results.memo(last, last.load) if waits and last.exists() else None
-    table = (earlier or results.cached("check", now, compute, stage=_SCORING))["table"]
+    asked = cohort, groups, trusted
+    waits = latest and not cohort.results.compute and not _score.entry(*asked).exists()
+    earlier = _last(*asked).load() if waits else None
+    table = _score(*asked) if earlier is None else earlier
     given = verdicts(cohort)
     gates = zip(table["sample"], table["population"], strict=True)
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
@@ -108,8 +100,7 @@ def findings(
 
 def is_scored(cohort: Cohort) -> bool:
     """Whether the gates, as they stand, have been scored; verdicts may have been given since."""
-    key = (samples_key(cohort), None, trusted_samples(cohort, None))
-    return cohort.results.cache.entry("last-check", key).exists()
+    return _last(cohort, None, trusted_samples(cohort, None)).exists()
 
 
 def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
@@ -166,6 +157,19 @@ def _on_time(cohort: Cohort, sample: str, gate: str) -> bool:
     return "time" in cohort.gating.axis_names(sample, cohort.gating.own_path(sample, gate))
 
 
+@cached(key=lambda _, key, make: key, stage=_SCORING, quiet=True)
+def _comparison(cohort: Cohort, key: Hashable, make: Callable[[], Comparison]) -> Comparison:
+    return make()
+
+
+def _last(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> Entry:
+    """The place of the last scores of these gates, whatever the verdicts were."""
+    return _score.latest(cohort.results, (samples_key(cohort), groups, trusted))
+
+
+@cached(
+    key=lambda cohort, *asked: (samples_key(cohort), asked, cohort.gating.excluded), stage=_SCORING
+)
 def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers
     ensemble = reference_ensemble(cohort)
@@ -175,7 +179,7 @@ def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.D
         groups=groups,
         trusted=[samples.index(sample) for sample in trusted],
         timed=np.array([[_on_time(cohort, name, gate) for gate in gates] for name in samples]),
-        keep=partial(kept, cohort, Comparison),
+        keep=partial(_comparison, cohort),
         progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
     )
     rows = [
@@ -197,4 +201,6 @@ def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.D
         for finding in found
     ]
     table = pd.DataFrame(rows)
-    return table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
+    table = table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
+    _last(cohort, groups, trusted).save(table)
+    return table

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ..cohort import FEWEST_EVENTS, Cohort
+from ..cohort import FEWEST_EVENTS, Cohort, cached
 from ..embedding import current_sigma, gate_embeddings
 from ..notes import Note
 
@@ -43,9 +43,12 @@ class PopulationMatch:
 
 def population_matches(cohort: Cohort) -> list[PopulationMatch]:
     """Every gate that is counted as another, and every other that some gated sample lacks."""
-    return cohort.results.memo(
-        ("population matches", cohort.settings.sigma), lambda: list(_matches(cohort))
-    )
+    return _listed(cohort, cohort.settings.sigma)
+
+
+@cached
+def _listed(cohort: Cohort, sigma: float | None) -> list[PopulationMatch]:
+    return list(_matches(cohort))
 
 
 def match_warnings(cohort: Cohort) -> list[Note]:

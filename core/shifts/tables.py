@@ -12,6 +12,7 @@ from ..cohort import (
     ALL_EVENTS,
     FEWEST_EVENTS,
     Cohort,
+    cached,
     copies,
     found_patients,
     originals,
@@ -24,7 +25,6 @@ from ..errors import CannotAnswer
 from ..notes import listing
 from ..review import gate_quantiles, samples_key
 from ..sampling.priority import subsample
-from ..store.cache import Result, digest
 from ..transfer import (
     Reference,
     known_populations,
@@ -95,32 +95,40 @@ def shift_notes(cohort: Cohort) -> list[str]:
     ]
 
 
+def _key(cohort: Cohort) -> object:
+    return (
+        samples_key(cohort),
+        cohort.populations,
+        cohort.gating.populations.parent,
+        cohort.gating.excluded,
+    )
+
+
+@cached(
+    key=lambda cohort: (_key(cohort), covariates(cohort), patients_of(cohort)),
+    stage="Looking for shifts",
+)
 def found_shifts(cohort: Cohort) -> list[FoundShift]:
     """The shifts, the largest first."""
     columns, patients = covariates(cohort), list(patients_of(cohort).values())
-
-    def compute() -> Result:
-        names, quantiles = population_quantiles(cohort)
-        first = originals(cohort)
-        rows, places = np.unique(
-            [cohort.samples.index(first.get(name, name)) for name in cohort.samples],
-            return_inverse=True,
+    names, quantiles = population_quantiles(cohort)
+    first = originals(cohort)
+    rows, places = np.unique(
+        [cohort.samples.index(first.get(name, name)) for name in cohort.samples],
+        return_inverse=True,
+    )
+    try:
+        shifts = find_patient_shifts(
+            quantiles[rows],
+            {name: [values[row] for row in rows] for name, values in columns.items()},
+            [patients[row] for row in rows],
+            told_by=column.name if (column := found_patients(cohort)) else "",
+            seed=cohort.settings.seed,
         )
-        try:
-            shifts = find_patient_shifts(
-                quantiles[rows],
-                {name: [values[row] for row in rows] for name, values in columns.items()},
-                [patients[row] for row in rows],
-                told_by=column.name if (column := found_patients(cohort)) else "",
-                seed=cohort.settings.seed,
-            )
-        except CannotAnswer as error:
-            raise CannotAnswer(" ".join([str(error), *shift_notes(cohort)])) from None
-        shifts = [replace(shift, members=shift.members[places]) for shift in shifts]
-        return {"shifts": [_described(cohort, names, shift) for shift in shifts]}
-
-    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded, columns, patients)
-    return cohort.results.cached("shifts", key, compute, stage="Looking for shifts")["shifts"]
+    except CannotAnswer as error:
+        raise CannotAnswer(" ".join([str(error), *shift_notes(cohort)])) from None
+    shifts = [replace(shift, members=shift.members[places]) for shift in shifts]
+    return [_described(cohort, names, shift) for shift in shifts]
 
 
 def covariates(cohort: Cohort) -> dict[str, list[str]]:
@@ -147,49 +155,41 @@ def population_quantiles(cohort: Cohort) -> tuple[list[str], Floats]:
     A sample without gates is gated like its most similar samples. Where no sample has gates,
     all events count as one population.
     """
-
-    def compute() -> Result:
-        return {"quantiles": _quantiles(cohort)}
-
-    key = (samples_key(cohort), cohort.populations, cohort.gating.excluded)
-    stored = cohort.results.cached("quantiles", key, compute, stage=_SUMMARISING)
-    return list(cohort.populations) if _learnable(cohort) else [ALL_EVENTS], stored["quantiles"]
+    return list(cohort.populations) if _learnable(cohort) else [ALL_EVENTS], _quantiles(cohort)
 
 
+@cached(key=_key, stage=_SUMMARISING)
 def _quantiles(cohort: Cohort) -> Floats:
-    def whole(sample: str) -> Floats:
-        preview = cohort.pipeline.preview(sample)
-        return gate_quantiles(
-            preview.events, preview.weights, np.ones((1, len(preview.rows)), bool)
-        )
-
-    def own(reference: Reference) -> Result:
-        thinned, columns = reference.sample(), [cohort.gates.index(p) for p in cohort.populations]
-        sound = (reference.valid & (reference.counts >= FEWEST_EVENTS))[columns, None]
-        members = thinned.membership[columns] & sound
-        return {"quantiles": gate_quantiles(thinned.events, thinned.weights, members)}
-
-    def borrowed(sample: str) -> Result:
-        landmarks = sample_landmarks(cohort, sample)
-        rows, weights = subsample(landmarks.weights, BORROWING_EVENTS, seed=cohort.settings.seed)
-        events = landmarks.points[rows]
-        labels = sample_transfer(cohort, sample, validate=False).probabilities(events).labels
-        members = np.arange(len(cohort.populations))[:, None] == labels.argmax(axis=1)
-        members[members.sum(axis=1) < FEWEST_EVENTS] = False
-        return {"quantiles": gate_quantiles(events, weights, members)}
-
     def find(sample: str) -> Floats:
         if not learnable:
-            return whole(sample)
-        if sample in cohort.references:
-            one = reference_ensemble(cohort).references[cohort.references.index(sample)]
-            key, compute = digest(one.key, cohort.gates, cohort.populations), partial(own, one)
-        else:
-            key, compute = transfer_key(cohort, sample, validate=False), partial(borrowed, sample)
-        return cohort.results.cached("quantiles", key, compute, stage=_SUMMARISING)["quantiles"]
+            preview = cohort.pipeline.preview(sample)
+            everything = np.ones((1, len(preview.rows)), bool)
+            return gate_quantiles(preview.events, preview.weights, everything)
+        if sample not in cohort.references:
+            return _borrowed(cohort, sample)
+        return _own(cohort, reference_ensemble(cohort).references[cohort.references.index(sample)])
 
     learnable = _learnable(cohort)
     return np.array([*cohort.results.for_each(cohort.samples, find, stage=_SUMMARISING).values()])
+
+
+@cached(key=lambda cohort, one: (one.key, cohort.gates, cohort.populations), stage=_SUMMARISING)
+def _own(cohort: Cohort, reference: Reference) -> Floats:
+    thinned, columns = reference.sample(), [cohort.gates.index(p) for p in cohort.populations]
+    sound = (reference.valid & (reference.counts >= FEWEST_EVENTS))[columns, None]
+    members = thinned.membership[columns] & sound
+    return gate_quantiles(thinned.events, thinned.weights, members)
+
+
+@cached(key=partial(transfer_key, validate=False), stage=_SUMMARISING)
+def _borrowed(cohort: Cohort, sample: str) -> Floats:
+    landmarks = sample_landmarks(cohort, sample)
+    rows, weights = subsample(landmarks.weights, BORROWING_EVENTS, seed=cohort.settings.seed)
+    events = landmarks.points[rows]
+    labels = sample_transfer(cohort, sample, validate=False).probabilities(events).labels
+    members = np.arange(len(cohort.populations))[:, None] == labels.argmax(axis=1)
+    members[members.sum(axis=1) < FEWEST_EVENTS] = False
+    return gate_quantiles(events, weights, members)
 
 
 def _learnable(cohort: Cohort) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cohort import Cohort, originals, patients_of
+from ..cohort import Cohort, cached, originals, patients_of
 from ..compare import codes_of
 from ..errors import CannotAnswer
 from ..notes import listing
@@ -65,14 +65,13 @@ def _by_patient(cohort: Cohort, side: Side) -> Result:
 
 
 def _histograms(cohort: Cohort, side: Side) -> Result:
-    if len(side.samples) <= _QUICK_SAMPLES:
-        return _count(cohort, side.samples, side.gate)
-    return cohort.results.cached(
-        "histograms",
-        (samples_key(cohort), side),
-        lambda: _count(cohort, side.samples, side.gate),
-        stage="Comparing the groups",
-    )
+    quick = len(side.samples) <= _QUICK_SAMPLES
+    return _count(cohort, side.samples, side.gate) if quick else _stored(cohort, side)
+
+
+@cached(key=lambda cohort, side: (samples_key(cohort), side), stage="Comparing the groups")
+def _stored(cohort: Cohort, side: Side) -> Result:
+    return _count(cohort, side.samples, side.gate)
 
 
 def _count(cohort: Cohort, samples: Sequence[str], gate: str | None) -> Result:

@@ -6,9 +6,9 @@ import json
 import shutil
 import time
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,8 @@ from .version import code_version
 Result = dict[str, Any]
 """Names mapped to arrays, data frames, or values that JSON can hold."""
 
-_META = "_meta"
+_TEXT = "json"
+_ARRAY, _FRAME = "\0array", "\0frame"  # No name of a sample or a gate is like these.
 # No job takes an hour over writing one result.
 _ABANDONED_NS = 3600e9
 # Another version's results stay a week, since two installations may share a store.
@@ -62,42 +63,58 @@ def file_state(path: Path) -> tuple[int, int, int]:
 
 @dataclass(frozen=True)
 class Entry:
-    """The place of one result: a zip archive of arrays, whose checksums reveal damage."""
+    """The place of one result: a zip archive of JSON and arrays, whose checksums reveal damage."""
 
     path: Path
 
     def exists(self) -> bool:
         return file_state(self.path)[0] >= 0
 
-    def save(self, result: Mapping[str, Any]) -> None:
+    def remove(self) -> None:
+        with suppress(OSError):
+            self.path.unlink()
+
+    def save(self, result: object) -> None:
+        """Save arrays, data frames and what JSON holds, in any nesting of dataclasses and dicts."""
         arrays: dict[str, Any] = {}
-        meta: dict[str, dict[str, Any]] = {"values": {}, "frames": {}}
-        for name, value in result.items():
+
+        def plain(value: Any) -> Any:
             if isinstance(value, np.ndarray):
+                name = str(len(arrays))
                 arrays[name] = value.astype(str) if value.dtype == object else value
-            elif isinstance(value, pd.DataFrame):
-                meta["frames"][name] = _encode_frame(value)
-            else:
-                meta["values"][name] = value
-        text = json.dumps({**meta, "arrays": list(arrays)}, default=lambda value: value.tolist())
-        arrays[_META] = np.frombuffer(text.encode(), np.uint8)
+                return {_ARRAY: name}
+            if isinstance(value, pd.DataFrame):
+                return {_FRAME: _encode_frame(value)}
+            if is_dataclass(value):
+                return {field.name: getattr(value, field.name) for field in fields(value)}
+            return value.item()
+
+        text = json.dumps(result, default=plain)
+        arrays[_TEXT] = np.frombuffer(text.encode(), np.uint8)
         with atomic_write(self.path, durable=False) as stream:
             np.savez(stream, **arrays)
 
-    def load(self, arrays: Iterable[str] | None = None) -> Result | None:
-        """The result, with all its arrays or those named; ``None`` if missing or damaged."""
+    def load(self, parts: Collection[str] | None = None) -> Any:
+        """The result, or these parts of a dict; ``None`` if it is missing or damaged.
+
+        Dataclasses come back as dicts, and tuples as lists.
+        """
+
+        def restored(value: dict[str, Any]) -> Any:
+            if _ARRAY in value:
+                return _read_array(archive, value[_ARRAY])
+            return _decode_frame(value[_FRAME]) if _FRAME in value else value
+
         try:
             with zipfile.ZipFile(self.path) as archive:
-                meta = json.loads(_read_array(archive, _META).tobytes())
-                names = meta["arrays"] if arrays is None else set(arrays) & set(meta["arrays"])
-                result = {name: _read_array(archive, name) for name in names}
-            frames = {name: _decode_frame(frame) for name, frame in meta["frames"].items()}
-            return {**result, **meta["values"], **frames}
+                text = _read_array(archive, _TEXT).tobytes()
+                if parts is not None:
+                    text = json.dumps({k: v for k, v in json.loads(text).items() if k in parts})
+                return json.loads(text, object_hook=restored)
         except FileNotFoundError:
             return None
         except _DAMAGE:
-            with suppress(OSError):
-                self.path.unlink()
+            self.remove()
             return None
 
 
@@ -125,8 +142,7 @@ class Cache:
         """Remove what killed jobs left half written, and the old results of other versions."""
         for path in self.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
             if time.time_ns() - file_state(path)[1] > _ABANDONED_NS:
-                with suppress(OSError):
-                    path.unlink()
+                Entry(path).remove()
         for other in set(self.folder.glob("*")) - {self.folder / code_version()}:
             written = max((file_state(kind)[1] for kind in other.glob("*")), default=0)
             if time.time_ns() - written > _OTHER_VERSION_NS:

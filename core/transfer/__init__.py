@@ -5,9 +5,7 @@ from .cohort import (
     choose_all_landmarks,
     groups_of,
     hold_out_columns,
-    kept,
     known_populations,
-    landmarks_task,
     reference_ensemble,
     sample_labels,
     sample_landmarks,
@@ -17,7 +15,6 @@ from .cohort import (
 )
 from .ensemble import Keeper, ReferenceEnsemble, in_memory
 from .estimate import LOST_SHARE, NORMAL, Estimate, estimate_proportions, half_widths, limits
-from .landmarks import load_landmarks
 from .model import Labeller, Transfer
 from .parameters import Parameters
 from .reference import OUTSIDE, UNGATED, Reference, marker_quantiles, reference_of

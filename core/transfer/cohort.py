@@ -7,20 +7,30 @@ few references that it uses. So one more sample, or one more verdict, leaves mos
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort, Pending, Task, found_patients, known_columns, sheet_columns
+from ..cohort import (
+    Cohort,
+    Reader,
+    Space,
+    Work,
+    cached,
+    cached_pass,
+    found_patients,
+    known_columns,
+    sheet_columns,
+)
 from ..column_roles import is_batch
 from ..embedding import choose_backend
-from ..sampling.landmarks import Landmarks
-from ..store.cache import Result, digest
-from ..store.records import Record, from_result, to_result
+from ..sampling.landmarks import Landmarks, choose_landmarks
+from ..store.cache import digest
 from .alignment import Tally, Target
 from .ensemble import ReferenceEnsemble
 from .estimate import Estimate, estimate_proportions
-from .landmarks import run_landmarks
+from .landmarks import _pilot
 from .model import Transfer
 from .parameters import Parameters
 from .reference import (
@@ -99,106 +109,99 @@ def transfer_key(
 ) -> str:
     """Changes exactly when `sample_transfer` does, and fits nothing."""
     ensemble, hidden = reference_ensemble(cohort, hold_out), _hidden(cohort, sample, references)
-    task = landmarks_task(cohort, sample)
-    load = partial(cohort.results.load, _LANDMARKS, run_landmarks, sample, task, ("quantiles",))
-    quantiles = cohort.results.memory.get((task.entry, "quantiles"), load)["quantiles"]
+    quantiles = _landmark_deciles(cohort, sample)
     near = [ensemble.references[place] for place in ensemble.candidates(quantiles, hidden)]
     held_out = [ensemble.references[place] for place in ensemble.held_out(hidden) if validate]
     return digest(
-        task.entry.path.name,
+        _landmarks_key(cohort, sample),
         [one.key for one in near],
         [(one.key, one.groups) for one in held_out],
         groups_of(cohort, sample, hold_out) if validate else None,
     )
 
 
+@cached(
+    key=lambda *asked: transfer_key(*asked[:3], hold_out=asked[3]), stage="Labelling the events"
+)
 def sample_labels(
     cohort: Cohort,
     sample: str,
     references: Collection[str] | None = None,
-    *,
     hold_out: str | None = None,
 ) -> SampleLabels:
     """The one result that a sample's proportions and its tree's make-up are both sums of."""
-
-    def label() -> Result:
-        transfer = sample_transfer(cohort, sample, references, hold_out=hold_out)
-        landmarks = sample_landmarks(cohort, sample)
-        total = cohort.gating.summaries[sample].n_events
-        found = transfer.probabilities(landmarks.points, choose_backend(cohort.data.device))
-        estimate = estimate_proportions(transfer, found, landmarks.weights, total=total)
-        nearest = transfer.references[0].name
-        return to_result(
-            SampleLabels(found.labels, found.familiar, transfer.least_shares, estimate, nearest)
-        )
-
-    key = transfer_key(cohort, sample, references, hold_out=hold_out)
-    result = cohort.results.cached("labels", key, label, stage="Labelling the events")
-    return from_result(SampleLabels, result)
+    transfer = sample_transfer(cohort, sample, references, hold_out=hold_out)
+    landmarks = sample_landmarks(cohort, sample)
+    total = cohort.gating.summaries[sample].n_events
+    found = transfer.probabilities(landmarks.points, choose_backend(cohort.data.device))
+    estimate = estimate_proportions(transfer, found, landmarks.weights, total=total)
+    nearest = transfer.references[0].name
+    return SampleLabels(found.labels, found.familiar, transfer.least_shares, estimate, nearest)
 
 
-def landmarks_task(cohort: Cohort, sample: str) -> Task:
-    """The pass of `run_landmarks`."""
-    pipeline, seed = cohort.pipeline, cohort.settings.seed
-    entry = cohort.results.cache.entry("landmarks", (pipeline.events_key(sample), seed))
-    arguments = (pipeline.reader(sample), pipeline.space, seed, entry)
-    return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
+def run_landmarks(reader: Reader, space: Space, seed: int) -> Landmarks:
+    chunks = reader.chunks(space)
+    usable = (events if strata.min() >= 0 else events[strata >= 0] for _, events, strata in chunks)
+    return choose_landmarks(usable, _pilot(reader, space), seed=seed)
+
+
+def _landmarks_key(cohort: Cohort, sample: str) -> object:
+    return cohort.pipeline.events_key(sample), cohort.settings.seed
+
+
+@cached_pass(key=_landmarks_key, stage=_LANDMARKS)
+def sample_landmarks(cohort: Cohort, sample: str) -> Work[Landmarks]:
+    """Up to 30,000 weighted events that stand for the sample, chosen without regard to gates."""
+    pipeline = cohort.pipeline
+    return partial(run_landmarks, pipeline.reader(sample), pipeline.space, cohort.settings.seed)
 
 
 def choose_all_landmarks(cohort: Cohort, samples: Collection[str]) -> None:
     """See to it that the samples have their landmarks; on a cluster, all at once."""
-    tasks = {sample: landmarks_task(cohort, sample) for sample in samples}
-    cohort.results.ensure(_LANDMARKS, run_landmarks, tasks)
+    sample_landmarks.ensure(cohort, samples)
 
 
-def sample_landmarks(cohort: Cohort, sample: str) -> Landmarks:
-    """Up to 30,000 weighted events that stand for the sample, chosen without regard to gates."""
-    task = landmarks_task(cohort, sample)
-    load = partial(cohort.results.load, _LANDMARKS, run_landmarks, sample, task)
-    return from_result(Landmarks, cohort.results.memory.get(task.entry, load))
+@cached(key=_landmarks_key, stage=_LANDMARKS, quiet=True)
+def _landmark_deciles(cohort: Cohort, sample: str) -> Floats:
+    landmarks = sample_landmarks(cohort, sample)
+    return marker_quantiles(landmarks.points, landmarks.weights)
 
 
+@cached
 def reference_ensemble(cohort: Cohort, hold_out: str | None = None) -> ReferenceEnsemble:
     """The cohort's references, in order, with all its gates and populations as columns."""
 
-    def assemble() -> ReferenceEnsemble:
-        index, results = cohort.index, cohort.results
-        places = {gate: place for place, gate in enumerate(cohort.gates)}
-        parents = np.array([places.get(index.parents[gate] or "", -1) for gate in places], int)
-        made = results.for_each(cohort.references, partial(_reference, cohort), stage=_LEARNING)
-        return ReferenceEnsemble(
-            references=list(made.values()),
-            hierarchy=GateHierarchy(tuple(index.short[gate] for gate in places), parents),
-            parameters=Parameters(seed=cohort.settings.seed),
-            remember=results.memory.get,
-            store=partial(kept, cohort, Tally),
-            progress=lambda done: results.report("Measuring the error", fraction=done),
-        )
-
-    def grouped() -> ReferenceEnsemble:
-        plain = cohort.results.memo("ensemble", assemble)
-        references = [
-            replace(one, groups=groups_of(cohort, one.name, hold_out)) for one in plain.references
-        ]
-        return replace(plain, references=references)
-
-    return cohort.results.memo(("ensemble", hold_out), grouped)
+    plain = _ensemble(cohort)
+    references = [
+        replace(one, groups=groups_of(cohort, one.name, hold_out)) for one in plain.references
+    ]
+    return replace(plain, references=references)
 
 
-def kept(cohort: Cohort, kind: type[Record], key: Hashable, make: Callable[[], Record]) -> Record:
-    """A record from the store, or else made and stored. It reports nothing, so threads may ask."""
-    results = cohort.results
-    entry = results.cache.entry(kind.__name__.lower(), key)
+@cached
+def _ensemble(cohort: Cohort) -> ReferenceEnsemble:
+    index, results = cohort.index, cohort.results
+    places = {gate: place for place, gate in enumerate(cohort.gates)}
+    parents = np.array([places.get(index.parents[gate] or "", -1) for gate in places], int)
+    made = results.for_each(cohort.references, partial(_reference, cohort), stage=_LEARNING)
+    return ReferenceEnsemble(
+        references=list(made.values()),
+        hierarchy=GateHierarchy(tuple(index.short[gate] for gate in places), parents),
+        parameters=Parameters(seed=cohort.settings.seed),
+        remember=partial(_remembered, cohort),
+        store=partial(_tally, cohort),
+        progress=lambda done: results.report("Measuring the error", fraction=done),
+    )
 
-    def fetch() -> Record:
-        if saved := entry.load():
-            return from_result(kind, saved)
-        if not results.compute:
-            raise Pending(stage=_LEARNING)
-        entry.save(to_result(record := make()))
-        return record
 
-    return results.memory.get(entry, fetch)
+@cached(key=lambda _, key, make: key)
+def _remembered(cohort: Cohort, key: Hashable, make: Callable[[], Any]) -> Any:
+    return make()
+
+
+@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True)
+def _tally(cohort: Cohort, key: Hashable, make: Callable[[], Tally]) -> Tally:
+    return make()
 
 
 def taught(cohort: Cohort, sample: str) -> Bools:
@@ -206,13 +209,10 @@ def taught(cohort: Cohort, sample: str) -> Bools:
     return _known(cohort, sample) & (cohort.gating.label_counts(sample) > 0)
 
 
+@cached
 def known_populations(cohort: Cohort, sample: str) -> list[int]:
     """The places of the populations that are `taught`."""
-
-    def find() -> list[int]:
-        return np.flatnonzero(taught(cohort, sample)[:UNGATED]).tolist()
-
-    return cohort.results.memo(("known populations", sample), find)
+    return np.flatnonzero(taught(cohort, sample)[:UNGATED]).tolist()
 
 
 def hold_out_columns(cohort: Cohort) -> list[str]:
@@ -239,23 +239,14 @@ def _known(cohort: Cohort, sample: str) -> Bools:
 
 
 def _reference(cohort: Cohort, sample: str) -> Reference:
-    gating, parameters = cohort.gating, Parameters(seed=cohort.settings.seed)
-    summary, own = gating.summaries[sample], (cohort.pipeline.sample_key(sample), parameters)
+    gating, own = cohort.gating, _reference_key(cohort, sample)
+    summary = gating.summaries[sample]
     columns = np.array([cohort.index.columns[sample].get(gate, -1) for gate in cohort.gates], int)
     members, drawn = summary.members[:, columns] & (columns >= 0), columns >= 0
     sound = [(sample, gate) not in gating.excluded for gate in cohort.gates]
     valid = np.concatenate([drawn & sound, _known(cohort, sample)])
     table = label_table(members, gating.stratum_labels(sample), valid)
 
-    def subsample() -> GatedSample:
-        preview, every = cohort.pipeline.preview(sample), np.ones(len(summary.paths), bool)
-        whole = GatedSample(preview.events, preview.weights, preview.strata, summary.members, every)
-        return thin(whole, parameters)
-
-    def describe() -> Result:
-        return {"quantiles": marker_quantiles(thinned().events, thinned().weights)}
-
-    thinned = partial(kept, cohort, GatedSample, own, subsample)
     return Reference(
         name=sample,
         key=digest(sample, own, table, valid, cohort.index.parents),
@@ -263,9 +254,31 @@ def _reference(cohort: Cohort, sample: str) -> Reference:
         sizes=summary.stratum_counts.astype(float),
         drawn=drawn,
         valid=valid,
-        quantiles=cohort.results.cached("deciles", own, describe, stage=_LEARNING)["quantiles"],
-        sample=lambda: replace(thinned(), members=members, drawn=drawn),
-        model=partial(
-            kept, cohort, ReferenceModel, own, lambda: fit_reference(thinned(), parameters)
-        ),
+        quantiles=_deciles(cohort, sample),
+        sample=lambda: replace(_thinned(cohort, sample), members=members, drawn=drawn),
+        model=partial(_model, cohort, sample),
     )
+
+
+@cached
+def _reference_key(cohort: Cohort, sample: str) -> object:
+    return cohort.pipeline.sample_key(sample), cohort.settings.seed
+
+
+@cached(key=_reference_key, stage=_LEARNING, quiet=True)
+def _thinned(cohort: Cohort, sample: str) -> GatedSample:
+    preview, summary = cohort.pipeline.preview(sample), cohort.gating.summaries[sample]
+    every = np.ones(len(summary.paths), bool)
+    whole = GatedSample(preview.events, preview.weights, preview.strata, summary.members, every)
+    return thin(whole, Parameters(seed=cohort.settings.seed))
+
+
+@cached(key=_reference_key, stage=_LEARNING)
+def _deciles(cohort: Cohort, sample: str) -> Floats:
+    thinned = _thinned(cohort, sample)
+    return marker_quantiles(thinned.events, thinned.weights)
+
+
+@cached(key=_reference_key, stage=_LEARNING, quiet=True)
+def _model(cohort: Cohort, sample: str) -> ReferenceModel:
+    return fit_reference(_thinned(cohort, sample), Parameters(seed=cohort.settings.seed))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from .data import event_leaves, leaf_counts, sample_tree, shown_events
 from .decisions import accepted_events
 from .labels import refined_labels
@@ -41,19 +41,19 @@ def nodes_cluster(cohort: Cohort, sample: str, nodes: tuple[int, ...]) -> Cluste
     )
 
 
+def _key(cohort: Cohort, sample: str, gate: str) -> object:
+    return cohort.key, sample, sample_tree(cohort, sample).key, gate
+
+
+@cached(key=_key)
 def accepted_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
-    return cohort.results.memory.get(
-        ("accepted cluster", cohort.pipeline.key, sample_tree(cohort, sample).key, gate),
-        lambda: _cluster(cohort, sample, accepted_events(cohort, sample, gate)),
-    )
+    return _cluster(cohort, sample, accepted_events(cohort, sample, gate))
 
 
+@cached(key=_key)
 def refined_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
     population = cohort.populations.index(gate)
-    return cohort.results.memory.get(
-        ("refined cluster", cohort.pipeline.key, sample_tree(cohort, sample).key, gate),
-        lambda: _cluster(cohort, sample, refined_labels(cohort, sample) == population),
-    )
+    return _cluster(cohort, sample, refined_labels(cohort, sample) == population)
 
 
 def marker_profile(events: Floats, weights: Floats) -> Floats:

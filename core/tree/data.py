@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..cohort import Cohort, Task
+from ..cohort import Cohort, Work, cached, cached_pass
 from ..embedding import Features, array_name, device_key, sigma_grid, stratum_sums
 from ..store.cache import Result, digest
-from ..transfer import landmarks_task
+from ..transfer import sample_landmarks
 from .dendrogram import Dendrogram
 from .density_tree import DensityTree
 from .scores import count_by_leaf
-from .tasks import TREE_ARRAYS, read_tree, run_leaf_sums, run_tree
+from .tasks import Grown, run_leaf_sums, run_tree
 
 _GROWING = "Building the tree"
 _ROWS_A_STEP = 1 << 21
@@ -63,27 +63,33 @@ class ShownEvents:
     leaves: Ints
 
 
+@cached
+def _tree_key(cohort: Cohort, sample: str) -> object:
+    return cohort.pipeline.events_key(sample), cohort.settings.seed, device_key(cohort.data.device)
+
+
+@cached_pass(key=_tree_key, stage=_GROWING)
+def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
+    pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
+    return partial(run_tree, pipeline.reader(sample), pipeline.space, landmarks, cohort.data.device)
+
+
 def grow_trees(cohort: Cohort, samples: Iterable[str]) -> None:
     """See to it that the samples have their trees."""
-    cohort.results.ensure(_GROWING, run_tree, {name: _task(cohort, name) for name in samples})
+    _grown.ensure(cohort, samples)
 
 
+@cached(key=_tree_key)
 def sample_tree(cohort: Cohort, sample: str) -> SampleTree:
-    task = _task(cohort, sample)
-
-    def load() -> SampleTree:
-        result = cohort.results.load(_GROWING, run_tree, sample, task, TREE_ARRAYS)
-        tree = read_tree(result)
-        key = digest(cohort.pipeline.events_key(sample), tree.hierarchy.children, result["sizes"])
-        return SampleTree(key, tree, result["sizes"], tuple(result.get("notes", ())))
-
-    return cohort.results.memory.get(("tree", task.entry), load)
+    grown = _grown.parts(("tree", "sizes", "notes"), cohort, sample)
+    tree, sizes = grown["tree"], grown["sizes"]
+    key = digest(cohort.pipeline.events_key(sample), tree.hierarchy.children, sizes)
+    return SampleTree(key, tree, sizes, grown["notes"])
 
 
 def event_leaves(cohort: Cohort, sample: str) -> Ints:
     """The leaf of each row of the file, or -1 for an event that is left out."""
-    task = _task(cohort, sample)
-    return cohort.results.load(_GROWING, run_tree, sample, task, ("leaves",))["leaves"]
+    return _grown.parts(["leaves"], cohort, sample)["leaves"]
 
 
 def manual_gates(cohort: Cohort, sample: str) -> dict[str, int]:
@@ -110,51 +116,42 @@ def shown_events(cohort: Cohort, sample: str) -> ShownEvents:
     return ShownEvents(tree.landmarks.points, tree.landmarks.weights, tree.landmark_leaves)
 
 
+def _sums_key(cohort: Cohort, sample: str, sigmas: object) -> object:
+    return sample_tree(cohort, sample).key, cohort.settings.features, cohort.settings.seed, sigmas
+
+
+@cached(key=_sums_key)
 def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
     """The sum of the features of each leaf's events.
 
     A small sample's come from its cached events. A large one's are cached for the whole grid.
     """
-    tree, features = sample_tree(cohort, sample), Features.of(cohort)
-
-    def find() -> Floats:
-        if cohort.pipeline.preview(sample).complete:
-            shown, n_leaves = shown_events(cohort, sample), tree.hierarchy.n_leaves
-            return stratum_sums(shown.events, shown.leaves, n_leaves, features.directions, sigma)
-        sigmas = sigma_grid(cohort) if sigma in sigma_grid(cohort) else (float(sigma),)
-        entry = cohort.results.cache.entry("leaf-sums", (tree.key, features, sigmas))
-        grown, device = _task(cohort, sample), cohort.data.device
-        arguments = (cohort.pipeline.reader(sample), features, grown.entry, sigmas, device, entry)
-        task, name = Task(entry, arguments, grown.size), array_name(sigma)
-        if not entry.exists():
-            grow_trees(cohort, [sample])
-        return cohort.results.load("Embedding the tree", run_leaf_sums, sample, task, (name,))[name]
-
-    return cohort.results.memory.get(("leaf sums", tree.key, digest(features), sigma), find)
+    if cohort.pipeline.preview(sample).complete:
+        shown, directions = shown_events(cohort, sample), Features.of(cohort).directions
+        n_leaves = sample_tree(cohort, sample).hierarchy.n_leaves
+        return stratum_sums(shown.events, shown.leaves, n_leaves, directions, sigma)
+    sigmas = sigma_grid(cohort) if sigma in sigma_grid(cohort) else (float(sigma),)
+    return _leaf_sums.parts([array_name(sigma)], cohort, sample, sigmas)[array_name(sigma)]
 
 
-def _task(cohort: Cohort, sample: str) -> Task:
-    seed, device = cohort.settings.seed, cohort.data.device
-    entry = cohort.results.cache.entry(
-        "trees", (cohort.pipeline.events_key(sample), seed, device_key(device))
-    )
-    arguments = (*landmarks_task(cohort, sample).arguments, device, entry)
-    return Task(entry, arguments, cohort.gating.summaries[sample].n_events)
+@cached_pass(key=_sums_key, stage="Embedding the tree")
+def _leaf_sums(cohort: Cohort, sample: str, sigmas: tuple[float, ...]) -> Work[Result]:
+    reader, tree = cohort.pipeline.reader(sample), _grown.job(cohort, sample)
+    return partial(run_leaf_sums, reader, Features.of(cohort), tree, sigmas, cohort.data.device)
 
 
+@cached(
+    key=lambda cohort, s: (sample_tree(cohort, s).key, cohort.pipeline.sample_key(s)),
+    stage=_GROWING,
+)
 def _by_gate(cohort: Cohort, sample: str) -> Result:
     """The events in each leaf and stratum of the gates, and the leaves of the preview's events."""
     tree = sample_tree(cohort, sample)
-
-    def count() -> Result:
-        reader, leaves = cohort.pipeline.reader(sample), event_leaves(cohort, sample)
-        strata = reader.strata()
-        shape = (tree.hierarchy.n_leaves, len(cohort.gating.summaries[sample].stratum_counts))
-        counts = np.zeros(shape, np.int64)
-        for start in range(0, len(leaves), _ROWS_A_STEP):
-            rows = slice(start, start + _ROWS_A_STEP)
-            counts += count_by_leaf(leaves[rows].clip(0), strata[rows].astype(np.int64), *shape)
-        return {"strata": counts, "preview": leaves[cohort.gating.raw_preview(sample)["rows"]]}
-
-    key = (tree.key, cohort.pipeline.sample_key(sample))
-    return cohort.results.cached("leaf-gates", key, count, stage=_GROWING)
+    reader, leaves = cohort.pipeline.reader(sample), event_leaves(cohort, sample)
+    strata = reader.strata()
+    shape = (tree.hierarchy.n_leaves, len(cohort.gating.summaries[sample].stratum_counts))
+    counts = np.zeros(shape, np.int64)
+    for start in range(0, len(leaves), _ROWS_A_STEP):
+        rows = slice(start, start + _ROWS_A_STEP)
+        counts += count_by_leaf(leaves[rows].clip(0), strata[rows].astype(np.int64), *shape)
+    return {"strata": counts, "preview": leaves[cohort.gating.raw_preview(sample)["rows"]]}

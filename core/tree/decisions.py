@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from ..arrays import Bools, Ints
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..cytometry.names import path_key
 from ..editing import accept_node, population_name
 from ..errors import CannotAnswer, InputError
@@ -69,16 +68,15 @@ def accepted_events(cohort: Cohort, sample: str, gate: str) -> Bools:
 
 def accepted_by_leaf(cohort: Cohort, sample: str) -> dict[str, Ints]:
     """For each accepted gate, its events in each leaf of today's tree."""
-    tree = sample_tree(cohort, sample)
+    accepted = accepted_gates(cohort, sample).items()
+    return {gate: _by_leaf(cohort, sample, gate, str(one.value)) for gate, one in accepted}
 
-    def count(gate: str) -> Ints:
-        leaves = event_leaves(cohort, sample)[accepted_events(cohort, sample, gate)]
-        return np.bincount(leaves[leaves >= 0], minlength=tree.hierarchy.n_leaves)
 
-    return {
-        gate: cohort.results.memory.get(("accepted", tree.key, str(d.value)), partial(count, gate))
-        for gate, d in accepted_gates(cohort, sample).items()
-    }
+@cached(key=lambda cohort, sample, _, decided: (sample_tree(cohort, sample).key, decided))
+def _by_leaf(cohort: Cohort, sample: str, gate: str, decided: str) -> Ints:
+    leaves = event_leaves(cohort, sample)[accepted_events(cohort, sample, gate)]
+    n_leaves = sample_tree(cohort, sample).hierarchy.n_leaves
+    return np.bincount(leaves[leaves >= 0], minlength=n_leaves)
 
 
 def accepted_nodes(cohort: Cohort, sample: str) -> dict[str, tuple[int, ...]]:

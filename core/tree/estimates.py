@@ -1,12 +1,9 @@
 """Each node's proportions and each population's nodes, by any of the methods."""
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..cohort import Cohort, Value
+from ..cohort import Cohort, cached
 from ..embedding import current_sigma, embed_samples, label_embeddings
 from ..errors import CannotAnswer, InputError
 from ..transfer import known_populations
@@ -27,23 +24,11 @@ def node_proportions(cohort: Cohort, sample: str, method: str, reference: str) -
     known, tree = _known(cohort, sample, reference), sample_tree(cohort, sample)
     shares = np.full((tree.hierarchy.n_nodes, len(cohort.populations)), np.nan)
 
-    def match() -> Floats:
-        references, ungated = _references(cohort, sample, reference)
-        # Only what lies in the references' span bears on the solution, and that is little to sum.
-        span = np.linalg.qr(np.vstack([references, *([] if ungated is None else [ungated])]).T).Q
-        sums = leaf_sums(cohort, sample, current_sigma(cohort)) @ span
-        return matching.matched_proportions(
-            matching.node_embeddings(tree.hierarchy, sums, tree.leaf_sizes),
-            references @ span,
-            soft=method == "rffm-soft",
-            ungated=None if ungated is None else ungated @ span,
-        )
-
     if method == "auto":
         sums = tree.hierarchy.sum_up(labelling(cohort, sample, reference).sums)
         shares[:, known] = sums[:, known] / sums.sum(axis=1, keepdims=True)
     else:
-        shares[:, known] = _kept(cohort, sample, (method, reference), match)
+        shares[:, known] = _matched(cohort, sample, method, reference)
     return _with_ungated(shares)
 
 
@@ -78,22 +63,39 @@ def chosen_nodes(cohort: Cohort, sample: str, rule: str, reference: str) -> list
     reference = "own" if rule == "hybrid" else reference
     known = _known(cohort, sample, reference)
 
-    def pick() -> Ints:
-        nodes, references = _nodes(cohort, sample), _references(cohort, sample, reference)[0]
-        if rule == "nearest":
-            return matching.nearest_nodes(nodes, references)
-        scores = population_agreement(cohort, sample).f1[:, known]
-        return matching.hybrid_nodes(nodes, references, scores)
-
-    picks = _kept(cohort, sample, (rule, reference), pick)
+    picks = _picked(cohort, sample, rule, reference)
     picked = {population: (int(node),) for population, node in zip(known, picks, strict=True)}
     return [picked.get(population, ()) for population in range(len(cohort.populations))]
 
 
-def _kept(cohort: Cohort, sample: str, what: tuple[str, str], make: Callable[[], Value]) -> Value:
-    """A result at the present bandwidth, which the panels of a page then share."""
-    key = (what, cohort.pipeline.key, sample_tree(cohort, sample).key, current_sigma(cohort))
-    return cohort.results.memory.get(key, make)
+def _key(cohort: Cohort, sample: str, *asked: str) -> object:
+    """Of a result at the present bandwidth, which the panels of a page then share."""
+    tree = sample_tree(cohort, sample)
+    return cohort.pipeline.key, sample, tree.key, current_sigma(cohort), asked
+
+
+@cached(key=_key)
+def _matched(cohort: Cohort, sample: str, method: str, reference: str) -> Floats:
+    tree = sample_tree(cohort, sample)
+    references, ungated = _references(cohort, sample, reference)
+    # Only what lies in the references' span bears on the solution, and that is little to sum.
+    span = np.linalg.qr(np.vstack([references, *([] if ungated is None else [ungated])]).T).Q
+    sums = leaf_sums(cohort, sample, current_sigma(cohort)) @ span
+    return matching.matched_proportions(
+        matching.node_embeddings(tree.hierarchy, sums, tree.leaf_sizes),
+        references @ span,
+        soft=method == "rffm-soft",
+        ungated=None if ungated is None else ungated @ span,
+    )
+
+
+@cached(key=_key)
+def _picked(cohort: Cohort, sample: str, rule: str, reference: str) -> Ints:
+    nodes, references = _nodes(cohort, sample), _references(cohort, sample, reference)[0]
+    if rule == "nearest":
+        return matching.nearest_nodes(nodes, references)
+    scores = population_agreement(cohort, sample).f1[:, _known(cohort, sample, reference)]
+    return matching.hybrid_nodes(nodes, references, scores)
 
 
 def _with_ungated(shares: Floats) -> Floats:
@@ -117,10 +119,7 @@ def _references(cohort: Cohort, sample: str, reference: str) -> tuple[Floats, Fl
     embed_samples(cohort, tuple(names), sigma)
     sums, seen = np.zeros((count + 1, cohort.settings.features)), np.zeros(count + 1)
     for name in names:
-        key = ("label embeddings", cohort.pipeline.key, name, sigma)
-        counts, means = cohort.results.memory.get(
-            key, partial(label_embeddings, cohort, name, sigma)
-        )
+        counts, means = label_embeddings(cohort, name, sigma)
         known = known_populations(cohort, name)
         sums[known] += means[known]
         seen[known] += 1

@@ -1,18 +1,16 @@
 """What the gated samples propose for a sample's tree."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import partial
 
 import numpy as np
 
 from ..arrays import Ints
-from ..cohort import Cohort, Pending, Task
+from ..cohort import Cohort, Work, cached, cached_pass
 from ..errors import CannotAnswer, InputError
-from ..store.cache import Result
 from ..transfer import known_populations, sample_labels, sample_transfer, transfer_key
 from .data import grow_trees, sample_tree
-from .proposals import Labelling, Proposal, label_tree
+from .proposals import Labelling, label_tree
 from .tasks import run_refinement
 
 REFERENCES = ("others", "own")
@@ -39,23 +37,18 @@ def require_references(cohort: Cohort, sample: str, reference: str) -> list[str]
     )
 
 
+def _key(cohort: Cohort, sample: str, reference: str) -> object:
+    references = require_references(cohort, sample, reference)
+    return transfer_key(cohort, sample, references), sample_tree(cohort, sample).key
+
+
+@cached(key=_key, stage=_STAGE)
 def labelling(cohort: Cohort, sample: str, reference: str = "others") -> Labelling:
     """Each leaf's expected composition, and each population's proposal."""
-    references, tree = require_references(cohort, sample, reference), sample_tree(cohort, sample)
-
-    def label() -> Result:
-        votes = sample_labels(cohort, sample, references)
-        given = votes.labels, votes.familiar, votes.least_shares
-        found = label_tree(tree.density, tree.leaf_sizes, *given)
-        proposals = [astuple(proposal) for proposal in found.proposals]
-        return {"sums": found.sums, "unfamiliar": found.unfamiliar, "proposals": proposals}
-
-    key = (transfer_key(cohort, sample, references), tree.key)
-    result = cohort.results.cached("proposals", key, label, stage=_STAGE)
-    proposals = (
-        Proposal(found, tuple(nodes), *rest) for found, nodes, *rest in result["proposals"]
-    )
-    return Labelling(result["sums"], result["unfamiliar"], tuple(proposals))
+    tree = sample_tree(cohort, sample)
+    votes = sample_labels(cohort, sample, reference_samples(cohort, sample, reference))
+    given = votes.labels, votes.familiar, votes.least_shares
+    return label_tree(tree.density, tree.leaf_sizes, *given)
 
 
 def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
@@ -64,20 +57,11 @@ def labellings(cohort: Cohort, samples: Sequence[str]) -> dict[str, Labelling]:
     return cohort.results.for_each(samples, partial(labelling, cohort), stage=_STAGE)
 
 
-def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> Ints:
+@cached_pass(key=_key, stage="Labelling event by event")
+def refined_labels(cohort: Cohort, sample: str, reference: str = "others") -> Work[Ints]:
     """The population of each row of the file, decided event by event; -1 for none."""
     proposals, tree = labelling(cohort, sample, reference).proposals, sample_tree(cohort, sample)
-    references, stage = reference_samples(cohort, sample, reference), "Labelling event by event"
-
-    entry = cohort.results.cache.entry(
-        "refined", (transfer_key(cohort, sample, references), tree.key)
-    )
-    if saved := cohort.results.memory.get(entry, entry.load):
-        return saved["labels"]
-    if not cohort.results.compute:
-        raise Pending(stage=stage)
-    pipeline, labeller = cohort.pipeline, sample_transfer(cohort, sample, references).labeller
-    found = np.array([proposal.found for proposal in proposals])
-    given = (pipeline.reader(sample), pipeline.space, tree.density, labeller, found)
-    task = Task(entry, (*given, cohort.data.device, entry))
-    return cohort.results.load(stage, run_refinement, sample, task)["labels"]
+    transfer = sample_transfer(cohort, sample, reference_samples(cohort, sample, reference))
+    found, pipeline = np.array([proposal.found for proposal in proposals]), cohort.pipeline
+    given = pipeline.reader(sample), pipeline.space, tree.density, transfer.labeller, found
+    return partial(run_refinement, *given, cohort.data.device)

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..embedding import current_sigma
 from ..errors import CannotAnswer
-from ..store.cache import Result
 from ..transfer import known_populations
 from .data import grow_trees, leaf_counts, sample_tree
 from .estimates import (
@@ -44,18 +43,13 @@ def recovery_table(
 
     ``labels`` is a rule and its reference, and ``estimates`` a method and its reference.
     """
-    sigma = None if labels[0] == estimates[0] == "auto" else current_sigma(cohort)
     grow_trees(cohort, samples)
-
-    def score(sample: str) -> pd.DataFrame:
-        key = (cohort.pipeline.key, sample_tree(cohort, sample).key, labels, estimates, sigma)
-        compute = partial(_recovery, cohort, sample, labels, estimates)
-        return cohort.results.cached("recovery", key, compute, stage=_STAGE)["table"]
 
     whose = labels[1], estimates[1]
     able = [s for s in samples if all(reference_samples(cohort, s, one) for one in whose)]
     if not able:
         raise CannotAnswer("Testing the proposals needs two or more gated samples.")
+    score = partial(_recovery, cohort, labels=labels, estimates=estimates)
     return pd.concat(cohort.results.for_each(able, score, stage=_STAGE).values(), ignore_index=True)
 
 
@@ -77,20 +71,26 @@ def _best_nodes(cohort: Cohort, sample: str) -> pd.DataFrame:
     )
 
 
+def _key(
+    cohort: Cohort, sample: str, labels: tuple[str, str], estimates: tuple[str, str]
+) -> object:
+    sigma = None if labels[0] == estimates[0] == "auto" else current_sigma(cohort)
+    return cohort.key, sample, sample_tree(cohort, sample).key, labels, estimates, sigma
+
+
+@cached(key=_key, stage=_STAGE)
 def _recovery(
     cohort: Cohort, sample: str, labels: tuple[str, str], estimates: tuple[str, str]
-) -> Result:
+) -> pd.DataFrame:
     table, known = _best_nodes(cohort, sample), _scored(cohort, sample)
     tree, counts = sample_tree(cohort, sample), leaf_counts(cohort, sample).populations[:, known]
     chosen = chosen_nodes(cohort, sample, *labels)
     taken = np.array([tree.hierarchy.leaves_of(chosen[p]) for p in known])
     scores = agreement((taken * counts.T).sum(axis=1), taken @ tree.leaf_sizes, counts.sum(axis=0))
     best = table["best_node"].to_numpy(), known
-    return {
-        "table": table.assign(
-            chosen_f1=scores.f1,
-            chosen_precision=scores.precision,
-            estimate=node_proportions(cohort, sample, *estimates)[best],
-            observed=observed_proportions(cohort, sample)[best],
-        )
-    }
+    return table.assign(
+        chosen_f1=scores.f1,
+        chosen_precision=scores.precision,
+        estimate=node_proportions(cohort, sample, *estimates)[best],
+        observed=observed_proportions(cohort, sample)[best],
+    )

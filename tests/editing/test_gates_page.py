@@ -132,7 +132,7 @@ def test_many_edits_leave_few_previews_and_all_can_be_undone(folder):
     for low in (0.55, 0.6, 0.63, 0.66, 0.7):
         sizes.append(counts(study)["T"])
         visit.move("T", low=[low, 0.1])
-    assert len(list(folder.glob(".gatescope/cache/*/preview/*"))) == 6 + 2
+    assert len(list(folder.glob(".gatescope/cache/*/*.gated/*"))) == 6 + 2
     for size in reversed(sizes):
         visit.press("undo")
         assert visit.data("editor", "plot")["gates"][0]["count"] == size

@@ -56,7 +56,7 @@ def has_ended(process):
 
 def cached(folder):
     return {
-        path: path.stat().st_mtime_ns for path in folder.glob(".gatescope/cache/*/embed*/*.npz")
+        path: path.stat().st_mtime_ns for path in folder.glob(".gatescope/cache/*/*.embedded/*.npz")
     }
 
 

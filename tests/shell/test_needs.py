@@ -64,7 +64,7 @@ def test_a_result_that_is_lost_after_its_needs_were_met_is_computed_again(
 
     OpenStudy(request, tmp_path, lambda progress: None).cohort(View()).pipeline.keep_scaling()
     assert draw() == "ready"
-    next(tmp_path.glob(".gatescope/cache/*/preview/*")).write_bytes(b"damaged")
+    next(tmp_path.glob(".gatescope/cache/*/*.gated/*")).write_bytes(b"damaged")
     for _ in range(2):  # The first round looks at its needs, and the second draws it.
         if draw() == "waiting":
             analyse(lambda progress: None, queue)

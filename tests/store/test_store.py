@@ -51,9 +51,9 @@ def test_one_more_sample_leaves_the_other_lots_of_the_pooled_curve_standing(tmp_
     write_study(folder, samples=6, events=200)
     monkeypatch.setattr(bandwidth, "_LOT_SAMPLES", 1)
     Study.open(folder, exclude_samples=["S6"]).bandwidth()
-    lots = set(folder.glob(".gatescope/cache/*/pooled/*"))
+    lots = set(folder.glob(".gatescope/cache/*/*.sums/*"))
     in_lots = Study.open(folder).bandwidth()
-    assert len(lots) > 2 and len(set(folder.glob(".gatescope/cache/*/pooled/*")) - lots) == 1
+    assert len(lots) > 2 and len(set(folder.glob(".gatescope/cache/*/*.sums/*")) - lots) == 1
     monkeypatch.undo()
     whole = Study.open(folder, store=tmp_path / "one lot").bandwidth()
     pd.testing.assert_frame_equal(in_lots, whole, rtol=1e-9)

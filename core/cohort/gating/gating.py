@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,7 +16,7 @@ from ...cytometry.shapes import GatePath, axes_of
 from ...errors import InputError
 from ...lookup import not_found, resolve
 from ...notes import Note, skipped
-from ...store.cache import Result
+from ...store.cache import Result, file_state
 from ...store.decisions import VERDICT, Decision
 from ..data import Dataset
 from ..loading.decisions import Decisions
@@ -24,14 +24,13 @@ from ..loading.edits import apply_edits
 from ..loading.gate_sources import DrawnGates, listed_gates
 from ..loading.samples import find_sample
 from ..loading.selection import nothing_left
-from ..passes.gating import GatingPass, SampleSummary, read_summary, run_gating
-from ..results import Results, Task
+from ..passes.gating import Gated, GatingPass, SampleSummary, run_gating
+from ..results import Results, Work, cached, cached_pass
 from .index import GateIndex, index_gates
 from .matching import match_notes, match_populations
 from .populations import Populations, choose_populations
 
 ACCEPTED, REJECTED = "accepted", "rejected"
-_STAGE = "Reading and gating"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +55,7 @@ class Gating:
     @property
     def is_read(self) -> bool:
         """Whether every sample has been gated, so that asking for `summaries` reads no events."""
-        return all(self._task(name).entry.exists() for name in self.data.samples)
+        return all(_gated.entry(self, name).exists() for name in self.data.samples)
 
     @cached_property
     def samples(self) -> tuple[str, ...]:
@@ -140,15 +139,12 @@ class Gating:
             return source.gate_set
         return listed_gates(self.summaries[sample].imported_paths)
 
+    @cached
     def gate_set(self, sample: str) -> GateSet:
         """The sample's gates as they stand, with their shapes, under the sample's own paths."""
-
-        def make() -> GateSet:
-            unused, edits = self.summaries[sample].unused_edits, self.data.samples[sample].edits
-            used = (edit for place, edit in enumerate(edits) if place not in unused)
-            return apply_edits(self.imported_gates(sample), used)
-
-        return self.results.memo(("gate set", sample), make)
+        unused, edits = self.summaries[sample].unused_edits, self.data.samples[sample].edits
+        used = (edit for place, edit in enumerate(edits) if place not in unused)
+        return apply_edits(self.imported_gates(sample), used)
 
     def gates_of(self, sample: str) -> dict[str, Gate]:
         """Those of `gate_set` that could be applied, under the cohort's names."""
@@ -164,17 +160,13 @@ class Gating:
         """The sample's gates that were proposed by gatescope, and accepted."""
         return {gate for gate, origin in self.origins(sample).items() if origin == "automatic"}
 
+    @cached
     def decided(self, kind: str) -> dict[tuple[str, str], Decision]:
         """The last decision of a kind on each sample's gate, under today's names of the gates."""
-
-        def find() -> dict[tuple[str, str], Decision]:
-            last = {
-                (d.sample, self.index.respell(d.population)): d
-                for d in self.decisions.in_force(kind)
-            }
-            return {key: decision for key, decision in last.items() if decision.value is not None}
-
-        return self.results.memo(("decided", kind), find)
+        last = {
+            (d.sample, self.index.respell(d.population)): d for d in self.decisions.in_force(kind)
+        }
+        return {key: decision for key, decision in last.items() if decision.value is not None}
 
     def is_stale(self, verdict: Decision) -> bool:
         """Whether an analysed sample's gate holds other events than when it was judged."""
@@ -245,16 +237,18 @@ class Gating:
                 notes += [Note("skipped", text, (name,)) for text in outcome.skipped]
         return notes
 
+    @cached
     def first_pass(self, sample: str) -> GatingPass:
-        """The pass that gates a sample, and the places of its results."""
-        own, cache, file = self.data.samples[sample], self.results.cache, self.decisions.file
-        return self.results.memo(("first pass", sample), partial(GatingPass.of, own, cache, file))
+        """The pass that gates a sample."""
+        return GatingPass(self.data.samples[sample], _gated.job(self, sample))
 
+    @cached(key=lambda self, sample: self.first_pass(sample).key)
     def raw_preview(self, sample: str) -> Result:
         """The preview's events as the file holds them, with their rows, strata and weights."""
-        task = replace(self._task(sample), entry=self.first_pass(sample).preview)
-        load = partial(self.results.load, _STAGE, run_gating, sample, task)
-        return self.results.memory.get(task.entry, load)
+        found = _gated.parts(("preview", "refused"), self, sample)
+        if "refused" in found:
+            raise InputError(*found["refused"])
+        return found["preview"]
 
     @cached_property
     def _matching(self) -> tuple[dict[str, str], list[Note]]:
@@ -287,19 +281,24 @@ class Gating:
 
     @cached_property
     def _outcomes(self) -> dict[str, SampleSummary | InputError]:
-        tasks = {name: self._task(name) for name in self.data.samples}
-        self.results.ensure(_STAGE, run_gating, tasks)
+        _gated.ensure(self, self.data.samples)
+        return {name: self._outcome(name) for name in self.data.samples}
 
-        def load(name: str) -> SampleSummary | InputError:
-            result = self.results.load(_STAGE, run_gating, name, tasks[name])
-            if 0 < (result.get("out of reach at") or 0) < self.results.opened:
-                tasks[name].entry.path.unlink(missing_ok=True)
-                result = self.results.load(_STAGE, run_gating, name, tasks[name])
-            return read_summary(result)
+    @cached(key=lambda self, sample: self.first_pass(sample).key)
+    def _outcome(self, sample: str) -> SampleSummary | InputError:
+        load = partial(_gated.parts, ("summary", "refused", "out_of_reach_at"), self, sample)
+        if 0 < (found := load()).get("out_of_reach_at", 0) < self.results.opened:
+            _gated.entry(self, sample).remove()
+            found = load()
+        return InputError(*found["refused"]) if "refused" in found else found["summary"]
 
-        memory = self.results.memory
-        return {name: memory.get(task.entry, partial(load, name)) for name, task in tasks.items()}
 
-    def _task(self, sample: str) -> Task:
-        first = self.first_pass(sample)
-        return Task(first.summary, (first,), first.sample.source.n_events)
+def _gates_key(gating: Gating, sample: str) -> object:
+    own, file = gating.data.samples[sample], gating.decisions.file
+    saved = (edit.saved_events for edit in own.edits if edit.saved_events)
+    return own.gates_key, [file_state(file.events_path(name)) for name in saved]
+
+
+@cached_pass(key=_gates_key, stage="Reading and gating")
+def _gated(gating: Gating, sample: str) -> Work[Gated]:
+    return partial(run_gating, gating.data.samples[sample], gating.decisions.file)

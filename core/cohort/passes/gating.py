@@ -7,10 +7,10 @@ gates, is a sum of strata.
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from ...cytometry.shapes import GatePath
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...notes import listing
-from ...store.cache import Cache, Entry, Result, digest, file_state
+from ...store.cache import Result
 from ...store.decisions import DecisionFile
 from ...threads import thread_count, thread_map
 from ..loading.sample import Sample
+from ..results import Job
 from .current_gates import CurrentGates, open_gates
 
 if TYPE_CHECKING:
@@ -81,61 +82,51 @@ class SampleSummary:
         return (members.multiply(self.stratum_counts[:, None]).T @ members).tocoo()
 
 
+class Gated(TypedDict, total=False):
+    """The parts of the first pass's result, which load one by one.
+
+    A sample that is ``refused`` has none but that and, if its file was only out of reach, when.
+    """
+
+    summary: SampleSummary
+    strata: Ints
+    preview: Result
+    refused: list[str]
+    out_of_reach_at: float
+
+
 @dataclass(frozen=True)
 class GatingPass:
-    """A sample to gate, and the places of the three results. It pickles, for a worker."""
+    """A sample and its first pass. It pickles, for a worker."""
 
     sample: Sample
-    decisions: DecisionFile
-    key: str
-    summary: Entry
-    strata: Entry
-    preview: Entry
+    job: Job[Gated]
 
-    @classmethod
-    def of(cls, sample: Sample, cache: Cache, decisions: DecisionFile) -> "GatingPass":
-        saved = (edit.saved_events for edit in sample.edits if edit.saved_events)
-        key = digest(sample.gates_key, [file_state(decisions.events_path(name)) for name in saved])
-        entries = (cache.entry(kind, key) for kind in ("summary", "strata", "preview"))
-        return cls(sample, decisions, key, *entries)
+    @property
+    def key(self) -> str:
+        """Changes with the sample's events or its gates."""
+        return self.job.entry.path.stem
 
     def load_strata(self) -> Ints:
         """Each event's stratum, or -1 for an event that is left out; gated again if it was lost."""
-        for _ in range(2):
-            if result := self.strata.load():
-                return result["strata"]
-            run_gating(self)
-        raise InputError(self.sample.source.path, "changed while it was read", "Try again.")
+        found = self.job.result(("strata", "refused"))
+        if "refused" in found:
+            raise InputError(*found["refused"])
+        return found["strata"]
 
 
-def read_summary(result: Result) -> SampleSummary | InputError:
-    """The summary in a cached result, or the reason why the sample was refused."""
-
-    def frozen(value: object) -> Any:
-        return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-    if "refused" in result:
-        return InputError(*result["refused"])
-    return SampleSummary(*(frozen(result[field.name]) for field in fields(SampleSummary)))
-
-
-def run_gating(task: GatingPass) -> None:
-    """Gate a sample and save the results. A refusal is a result too, so the others still load."""
-    sample = task.sample
+def run_gating(sample: Sample, decisions: DecisionFile) -> Gated:
+    """Gate a sample. A refusal is a result too, so the others still load."""
     try:
         if sample.source.n_events == 0:
             raise InputError(sample.source.path, "holds no events", "Export the sample again.")
-        summary, strata = _gate(sample, open_gates(sample, task.decisions))
+        summary, strata = _gate(sample, open_gates(sample, decisions))
         preview = _preview(sample.source, strata, summary.stratum_counts)
     except InputError as error:
         # A file that was only out of reach may be back, unchanged, at the next start.
-        passing = time.time() if isinstance(error.__cause__, OSError) else None
-        refusal = [error.source, error.cause, error.remedy]
-        task.summary.save({"refused": refusal, "out of reach at": passing})
-        return
-    task.strata.save({"strata": strata})
-    task.preview.save(preview)
-    task.summary.save(vars(summary))
+        passing = time.time() if isinstance(error.__cause__, OSError) else 0
+        return {"refused": [error.source, error.cause, error.remedy], "out_of_reach_at": passing}
+    return {"summary": summary, "strata": strata, "preview": preview}
 
 
 def blocks(start: int, stop: int) -> list[tuple[int, int]]:
