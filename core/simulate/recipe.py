@@ -101,7 +101,7 @@ class Recipe(_Table, dict=True):
         """Median, spread and maturation × cells × (`SCATTER`, then the stains), in decades."""
         names = (*SCATTER, *self.stains)
         table = [[cell.light.get(name, self.background) for name in names] for cell in self.cells]
-        median, spread, maturation = np.moveaxis(table, 2, 0)
+        median, spread, maturation = np.moveaxis(np.array(table), 2, 0)
         return np.array([np.log10(median), spread, maturation])
 
     @property
