@@ -21,11 +21,12 @@ from gatescope.core.adapt.confidence import log_risk, tolerance
 from gatescope.core.adapt.coverage import medoids, sample_distances
 from gatescope.core.adapt.hierarchy import Adaptation
 from gatescope.core.adapt.labels import learning_table, learnt_references
-from gatescope.core.adapt.references import Reference, preview_members
+from gatescope.core.adapt.references import Reference
 from gatescope.core.adapt.templates import Sources
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.passes.gating import run_gating
+from gatescope.core.editing.trial import preview_members
 
 Trials = list[tuple[str, list[str]]]
 Method = Callable[[Cohort, str, Sequence[Reference]], peers.Gates]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from gatescope.core.adapt.references import preview_members
 from gatescope.core.arrays import Bools
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.editing.trial import preview_members
 
 STUDIES = {
     "hipc": ("workspaces/hipc", {"transform": "none"}),

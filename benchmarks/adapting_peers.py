@@ -9,12 +9,12 @@ from scipy.ndimage import gaussian_filter1d
 from gatescope.core.adapt.hierarchy import Adaptation, plan_gates, shape_from
 from gatescope.core.adapt.plots import Plot
 from gatescope.core.adapt.profiles import PlotEvents
-from gatescope.core.adapt.references import Reference, plot_positions, preview_members
-from gatescope.core.adapt.trial import preview_test
+from gatescope.core.adapt.references import Reference, plot_positions
 from gatescope.core.arrays import Bools, Floats
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cytometry.redraw import on_axes, with_coordinates
 from gatescope.core.cytometry.shapes import GatePath, Region
+from gatescope.core.editing.trial import preview_members, preview_test
 
 Gates = dict[str, Bools]
 GRID = np.linspace(-0.1, 1.1, 241)

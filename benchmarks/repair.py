@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 from adapting_cohorts import f1, open_cohort
 
-from gatescope.core.adapt.references import Reference, preview_members
+from gatescope.core.adapt.references import Reference
 from gatescope.core.adapt.repairing import suggest_repair
-from gatescope.core.adapt.trial import preview_test, with_shapes
 from gatescope.core.arrays import Bools
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cytometry.redraw import on_axes, with_coordinates
 from gatescope.core.cytometry.shapes import Region
 from gatescope.core.editing.axes import positions
+from gatescope.core.editing.trial import preview_members, preview_test, with_shapes
 
 SPOILED = (0.4, 0.8)
 FEWEST_EVENTS = 50

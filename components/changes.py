@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.cohort import Cohort
-from ..core.editing import Change, count_if_quick, drop_superseded
+from ..core.cohort import Cohort, Proposal
+from ..core.editing import count_if_quick, drop_superseded
 from ..core.history import Step
 from .page import Action, Outcome, Press, View
 from .workbench import OpenStudy
@@ -15,9 +15,8 @@ from .workbench import OpenStudy
 class Edit:
     """A change to record, and the change of the view that shows it."""
 
-    change: Change
+    change: Proposal
     view: Mapping[str, str | None] = field(default_factory=dict)
-    remark: str = ""
 
 
 def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
@@ -26,10 +25,10 @@ def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
     def run(study: OpenStudy, press: Press) -> Outcome:
         cohort = study.cohort(View())
         edit = decide(cohort, press.argument)
-        cohort.decisions.record(edit.change.decisions)
+        edit.change.accept()
         drop_superseded(cohort, edit.change.samples)
-        text = f"{Step(edit.change.decisions)}. {edit.change.remark} {edit.remark}"
-        return _recounted(study, edit.change.samples, " ".join(text.split()), edit.view)
+        text = " ".join([f"{Step(edit.change.decisions)}.", *map(str, edit.change.notes)])
+        return _recounted(study, edit.change.samples, text, edit.view)
 
     return Action(run, on_folder=True, in_order=True)
 

@@ -544,10 +544,10 @@ class Study:
         others = {"copy_from": copy_from, "rename": rename, "swap": swap}
         asked = {**shapes, **others, "delete": delete, "restore": restore}
         change = typed_change(cohort, population, names, asked)
-        cohort.decisions.record(change.decisions)
+        change.accept()
         table = count_table(self._cohort())
         table = table[table["sample"].isin(change.samples)].reset_index(drop=True)
-        table.attrs["notes"] = [change.remark] if change.left else []
+        table.attrs["notes"] = list(map(str, change.notes))
         return table
 
     def history(self, *, step: int | None = None) -> pd.DataFrame:

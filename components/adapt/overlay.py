@@ -6,7 +6,7 @@ template they come from; ``choosing`` opens the form for those.
 
 from typing import Any
 
-from ...core.adapt import Overlay, Proposal, Sources, chosen_template
+from ...core.adapt import Overlay, ProposedGate, Sources, chosen_template
 from ...core.cohort import Cohort
 from ...core.editing import SampleGates, shaping_edits
 from ...core.notes import listing
@@ -71,6 +71,6 @@ def saved_confidence(cohort: Cohort, sample: str, gate: str) -> float | None:
     return (decision.value or {}).get("confidence") if decision else None
 
 
-def proposal_text(proposal: Proposal) -> str:
+def proposal_text(proposal: ProposedGate) -> str:
     note = f" ({proposal.note})" if proposal.note else ""
     return f"Modelled on {listing(proposal.references, 3)}{note}."

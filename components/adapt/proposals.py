@@ -4,7 +4,7 @@ import dash_mantine_components as dmc
 from dash import html
 
 from ...core.adapt import (
-    Proposal,
+    ProposedGate,
     choose_template,
     open_template,
     samples_to_adapt,
@@ -12,7 +12,6 @@ from ...core.adapt import (
     worth_gating,
 )
 from ...core.cohort import Cohort
-from ...core.editing import Change
 from ...core.errors import CannotAnswer
 from ...core.formats.workspace import read_templates
 from ..changes import Edit, saving
@@ -104,7 +103,7 @@ def _line(texts: list[Children], buttons: list[Children], look: str = "") -> Chi
 
 
 def _least_sure(
-    cohort: Cohort, view: View, proposals: list[tuple[str, Proposal]]
+    cohort: Cohort, view: View, proposals: list[tuple[str, ProposedGate]]
 ) -> tuple[list[Children], Children]:
     """Links to the first few, and the button that goes on from the open one."""
     if not proposals:
@@ -199,10 +198,9 @@ def _choose_template(study: OpenStudy, press: Press) -> Outcome:
 def _accept_all(study: OpenStudy, press: Press) -> Outcome:
     def decide(cohort: Cohort, samples: list[str]) -> Edit:
         found = overlay(cohort, press.view)
-        decisions = found.acceptances(samples) if found else []
-        if not decisions:
+        if not (found and (proposal := found.proposal(samples)).decisions):
             raise CannotAnswer("All these gates have been accepted already.")
-        return Edit(Change(decisions, {}), NO_PROPOSALS)
+        return Edit(proposal, NO_PROPOSALS)
 
     return saving(decide).run(study, press)
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from dash import html
 
-from ...core.adapt import Repair, kept_repair, repair_decisions
+from ...core.adapt import Repair, repairs_proposal, suggest_repair
 from ...core.cohort import Cohort
-from ...core.editing import Change, SampleGates, gate_plot
+from ...core.editing import SampleGates, gate_plot
 from ...core.errors import CannotAnswer
 from ...core.store.cache import digest
 from ..changes import Edit, saving
@@ -27,7 +27,7 @@ def _repair(cohort: Cohort, view: View) -> Repair:
     asked = view.get("repair") == digest(sample, gate)
     if not (asked and sample in cohort.samples and gate in cohort.index.paths):
         raise CannotAnswer("")
-    return kept_repair(cohort, sample, gate)
+    return suggest_repair(cohort, sample, gate)
 
 
 def _chart(cohort: Cohort, view: View) -> Chart:
@@ -65,10 +65,10 @@ def _identity(repair: Repair) -> str:
 
 
 def _save(cohort: Cohort, asked: dict[str, str]) -> Edit:
-    repair = kept_repair(cohort, asked["sample"], asked["gate"])
+    repair = suggest_repair(cohort, asked["sample"], asked["gate"])
     if _identity(repair) != asked["proposal"]:
         raise CannotAnswer("The gates have changed since this was proposed, so nothing was saved.")
-    return Edit(Change(repair_decisions(cohort, [repair]), {}), {"repair": None})
+    return Edit(repairs_proposal(cohort, [repair]), {"repair": None})
 
 
 REPAIR = Plot(

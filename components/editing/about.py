@@ -2,7 +2,7 @@
 
 from dash import html
 
-from ...core.adapt import Proposal
+from ...core.adapt import ProposedGate
 from ...core.cohort import Cohort
 from ...core.cytometry.shapes import Listed, parts
 from ...core.editing import (
@@ -25,7 +25,9 @@ def share_text(gates: SampleGates, gate: str) -> str:
     return gates.share(gate, gates.cohort.index.parents.get(gate))
 
 
-def about_gate(plot: GatePlot, gate: str, view: View, proposal: Proposal | None) -> list[Children]:
+def about_gate(
+    plot: GatePlot, gate: str, view: View, proposal: ProposedGate | None
+) -> list[Children]:
     cohort, gates, sample = plot.gates.cohort, plot.gates, plot.gates.sample
     if not gate:
         return [muted("Choose a tool above the plot, and draw the first gate.")]

@@ -1,17 +1,15 @@
 """What the Gates page saves. Each press names its sample and gate, and is one step."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-from ...core.adapt import confirmations
-from ...core.cohort import Cohort
+from ...core.cohort import Cohort, Proposal
 from ...core.editing import (
-    Change,
     GatePlot,
     as_in_workspace,
     conflicts,
     copy_gate,
+    count_if_quick,
     delete,
     draw,
     moving_together,
@@ -22,9 +20,10 @@ from ...core.editing import (
     restore,
     restore_gate,
     swap,
-    with_decisions,
 )
 from ...core.errors import CannotAnswer
+from ...core.notes import Note
+from ...core.review import confirmations
 from ..adapt.overlay import ADAPTING, overlay, sample_gates
 from ..changes import Edit, saving
 from ..page import Action, View
@@ -43,14 +42,15 @@ def _correcting(decide: Callable[[Cohort, dict[str, Any]], Edit]) -> Action:
         view, sample = View(asked["view"]), asked["sample"]
         found = overlay(cohort, view)
         shown = found and sample_gates(cohort, view, sample).proposed
-        accepted = found.acceptances([sample]) if found and shown else []
+        accepted = found.proposal([sample]) if found and shown else Proposal(cohort)
+        count_if_quick(accepted.after, accepted.samples)
         saved = {key: value for key, value in view.items() if key not in ADAPTING}
-        edit = decide(with_decisions(cohort, accepted), {**asked, "view": saved})
-        change = replace(edit.change, decisions=[*accepted, *edit.change.decisions])
-        remark = "Its other gates are saved as automatic." * bool(
-            accepted and sample not in cohort.gated
-        )
-        return Edit(change, edit.view, remark)
+        edit = decide(accepted.after, {**asked, "view": saved})
+        notes = [*edit.change.notes]
+        if accepted.decisions and sample not in cohort.gated:
+            notes.append(Note("info", "Its other gates are saved as automatic."))
+        both = [*accepted.decisions, *edit.change.decisions]
+        return Edit(Proposal(cohort, both, notes=notes), edit.view)
 
     return saving(with_proposals)
 
@@ -137,19 +137,19 @@ def _confirm(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     gates = moving_together(cohort, sample, asked["gate"]) if asked["gate"] in own else []
     if not (decisions := confirmations(cohort, sample, gates if asked["gate"] else list(own))):
         raise CannotAnswer("There is nothing left to confirm here.")
-    return Edit(Change(decisions, {}))
+    return Edit(Proposal(cohort, decisions))
 
 
 def _bring_back(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     decision = restore_gate(asked["sample"], tuple(asked["path"]))
-    return Edit(Change([decision], {}), {**OWN_PLOT, "gate": decision.population})
+    return Edit(Proposal(cohort, [decision]), {**OWN_PLOT, "gate": decision.population})
 
 
 def _resolve(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     open_ones = [one for one in conflicts(cohort) if [one.sample, one.gate] in asked["gates"]]
     if not open_ones:
         raise CannotAnswer("This has been settled already.")
-    return Edit(Change([resolve(cohort, one, keep=asked["keep"]) for one in open_ones], {}))
+    return Edit(Proposal(cohort, [resolve(cohort, one, keep=asked["keep"]) for one in open_ones]))
 
 
 ACTIONS = {

@@ -9,7 +9,7 @@ from ...core.cohort import Cohort
 from ...core.tree import (
     Cluster,
     Labelling,
-    Proposal,
+    ProposedNodes,
     SampleTree,
     accepted_cluster,
     accepted_gates,
@@ -109,7 +109,7 @@ class TreeView:
         """What the other samples make of the tree, if that is the rule in use."""
         return labelling(self.cohort, self.sample) if self.labels_key == "auto.others" else None
 
-    def proposal(self, gate: str) -> Proposal | None:
+    def proposal(self, gate: str) -> ProposedNodes | None:
         if self.labelling is None or gate not in self.cohort.populations:
             return None
         return self.labelling.proposals[self.cohort.populations.index(gate)]

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort, cached
+from ..cohort import Cohort, Proposal, cached
 from ..cytometry.names import path_key
 from ..cytometry.shapes import Ellipsoid, GatePath, Polygon, Rectangle, Region, Shape, parts
-from ..editing import delete_gate, place_gate, spread
+from ..editing import delete_gate, exact_counts, place_gate, preview_members, spread
 from ..errors import CannotAnswer, InputError
 from ..store.cache import Result
 from ..store.decisions import Decision
 from .confidence import Calibration, log_risk, tolerance
 from .hierarchy import Adaptation, PlacedGate, PlannedGate, kept_gates, shape_from
-from .references import Reference, is_listed, preview_members
+from .references import Reference, is_listed
 from .templates import OWN_SAMPLES, Sources, open_template
-from .trial import exact_counts
 
 METHODS = ("auto", "copy")
 _MEASURING = "Measuring the error"
@@ -28,7 +27,7 @@ _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Rectangle, Polygon, E
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedGate:
     """A gate that changes nothing until it is accepted.
 
     Attributes
@@ -76,7 +75,7 @@ def samples_to_adapt(cohort: Cohort) -> list[str]:
 
 def propose_gates(
     cohort: Cohort, sample: str, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
-) -> dict[str, Proposal]:
+) -> dict[str, ProposedGate]:
     """Every gate of the references that no person has drawn or confirmed in the sample.
 
     Parameters
@@ -102,7 +101,7 @@ def propose_gates(
             return _region(row["regions"][place], axes)
 
         confidence = curve.confidence(row["risk"]) * planned.source.fidelity.get(name, 1.0)
-        proposals[name] = Proposal(
+        proposals[name] = ProposedGate(
             sample=sample,
             gate=name,
             parent=planned.parent,
@@ -142,23 +141,11 @@ def calibration(
     return Calibration.fit(risks, close)
 
 
-def accept_proposals(
-    cohort: Cohort, proposals: Iterable[Proposal], *, replacing: Collection[str] = ()
-) -> int:
-    """Save proposals as automatic gates in one step that can be undone; return how many changed.
-
-    The other gates of the samples in ``replacing`` are deleted in the same step.
-    """
-    if decisions := acceptances(cohort, proposals, replacing=replacing):
-        cohort.decisions.record(decisions)
-    return sum((decision.value or {})["action"] == "set" for decision in decisions)
-
-
-def acceptances(
-    cohort: Cohort, proposals: Iterable[Proposal], *, replacing: Collection[str] = ()
-) -> list[Decision]:
-    """The decisions that `accept_proposals` records."""
-    decisions, wanted = list[Decision](), dict[str, dict[str, Proposal]]()
+def gates_proposal(
+    cohort: Cohort, proposals: Iterable[ProposedGate], *, replacing: Collection[str] = ()
+) -> Proposal:
+    """The gates as automatic ones. The other gates of the samples in ``replacing`` are deleted."""
+    decisions, wanted = list[Decision](), dict[str, dict[str, ProposedGate]]()
     for one in proposals:
         wanted.setdefault(one.sample, {})[path_key(one.path)] = one
     for sample, own in wanted.items():
@@ -171,14 +158,10 @@ def acceptances(
             if one.parent and path_key(one.path[:-1]) not in own.keys() | present.keys():
                 raise CannotAnswer(f"Accept {one.parent} in {sample} first: {one.gate} lies in it.")
             if key not in present or present[key].shape != one.shape:
-                decisions.append(_acceptance(cohort, one))
-    return decisions
-
-
-def _acceptance(cohort: Cohort, one: Proposal) -> Decision:
-    details = {"origin": "automatic", "how": "adapted", "confidence": one.confidence}
-    details["references"] = one.references
-    return place_gate(cohort, one.sample, one.gate, one.path, one.shape, **details)
+                told = {"origin": "automatic", "how": "adapted", "confidence": one.confidence}
+                told["references"] = one.references
+                decisions.append(place_gate(cohort, sample, one.gate, one.path, one.shape, **told))
+    return Proposal(cohort, decisions)
 
 
 def _references(cohort: Cohort, sample: str, sources: Sources) -> list[Reference]:

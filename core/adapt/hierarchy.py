@@ -23,7 +23,7 @@ from ..cytometry.shapes import (
     parts,
     with_parts,
 )
-from ..editing import event_positions
+from ..editing import event_positions, events_within, preview_members, preview_test
 from ..errors import CannotAnswer
 from .plots import Part, Plot
 from .references import (
@@ -32,10 +32,8 @@ from .references import (
     candidates,
     is_listed,
     plot_positions,
-    preview_members,
     regions_of,
 )
-from .trial import events_within, preview_test
 from .voting import beside
 
 _TOO_FEW, _ENOUGH = 300, 1000

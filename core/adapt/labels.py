@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ..agreement import f1
 from ..arrays import Floats
 from ..cohort import Cohort, DrawnGates, cached
 from ..cytometry.gates import Gate, GateSet
 from ..cytometry.names import unique_names
 from ..cytometry.shapes import Axis, GatePath, Polygon, Rectangle, Region
-from ..editing import bare_axis, positions
+from ..editing import bare_axis, positions, preview_members
 from ..errors import CannotAnswer
 from ..sampling.priority import subsample
 from .learning import Cut, Labelled, LearntGate, learn_tree, refit_tree, tree_gates
-from .references import Reference, preview_members
+from .references import Reference
 
 _STAGE = "Learning gates from the labels"
 _POOLED_EVENTS = 24_000
@@ -28,7 +29,7 @@ def learnt_references(cohort: Cohort, samples: tuple[str, ...]) -> list[Referenc
     """The samples with gates in place of their labels: one hierarchy, fitted to each of them."""
     gated, scores = _learnt_cohort(cohort, samples), learning_table(cohort, samples)
     by_gate = scores.groupby("gate")[["found", "events", "shared"]].sum()
-    fidelity = (2 * by_gate["shared"] / (by_gate["found"] + by_gate["events"])).to_dict()
+    fidelity = f1(by_gate["shared"], by_gate["found"], by_gate["events"]).to_dict()
     return [Reference(name, gated, name, fidelity=fidelity) for name in samples]
 
 
@@ -47,7 +48,7 @@ def learning_table(cohort: Cohort, samples: Sequence[str]) -> pd.DataFrame:
                 counts = true.sum(), found.sum(), (found & true).sum()
                 rows.append((sample, cohort.populations[gate.label], name, *map(int, counts)))
     table = pd.DataFrame(rows, columns=["sample", "label", "gate", "events", "found", "shared"])
-    return table.assign(f1=2 * table["shared"] / (table["events"] + table["found"]))
+    return table.assign(f1=f1(table["shared"], table["found"], table["events"]))
 
 
 @cached
@@ -95,7 +96,9 @@ def _labelled(cohort: Cohort, sample: str, size: int) -> Labelled:
     known = np.flatnonzero(sound)
     weights, groups = cohort.gating.raw_preview(sample)["weights"][known], labels[known] + 1
     importance = weights / np.sqrt(np.bincount(groups, weights))[groups]
-    rows, weights = subsample(weights / weights.sum(), size, importance=importance)
+    rows, weights = subsample(
+        weights / weights.sum(), size, importance=importance, seed=cohort.settings.seed
+    )
     columns = []
     for place, scaling in enumerate(cohort.pipeline.space.scalings):
         values = positions(cohort, sample, _axis(cohort, sample, place), known[rows])

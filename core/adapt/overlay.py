@@ -1,19 +1,17 @@
 """The cohort with its proposed gates laid over it, for a person to look at and to correct."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ..cohort import ACCEPTED, Cohort, cached
-from ..editing import SampleGates, with_decisions
+from ..cohort import Cohort, Proposal, cached
+from ..editing import SampleGates, count_if_quick
 from ..errors import CannotAnswer
-from ..store.decisions import VERDICT, Decision
-from .apply import Proposal, acceptances, propose_gates, samples_to_adapt
-from .repairing import Repair, suggest_repair
+from .apply import ProposedGate, gates_proposal, propose_gates, samples_to_adapt
 from .templates import Sources, open_template
 
 
 @cached
-def proposals_for(cohort: Cohort, sample: str, sources: Sources) -> dict[str, Proposal]:
+def proposals_for(cohort: Cohort, sample: str, sources: Sources) -> dict[str, ProposedGate]:
     """As `propose_gates`, but none for a sample that needs none or can get none."""
     try:
         return propose_gates(cohort, sample, sources) if sample in samples_to_adapt(cohort) else {}
@@ -40,9 +38,11 @@ class Overlay:
         known = all(gate in cohort.index.paths for one in references for gate in one.gates)
         found = (proposals_for(cohort, s, sources) for s in samples_to_adapt(cohort))
         first = {} if known else next(filter(None, found), {})
-        return Overlay(cohort, with_decisions(cohort, acceptances(cohort, first.values())), sources)
+        named = gates_proposal(cohort, first.values())
+        count_if_quick(named.after, named.samples)
+        return Overlay(cohort, named.after, sources)
 
-    def proposals(self, sample: str) -> dict[str, Proposal]:
+    def proposals(self, sample: str) -> dict[str, ProposedGate]:
         """A sample's proposals, without the few that ``cohort`` has no name for."""
         return _renamed(self.real, sample, self.sources)
 
@@ -56,35 +56,14 @@ class Overlay:
             counts={gate: one.count for gate, one in found.items()},
         )
 
-    def acceptances(self, samples: Iterable[str]) -> list[Decision]:
-        """What accepting all the proposals of these samples would record."""
+    def proposal(self, samples: Iterable[str]) -> Proposal:
+        """All the proposed gates of these samples."""
         found = (proposals_for(self.real, sample, self.sources) for sample in samples)
-        return acceptances(self.real, [one for own in found for one in own.values()])
-
-
-def confirmations(cohort: Cohort, sample: str, gates: Sequence[str]) -> list[Decision]:
-    """The verdicts that make those of these gates that are automatic into references."""
-    gating = cohort.gating
-    return [
-        Decision(
-            VERDICT,
-            sample,
-            gate,
-            {"verdict": ACCEPTED, "fingerprint": gating.fingerprint(sample, gate)},
-        )
-        for gate in gates
-        if (sample, gate) in gating.unconfirmed
-    ]
+        return gates_proposal(self.real, [one for own in found for one in own.values()])
 
 
 @cached
-def kept_repair(cohort: Cohort, sample: str, gate: str) -> Repair:
-    """`suggest_repair`, worked out once for a cohort."""
-    return suggest_repair(cohort, sample, gate)
-
-
-@cached
-def _renamed(real: Cohort, sample: str, sources: Sources) -> dict[str, Proposal]:
+def _renamed(real: Cohort, sample: str, sources: Sources) -> dict[str, ProposedGate]:
     found, index = proposals_for(real, sample, sources), Overlay.of(real, sources).cohort.index
     names = {g: g if g in index.paths else index.find(g) for g in found}
     return {

@@ -12,7 +12,15 @@ from ..cohort import Cohort, Results, cached
 from ..cytometry.gates import Gate
 from ..cytometry.markers import marker_key
 from ..cytometry.shapes import Axis, GatePath, Listed, Region, axes_of, parts
-from ..editing import axis_name, bare_axis, channel_names, is_raw, positions, same_scale
+from ..editing import (
+    axis_name,
+    bare_axis,
+    channel_names,
+    is_raw,
+    positions,
+    preview_members,
+    same_scale,
+)
 from ..errors import CannotAnswer
 from ..lookup import only
 from ..store.cache import digest
@@ -165,14 +173,6 @@ def is_listed(gate: Gate) -> bool:
 
 def regions_of(gate: Gate) -> list[Region]:
     return [part for part in parts(gate.shape) if isinstance(part, Region)]
-
-
-def preview_members(cohort: Cohort, sample: str, gate: str | None) -> Bools:
-    """Which events of the sample's preview are in one of its gates; all of them for None."""
-    strata = cohort.gating.raw_preview(sample)["strata"]
-    if gate is None:
-        return np.ones(len(strata), bool)
-    return cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]][strata]
 
 
 def plot_positions(

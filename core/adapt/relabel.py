@@ -1,21 +1,15 @@
 """The repair of a label, which has no shape: the transfer says which events belong to it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..cohort import Cohort, GateSource, OpenGates, Sample, cached
-from ..cytometry.gates import Origin
-from ..cytometry.shapes import GatePath, Listed
+from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
-from ..formats.events import EventSource
 from ..sampling.priority import subsample
-from ..store.cache import Result, digest
+from ..store.cache import Result
 from ..transfer import sample_transfer, transfer_key
-from .trial import with_shapes
 
 _STAGE = "Looking for a repair"
 _PROBE = 8000  # events on which labels are compared to find a swap
@@ -52,15 +46,6 @@ def relabelled(
     return _changed_labels(cohort, sample, found["rows"], found["labels"])
 
 
-def with_events(sample: Sample, events: Mapping[GatePath, Bools], origin: Origin) -> Sample:
-    """The sample as it would be if its labels held these events. Nothing is saved."""
-    if not events or sample.gates is None:
-        return sample
-    lists = {digest(members): members for members in events.values()}
-    shapes = {path: Listed(digest(members)) for path, members in events.items()}
-    return with_shapes(replace(sample, gates=_WithLists(sample.gates, lists)), shapes, origin)
-
-
 def _changed_labels(cohort: Cohort, sample: str, rows: Ints, labels: Ints) -> dict[str, Bools]:
     """Each label with these rows given to other populations; a parent follows its children."""
     index, summary = cohort.index, cohort.gating.summaries[sample]
@@ -91,7 +76,9 @@ def _expected(cohort: Cohort, sample: str, references: Sequence[str]) -> Result:
     transfer = sample_transfer(cohort, sample, references, validate=False)
     preview = cohort.pipeline.preview(sample)
     rarity = np.sqrt(np.bincount(preview.strata, preview.weights))[preview.strata]
-    rows, weights = subsample(preview.weights, _PROBE, importance=preview.weights / rarity)
+    rows, weights = subsample(
+        preview.weights, _PROBE, importance=preview.weights / rarity, seed=cohort.settings.seed
+    )
     chances = transfer.probabilities(preview.events[rows]).gates
     voters = [one.name for one in transfer.references]
     return {"rows": rows, "weights": weights, "chances": chances, "voters": voters}
@@ -112,27 +99,3 @@ def _relabelled(cohort: Cohort, sample: str, references: Sequence[str], place: i
         rows.append(start + changed)
         labels.append(found.labels[changed].argmax(axis=1))
     return {"rows": np.concatenate(rows), "labels": np.concatenate(labels)}
-
-
-@dataclass(frozen=True)
-class _WithLists:
-    """A source of gates, with further lists of events."""
-
-    inner: GateSource
-    lists: Mapping[str, Bools]
-
-    @property
-    def origin(self) -> str:
-        return self.inner.origin
-
-    def key(self) -> object:
-        return self.inner.key(), list(self.lists)
-
-    def open(self, source: EventSource) -> OpenGates:
-        opened = self.inner.open(source)
-        more = {key: partial(_rows, members) for key, members in self.lists.items()}
-        return replace(opened, lists={**opened.lists, **more})
-
-
-def _rows(members: Bools, events: Floats, start: int) -> Bools:
-    return members[start : start + len(events)]

@@ -8,19 +8,24 @@ import numpy as np
 
 from ..agreement import f1
 from ..arrays import Bools, Floats
-from ..cohort import Cohort
-from ..cytometry.gates import Gate, Origin
+from ..cohort import Cohort, Proposal, cached
+from ..cytometry.gates import Gate
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Not, Rectangle, Region, Shape
-from ..editing import drawn_region, set_events, set_shape
+from ..editing import (
+    drawn_region,
+    exact_counts,
+    preview_members,
+    preview_test,
+    set_events,
+    set_shape,
+)
 from ..errors import CannotAnswer
-from ..review import findings, flagged_gates
-from ..store.decisions import Decision
+from ..review import flagged_gates
 from .hierarchy import Adaptation
 from .plots import Plot
-from .references import Reference, is_listed, plot_positions, preview_members
-from .relabel import expected_labels, relabelled, with_events
-from .trial import exact_counts, preview_test, with_shapes
+from .references import Reference, is_listed, plot_positions
+from .relabel import expected_labels, relabelled
 from .voting import mended
 
 Kind = Literal["move", "swap", "missing", "none"]
@@ -60,12 +65,8 @@ class Repair:
     def changed(self) -> set[str]:
         return {*self.shapes, *self.events}
 
-    @property
-    def origin(self) -> Origin:
-        """A swap keeps a person's gates. Any other repair is automatic until it is confirmed."""
-        return "edited" if self.kind == "swap" else "automatic"
 
-
+@cached
 def suggest_repair(
     cohort: Cohort, sample: str, gate: str, suspects: Collection[tuple[str, str]] | None = None
 ) -> Repair:
@@ -87,54 +88,23 @@ def suggest_repair(
             found = _repair_shape(cohort, found, own, _references(cohort, sample, suspects))
     except CannotAnswer as error:
         return replace(found, text=f"{_NOTHING}. {error}")
-    return replace(found, proposed_count=proposed_count(cohort, found, gate))
+    if gate in found.events:
+        count = int(found.events[gate].sum())
+    elif found.shapes:
+        shapes = {cohort.gating.own_path(sample, name): s for name, s in found.shapes.items()}
+        count = exact_counts(cohort, sample, shapes).get(cohort.gating.own_path(sample, gate), 0)
+    return replace(found, proposed_count=count)
 
 
-def proposed_count(cohort: Cohort, repair: Repair, gate: str) -> int:
-    """The events that one of the sample's gates would hold after a repair."""
-    if gate in repair.events:
-        return int(repair.events[gate].sum())
-    if not repair.shapes:
-        return cohort.gating.counts(repair.sample).get(gate, 0)
-    paths = {name: cohort.gating.own_path(repair.sample, name) for name in (gate, *repair.shapes)}
-    shapes = {paths[name]: shape for name, shape in repair.shapes.items()}
-    return exact_counts(cohort, repair.sample, shapes).get(paths[gate], 0)
-
-
-def proposed_scores(cohort: Cohort, repairs: Sequence[Repair]) -> dict[tuple[str, str], float]:
-    """The score that each sample's gates would get in Review with all these repairs made."""
-    samples = dict(cohort.data.samples)
+def repairs_proposal(cohort: Cohort, repairs: Iterable[Repair]) -> Proposal:
+    """A swap keeps a person's gates. Any other repair is automatic until it is confirmed."""
+    decisions = []
     for one in repairs:
-        paths = {name: cohort.gating.own_path(one.sample, name) for name in one.changed}
-        shapes = {paths[name]: shape for name, shape in one.shapes.items()}
-        events = {paths[name]: members for name, members in one.events.items()}
-        shaped = with_shapes(samples[one.sample], shapes, one.origin)
-        samples[one.sample] = with_events(shaped, events, one.origin)
-    table = findings(cohort.with_data(replace(cohort.data, samples=samples)))
-    return dict(
-        zip(zip(table["sample"], table["population"], strict=True), table["score"], strict=True)
-    )
-
-
-def accept_repairs(cohort: Cohort, repairs: Iterable[Repair]) -> int:
-    """Save repairs as one step that can be undone, and return the number of gates changed."""
-    if decisions := repair_decisions(cohort, repairs):
-        cohort.decisions.record(decisions)
-    return len(decisions)
-
-
-def repair_decisions(cohort: Cohort, repairs: Iterable[Repair]) -> list[Decision]:
-    """The decisions that `accept_repairs` records."""
-    decisions: list[Decision] = []
-    for one in repairs:
-        how = {"how": "swapped" if one.kind == "swap" else "repaired", "references": one.references}
-        for name, shape in one.shapes.items():
-            decisions.append(set_shape(cohort, one.sample, name, shape, origin=one.origin, **how))
-        for name, members in one.events.items():
-            decisions.append(
-                set_events(cohort, one.sample, name, members, origin=one.origin, **how)
-            )
-    return decisions
+        origin, how = ("edited", "swapped") if one.kind == "swap" else ("automatic", "repaired")
+        told = {"origin": origin, "how": how, "references": one.references}
+        decisions += [set_shape(cohort, one.sample, *pair, **told) for pair in one.shapes.items()]
+        decisions += [set_events(cohort, one.sample, *pair, **told) for pair in one.events.items()]
+    return Proposal(cohort, decisions)
 
 
 def _references(

@@ -14,13 +14,13 @@ from ..notes import listing
 from ..review import findings, flagged_gates
 from .apply import (
     STAGE,
-    accept_proposals,
     calibration,
+    gates_proposal,
     propose_gates,
     samples_to_adapt,
     skipped_gates,
 )
-from .repairing import Repair, accept_repairs, proposed_count, proposed_scores, suggest_repair
+from .repairing import Repair, repairs_proposal, suggest_repair
 from .templates import Sources, open_template
 
 _APPLY = ["sample", "population", "count", "percent_of_parent", "confidence", "reference"]
@@ -54,7 +54,8 @@ def apply_table(
     if not calibration(cohort, sources, method=method).trials:
         notes.append("With one reference the confidence cannot be checked on this study's samples.")
     if accept:
-        changed = accept_proposals(whole, proposals, replacing=hidden)
+        (proposal := gates_proposal(whole, proposals, replacing=hidden)).accept()
+        changed = sum((one.value or {})["action"] == "set" for one in proposal.decisions)
         notes.append(
             f"Accepted {changed} gates, marked as automatic. The Gates page can undo that."
         )
@@ -76,8 +77,7 @@ def repair_table(
 ) -> pd.DataFrame:
     """One row for each flagged gate, or each gate named, with the repair that is proposed."""
     try:
-        table = findings(cohort)
-        scores = {(row.sample, row.population): row.score for row in table.itertuples()}
+        scores = _scores(cohort)
     except CannotAnswer:
         if not samples and not populations:
             raise
@@ -95,16 +95,25 @@ def repair_table(
             text = f"It changes with {cohort.index.short[repair.gate]}."
             repair = replace(repair, gate=gate, text=text)
         rows.append(repair)
-    after = proposed_scores(cohort, repairs) if repairs and scores else scores
-    table = pd.DataFrame(
-        [_repair_row(cohort, one, repairs, scores, after) for one in rows],
-        columns=[*_REPAIR, "repair", "reference", "note"],
-    )
+    # Counts and scores are those with all the sample's repairs made, as accepting leaves them.
+    proposal, lines = repairs_proposal(cohort, repairs), []
+    rescored = _scores(proposal.after) if repairs and scores else scores
+    for one in rows:
+        key, new = (one.sample, one.gate), rescored if one.sample in proposal.samples else scores
+        counts = (c.gating.counts(one.sample).get(one.gate, 0) for c in (cohort, proposal.after))
+        told = one.kind, next(iter(one.references), ""), one.text
+        lines.append((*key, *counts, scores.get(key, np.nan), new.get(key, np.nan), *told))
+    table = pd.DataFrame(lines, columns=[*_REPAIR, "repair", "reference", "note"])
     table.attrs["notes"] = [] if rows else ["No gate is flagged, so there is nothing to repair."]
     if accept:
-        changed = accept_repairs(cohort, repairs)
+        proposal.accept()
+        changed = len(proposal.decisions)
         table.attrs["notes"].append(f"Changed {changed} gates. The Gates page can undo that.")
     return table
+
+
+def _scores(cohort: Cohort) -> dict[tuple[str, str], float]:
+    return {(row.sample, row.population): row.score for row in findings(cohort).itertuples()}
 
 
 def _wanted(
@@ -133,20 +142,3 @@ def _unless_it_clashes(repair: Repair, earlier: Sequence[Repair]) -> Repair:
         return repair
     text = "It depends on a neighbour that is repaired here. Ask again once that is accepted."
     return Repair(repair.sample, repair.gate, "none", text, repair.count, repair.count)
-
-
-def _repair_row(
-    cohort: Cohort,
-    one: Repair,
-    repairs: Sequence[Repair],
-    before: dict[tuple[str, str], float],
-    after: dict[tuple[str, str], float],
-) -> tuple[object, ...]:
-    """Counts and scores are those with all the sample's repairs made, as accepting leaves them."""
-    own, key = [other for other in repairs if other.sample == one.sample], (one.sample, one.gate)
-    shapes = {name: shape for other in own for name, shape in other.shapes.items()}
-    events = {name: members for other in own for name, members in other.events.items()}
-    count = proposed_count(cohort, replace(one, shapes=shapes, events=events), one.gate)
-    scores = before.get(key, np.nan), (after if own else before).get(key, np.nan)
-    now = cohort.gating.counts(one.sample).get(one.gate, 0)
-    return *key, now, count, *scores, one.kind, next(iter(one.references), ""), one.text

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..agreement import f1
 from ..cohort import Cohort, DrawnGates, Request, StudyFolder, cached
 from ..cytometry.compensation import find_channel
 from ..cytometry.gates import GateSet
@@ -111,7 +112,7 @@ def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
             labelled[at] for at in medoids(sample_distances(cohort, labelled), _MOST_LABELLED)
         ]
     sums = learning_table(cohort, labelled).groupby("label", sort=False).sum(numeric_only=True)
-    scores = 2 * sums["shared"] / (sums["events"] + sums["found"])
+    scores = f1(sums["shared"], sums["found"], sums["events"])
     note = (
         "The references have labels and no shapes, so gates were learnt from them. Their F1 "
         f"against the labels: {', '.join(f'{name} {score:.2f}' for name, score in scores.items())}."

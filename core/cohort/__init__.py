@@ -24,9 +24,9 @@ from .inspection import inspect
 from .loading.compensations import with_chosen_matrix
 from .loading.corrections import Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
-from .loading.edits import SAVED, GateEdit, last_shapes, read_edits
+from .loading.edits import SAVED, GateEdit, last_shapes
 from .loading.folder import Request, Snapshot, StudyFolder
-from .loading.gate_sources import DrawnGates, GateSource, LabelFile, OpenGates
+from .loading.gate_sources import DrawnGates, LabelFile
 from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers
@@ -36,4 +36,5 @@ from .passes.gating import blocks
 from .passes.reuse import Reuse
 from .passes.scaling import asked_transforms, saved_scalings
 from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space
+from .proposal import Proposal
 from .results import Job, Pending, Progress, Results, Work, cached, cached_pass

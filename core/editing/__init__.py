@@ -12,7 +12,6 @@ from .axes import (
 )
 from .carrying import as_in_workspace, carried_to
 from .changes import (
-    Change,
     copy_gate,
     count_if_quick,
     delete,
@@ -26,7 +25,6 @@ from .changes import (
     reshape,
     restore,
     swap,
-    with_decisions,
 )
 from .command import typed_change
 from .decisions import (
@@ -52,3 +50,4 @@ from .plots import (
     separating_markers,
 )
 from .tracing import PEAK, Outline, outlines
+from .trial import events_within, exact_counts, preview_members, preview_test

@@ -1,42 +1,24 @@
 """One change to the gates, made in one sample or in many, as one step that can be undone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..cohort import Cohort, GateEdit, blocks, open_gates, read_edits
+from ..cohort import Cohort, Proposal, blocks
 from ..cytometry.quadrants import quadrant_of
 from ..cytometry.regions import region_test
 from ..cytometry.shapes import AllOf, GatePath, Listed, Member, Not, Rectangle, Region, Shape, parts
 from ..errors import CannotAnswer, InputError
-from ..notes import listing
+from ..notes import Note, listing
 from ..store.decisions import Decision
 from . import decisions as editing
 from .carrying import carry
 from .edited import shaping_edits
+from .trial import tried_gates
 
 _QUICK_EVENTS = 500_000  # are gated in about the time of one look at the job's progress
-
-
-@dataclass(frozen=True)
-class Change:
-    """The decisions to record, and why any sample that was asked for is left as it is."""
-
-    decisions: list[Decision]
-    left: Mapping[str, str]
-
-    @property
-    def samples(self) -> list[str]:
-        return list(dict.fromkeys(decision.sample for decision in self.decisions))
-
-    @property
-    def remark(self) -> str:
-        """A sentence on the samples that are left; empty if there are none."""
-        if not self.left:
-            return ""
-        return f"Not changed: {listing(list(self.left), 4)}. {next(iter(self.left.values()))}"
 
 
 def reshape(
@@ -46,7 +28,7 @@ def reshape(
     samples: Sequence[str],
     *,
     how: str = "moved",
-) -> Change:
+) -> Proposal:
     """Give gates the shapes that were drawn on ``source``, in each of ``samples``.
 
     A sample that lacks a gate gets it, with those of its ancestors that it also lacks.
@@ -63,12 +45,12 @@ def reshape(
             for gate, shape in {**needed, **shapes}.items()
         ]
 
-    return _in_each(samples, decide)
+    return _in_each(cohort, samples, decide)
 
 
 def copy_gate(
     cohort: Cohort, source: str, gate: str, samples: Sequence[str], *, below: bool = False
-) -> Change:
+) -> Proposal:
     """Give other samples a gate of ``source``, with its quadrant, and on request all below it."""
     gates = cohort.gating.gates_of(source)
     if gate not in gates:
@@ -85,7 +67,7 @@ def draw(
     parent: str | None,
     shapes: Mapping[str, Shape],
     samples: Sequence[str],
-) -> Change:
+) -> Proposal:
     """Make new gates under ``parent``; ``shapes`` are keyed by the names that a person typed."""
     _require_sound(shapes.values())
 
@@ -100,49 +82,50 @@ def draw(
             for name, shape in shapes.items()
         ]
 
-    return _in_each(samples, decide, essential=source)
+    return _in_each(cohort, samples, decide, essential=source)
 
 
-def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool) -> Change:
+def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool) -> Proposal:
     """Keep only those of a list's events that lie in a region, or else only those outside it.
 
     The result is a list again, so that it is exported and compared as the other labels are.
     """
     _require_sound([region])
-    own, gates = cohort.data.samples[sample], cohort.gating.gates_of(sample)
+    gates = cohort.gating.gates_of(sample)
     # A list of events does not follow its parent by itself.
     lists = (name for name, one in gates.items() if isinstance(one.shape, Listed))
     names = [*(name for name in lists if cohort.index.is_within(name, gate)), gate]
     part = region if keep else Not(region)
-    cuts = (GateEdit("set", gates[n].path, AllOf((gates[n].shape, part))) for n in names)
-    current = open_gates(replace(own, edits=(*own.edits, *cuts)), cohort.decisions.file)
-    paths = [one.path for one in current.bound.gates]
-    rows = [paths.index(gates[name].path) for name in names]
-    pieces = (
-        current.apply(own.source.read(*b), b[0])[rows] for b in blocks(0, own.source.n_events)
+    cuts = {gates[name].path: AllOf((gates[name].shape, part)) for name in names}
+    current, source = tried_gates(cohort, sample, cuts), cohort.data.samples[sample].source
+    rows = [[one.path for one in current.bound.gates].index(gates[name].path) for name in names]
+    pieces = [current.apply(source.read(*b), b[0])[rows] for b in blocks(0, source.n_events)]
+    pairs = zip(names, np.hstack(pieces), strict=True)
+    return Proposal(
+        cohort, [editing.set_events(cohort, sample, n, m, how="redrawn") for n, m in pairs]
     )
-    pairs = zip(names, np.hstack(list(pieces)), strict=True)
-    return Change([editing.set_events(cohort, sample, n, m, how="redrawn") for n, m in pairs], {})
 
 
-def rename(cohort: Cohort, gate: str, name: str, samples: Sequence[str]) -> Change:
+def rename(cohort: Cohort, gate: str, name: str, samples: Sequence[str]) -> Proposal:
     return _in_each(
-        _holders(cohort, gate, samples), lambda s: [editing.rename_gate(cohort, s, gate, name)]
+        cohort,
+        _holders(cohort, gate, samples),
+        lambda s: [editing.rename_gate(cohort, s, gate, name)],
     )
 
 
-def delete(cohort: Cohort, gate: str, samples: Sequence[str]) -> Change:
+def delete(cohort: Cohort, gate: str, samples: Sequence[str]) -> Proposal:
     """Remove a gate and all below it."""
     return _in_each(
-        _holders(cohort, gate, samples), lambda s: [editing.delete_gate(cohort, s, gate)]
+        cohort, _holders(cohort, gate, samples), lambda s: [editing.delete_gate(cohort, s, gate)]
     )
 
 
-def swap(cohort: Cohort, gate: str, other: str, samples: Sequence[str]) -> Change:
-    return _in_each(samples, lambda sample: editing.swap_gates(cohort, sample, gate, other))
+def swap(cohort: Cohort, gate: str, other: str, samples: Sequence[str]) -> Proposal:
+    return _in_each(cohort, samples, lambda sample: editing.swap_gates(cohort, sample, gate, other))
 
 
-def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Change:
+def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Proposal:
     """Go back to the imported gate, with its quadrant or the gate that it was swapped with.
 
     A gate that was made here is removed.
@@ -155,7 +138,7 @@ def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Change:
         changed = (name for name in together if is_changed(cohort, sample, name))
         return [editing.restore_gate(sample, cohort.gating.own_path(sample, n)) for n in changed]
 
-    return _in_each(samples, decide)
+    return _in_each(cohort, samples, decide)
 
 
 def deleted_gates(cohort: Cohort, sample: str) -> list[GatePath]:
@@ -164,18 +147,6 @@ def deleted_gates(cohort: Cohort, sample: str) -> list[GatePath]:
     current[()] = ()
     gone = (g.path for g in cohort.gating.imported_gates(sample).gates if g.path not in current)
     return [(*current[path[:-1]], path[-1]) for path in gone if path[:-1] in current]
-
-
-def with_decisions(cohort: Cohort, decisions: Sequence[Decision]) -> Cohort:
-    """The cohort as it will be once these edits are recorded."""
-    samples = dict(cohort.data.samples)
-    changed = list(dict.fromkeys(decision.sample for decision in decisions))
-    for name in changed:
-        edits, _ = read_edits([d for d in decisions if d.sample == name], cohort.decisions.file)
-        samples[name] = replace(samples[name], edits=(*samples[name].edits, *edits))
-    after = cohort.with_data(replace(cohort.data, samples=samples)) if changed else cohort
-    count_if_quick(after, changed)
-    return after
 
 
 def count_if_quick(cohort: Cohort, samples: Sequence[str]) -> None:
@@ -218,8 +189,11 @@ def moving_together(cohort: Cohort, sample: str, gate: str) -> list[str]:
 
 
 def _in_each(
-    samples: Iterable[str], decide: Callable[[str], list[Decision]], essential: str = ""
-) -> Change:
+    cohort: Cohort,
+    samples: Iterable[str],
+    decide: Callable[[str], list[Decision]],
+    essential: str = "",
+) -> Proposal:
     """A sample that cannot take the change is left, unless it is ``essential`` or none can."""
     decisions, errors = [], dict[str, CannotAnswer | InputError]()
     for sample in samples:
@@ -231,7 +205,9 @@ def _in_each(
         raise errors.get(essential) or next(iter(errors.values()))
     if not decisions:
         raise CannotAnswer("That would change nothing in these samples.")
-    return Change(decisions, {sample: str(error) for sample, error in errors.items()})
+    why = next(iter(errors.values()), None)
+    left = [Note("skipped", f"Not changed: {listing(errors, 4)}. {why}")] if errors else []
+    return Proposal(cohort, decisions, notes=left)
 
 
 def _swapped_with(cohort: Cohort, sample: str, gate: str) -> list[str]:

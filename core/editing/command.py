@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import Cohort
+from ..cohort import Cohort, Proposal
 from ..cytometry.quadrants import quadrants_at
 from ..cytometry.shapes import Axis, Ellipsoid, Polygon, Rectangle, Region, Shape
 from ..errors import InputError
@@ -29,7 +29,7 @@ _FORMS = {
 
 def typed_change(
     cohort: Cohort, population: str, samples: Sequence[str], asked: Mapping[str, Any]
-) -> changes.Change:
+) -> Proposal:
     """The change that the one given entry of ``asked`` describes."""
     given = {name: value for name, value in asked.items() if value not in (None, False)}
     if len(given) != 1 or not samples:
@@ -58,7 +58,7 @@ def _find(cohort: Cohort, typed: str) -> str:
 
 def _shaped(
     cohort: Cohort, population: str, samples: Sequence[str], kind: str, values: Mapping[str, Any]
-) -> changes.Change:
+) -> Proposal:
     gates = SampleGates(cohort, samples[0])
     names = list(channel_names(cohort, gates.sample))
     markers = [cohort.data.panel.find(typed, names) or "" for typed in values]
@@ -82,7 +82,7 @@ def _quadrants(
     samples: Sequence[str],
     markers: list[str],
     values: Mapping[str, Any],
-) -> changes.Change:
+) -> Proposal:
     """Move the quadrant that ``population`` is a part of, or else divide ``population``."""
     cohort, gate = gates.cohort, _find(gates.cohort, population) if population else None
     if gate in gates.shapes:

@@ -14,11 +14,9 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..cohort import ALL_EVENTS, Cohort, cached
 from ..counts import whole_of
-from ..cytometry.gates import Gate, GateSet
-from ..cytometry.gating import bind
 from ..cytometry.markers import is_scatter
 from ..cytometry.separation import separating_pair
-from ..cytometry.shapes import Axis, Listed, Member, Not, Region, Shape, parts, with_parts
+from ..cytometry.shapes import Axis, Listed, Member, Not, Region, Shape, parts
 from ..errors import CannotAnswer
 from ..store.cache import digest
 from .axes import (
@@ -28,10 +26,10 @@ from .axes import (
     marker_axis,
     positions,
     same_scale,
-    shared_matrix,
     shown_range,
     spread,
 )
+from .trial import preview_members, preview_test
 
 
 def drawn_region(shape: Shape | None) -> Region | None:
@@ -128,34 +126,25 @@ class SampleGates:
 
     def members(self, gate: str | None) -> Bools:
         """Which events of the preview are in a gate."""
-        strata = self.cohort.gating.raw_preview(self.sample)["strata"]
-        if gate is None:
-            return np.ones(len(strata), np.bool_)
-        if gate in self.proposed:
+        if gate and gate in self.proposed:
             return self.members_of(self.proposed[gate], self.parent(gate))
-        column = self.cohort.index.columns[self.sample][gate]
-        return self.cohort.gating.summaries[self.sample].members[:, column][strata]
+        return preview_members(self.cohort, self.sample, gate)
 
     def members_of(self, shape: Shape, parent: str | None) -> Bools:
         """Which events of the preview a gate of this shape would hold."""
-        gating, sample = self.cohort.gating, self.sample
-        known: dict[Shape, str] = {Member(gating.own_path(sample, g)): g for g in self.shapes}
+        cohort, sample, used = self.cohort, self.sample, list(parts(shape))
+        paths = {cohort.gating.own_path(sample, gate): gate for gate in self.shapes}
+        known = {path: self.members(gate) for path, gate in paths.items() if Member(path) in used}
         lists = {
-            known[part]: self.members(known[part]) for part in parts(shape) if part in known
-        } | {
-            own.shape.key: SampleGates(self.cohort, sample).members(name)
-            for name, own in gating.gates_of(sample).items()
-            if isinstance(own.shape, Listed) and own.shape in parts(shape)
+            own.shape.key: preview_members(cohort, sample, gate)
+            for gate, own in cohort.gating.gates_of(sample).items()
+            if isinstance(own.shape, Listed) and own.shape in used
         }
-        alone = with_parts(shape, lambda part: Listed(known[part]) if part in known else part)
-        gate_set = GateSet((Gate(("",), alone),), shared_matrix(self.cohort, sample))
-        bound = bind(gate_set, self.cohort.data.samples[sample].source)
-        if not bound.gates or any(
-            isinstance(p, Listed) and p.key not in lists for p in parts(alone)
-        ):
-            raise CannotAnswer(f"This shape cannot be applied to {sample}.")
-        inside: Bools = bound.apply(gating.raw_preview(sample)["events"], lists)[0]
-        return inside if isinstance(shape, Listed) else inside & self.members(parent)
+        within = self.members(None if isinstance(shape, Listed) else parent)
+        try:
+            return preview_test(cohort, sample, shape, within, known | lists)
+        except (KeyError, ValueError):  # It lacks a gate, a list or a channel.
+            raise CannotAnswer(f"This shape cannot be applied to {sample}.") from None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """A score and a reason for each gate, and a person's verdicts."""
 
-from .judging import Verdict, give_verdict, judge_gate, verdicts, write_note
+from .judging import Verdict, confirmations, give_verdict, judge_gate, verdicts, write_note
 from .quantiles import FEWEST_EVENTS, MEDIAN, gate_quantiles
 from .references import disputed_examples, samples_key
 from .scores import THRESHOLD

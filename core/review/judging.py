@@ -49,6 +49,12 @@ def give_verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> None:
     cohort.decisions.record([_verdict(cohort, sample, gate, verdict)])
 
 
+def confirmations(cohort: Cohort, sample: str, gates: Sequence[str]) -> list[Decision]:
+    """The verdicts that make those of these gates that are automatic into references."""
+    waiting = (gate for gate in gates if (sample, gate) in cohort.gating.unconfirmed)
+    return [_verdict(cohort, sample, gate, ACCEPTED) for gate in waiting]
+
+
 def judge_gate(
     cohort: Cohort, typed: str, samples: Sequence[str], verdict: str, note: str | None
 ) -> None:

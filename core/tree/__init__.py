@@ -16,7 +16,7 @@ from .decisions import (
 from .dendrogram import Dendrogram
 from .estimates import chosen_nodes, node_proportions, observed_proportions
 from .labels import labelling, reference_samples
-from .proposals import CONFIDENT, Labelling, Proposal
+from .proposals import CONFIDENT, Labelling, ProposedNodes
 from .recovery import best_nodes_table, recovery_table, scored_samples
 from .scores import RECOVERED_F1, agreement
 from .table import tree_table

@@ -62,7 +62,7 @@ def select_nodes(
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedNodes:
     """Where a population is in a sample.
 
     A confidence is the F1 with a manual gate that the references' votes lead one to expect. A
@@ -91,7 +91,7 @@ class Labelling:
 
     sums: Floats
     unfamiliar: Floats
-    proposals: tuple[Proposal, ...]
+    proposals: tuple[ProposedNodes, ...]
 
 
 def population_chances(labels: Floats, familiar: Bools) -> Floats:
@@ -140,11 +140,11 @@ def label_tree(
         else:
             found = max(whole, refined) >= LEAST_CONFIDENCE and sizes[1] >= FEWEST_EVENTS
         if not found:
-            proposals.append(Proposal(False))
+            proposals.append(ProposedNodes(False))
         elif whole < LEAST_CONFIDENCE:
-            proposals.append(Proposal(True, refined_confidence=refined))
+            proposals.append(ProposedNodes(True, refined_confidence=refined))
         else:
-            proposals.append(Proposal(True, nodes, whole, refined))
+            proposals.append(ProposedNodes(True, nodes, whole, refined))
     unfamiliar = np.bincount(leaves, weights * ~familiar, n_leaves).astype(float)
     return Labelling(sums, unfamiliar, tuple(proposals))
 

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study, write_demo
 from gatescope.core.adapt import hierarchy, references
-from gatescope.core.adapt.apply import accept_proposals, propose_gates, samples_to_adapt
+from gatescope.core.adapt.apply import gates_proposal, propose_gates, samples_to_adapt
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.passes import gating
@@ -71,7 +71,7 @@ def test_accepted_gates_are_counted_undone_at_once_and_teach_only_when_confirmed
     cohort = cohort_of(tmp_path)
     assert set(cohort.gating.origins("U").values()) == {"automatic"}
     assert cohort.references == ("A", "B")
-    assert accept_proposals(cohort, propose_gates(cohort, "U").values()) == 0
+    assert not gates_proposal(cohort, propose_gates(cohort, "U").values()).decisions
     give_verdict(cohort, "U", "B", "accepted")
     proposals = propose_gates(cohort_of(tmp_path), "V")
     assert "U" in proposals["B"].references and "U" not in proposals["T"].references

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from gatescope.cli import gatescope
 from gatescope.core import InputError, Study
-from gatescope.core.adapt.repairing import accept_repairs, suggest_repair
+from gatescope.core.adapt.repairing import repairs_proposal, suggest_repair
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.history.reading import undo
@@ -51,7 +51,7 @@ def test_a_fault_is_mended_in_one_step_with_shapes_of_the_same_kind(tmp_path, fa
     cohort = cohort_of(tmp_path)
     before, repair = cohort.gating.gates_of("E"), suggest_repair(cohort, "E", gate, ())
     assert repair.kind == kind
-    accept_repairs(cohort, [repair])
+    repairs_proposal(cohort, [repair]).accept()
     after = cohort_of(tmp_path).gating
     assert after.counts("E")[gate] == repair.proposed_count
     counts = {name.split("/")[-1]: count for name, count in after.counts("E").items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from ..cohort import Cohort, CurrentGates, GateEdit, Sample, blocks, open_gates
 from ..cytometry.gates import Origin
 from ..cytometry.regions import region_test
 from ..cytometry.shapes import AllOf, GatePath, Listed, Member, Not, Region, Shape
-from ..editing import positions
 from ..threads import thread_map
+from .axes import positions
 
 
 def with_shapes(sample: Sample, shapes: Mapping[GatePath, Shape], origin: Origin) -> Sample:
@@ -20,22 +21,31 @@ def with_shapes(sample: Sample, shapes: Mapping[GatePath, Shape], origin: Origin
     return replace(sample, edits=(*sample.edits, *edits))
 
 
+def preview_members(cohort: Cohort, sample: str, gate: str | None) -> Bools:
+    """Which events of the sample's preview are in one of its gates; all of them for None."""
+    strata = cohort.gating.raw_preview(sample)["strata"]
+    if gate is None:
+        return np.ones(len(strata), bool)
+    return cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]][strata]
+
+
 def preview_test(
-    cohort: Cohort, sample: str, shape: Shape, parent: Bools, gates: Mapping[GatePath, Bools]
+    cohort: Cohort, sample: str, shape: Shape, parent: Bools, gates: Mapping[Any, Bools]
 ) -> Bools:
-    """Which events of the preview a shape takes from its ``parent``; it may use other ``gates``."""
+    """Which events of the preview a shape takes from its ``parent``.
+
+    ``gates`` has the events of each gate that it uses by the path, and of each list by the key.
+    """
     rows = np.flatnonzero(parent)
 
     def test(part: Shape) -> Bools:
-        if isinstance(part, Member):
-            return gates[part.path][rows]
+        if isinstance(part, Member | Listed):
+            return gates[part.path if isinstance(part, Member) else part.key][rows]
         if isinstance(part, Not):
             return ~test(part.shape)
         if isinstance(part, Region):
             with np.errstate(all="ignore"):
                 return region_test(part)([positions(cohort, sample, a, rows) for a in part.axes])
-        if isinstance(part, Listed):
-            raise TypeError("a list of events has no shape to test")
         verdicts = np.array([test(one) for one in part.shapes], bool).reshape(-1, len(rows))
         return np.all(verdicts, axis=0) if isinstance(part, AllOf) else np.any(verdicts, axis=0)
 
@@ -49,7 +59,7 @@ def exact_counts(
     cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape]
 ) -> dict[GatePath, int]:
     """The events that each of the sample's gates would hold; under ``()``, all its events."""
-    current = _opened(cohort, sample, shapes)
+    current = tried_gates(cohort, sample, shapes)
     source, kept = cohort.data.samples[sample].source, _kept(cohort, sample)
 
     def count(rows: tuple[int, int]) -> list[int]:
@@ -65,7 +75,7 @@ def events_within(
     cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape], path: GatePath
 ) -> Iterator[Floats]:
     """The events of one gate as the file holds them, a block at a time from all over the run."""
-    current = _opened(cohort, sample, shapes)
+    current = tried_gates(cohort, sample, shapes)
     source, kept = cohort.data.samples[sample].source, _kept(cohort, sample)
     row = [gate.path for gate in current.bound.gates].index(path)
     ranges = blocks(0, source.n_events)
@@ -74,7 +84,8 @@ def events_within(
         yield events[current.apply(events, ranges[at][0])[row] & kept[slice(*ranges[at])]]
 
 
-def _opened(cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape]) -> CurrentGates:
+def tried_gates(cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape]) -> CurrentGates:
+    """The sample's gates with these shapes, ready for its events."""
     own = with_shapes(cohort.data.samples[sample], shapes, "automatic")
     return open_gates(own, cohort.decisions.file)
 
