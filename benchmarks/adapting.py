@@ -16,12 +16,11 @@ from adapting_cohorts import f1, gate_errors, open_cohort
 from timing import hardware, print_table
 
 from gatescope.core import write_demo
-from gatescope.core.adapt.apply import calibration, propose_gates
 from gatescope.core.adapt.confidence import log_risk, tolerance
-from gatescope.core.adapt.coverage import medoids, sample_distances
 from gatescope.core.adapt.hierarchy import Adaptation
 from gatescope.core.adapt.labels import learning_table, learnt_references
-from gatescope.core.adapt.references import Reference
+from gatescope.core.adapt.proposals import calibration, propose_gates
+from gatescope.core.adapt.references import Reference, medoids, sample_distances
 from gatescope.core.adapt.templates import Sources
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder

@@ -14,8 +14,7 @@ from cohorts import COHORTS, PublicCohort, load_cohort
 from sklearn.neighbors import NearestNeighbors
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.presence.detection import PRESENT, detect
-from gatescope.core.presence.evidence import Evidence, gather_evidence
+from gatescope.core.presence.detection import PRESENT, Evidence, detect, gather_evidence
 from gatescope.core.presence.tables import BLANKS
 from gatescope.core.presence.unexplained import unexplained_clusters
 from gatescope.core.transfer.alignment import Target

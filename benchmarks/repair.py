@@ -14,7 +14,7 @@ import pandas as pd
 from adapting_cohorts import f1, open_cohort
 
 from gatescope.core.adapt.references import Reference
-from gatescope.core.adapt.repairing import suggest_repair
+from gatescope.core.adapt.repairs import suggest_repair
 from gatescope.core.arrays import Bools
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cytometry.redraw import on_axes, with_coordinates

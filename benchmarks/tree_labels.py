@@ -24,9 +24,15 @@ from gatescope.core.transfer.model import Transfer
 from gatescope.core.tree import matching
 from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import DensityTree, grow_tree
-from gatescope.core.tree.proposals import CONFIDENT, Labelling, label_tree, likeliest, select_nodes
-from gatescope.core.tree.refinement import refiner
-from gatescope.core.tree.scores import RECOVERED_F1, agreement, count_by_leaf, node_agreement
+from gatescope.core.tree.matching import RECOVERED_F1, agreement, count_by_leaf, node_agreement
+from gatescope.core.tree.proposals import (
+    CONFIDENT,
+    Labelling,
+    label_tree,
+    likeliest,
+    refiner,
+    select_nodes,
+)
 
 SIGMA = 0.25
 GROUPS = {"hipc": "centre", "cytof": "batch", "activation": "treatment", "tissues": "donor"}

@@ -21,7 +21,7 @@ from gatescope.core.tree.density_tree import (
     DensityTree,
     grow_tree,
 )
-from gatescope.core.tree.scores import count_by_leaf, node_agreement
+from gatescope.core.tree.matching import count_by_leaf, node_agreement
 
 Value = TypeVar("Value")
 

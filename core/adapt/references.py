@@ -1,11 +1,13 @@
-"""The gated samples that gates are taken from, and their plots."""
+"""The gated samples that gates are taken from, their plots, and which more are worth gating."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
 
 from ..arrays import Bools, Floats, Ints
 from ..cohort import Cohort, Results, cached
@@ -21,7 +23,7 @@ from ..editing import (
     preview_members,
     same_scale,
 )
-from ..errors import CannotAnswer
+from ..errors import CannotAnswer, InputError
 from ..lookup import only
 from ..store.cache import digest
 from ..transfer import marker_quantiles, reference_ensemble
@@ -33,9 +35,9 @@ SAMPLE_EVENTS = 3000
 MOST_CANDIDATES = 16
 """With more references than this, the transfer picks those that are compared with a sample."""
 _DISTANCE_BINS = 24
-
 PlotKey = tuple[str | None, tuple[Axis, ...]]
 """A parent, and the axes on which its events are shown."""
+_STAGE = "Comparing the samples"
 
 
 @dataclass(frozen=True)
@@ -146,17 +148,6 @@ class Reference:
         return float(np.mean(found)) if found else 1.0
 
 
-@cached
-def _axis_in(cohort: Cohort, sample: str, axis: Axis, origin: Cohort, drawn_on: str) -> Axis:
-    if axis.ratio:
-        return same_scale(cohort, axis, "", sample)
-    marker = axis_name(origin, drawn_on, axis)
-    marker = matching_marker(marker, channel_names(cohort, sample)) or marker
-    raw = is_raw(origin, drawn_on, axis)
-    bare = bare_axis(cohort, sample, marker, compensated=not raw)
-    return replace(axis, channel=bare.channel, compensation=bare.compensation)
-
-
 def matching_marker(marker: str, names: Collection[str]) -> str | None:
     """The marker among ``names`` in any spelling, or sharing a channel as in ``CD3-IgD``."""
     if marker in names:
@@ -216,6 +207,70 @@ def sample_quantiles(cohort: Cohort, sample: str) -> Floats:
     return marker_quantiles(events, np.ones(len(rows)))
 
 
+def worth_gating(cohort: Cohort, n: int = 3) -> list[str]:
+    """Up to ``n`` samples whose gates, with those there are, leave no sample far from all."""
+    return coverage_table(cohort, n)["sample"].tolist()
+
+
+def coverage_table(cohort: Cohort, count: int) -> pd.DataFrame:
+    """`worth_gating`, with the samples that each would be the nearest reference of."""
+    if count < 1:
+        raise InputError("`count`", f"{count} is no number of samples", "Ask for one or more.")
+    samples = cohort.samples
+    distances = sample_distances(cohort, samples)
+    given = [samples.index(name) for name in cohort.references]
+    chosen = medoids(distances, count, given)
+    nearest = np.array([*given, *chosen])[distances[:, [*given, *chosen]].argmin(axis=1)]
+    covered = [
+        [samples[at] for at in np.flatnonzero(nearest == one) if at != one] for one in chosen
+    ]
+    rows = [
+        (samples[at], len(own), ", ".join(own)) for at, own in zip(chosen, covered, strict=True)
+    ]
+    table = pd.DataFrame(rows, columns=["sample", "covers", "covered_samples"])
+    return table.sort_values("covers", ascending=False, kind="stable", ignore_index=True)
+
+
+def sample_distances(cohort: Cohort, samples: Sequence[str]) -> Floats:
+    """Samples × samples: the mean gap between their markers' deciles, as the transfer ranks by."""
+
+    found = cohort.results.for_each(samples, partial(_deciles, cohort), stage=_STAGE)
+    rows = np.array([one.ravel() for one in found.values()])
+    return cdist(rows, rows, "cityblock") / rows.shape[1]
+
+
+def medoids(distances: Floats, count: int, given: Sequence[int] = ()) -> list[int]:
+    """The further medoids, by partitioning around medoids (Kaufman and Rousseeuw, 1990).
+
+    Distances are squared, so that a small batch far from the rest gets one of its own.
+    """
+    costs = distances**2
+
+    def best(others: Sequence[int]) -> int:
+        left = costs[:, [*given, *others]].min(axis=1, initial=costs.max())
+        totals = np.minimum(costs, left[:, None]).sum(axis=0)
+        totals[[*given, *others]] = np.inf
+        return int(totals.argmin())
+
+    chosen: list[int] = []
+    for _ in range(min(count, len(costs) - len(given))):
+        chosen.append(best(chosen))
+    for _ in range(3 * len(chosen)):
+        chosen = [*chosen[1:], best(chosen[1:])]
+    return chosen
+
+
+@cached
+def _axis_in(cohort: Cohort, sample: str, axis: Axis, origin: Cohort, drawn_on: str) -> Axis:
+    if axis.ratio:
+        return same_scale(cohort, axis, "", sample)
+    marker = axis_name(origin, drawn_on, axis)
+    marker = matching_marker(marker, channel_names(cohort, sample)) or marker
+    raw = is_raw(origin, drawn_on, axis)
+    bare = bare_axis(cohort, sample, marker, compensated=not raw)
+    return replace(axis, channel=bare.channel, compensation=bare.compensation)
+
+
 def _spaced(rows: Ints, most: int) -> Ints:
     return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
 
@@ -235,3 +290,8 @@ def _hellinger(ours: Floats, theirs: Floats) -> float:
         for part in np.split(bins, [len(ours)])
     )
     return float(np.sqrt(max(1 - np.sqrt(one * other).sum(), 0)))
+
+
+@cached(key=lambda cohort, sample: cohort.pipeline.events_key(sample), stage=_STAGE)
+def _deciles(cohort: Cohort, sample: str) -> Floats:
+    return sample_quantiles(cohort, sample)

@@ -12,7 +12,7 @@ from ..errors import CannotAnswer, InputError
 from ..lookup import not_found, resolve
 from ..notes import listing
 from ..review import findings, flagged_gates
-from .apply import (
+from .proposals import (
     STAGE,
     calibration,
     gates_proposal,
@@ -20,7 +20,7 @@ from .apply import (
     samples_to_adapt,
     skipped_gates,
 )
-from .repairing import Repair, repairs_proposal, suggest_repair
+from .repairs import Repair, repairs_proposal, suggest_repair
 from .templates import Sources, open_template
 
 _APPLY = ["sample", "population", "count", "percent_of_parent", "confidence", "reference"]

@@ -19,9 +19,8 @@ from ..lookup import not_found, only
 from ..store.cache import digest
 from ..store.decisions import TEMPLATE, Decision
 from ..store.location import STORE_NAME, is_writable
-from .coverage import medoids, sample_distances
 from .labels import learning_table, learnt_references
-from .references import Reference, matching_marker
+from .references import Reference, matching_marker, medoids, sample_distances
 
 _MOST_LABELLED = 16  # references that gates are learnt from; more only cost time
 

@@ -16,8 +16,7 @@ from ..embedding import BINS, HIGH, LOW
 from .design import Design
 from .linear import CONFIDENCE, Effect
 from .measures import Measures
-from .model import Model
-from .permutation import explained, same_groups
+from .model import Model, explained, same_groups
 
 _MOST_CARRIERS = 3
 # Directions in which patients differ by more than this many mean eigenvalues all count alike, so

@@ -1,13 +1,16 @@
-"""Where one group has more of a population's events than another."""
+"""What lies behind one finding: its samples, and where one group has more events."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import gaussian_filter
+from scipy.special import expit, logit
 
 from ..arrays import Bools, Floats
 from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
+from ..transfer import NORMAL
 from .answer import Comparison
 from .measures import FEWEST_EVENTS
 from .ungated import random_events, shared_clusters
@@ -20,6 +23,44 @@ _TAIL, _MARGIN = 0.005, 0.15
 # Scott's rule for two axes, in bins: about this much for one event, less with the sixth root.
 _SMOOTHING_BINS = 8.0
 _STAGE = "Finding the extra events"
+
+
+def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> pd.DataFrame:
+    """One row for each sample that took part in a ``test``, the number of a row of the table.
+
+    ``value`` is a percentage, or the marker's median in the instrument's units. ``y`` is the
+    percentage or the scaled median, and ``low`` to ``high`` its 90% interval where it is
+    ``estimated``. ``unit``, ``group`` and ``pair`` are the design's, and ``place`` is the group's
+    number or its place in the trend.
+    """
+    design, own = found.design, found.populations
+    column = own.names.index(found.table.at[test, "population"])
+    errors = own.errors[:, column] * (not marker)
+    if marker:
+        y = low = high = own.medians[:, column, cohort.markers.index(marker)]
+        value = cohort.pipeline.space.unscale(marker, np.nan_to_num(y))
+    else:
+        y = value = own.percents[:, column]
+        low, high = (
+            100 * expit(logit(y / 100) + side * NORMAL * np.sqrt(errors)) for side in (-1, 1)
+        )
+    groups = design.groups[design.units]
+    table = pd.DataFrame(
+        {
+            "sample": cohort.samples,
+            "unit": design.units,
+            "group": groups,
+            "group_name": np.array(design.levels)[groups],
+            "place": groups if design.trend is None else design.trend[design.units],
+            "pair": design.blocks[design.units],
+            "value": value,
+            "y": y,
+            "low": low,
+            "high": high,
+            "estimated": errors > 0,
+        }
+    )
+    return table[found.used[test] & np.isfinite(y)].astype({"group_name": object})
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from .design import Design, codes_of
 from .distribution import distribution_difference
 from .linear import Effect, effects, fit
 from .measures import Measures
-from .model import Model
-from .permutation import PERMUTATIONS, shuffled_designs
+from .model import PERMUTATIONS, Model, shuffled_designs
 
 ABUNDANCE, MARKER, DISTRIBUTION = "abundance", "marker", "distribution"
 LEVEL = 0.05

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ..arrays import Floats
-from .model import ROUNDING, Model
-from .permutation import PERMUTATIONS, explained, same_groups, shuffled_designs
+from .model import PERMUTATIONS, ROUNDING, Model, explained, same_groups, shuffled_designs
 
 CONFIDENCE = 0.95
 # A study's populations and markers are few and correlated, so the variance that they have in

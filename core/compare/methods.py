@@ -7,11 +7,11 @@ import numpy as np
 from ..cohort import Cohort
 from ..store.version import version
 from .answer import Comparison
+from .cautions import untested
 from .findings import ABUNDANCE, DISTRIBUTION, HALF_WEIGHT_EVENTS, LEVEL, MARKER
-from .left_out import untested
 from .linear import FEWEST_TO_MODERATE
 from .measures import FEWEST_EVENTS
-from .permutation import PERMUTATIONS
+from .model import PERMUTATIONS
 from .populations import bandwidths
 
 

@@ -1,17 +1,25 @@
-"""The linear model of a design, for the units in which a population is known."""
+"""A design's linear model: with its labels shuffled, and whether a batch could pass for it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special, stats
 from scipy.sparse import csr_array
 
 from ..arrays import Bools, Floats, Ints
+from ..columns import Column
 from .design import FEWEST_IN_GROUP, Design
 
 ROUNDING = 1e-8
 """What is left of a column, as a share of its length, when others explain it exactly."""
+PERMUTATIONS = 9999
+"""The least p-value is then 0.0001, which is a finding among 150 populations."""
+# A batch that tells half of how the groups were assigned has the power to pass for them.
+_CONFOUNDED_SHARE = 0.5
+# A weaker association counts where it is beyond chance.
+_NOTICEABLE_SHARE, _LEVEL = 0.15, 0.01
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,53 @@ class Model:
         return names, np.array([means[b] - means[a] for a, b in pairs])
 
 
+def shuffled_designs(model: Model, permutations: int, seed: int) -> Floats:
+    """The tested columns as they are, and then permuted within pairs: 1 + B × columns × rows.
+
+    Each is adjusted as the model's values are, and made orthonormal (Draper and Stoneman's scheme).
+    """
+    rows, columns = model.tested.shape
+    permuted = model.tested[_orders(tuple(model.blocks.tolist()), permutations, seed)]
+    adjusted = model.adjusted(permuted.reshape(rows, -1)).reshape(rows, -1, columns)
+    shuffled = np.ascontiguousarray(adjusted.transpose(1, 2, 0))
+    for column in range(columns):
+        for earlier in range(column):
+            overlap = (shuffled[:, column] * shuffled[:, earlier]).sum(axis=1, keepdims=True)
+            shuffled[:, column] -= overlap * shuffled[:, earlier]
+        lengths = np.linalg.norm(shuffled[:, column], axis=1, keepdims=True)
+        shuffled[:, column] /= np.where(lengths > ROUNDING * lengths.max(), lengths, np.inf)
+    return shuffled
+
+
+def explained(values: Floats, shuffled: Floats) -> Floats:
+    """Permutations × values: the share of an adjusted value's variance that the groups explain."""
+    lengths = np.linalg.norm(values, axis=0)
+    products = shuffled.reshape(-1, len(values)) @ (
+        values / np.where(lengths > ROUNDING, lengths, np.inf)
+    )
+    return np.square(products).reshape(*shuffled.shape[:2], -1).sum(axis=1).clip(max=1 - ROUNDING)
+
+
+def same_groups(shuffled: Floats) -> Bools:
+    """The permutations that part the patients as they really are parted, under whatever names."""
+    overlaps = shuffled.reshape(-1, shuffled.shape[2]) @ shuffled[0].T
+    return np.square(overlaps).reshape(len(shuffled), -1).sum(axis=1) > shuffled.shape[1] - ROUNDING
+
+
+def is_confounded(design: Design, batch: Column) -> bool:
+    """Whether the batch goes with the groups, beyond what the design pairs by and adjusts for.
+
+    A batch that the covariates account for cannot. Dates are tried as batches and as a drift.
+    """
+    values = np.array(batch.values)
+    levels = np.unique(values[(design.units >= 0) & (values != "")])
+    tables = [np.where(values[:, None] != "", values[:, None] == levels, np.nan)]
+    if (days := batch.days()) is not None:
+        ranks = stats.rankdata(days, nan_policy="omit")
+        tables.append(ranks[:, None] / len(days))
+    return len(levels) > 1 and any(_explains(design, design.average(table)) for table in tables)
+
+
 def _comparable(design: Design, rows: Ints) -> Ints:
     """Without the units that are alone in their pair or in their group."""
     while True:
@@ -94,3 +149,30 @@ def _centred(values: Floats, blocks: Ints, weights: Floats) -> Floats:
     else:
         means = shares @ values
     return (values - means) * np.sqrt(weights)[:, None]
+
+
+@lru_cache(maxsize=2)  # Most populations are known in the same units.
+def _orders(blocks: tuple[int, ...], permutations: int, seed: int) -> Ints:
+    """Rows × (1 + B): each row's stand-in, which is of the same pair."""
+    keys = np.random.default_rng(seed).random((permutations + 1, len(blocks)))
+    keys[0] = np.arange(len(blocks)) / len(blocks)
+    orders = np.empty(keys.shape[::-1], np.int32)
+    orders[np.argsort(blocks, kind="stable")] = np.argsort(np.array(blocks) + keys, axis=1).T
+    return orders
+
+
+def _explains(design: Design, batches: Floats) -> bool:
+    model = Model.of(design, np.isfinite(batches.sum(axis=1)))
+    if model is None:
+        return False
+    axes, sizes, _ = np.linalg.svd(model.adjusted(batches[model.rows]), full_matrices=False)
+    axes, tested = axes[:, sizes > 1e-8], model.adjusted(model.tested)
+    used, left = axes.shape[1], model.df + tested.shape[1] - axes.shape[1]
+    if not used or 3 * left < used:  # Nearly every sample is then a batch of its own.
+        return False
+    contrasts = tested @ np.linalg.solve(tested.T @ tested, model.contrasts()[1].T)
+    share = (np.square(axes.T @ contrasts).sum(axis=0) / np.square(contrasts).sum(axis=0)).max()
+    beyond_chance = 1 - (1 - share) * (used + left) / left
+    p_value = special.betaincc(used / 2, left / 2, min(share, 1)) * contrasts.shape[1]
+    clear = beyond_chance >= _NOTICEABLE_SHARE and p_value < _LEVEL
+    return bool(clear or (beyond_chance >= _CONFOUNDED_SHARE and (share > 0.99 or p_value < 0.05)))

@@ -1,8 +1,10 @@
 """Gate plots, and the changes that a person makes to gates."""
 
 from .axes import (
+    as_in_workspace,
     axis_name,
     bare_axis,
+    carried_to,
     channel_names,
     event_positions,
     is_raw,
@@ -10,7 +12,6 @@ from .axes import (
     same_scale,
     spread,
 )
-from .carrying import as_in_workspace, carried_to
 from .changes import (
     copy_gate,
     count_if_quick,
@@ -37,8 +38,15 @@ from .decisions import (
     set_events,
     set_shape,
 )
-from .differences import GateChange, gate_changes, plots_of
-from .edited import conflict_notes, conflicts, resolve, shaping_edits
+from .edited import (
+    GateChange,
+    conflict_notes,
+    conflicts,
+    gate_changes,
+    plots_of,
+    resolve,
+    shaping_edits,
+)
 from .plots import (
     GatePlot,
     SampleGates,

@@ -1,4 +1,4 @@
-"""The axes on which a sample is plotted.
+"""The axes on which a sample is plotted, and shapes carried to another sample's.
 
 An axis is named by its marker, so that it is found in samples whose detectors differ.
 """
@@ -14,8 +14,21 @@ from ..cohort import DEFAULT_TOP, Cohort, DrawnGates, cached
 from ..cytometry.compensation import Compensation, find_channel
 from ..cytometry.gating import bind_axis, stored_unit
 from ..cytometry.markers import is_scatter
+from ..cytometry.redraw import on_axes
 from ..cytometry.scales import default_transform, parse_transform
-from ..cytometry.shapes import Axis, axes_of
+from ..cytometry.shapes import (
+    Axis,
+    Ellipsoid,
+    Listed,
+    Member,
+    Polygon,
+    Rectangle,
+    Region,
+    Shape,
+    axes_of,
+    parts,
+    with_parts,
+)
 from ..cytometry.transforms import Arcsinh, Identity, Linear, Transform
 from ..errors import CannotAnswer
 
@@ -24,6 +37,7 @@ _SAMPLES_FOR_A_SCALE = 6  # spread over the cohort; each costs the reading of a 
 _EVENTS_FOR_A_SCALE = 10_000  # of each sample
 _SHOWN_PERCENTILES = (0.05, 99.95)
 _MARGIN = 0.06  # of the span of those percentiles, on each side
+_FLOWJO_GRID = 256
 
 
 @cached
@@ -106,6 +120,96 @@ def spread(samples: Sequence[str]) -> list[str]:
     return [samples[round(place)] for place in places]
 
 
+def bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
+    """A marker's values in the instrument's units."""
+    if (column := channel_names(cohort, sample).get(marker)) is None:
+        raise _lacks(sample, marker)
+    output = _outputs(cohort, sample).get(column) if compensated else None
+    if output is None:
+        return Axis(cohort.data.samples[sample].source.channels[column].name)
+    return Axis(output, compensation=True)
+
+
+def is_raw(cohort: Cohort, sample: str, axis: Axis) -> bool:
+    """Whether the axis does without a matrix that there is for its channel."""
+    return not axis.compensation and _column(cohort, sample, axis) in _outputs(cohort, sample)
+
+
+def shared_matrix(cohort: Cohort, sample: str) -> Compensation | None:
+    """The matrix that the sample's compensated axes use."""
+    own = cohort.data.samples[sample]
+    drawn_with = own.gates.gate_set.compensation if isinstance(own.gates, DrawnGates) else None
+    return drawn_with or own.compensation
+
+
+def axis_unit(cohort: Cohort, sample: str, axis: Axis) -> float:
+    """What the axis shows for a value of 1, as the channel is read."""
+    column = _column(cohort, sample, axis)
+    if axis.gain is None or column is None:
+        return 1.0
+    return axis.gain / stored_unit(cohort.data.samples[sample].source, column)
+
+
+def own_axis(cohort: Cohort, axis: Axis, source: str, target: str) -> Axis:
+    """The axis that ``target`` has for the marker of an axis of ``source``; else `same_scale`."""
+    borrowed = same_scale(cohort, axis, source, target)
+    own = workspace_axes(cohort, target).get(axis_name(cohort, source, axis), [])
+    fitting = [one for one in own if bool(one.compensation) == bool(borrowed.compensation)]
+    return borrowed if borrowed in own else next(iter(fitting), borrowed)
+
+
+def carry(cohort: Cohort, shape: Shape, source: str, target: str) -> Shape:
+    """A shape of one sample as a shape of another, on that sample's own axes.
+
+    Corners keep their values in the instrument's units, as when a gate is copied in FlowJo.
+
+    Raises
+    ------
+    CannotAnswer
+        If ``target`` lacks a marker, or the shape is a list of the events of ``source``.
+    """
+    if source == target:
+        return shape
+
+    def move(part: Region | Member | Listed) -> Shape:
+        if isinstance(part, Listed):
+            raise CannotAnswer(f"The gate has no shape: it is a list of the events of {source}.")
+        if isinstance(part, Member):
+            names = {cohort.gating.own_path(source, gate): gate for gate in cohort.gates}
+            return Member(cohort.gating.own_path(target, names[part.path]))
+        axes = tuple(own_axis(cohort, axis, source, target) for axis in part.axes)
+        return carried_to(cohort, part, source, target, axes)
+
+    return with_parts(shape, move)
+
+
+def carried_to(
+    cohort: Cohort, region: Region, source: str, target: str, axes: tuple[Axis, ...]
+) -> Region:
+    """A region of ``source`` on these axes of ``target``, which show the same markers."""
+    pairs = zip(region.axes, axes, strict=True)
+    factors = [
+        axis_unit(cohort, target, new) / axis_unit(cohort, source, old) for old, new in pairs
+    ]
+    region = on_axes(region, axes, factors)
+    if isinstance(region, Rectangle):
+        return region.open_at_edges()
+    bounded = all(axis.limits == WHOLE_PLOT for axis in axes)
+    return region if bounded else replace(region, bins=None)
+
+
+def as_in_workspace(cohort: Cohort, sample: str, region: Region) -> Region:
+    """A new region, gated on the grid that the sample's program would gate it on."""
+    gate_set = cohort.gating.imported_gates(sample)
+    if isinstance(region, Rectangle) or any(axis.limits != WHOLE_PLOT for axis in region.axes):
+        return region
+    others = (part for gate in gate_set.gates for part in parts(gate.shape))
+    grids = [(p.bins, p.truncated) for p in others if isinstance(p, Polygon | Ellipsoid)]
+    usual = (_FLOWJO_GRID if gate_set.axes else None, False)
+    bins, truncated = max(grids, key=grids.count, default=usual)
+    return replace(region, bins=bins, truncated=truncated)
+
+
 def _pooled(cohort: Cohort, sample: str, axis: Axis) -> dict[str, Floats]:
     """Some positions in each of a few samples that have the marker. No gate changes them."""
     marker = axis_name(cohort, sample, axis)
@@ -152,30 +256,8 @@ def _fitted_scale(cohort: Cohort, marker: str, sample: str) -> Transform:
     return transform
 
 
-def bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
-    """A marker's values in the instrument's units."""
-    if (column := channel_names(cohort, sample).get(marker)) is None:
-        raise _lacks(sample, marker)
-    output = _outputs(cohort, sample).get(column) if compensated else None
-    if output is None:
-        return Axis(cohort.data.samples[sample].source.channels[column].name)
-    return Axis(output, compensation=True)
-
-
 def _lacks(sample: str, marker: str) -> CannotAnswer:
     return CannotAnswer(f"{sample} has no channel for {marker}.")
-
-
-def is_raw(cohort: Cohort, sample: str, axis: Axis) -> bool:
-    """Whether the axis does without a matrix that there is for its channel."""
-    return not axis.compensation and _column(cohort, sample, axis) in _outputs(cohort, sample)
-
-
-def shared_matrix(cohort: Cohort, sample: str) -> Compensation | None:
-    """The matrix that the sample's compensated axes use."""
-    own = cohort.data.samples[sample]
-    drawn_with = own.gates.gate_set.compensation if isinstance(own.gates, DrawnGates) else None
-    return drawn_with or own.compensation
 
 
 @cached
@@ -198,11 +280,3 @@ def _column(cohort: Cohort, sample: str, axis: Axis) -> int | None:
     found = find_channel(axis.channel, names)
     exported = found is None and axis.compensation
     return find_channel(f"Comp-{axis.channel}", names) if exported else found
-
-
-def axis_unit(cohort: Cohort, sample: str, axis: Axis) -> float:
-    """What the axis shows for a value of 1, as the channel is read."""
-    column = _column(cohort, sample, axis)
-    if axis.gain is None or column is None:
-        return 1.0
-    return axis.gain / stored_unit(cohort.data.samples[sample].source, column)

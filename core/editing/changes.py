@@ -14,7 +14,7 @@ from ..errors import CannotAnswer, InputError
 from ..notes import Note, listing
 from ..store.decisions import Decision
 from . import decisions as editing
-from .carrying import carry
+from .axes import carry
 from .edited import shaping_edits
 from .trial import tried_gates
 

@@ -14,8 +14,7 @@ from ..cytometry.shapes import Axis, Ellipsoid, Polygon, Rectangle, Region, Shap
 from ..errors import InputError
 from ..lookup import not_found
 from . import changes
-from .axes import axis_unit, channel_names
-from .carrying import as_in_workspace
+from .axes import as_in_workspace, axis_unit, channel_names
 from .plots import SampleGates, plot_on
 
 _SOURCE = "edit"

@@ -14,11 +14,18 @@ from ..formats.spreadsheet import csv_text
 from ..notes import Note
 from ..store.atomic import cannot_write, write_text
 from ..tree import Choice, open_proposals
-from .anndata import require_anndata, write_anndata
 from .destination import Exported, check_folder, file_name, prepare_folder
 from .embeddings import FILES, write_embedding_archive, write_embedding_tables
 from .fcs_copies import write_with_populations
-from .labels import PROPOSED, EventLabels, event_labels, exported_populations, label_notes
+from .labels import (
+    PROPOSED,
+    EventLabels,
+    event_labels,
+    exported_populations,
+    label_notes,
+    require_anndata,
+    write_anndata,
+)
 from .workspaces import write_gatingml, write_workspace
 
 KINDS = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")

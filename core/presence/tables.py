@@ -12,8 +12,7 @@ from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
 from ..store.cache import Result
 from ..transfer import reference_ensemble, sample_landmarks, sample_transfer, transfer_key
-from .detection import Presence, detect
-from .evidence import Evidence, gather_evidence
+from .detection import Evidence, Presence, detect, gather_evidence
 from .unexplained import unexplained_clusters
 
 BLANKS = 8

@@ -2,14 +2,15 @@
 
 from .judging import Verdict, confirmations, give_verdict, judge_gate, verdicts, write_note
 from .quantiles import FEWEST_EVENTS, MEDIAN, gate_quantiles
-from .references import disputed_examples, samples_key
 from .scores import THRESHOLD
 from .tables import (
     check_table,
+    disputed_examples,
     findings,
     flagged_gates,
     is_scored,
     peer_columns,
+    samples_key,
     trusted_samples,
     verdicts_table,
 )

@@ -7,16 +7,16 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..cohort import ACCEPTED, REJECTED, Cohort, cached, find_column, find_sample
 from ..embedding import require_gates
 from ..errors import CannotAnswer, InputError
 from ..notes import listing
 from ..store.cache import Entry
 from ..transfer import reference_ensemble
-from .check import FEWEST_SAMPLES, check_gates
-from .comparison import Comparison
+from .check import FEWEST_SAMPLES, check_gates, with_voting
+from .comparison import FEWEST_VOTERS, Comparison, regate
 from .judging import Verdict, verdicts
-from .references import samples_key
 
 _SCORING = "Scoring the gates"
 
@@ -131,6 +131,28 @@ def peer_columns(cohort: Cohort) -> list[str]:
     gated = cohort.sheet.loc[list(cohort.references)]
     sizes = {str(name): values[values != ""].value_counts() for name, values in gated.items()}
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
+
+
+def disputed_examples(
+    cohort: Cohort, sample: str, gate: str, peers: Sequence[str]
+) -> tuple[Floats, Floats]:
+    """Some events that these peers would take out of a gate, and some that they would add."""
+    ensemble, column = reference_ensemble(cohort), cohort.gates.index(gate)
+    voting = np.array([one.valid[: len(one.drawn)] for one in ensemble.references])
+    # The last scores stand for a moment after a rejection, and so do their peers.
+    voting[:, column] = True
+    places = [cohort.references.index(peer) for peer in peers]
+    own, quorum = cohort.references.index(sample), min(len(places), FEWEST_VOTERS)
+    found = regate(with_voting(ensemble, voting), own, places, quorum)[0]
+    events = found.sample.events
+    return events[found.extra[:, column] > 0], events[found.lost[:, column] > 0]
+
+
+@cached
+def samples_key(cohort: Cohort) -> object:
+    """Changes with any sample's events or gates, but not with the verdicts."""
+    keys = [(sample, cohort.pipeline.sample_key(sample)) for sample in cohort.samples]
+    return keys, cohort.gates, cohort.index.columns, cohort.settings.seed
 
 
 def _still_trusted(cohort: Cohort) -> dict[str, str]:

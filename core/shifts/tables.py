@@ -33,8 +33,7 @@ from ..transfer import (
     sample_transfer,
     transfer_key,
 )
-from .replicates import find_patient_shifts
-from .search import Shift
+from .search import Shift, find_patient_shifts
 
 SEPARATOR = ";"
 BORROWING_EVENTS = 10_000

@@ -1,20 +1,31 @@
-"""A sample's tree from the cache: its leaves' events, manual gates and embeddings."""
+"""A sample's tree from the cache, and the passes over its events, which can run on a worker."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypedDict
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..cohort import Cohort, Work, cached, cached_pass
-from ..embedding import Features, array_name, device_key, sigma_grid, stratum_sums
+from ..arrays import Bools, Floats, Ints
+from ..cohort import Cohort, Job, Reader, Space, Work, cached, cached_pass
+from ..embedding import (
+    Features,
+    array_name,
+    choose_backend,
+    device_key,
+    nearest,
+    sigma_grid,
+    stratum_sums,
+    sweep_sums,
+)
+from ..sampling.landmarks import Landmarks
 from ..store.cache import Result, digest
-from ..transfer import sample_landmarks
+from ..transfer import Labeller, sample_landmarks
 from .dendrogram import Dendrogram
-from .density_tree import DensityTree
-from .scores import count_by_leaf
-from .tasks import Grown, run_leaf_sums, run_tree
+from .density_tree import DensityTree, grow_tree
+from .matching import count_by_leaf
+from .proposals import refiner
 
 _GROWING = "Building the tree"
 _ROWS_A_STEP = 1 << 21
@@ -63,20 +74,13 @@ class ShownEvents:
     leaves: Ints
 
 
-@cached
-def _tree_key(cohort: Cohort, sample: str) -> object:
-    return cohort.pipeline.events_key(sample), cohort.settings.seed, device_key(cohort.data.device)
-
-
-@cached_pass(key=_tree_key, stage=_GROWING)
-def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
-    pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
-    return partial(run_tree, pipeline.reader(sample), pipeline.space, landmarks, cohort.data.device)
-
-
 def grow_trees(cohort: Cohort, samples: Iterable[str]) -> None:
     """See to it that the samples have their trees."""
     _grown.ensure(cohort, samples)
+
+
+def _tree_key(cohort: Cohort, sample: str) -> object:
+    return cohort.pipeline.events_key(sample), cohort.settings.seed, device_key(cohort.data.device)
 
 
 @cached(key=_tree_key)
@@ -132,6 +136,65 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
         return stratum_sums(shown.events, shown.leaves, n_leaves, directions, sigma)
     sigmas = sigma_grid(cohort) if sigma in sigma_grid(cohort) else (float(sigma),)
     return _leaf_sums.parts([array_name(sigma)], cohort, sample, sigmas)[array_name(sigma)]
+
+
+class Grown(TypedDict, total=False):
+    """A tree, its leaves' sizes, and the leaf of each row of the file (-1 for one left out)."""
+
+    tree: DensityTree
+    sizes: Ints
+    leaves: Ints
+    notes: tuple[str, ...]
+
+
+def run_tree(reader: Reader, space: Space, landmarks: Job[Landmarks], device: str) -> Grown:
+    tree = grow_tree(landmarks.result())
+    backend = choose_backend(device)
+    leaves = np.empty(reader.sample.source.n_events, np.int16)
+    sizes = np.zeros(tree.hierarchy.n_leaves, np.int64)
+    for start, events, strata in reader.chunks(space):
+        if backend.on_gpu:
+            own = tree.landmark_leaves[nearest(events, tree.landmarks.points, backend)]
+        else:
+            own = tree.assign(events)
+        own[strata < 0] = -1
+        leaves[start : start + len(own)] = own
+        sizes += np.bincount(own + 1, minlength=len(sizes) + 1)[1:]
+    return {"tree": tree, "sizes": sizes, "leaves": leaves, "notes": tuple(backend.notes)}
+
+
+def run_refinement(
+    reader: Reader, space: Space, tree: DensityTree, labeller: Labeller, found: Bools, device: str
+) -> Ints:
+    """The population of each row of the file, among those ``found``; -1 for none."""
+    backend = choose_backend(device)
+    refine = refiner(tree, labeller, backend)
+    kept = np.append(np.where(found, np.arange(len(found)), -1), -1)
+    labels = np.empty(reader.sample.source.n_events, np.int16)
+    for start, events, strata in reader.chunks(space):
+        own = kept[refine.labels(events, backend)]
+        labels[start : start + len(own)] = np.where(strata < 0, -1, own)
+    return labels
+
+
+def run_leaf_sums(
+    reader: Reader, features: Features, tree: Job[Grown], sigmas: tuple[float, ...], device: str
+) -> Result:
+    """The sums of each leaf's features, at each bandwidth."""
+    saved = tree.result(("leaves", "sizes"))
+    backend, directions, n_leaves = choose_backend(device), features.directions, len(saved["sizes"])
+    sums = np.zeros((n_leaves, len(sigmas), features.features), np.float32)
+    for start, events, _ in reader.chunks(features.space):
+        leaves = saved["leaves"][start : start + len(events)]
+        sums += sweep_sums(events, leaves, n_leaves, directions, sigmas, backend)
+    return {array_name(s): sums[:, at] for at, s in enumerate(sigmas)}
+
+
+@cached
+@cached_pass(key=_tree_key, stage=_GROWING)
+def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
+    pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
+    return partial(run_tree, pipeline.reader(sample), pipeline.space, landmarks, cohort.data.device)
 
 
 @cached_pass(key=_sums_key, stage="Embedding the tree")

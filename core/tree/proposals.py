@@ -1,4 +1,4 @@
-"""From the transfer's probabilities to each leaf's make-up and each population's nodes."""
+"""From the transfer's probabilities to each population's nodes, or to its events one by one."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from ..agreement import f1
 from ..arrays import Bools, Floats, Ints
-from ..transfer import UNGATED
+from ..embedding import Backend
+from ..sampling.search import nearest_neighbours, nearest_point
+from ..transfer import UNGATED, Labeller
 from .dendrogram import Dendrogram
 from .density_tree import DensityTree
-from .scores import agreement
+from .matching import agreement
 
 NODE_COST = 0.01
 """A further node must remove this share of the remaining disagreement, so proposals stay short."""
@@ -24,6 +26,8 @@ LEAST_CONFIDENCE, FEWEST_EVENTS = 0.2, 5
 DEPLETED, DEPLETED_CONFIDENCE, DEPLETED_EVENTS = 0.2, 0.8, 20
 """The edge of a neighbour always draws some votes. So a population that is this much rarer than in
 any reference counts as found only if it has a convincing node of its own."""
+NEIGHBOURS, SURE = 12, 0.9
+"""Among this many landmarks that all have one label with this chance, no vote is needed."""
 
 
 def select_nodes(
@@ -149,6 +153,36 @@ def label_tree(
     return Labelling(sums, unfamiliar, tuple(proposals))
 
 
+@dataclass(frozen=True)
+class Refiner:
+    """The references vote on an event, unless it lies among landmarks of which they are sure."""
+
+    tree: DensityTree
+    labeller: Labeller
+    landmark_labels: Ints
+    settled: Bools
+
+    def labels(self, events: Floats, backend: Backend | None = None) -> Ints:
+        """Each event's population, or -1."""
+        nearest = self.tree.shortlists.nearest(events, self.tree.landmarks.points)
+        labels = self.landmark_labels[nearest]
+        unsettled = np.flatnonzero(~self.settled[nearest])
+        if len(unsettled):
+            labels[unsettled] = likeliest(_chances(self.labeller, events[unsettled], backend))
+        return labels
+
+
+def refiner(tree: DensityTree, labeller: Labeller, backend: Backend | None = None) -> Refiner:
+    """Prepare to label any chunk of the tree's sample."""
+    points = tree.landmarks.points
+    chances = _chances(labeller, points, backend)
+    labels = likeliest(chances).astype(np.int16)
+    sure = np.maximum(chances.max(axis=1), 1 - chances.sum(axis=1)) >= SURE
+    clusters, _ = nearest_point(points, tree.shortlists.centres)
+    near, _ = nearest_neighbours(points, min(NEIGHBOURS, len(points)), clusters)
+    return Refiner(tree, labeller, labels, (sure[near] & (labels[near] == labels[:, None])).all(1))
+
+
 def _best_disjoint(hierarchy: Dendrogram, gains: Floats) -> tuple[Ints, Ints]:
     """The nodes, none inside another, and their populations, with the largest sum of gains."""
     whole = gains.max(axis=1, initial=0).tolist()
@@ -164,3 +198,8 @@ def _best_disjoint(hierarchy: Dendrogram, gains: Floats) -> tuple[Ints, Ints]:
             nodes.append(node)
     found = np.array(sorted(nodes, reverse=True), np.int64)
     return found, np.array([gains[node].argmax() for node in found], np.int64)
+
+
+def _chances(labeller: Labeller, events: Floats, backend: Backend | None) -> Floats:
+    found = labeller.probabilities(events, backend)
+    return population_chances(found.labels, found.familiar)

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study, write_demo
 from gatescope.core.adapt import hierarchy, references
-from gatescope.core.adapt.apply import gates_proposal, propose_gates, samples_to_adapt
+from gatescope.core.adapt.proposals import gates_proposal, propose_gates, samples_to_adapt
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.passes import gating

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from gatescope.cli import gatescope
 from gatescope.core import InputError, Study
-from gatescope.core.adapt.repairing import repairs_proposal, suggest_repair
+from gatescope.core.adapt.repairs import repairs_proposal, suggest_repair
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.history.reading import undo

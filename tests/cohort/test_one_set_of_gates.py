@@ -19,7 +19,7 @@ from gatescope.core.review.judging import give_verdict
 from gatescope.core.store.decisions import DecisionFile
 from gatescope.core.store.shapes import read_shape, shape_record
 from gatescope.core.tree.decisions import Choice, accept
-from gatescope.core.tree.labels import labelling
+from gatescope.core.tree.estimates import labelling
 from support.studies import notes_of, range_gates, write_study
 
 

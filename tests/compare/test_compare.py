@@ -14,8 +14,8 @@ from gatescope.core.cohort.detectors import Reading
 from gatescope.core.cohort.gating.gating import REJECTED, Gating
 from gatescope.core.compare import cautions, populations
 from gatescope.core.compare.answer import comparison
+from gatescope.core.compare.events import sample_points
 from gatescope.core.compare.methods import methods_paragraph
-from gatescope.core.compare.points import sample_points
 from gatescope.core.compare.question import Question, design_of
 from gatescope.core.formats.fcs import FcsData
 from gatescope.core.review.judging import give_verdict

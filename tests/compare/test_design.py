@@ -3,9 +3,8 @@ import pytest
 
 from gatescope.core.column_roles import joined, likely_patients, names_patients, nested_units
 from gatescope.core.columns import Column
-from gatescope.core.compare.confounding import is_confounded
 from gatescope.core.compare.design import make_design
-from gatescope.core.compare.model import Model
+from gatescope.core.compare.model import Model, is_confounded
 from gatescope.core.errors import CannotAnswer
 from support.compare import design
 

@@ -13,7 +13,7 @@ from gatescope.core.cleaning.stretches import remove_stretch
 from gatescope.core.cytometry.shapes import Axis, Ellipsoid, Member, Not, Polygon, Rectangle
 from gatescope.core.cytometry.transforms import Arcsinh
 from gatescope.core.editing import decisions as editing
-from gatescope.core.editing.differences import gate_changes
+from gatescope.core.editing.edited import gate_changes
 from gatescope.core.export.files import export
 from gatescope.core.formats.workspace import read_workspace
 from support import workspaces as w

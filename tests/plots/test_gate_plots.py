@@ -10,7 +10,7 @@ from gatescope.components.plots.density import BINS
 from gatescope.components.plots.gate_plots import outlined_plot
 from gatescope.core import Study
 from gatescope.core.cytometry.shapes import Axis, Rectangle
-from gatescope.core.editing.differences import gate_changes, plots_of
+from gatescope.core.editing.edited import gate_changes, plots_of
 from gatescope.core.editing.plots import SampleGates, gate_plot, gating_steps
 from support.studies import draw, range_gates, write_sample
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from gatescope.core import CannotAnswer, Study
-from gatescope.core.presence import evidence
-from gatescope.core.presence.detection import CANNOT_TELL, NOT_DETECTED, PRESENT, detect
-from gatescope.core.presence.evidence import Evidence
+from gatescope.core.presence import detection as evidence
+from gatescope.core.presence.detection import CANNOT_TELL, NOT_DETECTED, PRESENT, Evidence, detect
 from support.studies import draw, write_labels, write_sample
 
 RARE, NEW = (3, 3, 0), (0, 3, 3)

@@ -7,8 +7,12 @@ from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.review.judging import give_verdict, write_note
-from gatescope.core.review.references import disputed_examples
-from gatescope.core.review.tables import check_table, flagged_gates, verdicts_table
+from gatescope.core.review.tables import (
+    check_table,
+    disputed_examples,
+    flagged_gates,
+    verdicts_table,
+)
 from gatescope.core.simulate.demo import write_demo
 from gatescope.core.study import Study
 from support import studies

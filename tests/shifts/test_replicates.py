@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gatescope.core import CannotAnswer, Study
-from gatescope.core.shifts.replicates import find_patient_shifts
+from gatescope.core.shifts.search import find_patient_shifts
 
 
 def quantiles(offsets, seed=0):

@@ -9,9 +9,8 @@ from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.tree import matching
 from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import grow_tree
-from gatescope.core.tree.proposals import CONFIDENT, label_tree, likeliest, select_nodes
-from gatescope.core.tree.refinement import refiner
-from gatescope.core.tree.scores import count_by_leaf, node_agreement
+from gatescope.core.tree.matching import count_by_leaf, node_agreement
+from gatescope.core.tree.proposals import CONFIDENT, label_tree, likeliest, refiner, select_nodes
 from support.transfer import ensemble, fit, reference
 from support.tree import blobs
 

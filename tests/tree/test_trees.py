@@ -10,12 +10,12 @@ from gatescope.core.embedding.neighbours import nearest
 from gatescope.core.embedding.sample_pass import Features, sigma_grid
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.store.decisions import VERDICT, Decision
+from gatescope.core.tree import data as tree_tasks
 from gatescope.core.tree import decisions
 from gatescope.core.tree import labelling as proposals
-from gatescope.core.tree import tasks as tree_tasks
 from gatescope.core.tree.data import event_leaves, leaf_sums
 from gatescope.core.tree.decisions import Choice
-from gatescope.core.tree.table import tree_table
+from gatescope.core.tree.tables import tree_table
 from support.tree import blobs, open_cohort, write_sample, write_study
 
 

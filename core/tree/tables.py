@@ -1,23 +1,39 @@
-"""A sample's tree as a table."""
+"""A sample's tree as a table, and how well the trees recover the manual gates.
 
+Accepted nodes play no part in the recovery.
+"""
+
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort
+from ..cohort import Cohort, cached
 from ..cytometry.names import UNGATED
-from ..errors import InputError
+from ..embedding import current_sigma
+from ..errors import CannotAnswer, InputError
 from ..quantify import parse_method
-from .data import sample_tree
+from ..transfer import known_populations
+from .data import grow_trees, leaf_counts, sample_tree
 from .decisions import accepted_nodes
-from .estimates import METHODS, chosen_nodes, node_proportions, observed_proportions
-from .labels import labelling, reference_samples
+from .estimates import (
+    METHODS,
+    chosen_nodes,
+    labelling,
+    node_proportions,
+    observed_proportions,
+    population_agreement,
+    reference_samples,
+)
+from .matching import agreement
 
 _FALLBACKS = {
     "own": "No other sample has gates, so labels and estimates come from this sample's own.",
     None: "No sample has gates, so the nodes have no estimates.",
 }
+_STAGE = "Comparing the trees with the gates"
 
 
 def usable_reference(cohort: Cohort, sample: str, reference: str) -> str | None:
@@ -100,8 +116,81 @@ def tree_table(
     return table
 
 
+def scored_samples(cohort: Cohort) -> list[str]:
+    """The samples that have a population to compare with."""
+    if samples := [sample for sample in cohort.references if _scored(cohort, sample)]:
+        return samples
+    raise CannotAnswer("Comparing the trees with manual gates needs a sample that has some.")
+
+
+def best_nodes_table(cohort: Cohort, samples: Sequence[str]) -> pd.DataFrame:
+    """For each sample and population, the single node with the best F1."""
+    grow_trees(cohort, samples)
+    return pd.concat([_best_nodes(cohort, sample) for sample in samples], ignore_index=True)
+
+
+def recovery_table(
+    cohort: Cohort, samples: Sequence[str], *, labels: tuple[str, str], estimates: tuple[str, str]
+) -> pd.DataFrame:
+    """`best_nodes_table`, with the chosen nodes' scores and the best node's estimated share.
+
+    ``labels`` is a rule and its reference, and ``estimates`` a method and its reference.
+    """
+    grow_trees(cohort, samples)
+
+    whose = labels[1], estimates[1]
+    able = [s for s in samples if all(reference_samples(cohort, s, one) for one in whose)]
+    if not able:
+        raise CannotAnswer("Testing the proposals needs two or more gated samples.")
+    score = partial(_recovery, cohort, labels=labels, estimates=estimates)
+    return pd.concat(cohort.results.for_each(able, score, stage=_STAGE).values(), ignore_index=True)
+
+
 def _method(typed: str) -> str:
     with suppress(InputError):
         if (name := parse_method(typed).name) in METHODS:
             return name
     raise InputError("`method`", f"a tree has no method '{typed}'", f"Use {', '.join(METHODS)}.")
+
+
+def _scored(cohort: Cohort, sample: str) -> list[int]:
+    automatic = cohort.gating.automatic(sample)
+    return [p for p in known_populations(cohort, sample) if cohort.populations[p] not in automatic]
+
+
+def _best_nodes(cohort: Cohort, sample: str) -> pd.DataFrame:
+    known = _scored(cohort, sample)
+    scores = population_agreement(cohort, sample).f1[:, known]
+    return pd.DataFrame(
+        {
+            "sample": sample,
+            "population": [cohort.populations[population] for population in known],
+            "best_node": scores.argmax(axis=0),
+            "best_f1": scores.max(axis=0),
+        }
+    )
+
+
+def _key(
+    cohort: Cohort, sample: str, labels: tuple[str, str], estimates: tuple[str, str]
+) -> object:
+    sigma = None if labels[0] == estimates[0] == "auto" else current_sigma(cohort)
+    return cohort.key, sample, sample_tree(cohort, sample).key, labels, estimates, sigma
+
+
+@cached(key=_key, stage=_STAGE)
+def _recovery(
+    cohort: Cohort, sample: str, labels: tuple[str, str], estimates: tuple[str, str]
+) -> pd.DataFrame:
+    table, known = _best_nodes(cohort, sample), _scored(cohort, sample)
+    tree, counts = sample_tree(cohort, sample), leaf_counts(cohort, sample).populations[:, known]
+    chosen = chosen_nodes(cohort, sample, *labels)
+    taken = np.array([tree.hierarchy.leaves_of(chosen[p]) for p in known])
+    scores = agreement((taken * counts.T).sum(axis=1), taken @ tree.leaf_sizes, counts.sum(axis=0))
+    best = table["best_node"].to_numpy(), known
+    return table.assign(
+        chosen_f1=scores.f1,
+        chosen_precision=scores.precision,
+        estimate=node_proportions(cohort, sample, *estimates)[best],
+        observed=observed_proportions(cohort, sample)[best],
+    )
