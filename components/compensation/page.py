@@ -4,13 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from ...core.cohort import Cohort
+from ...core.cohort import Cohort, Proposal
 from ...core.compensation import (
     IMPORTED,
     changes_summary,
     changes_table,
     channel_marker,
-    checked,
     compensated_markers,
     controls_table,
     matrix_choices,
@@ -39,14 +38,14 @@ def _choice(cohort: Cohort, view: View) -> str:
     return view.choice("matrix", [_IN_USE, *matrix_choices(cohort)])
 
 
-def _tried(cohort: Cohort, view: View) -> tuple[Cohort, list[str]]:
-    """The cohort under the matrix that the view tries, and notes on that matrix."""
+def _tried(cohort: Cohort, view: View) -> Proposal:
+    """The use of the matrix that the view tries."""
     choice = _choice(cohort, view)
-    return (cohort, []) if choice == _IN_USE else checked(cohort, proposal_named(cohort, choice))
+    return Proposal(cohort) if choice == _IN_USE else proposal_named(cohort, choice)
 
 
 def _results(cohort: Cohort, view: View) -> None:
-    pairs_table(_tried(cohort, view)[0])
+    pairs_table(_tried(cohort, view).after)
 
 
 def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
@@ -86,8 +85,8 @@ def _changes(cohort: Cohort, view: View) -> Children:
             "the single stains' FCS files there in a folder called Compensation."
         )
         return [muted(hint), *files]
-    proposed, notes = _tried(cohort, view)
-    changes = changes_table(cohort, proposed)
+    proposal = _tried(cohort, view)
+    changes = changes_table(cohort, proposal.after)
     titles = ["Sample", "Population", "Events now", "With this matrix", "Change, %"]
     table = grid(
         changes.set_axis(titles, axis=1),
@@ -97,11 +96,16 @@ def _changes(cohort: Cohort, view: View) -> Children:
     )
     use = button("Use this matrix", "use", argument=_choice(cohort, view), primary=True)
     summary = muted(f"{changes_summary(cohort, changes)} Nothing is saved yet.")
-    return [summary, table if len(changes) else None, *map(muted, notes), row(use)]
+    return [
+        summary,
+        table if len(changes) else None,
+        *(muted(str(note)) for note in proposal.notes),
+        row(use),
+    ]
 
 
 def _matrix_chart(cohort: Cohort, view: View) -> Chart:
-    tried, sample = _tried(cohort, view)[0], chosen_sample(cohort, view)
+    tried, sample = _tried(cohort, view).after, chosen_sample(cohort, view)
     table, pairs = sample_matrix(tried, sample), pairs_table(tried)
     dyes, detectors = (
         [channel_marker(tried, sample, name) for name in names]
@@ -123,7 +127,7 @@ def _matrix_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _pair_chart(cohort: Cohort, view: View) -> Chart:
-    tried, sample = _tried(cohort, view)[0], chosen_sample(cohort, view)
+    tried, sample = _tried(cohort, view).after, chosen_sample(cohort, view)
     dye, detector = _pair(tried, view, sample)
     cohorts = {sample: cohort} if tried is cohort else {"In use": cohort, "Tried": tried}
     values = {title: compensated_markers(own, sample) for title, own in cohorts.items()}
@@ -141,7 +145,7 @@ def _pair_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _pairs(cohort: Cohort, view: View) -> Children:
-    summary = pairs_summary(_tried(cohort, view)[0])
+    summary = pairs_summary(_tried(cohort, view).after)
     if summary.empty:
         return muted(
             "No pair looks wrong. Only bright dyes can be judged, and only on values that are not "
@@ -153,7 +157,7 @@ def _pairs(cohort: Cohort, view: View) -> Children:
 
 
 def _samples(cohort: Cohort, view: View) -> Children:
-    table = samples_table(_tried(cohort, view)[0])
+    table = samples_table(_tried(cohort, view).after)
     views = [{"sample": sample, "dye": None, "detector": None} for sample in table["sample"]]
     titles = ["Sample", "Matrix from", "Matrix", "Pairs over", "Pairs under"]
     return grid(table.set_axis(titles, axis=1), views=views, most_rows=8)
@@ -167,17 +171,15 @@ def _tubes(cohort: Cohort, view: View) -> Children:
 
 def _use(cohort: Cohort, press: Press) -> Outcome:
     proposal = proposal_named(cohort, str(press.argument))
-    changed = len(changes_table(cohort, checked(cohort, proposal)[0]))
-    which = (
-        f"the matrix from {proposal.matrix.source}" if proposal.matrix else "the imported matrices"
-    )
+    changed, matrix = len(changes_table(cohort, proposal.after)), proposal.settings["compensation"]
+    which = f"the matrix from {matrix.source}" if matrix else "the imported matrices"
     message = f"Using {which}. Counts that changed: {changed:,}."
-    return Outcome(message, {"matrix": None}, {"compensation": proposal.matrix})
+    return Outcome(message, {"matrix": None}, proposal.settings)
 
 
 def _download(cohort: Cohort, press: Press) -> Outcome:
     sample = chosen_sample(cohort, press.view)
-    table = sample_matrix(_tried(cohort, press.view)[0], sample)
+    table = sample_matrix(_tried(cohort, press.view).after, sample)
     return Outcome(download=csv_download(cohort, f"{sample} spillover", table))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...core.normalise import EDGES, Proposal, distributions
+from ...core.normalise import EDGES, Normalisation, distributions
 from ..page import Chart
 from ..plots.density import marker_scale
 from ..plots.theme import PALETTE, axis, figure, plain, showing, subplot_title, subplots
@@ -15,7 +15,7 @@ _WHEN = ("before", "after")
 _LEGEND = {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"}
 
 
-def histograms_chart(proposal: Proposal, markers: Sequence[str]) -> Chart:
+def histograms_chart(proposal: Normalisation, markers: Sequence[str]) -> Chart:
     """One column for each marker, with the row after below the row before."""
     space, batches = proposal.before.pipeline.space, proposal.batches
     shares = distributions(proposal).histograms

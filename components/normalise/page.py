@@ -15,9 +15,8 @@ from ...core.errors import CannotAnswer
 from ...core.normalise import (
     NOTHING,
     SHIFTS,
+    Normalisation,
     Plan,
-    Proposal,
-    accept,
     effect_table,
     in_force,
     is_shifts,
@@ -60,7 +59,7 @@ def _plan(view: View) -> Plan:
     return Plan(view.get("batch", ""), anchors, keep)
 
 
-def _proposal(cohort: Cohort, view: View) -> Proposal:
+def _proposal(cohort: Cohort, view: View) -> Normalisation:
     return propose(cohort, _plan(view)) if view.get("batch") else in_force(cohort)
 
 
@@ -196,7 +195,7 @@ def _gate(cohort: Cohort, view: View) -> Children:
 def _accept(cohort: Cohort, press: Press) -> Outcome:
     proposal = _proposal(cohort, View(press.argument))
     cohort.pipeline.keep_scaling()
-    accept(cohort, proposal)
+    proposal.accept()
     return Outcome("The normalised values are in use on every page.", dict.fromkeys(_PLAN))
 
 

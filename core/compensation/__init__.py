@@ -2,7 +2,6 @@
 
 from .choices import (
     IMPORTED,
-    checked,
     controls_table,
     matrix_choices,
     matrix_file_notes,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, Sample, cached, find_files, sample_names, with_chosen_matrix
+from ..cohort import Cohort, Proposal, Sample, cached, find_files, sample_names, with_chosen_matrix
 from ..cytometry.compensation import Compensation
 from ..cytometry.controls import control_reason, is_unstained, no_single_stain
 from ..errors import CannotAnswer, InputError
@@ -19,7 +19,6 @@ from ..notes import Note, listing, merged, skipped
 from ..store.cache import Result, file_state
 from ..store.settings import ChosenMatrix
 from .controls import UNSTAINED, measure_spillover
-from .tables import with_matrix
 
 SINGLE_STAINS, IMPORTED = "single stains", "imported"
 _DIGITS = 6  # that are kept of a measured share
@@ -29,14 +28,14 @@ _DOUBTFUL_SHARE, _IMPOSSIBLE_SHARE = 1, 10
 
 
 @dataclass(frozen=True)
-class Proposal:
+class OfferedMatrix:
     """A matrix, or None for the imported ones, and what the user should know of how it was made."""
 
     matrix: ChosenMatrix | None
     notes: tuple[str, ...] = ()
 
 
-def matrix_from_table(cohort: Cohort, path: Path) -> Proposal:
+def matrix_from_table(cohort: Cohort, path: Path) -> OfferedMatrix:
     """The matrix in a file, which must name channels of the study."""
     matrix = read_matrix_table(path)
     sources = [sample.source for sample in cohort.data.samples.values()]
@@ -55,7 +54,7 @@ def matrix_from_table(cohort: Cohort, path: Path) -> Proposal:
     names = [name for name in matrix.detectors if channels[name]]
     square = pd.DataFrame(np.eye(len(names)), names, names)
     square.loc[list(matrix.outputs)] = _frame(matrix)[names]
-    return Proposal(_chosen(path.name, square), tuple(notes))
+    return OfferedMatrix(_chosen(path.name, square), tuple(notes))
 
 
 def _large_entries(
@@ -86,10 +85,10 @@ def _chosen(source: str, square: pd.DataFrame) -> ChosenMatrix:
 
 
 @cached
-def matrix_tables(cohort: Cohort) -> dict[str, Proposal | InputError]:
+def matrix_tables(cohort: Cohort) -> dict[str, OfferedMatrix | InputError]:
     """Each table in the study that is meant as a matrix, or its fault, by its path there."""
     files, channels = cohort.data.snapshot.files, _specimen(cohort).source.channels
-    found: dict[str, Proposal | InputError] = {}
+    found: dict[str, OfferedMatrix | InputError] = {}
     for path in sorted((*files.workbooks, *files.tables), key=lambda p: len(p.parts))[
         :_MOST_TABLES
     ]:
@@ -149,7 +148,7 @@ def controls_table(cohort: Cohort, folder: Path | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["control", "used_for", "reason"])
 
 
-def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> Proposal:
+def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> OfferedMatrix:
     """The matrix that single stains give: the study's, or all the FCS files in ``folder``."""
     found = _measured(cohort, folder)
     unused = [f"{name} is not used: {reason}." for name, reason in found["unused"].items()]
@@ -165,7 +164,7 @@ def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> Proposal
     )
     square = pd.DataFrame(found["matrix"].round(_DIGITS), columns=found["detectors"])
     notes = f"The controls are {used}.", *unused, *found["notes"]
-    return Proposal(_chosen(SINGLE_STAINS, square), notes)
+    return OfferedMatrix(_chosen(SINGLE_STAINS, square), notes)
 
 
 def matrix_choices(cohort: Cohort) -> dict[str, str]:
@@ -175,27 +174,28 @@ def matrix_choices(cohort: Cohort) -> dict[str, str]:
         if not (no_single_stain(sample.name, reason) or is_unstained(sample.name, reason)):
             choices[SINGLE_STAINS] = "From the single stains"
     tables = matrix_tables(cohort)
-    return choices | {name: name for name, one in tables.items() if isinstance(one, Proposal)}
+    return choices | {name: name for name, one in tables.items() if isinstance(one, OfferedMatrix)}
 
 
 def proposal_named(cohort: Cohort, choice: str) -> Proposal:
-    """One of `matrix_choices`."""
-    if choice in (IMPORTED, SINGLE_STAINS):
-        return Proposal(None) if choice == IMPORTED else matrix_from_controls(cohort)
-    if not isinstance(found := matrix_tables(cohort).get(choice), Proposal):
+    """The use of one of `matrix_choices`."""
+    if choice == SINGLE_STAINS:
+        return matrix_proposal(cohort, matrix_from_controls(cohort))
+    found = OfferedMatrix(None) if choice == IMPORTED else matrix_tables(cohort).get(choice)
+    if not isinstance(found, OfferedMatrix):
         raise InputError(choice, "is no usable matrix in the study folder", "Reload the page.")
-    return found
+    return matrix_proposal(cohort, found)
 
 
-def checked(cohort: Cohort, proposal: Proposal) -> tuple[Cohort, list[str]]:
-    """The cohort under a proposal, with its notes. A matrix that fits no sample is refused."""
-    if proposal.matrix is None:
-        return with_matrix(cohort, None), []
-    notes = merged(with_chosen_matrix(cohort.data.samples, proposal.matrix)[1])
-    unfit = [note for note in notes if note.level == "skipped"]
-    if len(unfit) == len(notes):
+@cached
+def matrix_proposal(cohort: Cohort, offer: OfferedMatrix) -> Proposal:
+    """The use of a matrix. One that fits no sample is refused."""
+    fits = merged(with_chosen_matrix(cohort.data.samples, offer.matrix)[1]) if offer.matrix else []
+    unfit = [note for note in fits if note.level == "skipped"]
+    if offer.matrix and len(unfit) == len(fits):
         raise CannotAnswer(str(unfit[0]))
-    return with_matrix(cohort, proposal.matrix), [*proposal.notes, *map(str, unfit)]
+    notes = [*(Note("info", text) for text in offer.notes), *unfit]
+    return Proposal(cohort, settings={"compensation": offer.matrix}, notes=notes)
 
 
 def _controls_key(cohort: Cohort, controls: list[tuple[Sample, str]]) -> object:

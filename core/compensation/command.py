@@ -12,12 +12,12 @@ from ..formats.matrix_table import read_matrix_table
 from ..formats.spreadsheet import csv_text
 from ..store.atomic import write_text
 from .choices import (
-    Proposal,
-    checked,
+    OfferedMatrix,
     controls_table,
     matrix_file_notes,
     matrix_from_controls,
     matrix_from_table,
+    matrix_proposal,
 )
 from .tables import (
     changes_summary,
@@ -64,17 +64,20 @@ def compensation_table(
         table.attrs["notes"] = list(map(str, matrix_file_notes(cohort)))
         return table
     if matrix is not None:
-        proposal = matrix_from_table(cohort, matrix)
+        offer = matrix_from_table(cohort, matrix)
     else:
-        proposal = Proposal(None) if imported else matrix_from_controls(cohort, controls)
-    proposed, notes = checked(cohort, proposal)
-    changes = changes_table(cohort, proposed)
-    table = tables[show](proposed) if show in tables else changes
-    _write(proposed, output)
+        offer = OfferedMatrix(None) if imported else matrix_from_controls(cohort, controls)
+    proposal = matrix_proposal(cohort, offer)
+    changes = changes_table(cohort, proposal.after)
+    table = tables[show](proposal.after) if show in tables else changes
+    _write(proposal.after, output)
     if accept:
-        cohort.data.snapshot.save_settings({"compensation": proposal.matrix})
+        proposal.accept()
     state = "The study now uses it." if accept else "Nothing is saved; add `accept` to use it."
-    table.attrs["notes"] = [*notes, f"{changes_summary(cohort, changes)} {state}"]
+    table.attrs["notes"] = [
+        *map(str, proposal.notes),
+        f"{changes_summary(cohort, changes)} {state}",
+    ]
     return table
 
 

@@ -1,6 +1,5 @@
 """The matrix in use for each sample, the pairs that look wrong, and what another would change."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +14,6 @@ from ..cytometry.scales import default_transform
 from ..cytometry.spillover import residual_spillover
 from ..errors import CannotAnswer
 from ..formats.matrix_table import matrix_table
-from ..store.settings import ChosenMatrix
 
 OVER, UNDER = "over-compensated", "under-compensated"
 _STAGE = "Checking the compensation"
@@ -112,15 +110,6 @@ def compensated_markers(cohort: Cohort, sample: str) -> dict[str, Floats]:
     preview, columns = cohort.gating.raw_preview(sample), cohort.data.panel.columns[sample]
     events = cohort.data.samples[sample].compensated(preview["events"][preview["uniform"]])
     return {m: events[:, columns[m]] for m in cohort.markers if not is_scatter(m)}
-
-
-@cached
-def with_matrix(cohort: Cohort, chosen: ChosenMatrix | None) -> Cohort:
-    """The cohort as it would be with this matrix, or with the imported ones. Nothing is saved."""
-    if chosen == cohort.settings.compensation:
-        return cohort
-    settings = replace(cohort.settings, compensation=chosen)
-    return Cohort.of(replace(cohort.data.snapshot, settings=settings))
 
 
 def changes_table(cohort: Cohort, proposed: Cohort) -> pd.DataFrame:

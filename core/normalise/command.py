@@ -11,7 +11,7 @@ from ..store.decisions import NORMALISATION
 from ..store.history import switch
 from .batches import Plan
 from .files import write_normalised
-from .proposals import accept, in_force, propose
+from .proposals import in_force, propose
 from .tables import COLUMNS, effect_table
 
 
@@ -28,7 +28,7 @@ def normalise(
         files = write_normalised(cohort if proposal.accepted else proposal.after, output)
         notes.append(Note("info", f"{len(files) - 1} normalised files are in {files[-1].parent}."))
     if accepting:
-        accept(cohort, proposal)
+        proposal.accept()
     table.attrs["accepted"] = accepting or proposal.accepted
     return table, notes
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..cohort import (
     Cohort,
+    Proposal,
     Results,
     Step,
     cached,
@@ -36,18 +37,24 @@ _UNMOVED = 1e-5  # of a marker's range: less than this is rounding
 _DIGITS = 7  # as many as float32 has
 
 
-@dataclass(frozen=True)
-class Proposal:
-    """The steps that would be in force, and the cohort without and with the last of them.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Normalisation(Proposal):
+    """The steps that would be in force; ``before`` is the cohort without the last of them.
 
-    ``accepted`` is set when they are in force already.
+    ``accepted`` is set when they are in force already. The curves are saved only on accepting.
     """
 
     steps: tuple[Step, ...]
-    before: Cohort
-    after: Cohort
     accepted: bool
-    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def after(self) -> Cohort:
+        return _with_steps(self.before, self.steps)
+
+    def accept(self) -> None:
+        if not self.accepted:
+            value = {"steps": save_steps(self.steps, self.before.decisions.file), "text": str(self)}
+            self.before.decisions.record([Decision(NORMALISATION, "", "", value)])
 
     @property
     def batches(self) -> pd.Series:
@@ -63,16 +70,16 @@ class Proposal:
         return self.before.results
 
 
-def in_force(cohort: Cohort) -> Proposal:
+def in_force(cohort: Cohort) -> Normalisation:
     """The normalisation that was accepted last."""
     if not (steps := cohort.data.normalisation):
         raise CannotAnswer("No normalisation is in use. Choose what the batches are.")
     notes = left_out(steps, cohort.data.samples.values())
-    return Proposal(steps, _with_steps(cohort, steps[:-1]), cohort, True, tuple(notes))
+    return Normalisation(_with_steps(cohort, steps[:-1]), notes=notes, steps=steps, accepted=True)
 
 
 @cached
-def propose(cohort: Cohort, plan: Plan) -> Proposal:
+def propose(cohort: Cohort, plan: Plan) -> Normalisation:
     """Fit a normalisation. Nothing is stored.
 
     A plan by a column takes the place of what is in force. If it is the plan in force, the batches
@@ -103,13 +110,7 @@ def propose(cohort: Cohort, plan: Plan) -> Proposal:
     if later and not accepted:
         text = f"This takes the place of the normalisation {described(later)}."
         notes.append(Note("warning", text))
-    return Proposal(steps, before, _with_steps(cohort, steps), accepted, tuple(notes))
-
-
-def accept(cohort: Cohort, proposal: Proposal) -> None:
-    if not proposal.accepted:
-        value = {"steps": save_steps(proposal.steps, cohort.decisions.file), "text": str(proposal)}
-        cohort.decisions.record([Decision(NORMALISATION, "", "", value)])
+    return Normalisation(before, notes=notes, steps=steps, accepted=accepted)
 
 
 def withdraw_normalisation(cohort: Cohort) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..arrays import Bools, Floats
 from ..cohort import cached, known_columns, patients_of
 from .gaps import marker_quantiles, mean_gap
-from .proposals import STAGE, Proposal, uniform_events
+from .proposals import STAGE, Normalisation, uniform_events
 
 ALL_MARKERS = "all markers"
 COLUMNS = (
@@ -29,7 +29,7 @@ class Distributions:
 
 
 @cached(key=lambda proposal: _events_key(proposal), stage=STAGE)
-def distributions(proposal: Proposal) -> Distributions:
+def distributions(proposal: Normalisation) -> Distributions:
     """Of the samples that have a batch."""
     cohorts, samples = (proposal.before, proposal.after), list(proposal.batches.index)
 
@@ -49,7 +49,7 @@ def distributions(proposal: Proposal) -> Distributions:
     return Distributions(quantiles, histograms)
 
 
-def effect_table(proposal: Proposal) -> pd.DataFrame:
+def effect_table(proposal: Normalisation) -> pd.DataFrame:
     """One row for all markers, then one for each, the largest batch effect first.
 
     Gaps are Wasserstein distances, as shares of the marker's range. ``batch_before`` and
@@ -69,14 +69,14 @@ def effect_table(proposal: Proposal) -> pd.DataFrame:
     return _effects(proposal, kept, patients)
 
 
-def _events_key(proposal: Proposal, *rest: object) -> object:
+def _events_key(proposal: Normalisation, *rest: object) -> object:
     cohorts, batches = (proposal.before, proposal.after), proposal.batches
     events = [cohort.pipeline.events_key(name) for cohort in cohorts for name in batches.index]
     return events, list(batches), proposal.before.settings.seed, rest
 
 
 @cached(key=_events_key, stage=STAGE)
-def _effects(proposal: Proposal, kept: list[str], patients: list[str]) -> pd.DataFrame:
+def _effects(proposal: Normalisation, kept: list[str], patients: list[str]) -> pd.DataFrame:
     cohort, batches = proposal.before, proposal.batches
     quantiles, codes = distributions(proposal).quantiles, pd.factorize(batches)[0]
     means = np.stack([quantiles[:, codes == b].mean(axis=1) for b in np.unique(codes)], axis=1)
