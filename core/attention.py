@@ -14,6 +14,7 @@ from .notes import Note, listing, merged
 _FAR_OUTSIDE = 0.25
 
 
+@cached
 def cohort_notes(cohort: Cohort) -> list[Note]:
     """What reading, gating and choosing the populations have to report, the gravest first."""
     gating = cohort.of_all_panels().gating
@@ -31,7 +32,6 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     return merged(notes)
 
 
-@cached
 def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
     """What ``strict`` asks for: no result while any sample or gate is skipped."""
     skipped = [note for note in (*cohort_notes(cohort), *more) if note.level == "skipped"]

@@ -77,19 +77,26 @@ def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
     return names or list(samples)
 
 
-def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
-    """Check the samples' runs, by default all. This needs no gates, and sees all the events."""
-    _checked.ensure(cohort, samples or runs(cohort))
-
-
-def run_check(cohort: Cohort, sample: str) -> RunCheck:
-    """What was found in one sample's run."""
-    return _checked(cohort, sample)
-
-
 def in_seconds(cohort: Cohort, sample: str) -> bool:
     """Whether the file says how long a tick of its clock is. If not, its times are ticks."""
     return "$TIMESTEP" in runs(cohort)[sample].source.keywords
+
+
+def _run_key(cohort: Cohort, name: str) -> object:
+    sample = runs(cohort)[name]
+    return sample.file, sample.state, _watched(cohort, sample)
+
+
+@cached_pass(key=_run_key, stage=_STAGE)
+def run_check(cohort: Cohort, name: str) -> Work[RunCheck]:
+    """What was found in one sample's run. This needs no gates, and sees all the events."""
+    sample = runs(cohort)[name]
+    return partial(_check, sample.source, _watched(cohort, sample))
+
+
+def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
+    """Check the samples' runs, by default all."""
+    run_check.ensure(cohort, samples or runs(cohort))
 
 
 def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:
@@ -269,17 +276,6 @@ def _masks(cohort: Cohort) -> Mapping[tuple[str, str], Decision]:
 @cached
 def _all_rows(cohort: Cohort, samples: tuple[str, ...]) -> list[Any]:
     return list(_rows(cohort, samples))
-
-
-def _run_key(cohort: Cohort, name: str) -> object:
-    sample = runs(cohort)[name]
-    return sample.file, sample.state, _watched(cohort, sample)
-
-
-@cached_pass(key=_run_key, stage=_STAGE)
-def _checked(cohort: Cohort, name: str) -> Work[RunCheck]:
-    sample = runs(cohort)[name]
-    return partial(_check, sample.source, _watched(cohort, sample))
 
 
 def _check(source: EventSource, columns: Mapping[str, int]) -> RunCheck:

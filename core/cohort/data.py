@@ -6,6 +6,7 @@ Nothing here passes over events, and nothing is written.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..cytometry.panel import Panel
@@ -13,6 +14,7 @@ from ..errors import InputError
 from ..notes import Note, listing, skipped
 from ..store.decisions import GATE, MASK, NODE, Decision
 from ..store.settings import Settings
+from .loading.compensations import recompensated_edit
 from .loading.corrections import Step, described, in_force, left_out, normalised
 from .loading.decisions import Decisions
 from .loading.edits import read_edits
@@ -59,7 +61,7 @@ class Dataset:
         samples |= selection.samples  # These have the matrix that the user chose.
         if parents := settings.parents:
             samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
-        for decided in (_edited, _masked):
+        for decided in (partial(_edited, snapshot), _masked):
             samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
@@ -147,7 +149,7 @@ def _normalisation(
 
 
 def _edited(
-    samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+    snapshot: Snapshot, samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
 ) -> Iterable[Sample]:
     by_sample: defaultdict[str, list[Decision]] = defaultdict(list)
     for decision in decisions.in_force(GATE, NODE):
@@ -156,6 +158,9 @@ def _edited(
     for name, own in by_sample.items():
         edits, damaged = read_edits(own, decisions.file)
         notes += [Note("skipped", f"An edit is not applied. {why}", (name,)) for why in damaged]
+        if samples[name].chosen_matrix:
+            imported, matrix = snapshot.inventory.samples[name], samples[name].compensation
+            edits = tuple(recompensated_edit(edit, imported, matrix) for edit in edits)
         yield replace(samples[name], edits=edits)
 
 

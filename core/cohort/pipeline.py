@@ -1,7 +1,7 @@
 """A cohort's events after gating: corrected, transformed and scaled alike in all samples."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..arrays import Bools, Floats, Ints
@@ -116,15 +116,24 @@ class Pipeline:
 
     @cached_property
     def _fitted(self) -> dict[str, Scaling]:
-        missing = {
-            m: text for m, text in self.gating.data.transforms.items() if m not in self._saved
-        }
-        return {one.marker: one for one in _scalings(self.gating, missing)} if missing else {}
+        """Removed stretches take part, so that it is the same before and after cleaning."""
+        gating, data = self.gating, self.gating.data
+        missing = {m: text for m, text in data.transforms.items() if m not in self._saved}
+        if not missing:
+            return {}
+        if any(sample.mask for sample in data.samples.values()):
+            uncleaned = {name: replace(data.samples[name], mask=()) for name in gating.samples}
+            results = self.results.with_new_memo()
+            gating = Gating(replace(data, samples=uncleaned), gating.decisions, results)
+        return {scaling.marker: scaling for scaling in _scalings(gating, missing)}
 
 
 def _scaling_key(gating: Gating, transforms: dict[str, str]) -> object:
     data = gating.data
-    return transforms, [(data.samples[s].events_key, data.panel.columns[s]) for s in gating.samples]
+    samples = (data.samples[name] for name in gating.samples)
+    return transforms, [
+        (s.events_key, s.chosen_matrix, data.panel.columns[s.name]) for s in samples
+    ]
 
 
 @cached(key=_scaling_key, stage="Scaling the markers")

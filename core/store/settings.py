@@ -35,7 +35,8 @@ class NotUtf8(InputError):
 class Scaling:
     """How one marker is brought to the span 0 to 1.
 
-    It serves while the marker is on ``channel`` and the transform ``asked`` for is the same.
+    It serves while the marker is on ``channel``, and the transform ``asked`` for and the chosen
+    ``matrix`` are the same. That is a fingerprint, which is empty for the imported matrices.
     ``low`` and ``high`` are transformed values; ``spread`` is the scaled standard deviation.
     """
 
@@ -46,6 +47,7 @@ class Scaling:
     low: float
     high: float
     spread: float
+    matrix: str = ""
 
     def __post_init__(self) -> None:
         if not (0 < self.high - self.low < math.inf and 0 <= self.spread < math.inf):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.compensation import Compensation, from_spillover
-from ...cytometry.gates import GateSet, recompensated
+from ...cytometry.gates import Gate, GateSet, recompensated
 from ...cytometry.gating import bind
 from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled
 from ...errors import InputError
@@ -18,7 +18,9 @@ from ...formats.events import EventSource
 from ...formats.fcs import spillover
 from ...formats.fcs.keywords import match_channels
 from ...notes import Note
+from ...store.cache import digest
 from ...store.settings import ChosenMatrix
+from .edits import GateEdit
 from .gate_sources import DrawnGates
 from .probe import Probes, probe
 from .sample import Sample
@@ -230,4 +232,14 @@ def _recompensated(sample: Sample, chosen: ChosenMatrix) -> Sample:
     gates = sample.gates
     if isinstance(gates, DrawnGates):
         gates = replace(gates, gate_set=recompensated(gates.gate_set, matrix))
-    return replace(sample, compensation=matrix, gates=gates, matrix_source=chosen.source)
+    sample = replace(sample, compensation=matrix, gates=gates, matrix_source=chosen.source)
+    return replace(sample, chosen_matrix=digest(chosen.detectors, chosen.matrix))
+
+
+def recompensated_edit(edit: GateEdit, imported: Sample, matrix: Compensation | None) -> GateEdit:
+    """An edit where it was drawn, with the chosen matrix behind its compensated axes."""
+    if edit.shape is None:
+        return edit
+    drawn = imported.gates.gate_set.compensation if isinstance(imported.gates, DrawnGates) else None
+    alone = GateSet((Gate(edit.path, edit.shape),), drawn or imported.compensation)
+    return replace(edit, shape=recompensated(alone, matrix).gates[0].shape)

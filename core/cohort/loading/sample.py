@@ -52,6 +52,8 @@ class Sample:
         The columns that hold hardly any number, and so leave no event out.
     matrix_source
         Where its compensation comes from, if not from its own file.
+    chosen_matrix
+        The fingerprint of its matrix, if the user chose that in place of the imported one.
     looks_compensated
         Its events show that its matrix has been applied to them already.
     mask
@@ -74,6 +76,7 @@ class Sample:
     normalisation: Normalisation | None = None
     workspace_keywords: Mapping[str, str] = field(default_factory=dict)
     looks_compensated: bool = False
+    chosen_matrix: str = ""
 
     @property
     def compensated_already(self) -> bool:

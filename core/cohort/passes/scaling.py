@@ -50,7 +50,8 @@ def saved_scalings(
     asked: Mapping[str, str], samples: Sequence[Sample], panel: Panel, saved: Sequence[Scaling]
 ) -> dict[str, Scaling]:
     """The saved scalings that serve this run."""
-    found, now = {}, panel.other_names
+    found, now, matrix = {}, panel.other_names, _chosen_matrix(samples)
+    saved = [scaling for scaling in saved if scaling.matrix == matrix]
     for marker, text in asked.items():
         channels = {s.source.channels[panel.columns[s.name][marker]].name for s in samples}
         for scaling in reversed(saved):
@@ -66,7 +67,10 @@ def fit_scalings(
     panel: Panel,
     preview: Callable[[str], Result],
 ) -> list[Scaling]:
-    """Fit scalings on equally many events of each sample, before any normalisation."""
+    """Fit scalings on equally many events of each sample, before any normalisation.
+
+    The draw ignores the seed, since one saved scaling serves the runs of every seed.
+    """
     usual = (
         marker
         for marker in panel.default_markers
@@ -80,7 +84,8 @@ def fit_scalings(
         columns = [panel.columns[sample.name][marker] for marker in markers]
         parts.append(sample.compensated(found["events"][rows])[:, columns])
     values = dict(zip(markers, np.concatenate(parts).T, strict=True))
-    return [_fit(marker, text, values, samples[0], panel) for marker, text in asked.items()]
+    fitted = (_fit(marker, text, values, samples[0], panel) for marker, text in asked.items())
+    return [replace(scaling, matrix=_chosen_matrix(samples)) for scaling in fitted]
 
 
 def save_scalings(
@@ -94,6 +99,10 @@ def save_scalings(
         return {"scaling": [*settings.scaling, *(s for s in fitted if s.marker not in kept)]}
 
     update_settings(store, add)
+
+
+def _chosen_matrix(samples: Sequence[Sample]) -> str:
+    return max((sample.chosen_matrix for sample in samples), default="")
 
 
 def _fit(
