@@ -16,10 +16,15 @@ from sweep import grid_for, simulate
 from timing import best_time, hardware, print_table
 
 from gatescope.core.arrays import Floats
-from gatescope.core.embedding.backends import Backend, CpuEngine, stratum_sums, torch_engines
+from gatescope.core.embedding.backends import (
+    Backend,
+    CpuEngine,
+    nearest,
+    stratum_sums,
+    sweep_sums,
+    torch_engines,
+)
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.neighbours import nearest
-from gatescope.core.embedding.sweep import sweep_sums
 from gatescope.core.quantify.solver import solve
 
 MARKERS, POPULATIONS, LANDMARKS, SIGMA = 5, 5, 10_000, 0.25

@@ -9,10 +9,9 @@ import numpy as np
 from timing import best_time, hardware, print_table, verdict
 
 from gatescope.core.arrays import Floats, Ints
-from gatescope.core.embedding.backends import stratum_sums
-from gatescope.core.embedding.criteria import delta_min
+from gatescope.core.embedding.backends import bandwidth_grid, stratum_sums, sweep_sums
+from gatescope.core.embedding.distances import delta_min
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 
 CHUNK = 2 * 10**6
 # Markers and populations: the fewer markers, the cheaper is the direct pass to be compared with.

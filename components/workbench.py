@@ -15,9 +15,8 @@ from typing import Any
 from ..core.attention import refuse_skipped
 from ..core.cohort import Cohort, Progress, Request, Snapshot, StudyFolder, WorkspaceChoice
 from ..core.errors import InputError
-from ..core.store.cache import digest, file_state
+from ..core.store.cache import digest, file_state, version
 from ..core.store.location import user_folder
-from ..core.store.version import version
 from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt

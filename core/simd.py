@@ -5,7 +5,7 @@ These few operations are LLVM's portable vector instructions, which become AVX-5
 They exist only inside compiled functions, and index C-ordered arrays as if flat, without checks.
 
 numba notices only changes to a cached kernel's own file. After editing what kernels import, here or
-in `kernel` or `binning`, delete the ``.nbi`` files in the ``__pycache__`` folders.
+in `cpu` or `strata`, delete the ``.nbi`` files in the ``__pycache__`` folders.
 """
 
 import operator

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from ...core.cohort import Cohort
 from ...core.errors import InputError
 from ...core.store.atomic import write_text
-from ...core.store.version import version
+from ...core.store.cache import version
 from ..cleaning.report import unsteady_runs
 from ..compare.report import comparisons
 from ..counts.report import counts

@@ -7,8 +7,8 @@ from ...core.cohort import Cohort
 from ...core.embedding import device_report
 from ...core.export import checksum_of, input_files, settings_text
 from ...core.notes import Note
+from ...core.store.cache import version
 from ...core.store.location import SETTINGS_NAME
-from ...core.store.version import version
 from ..report_parts import Code, Facts, Group, Notes, Part, Table, Text
 from ..setup.transforms import scaling_rows
 

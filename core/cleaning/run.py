@@ -7,8 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from .embedding import Embedding, distances, embed_windows
-from .faults import LEAST_EVENTS, Faults, find_faults
-from .reasons import explain
+from .faults import LEAST_EVENTS, Faults, explain, find_faults
 from .windows import BINS, Read, Windows, sum_windows
 
 QUARTILES = (0.25, 0.5, 0.75)

@@ -31,10 +31,8 @@ from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers
 from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
-from .passes.current_gates import CurrentGates, open_gates
-from .passes.gating import blocks
+from .passes.gating import CurrentGates, blocks, open_gates
 from .passes.reuse import Reuse
-from .passes.scaling import asked_transforms, saved_scalings
-from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space
+from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space, asked_transforms, saved_scalings
 from .proposal import Proposal
 from .results import Job, Pending, Progress, Results, Work, cached, cached_pass

@@ -21,7 +21,7 @@ from .loading.edits import read_edits
 from .loading.folder import Snapshot
 from .loading.sample import Sample
 from .loading.selection import choose_markers
-from .passes.scaling import asked_transforms
+from .passes.space import asked_transforms
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from ..arrays import Bools, Floats, Ints
 from ..store.cache import digest
 from ..store.settings import Scaling
 from .gating.gating import Gating
-from .passes.scaling import fit_scalings, save_scalings, saved_scalings
-from .passes.space import Reader, Space
+from .passes.space import Reader, Space, fit_scalings, save_scalings, saved_scalings
 from .results import Results, cached
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..cohort import Cohort
-from ..store.version import version
+from ..store.cache import version
 from .answer import Comparison
 from .cautions import untested
 from .findings import ABUNDANCE, DISTRIBUTION, HALF_WEIGHT_EVENTS, LEVEL, MARKER

@@ -1,6 +1,16 @@
 """Sets of events as the means of their random Fourier features."""
 
-from .backends import Backend, choose_backend, describe_device, device_key, embed, stratum_sums
+from .backends import (
+    Backend,
+    bandwidth_grid,
+    choose_backend,
+    describe_device,
+    device_key,
+    embed,
+    nearest,
+    stratum_sums,
+    sweep_sums,
+)
 from .bandwidth import (
     bandwidth_table,
     current_sigma,
@@ -9,10 +19,11 @@ from .bandwidth import (
     own_curves,
     suggested_bandwidth,
 )
-from .criteria import choose_sigma, delta_min, lambda_min
-from .distances import gate_distances
+from .distances import choose_sigma, delta_min, gate_distances, lambda_min
 from .features import draw_directions, feature_map
 from .gates import (
+    Features,
+    array_name,
     device_report,
     embed_samples,
     gate_embeddings,
@@ -20,6 +31,7 @@ from .gates import (
     gate_sweep,
     label_embeddings,
     sample_embedding,
+    sigma_grid,
 )
 from .heatmaps import (
     BY_CLUSTER,
@@ -36,9 +48,6 @@ from .heatmaps import (
 )
 from .map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
 from .marginals import BINS, HIGH, LOW, QUANTILES, histogram_quantiles, marker_histograms
-from .neighbours import nearest
-from .sample_pass import Features, array_name, sigma_grid
-from .sweep import bandwidth_grid, sweep_sums
 from .torch_device import Device
 
 __all__ = ["delta_min", "embed", "gate_distances", "lambda_min"]

@@ -1,5 +1,6 @@
-"""Where embeddings are computed: the choice of device, and falling back when one fails."""
+"""The work on events, on the chosen device, and falling back when one fails."""
 
+import math
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
@@ -11,11 +12,10 @@ from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..gpus import wanted_gpu
 from ..threads import thread_count
-from .binning import DIRECT_PASSES, bands, robust_centre
 from .engine import Engine, check_energy, check_gaussian, check_nearest, check_sums, check_sweep
 from .exact_kernel import blocked_sums
 from .features import draw_directions, translate
-from .strata import Strata
+from .strata import DIRECT_PASSES, Strata, bands, robust_centre
 
 if TYPE_CHECKING:
     from .torch_device import Device
@@ -280,3 +280,63 @@ def embed(
 def _failure(what: str, error: Exception, instead: str) -> str:
     reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:_REASON_CHARACTERS]
     return f"{what} failed: {reason.rstrip('.')}. Used instead: {instead}."
+
+
+# The bandwidth of the thesis, which the lattice holds.
+_ANCHOR = 0.25
+# Steps of 12%, which is finer than the criterion's peak is sharp.
+_STEPS_PER_OCTAVE = 6
+# Steps below and above the typical distance: from a sixteenth of it to two and a half times.
+_BELOW, _ABOVE = 24, 8
+
+
+def bandwidth_grid(typical_distance: float) -> Floats:
+    """33 ascending bandwidths for events that typically lie this far apart.
+
+    They come from one geometric lattice, so the grids of similar studies share their values.
+    """
+    if not (math.isfinite(typical_distance) and typical_distance > 0):
+        typical_distance = 1.0  # Events that coincide have no scale: use that of the markers.
+    middle = round(math.log2(typical_distance / _ANCHOR) * _STEPS_PER_OCTAVE)
+    steps = range(middle - _BELOW, middle + _ABOVE + 1)
+    return np.array([float(f"{_ANCHOR * 2 ** (step / _STEPS_PER_OCTAVE):.3g}") for step in steps])
+
+
+def sweep_sums(
+    events: Floats,
+    strata: Ints,
+    n_strata: int,
+    directions: Floats,
+    sigmas: ArrayLike,
+    backend: Backend | None = None,
+) -> Floats:
+    """Σφ over each stratum's events at each bandwidth.
+
+    Large strata go through histograms, whose relative error is below 0.4% at the smallest bandwidth
+    and falls with the square of the bandwidth. Small strata and far outliers are embedded directly.
+
+    Parameters
+    ----------
+    events, strata, n_strata, directions, backend
+        As in `stratum_sums`.
+    sigmas
+        The bandwidths, such as those of `bandwidth_grid`.
+
+    Returns
+    -------
+    ndarray
+        ``n_strata`` × sigmas × D, in float64.
+    """
+    grouped = Strata.of(events, strata, n_strata)
+    grid = np.asarray(sigmas, dtype=np.float64)
+    return (backend or choose_backend("cpu")).sums(grouped, directions, grid)
+
+
+def nearest(events: Floats, landmarks: Floats, backend: Backend) -> Ints:
+    """The index of the landmark nearest to each event, by comparing with them all.
+
+    That suits a GPU (``backend.on_gpu``); if it fails, the CPU finishes the work.
+    """
+    if not len(events):
+        return np.zeros(0, dtype=np.int64)
+    return backend.nearest(events, landmarks)

@@ -13,9 +13,8 @@ from ..cohort import FEWEST_EVENTS, Cohort, cached
 from ..errors import CannotAnswer
 from ..notes import Note, listing
 from ..store.cache import Result
-from .criteria import Choice, choose_sigma, delta_min, lambda_min
-from .gates import embed_samples, gate_sweep
-from .sample_pass import sigma_grid
+from .distances import Choice, choose_sigma, delta_min, lambda_min
+from .gates import embed_samples, gate_sweep, sigma_grid
 
 _STAGE, _POOLING = "Comparing bandwidths", "Pooling the samples"
 _LOT_SAMPLES = 32  # at most, on average: half a second of reading

@@ -14,7 +14,7 @@ from .strata import Strata
 
 # Sound float32 arithmetic stays ten times below this, and TF32 or half precision far above it.
 _TOLERANCE = 1e-5
-# Twice what the histograms may lose at the smallest bandwidth; see `binning`.
+# Twice what the histograms may lose at the smallest bandwidth; see `strata`.
 _SWEEP_TOLERANCE = 7e-3
 # Squared distances and sums over hundreds of events gather more rounding error than one feature.
 _DISTANCE_TOLERANCE = 1e-4

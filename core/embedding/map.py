@@ -9,10 +9,9 @@ from ..cohort import Cohort, cached
 from ..errors import CannotAnswer
 from ..store.cache import digest
 from .distances import gate_distances
-from .gates import gate_embeddings
+from .gates import Embeddings, Features, gate_embeddings
 from .heatmaps import require_gates
 from .layout import sklearn_layout, tsne_layout
-from .sample_pass import Embeddings, Features
 
 DEFAULT_PERPLEXITY = 15.0
 MOST_LIVE_GATES = 1500

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 
 from ..arrays import Floats, Ints
-from . import binning
-from .binning import COUNT_BIT, FRACTION_BITS, ONE_EVENT, STEPS
+from . import strata as binning
 from .exact_kernel import LEAST_EXPONENT
-from .strata import Strata, split
+from .strata import COUNT_BIT, FRACTION_BITS, ONE_EVENT, STEPS, Strata, split
 from .torch_device import Device
 
 # Fewer events are embedded directly: a histogram takes a dozen launches on the device.

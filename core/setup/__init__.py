@@ -2,7 +2,13 @@
 
 from .changes import blamed, changes_to_save, default, find_problem
 from .channels import Layout, layouts, marker_rows, matches_table
-from .markers import chosen_markers, marker_changes, without_scaling
+from .choices import (
+    chosen_markers,
+    marker_changes,
+    population_changes,
+    sample_changes,
+    set_aside,
+    usable_selection,
+    without_scaling,
+)
 from .matches import PopulationMatch, match_warnings, population_matches
-from .populations import population_changes
-from .samples import sample_changes, set_aside, usable_selection

@@ -9,14 +9,38 @@ import zipfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .. import errors
 from .atomic import PARTIAL_SUFFIX, atomic_write
-from .version import code_version
+
+
+@cache
+def version(package: str = "gatescope") -> str:
+    """The installed version of a package."""
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+@cache
+def code_version() -> str:
+    """A fingerprint of the library's source, which a cached result must have been computed by.
+
+    The version number would not do: it stays the same between two installs from git.
+    """
+    hasher = hashlib.sha256(version().encode())
+    for path in sorted(Path(errors.__file__).parent.rglob("*.py")):
+        hasher.update(path.read_bytes())
+    return hasher.hexdigest()[:12]
+
 
 Result = dict[str, Any]
 """Names mapped to arrays, data frames, or values that JSON can hold."""

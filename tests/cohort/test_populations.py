@@ -5,8 +5,7 @@ import pytest
 
 from gatescope.core import Study
 from gatescope.core.cohort.gating.index import index_gates
-from gatescope.core.embedding.gates import label_embeddings
-from gatescope.core.embedding.sample_pass import Features
+from gatescope.core.embedding.gates import Features, label_embeddings
 from gatescope.core.lookup import resolve
 from support.studies import notes_of, range_gates, write_study
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from gatescope.cli import gatescope
 from gatescope.core import InputError, Study, inspect
-from gatescope.core.cohort.loading.label_tree import label_paths
+from gatescope.core.cohort.loading.gate_sources import label_paths
 from gatescope.core.cytometry.gates import MOST_GATES
 from support.studies import draw, notes_of, range_gates, write_labels, write_sample, write_study
 

@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 
 from gatescope.core import CannotAnswer, InputError, Study
-from gatescope.core.counts import radix as medians
+from gatescope.core.counts import medians
 from gatescope.core.cytometry.shapes import Axis, Rectangle
 from gatescope.core.cytometry.transforms import Log
 from gatescope.core.editing import changes, edited
 from gatescope.core.editing.axes import marker_axis
 from gatescope.core.editing.plots import SampleGates, gate_plot
-from gatescope.core.embedding import sample_pass as embeddings
-from gatescope.core.embedding.gates import gate_embeddings, gate_quantiles
-from gatescope.core.embedding.sample_pass import sigma_grid
+from gatescope.core.embedding import gates as embeddings
+from gatescope.core.embedding.gates import gate_embeddings, gate_quantiles, sigma_grid
 from gatescope.core.history.reading import steps
 from support.editor import counts, write_gated_study, write_workspace
 from support.studies import notes_of, write_sample, write_study

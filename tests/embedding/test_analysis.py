@@ -8,7 +8,7 @@ import pytest
 
 from gatescope.core import Study
 from gatescope.core.cohort.passes import gating, space
-from gatescope.core.counts import radix as medians
+from gatescope.core.counts import medians
 from support.studies import draw, kernel_mean, notes_of, write_labels, write_sample, write_study
 
 

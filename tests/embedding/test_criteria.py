@@ -6,10 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
 
-from gatescope.core.embedding.criteria import Choice, choose_sigma, delta_min, lambda_min
-from gatescope.core.embedding.distances import gate_distances
+from gatescope.core.embedding.backends import bandwidth_grid, sweep_sums
+from gatescope.core.embedding.distances import (
+    Choice,
+    choose_sigma,
+    delta_min,
+    gate_distances,
+    lambda_min,
+)
 from gatescope.core.embedding.features import draw_directions, feature_map, unbiased_norm2
-from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import CannotAnswer
 from support.embedding import clusters
 

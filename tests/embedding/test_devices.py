@@ -16,14 +16,15 @@ from gatescope.core.embedding import backends, engine
 from gatescope.core.embedding.backends import (
     Backend,
     CpuEngine,
+    bandwidth_grid,
     choose_backend,
     describe_device,
+    nearest,
     stratum_sums,
+    sweep_sums,
     torch_engines,
 )
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.neighbours import nearest
-from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import InputError
 from gatescope.core.quantify.kernels import KMM, Energy
 from support.embedding import clusters, exact_sums, relative_errors

@@ -72,11 +72,12 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 def test_kernels_on_a_processor_without_wide_vectors(tmp_path):
     script = """
 import numpy as np
-from gatescope.core.embedding import features, simd, sweep
+from gatescope.core import simd
+from gatescope.core.embedding import bandwidth_grid, draw_directions, sweep_sums
 from support.embedding import *
 events, strata = clusters([900, 7], 6)
-directions, sigmas = features.draw_directions(6, 90), sweep.bandwidth_grid(1)
-found = sweep.sweep_sums(events, strata, 2, directions, sigmas)[:, 20]
+directions, sigmas = draw_directions(6, 90), bandwidth_grid(1)
+found = sweep_sums(events, strata, 2, directions, sigmas)[:, 20]
 right = exact_sums(events, strata, 2, directions, sigmas[20])
 print(simd.LANES, relative_errors(found, right).max())
 """

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtri
 
+from gatescope.core.embedding.backends import bandwidth_grid, sweep_sums
 from gatescope.core.embedding.features import draw_directions
-from gatescope.core.embedding.sweep import bandwidth_grid, sweep_sums
 from gatescope.core.errors import InputError
 from support.embedding import clusters, exact_sums, relative_errors
 

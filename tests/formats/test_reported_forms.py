@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from gatescope.core import InputError, Study
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
-from gatescope.core.cohort.passes.scaling import saved_scalings
+from gatescope.core.cohort.passes.space import saved_scalings
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.cytometry.markers import time_column

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gatescope.core import quantify
-from gatescope.core.embedding.criteria import delta_min
+from gatescope.core.embedding.distances import delta_min
 from gatescope.core.embedding.features import draw_directions, feature_map
 from gatescope.core.quantify.solver import solve
 from support.quantify import draw

@@ -5,9 +5,9 @@ from gatescope.core import Study
 from gatescope.core.cohort.gating.gating import REJECTED
 from gatescope.core.cohort.passes import gating
 from gatescope.core.cohort.passes.space import Reader
+from gatescope.core.embedding.backends import nearest
 from gatescope.core.embedding.features import feature_map
-from gatescope.core.embedding.neighbours import nearest
-from gatescope.core.embedding.sample_pass import Features, sigma_grid
+from gatescope.core.embedding.gates import Features, sigma_grid
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.store.decisions import VERDICT, Decision
 from gatescope.core.tree import data as tree_tasks

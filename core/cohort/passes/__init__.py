@@ -1,1 +1,1 @@
-"""The passes over a sample's events, each a task that saves its own result."""
+"""The passes over a sample's events, which a worker can run."""

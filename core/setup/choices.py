@@ -1,16 +1,63 @@
-"""The settings that choose and rename markers, and that fit their scaling again."""
+"""The settings that choose samples, markers and populations, and that fit the scaling again."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..cohort import Cohort, Snapshot, asked_transforms, choose_markers, saved_scalings
+import numpy as np
+
+from ..cohort import (
+    Cohort,
+    Selection,
+    Snapshot,
+    asked_transforms,
+    choose_markers,
+    find_sample,
+    saved_scalings,
+)
 from ..cytometry.markers import marker_key
 from ..errors import InputError
 from ..lookup import resolve
+from ..notes import listing
 from .changes import with_changes, without
 from .channels import Layout, layouts
+
+
+def sample_changes(
+    snapshot: Snapshot, changes: dict[str, Any], added: list[str], removed: list[str]
+) -> tuple[dict[str, Any], str]:
+    """``changes`` with the settings that add and remove samples, and a remark on those left out."""
+    if not added and not removed:
+        return changes, ""
+    find = partial(find_sample, samples=snapshot.inventory.samples.values())
+    for name in ("include_samples", "exclude_samples"):
+        changes[name] = without(getattr(snapshot.settings, name), (*added, *removed), find)
+    # Only a sample that the rules would place otherwise needs to be named.
+    aside = set_aside(with_changes(snapshot, changes))
+    changes["include_samples"] += [name for name in added if name in aside]
+    changes["exclude_samples"] += [name for name in removed if name not in aside]
+    selection = usable_selection(with_changes(snapshot, changes))
+    apart = [name for name in added if selection and name not in selection.samples]
+    remark = f"Still not analysed, being of another panel: {listing(apart)}." if apart else ""
+    return changes, remark
+
+
+def usable_selection(snapshot: Snapshot) -> Selection | None:
+    """The selection, if need be without a panel or a group that is not there any more."""
+    for changes in ({}, {"panel": ""}, {"panel": "", "group": ""}):
+        with suppress(InputError):
+            return (with_changes(snapshot, changes) if changes else snapshot).selection
+    return None
+
+
+def set_aside(snapshot: Snapshot) -> Mapping[str, str]:
+    """Why each sample is set aside, but for those that are of another panel."""
+    if not (selection := usable_selection(snapshot)):
+        return dict.fromkeys(snapshot.inventory.samples, "left out, or taken for a control")
+    in_panels = {name for panel in selection.panels for name in panel.samples}
+    return {name: why for name, why in selection.set_aside.items() if name not in in_panels}
 
 
 def marker_changes(
@@ -113,3 +160,45 @@ def _following(snapshot: Snapshot, aliases: Mapping[str, str]) -> dict[str, Any]
         known, unknown = resolve(getattr(settings, name), panel.find)
         changes[name] = [*map(follow, known), *unknown]
     return changes
+
+
+_SOURCE = "Not saved. Populations"
+
+
+def population_changes(
+    snapshot: Snapshot, changes: dict[str, Any], added: list[str], removed: list[str]
+) -> dict[str, Any]:
+    """``changes`` with the new list of populations. Refused if they overlap or leave the parent."""
+    cohort = Cohort.of(snapshot)
+    if not cohort.gating.is_read:
+        cause = "the samples have changed and are being read"
+        raise InputError(_SOURCE, cause, "Try again afterwards.")
+    if added or removed:
+        now = {*cohort.populations, *added} - set(removed)
+        changes["populations"] = [gate for gate in cohort.gates if gate in now]
+        if not now:
+            remedy = "Tick at least one, or press Choose automatically."
+            raise InputError(_SOURCE, "none is ticked", remedy)
+    _refuse_unusable(Cohort.of(with_changes(snapshot, changes)))
+    return changes
+
+
+def _refuse_unusable(trial: Cohort) -> None:
+    index, names = trial.index, trial.populations
+    if not names:
+        raise InputError(_SOURCE, "no gate below this parent holds events", "Choose another.")
+    for outer in names:
+        if inner := [index.short[gate] for gate in names if index.is_within(gate, outer)]:
+            cause = f"{index.short[outer]} holds {listing(inner)}, and populations must not overlap"
+            raise InputError(_SOURCE, cause, "Untick the one or the other.")
+    if parent := trial.gating.populations.parent:
+        counts = np.sum([trial.gating.label_counts(sample) for sample in trial.gated], axis=0)
+        outside = [
+            index.short[gate]
+            for place, gate in enumerate(names)
+            if not index.is_within(gate, parent)
+            and (not counts[place] or gate == parent or index.is_within(parent, gate))
+        ]
+        if outside:
+            cause = f"not within {index.short[parent]}: {listing(outside)}"
+            raise InputError(_SOURCE, cause, "Untick them, or choose another parent.")
