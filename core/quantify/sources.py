@@ -11,6 +11,7 @@ from ..cohort import Cohort
 from ..cytometry.names import UNGATED
 from ..errors import CannotAnswer
 from ..sampling.priority import subsample
+from ..transfer import OUTSIDE
 
 LEAST_SHARE = 1 / 30
 """A rarer population gets this share of the events that a method learns from."""
@@ -25,7 +26,7 @@ def counted_proportions(cohort: Cohort, sample: str) -> Floats:
     gating, populations = cohort.gating, cohort.gating.populations
     counts, undrawn = gating.label_counts(sample), gating.undrawn_populations(sample)
     known = [g not in undrawn and (sample, g) not in gating.rejected for g in populations.names]
-    inside = np.delete(counts, populations.outside)
+    inside = counts[:OUTSIDE]
     if populations.parent and populations.parent not in cohort.index.columns[sample]:
         return np.full(len(inside), np.nan)
     return np.where([*known, all(known)], inside, np.nan) / (inside.sum() or np.nan)

@@ -13,7 +13,7 @@ from ..errors import CannotAnswer, InputError
 from ..notes import listing
 from ..sampling.names import steady_choice
 from ..store.cache import Result
-from ..transfer import choose_all_landmarks, groups_of, hold_out_columns, known_populations
+from ..transfer import groups_of, hold_out_columns, known_populations, sample_landmarks
 from .answers import Answer, Learnt, learn
 from .methods import Method, parse_method
 from .protocols import absolute_error, relative_error
@@ -207,7 +207,7 @@ def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) ->
         return {"table": rows, "notes": list(learnt().notes)}
 
     if method.family == "auto" and cohort.results.scheduler and cohort.results.compute:
-        choose_all_landmarks(cohort, targets)
+        sample_landmarks.ensure(cohort, targets)
     key = (_key(cohort, method), "others")
     table, notes = _each_sample(cohort, targets, key, estimate, _ESTIMATING)
     if untaught := _blank_untaught(cohort, table, cohort.references):

@@ -2,19 +2,18 @@
 
 from .alignment import Target
 from .cohort import (
-    choose_all_landmarks,
     groups_of,
     hold_out_columns,
     known_populations,
     reference_ensemble,
     sample_labels,
-    sample_landmarks,
     sample_transfer,
     taught,
     transfer_key,
 )
 from .ensemble import Keeper, ReferenceEnsemble, in_memory
 from .estimate import LOST_SHARE, NORMAL, Estimate, estimate_proportions, half_widths, limits
+from .landmarks import sample_landmarks
 from .model import Labeller, Transfer
 from .parameters import Parameters
 from .reference import OUTSIDE, UNGATED, Reference, marker_quantiles, reference_of

@@ -12,25 +12,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..cohort import (
-    Cohort,
-    Reader,
-    Space,
-    Work,
-    cached,
-    cached_pass,
-    found_patients,
-    known_columns,
-    sheet_columns,
-)
+from ..cohort import Cohort, cached, found_patients, known_columns, sheet_columns
 from ..column_roles import is_batch
 from ..embedding import choose_backend
-from ..sampling.landmarks import Landmarks, choose_landmarks
 from ..store.cache import digest
 from .alignment import Tally, Target
 from .ensemble import ReferenceEnsemble
 from .estimate import Estimate, estimate_proportions
-from .landmarks import _pilot
+from .landmarks import landmark_deciles, landmarks_key, sample_landmarks
 from .model import Transfer
 from .parameters import Parameters
 from .reference import (
@@ -43,7 +32,7 @@ from .reference import (
 )
 from .samples import GatedSample, GateHierarchy, thin
 
-_LEARNING, _LANDMARKS = "Learning how each sample was gated", "Choosing events to label"
+_LEARNING = "Learning how each sample was gated"
 
 
 @dataclass(frozen=True)
@@ -109,11 +98,11 @@ def transfer_key(
 ) -> str:
     """Changes exactly when `sample_transfer` does, and fits nothing."""
     ensemble, hidden = reference_ensemble(cohort, hold_out), _hidden(cohort, sample, references)
-    quantiles = _landmark_deciles(cohort, sample)
+    quantiles = landmark_deciles(cohort, sample)
     near = [ensemble.references[place] for place in ensemble.candidates(quantiles, hidden)]
     held_out = [ensemble.references[place] for place in ensemble.held_out(hidden) if validate]
     return digest(
-        _landmarks_key(cohort, sample),
+        landmarks_key(cohort, sample),
         [one.key for one in near],
         [(one.key, one.groups) for one in held_out],
         groups_of(cohort, sample, hold_out) if validate else None,
@@ -139,38 +128,9 @@ def sample_labels(
     return SampleLabels(found.labels, found.familiar, transfer.least_shares, estimate, nearest)
 
 
-def run_landmarks(reader: Reader, space: Space, seed: int) -> Landmarks:
-    chunks = reader.chunks(space)
-    usable = (events if strata.min() >= 0 else events[strata >= 0] for _, events, strata in chunks)
-    return choose_landmarks(usable, _pilot(reader, space), seed=seed)
-
-
-def _landmarks_key(cohort: Cohort, sample: str) -> object:
-    return cohort.pipeline.events_key(sample), cohort.settings.seed
-
-
-@cached_pass(key=_landmarks_key, stage=_LANDMARKS)
-def sample_landmarks(cohort: Cohort, sample: str) -> Work[Landmarks]:
-    """Up to 30,000 weighted events that stand for the sample, chosen without regard to gates."""
-    pipeline = cohort.pipeline
-    return partial(run_landmarks, pipeline.reader(sample), pipeline.space, cohort.settings.seed)
-
-
-def choose_all_landmarks(cohort: Cohort, samples: Collection[str]) -> None:
-    """See to it that the samples have their landmarks; on a cluster, all at once."""
-    sample_landmarks.ensure(cohort, samples)
-
-
-@cached(key=_landmarks_key, stage=_LANDMARKS, quiet=True)
-def _landmark_deciles(cohort: Cohort, sample: str) -> Floats:
-    landmarks = sample_landmarks(cohort, sample)
-    return marker_quantiles(landmarks.points, landmarks.weights)
-
-
 @cached
 def reference_ensemble(cohort: Cohort, hold_out: str | None = None) -> ReferenceEnsemble:
     """The cohort's references, in order, with all its gates and populations as columns."""
-
     plain = _ensemble(cohort)
     references = [
         replace(one, groups=groups_of(cohort, one.name, hold_out)) for one in plain.references

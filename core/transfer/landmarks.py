@@ -1,32 +1,41 @@
 """The pass that chooses a sample's landmarks, on which its tree is grown and its labels summed."""
 
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Floats
-from ..cohort import Reader, Space
+from ..cohort import Cohort, Reader, Space, Work, cached, cached_pass
 from ..sampling.landmarks import PILOT_EVENTS, Landmarks, choose_landmarks
-from ..store.cache import Entry
-from ..store.records import from_result, to_result
 from .reference import marker_quantiles
 
+_CHOOSING = "Choosing events to label"
 _PILOT_RUNS = 50
 """The pilot is read in this many runs of events, which is much quicker than one by one."""
 
 
-def run_landmarks(reader: Reader, space: Space, seed: int, entry: Entry) -> None:
-    """Save the landmarks and the markers' quantiles."""
-    load_landmarks(reader, space, seed, entry)
+def landmarks_key(cohort: Cohort, sample: str) -> object:
+    return cohort.pipeline.events_key(sample), cohort.settings.seed
 
 
-def load_landmarks(reader: Reader, space: Space, seed: int, entry: Entry) -> Landmarks:
-    """What `run_landmarks` saved; chosen and saved now if it is missing."""
-    if saved := entry.load():
-        return from_result(Landmarks, saved)
+@cached_pass(key=landmarks_key, stage=_CHOOSING)
+def sample_landmarks(cohort: Cohort, sample: str) -> Work[Landmarks]:
+    """Up to 30,000 weighted events that stand for the sample, chosen without regard to gates."""
+    pipeline = cohort.pipeline
+    return partial(_choose, pipeline.reader(sample), pipeline.space, cohort.settings.seed)
+
+
+@cached(key=landmarks_key, stage=_CHOOSING, quiet=True)
+def landmark_deciles(cohort: Cohort, sample: str) -> Floats:
+    """The sample's `marker_quantiles`, kept apart because they are asked for far more often."""
+    landmarks = sample_landmarks(cohort, sample)
+    return marker_quantiles(landmarks.points, landmarks.weights)
+
+
+def _choose(reader: Reader, space: Space, seed: int) -> Landmarks:
     chunks = reader.chunks(space)
     usable = (events if strata.min() >= 0 else events[strata >= 0] for _, events, strata in chunks)
-    found = choose_landmarks(usable, _pilot(reader, space), seed=seed)
-    entry.save({**to_result(found), "quantiles": marker_quantiles(found.points, found.weights)})
-    return found
+    return choose_landmarks(usable, _pilot(reader, space), seed=seed)
 
 
 def _pilot(reader: Reader, space: Space) -> Floats:

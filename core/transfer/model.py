@@ -161,12 +161,13 @@ class Transfer:
         say = self.vote.weights[:, column]
         return np.argsort(-say, kind="stable")[: np.count_nonzero(say)]
 
-    def as_cast(self, drawn: float = 1) -> "Transfer":
+    def as_cast(self, drawn: float = 1, each: float = 1) -> "Transfer":
         """The plain vote of the gates alone, which shows how many of the references agree.
 
-        The gates as drawn weigh ``drawn``, beside 1 for each way of moving them.
+        Moved with the whole sample they weigh 1; as ``drawn``, and moved with ``each``
+        population, what those say.
         """
-        blend = np.array([drawn, 1, 1, 0, 0]) / (2 + drawn)
+        blend = np.array([drawn, 1, each, 0, 0]) / (drawn + 1 + each)
         return replace(self, blend=blend, sharpness=1, focus=0)
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
