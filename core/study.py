@@ -19,7 +19,6 @@ from .embedding import (
     require_several,
     suggested_bandwidth,
 )
-from .errors import InputError
 from .history import history_table, step_effect, undo
 from .notes import Note, merged
 from .setup import match_warnings
@@ -33,6 +32,8 @@ class Study:
 
     Refused input raises `InputError`. A question that the study cannot answer, such as distances
     with one sample, raises `CannotAnswer`.
+
+    The methods' examples follow one another, on the simulated ``study`` that `open` shows.
     """
 
     def __init__(self, folder: StudyFolder) -> None:
@@ -90,6 +91,12 @@ class Study:
             Refuse to answer while any sample or gate is skipped.
         progress
             Called with each step's ``stage``, ``sample`` and ``fraction``.
+
+        Examples
+        --------
+        >>> study = Study.open("demo", features=100)
+        >>> study.samples[:3]
+        ['P01', 'P02', 'P03']
         """
         options = {
             "workspace": workspace,
@@ -136,8 +143,14 @@ class Study:
         """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far.
 
         Without ``gating``, the notes that it would take a pass of gating to know are left out.
+
+        >>> study.notes()["note"].str.contains("simulated").any().item()
+        True
         """
-        own = cohort_notes(self._current()) if gating else self._before_compensation().data.notes
+        if gating:
+            own: Sequence[Note] = cohort_notes(self._current())
+        else:
+            own = Cohort.of(self._folder.snapshot().before_compensation).data.notes
         notes = merged([*own, *self._notes])
         rows = [(note.level, str(note), note.subjects) for note in notes]
         return pd.DataFrame(rows, columns=["level", "note", "subjects"])
@@ -162,41 +175,21 @@ class Study:
             Take the removed stretches in again.
         keep
             Leave the proposed stretches in, and propose them no more.
-        """
-        from .cleaning import (
-            Kept,
-            Removed,
-            check_runs,
-            decide_proposed,
-            find_runs,
-            run_notes,
-            runs,
-            stretches_table,
-        )
-        from .cleaning import put_back as take_in
 
-        if accept + put_back + keep > 1:
-            flags = "`accept`, `keep` and `put_back`"
-            raise InputError(flags, "contradict each other", "Give one of them.")
+        Examples
+        --------
+        >>> study.clean(samples="P01").empty  # a steady run
+        True
+        """
+        from .cleaning import clean
+
         if self._folder.request.strict:
             self._cohort()
-        cohort = self._before_compensation()
-        names = find_runs(cohort, _listed(samples))
-        check_runs(cohort, names)
-        if accept or keep:
-            decide_proposed(cohort, names, Kept if keep else Removed)
-        elif put_back:
-            take_in(cohort, names)
-        if accept or keep or put_back:
-            cohort = self._before_compensation()
-        self._notes += run_notes(cohort, names)
-        if (
-            len(cohort.data.samples) < len(runs(cohort))
-            or self._folder.snapshot().inventory.uncompensable
-        ):
-            text = "Runs are checked even in samples of another panel or with an unusable matrix."
-            self._notes.append(Note("info", text))
-        return stretches_table(cohort, names)
+        table, notes = clean(
+            self._folder, _listed(samples), accept=accept, keep=keep, undo=put_back
+        )
+        self._notes += notes
+        return table
 
     def gates(
         self, *, medians: bool = False, wide: bool = False, measure: str | None = None
@@ -220,6 +213,11 @@ class Study:
         pandas.DataFrame
             ``sample``, ``population``, ``count``, ``stored_count``, ``percent_of_parent``,
             ``percent_of_total``, ``automatic`` and ``median MARKER``; or the wide table.
+
+        Examples
+        --------
+        >>> study.gates().loc[0, ["sample", "population"]].tolist()
+        ['P01', 'Cells']
         """
         if wide or measure:
             return wide_table(self._cohort(), medians=medians, measure=measure or "")
@@ -233,6 +231,11 @@ class Study:
         pandas.DataFrame
             ``sample``, ``sigma``, ``delta_min``, ``lambda_min``, and ``chosen`` for the bandwidth
             in use. The criterion is that of Dussap (2024).
+
+        Examples
+        --------
+        >>> study.bandwidth().query("chosen")["sigma"].iloc[0].item() == study.sigma
+        True
         """
         table = bandwidth_table(self._cohort())
         cohort = self._embedded()
@@ -247,6 +250,11 @@ class Study:
         pandas.DataFrame
             ``population``, ``sample``, ``other`` and ``distance``, an estimate of the
             maximum mean discrepancy under the Gaussian kernel. Each pair comes in both orders.
+
+        Examples
+        --------
+        >>> study.distances().columns[:4].tolist()
+        ['population', 'sample', 'other', 'distance']
         """
         require_several(self._cohort())
         return distances_table(self._cohort(), self.sigma)
@@ -266,13 +274,22 @@ class Study:
         pandas.DataFrame
             One row a gate, the most suspect first: ``sample``, ``population``, ``score``,
             ``flagged``, ``marker``, ``reason`` and more.
+
+        Examples
+        --------
+        >>> study.check().columns[:4].tolist()
+        ['sample', 'population', 'score', 'flagged']
         """
         from .review import check_table
 
         return check_table(self._scaled(), within=within, trust=trust)
 
     def verdicts(self) -> pd.DataFrame:
-        """The verdicts and notes given on the Review page."""
+        """The verdicts and notes given on the Review page.
+
+        >>> len(study.verdicts())
+        0
+        """
         from .review import verdicts_table
 
         return verdicts_table(self._cohort())
@@ -289,6 +306,11 @@ class Study:
             teaches no other sample; or ``""``, to withdraw a verdict.
         note
             Replaces the gate's note.
+
+        Examples
+        --------
+        >>> study.judge("T cells", "P01", "accepted")["verdict"].tolist()
+        ['accepted']
         """
         from .review import judge_gate
 
@@ -308,6 +330,10 @@ class Study:
             Repair these gates, flagged or not: in the samples named, or else in all.
         accept
             Save the repairs as one step that can be undone.
+
+        Examples
+        --------
+        >>> repairs = study.repair(sample="P01", population="T cells")  # saves nothing
         """
         from .adapt import repair_table
 
@@ -337,6 +363,11 @@ class Study:
             that was chosen on the Gates page, if any.
         accept
             Save the gates, marked as automatic, as one step that can be undone.
+
+        Examples
+        --------
+        >>> "U01" in study.apply(method="copy")["sample"].tolist()
+        True
         """
         from .adapt import Sources, apply_table, chosen_template
 
@@ -347,13 +378,21 @@ class Study:
         return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
 
     def worth_gating(self, count: int = 3) -> pd.DataFrame:
-        """The samples to gate by hand next, so that every sample has a reference like it."""
+        """The samples to gate by hand next, so that every sample has a reference like it.
+
+        >>> len(study.worth_gating(2))
+        2
+        """
         from .adapt import coverage_table
 
         return coverage_table(self._scaled(), count)
 
     def shifts(self) -> pd.DataFrame:
-        """Groups of samples that differ from the rest, and the markers responsible."""
+        """Groups of samples that differ from the rest, and the markers responsible.
+
+        >>> study.shifts().empty
+        True
+        """
         from .shifts import shifts_table
 
         return shifts_table(self._scaled())
@@ -384,6 +423,11 @@ class Study:
             Use that matrix from now on.
         output
             A CSV file to write the matrix to.
+
+        Examples
+        --------
+        >>> study.compensation()["sample"].tolist() == study.samples
+        True
         """
         from .compensation import compensation_table
 
@@ -417,6 +461,12 @@ class Study:
         pandas.DataFrame
             ``sample``, ``population``, and ``estimate`` with its 90% interval from ``low`` to
             ``high``, all from 0 to 1. ``counted`` marks the share of an accepted gate.
+
+        Examples
+        --------
+        >>> shares = study.quantify().query("sample == 'U01'")
+        >>> round(float(shares["estimate"].sum()), 2)
+        1.0
         """
         from .quantify import quantify_table
 
@@ -439,6 +489,12 @@ class Study:
         pandas.DataFrame
             ``sample``, ``population``, ``call`` (``present``, ``not detected`` or ``cannot tell``),
             the ``events`` that look like it, their ``background``, and the ``limit`` of detection.
+
+        Examples
+        --------
+        >>> calls = study.presence(samples="U01").set_index("population")["call"]
+        >>> calls.filter(like="Granulocytes").item()
+        'present'
         """
         from .presence import presence_table, unexplained_table
 
@@ -462,6 +518,11 @@ class Study:
         -------
         pandas.DataFrame
             ``method``, ``mean_absolute_error`` (0.01 is one percentage point) and more.
+
+        Examples
+        --------
+        >>> study.evaluate(methods=["auto"])["mean_absolute_error"].iloc[0].item() < 0.05
+        True
         """
         from .quantify import evaluate_table
 
@@ -491,6 +552,11 @@ class Study:
         pandas.DataFrame
             ``node``, ``parent``, ``events``, ``label``, ``population``, and the population's share
             of the node: the ``estimate``, and that ``observed`` in the sample's gates.
+
+        Examples
+        --------
+        >>> study.tree("U01")["events"].max().item()  # the root
+        1000
         """
         from .tree import tree_table
 
@@ -535,6 +601,12 @@ class Study:
         -------
         DataFrame
             The rows of `gates` for the samples that have changed.
+
+        Examples
+        --------
+        >>> counts = study.edit("Large", "P01", bounds={"FSC-A": (100_000, 250_000)})
+        >>> "Large" in counts["population"].tolist()
+        True
         """
         from .editing import typed_change
 
@@ -559,12 +631,21 @@ class Study:
             ``step``, ``time``, ``author``, ``kind``, ``samples``, ``description``, ``undone``, and
             under ``stale`` what of the step is not applied, and why. For one step: ``sample``,
             ``population``, ``count_before`` and ``count_after``.
+
+        Examples
+        --------
+        >>> study.history()["step"].tolist()  # the verdict and the edit
+        [1, 2]
         """
         cohort = self._current()
         return history_table(cohort) if step is None else step_effect(cohort, step)
 
     def undo(self, *, redo: bool = False) -> str:
-        """Undo or redo the last step, whatever its kind, and return it in words; ``""`` if none."""
+        """Undo or redo the last step, whatever its kind, and return it in words; ``""`` if none.
+
+        >>> "Large" in study.undo()
+        True
+        """
         return str(undo(self._folder.snapshot(), redo=redo)[0] or "")
 
     def normalise(
@@ -593,6 +674,12 @@ class Study:
             A folder for the normalised FCS files.
         accept, undo
             Use the normalised values in every result; or take that back.
+
+        Examples
+        --------
+        >>> _ = study.sheet(run=dict(zip(study.samples, "ABABABAB")))
+        >>> study.normalise("run", keep="none").columns[:2].tolist()
+        ['marker', 'batch_before']
         """
         from .normalise import Plan, normalise, take_back
 
@@ -612,6 +699,9 @@ class Study:
         """The sample sheet, after saving the values given, as in ``sheet(group={"S1": "ill"})``.
 
         They stand over the sheet's file, as those typed on the Compare page do.
+
+        >>> study.sheet(arm=dict(zip(study.samples, "XXYYXXYY")))["arm"].tolist()[:4]
+        ['X', 'X', 'Y', 'Y']
         """
         from .cohort import save_sheet
 
@@ -659,6 +749,11 @@ class Study:
         -------
         pandas.DataFrame
             One row a test, the clearest first. Read its ``attrs["notes"]`` too.
+
+        Examples
+        --------
+        >>> "abundance" in study.compare("arm", clusters=True)["kind"].tolist()
+        True
         """
         from .compare import Question, compare_table, design_of, keep_question
 
@@ -675,6 +770,9 @@ class Study:
         """Write the gates for another program, and return the files.
 
         ``to`` is ``flowjo``, ``gatingml``, ``labels``, ``fcs``, ``anndata`` or ``embeddings``.
+
+        >>> [file.name for file in study.export("flowjo", "gates.wsp")]
+        ['gates.wsp']
         """
         from .export import export
 
@@ -689,6 +787,9 @@ class Study:
         """Draw a sample's gating strategy into an ``.svg`` or a ``.pdf`` file, and return it.
 
         With a ``population``, only the plots that lead to that gate are drawn.
+
+        >>> study.strategy("P01", "P01.svg", population="T cells").name
+        'P01.svg'
         """
         from .export import write_strategy
 
@@ -704,9 +805,6 @@ class Study:
                 self._notes = []
             self._last = Cohort.of(snapshot)
         return self._last
-
-    def _before_compensation(self) -> Cohort:
-        return Cohort.of(self._folder.snapshot().before_compensation)
 
     def _cohort(self) -> Cohort:
         cohort = self._current()

@@ -5,6 +5,7 @@ from .stretches import (
     Kept,
     Removed,
     check_runs,
+    clean,
     decide_proposed,
     find_runs,
     in_seconds,

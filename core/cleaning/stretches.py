@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..cohort import Cohort, Sample, Work, cached, cached_pass, find_sample
+from ..cohort import Cohort, Sample, StudyFolder, Work, cached, cached_pass, find_sample
 from ..cytometry.markers import sample_markers, time_column
 from ..errors import CannotAnswer, InputError
 from ..formats.events import EventSource
@@ -97,6 +97,30 @@ def run_check(cohort: Cohort, name: str) -> Work[RunCheck]:
 def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
     """Check the samples' runs, by default all."""
     run_check.ensure(cohort, samples or runs(cohort))
+
+
+def clean(
+    folder: StudyFolder, typed: Sequence[str], *, accept: bool, keep: bool, undo: bool
+) -> tuple[pd.DataFrame, list[Note]]:
+    """What `Study.clean` does, and its notes."""
+    if accept + undo + keep > 1:
+        flags = "`accept`, `keep` and `put_back`"
+        raise InputError(flags, "contradict each other", "Give one of them.")
+    snapshot = folder.snapshot()
+    cohort = Cohort.of(snapshot.before_compensation)
+    names = find_runs(cohort, typed)
+    check_runs(cohort, names)
+    if accept or keep:
+        decide_proposed(cohort, names, Kept if keep else Removed)
+    elif undo:
+        put_back(cohort, names)
+    if folder.snapshot() is not snapshot:
+        cohort = Cohort.of(folder.snapshot().before_compensation)
+    notes = run_notes(cohort, names)
+    if len(cohort.data.samples) < len(runs(cohort)) or snapshot.inventory.uncompensable:
+        text = "Runs are checked even in samples of another panel or with an unusable matrix."
+        notes.append(Note("info", text))
+    return stretches_table(cohort, names), notes
 
 
 def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:

@@ -25,6 +25,9 @@ def inspect(file: str | PathLike[str]) -> pd.DataFrame:
 
     Events with a missing or infinite value are left out. ``attrs["notes"]`` of the result lists
     what was repaired or assumed.
+
+    >>> "FSC-A" in inspect(next(Path("demo").rglob("P01.fcs")))["channel"].tolist()
+    True
     """
     path = Path(file)
     if not path.is_file():

@@ -256,6 +256,11 @@ def embed(
     References
     ----------
     Dussap, *A unified framework for label shift quantification* (thesis, 2024), section 3.4.1.
+
+    Examples
+    --------
+    >>> embed([[0.0, 0.0]], sigma=0.25, features=2).tolist()  # cos 0 and sin 0
+    [1.0, 0.0]
     """
     table = np.asarray(events)
     if table.ndim != 2 or not table.size or table.dtype.kind not in "fiu":

@@ -29,6 +29,11 @@ def gate_distances(means: Floats, counts: ArrayLike) -> Floats:
     References
     ----------
     Dussap, *A unified framework for label shift quantification* (thesis, 2024), section 3.4.1.
+
+    Examples
+    --------
+    >>> gate_distances(np.eye(2), counts=[100, 100]).round(2).tolist()
+    [[0.0, 1.41], [1.41, 0.0]]
     """
     rows = np.asarray(means, dtype=np.float64)
     norm2 = unbiased_norm2(rows, counts)
@@ -70,6 +75,11 @@ def lambda_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats
     References
     ----------
     Dussap, *A unified framework for label shift quantification* (thesis, 2024), Theorem 3.1.
+
+    Examples
+    --------
+    >>> float(lambda_min(np.diag([1.0, 0.5])).round(6))
+    0.25
     """
     if embeddings.shape[-2] < 1:
         raise CannotAnswer("There are no populations to choose a bandwidth for. Add gates.")
@@ -96,6 +106,11 @@ def delta_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats:
     References
     ----------
     Dussap, *A unified framework for label shift quantification* (thesis, 2024), Theorem 3.2.
+
+    Examples
+    --------
+    >>> float(delta_min(np.eye(3)).round(6))  # three populations with nothing in common
+    1.0
     """
     populations = embeddings.shape[-2]
     if populations < 2:

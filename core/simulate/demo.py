@@ -42,6 +42,9 @@ def write_demo(
     The options are those of `simulate_cohort`. With ``gated``, only so many patients keep their
     gates: rightly gated ones, from all over the study. An earlier demo in the folder is replaced; a
     folder that holds anything else is refused.
+
+    >>> write_demo("demo", samples=5, events=1000, faults=False, gated=4).name
+    'demo'
     """
     folder = Path(folder)
     patients = simulate_cohort(samples=samples, events=events, seed=seed, faults=faults).patients
