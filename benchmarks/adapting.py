@@ -22,9 +22,9 @@ from gatescope.core.adapt.labels import learning_table, learnt_references
 from gatescope.core.adapt.proposals import calibration, propose_gates
 from gatescope.core.adapt.references import Reference, medoids, sample_distances
 from gatescope.core.adapt.templates import Sources
+from gatescope.core.cohort import cached
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
-from gatescope.core.cohort.passes.gating import run_gating
 from gatescope.core.editing.trial import preview_members
 
 Trials = list[tuple[str, list[str]]]
@@ -60,8 +60,13 @@ def protocols(stores: Path) -> Iterator[tuple[str, Cohort, Trials]]:
     yield "infants, all other samples", infants, apart(infants, str)
 
 
+@cached
+def reference_of(cohort: Cohort, name: str) -> Reference:
+    return Reference(name, cohort, name)
+
+
 def references_of(cohort: Cohort, names: Sequence[str]) -> list[Reference]:
-    return [cohort.results.memo(n, lambda n=n: Reference(n, cohort, n)) for n in names]
+    return [reference_of(cohort, n) for n in names]
 
 
 def scores(cohort: Cohort, trials: Trials, methods: Sequence[Method]) -> list[str]:
@@ -122,7 +127,7 @@ def labels(stores: Path) -> None:
             chosen = [s for s in cohort.samples if float(cohort.sheet.at[s, "ova"]) == 0]
         table, references, found = (
             learning_table(cohort, chosen),
-            learnt_references(cohort, chosen),
+            learnt_references(cohort, tuple(chosen)),
             [],
         )
         gates = dict(zip(table["label"], table["gate"], strict=True))
@@ -172,7 +177,7 @@ def speed(stores: Path) -> None:
     once = seconds(lambda: propose_gates(cohort, first))
     adapting = np.median([seconds(lambda s=s: propose_gates(cohort, s)) for s in others])
     passes = [cohort.gating.first_pass(name) for name in cohort.references]
-    counting = np.median([seconds(lambda one=one: run_gating(one)) for one in passes])
+    counting = np.median([seconds(lambda one=one: one.job.run()) for one in passes])
     row = [f"{value:.3f} s" for value in (counting, adapting, once)]
     header = ["Counting", "Adapting, counts included", "The first, with calibration", "Ratio"]
     print_table(header, [[*row, f"{adapting / counting:.2f}"]])
