@@ -11,7 +11,7 @@ from gatescope.core.adapt.plots import Plot
 from gatescope.core.adapt.profiles import PlotEvents
 from gatescope.core.adapt.references import Reference, plot_positions
 from gatescope.core.arrays import Bools, Floats
-from gatescope.core.cohort.cohort import Cohort
+from gatescope.core.cohort import Cohort, cached
 from gatescope.core.cytometry.redraw import on_axes, with_coordinates
 from gatescope.core.cytometry.shapes import GatePath, Region
 from gatescope.core.editing.trial import preview_members, preview_test
@@ -27,22 +27,17 @@ def adapted(cohort: Cohort, sample: str, references: Sequence[Reference]) -> Gat
     }
 
 
+@cached(key=lambda cohort, sample, one: (cohort.pipeline.sample_key(sample), one.key))
 def copied(cohort: Cohort, sample: str, reference: Reference) -> Gates:
     """One reference's gates as they are."""
-
-    def make() -> Gates:
-        plan, known = plan_gates(cohort, sample, [reference], {})[0], dict[GatePath, Bools]()
-        known[()] = preview_members(cohort, sample, None)
-        for name, planned in plan.items():
-            shape = shape_from(
-                name, plan, lambda _, r: on_axes(r, reference.axes_in(cohort, sample, r.axes))
-            )
-            known[planned.path] = preview_test(
-                cohort, sample, shape, known[planned.path[:-1]], known
-            )
-        return {name: known[planned.path] for name, planned in plan.items()}
-
-    return cohort.results.memo(("copied", sample, reference.name), make)
+    plan, known = plan_gates(cohort, sample, [reference], {})[0], dict[GatePath, Bools]()
+    known[()] = preview_members(cohort, sample, None)
+    for name, planned in plan.items():
+        shape = shape_from(
+            name, plan, lambda _, r: on_axes(r, reference.axes_in(cohort, sample, r.axes))
+        )
+        known[planned.path] = preview_test(cohort, sample, shape, known[planned.path[:-1]], known)
+    return {name: known[planned.path] for name, planned in plan.items()}
 
 
 def nearest_copy(cohort: Cohort, sample: str, references: Sequence[Reference]) -> Gates:
