@@ -5,8 +5,9 @@
 window.gatescope ??= {};
 
 ((app) => {
-  const FIELDS = "input:not([readonly], [type=checkbox]), textarea";
-  const TAKES_KEYS = `${FIELDS}, dialog, [aria-expanded=true], [role=slider], .ag-root`;
+  const FIELDS = "input:not([readonly], [type=checkbox], [type=radio]), textarea";
+  const TAKES_KEYS = `${FIELDS}, dialog, [aria-expanded=true]`;
+  const TAKES_ARROWS = "[role=slider], [type=radio], .ag-root";
   const SAVES = "[data-action], #cancel, [data-command]:not([data-command=move])";
   const LOOK_MS = 25;
   const GIVE_UP_MS = 20000;
@@ -83,7 +84,7 @@ window.gatescope ??= {};
     if ((event.ctrlKey || event.metaKey) && key.toLowerCase() === "z" && !target.closest(`${FIELDS}, dialog`))
       return onKey(event, event.shiftKey ? "y" : "u");
     if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-    if (target.closest(TAKES_KEYS)) {
+    if (target.closest(TAKES_KEYS) || (target.closest(TAKES_ARROWS) && !/^[a-z]$/i.test(key))) {
       if (key === "Escape" && !target.closest("dialog")) target.blur();
       // After the list of suggestions has had its turn.
       if (key === "Enter")

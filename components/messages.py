@@ -1,9 +1,11 @@
 """What a tile shows in place of its content."""
 
+import traceback
+
 from dash import html
 
 from ..core.cohort import WorkspaceChoice
-from ..core.errors import InputError
+from ..core.errors import CannotAnswer, InputError
 from .page import Children
 from .widgets import button, link
 from .wording import on_screen
@@ -15,8 +17,11 @@ WAITING = [
 ]
 
 
-def unexpected(error: Exception) -> str:
-    """The text for a failure that is gatescope's own."""
+def explained(error: Exception) -> str:
+    """Why something was not done. A failure that is gatescope's own is also logged."""
+    if isinstance(error, CannotAnswer | InputError):
+        return on_screen(error)
+    traceback.print_exception(error)
     return (
         f"gatescope failed here ({type(error).__name__}: {error}). Your files and decisions are "
         "untouched. The window that gatescope was started from has the details to report."

@@ -7,7 +7,7 @@ its place. A tile names the results that it needs, and the background job comput
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ class Chart:
     caption: Children = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Tile:
     """A part of a page.
 
@@ -91,6 +91,7 @@ class Tile:
     name: str
     render: Callable[[Any, View], Any]
     title: str = ""
+    _: KW_ONLY
     hint: str = ""
     needs: tuple[Need, ...] = ()
     uses: tuple[str, ...] = ()
@@ -117,21 +118,21 @@ def _gated_and_scaled(cohort: Cohort) -> object:
     return cohort.samples, cohort.pipeline.space
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Plot(Tile):
     """One figure, redrawn in place. Its height is the figure's own, or else 380 pixels."""
 
     render: Callable[[Cohort, View], Chart]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Block(Tile):
     """Any components. Without a title it has no frame, as suits a row of controls."""
 
     render: Callable[[Cohort, View], Children]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class FolderBlock(Tile):
     """A block that is given the `OpenStudy`, and so shows even when no cohort can be formed.
 

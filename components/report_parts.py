@@ -1,6 +1,5 @@
 """What a section of the report is made of. All text is plain: the template escapes it."""
 
-import traceback
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +8,8 @@ import pandas as pd
 
 from ..core.errors import CannotAnswer, InputError
 from ..core.notes import Note
-from .messages import unexpected
+from .messages import explained
 from .page import Chart, Figure
-from .wording import on_screen
 
 _MOST_COLUMNS = 7
 _LONG_NAME = 16
@@ -80,11 +78,9 @@ def gathered(parts: Iterable[Part]) -> list[Part]:
     found: list[Part] = []
     try:
         found.extend(parts)
-    except (CannotAnswer, InputError) as reason:
-        found.append(Text(on_screen(reason), "unanswered"))
     except Exception as error:
-        traceback.print_exc()
-        found.append(Text(unexpected(error), "failed"))
+        look = "unanswered" if isinstance(error, CannotAnswer | InputError) else "failed"
+        found.append(Text(explained(error), look))
     return found
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from ..core.cohort import Cohort
 from ..core.errors import CannotAnswer
-from .page import View
+from .page import Children, View
+from .widgets import link
 from .wording import on_screen
 
 OWN_PLOT: dict[str, Any] = dict.fromkeys(("parent", "x", "y"))
@@ -39,3 +40,9 @@ def selected_gate(cohort: Cohort, view: View) -> str:
     """The selected gate, or else the first; empty in a study without gates."""
     gate = cohort.index.respell(view.get("gate", ""))
     return gate if gate in cohort.index.paths else next(iter(cohort.gates), "")
+
+
+def gate_link(cohort: Cohort, sample: str, gate: str, remark: str = "") -> Children:
+    """Opens a sample's gate in the editor."""
+    text = f"{cohort.index.short[gate]} in {sample}{remark}"
+    return link(text, sample=sample, gate=gate, **OWN_PLOT)

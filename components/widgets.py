@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import dash_ag_grid as dag
@@ -16,7 +16,7 @@ from ..core.embedding import current_sigma, sigma_grid
 from ..core.formats.spreadsheet import csv_text
 from ..core.notes import Note, listing
 from ..core.store.cache import digest
-from .page import Children, Download, View
+from .page import Action, Children, Download, Outcome, View
 from .plots.theme import gate_colours
 from .wording import on_screen
 
@@ -25,7 +25,7 @@ Options = Mapping[str, str] | Sequence[str]
 
 _MOST_NAME_LETTERS = 120
 _WIDEST_LIST = 420
-_LEVELS = {"skipped": "Skipped", "warning": "Check", "info": "Note"}
+_LEVELS = {"skipped": ("Skipped", "bad"), "warning": ("Check", "warning"), "info": ("Note", "info")}
 
 
 def row(*children: Children) -> Children:
@@ -34,7 +34,8 @@ def row(*children: Children) -> Children:
 
 
 def muted(text: Children) -> Children:
-    return html.P(text, className="muted")
+    """A remark. It may be the library's, and name a setting."""
+    return html.P(on_screen(text) if isinstance(text, str) else text, className="muted")
 
 
 def badge(text: str, tone: str = "info") -> Children:
@@ -50,6 +51,11 @@ def gate_label(cohort: Cohort, gate: str, text: str = "") -> Children:
     """A gate's short name, or ``text``, after its colour."""
     name = text or cohort.index.short[gate]
     return html.Span([swatch(gate_colours(cohort)[gate]), name], title=gate)
+
+
+def data_attributes(**values: Any) -> dict[str, Any]:
+    """What an element tells the scripts: texts as they are, and all else as JSON."""
+    return {f"data-{k}": v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}
 
 
 def facts(values: Mapping[str, Children], *, small: bool = False) -> Children:
@@ -159,6 +165,28 @@ def select(
     )
 
 
+def picker(view: View, key: str, label: str, options: Options, width: int = 190) -> Children:
+    """A `select` that starts at its first option."""
+    return select(key, label, options, view.choice(key, list(options)), width=width)
+
+
+def optional_picker(
+    view: View, key: str, label: str, options: Options, empty: str = "", width: int = 190
+) -> Children:
+    """A `select` that may be left ``empty``. Without options there is none."""
+    value = view.choice(key, list(options), "")
+    control = select(key, label, options, value, width=width, optional=True, placeholder=empty)
+    return control if options else None
+
+
+def axis_pickers(cohort: Cohort, view: View, width: int) -> list[Children]:
+    """The markers of an event plot."""
+    return [
+        optional_picker(view, key, label, cohort.markers, "Automatic", width)
+        for key, label in (("x", "Across"), ("y", "Up"))
+    ]
+
+
 def multi_select(
     key: str, label: str, options: Options, values: Sequence[str], **more: Any
 ) -> Children:
@@ -168,8 +196,9 @@ def multi_select(
     return dmc.MultiSelect(id=control_id(key, chosen), data=choices(options), value=chosen, **look)
 
 
-def segmented(key: str, label: str, options: Options, value: str) -> Children:
+def segmented(view: View, key: str, label: str, options: Options) -> Children:
     """A few options side by side, for a key of the view."""
+    value = view.choice(key, list(options))
     control = dmc.SegmentedControl(
         id=control_id(key, value), data=choices(options), value=value, size="xs", **named(label)
     )
@@ -193,7 +222,7 @@ def slider(
         w=width,
         my=7,
     )
-    data: dict[str, Any] = {"data-shows": key}
+    data = data_attributes(shows=key)
     title = html.Span([f"{label} ", html.Output(f"{value:g}", **data)], className="label")
     return html.Div([title, control], className="labelled")
 
@@ -233,22 +262,11 @@ def gate_picker(
 
 def note_list(notes: Iterable[Note]) -> Children:
     """Notes, each after a label of its gravity."""
-    tones = {"skipped": "bad", "warning": "warning", "info": "info"}
-    items = [
-        html.Li(
-            [
-                badge(_LEVELS[note.level], tones[note.level]),
-                html.Span(
-                    [
-                        html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else "",
-                        on_screen(note.text),
-                    ],
-                    title=", ".join(note.subjects),
-                ),
-            ]
-        )
-        for note in notes
-    ]
+    items = []
+    for note in notes:
+        about = html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else ""
+        text = html.Span([about, on_screen(note.text)], title=", ".join(note.subjects))
+        items.append(html.Li([badge(*_LEVELS[note.level]), text]))
     return html.Ul(items, className="notes")
 
 
@@ -308,6 +326,11 @@ def grid(
 def csv_download(cohort: Cohort, name: str, table: pd.DataFrame) -> Download:
     """A table as a file that Excel opens with its accents intact."""
     return Download(f"{download_name(cohort, name)}.csv", "\ufeff" + csv_text(table))
+
+
+def csv_action(name: str, table: Callable[[Cohort], pd.DataFrame]) -> Action:
+    """Downloads a table that does not depend on the view."""
+    return Action(lambda cohort, _: Outcome(download=csv_download(cohort, name, table(cohort))))
 
 
 def download_name(cohort: Cohort, shows: str) -> str:

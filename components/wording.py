@@ -6,20 +6,21 @@ from ..core.store.settings import TITLES
 _CONTROLS = TITLES | {
     "adjust": "Adjust for",
     "anchors": "Anchors",
-    "by": "Column",
     "clusters": "Populations",
     "controls": "From the single stains",
     "hide": "Test by hiding",
     "hold_out": "Test by hiding",
     "keep": "Biology to keep",
     "levels": "Groups",
+    "measure": "Show",
     "method": "Method",
     "pair": "Pair by",
     "patient": "Patient",
     "population": "Gate",
+    "reference": "Labels",
     "references": "It was drawn on",
     "sample": "Sample",
-    "template": "Template",
+    "template": "Take the gates from",
     "template_group": "Group",
     "trust": "Trusted samples",
     "within": "Compare within",
@@ -33,6 +34,8 @@ def on_screen(message: object) -> str:
     def word(name: str, value: str) -> str | None:
         if name in _AT_THE_START:  # These have no control: the dashboard is started with them.
             return f"{flag(name)} {value}".strip()
+        if name == "by":  # Compare and Normalise each have their own label for it.
+            return "The chosen column"
         return f"“{_CONTROLS[name]}{f': {value}' * bool(value)}”" if name in _CONTROLS else None
 
     return worded(message, word)

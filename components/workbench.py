@@ -1,4 +1,4 @@
-"""The studies that the server has open. Each tab names its own in its address."""
+"""The studies that the server has open, and those opened last. Each tab's address names its own."""
 
 import json
 import secrets
@@ -15,17 +15,35 @@ from typing import Any
 from ..core.attention import refuse_skipped
 from ..core.cohort import Cohort, Progress, Request, Snapshot, StudyFolder, WorkspaceChoice
 from ..core.errors import InputError
+from ..core.store.atomic import write_text
 from ..core.store.cache import digest, file_state, version
 from ..core.store.location import user_folder
 from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt
-from .recent import remember_study
 from .wording import on_screen
 
+_MOST_KEPT = 30
+_NAME = "recent-studies.json"
 _MEMORY_BYTES = 512 << 20
 _DOWNLOAD_SECONDS = 3600  # A browser fetches its file at once; this allows for a slow line.
 _OVERRIDDEN_BY = {"transforms": "transform", "exclude_markers": "markers"}
+
+
+def recent_studies() -> list[Path]:
+    """Their folders, the latest first."""
+    try:
+        return [Path(name) for name in json.loads((user_folder() / _NAME).read_bytes())["studies"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def remember_study(folder: Path) -> None:
+    """Put a study first in the list. A list that cannot be written stops nobody from working."""
+    folders = [*dict.fromkeys([folder, *recent_studies()])][:_MOST_KEPT]
+    with suppress(InputError):
+        text = json.dumps({"studies": list(map(str, folders))})
+        write_text(user_folder() / _NAME, text, durable=False)
 
 
 class OpenStudy:

@@ -1,42 +1,125 @@
-"""Gating the remaining samples: which to gate by hand, the template, and the least sure gates."""
+"""Gating the remaining samples: the proposed gates, how sure they are, and their template.
+
+With ``adapt`` in the address they lie over the saved gates, and ``group`` and ``from`` say which
+part of the template they come from; ``choosing`` opens the form for those.
+"""
+
+from typing import Any
 
 import dash_mantine_components as dmc
 from dash import html
 
 from ...core.adapt import (
+    Overlay,
     ProposedGate,
+    Sources,
     choose_template,
+    chosen_template,
     open_template,
     samples_to_adapt,
     skipped_gates,
     worth_gating,
 )
 from ...core.cohort import Cohort
+from ...core.editing import SampleGates, shaping_edits
 from ...core.errors import CannotAnswer
 from ...core.formats.workspace import read_templates
+from ...core.notes import counted, listing
 from ..changes import Edit, saving
 from ..page import Action, Children, Outcome, Press, View
 from ..readiness import if_ready
-from ..selection import OWN_PLOT, selected_gate
-from ..widgets import button, field_id, go, kept, link, muted, row, select, submitting
+from ..selection import OWN_PLOT, gate_link, selected_gate
+from ..widgets import (
+    button,
+    field_id,
+    go,
+    kept,
+    link,
+    muted,
+    optional_picker,
+    row,
+    select,
+    submitting,
+)
 from ..wording import on_screen
 from ..workbench import OpenStudy, below_root
-from .overlay import NO_PROPOSALS, overlay, sources
 
+ADAPTING = ("adapt", "group", "from")
+NO_PROPOSALS: dict[str, Any] = dict.fromkeys((*ADAPTING, "order", "choosing"))
+_SURE, _UNSURE = 0.8, 0.5
 _ENOUGH_REFERENCES = 3
 _MOST_LISTED = 3
 _MOST_TEMPLATES = 200
 _TEMPLATE_FILES = (".wsp", ".wspt", ".xml")
 
 
+def sources(cohort: Cohort, view: View) -> Sources:
+    samples = tuple(filter(None, [view.get("from")]))
+    return Sources(samples, chosen_template(cohort), view.get("group"))
+
+
+def overlay(cohort: Cohort, view: View) -> Overlay | None:
+    """The proposals, if they are asked for and there is something to take gates from."""
+    if not (view.get("adapt") and (chosen_template(cohort) or cohort.references)):
+        return None
+    return Overlay.of(cohort, sources(cohort, view))
+
+
+def shown_cohort(cohort: Cohort, view: View) -> Cohort:
+    """The cohort whose names of gates the page uses."""
+    return found.cohort if (found := overlay(cohort, view)) else cohort
+
+
+def sample_gates(cohort: Cohort, view: View, sample: str) -> SampleGates:
+    """A sample's gates with its proposals. While those are made again, the saved ones stand in."""
+    if not (found := overlay(cohort, view)):
+        return SampleGates(cohort, sample)
+    if sample in cohort.gated:
+        return if_ready(found.gates, sample) or SampleGates(found.cohort, sample)
+    return found.gates(sample)
+
+
+def _confidence_mark(confidence: float) -> tuple[str, str]:
+    """A badge's text and tone."""
+    tone = "good" if confidence >= _SURE else "warning" if confidence >= _UNSURE else "bad"
+    return f"{confidence:.0%} sure", tone
+
+
+def gate_marks(
+    cohort: Cohort, sample: str, gate: str, proposal: ProposedGate | None
+) -> list[tuple[str, str]]:
+    """Badges for a gate that is not simply the imported one."""
+    if proposal:
+        return [_confidence_mark(proposal.confidence)]
+    origin, key = cohort.gating.origins(sample).get(gate), (sample, gate)
+    if key in cohort.gating.rejected:
+        return [("rejected", "bad")]
+    if origin != "automatic":
+        return [("edited", "info")] * (origin == "edited")
+    if key not in cohort.gating.unconfirmed:
+        return [("confirmed", "good")]
+    confidence = saved_confidence(cohort, sample, gate)
+    return [("automatic", "info"), *([] if confidence is None else [_confidence_mark(confidence)])]
+
+
+def saved_confidence(cohort: Cohort, sample: str, gate: str) -> float | None:
+    """The confidence with which a gate was accepted that nobody has confirmed since."""
+    if (sample, gate) not in cohort.gating.unconfirmed:
+        return None
+    decision = shaping_edits(cohort, sample)[gate].decision
+    return (decision.value or {}).get("confidence") if decision else None
+
+
+def proposal_text(proposal: ProposedGate) -> str:
+    note = f" ({proposal.note})" if proposal.note else ""
+    return f"Modelled on {listing(proposal.references, 3)}{note}."
+
+
 def suggestions(cohort: Cohort, view: View) -> list[str]:
     """The samples most worth gating by hand, while the study has few that are."""
     wanted = _ENOUGH_REFERENCES - len(cohort.references)
-    return (
-        worth_gating(cohort, wanted)
-        if wanted > 0 and len(cohort.samples) > _ENOUGH_REFERENCES
-        else []
-    )
+    few = wanted > 0 and len(cohort.samples) > _ENOUGH_REFERENCES
+    return worth_gating(cohort, wanted) if few else []
 
 
 def open_sample(cohort: Cohort, view: View) -> None:
@@ -59,7 +142,7 @@ def invitation(cohort: Cohort, view: View) -> Children:
         return None
     ungated = sum(sample not in cohort.gated for sample in samples)
     label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
-    label = f"Propose gates for {_samples(ungated)}" if ungated else label
+    label = f"Propose gates for {counted(ungated, 'sample')}" if ungated else label
     return go(label, adapt="1", order="confidence", choosing=None if cohort.references else "1")
 
 
@@ -79,8 +162,8 @@ def summary(cohort: Cohort, view: View) -> Children:
     proposals = [(gate, one) for own in ready.values() for gate, one in (own or {}).items()]
     proposals.sort(key=lambda pair: pair[1].confidence)
     left = sum(own is None for own in ready.values())
-    text = f"{len(proposals):,} gates proposed in {_samples(len(samples))}."
-    text = f"Proposing gates: {_samples(left)} to go." if left else text
+    text = f"{len(proposals):,} gates proposed in {counted(len(samples), 'sample')}."
+    text = f"Proposing gates: {counted(left, 'sample')} to go." if left else text
     links, onward = _least_sure(found.cohort, view, proposals)
     unready = bool(left) or not proposals
     buttons = [
@@ -112,20 +195,11 @@ def _least_sure(
     here = view.get("sample"), selected_gate(cohort, view)
     sample, gate = places[(places.index(here) + 1) % len(places) if here in places else 0]
     links = [
-        link(
-            f"{cohort.index.short[name]} in {one.sample} ({one.confidence:.0%})",
-            sample=one.sample,
-            gate=name,
-            **OWN_PLOT,
-        )
+        gate_link(cohort, one.sample, name, f" ({one.confidence:.0%})")
         for name, one in proposals[:_MOST_LISTED]
     ]
     onward = go("Next", key="n", sample=sample, gate=gate, **OWN_PLOT)
     return [html.Span("Least sure:"), *links], onward
-
-
-def _samples(count: int) -> str:
-    return f"{count:,} sample{'s' * (count != 1)}"
 
 
 def template_form(study: OpenStudy, view: View) -> Children:
@@ -148,31 +222,18 @@ def template_form(study: OpenStudy, view: View) -> Children:
         w=440,
         **kept(path),
     )
-    samples = (
-        ()
-        if path and path.is_dir()
-        else tuple(cohort.data.samples)
-        if path
-        else if_ready(lambda: cohort.references) or ()
-    )
-    label, anywhere = (
-        ("It was drawn on", "The most typical") if path else ("Model them on", "The most alike")
+    label, anywhere = "It was drawn on", "The most typical"
+    samples = () if path and path.is_dir() else tuple(cohort.data.samples)
+    if not path:
+        label, anywhere = "Model them on", "The most alike"
+        samples = if_ready(lambda: cohort.references) or ()
+    group = select(
+        "group", "Group", groups, view.choice("group", groups, ""), placeholder="Choose one"
     )
     return row(
         submitting(field, button("Use", "template")),
-        select("group", "Group", groups, view.choice("group", groups, ""), placeholder="Choose one")
-        if len(groups) > 1
-        else None,
-        select(
-            "from",
-            label,
-            samples,
-            view.choice("from", samples, ""),
-            optional=True,
-            placeholder=anywhere,
-        )
-        if len(samples) > 1
-        else None,
+        group if len(groups) > 1 else None,
+        optional_picker(view, "from", label, samples, anywhere) if len(samples) > 1 else None,
     )
 
 

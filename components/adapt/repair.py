@@ -71,12 +71,6 @@ def _save(cohort: Cohort, asked: dict[str, str]) -> Edit:
     return Edit(repairs_proposal(cohort, [repair]), {"repair": None})
 
 
-REPAIR = Plot(
-    name="repair",
-    title="Repair",
-    render=_chart,
-    needs=(_repair,),
-    uses=("sample", "gate", "repair"),
-)
+REPAIR = Plot("repair", _chart, "Repair", needs=(_repair,), uses=("sample", "gate", "repair"))
 """It shows from a press of `repair_button` until another gate is opened."""
 SAVE_REPAIR = saving(_save)

@@ -10,8 +10,7 @@ from ...core.arrays import Floats
 from ...core.cleaning import QUARTILES, Kept, Removed, RunCheck, Stretch
 from ...core.cytometry.label_layout import lines_of
 from ..page import Figure
-from ..plots.theme import ACCENT, FLAG, GREY, INK, axis, figure, subplots
-from ..plots.traces import joined
+from ..plots.theme import ACCENT, FLAG, GREY, INK, axis, figure, joined, subplots
 
 PROPOSED_COLOUR, REMOVED_COLOUR, CHOSEN_COLOUR = "#e69f00", FLAG, ACCENT
 _DECIDED_COLOURS: dict[type, str] = {Removed: REMOVED_COLOUR, Kept: GREY}

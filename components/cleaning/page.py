@@ -1,8 +1,11 @@
 """Runs: each sample against time, and the stretches to leave out of it."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 
 import dash_mantine_components as dmc
+import pandas as pd
 from dash import html
 
 from ...core.cleaning import (
@@ -24,27 +27,32 @@ from ...core.cleaning import (
 )
 from ...core.cohort import Cohort
 from ...core.errors import InputError
+from ...core.notes import counted
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ..plots.theme import showing
+from ..report_parts import Group, Notes, Part, Picture, Table, Text, finding, percent
 from ..selection import chosen_sample, listed_sample
 from ..widgets import (
     badge,
     button,
-    csv_download,
+    csv_action,
     field_id,
     go,
     kept,
     link,
     muted,
     note_list,
+    picker,
     plain_table,
     row,
     sample_picker,
-    select,
     submitting,
 )
 from .figures import run_data, run_figure, shown_markers
 
+_MOST_PICTURES, _MARKERS = 12, 2
+_IN_WORDS = {"removed": "removed", "kept": "kept", "proposed": "proposed and still in use"}
+_IN_TABLE = {"removed": "Removed", "kept": "Kept", "proposed": "In use"}
 _LEAST_STEADY = 5
 _SHOWN = {"few": "The least steady markers", "all": "All markers"}
 _STATES: dict[type, tuple[str, str]] = {
@@ -53,6 +61,43 @@ _STATES: dict[type, tuple[str, str]] = {
     Kept: ("kept", "info"),
 }
 _NOTHING_CHOSEN = {"stretch": None}
+_SHOWN_RUN = ("sample", "markers", "stretch")
+
+
+def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
+    table = stretches_table(cohort)
+    table["state"] = stretch_states(table)
+    said = [
+        f"{len(rows)} {words}, in {counted(rows['sample'].nunique(), 'sample')}."
+        for state, words in _IN_WORDS.items()
+        if len(rows := table[table["state"] == state])
+    ]
+    if said:
+        yield finding(f"Unsteady stretches: {' '.join(said)}")
+        yield Text("The events of a removed stretch count nowhere in this report.")
+        titles = ["Sample", "Events", "Time", "Of the run", "What happened", "State"]
+        yield Table(titles, [_reported_row(one) for _, one in table.iterrows()], ["Of the run"])
+    else:
+        yield finding("No unsteady stretch was found.")
+    yield Notes(run_notes(cohort, runs(cohort)))
+    for sample in table.groupby("sample")["percent"].sum().nlargest(_MOST_PICTURES).index:
+        run, stretches = run_check(cohort, sample), sample_stretches(cohort, sample)
+        markers = shown_markers(run, stretches, _MARKERS)
+        figure = run_figure(run, markers, stretches, in_seconds=in_seconds(cohort, sample))
+        caption = "Quartiles, before compensation. Red is removed, grey kept and amber proposed."
+        yield Group(sample, [Picture(figure, caption)], whole=True)
+
+
+def _reported_row(one: pd.Series) -> list[str]:
+    times = f"{one['start_time']:.5g} to {one['end_time']:.5g}"
+    return [
+        one["sample"],
+        f"{one['first_event']:,} to {one['last_event']:,}",
+        "–" if pd.isna(one["start_time"]) else times,
+        percent(one["percent"] / 100),
+        one["reason"],
+        _IN_TABLE[one["state"]],
+    ]
 
 
 def _sample(cohort: Cohort, view: View) -> str:
@@ -79,7 +124,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     samples = list(runs(cohort))
     return row(
         sample_picker(samples, listed_sample(view, samples)),
-        select("markers", "Show", _SHOWN, view.choice("markers", list(_SHOWN))),
+        picker(view, "markers", "Show", _SHOWN),
         button("Download all stretches", "download"),
     )
 
@@ -88,12 +133,8 @@ def _samples(cohort: Cohort, view: View) -> Children:
     table, current = stretches_table(cohort), _sample(cohort, view)
     states = stretch_states(table)
     shares = table.groupby(["sample", states])["percent"].sum()
-    warned = {
-        sample
-        for note in run_notes(cohort, runs(cohort))
-        if note.level != "info"
-        for sample in note.subjects
-    }
+    warnings = (note for note in run_notes(cohort, runs(cohort)) if note.level != "info")
+    warned = {sample for note in warnings for sample in note.subjects}
     rows = []
     for sample in runs(cohort):
         marks = [
@@ -144,22 +185,11 @@ def _stretch_row(sample: str, run: RunCheck, one: Stretch) -> list[Children]:
 
 
 def _form(sample: str, chosen: Stretch, replaced: int | None) -> Children:
+    look = {"allowDecimal": False, "allowNegative": False, "hideControls": True, "size": "xs"}
+    field = partial(dmc.NumberInput, w=110, **look | kept((sample, chosen)))
     fields = [
-        dmc.NumberInput(
-            id=field_id(name),
-            label=label,
-            value=value,
-            allowDecimal=False,
-            allowNegative=False,
-            hideControls=True,
-            size="xs",
-            w=110,
-            **kept((sample, chosen)),
-        )
-        for name, label, value in (
-            ("first", "From event", chosen.first),
-            ("last", "To event", chosen.last),
-        )
+        field(id=field_id("first"), label="From event", value=chosen.first),
+        field(id=field_id("last"), label="To event", value=chosen.last),
     ]
     argument = {"sample": sample, "replaces": replaced}
     remove = button("Remove these events", "remove", argument=argument, key="a", primary=True)
@@ -219,10 +249,6 @@ def _put_back(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Put events {first:,} to {last:,} back in {sample}.", _NOTHING_CHOSEN)
 
 
-def _download(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(download=csv_download(cohort, "stretches", stretches_table(cohort)))
-
-
 PAGE = Page(
     name="runs",
     title="Runs",
@@ -235,29 +261,11 @@ PAGE = Page(
         "steady state by more than chance and more than the run's ordinary wandering."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("sample", "markers")),
+        Block("controls", _controls, reads=("sample", "markers")),
+        Block("stretches", _stretches, "Stretches", needs=(_run,), uses=("sample", "stretch")),
+        Plot("curves", _curves, "Against time", needs=(_run,), uses=_SHOWN_RUN, span=9),
         Block(
-            name="stretches",
-            title="Stretches",
-            render=_stretches,
-            needs=(_run,),
-            uses=("sample", "stretch"),
-        ),
-        Plot(
-            name="curves",
-            title="Against time",
-            render=_curves,
-            needs=(_run,),
-            uses=("sample", "markers", "stretch"),
-            span=9,
-        ),
-        Block(
-            name="samples",
-            title="Samples",
-            render=_samples,
-            needs=(result(check_runs),),
-            uses=("sample",),
-            span=3,
+            "samples", _samples, "Samples", needs=(result(check_runs),), uses=("sample",), span=3
         ),
     ),
     actions={
@@ -265,6 +273,6 @@ PAGE = Page(
         "remove": Action(_remove),
         "keep": Action(_keep),
         "put-back": Action(_put_back),
-        "download": Action(_download),
+        "download": csv_action("stretches", stretches_table),
     },
 )

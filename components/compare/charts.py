@@ -1,36 +1,108 @@
-"""The figures of a comparison, for the page and for the report."""
+"""The comparison and the finding that the address asks for, with their charts."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ...core.cohort import Cohort
+from ...core.cohort import Cohort, grouping_columns, known_columns, likely_questions
 from ...core.compare import (
     ABUNDANCE,
     DISTRIBUTION,
     FEWEST_EVENTS,
     LEVEL,
     MARKER,
+    NONE,
     SEPARATOR,
     Comparison,
     ExtraEvents,
+    Question,
+    comparison,
     extra_events,
+    known_flags,
     sample_points,
+    with_flags,
 )
 from ...core.cytometry.label_layout import lines_of
 from ...core.errors import CannotAnswer
+from ...core.lookup import resolve
 from ..page import Chart, View
-from ..plots.theme import PALETTE, axis, gate_colours, plain, showing
-from ..plots.traces import joined
+from ..plots.theme import PALETTE, axis, gate_colours, joined, plain, showing
+from ..readiness import if_ready
 from .figures import marker_heatmap, q_text, ranked_figure
 from .sample_figures import dots_figure, extra_events_figure, sample_map_figure, value_scale
-from .view import selected
 
+QUESTION = ("by", "levels", "pair", "adjust", "patient", "within")
+"""The keys that change the comparison; `FINDING` also has those that choose one of its rows."""
+FINDING = (*QUESTION, "kind", "gate", "marker")
+CLUSTERS = "clusters"
 _MOST_RANKED = {ABUNDANCE: 4, MARKER: 6, DISTRIBUTION: 3}
 _MOST_HEATMAP_ROWS = 40
 _LOG_RATIO = 20  # Shares that lie further apart would be squashed on a linear axis.
 _DREW, _ESTIMATED, _FLAGGED = "†", "≈", "⚑"
+
+
+def chosen_column(cohort: Cohort, view: View) -> str:
+    """The column to compare by. A keyword is never chosen unasked, since most are technical."""
+    return view.choice("by", grouping_columns(cohort), next(iter(likely_questions(cohort)), ""))
+
+
+def question_of(cohort: Cohort, view: View) -> Question:
+    """What the view asks. Values that are left over from another column are dropped."""
+    columns, by = known_columns(cohort), chosen_column(cohort, view)
+    if not by:
+        raise CannotAnswer(
+            "Nothing tells the samples' groups yet. Fill in the sheet on this page, or add a "
+            "samples.csv with a column 'sample' and one for the groups."
+            + " Or compare by one of the files' keywords."
+            * bool(grouping_columns(cohort))
+        )
+    others = [name for name in columns if name != by]
+
+    def several(key: str, options: list[str]) -> tuple[str, ...]:
+        return tuple(resolve([view.get(key, "")], {o: o for o in options}.get)[0])
+
+    levels = several("levels", columns[by].levels)
+    return Question(
+        by=by,
+        pair=view.choice("pair", others, ""),
+        adjust=several("adjust", [*others, NONE]),
+        patient=view.choice("patient", [*others, NONE], ""),
+        levels=levels if len(levels) > 1 else (),
+        clusters=view.get("within") == CLUSTERS,
+    )
+
+
+def view_of(question: Question) -> dict[str, str | None]:
+    """The changes to the view that ask a question."""
+    values = [question.by, ",".join(question.levels), question.pair, ",".join(question.adjust)]
+    values += [question.patient, CLUSTERS * question.clusters]
+    return {key: value or None for key, value in zip(QUESTION, values, strict=True)}
+
+
+def compared(cohort: Cohort, view: View) -> Comparison:
+    return comparison(cohort, question_of(cohort, view))
+
+
+def reviewed(cohort: Cohort, view: View) -> pd.DataFrame | None:
+    """The table with its flagged gates; None in a large study that has not been reviewed."""
+    found = compared(cohort, view)
+    flags = known_flags(cohort, found)
+    return None if flags is None else with_flags(cohort, found, flags)
+
+
+def table_so_far(cohort: Cohort, view: View) -> pd.DataFrame:
+    """The table, without any flags until they are known."""
+    table = if_ready(reviewed, cohort, view)
+    return with_flags(cohort, compared(cohort, view), {}) if table is None else table
+
+
+def selected(table: pd.DataFrame, view: View) -> pd.Series:
+    """The row that the view names, as far as there is one; else the clearest."""
+    for key, column in (("gate", "population"), ("kind", "kind"), ("marker", "marker")):
+        if len(matching := table[table[column] == view.get(key)]):
+            table = matching
+    return table.iloc[0]
 
 
 def label_of(found: Comparison, row: pd.Series) -> str:
@@ -76,10 +148,7 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
         margin = 0.1 * max(np.ptp(points["y"]), 0.02)
         low, high = points["y"].min() - margin, points["y"].max() + margin
         scale = value_scale(cohort.pipeline.space, marker, low, high).layout()
-        y_axis = {
-            **scale,
-            "title": {"text": plain(measure[0].upper() + measure[1:]), "standoff": 6},
-        }
+        y_axis = scale | {"title": axis(plain(measure[0].upper() + measure[1:]))["title"]}
         points["hover"] += points["value"].map(": {:,.4g}".format)
     points["hover"] += np.where(points["estimated"], ", estimated", "")
     numbers = f"p {q_text(row['p_value'])}, q {q_text(row['q_value'])}"
@@ -156,10 +225,8 @@ def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: 
 
 def map_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
     row = selected(table, view)
-    place, title = (
-        found.populations.names.index(row["population"]),
-        found.populations.titles[row["population"]],
-    )
+    place = found.populations.names.index(row["population"])
+    title = found.populations.titles[row["population"]]
     positions = pd.DataFrame(found.positions[:, place], list(cohort.samples), ["x", "y"])
     points = (
         _points(cohort, found, row, _marker(cohort, table, row))
@@ -197,10 +264,8 @@ def extra_of(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View)
 
 def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
     extra, markers = extra_of(cohort, found, table, view), event_axes(cohort, table, view)
-    space, title = (
-        cohort.pipeline.space,
-        found.populations.titles[selected(table, view)["population"]],
-    )
+    space = cohort.pipeline.space
+    title = found.populations.titles[selected(table, view)["population"]]
 
     def data() -> pd.DataFrame:
         bins = extra.densities.shape[1]

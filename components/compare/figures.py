@@ -11,24 +11,33 @@ from ...core.cytometry.label_layout import lines_of
 from ..page import Figure
 from ..plots.theme import (
     ACCENT,
+    COLOUR_BAR,
     GREY,
     INK,
     axis,
     each,
     figure,
+    joined,
     plain,
     selects,
     subplot_title,
     typed,
 )
-from ..plots.traces import joined
 
 DIVERGING = [[0, "#2166ac"], [0.25, "#92c5de"], [0.5, "#f7f7f7"], [0.75, "#f4a582"], [1, "#b2182b"]]
 """Blue for less and red for more, which colour-blind readers tell apart."""
+FRAME: dict[str, Any] = {"showline": True, "showgrid": False, "ticks": "outside", "ticklen": 3}
 _KINDS = {
     ABUNDANCE: ("Abundance", "log₂ odds within the parent", ".2~r"),
     MARKER: ("Markers", "difference of medians, as a share of the marker's range", "~%"),
     DISTRIBUTION: ("Distribution", "distance (MMD), and the markers that carry it", ".2~r"),
+}
+_EFFECT_AXIS = {
+    **FRAME,
+    "zeroline": True,
+    "zerolinecolor": INK,
+    "rangemode": "tozero",
+    "fixedrange": True,
 }
 _ROW_PIXELS, _GAP_PIXELS, _LABEL_PIXELS = 30, 58, 250
 
@@ -47,14 +56,7 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
     for number, (kind, own) in enumerate(parts):
         suffix, bottom = str(number + 1) if number else "", top - _ROW_PIXELS * len(own) / height
         x, y, (title, unit, form) = f"x{suffix}", f"y{suffix}", _KINDS[kind]
-        look: dict[str, Any] = {
-            "zeroline": True,
-            "zerolinecolor": INK,
-            "rangemode": "tozero",
-            "showgrid": False,
-        }
-        look |= {"showline": True, "ticks": "outside", "ticklen": 3, "fixedrange": True}
-        layout[f"xaxis{suffix}"] = axis(anchor=y, tickformat=form, nticks=7, **look)
+        layout[f"xaxis{suffix}"] = axis(anchor=y, tickformat=form, nticks=7) | _EFFECT_AXIS
         layout[f"yaxis{suffix}"] = axis(
             anchor=x,
             domain=[max(bottom, 0), top],
@@ -128,6 +130,7 @@ def marker_heatmap(
     """Populations × markers. ``marks`` holds the text to print on each."""
     values = effects.to_numpy(float)
     limit = max(float(np.nanmax(np.abs(values), initial=0)), 0.05)
+    bar_title = {"text": plain(legend), "side": "right"}
     heat = {
         "type": "heatmap",
         "z": typed(values),
@@ -141,12 +144,7 @@ def marker_heatmap(
         "xgap": 1,
         "ygap": 1,
         "colorscale": DIVERGING,
-        "colorbar": {
-            "title": {"text": plain(legend), "side": "right"},
-            "tickformat": "+.0%",
-            "thickness": 12,
-            "outlinewidth": 0,
-        },
+        "colorbar": {**COLOUR_BAR, "title": bar_title, "tickformat": "+.0%"},
         "hoverongaps": False,
         "hovertemplate": "%{x} in %{y}: %{z:+.1%}<extra></extra>",
         "meta": selects(

@@ -1,16 +1,21 @@
-"""Compare: what differs between the groups."""
+"""Compare: what differs between the groups, on the page and in the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pandas as pd
 from dash import dcc, html
 
-from ...core.cohort import Cohort, grouping_columns, known_columns
+from ...core.cohort import Cohort, grouping_columns, known_columns, likely_questions
+from ...core.column_roles import is_batch
 from ...core.compare import (
+    DISTRIBUTION,
     LEVEL,
     NONE,
     SEPARATOR,
     Comparison,
+    Question,
+    comparison,
     comparison_notes,
     keep_question,
     kept_questions,
@@ -21,8 +26,10 @@ from ...core.compare import (
     untested_in_brief,
     with_flags,
 )
+from ...core.errors import CannotAnswer
 from ..page import Action, Block, Chart, Children, Need, Outcome, Page, Plot, Press, View
 from ..readiness import if_ready
+from ..report_parts import Group, Notes, Part, Table, Text, finding, gathered, picture
 from ..widgets import (
     button,
     csv_download,
@@ -32,25 +39,27 @@ from ..widgets import (
     multi_select,
     muted,
     note_list,
+    optional_picker,
     row,
     segmented,
     select,
 )
 from ..wording import on_screen
 from . import charts, sheet
-from .view import (
+from .charts import (
     CLUSTERS,
     FINDING,
     QUESTION,
     chosen_column,
     compared,
-    is_kept,
     question_of,
     reviewed,
     table_so_far,
     view_of,
 )
+from .figures import q_text
 
+_MOST_LISTED, _MOST_DRAWN = 40, 3
 _MOST_ROWS = 2000
 _TITLES = {
     **{"kind": "Kind", "population": "Population", "markers": "Markers"},
@@ -58,6 +67,59 @@ _TITLES = {
     **{"q_value": "q", "p_value": "p", "effect": "Effect", "interval": "95% interval"},
     **{"contrast": "Contrast", "sizes": "Patients (samples)", "remarks": "Remarks"},
 }
+_answer = partial(Block, needs=(compared,), uses=(*QUESTION, "sigma"), prefetch=False)
+
+
+def comparisons(cohort: Cohort) -> Iterator[Part]:
+    """Those that were chosen on the Compare page, or else that of the sheet's first groups."""
+    questions = kept_questions(cohort)
+    if not questions:
+        questions = [Question(name) for name in likely_questions(cohort) if not is_batch(name)][:1]
+        if not questions:
+            raise CannotAnswer("The sample sheet names no groups to compare.")
+        yield Text(
+            f"No comparison was chosen for the report, so this is the one by {questions[0].by}. "
+            "Choose others on the Compare page, or with gatescope compare --accept."
+        )
+    for question in questions:
+        yield from gathered(_reported(cohort, question))
+
+
+def _reported(cohort: Cohort, question: Question) -> Iterator[Part]:
+    found = comparison(cohort, question)
+    flags = known_flags(cohort, found)
+    table = with_flags(cohort, found, flags or {})
+    yield finding(summary_sentence(found))
+    yield Notes(comparison_notes(cohort, found, table, reviewed=flags is not None))
+    yield picture(charts.ranked_chart(cohort, found, table, View()))
+    findings = table.loc[found.findings.index]
+    if len(findings):
+        rows = [
+            (
+                *(one["kind"], charts.label_of(found, one), charts.effect_sentence(one)),
+                *(q_text(one[name]).removeprefix("= ") for name in ("p_value", "q_value")),
+                str(one["patients"]),
+            )
+            for _, one in findings.head(_MOST_LISTED).iterrows()
+        ]
+        yield Table(["Kind", "What", "Effect", "p", "q", "Patients"], rows, ["p", "q", "Patients"])
+        if len(findings) > len(rows):
+            yield Text(f"These are the clearest {len(rows)}; gatescope compare lists them all.")
+    for one in findings.drop_duplicates("kind").head(_MOST_DRAWN).itertuples():
+        view = View(kind=one.kind, gate=one.population, marker=one.marker)
+        drawn = (
+            (charts.events_chart, charts.map_chart)
+            if one.kind == DISTRIBUTION
+            else (charts.dots_chart,)
+        )
+        yield from gathered(picture(draw(cohort, found, table, view)) for draw in drawn)
+    yield from gathered(
+        picture(draw(cohort, found, table, View())) for draw in [charts.heatmap_chart]
+    )
+    if len(lacking := untested_in_brief(cohort, found)):
+        listed = Table(["Population", "What", "Because"], lacking.to_numpy().tolist())
+        yield Group("Not tested", [listed])
+    yield Group("Methods", [Text(methods_paragraph(cohort, found))], whole=True)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -65,15 +127,12 @@ def _controls(cohort: Cohort, view: View) -> Children:
         keywords = grouping_columns(cohort)
         return select("by", "Compare by", keywords, "") if keywords else None
     question, columns = question_of(cohort, view), known_columns(cohort)
-    others = [
-        name
-        for name in dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
-        if name != question.by
-    ]
-    others = [name for name in others if name in columns]
+    known = dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
+    others = {name: name for name in known if name in columns and name != question.by}
     # One group alone is no choice yet, but it must stay while the second is picked.
     levels = columns[question.by].levels
     chosen = list(question.levels) or [one for one in levels if one == view.get("levels")]
+    adjustable, patients = others | {NONE: "None, not even batches"}, others | {NONE: "Each sample"}
     within = {"gates": "Gates", CLUSTERS: "Clusters"}
     return row(
         select("by", "Compare by", grouping_columns(cohort), question.by, width=130),
@@ -84,26 +143,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
             chosen,
             placeholder="" if chosen else "All",
         ),
-        select("pair", "Pair by", others, question.pair, optional=True, width=120),
-        multi_select(
-            "adjust",
-            "Adjust for",
-            {**{name: name for name in others}, NONE: "None, not even batches"},
-            question.adjust,
-            miw=120,
-        ),
-        select(
-            "patient",
-            "Patient",
-            {**{name: name for name in others}, NONE: "Each sample"},
-            question.patient,
-            optional=True,
-            placeholder="Automatic",
-            width=120,
-        ),
-        segmented("within", "Populations", within, view.choice("within", list(within)))
-        if cohort.gated
-        else None,
+        optional_picker(view, "pair", "Pair by", others, width=120),
+        multi_select("adjust", "Adjust for", adjustable, question.adjust, miw=120),
+        optional_picker(view, "patient", "Patient", patients, "Automatic", width=120),
+        segmented(view, "within", "Populations", within) if cohort.gated else None,
         go("Fill in the sheet", sheet=question.by if question.by in cohort.sheet else sheet.NEW),
     )
 
@@ -114,38 +157,21 @@ def _summary(cohort: Cohort, view: View) -> Children:
     table = pending[0] if pending and pending[0] is not None else with_flags(cohort, found, {})
     notes = comparison_notes(cohort, found, table, reviewed=not pending or pending[0] is not None)
     warnings = [note for note in notes if note.level == "warning"]
-    kept = is_kept(cohort, view)
+    kept = question_of(cohort, view) in kept_questions(cohort)
     others = [one for one in kept_questions(cohort) if one != found.question]
+    keep = button(
+        "Take out of the report" if kept else "Put in the report", "keep", argument=not kept
+    )
+    answer = [html.P(html.B(summary_sentence(found))), button("Download the table", "export"), keep]
+    remarks = [html.Li(on_screen(note)) for note in notes if note.level != "warning"]
     return [
-        html.Div(
-            [
-                html.P(html.B(summary_sentence(found))),
-                button("Download the table", "export"),
-                button(
-                    "Take out of the report" if kept else "Put in the report",
-                    "keep",
-                    argument=not kept,
-                ),
-            ],
-            className="row compare-summary",
-        ),
+        html.Div(answer, className="row compare-summary"),
         note_list(warnings) if warnings else None,
-        html.Ul(
-            [html.Li(on_screen(note)) for note in notes if note.level != "warning"],
-            className="muted remarks",
-        ),
+        html.Ul(remarks, className="muted remarks"),
         row(muted("In the report:"), *(link(one.by, **view_of(one)) for one in others))
         if others
         else None,
     ]
-
-
-def _chart(
-    draw: Callable[[Cohort, Comparison, pd.DataFrame, View], Chart],
-) -> Callable[[Cohort, View], Chart]:
-    return lambda cohort, view: draw(
-        cohort, compared(cohort, view), table_so_far(cohort, view), view
-    )
 
 
 def _extra(cohort: Cohort, view: View) -> object:
@@ -220,20 +246,13 @@ def _plot(
     span: int,
     *more: Need,
 ) -> Plot:
-    uses = (*FINDING, "sigma", *(("x", "y") if more else ()))
-    needs = (compared, *more, reviewed)
-    return Plot(
-        name=name,
-        title=title,
-        render=_chart(draw),
-        needs=needs,
-        uses=uses,
-        span=span,
-        prefetch=False,
-    )
+    def render(cohort: Cohort, view: View) -> Chart:
+        return draw(cohort, compared(cohort, view), table_so_far(cohort, view), view)
+
+    needs, uses = (compared, *more, reviewed), (*FINDING, "sigma", *(("x", "y") if more else ()))
+    return Plot(name, render, title, needs=needs, uses=uses, span=span, prefetch=False)
 
 
-_ASKED, _BOTH = (*QUESTION, "sigma"), (compared, reviewed)
 PAGE = Page(
     name="compare",
     title="Compare",
@@ -248,54 +267,18 @@ PAGE = Page(
         "marker's quantiles, permuting patients. One false discovery rate covers all three kinds."
     ),
     tiles=(
-        Block(name="controls", render=_controls, uses=("by",), reads=QUESTION),
-        Block(
-            name="sheet", title="The sample sheet", render=sheet.sheet_form, uses=("sheet", "by")
-        ),
-        Block(
-            name="summary",
-            title="The answer",
-            render=_summary,
-            needs=_BOTH,
-            uses=_ASKED,
-            prefetch=False,
-        ),
+        Block("controls", _controls, uses=("by",), reads=QUESTION),
+        Block("sheet", sheet.sheet_form, "The sample sheet", uses=("sheet", "by")),
+        _answer("summary", _summary, "The answer", needs=(compared, reviewed)),
         _plot("ranked", "Findings", charts.ranked_chart, 7),
         _plot("dots", "Sample by sample", charts.dots_chart, 5),
         _plot("heatmap", "Populations by markers", charts.heatmap_chart, 12),
-        Block(
-            name="axes",
-            render=_axes,
-            needs=(compared,),
-            uses=(*FINDING, "x", "y", "sigma"),
-            prefetch=False,
-        ),
+        _answer("axes", _axes, uses=(*FINDING, "x", "y", "sigma")),
         _plot("events", "Where the extra events lie", charts.events_chart, 6, _extra),
         _plot("map", "Map of the samples", charts.map_chart, 6),
-        Block(
-            name="table",
-            title="Every test",
-            render=_table,
-            needs=_BOTH,
-            uses=_ASKED,
-            prefetch=False,
-        ),
-        Block(
-            name="untested",
-            title="Not tested",
-            render=_untested,
-            needs=(compared,),
-            uses=_ASKED,
-            prefetch=False,
-        ),
-        Block(
-            name="methods",
-            title="Methods, for a paper",
-            render=_methods,
-            needs=(compared,),
-            uses=_ASKED,
-            prefetch=False,
-        ),
+        _answer("table", _table, "Every test", needs=(compared, reviewed)),
+        _answer("untested", _untested, "Not tested"),
+        _answer("methods", _methods, "Methods, for a paper"),
     ),
     actions={
         "export": Action(_export),

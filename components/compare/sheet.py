@@ -8,7 +8,7 @@ from ...core.notes import counted
 from ..form import Edits, Form, cells, table
 from ..page import Children, Outcome, Press, View
 from ..widgets import go, link, muted, named, row
-from .view import chosen_column
+from .charts import chosen_column
 
 NEW = "+"
 """The view's ``sheet`` for a column that is yet to be named."""

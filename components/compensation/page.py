@@ -1,9 +1,11 @@
 """Compensation: each sample's matrix, the pairs that look wrong, and the choice of another."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
+from ...core.arrays import Floats
 from ...core.cohort import Cohort, Proposal
 from ...core.compensation import (
     IMPORTED,
@@ -22,16 +24,99 @@ from ...core.compensation import (
     sample_matrix,
     samples_table,
 )
+from ...core.cytometry.scales import axis_ticks
+from ...core.cytometry.transforms import Logicle
 from ...core.errors import CannotAnswer
-from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
-from ..plots.density import event_data, event_plots
-from ..plots.theme import showing
+from ..page import Action, Block, Chart, Children, Figure, Outcome, Page, Plot, Press, View, result
+from ..plots.density import EventPlot, Layer, Scale, event_data, event_plots
+from ..plots.theme import (
+    ACCENT,
+    CLEAR,
+    FLAG,
+    INK,
+    axis,
+    each,
+    figure,
+    line,
+    plain,
+    selects,
+    showing,
+)
 from ..selection import chosen_sample, listed_sample
-from ..widgets import button, csv_download, grid, muted, note_list, row, sample_picker, select
-from .figures import matrix_figure, pair_plots
+from ..widgets import button, csv_download, grid, muted, note_list, picker, row, sample_picker
 
+_FULL_COLOUR = 50  # percent
+_MOST_NUMBERED = 16  # detectors: beyond this the numbers do not fit their squares
+_LINEAR_DECADES = 1.0  # wide, so that negative values, which show over-compensation, stay in view
+_DECADES = 4.5
 _IN_USE = "in use"
 _PAIR = ("sample", "matrix", "dye", "detector")
+
+
+def matrix_figure(
+    percent: Floats,
+    dyes: Sequence[str],
+    detectors: Sequence[str],
+    *,
+    marked: Mapping[tuple[str, str], str],
+    selected: tuple[str, str],
+) -> Figure:
+    """Dyes × detectors. The ``marked`` pairs are outlined; their text shows on hovering."""
+    shown = np.where(np.array(dyes)[:, None] == np.array(detectors), np.nan, percent)
+    numbers = [["" if not abs(v) >= 0.05 else f"{v:.1f}" for v in row] for row in shown.tolist()]
+    heat = {
+        "type": "heatmap",
+        "z": np.where(np.isnan(shown), None, shown.round(3)).tolist(),  # type: ignore[call-overload]
+        "x": list(map(plain, detectors)),
+        "y": list(map(plain, dyes)),
+        "zmin": -_FULL_COLOUR,
+        "zmax": _FULL_COLOUR,
+        "colorscale": [[0, "#e69f00"], [0.5, "#f4f6f9"], [1, "#56b4e9"]],
+        "showscale": False,
+        "xgap": 1,
+        "ygap": 1,
+        "text": numbers,
+        "texttemplate": "%{text}" if len(detectors) <= _MOST_NUMBERED else "",
+        "textfont": {"size": 10, "color": "#20262f"},
+        "customdata": [[marked.get((dye, d), "") for d in detectors] for dye in dyes],
+        "hoverongaps": False,
+        "hovertemplate": "%{y} into %{x}: %{z:.2f}%<br>%{customdata}<extra></extra>",
+        "meta": selects(dye=each(dyes, "row"), detector=each(detectors, "column")),
+    }
+    outlines = [(pair, FLAG, 0.5) for pair in marked] + [(selected, ACCENT, 0.38)]
+    shapes = [
+        {"type": "rect", "fillcolor": CLEAR, "line": {"color": colour, "width": 2}}
+        | {"x0": detectors.index(d) - half, "x1": detectors.index(d) + half}
+        | {"y0": dyes.index(dye) - half, "y1": dyes.index(dye) + half}
+        for (dye, d), colour, half in outlines
+        if dye in dyes and d in detectors
+    ]
+    side = {"type": "category", "showgrid": False, "tickfont": {"size": 10}, "dtick": 1}
+    return figure(
+        [heat],
+        height=max(420, 14 * len(dyes) + 120),
+        xaxis=axis("Detector", **side),
+        yaxis=axis("Dye", autorange="reversed", **side),
+        shapes=shapes,
+    )
+
+
+def pair_plots(
+    versions: Mapping[str, tuple[Floats, Floats]], dye: str, detector: str
+) -> list[EventPlot]:
+    """A pair's compensated events under each title, on the same axes and with a line at zero."""
+    top = max(
+        float(np.nanmax(values, initial=1000)) for pair in versions.values() for values in pair
+    )
+    logicle = Logicle(max(top, 2.0**18), _LINEAR_DECADES, _DECADES, 0.5)
+    x, y = (Scale(name, 0, 1, *axis_ticks(logicle, 0, 1)) for name in (dye, detector))
+    zero = float(logicle.apply(np.zeros(1))[0])
+    level = line([0, 1], [zero, zero], {"color": INK, "width": 1, "dash": "dot"})
+    layers = [
+        Layer(title, logicle.apply(across), logicle.apply(up), np.ones(len(up)))
+        for title, (across, up) in versions.items()
+    ]
+    return [EventPlot(x, y, [layer], layer.name, [level]) for layer in layers]
 
 
 def _choice(cohort: Cohort, view: View) -> str:
@@ -61,10 +146,9 @@ def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    choices = {_IN_USE: "In use"} | matrix_choices(cohort)
     return row(
         sample_picker(cohort.samples, listed_sample(view, cohort.samples)),
-        select("matrix", "Matrix to show", choices, _choice(cohort, view)),
+        picker(view, "matrix", "Matrix to show", {_IN_USE: "In use"} | matrix_choices(cohort)),
         button("Download this matrix", "download"),
     )
 
@@ -183,6 +267,7 @@ def _download(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(download=csv_download(cohort, f"{sample} spillover", table))
 
 
+_square = partial(Plot, needs=(_results,), uses=_PAIR, span=6)
 PAGE = Page(
     name="compensation",
     title="Compensation",
@@ -194,37 +279,16 @@ PAGE = Page(
         "every band, by 2% or more and by at least twice their own spread."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("sample", "matrix")),
-        Block(name="changes", render=_changes, needs=(_results,), uses=("matrix",)),
-        Plot(
-            name="matrix",
-            title="Spillover, in percent",
-            render=_matrix_chart,
-            needs=(_results,),
-            uses=_PAIR,
-            span=6,
-        ),
-        Plot(
-            name="pair", title="One pair", render=_pair_chart, needs=(_results,), uses=_PAIR, span=6
-        ),
+        Block("controls", _controls, reads=("sample", "matrix")),
+        Block("changes", _changes, needs=(_results,), uses=("matrix",)),
+        _square("matrix", _matrix_chart, "Spillover, in percent"),
+        _square("pair", _pair_chart, "One pair"),
+        Block("pairs", _pairs, "Pairs that look wrong", needs=(_results,), uses=("matrix",)),
+        Block("samples", _samples, "Each sample's matrix", needs=(_results,), uses=("matrix",)),
         Block(
-            name="pairs",
-            title="Pairs that look wrong",
-            render=_pairs,
-            needs=(_results,),
-            uses=("matrix",),
-        ),
-        Block(
-            name="samples",
-            title="Each sample's matrix",
-            render=_samples,
-            needs=(_results,),
-            uses=("matrix",),
-        ),
-        Block(
-            name="tubes",
-            title="Control tubes, in the matrix from the single stains",
-            render=_tubes,
+            "tubes",
+            _tubes,
+            "Control tubes, in the matrix from the single stains",
             needs=(result(controls_table),),
         ),
     ),

@@ -1,5 +1,8 @@
-"""Each gate's count, share or median in every sample: the lower part of the Overview."""
+"""Each gate's count, share or median in every sample, on the Overview and in the report."""
 
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
 import pandas as pd
 from dash import html
 
@@ -15,14 +18,30 @@ from ...core.counts import (
     unsteady_note,
     wide_table,
 )
+from ...core.cytometry.label_layout import LETTER_PIXELS
 from ...core.embedding import require_gates
 from ...core.formats.spreadsheet import table_file
-from ..page import Block, Chart, Children, Download, Outcome, Plot, Press, View, result
-from ..plots.theme import gate_colours, showing
+from ...core.notes import Note
+from ..page import Block, Chart, Children, Download, Figure, Outcome, Plot, Press, View, result
+from ..plots.theme import (
+    axis,
+    category_axis,
+    each,
+    figure,
+    gate_colours,
+    group_look,
+    plain,
+    points,
+    rings,
+    selects,
+    showing,
+)
 from ..readiness import if_ready
-from ..widgets import button, download_name, grid, muted, row, select
-from .figures import strip_figure
+from ..report_parts import Group, Notes, Part, Picture, Table, Text, percent, wide_tables
+from ..widgets import button, download_name, grid, muted, optional_picker, picker, row
 
+_WIDTH_PIXELS = 1100
+_MOST_SLANTED = 30  # More names than this would touch each other at a slant.
 _SHARES = {"percent_of_parent": "% of parent", "percent_of_total": "% of total", "count": "Events"}
 _LAYOUTS = {
     "shown": "This table, with the sample sheet",
@@ -30,6 +49,97 @@ _LAYOUTS = {
     "long": "All counts and medians, a row a gate",
 }
 _EMPTY = "An empty cell means that the sample lacks the gate, its parent or the marker."
+
+
+def counts(cohort: Cohort) -> Iterator[Part]:
+    cohort = cohort.of_all_panels()
+    require_gates(cohort)
+    short, nested = cohort.index.short, any(cohort.index.parents.values())
+    shares = measure_table(cohort, "percent_of_parent" if nested else "percent_of_total")
+    events, titles = measure_table(cohort, "count"), column_titles(cohort, shares)
+    figure = strip_figure(
+        shares, titles, gate_colours(cohort), title="%", log=False, groups=None, selected=""
+    )
+    yield Picture(figure, "Each dot is one sample's gate.")
+    automatic = {name: cohort.gating.automatic(name) for name in shares.index}
+    star = " A star marks an automatic gate." * any(automatic.values())
+    yield Text(f"Events, and their share. A dash is a missing gate or parent.{star}")
+    if len(percents := unsteady(cohort)):
+        yield Notes([Note("warning", unsteady_note(percents))])
+
+    def cell(sample: str, gate: str, share: float) -> str | None:
+        count, mark = events.at[sample, (gate, "count")], "*" * (gate in automatic[sample])
+        return None if pd.isna(count) else f"{count:,}{mark} ({percent(share / 100)})"
+
+    cells = {
+        title: [cell(sample, gate, share) for sample, share in own.items()]
+        for title, ((gate, _), own) in zip(titles, shares.items(), strict=True)
+    }
+    marks = {name: f"{name} ({share:.0f}% unsteady)" for name, share in percents.items()}
+    yield from wide_tables(pd.DataFrame(cells, shares.index).rename(index=marks), {})
+    if len(far := stored_counts_table(cohort).query("far")):
+        titles = ["Sample", "Gate", "Here", "In the workspace"]
+        rows = [
+            (row.sample, short[row.population], f"{row.count:,}", f"{row.stored_count:,}")
+            for row in far.itertuples()
+        ]
+        title = "Counts that differ from the workspace's by over 2%"
+        yield Group(title, [Table(titles, rows, titles[2:])])
+
+
+def strip_figure(
+    table: pd.DataFrame,
+    names: Sequence[str],
+    colours: Mapping[str, str],
+    *,
+    title: str,
+    log: bool,
+    groups: pd.Series | None,
+    selected: str,
+) -> Figure:
+    """One dot a sample above each column of a `measure_table`; ``groups`` colours them."""
+    values = table.to_numpy(float, na_value=np.nan)
+    samples, places = np.nonzero(~np.isnan(values))
+    long = pd.DataFrame(
+        {
+            "sample": table.index[samples],
+            "gate": table.columns.get_level_values(0)[places],
+            "name": np.array(names, object)[places],
+            "value": values[samples, places],
+        }
+    )
+    spread = samples * 0.618 % 1  # even, and the same for a sample above every gate
+    long["group"] = (
+        long["gate"] if groups is None else long["sample"].map(groups).replace("", "not given")
+    )
+    order = list(dict.fromkeys(long["group"])) if groups is None else sorted(set(long["group"]))
+    if groups is not None:
+        spread = (pd.Index(order).get_indexer(long["group"]) + 0.2 + 0.6 * spread) / len(order)
+    long["x"] = places + 0.7 * (spread - 0.5)
+    traces = []
+    for place, group in enumerate(order):
+        rows = long[long["group"] == group]
+        look = {"color": colours[group]} if groups is None else group_look(place)
+        marker = {"size": 7 if len(table) < 80 else 4, "opacity": 0.8, **look}
+        about = {
+            "text": list(map(plain, rows["sample"] + " · " + rows["name"])),
+            "hovertemplate": "%{text}<br>%{y:,.4~r}<extra></extra>",
+            "meta": selects(sample=each(rows["sample"]), gate=each(rows["gate"]), page="samples"),
+        }
+        traces.append(points(rows["x"].round(3), rows["value"], marker, name=plain(group), **about))
+    own = long[long["sample"] == selected]
+    traces.append(rings(own["x"], own["value"]))
+    scale = {"type": "log", "dtick": 1, "tickformat": ",~r"} if log else {"type": "linear"}
+    longest = LETTER_PIXELS * max(map(len, names), default=0)
+    upright = longest * table.shape[1] > _WIDTH_PIXELS and table.shape[1] > _MOST_SLANTED
+    slant = {"ticklabeloverflow": "allow", "autotickangles": [-90] if upright else [0, -35]}
+    return figure(
+        traces,
+        height=270 + int(longest * (0.9 if upright else 0.5)),
+        showlegend=groups is not None,
+        xaxis=category_axis(list(map(plain, names))) | slant,
+        yaxis=axis(plain(title), **scale),
+    )
 
 
 def _measures(cohort: Cohort) -> dict[str, str]:
@@ -48,13 +158,10 @@ def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    options, columns = _measures(cohort), list(cohort.sheet.columns)
     return row(
-        select("measure", "Show", options, view.choice("measure", list(options))),
-        select("by", "Split by", columns, view.choice("by", columns, ""), optional=True)
-        if columns
-        else None,
-        select("layout", "Download", _LAYOUTS, view.choice("layout", list(_LAYOUTS)), width=300),
+        picker(view, "measure", "Show", _measures(cohort)),
+        optional_picker(view, "by", "Split by", list(cohort.sheet.columns)),
+        picker(view, "layout", "Download", _LAYOUTS, width=300),
         button("Excel", "download", argument="xlsx"),
         button("CSV", "download", argument="csv"),
     )
@@ -112,20 +219,15 @@ def _stored(cohort: Cohort) -> Children:
         return None
     rows = rows.assign(gap=rows["count"] / rows["stored_count"].clip(lower=1) - 1)
     rows = rows.sort_values(["far", "gap"], key=abs, ascending=False)
-    titles = {
-        "sample": "Sample",
-        "population": "Gate",
-        "count": "Here",
-        "stored_count": "In the workspace",
-        "gap": "Difference",
-    }
+    columns = ["sample", "population", "count", "stored_count", "gap"]
+    titles = ["Sample", "Gate", "Here", "In the workspace", "Difference"]
     views = [
         {"page": "samples", "sample": r.sample, "gate": r.population} for r in rows.itertuples()
     ]
-    shown = rows.assign(population=rows["population"].map(cohort.index.short))[list(titles)]
+    shown = rows.assign(population=rows["population"].map(cohort.index.short))[columns]
     summary = html.Summary(f"Counts that differ from the workspace's ({len(rows)})")
     return html.Details(
-        [summary, grid(shown.rename(columns=titles), formats={"Difference": "+.2%"}, views=views)]
+        [summary, grid(shown.set_axis(titles, axis=1), formats={"Difference": "+.2%"}, views=views)]
     )
 
 
@@ -148,19 +250,19 @@ def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -
 
 
 COUNTS = (
-    Block(name="controls", render=_controls, reads=("measure", "by", "layout"), partial=True),
+    Block("controls", _controls, reads=("measure", "by", "layout"), partial=True),
     Plot(
-        name="strips",
-        title="Gates across the samples",
-        render=_strips,
+        "strips",
+        _strips,
+        "Gates across the samples",
         needs=(_wide,),
         uses=("measure", "by", "sample"),
         partial=True,
     ),
     Block(
-        name="table",
-        title="Samples × gates",
-        render=_table,
+        "table",
+        _table,
+        "Samples × gates",
         needs=(_wide, result(unsteady)),
         uses=("measure",),
         partial=True,

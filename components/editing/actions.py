@@ -24,7 +24,7 @@ from ...core.editing import (
 from ...core.errors import CannotAnswer
 from ...core.notes import Note
 from ...core.review import confirmations
-from ..adapt.overlay import ADAPTING, overlay, sample_gates
+from ..adapt.proposals import ADAPTING, overlay, sample_gates
 from ..changes import Edit, saving
 from ..page import Action, View
 from ..selection import OWN_PLOT

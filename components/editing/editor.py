@@ -1,32 +1,121 @@
 """The open sample: its gates as a list, the plot that `assets/gates_editor.js` draws, and below."""
 
 import base64
-import json
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from dash import html
 
+from ...core.adapt import ProposedGate
 from ...core.arrays import Floats
 from ...core.cohort import Cohort
 from ...core.cytometry.quadrants import quadrant_of
 from ...core.cytometry.shapes import Listed, Shape, parts
-from ...core.editing import GatePlot, carried_to, drawn_region, gate_plot, imported_gate
+from ...core.editing import (
+    GatePlot,
+    SampleGates,
+    carried_to,
+    conflicts,
+    deleted_gates,
+    drawn_region,
+    gate_plot,
+    imported_gate,
+    is_changed,
+)
 from ...core.errors import CannotAnswer
-from ..adapt.overlay import overlay, sample_gates, shown_cohort
+from ..adapt.proposals import gate_marks, overlay, proposal_text, sample_gates, shown_cohort
+from ..adapt.repair import repair_button
 from ..page import Chart, Children, View
 from ..plots.density import event_data, event_plots
 from ..plots.gate_plots import STEP_PIXELS, outlined_plot, picture, scales
 from ..plots.theme import gate_colours, showing
 from ..selection import OWN_PLOT, chosen_sample, selected_gate
-from ..widgets import gate_label, go, link, row
-from .about import about_gate, deleted_buttons, share_text
+from ..widgets import badge, button, command, data_attributes, gate_label, go, link, muted, row
 from .selection import ALL_EVENTS, is_editing, marker_choices, open_plot, require_gate
 from .shapes import Json, shape_json
 
 _FINE_BINS, _COARSE_BINS = 256, 150
 _FEW_EVENTS = 3000  # On finer bins, fewer events than this are specks that are hard to see.
+
+
+def share_text(gates: SampleGates, gate: str) -> str:
+    return gates.share(gate, gates.cohort.index.parents.get(gate))
+
+
+def about_gate(
+    plot: GatePlot, gate: str, view: View, proposal: ProposedGate | None
+) -> list[Children]:
+    cohort, gates, sample = plot.gates.cohort, plot.gates, plot.gates.sample
+    if not gate:
+        return [muted("Choose a tool above the plot, and draw the first gate.")]
+    name = cohort.index.paths[gate][-1]
+    if gate not in gates.shapes:
+        text = f"{sample} has no gate {name}. Draw it, or apply another sample's."
+        return [muted(text), row(repair_button(sample, gate)) if sample in cohort.gated else None]
+    marks = gate_marks(cohort, sample, gate, proposal)
+    elsewhere = gate not in plot.drawn and drawn_region(gates.shapes[gate])
+    title = [
+        html.B(gate_label(cohort, gate, name)),
+        f": {gates.count(gate):,} events, {gates.share(gate)} ",
+        *(badge(*mark) for mark in marks),
+        link("Show its plot", **OWN_PLOT) if elsewhere else None,
+    ]
+    listed = any(isinstance(part, Listed) for part in parts(gates.shapes[gate]))
+    hint = "It is a list of events. Draw on the plot to trim or replace it." if listed else ""
+    hint = proposal_text(proposal) if proposal else hint
+    buttons = _buttons(plot, gate, view, listed=listed)
+    return [html.P(title, className="about"), row(*buttons), muted(hint) if hint else None]
+
+
+def _buttons(plot: GatePlot, gate: str, view: View, *, listed: bool) -> list[Children]:
+    cohort, sample, proposed = plot.gates.cohort, plot.gates.sample, gate in plot.gates.proposed
+    own = {"sample": sample, "gate": gate, "view": view}
+    buttons = []
+    if proposed or (sample, gate) in cohort.gating.unconfirmed:
+        buttons += [
+            button("Confirm", "confirm", argument=own, key="c", primary=True),
+            button("Confirm the whole sample", "confirm", argument={**own, "gate": None}),
+        ]
+    buttons += [
+        go("Open", key="o", disabled=plot.parent == gate, **{**OWN_PLOT, "parent": gate}),
+        None if listed else command("Apply to…", "gateForm", argument="apply", key="a"),
+        *(
+            command(f"{form.title()}…", "gateForm", argument=form)
+            for form in ("rename", "swap", "delete")
+        ),
+    ]
+    if proposed:
+        return buttons
+    imported = imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
+    if imported and is_changed(cohort, sample, gate):
+        buttons.append(button("Back to the imported gate", "restore", argument=own))
+    return [*buttons, repair_button(sample, gate)]
+
+
+def conflict_notice(cohort: Cohort, sample: str, gate: str) -> Children:
+    found = next((c for c in conflicts(cohort) if (c.sample, c.gate) == (sample, gate)), None)
+    if found is None:
+        return None
+    gates = SampleGates(cohort, sample)
+    text = "The workspace no longer has this gate."
+    if found.theirs is not None:
+        text = "The workspace now has the dashed gate."
+    if found.theirs is not None and drawn_region(found.theirs):
+        theirs = gates.estimate(found.theirs, gates.parent(gate))
+        text += f" Yours holds {gates.count(gate):,} events, and the workspace's about {theirs:,}."
+    choices = [
+        button(label, "resolve", argument={"gates": [[sample, gate]], "keep": keep})
+        for label, keep in (("Keep my edit", True), ("Take the workspace's", False))
+    ]
+    return html.Div(row(html.Span(text), *choices), className="notice")
+
+
+def deleted_buttons(cohort: Cohort, sample: str) -> list[Children]:
+    buttons = [
+        button(f"Bring back {path[-1]}", "bring-back", argument={"sample": sample, "path": path})
+        for path in deleted_gates(cohort, sample)
+    ]
+    return [row(*buttons)] if buttons else []
 
 
 def hierarchy(cohort: Cohort, view: View) -> Children:
@@ -38,22 +127,13 @@ def hierarchy(cohort: Cohort, view: View) -> Children:
         cells = [gate_label(cohort, gate, path[-1])]
         if gates:
             cells.append(html.Small(share_text(gates, gate) if gate in gates.shapes else "–"))
-        look = ["current"] * (gate == selected) + ["lacking"] * bool(
-            gates and gate not in gates.shapes
-        )
+        lacking = bool(gates and gate not in gates.shapes)
+        look = " ".join(["current"] * (gate == selected) + ["lacking"] * lacking)
         indent = {"--depth": len(path) - 1}
-        items.append(
-            html.Li(link(cells, gate=gate, **OWN_PLOT), className=" ".join(look), style=indent)
-        )
+        items.append(html.Li(link(cells, gate=gate, **OWN_PLOT), className=look, style=indent))
     place = cohort.gates.index(selected)
     steps = [
-        go(
-            label,
-            key=key,
-            disabled=False,
-            gate=cohort.gates[(place + step) % len(cohort.gates)],
-            **OWN_PLOT,
-        )
+        go(label, key=key, gate=cohort.gates[(place + step) % len(cohort.gates)], **OWN_PLOT)
         for label, key, step in (("Up", "k", -1), ("Down", "j", 1))
     ]
     return [html.Ol(items, className="gate-list"), row(*steps)]
@@ -68,13 +148,8 @@ def editor(cohort: Cohort, view: View) -> Children:
     proposal = (
         found.proposals(plot.gates.sample)[gate] if found and gate in plot.gates.proposed else None
     )
-    data: dict[str, Any] = {
-        "data-plot": json.dumps({**_plot_json(cohort, plot, gate), "view": view})
-    }
-    below = [
-        *about_gate(plot, gate, view, proposal),
-    ]
-    return html.Div([*below, *deleted_buttons(cohort, plot.gates.sample)], **data)
+    below = [*about_gate(plot, gate, view, proposal), *deleted_buttons(cohort, plot.gates.sample)]
+    return html.Div(below, **data_attributes(plot={**_plot_json(cohort, plot, gate), "view": view}))
 
 
 def plot_events(cohort: Cohort, view: View, key: str) -> Json:

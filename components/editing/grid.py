@@ -1,6 +1,5 @@
 """One gate in every sample. `assets/gates_grid.js` draws the cards, and asks for those in sight."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -15,20 +14,14 @@ from ...core.cytometry.names import natural_key
 from ...core.editing import GatePlot, SampleGates, conflicts, gate_plot
 from ...core.errors import CannotAnswer
 from ...core.review import findings
-from ..adapt.overlay import (
-    confidence_mark,
-    origin_marks,
-    overlay,
-    proposal_text,
-    sample_gates,
-    saved_confidence,
-)
+from ..adapt.proposals import gate_marks, overlay, proposal_text, sample_gates, saved_confidence
 from ..page import Children, View
 from ..plots.gate_plots import picture
 from ..plots.theme import gate_colours
 from ..readiness import if_ready
-from .about import share_text
-from .editor import outline_on
+from ..widgets import data_attributes
+from ..wording import on_screen
+from .editor import outline_on, share_text
 from .selection import require_gate
 from .shapes import Json
 
@@ -58,11 +51,8 @@ def scores(cohort: Cohort, view: View) -> pd.DataFrame | None:
 def grid(cohort: Cohort, view: View) -> Children:
     gate, order = require_gate(cohort, view), view.choice("order", list(orders(cohort)))
     table = if_ready(scores, cohort, view)
-    found = (
-        {}
-        if table is None
-        else {r.sample: r for r in table[table["population"] == gate].itertuples()}
-    )
+    own = () if table is None else table[table["population"] == gate].itertuples()
+    found = {finding.sample: finding for finding in own}
     proposing = overlay(cohort, view)
     cohort = proposing.cohort if proposing else cohort
     disputed = {one.sample for one in conflicts(cohort) if one.gate == gate}
@@ -96,8 +86,7 @@ def grid(cohort: Cohort, view: View) -> Children:
         "colour": gate_colours(cohort)[gate],
         "cards": cards,
     }
-    data: dict[str, Any] = {"data-grid": json.dumps(spec)}
-    return html.Div(**data)
+    return html.Div(**data_attributes(grid=spec))
 
 
 def card_pictures(cohort: Cohort, view: View, samples: list[str]) -> dict[str, Json]:
@@ -107,7 +96,7 @@ def card_pictures(cohort: Cohort, view: View, samples: list[str]) -> dict[str, J
         try:
             pictures[sample] = _picture(cohort, view, sample, gate)
         except CannotAnswer as reason:
-            pictures[sample] = {"reason": str(reason)}
+            pictures[sample] = {"reason": on_screen(reason)}
     return pictures
 
 
@@ -142,9 +131,7 @@ def _card(
     gates = proposing.gates(sample) if proposing and proposals else SampleGates(cohort, sample)
     present = proposal is not None or gate in cohort.index.columns[sample]
     text = f"{share_text(gates, gate)} · {gates.count(gate):,}" if present else "no gate"
-    marks = (
-        [confidence_mark(proposal.confidence)] if proposal else origin_marks(cohort, sample, gate)
-    )
+    marks = gate_marks(cohort, sample, gate, proposal)
     flagged = finding is not None and finding.flagged and finding.verdict != "accepted"
     return {
         "sample": sample,

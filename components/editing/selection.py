@@ -1,6 +1,6 @@
 """What the Gates page's address selects.
 
-Besides ``sample``, ``gate`` and the keys of `adapt.overlay`, it may hold the population that the
+Besides ``sample``, ``gate`` and the keys of `adapt.proposals`, it may hold the population that the
 editor shows (``parent``), its markers (``x`` and ``y``), and the grid's ``order``.
 """
 
@@ -9,7 +9,7 @@ from contextlib import suppress
 from ...core.cohort import Cohort
 from ...core.editing import GatePlot, channel_names, drawn_region, first_markers, gate_plot, plot_on
 from ...core.errors import CannotAnswer
-from ..adapt.overlay import sample_gates, shown_cohort
+from ..adapt.proposals import sample_gates, shown_cohort
 from ..page import View
 from ..selection import chosen_sample, selected_gate
 

@@ -1,8 +1,13 @@
 """Gate map: a t-SNE of all gates' embeddings."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from ...core.cohort import Cohort
+from ...core.cytometry.label_layout import Label, lines_of, spread_out
 from ...core.embedding import (
     DEFAULT_PERPLEXITY,
     MOST_LIVE_GATES,
@@ -16,8 +21,22 @@ from ...core.embedding import (
 )
 from ...core.errors import CannotAnswer
 from ...core.review import flagged_gates
-from ..page import Block, Chart, Children, Page, Plot, View, result
-from ..plots.theme import PALETTE, SYMBOLS, gate_colours, gate_symbols
+from ..page import Block, Chart, Children, Figure, Page, Plot, View, result
+from ..plots.theme import (
+    FLAG,
+    INK,
+    axis,
+    each,
+    figure,
+    gate_colours,
+    gate_symbols,
+    group_look,
+    joined,
+    plain,
+    points,
+    rings,
+    selects,
+)
 from ..readiness import if_ready
 from ..widgets import (
     badge,
@@ -25,20 +44,95 @@ from ..widgets import (
     gate_label,
     go,
     muted,
+    optional_picker,
     plain_table,
     row,
     segmented,
-    select,
     sigma_slider,
     slider,
     without_picker,
 )
 from .distances import embeddings
-from .map_figures import map_figure
 
+_HEIGHT, _MOST_NAMED = 510, 8
+_LEGEND_PIXELS = 190  # A longer name would take the room of the map.
 _MOST_NEAREST = 8
 _PERPLEXITIES = (2, 3, 5, 8, 12, 15, 20, 25, 30, 40, 50, 75, 100)
 _LAYOUTS = {"own": "gatescope", "sklearn": "scikit-learn"}
+_SHOWN = ("sigma", "perplexity", "layout", "by")
+
+
+def map_figure(
+    dots: pd.DataFrame,
+    looks: Mapping[str, Mapping[str, str]],
+    *,
+    selected: tuple[str, str],
+    named: bool,
+) -> Figure:
+    """One point a gate.
+
+    ``dots`` has the columns sample, gate, name, group, events, x, y, automatic and flag (the
+    reason, or empty). ``looks`` gives each group its colour and symbol. If ``named``, the
+    flagged gates' names are written beside them, which takes the page's whole width.
+    """
+    size = 9 if len(dots) < 600 else 6 if len(dots) < 3000 else 4
+    traces = []
+    for group, look in looks.items():
+        if len(rows := dots[dots["group"] == group]):
+            symbols = [look["symbol"] + "-open" * automatic for automatic in rows["automatic"]]
+            symbol = symbols if rows["automatic"].any() else look["symbol"]
+            marker = {**look, "symbol": symbol, "size": size, "opacity": 0.85}
+            traces.append(_trace(rows, marker, name=joined(lines_of(group, _LEGEND_PIXELS))))
+    flagged = dots[dots["flag"] != ""]
+    chosen = dots[(dots["sample"] == selected[0]) & (dots["gate"] == selected[1])]
+    # Drawn again on top, since a bad gate often lies under the very gates that it resembles.
+    on_top = {key: [looks[group][key] for group in flagged["group"]] for key in ("color", "symbol")}
+    traces += [
+        _trace(flagged, {**on_top, "size": size}, showlegend=False),
+        rings(flagged["x"], flagged["y"], FLAG, 19, "Flagged"),
+        rings(chosen["x"], chosen["y"], INK, 27, "Selected"),
+    ]
+    names = _names(flagged, dots) if named and 0 < len(flagged) <= _MOST_NAMED else []
+    hidden = axis(visible=False)
+    return figure(
+        traces,
+        height=_HEIGHT,
+        xaxis=hidden,
+        yaxis={**hidden, "scaleanchor": "x"},
+        showlegend=True,
+        annotations=names,
+        legend={"itemsizing": "constant"},
+        uirevision="map",
+    )
+
+
+def _names(flagged: pd.DataFrame, dots: pd.DataFrame) -> list[dict[str, Any]]:
+    """The flagged gates' names, apart from each other, with a line to each one's point."""
+    corner, span = dots[["x", "y"]].min(), np.ptp(dots[["x", "y"]].to_numpy(), axis=0).max()
+    at = ((flagged[["x", "y"]] - corner) * 0.8 * _HEIGHT / (span or 1)).to_numpy() + 0.1 * _HEIGHT
+    texts = flagged["sample"] + " · " + flagged["name"]
+    labels = [
+        Label(lines_of(text, _LEGEND_PIXELS), x + 30, y + 36)
+        for text, (x, y) in zip(texts, at, strict=True)
+    ]
+    arrow = {"standoff": 10, "arrowcolor": FLAG, "arrowwidth": 1, "arrowhead": 0}
+    moves = np.nan_to_num(spread_out(labels, _HEIGHT, _HEIGHT) - at).tolist()
+    return [
+        {"text": joined(label.lines), "x": x, "y": y, "ax": right, "ay": -up, **arrow}
+        for label, x, y, (right, up) in zip(labels, flagged["x"], flagged["y"], moves, strict=True)
+    ]
+
+
+def _trace(rows: pd.DataFrame, marker: dict[str, Any], **more: Any) -> dict[str, Any]:
+    meta = selects(sample=each(rows["sample"]), gate=each(rows["gate"]))
+    about = {"text": list(map(_hover, rows.itertuples())), "hoverinfo": "text", "meta": meta}
+    return points(rows["x"].round(3), rows["y"].round(3), marker, **about, **more)
+
+
+def _hover(point: Any) -> str:
+    lines = [f"{point.sample} · {point.name}", f"{point.events:,} events"]
+    lines += ["automatic"] if point.automatic else []
+    return "<br>".join(map(plain, [*lines, *([point.flag] if point.flag else [])]))
 
 
 def _perplexity(view: View) -> float:
@@ -51,23 +145,13 @@ def _layout(view: View) -> str:
 
 def _controls(cohort: Cohort, view: View) -> Children:
     require_gates(cohort)
-    columns = list(cohort.sheet.columns)
-    by = select(
-        "by",
-        "Colour by",
-        columns,
-        view.choice("by", columns, ""),
-        optional=True,
-        placeholder="Gate",
-    )
-    perplexity = slider(
-        "perplexity", "Neighbours (perplexity)", _PERPLEXITIES, _perplexity(view), width=190
-    )
     return row(
         sigma_slider(cohort),
-        perplexity,
-        segmented("layout", "Layout", _LAYOUTS, _layout(view)),
-        by if columns else None,
+        slider(
+            "perplexity", "Neighbours (perplexity)", _PERPLEXITIES, _perplexity(view), width=190
+        ),
+        segmented(view, "layout", "Layout", _LAYOUTS),
+        optional_picker(view, "by", "Colour by", list(cohort.sheet.columns), "Gate"),
         without_picker(cohort, view),
     )
 
@@ -92,31 +176,29 @@ def map_chart(cohort: Cohort, view: View, *, flags: bool = True, named: bool = T
     flagged, caption = (if_ready(flagged_gates, cohort) if flags else None) or {}, ""
     pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
     automatic = {name: cohort.gating.automatic(name) for name in cohort.gated}
-    points = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
+    dots = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
         events=found.gates.counts,
         x=found.positions[:, 0],
         y=found.positions[:, 1],
         automatic=[gate in automatic[sample] for sample, gate in pairs],
         flag=[flagged.get(pair, "") for pair in pairs],
     )
-    names = points["gate"].map(cohort.index.short)
+    names = dots["gate"].map(cohort.index.short)
     if by := view.choice("by", list(cohort.sheet.columns), ""):
-        groups = points["sample"].map(cohort.sheet[by]).replace("", "not given")
-        looks = {
-            g: (PALETTE[i % len(PALETTE)], SYMBOLS[i % len(SYMBOLS)])
-            for i, g in enumerate(sorted(set(groups)))
-        }
+        groups = dots["sample"].map(cohort.sheet[by]).replace("", "not given")
+        looks = {group: group_look(place) for place, group in enumerate(sorted(set(groups)))}
     else:
         groups, colours, symbols = names, gate_colours(cohort), gate_symbols(cohort)
-        looks = {name: (colours[gate], symbols[gate]) for gate, name in cohort.index.short.items()}
-    if _perplexity(view) > (most := max((len(points) - 1) / 3, 1)):
-        caption += f" With {len(points)} gates, the perplexity in use is {most:.3g}."
-    if points["automatic"].any():
+        short = cohort.index.short
+        looks = {short[gate]: {"color": colours[gate], "symbol": symbols[gate]} for gate in short}
+    if _perplexity(view) > (most := max((len(dots) - 1) / 3, 1)):
+        caption += f" With {len(dots)} gates, the perplexity in use is {most:.3g}."
+    if dots["automatic"].any():
         caption += " Hollow symbols are automatic gates."
     selected = view.get("sample", ""), view.get("gate", "")
     return Chart(
-        map_figure(points.assign(name=names, group=groups), looks, selected=selected, named=named),
-        lambda: points,
+        map_figure(dots.assign(name=names, group=groups), looks, selected=selected, named=named),
+        lambda: dots,
         caption,
     )
 
@@ -131,15 +213,9 @@ def _selected(cohort: Cohort, view: View) -> Children:
     nearest = nearest_gates(cohort, sample, gate, current_sigma(cohort))[:_MOST_NEAREST]
     rows = [[gate_label(cohort, name), owner, f"{apart:.3f}"] for owner, name, apart in nearest]
     reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
+    events = f"{cohort.gating.counts(sample)[gate]:,}"
     return [
-        facts(
-            {
-                "Sample": sample,
-                "Gate": gate_label(cohort, gate),
-                "Events": f"{cohort.gating.counts(sample)[gate]:,}",
-            },
-            small=True,
-        ),
+        facts({"Sample": sample, "Gate": gate_label(cohort, gate), "Events": events}, small=True),
         muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,
         row(
             go("See its events", page="samples"),
@@ -165,25 +241,20 @@ PAGE = Page(
         "σ, corrected for the noise of small gates."
     ),
     tiles=(
-        Block(
-            name="controls",
-            render=_controls,
-            needs=(result(current_sigma),),
-            reads=("sigma", "perplexity", "layout", "by"),
-        ),
+        Block("controls", _controls, needs=(result(current_sigma),), reads=_SHOWN),
         Plot(
-            name="map",
-            title="All gates",
-            render=map_chart,
+            "map",
+            map_chart,
+            "All gates",
             needs=(layout, result(flagged_gates)),
-            uses=("sigma", "perplexity", "layout", "by", "sample", "gate"),
+            uses=(*_SHOWN, "sample", "gate"),
             span=9,
             partial=True,
         ),
         Block(
-            name="selected",
-            title="Selected gate",
-            render=_selected,
+            "selected",
+            _selected,
+            "Selected gate",
             needs=(embeddings, result(flagged_gates)),
             uses=("sigma", "sample", "gate"),
             span=3,

@@ -21,11 +21,12 @@ from ..widgets import (
     facts,
     muted,
     note_list,
+    optional_picker,
     row,
     sample_picker,
     segmented,
-    select,
 )
+from ..wording import on_screen
 
 _FILES = {"flowjo": ".wsp", "gatingml": ".xml"}
 _EVENTS = {
@@ -52,16 +53,13 @@ def _workspace(cohort: Cohort, view: View) -> Children:
         else "A new FlowJo 10 workspace with every sample and its gates."
     )
     tally = Counter(kind for change in gate_changes(cohort) for kind in change.changes)
+    changed = {
+        f"Gates {kind}".replace("automatic", "set automatically"): f"{count:,}"
+        for kind, count in tally.items()
+    }
     return [
         muted(what),
-        facts(
-            {
-                f"Gates {kind}".replace("automatic", "set automatically"): f"{count:,}"
-                for kind, count in tally.items()
-            }
-        )
-        if tally
-        else muted("No gate has been changed here."),
+        facts(changed) if changed else muted("No gate has been changed here."),
         note_list(workspace_notes(cohort)),
         row(
             button("FlowJo workspace", "export", argument="flowjo", primary=True),
@@ -82,10 +80,7 @@ def _choices(action: str, choices: dict[str, tuple[str, str]]) -> Children:
 
 
 def _events(cohort: Cohort, view: View) -> Children:
-    return [
-        _choices("export", _EVENTS),
-        segmented("with", "Populations", _WITH, view.choice("with", list(_WITH))),
-    ]
+    return [_choices("export", _EVENTS), segmented(view, "with", "Populations", _WITH)]
 
 
 def _tables(cohort: Cohort, view: View) -> Children:
@@ -112,25 +107,17 @@ def _strategy(cohort: Cohort, view: View) -> Children:
     sample, gate = _shown(cohort, view)
     if not listed_sample(view, cohort.samples):
         return sample_picker(cohort.samples, "")
-    picker = sample_picker(cohort.samples, sample)
+    samples = sample_picker(cohort.samples, sample)
     if sample not in cohort.gated:
-        return [picker, muted(f"{sample} has no gates.")]
+        return [samples, muted(f"{sample} has no gates.")]
     gates = {one: cohort.index.short[one] for one in cohort.gating.counts(sample)}
-    controls = row(
-        picker,
-        select(
-            "leads-to", "Plots that lead to", gates, gate, optional=True, placeholder="Every gate"
-        ),
-        *(
-            button(
-                form.upper(), "strategy", argument={"sample": sample, "gate": gate, "form": form}
-            )
-            for form in ("pdf", "svg")
-        ),
-    )
+    asked = {"sample": sample, "gate": gate}
+    buttons = [button(f.upper(), "strategy", argument=asked | {"form": f}) for f in ("pdf", "svg")]
+    leads_to = optional_picker(view, "leads-to", "Plots that lead to", gates, "Every gate")
     picture = base64.b64encode(strategy_figure(cohort, sample, "svg", gate)).decode()
     source = f"data:image/svg+xml;base64,{picture}"
-    return [controls, html.Img(src=source, alt=f"Gating strategy of {sample}", className="paper")]
+    image = html.Img(src=source, alt=f"Gating strategy of {sample}", className="paper")
+    return [row(samples, leads_to, *buttons), image]
 
 
 def _export(cohort: Cohort, press: Press) -> Outcome:
@@ -141,7 +128,7 @@ def _export(cohort: Cohort, press: Press) -> Outcome:
         folder = Path(scratch, "export")
         output = folder / f"{name}{_FILES[kind]}" if press.argument in _FILES else folder
         done = export(cohort, kind, output, proposed=proposed, portable=True)
-        texts = list(map(str, done.notes))
+        texts = list(map(on_screen, done.notes))
         if done.files == [output] and len(texts) <= _MOST_NOTES:
             download = Download(output.name, output.read_bytes())
         else:
@@ -175,19 +162,19 @@ PAGE = Page(
     reading="Each button saves a file. None changes your own files.",
     tiles=(
         Block(
-            name="workspace",
-            title="Gates, for FlowJo and other programs",
-            render=_workspace,
+            "workspace",
+            _workspace,
+            "Gates, for FlowJo and other programs",
             needs=(result(gate_changes),),
             span=6,
         ),
-        Block(name="events", title="Events", render=_events, reads=("with",), span=6),
-        Block(name="tables", title="Counts, percentages and medians", render=_tables, span=6),
-        Block(name="report", title="Report", render=_report, span=6),
+        Block("events", _events, "Events", reads=("with",), span=6),
+        Block("tables", _tables, "Counts, percentages and medians", span=6),
+        Block("report", _report, "Report", span=6),
         Block(
-            name="strategy",
-            title="Gating strategy, as a figure for a paper",
-            render=_strategy,
+            "strategy",
+            _strategy,
+            "Gating strategy, as a figure for a paper",
             uses=("sample", "leads-to"),
         ),
     ),

@@ -10,7 +10,7 @@ from ...core.editing import count_if_quick
 from ...core.errors import CannotAnswer, InputError
 from ...core.history import Step, history_table, next_step, step_effect, steps, undo
 from ..page import Action, Block, Children, Outcome, Page, Press, View
-from ..widgets import badge, button, csv_download, grid, muted, row
+from ..widgets import badge, button, csv_action, grid, muted
 from ..workbench import OpenStudy
 
 
@@ -60,7 +60,10 @@ def _steps(cohort: Cohort, view: View) -> Children:
         for step in found
     ]
     views = [{"step": str(step.main.step)} for step in found]
-    return [grid(pd.DataFrame(rows), views=views), row(button("Download (CSV)", "download"))]
+    return [
+        grid(pd.DataFrame(rows), views=views, most_rows=8),
+        html.P(button("Download (CSV)", "download")),
+    ]
 
 
 def _effect(cohort: Cohort, view: View) -> pd.DataFrame:
@@ -83,25 +86,21 @@ def _counts(cohort: Cohort, view: View) -> Children:
     return [title, stale, grid(shown, views=views)]
 
 
-def _download(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(download=csv_download(cohort, "history", history_table(cohort)))
-
-
 PAGE = Page(
     name="history",
     title="History",
     question="What was changed, by whom, and what did it do?",
     reading="Click a step to see the counts that it changed. A stale step is kept but not applied.",
     tiles=(
-        Block(name="steps", title="Steps, the latest first", render=_steps),
+        Block("steps", _steps, "Steps, the latest first"),
         Block(
-            name="counts",
-            title="What the step did to the counts",
-            render=_counts,
+            "counts",
+            _counts,
+            "What the step did to the counts",
             needs=(_effect,),
             uses=("step",),
             prefetch=False,
         ),
     ),
-    actions={"download": Action(_download)},
+    actions={"download": csv_action("history", history_table)},
 )

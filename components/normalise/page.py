@@ -2,11 +2,12 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from dash import html
 
 from ...core.cohort import Cohort, grouping_columns, known_columns
@@ -17,6 +18,7 @@ from ...core.normalise import (
     SHIFTS,
     Normalisation,
     Plan,
+    distributions,
     effect_table,
     in_force,
     is_shifts,
@@ -24,8 +26,12 @@ from ...core.normalise import (
     withdraw_normalisation,
     write_normalised,
 )
+from ...core.shifts import EDGES
 from ..embedding import distances, gate_map
-from ..page import Action, Block, Chart, Children, Download, Outcome, Page, Plot, Press, View
+from ..page import Action, Block, Chart, Children, Download, Need, Outcome, Page, Plot, Press, View
+from ..plots.histograms import Histograms, histograms_data, histograms_figure
+from ..plots.theme import PALETTE, showing
+from ..report_parts import Notes, Part, Table, Text, finding, picture
 from ..widgets import (
     badge,
     button,
@@ -38,9 +44,8 @@ from ..widgets import (
     row,
     select,
 )
-from .figures import histograms_chart
 
-TITLES = {
+_TITLES = {
     "marker": "Marker",
     "batch_before": "Batch gap before",
     "batch_after": "Batch gap after",
@@ -49,9 +54,53 @@ TITLES = {
     "donors_kept": "Donors' gap kept",
     "groups_kept": "Groups' gap kept",
 }
-MOST_HISTOGRAMS = 4
+_MOST_HISTOGRAMS = 4
 _PLAN = ("batch", "anchors", "keep")
 _MOST_ANCHOR_CHOICES = 200
+
+
+def histograms_chart(proposal: Normalisation, markers: Sequence[str]) -> Chart:
+    """One column for each marker, with the row after below the row before."""
+    space, batches = proposal.before.pipeline.space, proposal.batches
+    shares = distributions(proposal).histograms
+    means = {name: shares[:, batches == name].mean(axis=1) for name in sorted(set(batches))}
+    plots = [
+        Histograms(m, when, [(n, own[side, space.markers.index(m)]) for n, own in means.items()])
+        for side, when in enumerate(("before", "after"))
+        for m in markers
+    ]
+    colours = (PALETTE[place % len(PALETTE)] for place in range(len(means)))
+    looks = [{"line": {"color": colour, "width": 1.6}, "hoverinfo": "name"} for colour in colours]
+    drawn = histograms_figure(plots, space, EDGES, looks, len(markers))
+    titles = {"remark": "when", "events_of": "batch"}
+    return Chart(
+        showing(drawn, "histograms before and after normalising"),
+        lambda: histograms_data(plots, space, EDGES).rename(columns=titles),
+        "One line a batch, in which every sample weighs the same.",
+    )
+
+
+def normalisation(cohort: Cohort) -> Iterator[Part]:
+    if not cohort.data.normalisation:
+        yield Text("The values are not normalised.")
+        return
+    proposal = in_force(cohort)
+    left = effect_table(proposal)["batch_left"][0]
+    table = effect_table(proposal).dropna(axis=1, how="all")
+    gap = f"; {left:.0%} of the batch gap is left" * bool(pd.notna(left))
+    yield finding(f"Normalised {proposal}{gap}.")
+    yield Notes(proposal.notes)
+    yield Text(
+        "Medians, embeddings and estimates use the normalised values. No count depends on them. "
+        "A gap is the Wasserstein distance, as a share of the marker's range."
+    )
+    titles = [_TITLES[name] for name in table]
+    rows = [
+        (marker, *("–" if pd.isna(share) else f"{share:.1%}" for share in shares))
+        for marker, *shares in table.itertuples(index=False)
+    ]
+    yield Table(titles, rows, titles[1:])
+    yield picture(histograms_chart(proposal, list(table["marker"][1:_MOST_HISTOGRAMS])))
 
 
 def _plan(view: View) -> Plan:
@@ -73,68 +122,47 @@ def _controls(cohort: Cohort, view: View) -> Children:
     if is_shifts(asked) and ":" in asked:
         batches[asked] = f"Group {asked.partition(':')[2]} of Shifts"
     batches |= {name: name for name, column in columns.items() if len(set(column.values)) > 1}
-    groups = [
-        name
-        for name in dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
-        if name in columns
-    ]
+    known = dict.fromkeys([*cohort.sheet, *grouping_columns(cohort)])
+    groups = [name for name in known if name in columns]
     controls = [
         f"{name}={value}"
         for name in groups
         for value in columns[name].levels
         if columns[name].values.count(value) > 1 and name != asked
     ][:_MOST_ANCHOR_CHOICES]
-    lists = {
-        "batch": ("Batches are", batches, "Choose"),
-        "anchors": (
-            "Anchors (a control in every batch)",
-            dict(zip(controls, controls, strict=True)),
-            "A donor run in most batches",
-        ),
-        "keep": (
-            "Biology to keep",
-            {name: f"Also {name}" for name in groups if name != asked} | {NOTHING: "None"},
-            "The sheet's groups",
-        ),
-    }
-    for key, (_, options, _) in lists.items():  # What the address asks for is what is shown.
-        options |= {view[key]: options.get(view[key], view[key])} if view.get(key) else {}
+    kept = {name: f"Also {name}" for name in groups if name != asked} | {NOTHING: "None"}
+
+    def field(key: str, label: str, options: dict[str, str], empty: str) -> Children:
+        """What the address asks for is shown, even where it is no option."""
+        own = {view[key]: options.get(view[key], view[key])} if view.get(key) else {}
+        value = view.get(key, "")
+        return select(key, label, options | own, value, width=240, optional=True, placeholder=empty)
+
+    anchors = {name: name for name in controls}
     return row(
-        *(
-            select(
-                key,
-                label,
-                options,
-                view.choice(key, list(options), ""),
-                width=240,
-                optional=True,
-                placeholder=empty,
-            )
-            for key, (label, options, empty) in lists.items()
-        )
+        field("batch", "Batches are", batches, "Choose"),
+        field(
+            "anchors", "Anchors (a control in every batch)", anchors, "A donor run in most batches"
+        ),
+        field("keep", "Biology to keep", kept, "The sheet's groups"),
     )
 
 
 def _summary(cohort: Cohort, view: View) -> Children:
     proposal = _proposal(cohort, view)
     whole = effect_table(proposal).iloc[0].dropna()
-    shares = {TITLES[name]: f"{whole[name]:.0%}" for name in list(TITLES)[3:] if name in whole}
+    shares = {_TITLES[name]: f"{whole[name]:.0%}" for name in list(_TITLES)[3:] if name in whole}
     argument = {key: view.get(key, "") for key in _PLAN}
-    state, decide = (
-        badge("proposed", "warning"),
-        button("Use these values", "accept", argument=argument, primary=True),
-    )
+    state = badge("proposed", "warning")
+    decide = button("Use these values", "accept", argument=argument, primary=True)
     if proposal.accepted:
         state, decide = badge("in use", "good"), button("Stop using them", "withdraw")
+    download = button("Download as FCS files", "download", argument=argument)
     return [
         muted([state, f" Normalised {proposal}."]),
         facts(shares),
         note_list(proposal.notes),
-        html.Div(
-            [decide, button("Download as FCS files", "download", argument=argument)],
-            className="row",
-            style={"marginTop": 10},
-        ),
+        html.Div([decide, download], className="row", style={"marginTop": 10}),
     ]
 
 
@@ -142,17 +170,17 @@ def _markers(cohort: Cohort, view: View) -> Children:
     table = effect_table(_proposal(cohort, view)).iloc[1:].dropna(axis=1, how="all")
     formats = {
         title: ".1%" if name in ("batch_before", "batch_after") else ".0%"
-        for name, title in TITLES.items()
+        for name, title in _TITLES.items()
     }
     views = [{"marker": marker} for marker in table["marker"]]
-    return grid(table.rename(columns=TITLES), formats=formats, views=views, most_rows=5)
+    return grid(table.rename(columns=_TITLES), formats=formats, views=views, most_rows=5)
 
 
 def _histograms(cohort: Cohort, view: View) -> Chart:
     proposal = _proposal(cohort, view)
     markers = list(effect_table(proposal)["marker"][1:])
     shown = dict.fromkeys([view.choice("marker", markers), *markers])
-    return histograms_chart(proposal, list(shown)[:MOST_HISTOGRAMS])
+    return histograms_chart(proposal, list(shown)[:_MOST_HISTOGRAMS])
 
 
 def _side(cohort: Cohort, view: View, when: str) -> tuple[Cohort, View]:
@@ -167,9 +195,7 @@ def _side(cohort: Cohort, view: View, when: str) -> tuple[Cohort, View]:
     return getattr(proposal, when).at_sigma(current_sigma(proposal.before)), own
 
 
-def _on_side(
-    function: Callable[[Cohort, View], object], when: str, cohort: Cohort, view: View
-) -> object:
+def _on_side(function: Need, when: str, cohort: Cohort, view: View) -> object:
     return function(*_side(cohort, view, when))
 
 
@@ -214,17 +240,13 @@ def _withdraw(cohort: Cohort, press: Press) -> Outcome:
 
 
 def _before_and_after(
-    name: str,
-    title: str,
-    chart: Callable[..., Chart],
-    need: Callable[[Cohort, View], object],
-    *uses: str,
+    name: str, title: str, chart: Callable[..., Chart], need: Need, *uses: str
 ) -> list[Plot]:
     return [
         Plot(
-            name=f"{name}-{when}",
-            title=f"{title}, {when}",
-            render=partial(chart, when),
+            f"{name}-{when}",
+            partial(chart, when),
+            f"{title}, {when}",
             needs=(partial(_on_side, need, "before"), partial(_on_side, need, when)),
             uses=(*_PLAN, *uses),
             span=6,
@@ -249,32 +271,12 @@ PAGE = Page(
         "which is left alone."
     ),
     tiles=(
-        Block(name="controls", render=_controls, uses=("batch",), reads=_PLAN[1:]),
-        Block(
-            name="summary",
-            title="Over all markers",
-            render=_summary,
-            needs=(_effect,),
-            uses=_PLAN,
-            span=5,
-        ),
-        Block(
-            name="markers",
-            title="Each marker",
-            render=_markers,
-            needs=(_effect,),
-            uses=_PLAN,
-            span=7,
-        ),
-        Plot(
-            name="histograms",
-            title="Histograms",
-            render=_histograms,
-            needs=(_effect,),
-            uses=(*_PLAN, "marker"),
-        ),
+        Block("controls", _controls, uses=("batch",), reads=_PLAN[1:]),
+        Block("summary", _summary, "Over all markers", needs=(_effect,), uses=_PLAN, span=5),
+        Block("markers", _markers, "Each marker", needs=(_effect,), uses=_PLAN, span=7),
+        Plot("histograms", _histograms, "Histograms", needs=(_effect,), uses=(*_PLAN, "marker")),
         *_before_and_after("map", "Gate map", _map, gate_map.layout),
-        Block(name="gate", render=_gate, uses=("batch",), reads=("gate",)),
+        Block("gate", _gate, uses=("batch",), reads=("gate",)),
         *_before_and_after("heatmap", "Distances", _heatmap, distances.embeddings, "gate"),
     ),
     actions={

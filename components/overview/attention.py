@@ -1,22 +1,115 @@
-"""What needs attention: warnings, unsteady runs, flagged gates and shifts."""
+"""What to do next in the order of the work, and what needs attention."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 from dash import html
 
+from ...core.adapt import samples_to_adapt
 from ...core.attention import scaling_notes
-from ...core.cleaning import check_runs, waiting_percents
-from ...core.cohort import Cohort
+from ...core.cleaning import check_runs, stretches_table, waiting_percents
+from ...core.cohort import Cohort, likely_questions
 from ...core.embedding import device_report
 from ...core.errors import CannotAnswer
-from ...core.notes import Note, merged
-from ...core.review import check_table, flagged_gates
+from ...core.notes import Note, counted, merged
+from ...core.review import check_table, findings, flagged_gates
 from ...core.setup import match_warnings
 from ...core.shifts import shifts_table
+from ...core.store.decisions import COMPARISON, GATE, NODE, VERDICT
 from ..page import Block, Children, View, result
 from ..readiness import if_ready
 from ..widgets import badge, link, note_list
-from .steps import NOTABLE_PERCENT
+from ..wording import on_screen
 
+_NOTABLE_PERCENT = 1.0  # of a run: less hardly moves a count, and need not hold up the work
 _MOST_LISTED = 4
+
+
+@dataclass(frozen=True)
+class _State:
+    """A step in a few words, whether work is left in it, and what to open its page at."""
+
+    text: str
+    waiting: bool = False
+    view: dict[str, str] = field(default_factory=dict)
+
+
+def _clean(cohort: Cohort) -> _State:
+    table, unsteady = stretches_table(cohort), waiting_percents(cohort)
+    if len(waiting := unsteady.index[unsteady >= _NOTABLE_PERCENT]):
+        # Whoever has gone on to the gates is not sent back.
+        gone_on = bool(cohort.decisions.in_force(GATE, NODE, VERDICT, COMPARISON))
+        text = counted(len(waiting), "unsteady run") + " in use" * gone_on
+        return _State(text, not gone_on, {"sample": waiting[0]})
+    if len(unsteady):
+        return _State("Only brief faults")
+    if table["kept"].any():
+        return _State("No stretch is left to judge")
+    return _State("The faults are removed" if len(table) else "No run is unsteady")
+
+
+def _check(cohort: Cohort) -> _State:
+    try:
+        table = findings(cohort, latest=True)
+    except CannotAnswer:
+        return _State("Needs three gated samples")
+    if waiting := int((table["flagged"] & (table["verdict"] == "")).sum()):
+        return _State(f"{counted(waiting, 'flagged gate')} to judge", True)
+    return _State("No flag awaits a verdict")
+
+
+def _mend(cohort: Cohort) -> _State:
+    rejected, parents = cohort.gating.rejected, cohort.index.parents
+    tops = sorted(key for key in rejected if (key[0], parents[key[1]]) not in rejected)
+    if not tops:
+        return _State("No gate is rejected")
+    view = dict(zip(("sample", "gate"), tops[0], strict=True))
+    return _State(f"{counted(len(tops), 'rejected gate')} to mend", True, view)
+
+
+def _gate(cohort: Cohort) -> _State:
+    if not cohort.gated:
+        return _State("Draw the first gates", True)
+    if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
+        text = f"{counted(len(ungated), 'sample')} without gates"
+        view = {"adapt": "1", "order": "confidence"} if cohort.references else {}
+        return _State(text, not cohort.decisions.latest(COMPARISON), view)
+    if automatic := {sample for sample, _ in cohort.gating.unconfirmed}:
+        return _State(f"Automatic gates in {counted(len(automatic), 'sample')}")
+    return _State("Every sample has gates")
+
+
+def _compare(cohort: Cohort) -> _State:
+    if cohort.decisions.latest(COMPARISON):
+        return _State("A comparison is in the report")
+    if columns := likely_questions(cohort):
+        return _State(f"What differs by {columns[0]}?", True)
+    return _State("Say which sample is in which group")
+
+
+_STEPS: tuple[tuple[str, str, Callable[[Cohort], _State]], ...] = (
+    ("Clean", "runs", _clean),
+    ("Check", "review", _check),
+    ("Mend", "gates", _mend),
+    ("Gate the rest", "gates", _gate),
+    ("Compare", "compare", _compare),
+    ("Hand on", "export", lambda cohort: _State("Workspace, tables, report", True)),
+)
+
+
+def next_steps(cohort: Cohort, view: View) -> Children:
+    """The first step with work left is the next, once all before it are known to have none."""
+    items, passed = [], False
+    for number, (title, page, find) in enumerate(_STEPS, 1):
+        state = if_ready(find, cohort)
+        is_next = bool(state and state.waiting and not passed)
+        passed = passed or state is None or is_next
+        name = link(html.B(f"{number}. {title}"), page=page, **(state.view if state else {}))
+        said = html.Div(state.text if state else "Being checked…", className="muted small")
+        mark = badge("Next", "warning") if is_next else None
+        items.append(html.Li([name, " ", mark, said], className="next" * is_next))
+    return html.Ol(items, className="work-order")
 
 
 def _attention(cohort: Cohort, view: View) -> Children:
@@ -33,7 +126,7 @@ def _warnings(cohort: Cohort) -> list[Note]:
 
 def _unsteady(cohort: Cohort) -> list[Children]:
     waiting = waiting_percents(cohort)
-    waiting = waiting[waiting >= NOTABLE_PERCENT]
+    waiting = waiting[waiting >= _NOTABLE_PERCENT]
     if waiting.empty:
         return []
     sample = str(waiting.idxmax())
@@ -46,22 +139,14 @@ def _flagged(cohort: Cohort) -> list[Children]:
     try:
         check_table(cohort)
     except CannotAnswer as reason:
-        return [html.Li([badge("Gates"), str(reason)])]
+        return [html.Li([badge("Gates"), on_screen(reason)])]
     flagged = flagged_gates(cohort)
-    short = cohort.index.short
-    items = [
-        [
-            badge("Gate", "bad"),
-            html.Span(
-                [
-                    link(f"{s} · {short[g]}", page="review", sample=s, gate=g),
-                    f": {why}. ",
-                    link("Move it", page="gates", sample=s, gate=g),
-                ]
-            ),
-        ]
-        for (s, g), why in list(flagged.items())[:_MOST_LISTED]
-    ]
+    items = []
+    for (sample, gate), why in list(flagged.items())[:_MOST_LISTED]:
+        own = partial(link, sample=sample, gate=gate)
+        name = own(f"{sample} · {cohort.index.short[gate]}", page="review")
+        said = html.Span([name, f": {why}. ", own("Move it", page="gates")])
+        items.append([badge("Gate", "bad"), said])
     if len(flagged) > _MOST_LISTED:
         items.append([link(f"Review all {len(flagged)} flagged gates", page="review")])
     return [html.Li(item) for item in items or [[badge("Gates", "good"), "No gate is flagged."]]]
@@ -71,7 +156,7 @@ def _shifts(cohort: Cohort) -> list[Children]:
     try:
         shifts = shifts_table(cohort)
     except CannotAnswer as reason:
-        return [html.Li([badge("Shifts"), str(reason)])]
+        return [html.Li([badge("Shifts"), on_screen(reason)])]
     if shifts.empty:
         few = " With so few, only a stark shift would show." * (len(cohort.samples) < 10)
         text = f"No group of samples differs beyond chance.{few}"
@@ -91,15 +176,10 @@ def _shifts(cohort: Cohort) -> list[Children]:
 
 
 ATTENTION = Block(
-    name="attention",
-    title="Needs attention",
-    render=_attention,
+    "attention",
+    _attention,
+    "Needs attention",
     prefetch=False,
-    needs=(
-        result(check_table),
-        result(shifts_table),
-        result(check_runs),
-        result(_warnings),
-    ),
+    needs=tuple(map(result, (check_table, shifts_table, check_runs, _warnings))),
     span=6,
 )

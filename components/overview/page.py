@@ -1,16 +1,66 @@
 """Overview: what was loaded, what needs attention, and the events in each gate."""
 
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
 from dash import html
 
-from ...core.attention import cohort_notes
+from ...core.attention import cohort_notes, scaling_notes
 from ...core.cleaning import check_runs
 from ...core.cohort import Cohort
+from ...core.notes import Note, counted, merged
 from ...core.review import check_table
 from ..counts.tiles import COUNTS, download_chosen
 from ..page import Action, Block, Children, Page, View, result
+from ..report_parts import Facts, Group, Notes, Part, Table, finding
 from ..widgets import facts, note_list
-from .attention import ATTENTION
-from .steps import next_steps
+from .attention import ATTENTION, next_steps
+
+_MOST_SHEET_COLUMNS = 5
+
+
+def loaded(cohort: Cohort) -> Iterator[Part]:
+    notes = [
+        _local(cohort, note) for note in merged([*cohort_notes(cohort), *scaling_notes(cohort)])
+    ]
+    events = sum(summary.n_events for summary in cohort.gating.summaries.values())
+    skipped = sum(note.level == "skipped" for note in notes)
+    aside = cohort.data.snapshot.selection.set_aside
+    yield finding(
+        f"{counted(len(cohort.samples), 'sample')} with {counted(events, 'event')}; "
+        f"{len(cohort.gated)} with gates."
+        + (f" {counted(len(aside), 'sample')} set aside." if aside else "")
+        + (" Some files or gates were skipped." if skipped else " Nothing was skipped.")
+    )
+    origins = (gates.origin for name in cohort.gated if (gates := cohort.data.samples[name].gates))
+    sources = (Path(origin).name if Path(origin).is_absolute() else origin for origin in origins)
+    populations = ", ".join(cohort.index.short[gate] for gate in cohort.populations)
+    yield Facts(
+        {
+            "Markers": ", ".join(cohort.markers),
+            "Gates from": ", ".join(dict.fromkeys(sources)) or "nowhere",
+            "Populations": populations or "none",
+            "Within": cohort.gating.populations.parent or "all events",
+        }
+    )
+    if notes:
+        yield Group("Skipped, doubtful or assumed", [Notes(notes)])
+    sheet = cohort.sheet.iloc[:, :_MOST_SHEET_COLUMNS]
+    rows = [
+        (name, f"{summary.n_events:,}", str(len(summary.paths)), *sheet.loc[name])
+        for name, summary in cohort.gating.summaries.items()
+    ]
+    titles = ["Sample", "Events", "Gates", *map(str, sheet.columns)]
+    yield Group("Samples", [Table(titles, rows, ("Events", "Gates"))])
+
+
+def _local(cohort: Cohort, note: Note) -> Note:
+    """The note with paths from the study's folder: a reader has no use for the author's disk."""
+    prefix = f"{cohort.data.folder}{os.sep}"
+    subjects = tuple(subject.removeprefix(prefix) for subject in note.subjects)
+    return replace(note, text=note.text.replace(prefix, ""), subjects=subjects)
 
 
 def _loaded(cohort: Cohort, view: View) -> Children:
@@ -45,13 +95,8 @@ PAGE = Page(
     question="What was loaded, and what needs my attention?",
     reading="Each dot is one sample's gate. Click a dot or a cell to see the events behind it.",
     tiles=(
-        Block(
-            name="steps",
-            render=next_steps,
-            needs=(result(check_table), result(check_runs)),
-            prefetch=False,
-        ),
-        Block(name="loaded", title="Loaded", render=_loaded, span=6, partial=True),
+        Block("steps", next_steps, needs=(result(check_table), result(check_runs)), prefetch=False),
+        Block("loaded", _loaded, "Loaded", span=6, partial=True),
         ATTENTION,
         *COUNTS,
     ),

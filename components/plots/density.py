@@ -14,8 +14,7 @@ from ...core.arrays import Floats, Ints
 from ...core.cohort import Space
 from ...core.cytometry.label_layout import LINE_PIXELS, lines_of
 from ..page import Figure
-from .theme import axis, figure, plain, subplot_title, subplots
-from .traces import joined
+from .theme import axis, figure, joined, plain, subplot_title, subplots
 
 BINS = 128
 _FEW_EVENTS = 60

@@ -10,12 +10,10 @@ from ...core.cohort import Cohort
 from ...core.cytometry.scales import axis_ticks
 from ...core.editing import PEAK, GatePlot, Outline, outlines
 from .density import BINS, EventPlot, Layer, Scale, density_image, marker_scale
-from .theme import GREY, INK, gate_colours, plain, selects
-from .traces import joined
+from .theme import GREY, INK, SILENT, gate_colours, joined, plain, selects
 
 STEP_PIXELS = 220
 """The side of one step's plot on a laptop, for which its labels are laid out."""
-_SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}
 
 
 def scales(plot: GatePlot) -> list[Scale]:
@@ -47,11 +45,11 @@ def outlined_plot(plot: GatePlot, title: str, selected: str = "") -> EventPlot:
         for layer, heights in zip(layers, PEAK * plot.heights(BINS), strict=True):
             curve = placed(np.c_[(np.arange(BINS) + 0.5) / BINS, heights])
             look = {"color": layer.colour or GREY, "width": 1}
-            traces.append({**curve, "fill": "tozeroy", "line": look, **_SILENT})
+            traces.append({**curve, "fill": "tozeroy", "line": look, **SILENT})
     for one in outlines(plot, STEP_PIXELS, "■\N{NO-BREAK SPACE}"):
         colour, width = colours.get(one.gate, INK), 3.5 if one.gate == selected else 1.8
         line = {"color": colour, "width": width, "dash": "dash" if one.outside else "solid"}
-        traces.append({**placed(one.corners), "mode": "lines", "line": line, **_SILENT})
+        traces.append({**placed(one.corners), "mode": "lines", "line": line, **SILENT})
         traces.append({**placed(one.centre), **_label(one, colour)})
     if len(plot.axes) == 1:
         return EventPlot(x, y, [], title, traces, plot.counts(BINS))

@@ -1,11 +1,11 @@
-"""The look that all figures share, and how a figure says what a click selects.
+"""The look and the pieces that all figures share, and how a figure says what a click selects.
 
 Figures are plain dicts, which cost nothing to build. Their backgrounds are clear and the style
 sheet colours their text and lines, so one figure serves both themes.
 """
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -14,6 +14,12 @@ from numpy.typing import ArrayLike
 
 from ...core.cohort import Cohort, cached
 from ..page import Figure
+
+SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}
+"""For a trace that only guides the eye."""
+LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
+COLOUR_BAR = {"thickness": 12, "outlinewidth": 0}
+
 
 # Okabe and Ito's colours, then Paul Tol's: both sets stay apart for colour-blind readers.
 PALETTE = (
@@ -133,3 +139,41 @@ def subplot_title(text: str, suffix: str, **more: Any) -> dict[str, Any]:
         **place,
         **more,
     }
+
+
+def joined(lines: Sequence[str]) -> str:
+    """Lines as one text for Plotly."""
+    return "<br>".join(map(plain, lines))
+
+
+def points(x: ArrayLike, y: ArrayLike, marker: Mapping[str, Any], **more: Any) -> dict[str, Any]:
+    places = {"x": np.asarray(x).tolist(), "y": np.asarray(y).tolist()}
+    return {**places, "mode": "markers", "marker": dict(marker), **more}
+
+
+def line(x: ArrayLike, y: ArrayLike, look: Mapping[str, Any], **more: Any) -> dict[str, Any]:
+    """A `SILENT` line, which breaks at each ``None``."""
+    places = {"x": np.asarray(x).tolist(), "y": np.asarray(y).tolist()}
+    return {**places, "mode": "lines", "line": dict(look), **SILENT, **more}
+
+
+def rings(
+    x: ArrayLike, y: ArrayLike, colour: str = INK, size: int = 15, name: str = ""
+) -> dict[str, Any]:
+    """Around selected or flagged points. With a ``name`` they are in the legend."""
+    ring = {"symbol": "circle-open", "size": size, "color": colour, "line": {"width": 2}}
+    return points(x, y, ring, name=name, hoverinfo="skip", showlegend=bool(name))
+
+
+def group_look(place: int) -> dict[str, str]:
+    """The colour and symbol of a group of samples."""
+    return {"color": PALETTE[place % len(PALETTE)], "symbol": SYMBOLS[place % len(SYMBOLS)]}
+
+
+def category_axis(texts: Sequence[str], step: int = 1) -> dict[str, Any]:
+    """The places 0, 1 and so on, under every ``step``-th of ``texts``, which must be `plain`."""
+    ticks: dict[str, Any] = {
+        "tickvals": list(range(0, len(texts), step)),
+        "ticktext": texts[::step],
+    }
+    return axis(showgrid=False, range=[-0.5, len(texts) - 0.5], **ticks)

@@ -10,8 +10,23 @@ import numpy as np
 import pandas as pd
 
 from ..page import Figure
-from ..plots.theme import ACCENT, GREY, INK, axis, each, figure, plain, selects
+from ..plots.theme import (
+    ACCENT,
+    GREY,
+    INK,
+    LEGEND_ABOVE,
+    axis,
+    category_axis,
+    each,
+    figure,
+    line,
+    plain,
+    points,
+    rings,
+    selects,
+)
 
+_ESTIMATE = "Estimate and 90% interval"
 _ROUND_SHARES = (1, 0.75, 0.5, 0.3, 0.2, 0.1, *(n / 10**d for d in range(2, 7) for n in (5, 2, 1)))
 
 
@@ -27,23 +42,13 @@ def sample_figure(
 ) -> Figure:
     """One sample's populations, each with its interval and any manual value."""
     places = list(range(len(rows)))
-    shared: dict[str, Any] = {
-        "y": places,
-        "mode": "markers",
-        "text": _hover(rows, names),
-        "hoverinfo": "text",
-    }
-    shared["meta"] = selects(gate=each(rows["population"]))
+    about = _about(rows, names, gate=each(rows["population"]))
     marker = {"size": 10, "color": [colours[name] for name in rows["population"]]}
-    estimated = {
-        "name": "Estimate and 90% interval",
-        "x": _root(rows["estimate"]),
-        "marker": marker,
-    }
-    traces = [shared | estimated | {"error_x": _bars(rows, root=True)}]
+    estimated = points(_root(rows["estimate"]), places, marker, name=_ESTIMATE, **about)
+    traces = [estimated | {"error_x": _bars(rows, root=True)}]
     if rows["manual"].notna().any():
         cross = {"symbol": "x-thin", "size": 9, "line": {"width": 2, "color": INK}}
-        traces.append(shared | {"name": "Manual gate", "x": _root(rows["manual"]), "marker": cross})
+        traces.append(points(_root(rows["manual"]), places, cross, name="Manual gate", **about))
     labels = [plain(names[name]) for name in rows["population"]]
     values = [
         {"xref": "paper", "x": 1, "y": place, "xanchor": "left", "showarrow": False}
@@ -56,7 +61,7 @@ def sample_figure(
         margin={"l": 10, "r": 185, "t": 10, "b": 10},
         height=max(380, 22 * len(rows) + 90),
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        legend=LEGEND_ABOVE,
         xaxis=_root_axis(plain(f"Share of {rows['sample'].iloc[0]}"), rows, sparse=True),
         yaxis=axis(tickvals=places, ticktext=labels, range=[len(rows) - 0.5, -0.5]),
     )
@@ -70,30 +75,14 @@ def agreement_figure(
     selected: str,
 ) -> Figure:
     """Estimated against manual, one dot for each population of each gated sample."""
-    line = {"color": GREY, "width": 1}
-    traces: list[dict[str, Any]] = [
-        {"x": [0, 1], "y": [0, 1], "mode": "lines", "line": line, **_SILENT}
-    ]
+    traces = [line([0, 1], [0, 1], {"color": GREY, "width": 1})]
     for name, rows in table.groupby("population", sort=False):
-        traces.append(
-            {
-                "name": plain(names[name]),
-                "x": _root(rows["manual"]),
-                "y": _root(rows["estimate"]),
-                "mode": "markers",
-                "marker": {
-                    "size": 7,
-                    "opacity": 0.8,
-                    "color": colours[name],
-                    "symbol": symbols[name],
-                },
-                "text": _hover(rows, names),
-                "hoverinfo": "text",
-                "meta": selects(sample=each(rows["sample"]), gate=name),
-            }
-        )
+        marker = {"size": 7, "opacity": 0.8, "color": colours[name], "symbol": symbols[name]}
+        about = _about(rows, names, sample=each(rows["sample"]), gate=name)
+        x, y = _root(rows["manual"]), _root(rows["estimate"])
+        traces.append(points(x, y, marker, name=plain(names[name]), **about))
     own = table[table["sample"] == selected]
-    traces.append(_rings(_root(own["manual"]), _root(own["estimate"])))
+    traces.append(rings(_root(own["manual"]), _root(own["estimate"])))
     return figure(
         traces, xaxis=_root_axis("Manual gate", table), yaxis=_root_axis("Estimate", table)
     )
@@ -101,13 +90,13 @@ def agreement_figure(
 
 def errors_figure(errors: pd.DataFrame, titles: Mapping[str, str], selected: str) -> Figure:
     """Each method's error, the least at the top."""
-    points = errors["percentage_points"]
+    sizes = errors["percentage_points"]
     bars = {
         "type": "bar",
         "orientation": "h",
-        "x": points.tolist(),
+        "x": sizes.tolist(),
         "y": [plain(titles[method]) for method in errors["method"]],
-        "text": [f"{value:.2f}" for value in points],
+        "text": [f"{value:.2f}" for value in sizes],
         "textposition": "outside",
         "marker": {"color": [ACCENT if name == selected else GREY for name in errors["method"]]},
         "customdata": errors["mean_relative_error"].tolist(),
@@ -117,7 +106,7 @@ def errors_figure(errors: pd.DataFrame, titles: Mapping[str, str], selected: str
     return figure(
         [bars],
         height=max(340, 24 * len(errors) + 60),
-        xaxis=axis("Mean error, in percentage points", range=[0, 1.15 * points.max() or 1]),
+        xaxis=axis("Mean error, in percentage points", range=[0, 1.15 * sizes.max() or 1]),
         yaxis=axis(autorange="reversed", showgrid=False),
     )
 
@@ -130,58 +119,27 @@ def groups_figure(
     by_group = rows.groupby("group")["share"]
     across = (by_group.cumcount() + 0.5) / by_group.transform("size") - 0.5
     rows = rows.assign(x=pd.Index(groups).get_indexer(rows["group"]) + 0.6 * across)
-    traces: list[dict[str, Any]] = [
-        {
-            "x": [place - 0.35, place + 0.35],
-            "y": [100 * median] * 2,
-            "mode": "lines",
-            "name": "Median",
-        }
-        | {"line": {"color": INK, "width": 2}, **_SILENT, "showlegend": place == 0}
-        for place, median in enumerate(by_group.median()[groups])
+    bar = {"color": INK, "width": 2}
+    traces = [
+        line([x - 0.35, x + 0.35], [100 * median] * 2, bar, name="Median", showlegend=x == 0)
+        for x, median in enumerate(by_group.median()[groups])
     ]
     for gated, part in rows.groupby(rows["manual"].notna()):
-        traces.append(
-            {
-                "name": "Manual gate" if gated else "Estimate and 90% interval",
-                "x": part["x"].tolist(),
-                "y": (100 * part["share"]).tolist(),
-                "error_y": _bars(part, root=False),
-                "mode": "markers",
-                "marker": {
-                    "size": 8,
-                    "color": colour,
-                    "symbol": "circle" if gated else "diamond-open",
-                },
-                "text": _hover(part, names),
-                "hoverinfo": "text",
-                "meta": selects(sample=each(part["sample"])),
-            }
-        )
+        marker = {"size": 8, "color": colour, "symbol": "circle" if gated else "diamond-open"}
+        about = _about(part, names, sample=each(part["sample"]))
+        about |= {"name": "Manual gate" if gated else _ESTIMATE, "error_y": _bars(part, root=False)}
+        traces.append(points(part["x"], 100 * part["share"], marker, **about))
     own = rows[rows["sample"] == selected]
-    traces.append(_rings(own["x"].tolist(), (100 * own["share"]).tolist()))
+    traces.append(rings(own["x"], 100 * own["share"]))
     ticks = [f"{plain(group)} ({size})" for group, size in by_group.size()[groups].items()]
     return figure(
         traces,
         height=340,
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        xaxis=axis(
-            tickvals=list(range(len(groups))),
-            ticktext=ticks,
-            showgrid=False,
-            range=[-0.5, len(groups) - 0.5],
-        ),
+        legend=LEGEND_ABOVE,
+        xaxis=category_axis(ticks),
         yaxis=axis(plain(names[rows["population"].iloc[0]]), ticksuffix="%", rangemode="tozero"),
     )
-
-
-_SILENT = {"hoverinfo": "skip", "showlegend": False}
-
-
-def _rings(x: list[float], y: list[float]) -> dict[str, Any]:
-    ring = {"symbol": "circle-open", "size": 15, "color": INK, "line": {"width": 1.5}}
-    return {"x": x, "y": y, "mode": "markers", "marker": ring, **_SILENT}
 
 
 def _root(shares: pd.Series) -> list[float]:
@@ -216,7 +174,8 @@ def _interval(low: float, high: float) -> str:
     return "" if np.isnan(low) else f" ({percent(low)} to {percent(high)})"
 
 
-def _hover(rows: pd.DataFrame, names: Mapping[str, str]) -> list[str]:
+def _about(rows: pd.DataFrame, names: Mapping[str, str], **view: object) -> dict[str, Any]:
+    """What the points say when pointed at, and what a click selects."""
     texts = []
     for row in rows.itertuples():
         lines = [plain(f"{row.sample} · {names[row.population]}")]
@@ -225,4 +184,4 @@ def _hover(rows: pd.DataFrame, names: Mapping[str, str]) -> list[str]:
         if pd.notna(row.manual):
             lines.append(f"Manual {percent(row.manual)}")
         texts.append("<br>".join(lines))
-    return texts
+    return {"text": texts, "hoverinfo": "text", "meta": selects(**view)}

@@ -1,6 +1,6 @@
 """Proportions: estimates for the samples without gates, and how far to trust them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 
@@ -9,10 +9,11 @@ import pandas as pd
 from ...core.cohort import Cohort
 from ...core.cytometry.names import UNGATED
 from ...core.errors import CannotAnswer
-from ...core.notes import Note, listing
+from ...core.notes import Note, counted, listing
 from ...core.quantify import (
     ALL_METHODS,
     USUAL_METHODS,
+    counted_proportions,
     evaluate_table,
     finished_samples,
     held_out_table,
@@ -25,8 +26,30 @@ from ...core.quantify import (
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View
 from ..plots.theme import GREY, gate_colours, gate_symbols, showing
 from ..readiness import if_ready
+from ..report_parts import (
+    Group,
+    Notes,
+    Part,
+    Text,
+    finding,
+    gathered,
+    percent,
+    picture,
+    wide_tables,
+    words,
+)
 from ..selection import chosen_sample, listed_sample
-from ..widgets import button, csv_download, grid, link, note_list, row, sample_picker, select
+from ..widgets import (
+    button,
+    csv_download,
+    grid,
+    link,
+    note_list,
+    picker,
+    row,
+    sample_picker,
+    select,
+)
 from .figures import agreement_figure, errors_figure, groups_figure, sample_figure
 
 QUAPY_METHODS = ("quapy:EMQ", "quapy:KDEyML", "quapy:HDy")
@@ -34,6 +57,47 @@ COLUMNS = ["sample", "population", "estimate", "low", "high", "warning", "counte
 MOST_GROUPS = 12
 SMALL_STUDY = 20  # gated samples
 _COMPARED = {"few": ("auto", "average"), "usual": USUAL_METHODS, "all": ALL_METHODS}
+_METHOD = ("method", "sigma")
+_half = partial(Plot, uses=(*_METHOD, "sample", "hide"), span=6)
+
+
+def proportions(cohort: Cohort) -> Iterator[Part]:
+    names, short = list(row_names(cohort)), cohort.index.short
+    whole = short.get(cohort.gating.populations.parent or "", "all events")
+    if ungated := len(cohort.samples) - len(cohort.references):
+        table = quantify_table(cohort)
+        yield finding(f"Estimated for {counted(ungated, 'sample')} that nobody gated by hand.")
+        cells = table.assign(cell=[_estimate(row) for _, row in table.iterrows()])
+        wide = cells.pivot(index="sample", columns="population", values="cell")
+        parts: list[Part] = [
+            Text(f"Shares of {whole} by the automatic method, each with its 90% interval."),
+            *wide_tables(wide.reindex(index=table["sample"].unique(), columns=names), short),
+            Notes([Note("warning", text) for text in table.attrs["notes"]]),
+        ]
+        yield Group("Estimated, in the samples without gates", parts)
+    else:
+        yield finding("Every sample has gates, so none is estimated.")
+    manual = {
+        name: [*map(percent, counted_proportions(cohort, name))] for name in cohort.references
+    }
+    tables = wide_tables(pd.DataFrame.from_dict(manual, orient="index", columns=names), short)
+    remark = Text(f"Shares of {whole}. A dash is a gate that is rejected or was never drawn.")
+    yield Group("Counted, in the gated samples", [remark, *tables])
+    yield Group("How far an estimate can be trusted", gathered(_tested(cohort)), whole=True)
+
+
+def _tested(cohort: Cohort) -> Iterator[Part]:
+    chart, hidden = agreement_chart(cohort, View()), chosen_hold_out(cohort, View())
+    whose = "it had no gates" if hidden == "sample" else f"no sample of its {hidden} had gates"
+    yield picture(chart, f"Each gated sample is estimated as if {whose}. {words(chart.caption)}")
+    yield Notes([Note("info", text) for text in chart.data().attrs.get("notes", ())])
+
+
+def _estimate(row: pd.Series) -> str:
+    if row["counted"]:
+        return f"{percent(row['estimate'])}\nin an accepted gate"
+    interval = f"\n{percent(row['low'])} to {percent(row['high'])}"
+    return percent(row["estimate"]) + ("" if pd.isna(row["low"]) else interval)
 
 
 def _methods() -> dict[str, str]:
@@ -107,7 +171,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     samples = [*_targets(cohort), *cohort.references]
     return row(
         sample_picker(samples, listed_sample(view, samples)),
-        select("method", "Method", _methods(), _method(view), width=230),
+        picker(view, "method", "Method", _methods(), width=230),
         select(
             "hide", "Test by hiding", _hold_outs(cohort), chosen_hold_out(cohort, view), width=160
         ),
@@ -187,11 +251,9 @@ def errors_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _group_controls(cohort: Cohort, view: View) -> Children:
-    names, columns = _names(cohort), _groupings(cohort)
-    controls = [select("gate", "Population", names, view.choice("gate", list(names)), width=220)]
-    if columns:
-        controls.append(select("by", "Group by", columns, view.choice("by", columns), width=160))
-    return row(*controls)
+    columns = _groupings(cohort)
+    by = picker(view, "by", "Group by", columns, width=160) if columns else None
+    return row(picker(view, "gate", "Population", _names(cohort), width=220), by)
 
 
 def groups_chart(cohort: Cohort, view: View) -> Chart:
@@ -240,7 +302,6 @@ def _download(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(download=csv_download(cohort, "proportions", table))
 
 
-_METHOD = ("method", "sigma")
 PAGE = Page(
     name="proportions",
     title="Proportions",
@@ -256,46 +317,29 @@ PAGE = Page(
         "thesis's methods minimise ‖Σ αᵢ Φ(population i) − Φ(sample)‖ over the proportions α."
     ),
     tiles=(
-        Block(name="controls", render=_controls, reads=("sample", "method", "hide")),
-        Plot(
-            name="sample",
-            title="One sample",
-            render=sample_chart,
-            needs=(_one_sample,),
-            uses=(*_METHOD, "sample", "hide"),
-            span=6,
-        ),
-        Plot(
-            name="agreement",
-            title="Estimated against manual",
-            render=agreement_chart,
+        Block("controls", _controls, reads=("sample", "method", "hide")),
+        _half("sample", sample_chart, "One sample", needs=(_one_sample,)),
+        _half(
+            "agreement",
+            agreement_chart,
+            "Estimated against manual",
             needs=(_held_out,),
-            uses=(*_METHOD, "sample", "hide"),
-            span=6,
             prefetch=False,
         ),
-        Block(
-            name="table",
-            title="Samples without gates",
-            render=_table,
-            needs=(_estimates,),
-            uses=_METHOD,
-            span=6,
-        ),
-        Plot(
-            name="errors",
-            title="Each method's error on this study",
-            render=errors_chart,
+        Block("table", _table, "Samples without gates", needs=(_estimates,), uses=_METHOD, span=6),
+        _half(
+            "errors",
+            errors_chart,
+            "Each method's error on this study",
             needs=(_all_errors,),
             uses=(*_METHOD, "hide", "compare"),
-            span=6,
             prefetch=False,
         ),
-        Block(name="grouping", render=_group_controls, reads=("gate", "by")),
+        Block("grouping", _group_controls, reads=("gate", "by")),
         Plot(
-            name="groups",
-            title="Groups side by side",
-            render=groups_chart,
+            "groups",
+            groups_chart,
+            "Groups side by side",
             needs=(_estimates,),
             uses=(*_METHOD, "sample", "gate", "by"),
         ),

@@ -1,7 +1,9 @@
-"""Putting the sections into one page."""
+"""The report's sections in one page, with what it takes to get its numbers again."""
 
 import base64
 import hashlib
+import platform
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -12,24 +14,73 @@ from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
 
 from ...core.cohort import Cohort
+from ...core.embedding import device_report
 from ...core.errors import InputError
+from ...core.export import checksum_of, input_files, settings_text
+from ...core.notes import Note
 from ...core.store.atomic import write_text
 from ...core.store.cache import version
-from ..cleaning.report import unsteady_runs
-from ..compare.report import comparisons
-from ..counts.report import counts
-from ..editing.report import edits
+from ...core.store.location import SETTINGS_NAME
+from ..cleaning.page import unsteady_runs
+from ..compare.page import comparisons
+from ..counts.tiles import counts
+from ..editing.page import edits
 from ..embedding.report import bandwidth, distances, gate_map
-from ..normalise.report import normalisation
-from ..overview.report import loaded
-from ..presence.report import rare_cells
-from ..quantify.report import proportions
-from ..report_parts import Part, Text, gathered
+from ..normalise.page import normalisation
+from ..overview.page import loaded
+from ..presence.page import rare_cells
+from ..quantify.page import proportions
+from ..report_parts import Code, Facts, Group, Notes, Part, Table, Text, gathered
 from ..review.report import all_verdicts, flagged
-from ..shifts.report import shifts
-from ..tree.report import accepted_nodes
+from ..setup.markers import scaling_rows
+from ..shifts.page import shifts
+from ..tree.gates import accepted_nodes
 from ..wording import on_screen
-from .provenance import provenance
+
+_PACKAGES = ("gatescope", "numpy", "scipy", "numba", "pandas", "scikit-learn", "quadprog", "plotly")
+
+
+def provenance(cohort: Cohort) -> Iterator[Part]:
+    yield Text(
+        f"Put the files listed below in one folder, save these settings there as {SETTINGS_NAME}, "
+        "and run: gatescope report FOLDER --output report.html. This run's options are included."
+    )
+    yield Group("Settings", [Code(settings_text(cohort))])
+    titles = ["Marker", "Transform", "0 stands for", "1 stands for"]
+    yield Group("The scaling, in words", [Table(titles, scaling_rows(cohort), titles[2:])])
+    rows = [(name, *checksum_of(cohort, path)) for name, path in input_files(cohort).items()]
+    parts: list[Part] = [Table(["File", "Bytes", "SHA-256"], rows, ["Bytes"], "files")]
+    if cohort.data.snapshot.decisions:
+        text = "Verdicts and accepted nodes count too: copy the store's whole decisions folder."
+        parts.append(Text(text))
+    yield Group("Input files", parts)
+    devices, notes = device_report(cohort)
+    packages = [*_PACKAGES, *(("torch", "pykeops") if _on_gpu(devices) else ())]
+    versions = {
+        "Packages": ", ".join(f"{name} {version(name)}" for name in packages),
+        "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+        "Computed on": ", ".join(sorted(devices)) or "CPU",
+    }
+    warnings = Notes([Note("warning", text) for text in sorted(notes)])
+    yield Group("Versions", [Facts(versions), warnings], whole=True)
+
+
+def _on_gpu(devices: set[str]) -> bool:
+    return any("cpu" not in device.casefold() for device in devices)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    parts: list[Part]
+
+    @property
+    def summary(self) -> str:
+        """Its finding, or why it has none."""
+        texts = (part for part in self.parts if isinstance(part, Text) and part.look != "plain")
+        return next((part.text for part in texts), "")
+
 
 _SECTIONS = {
     "loaded": ("What was loaded", loaded),
@@ -49,19 +100,6 @@ _SECTIONS = {
     "distances": ("Distances", distances),
     "again": ("Getting the same numbers again", provenance),
 }
-
-
-@dataclass(frozen=True)
-class Section:
-    name: str
-    title: str
-    parts: list[Part]
-
-    @property
-    def summary(self) -> str:
-        """Its finding, or why it has none."""
-        texts = (part for part in self.parts if isinstance(part, Text) and part.look != "plain")
-        return next((part.text for part in texts), "")
 
 
 def report_html(cohort: Cohort) -> str:

@@ -18,8 +18,8 @@ from ...core.shifts import Side, compare
 from ..page import Chart
 from ..plots.density import EventPlot, event_data, event_plots
 from ..plots.gate_plots import marker_plot, outlined_plot
-from ..plots.theme import FLAG, GREY, gate_colours, showing
-from ..shifts.figures import contrast_data, histograms_data, histograms_figure
+from ..plots.theme import FLAG, GREY, gate_colours, points, showing
+from ..shifts.compare import contrast_chart, contrast_data
 
 _MOST_DOTS = 150
 
@@ -83,11 +83,9 @@ def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     named = [finding["marker"]] if finding["flagged"] else []
     shown = [*dict.fromkeys([*named, *table["marker"]])][:4]
     names, colour = (sample, f"{typical} (typical)"), gate_colours(cohort)[gate]
-    figure = histograms_figure(contrast, cohort.pipeline.space, shown, names, colour=colour)
-    figure = showing(figure, sample, cohort.index.short[gate], "histograms")
-    return Chart(
-        figure, lambda: histograms_data(contrast, cohort.pipeline.space, shown, names).merge(table)
-    )
+    rows = table.set_index("marker").loc[shown].reset_index()
+    chart = contrast_chart(contrast, rows, cohort.pipeline.space, names, colour=colour)
+    return Chart(showing(chart.figure, sample, cohort.index.short[gate], "histograms"), chart.data)
 
 
 def _gate_plot(
@@ -106,4 +104,4 @@ def _gate_plot(
 def _dots(events: Floats, name: str, symbol: str) -> dict[str, Any]:
     x, y = events[:: -(-len(events) // _MOST_DOTS) or 1].astype(float).round(3).T.tolist()
     marker = {"symbol": symbol, "size": 4, "color": FLAG, "line": {"width": 1, "color": FLAG}}
-    return {"x": x, "y": y, "name": name, "mode": "markers", "marker": marker, "hoverinfo": "skip"}
+    return points(x, y, marker, name=name, hoverinfo="skip")

@@ -1,6 +1,6 @@
 """Review: the suspect gates one by one, with the evidence and a person's verdict."""
 
-import json
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -30,19 +30,24 @@ from ..widgets import (
     badge,
     button,
     command,
+    csv_action,
     csv_download,
+    data_attributes,
     gate_label,
     link,
     muted,
+    optional_picker,
+    picker,
     row,
     segmented,
-    select,
 )
 from .figures import drawn_chart, events_chart, histograms_chart
 from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
 _PLOTS = {"differing": "Where it differs", "drawn": "As it was drawn"}
+_FLAGS = result(flagged_gates)
+_among_all = partial(Plot, uses=(*_SELECTION, "sigma"), span=6)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -57,19 +62,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
     summary += [f"{words}: {n}" for words, n in counts.items() if n]
     if trusted:
         summary.append(f"judged by {listing(trusted)}")
-    groups = select(
-        "within",
-        "Compare within",
-        columns,
-        within(cohort, view) or "",
-        optional=True,
-        placeholder="All samples",
-        width=150,
-    )
     return row(
-        select("show", "Show", SHOWN, view.choice("show", list(SHOWN)), width=220),
-        groups if columns else None,
-        segmented("plot", "Plot the gate", _PLOTS, view.choice("plot", list(_PLOTS))),
+        picker(view, "show", "Show", SHOWN, width=220),
+        optional_picker(view, "within", "Compare within", columns, "All samples", width=150),
+        segmented(view, "plot", "Plot the gate", _PLOTS),
         button("Trust none", "trust", argument=["", False]) if trusted else None,
         button("Export verdicts", "verdicts"),
         button("Export scores", "scores"),
@@ -152,7 +148,7 @@ def _for_the_keys(cohort: Cohort, found: Queue) -> dict[str, Any]:
         }
         for gate in found.within_reach().itertuples()
     ]
-    return {"data-queue": json.dumps(gates)}
+    return data_attributes(queue=gates)
 
 
 def _in_words(finding: pd.Series) -> Children:
@@ -222,15 +218,12 @@ def _trust(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(message, settings={"trusted_samples": trusted})
 
 
-def _export_verdicts(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(download=csv_download(cohort, "verdicts", verdicts_table(cohort)))
-
-
 def _export_scores(cohort: Cohort, press: Press) -> Outcome:
     table = check_table(cohort, within=within(cohort, press.view))
     return Outcome(download=csv_download(cohort, "gate scores", table))
 
 
+_evidence = partial(Plot, needs=(_scores,), uses=_SELECTION)
 PAGE = Page(
     name="review",
     title="Review",
@@ -243,62 +236,22 @@ PAGE = Page(
         f"{THRESHOLD:g} to 20, by the share of their events that a repair would change."
     ),
     tiles=(
-        Block(
-            name="controls",
-            render=_controls,
-            needs=(_scores,),
-            uses=("within",),
-            reads=("show", "plot"),
-        ),
-        Block(name="gate", render=_open_gate, needs=(_scores,), uses=_SELECTION),
+        Block("controls", _controls, needs=(_scores,), uses=("within",), reads=("show", "plot")),
+        Block("gate", _open_gate, needs=(_scores,), uses=_SELECTION),
         REPAIR,
-        Block(
-            name="queue",
-            title="Queue",
-            render=queue_list,
-            needs=(_scores,),
-            uses=_SELECTION,
-            span=3,
-        ),
-        Plot(
-            name="events",
-            title="Beside a typical sample",
-            render=_events,
-            needs=(_scores,),
-            uses=(*_SELECTION, "plot"),
-            span=9,
-        ),
-        Plot(
-            name="histograms",
-            title="The markers that differ most",
-            render=_histograms,
-            needs=(_scores,),
-            uses=_SELECTION,
-        ),
-        Plot(
-            name="map",
-            title="On the map",
-            render=_map,
-            needs=(_scores, layout, result(flagged_gates)),
-            uses=(*_SELECTION, "sigma"),
-            span=6,
-        ),
-        Plot(
-            name="heatmap",
-            title="In the heatmap",
-            render=_heatmap,
-            needs=(_scores, embeddings, result(flagged_gates)),
-            uses=(*_SELECTION, "sigma"),
-            span=6,
-        ),
-        Block(name="rescoring", render=_scores, needs=(_scores,), uses=("within",)),
+        Block("queue", queue_list, "Queue", needs=(_scores,), uses=_SELECTION, span=3),
+        _evidence("events", _events, "Beside a typical sample", uses=(*_SELECTION, "plot"), span=9),
+        _evidence("histograms", _histograms, "The markers that differ most"),
+        _among_all("map", _map, "On the map", needs=(_scores, layout, _FLAGS)),
+        _among_all("heatmap", _heatmap, "In the heatmap", needs=(_scores, embeddings, _FLAGS)),
+        Block("rescoring", _scores, needs=(_scores,), uses=("within",)),
     ),
     actions={
         "verdict": Action(_verdict),
         "note": Action(_note),
         "trust": Action(_trust),
         "repair": SAVE_REPAIR,
-        "verdicts": Action(_export_verdicts),
+        "verdicts": csv_action("verdicts", verdicts_table),
         "scores": Action(_export_scores),
     },
 )

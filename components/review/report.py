@@ -18,15 +18,9 @@ def flagged(cohort: Cohort) -> Iterator[Part]:
     standing = table.loc[table["flagged"], "verdict"]
     tally = {"rejected": REJECTED, "accepted": ACCEPTED, "awaiting a verdict": ""}
     tallies = [f"{n} {words}" for words, kind in tally.items() if (n := (standing == kind).sum())]
-    yield finding(
-        " ".join(
-            [
-                f"{len(standing)} of {counted(len(table), 'gate')} flagged"
-                + (f": {', '.join(tallies)}." if tallies else "."),
-                *check_table(cohort).attrs["notes"],
-            ]
-        )
-    )
+    said = f"{len(standing)} of {counted(len(table), 'gate')} flagged"
+    said += f": {', '.join(tallies)}." if tallies else "."
+    yield finding(" ".join([said, *check_table(cohort).attrs["notes"]]))
     yield Text(
         "Each gate is compared with how similar samples were gated, and flagged when its score is "
         f"above {THRESHOLD:g}. A flag is a reason to look; the verdict is a person's."

@@ -16,30 +16,30 @@ from ..plots.density import EventPlot, event_data, event_plots
 from ..plots.gate_plots import STEP_PIXELS, marker_plot, outlined_plot
 from ..plots.theme import GREY, gate_colours, showing
 from ..selection import chosen_sample, listed_sample, why_absent
-from ..widgets import badge, facts, gate_label, go, link, muted, row, sample_picker, select
+from ..widgets import (
+    axis_pickers,
+    badge,
+    facts,
+    gate_label,
+    go,
+    link,
+    muted,
+    optional_picker,
+    row,
+    sample_picker,
+)
 
 _MOST_PLOTS = 60
 _COLUMNS = {"count": "Events", "percent_of_parent": "% parent", "percent_of_total": "% total"}
+_SHOWN = ("sample", "gate", "other")
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    markers, samples = cohort.markers, cohort.samples
-    axes = [
-        select(
-            key,
-            label,
-            markers,
-            view.choice(key, markers, ""),
-            optional=True,
-            placeholder="Automatic",
-            width=150,
-        )
-        for key, label in (("x", "Across"), ("y", "Up"))
-    ]
-    other = select(
-        "other", "Compare with", samples, view.choice("other", samples, ""), optional=True
+    return row(
+        sample_picker(cohort.samples, listed_sample(view, cohort.samples)),
+        *axis_pickers(cohort, view, width=150),
+        optional_picker(view, "other", "Compare with", cohort.samples),
     )
-    return row(sample_picker(samples, listed_sample(view, samples)), *axes, other)
 
 
 def _hierarchy(cohort: Cohort, view: View) -> Children:
@@ -120,11 +120,8 @@ def _axes(cohort: Cohort, view: View, gate: str) -> tuple[str, str]:
 def _coloured(
     cohort: Cohort, sample: str, gates: list[str], axes: tuple[str, str], title: str
 ) -> EventPlot:
-    preview, colours, counts = (
-        cohort.pipeline.preview(sample),
-        gate_colours(cohort),
-        cohort.gating.counts(sample),
-    )
+    preview, counts = cohort.pipeline.preview(sample), cohort.gating.counts(sample)
+    colours = gate_colours(cohort)
     present = sorted((gate for gate in gates if gate in counts), key=lambda gate: -counts[gate])
     members = preview.members[[preview.gates.index(gate) for gate in present]]
     groups = [(gate, rows, colours[gate]) for gate, rows in zip(present, members, strict=True)]
@@ -135,11 +132,8 @@ def _coloured(
 def _events(cohort: Cohort, view: View) -> Chart:
     sample = chosen_sample(cohort, view)
     gate, samples = view.choice("gate", cohort.gates, ""), _compared(cohort, view)
-    gates = (
-        [gate]
-        if gate
-        else [*dict.fromkeys([*cohort.populations, *sorted(cohort.gating.automatic(sample))])]
-    )
+    usual = dict.fromkeys([*cohort.populations, *sorted(cohort.gating.automatic(sample))])
+    gates = [gate] if gate else list(usual)
     axes = _axes(cohort, view, gate)
     plots = []
     for name in samples:
@@ -176,10 +170,8 @@ def _gating(cohort: Cohort, view: View) -> Chart:
 
 
 def _caption(cohort: Cohort, sample: str) -> str:
-    shown, events = (
-        len(cohort.gating.raw_preview(sample)["rows"]),
-        cohort.gating.summaries[sample].n_events,
-    )
+    shown = len(cohort.gating.raw_preview(sample)["rows"])
+    events = cohort.gating.summaries[sample].n_events
     if shown == events:
         return ""
     return (
@@ -193,22 +185,9 @@ PAGE = Page(
     question="What does this patient look like?",
     reading="The arrow keys go from sample to sample. Click a gate to see it among the rest.",
     tiles=(
-        Block(name="controls", render=_controls, reads=("sample", "x", "y", "other"), partial=True),
-        Block(
-            name="hierarchy",
-            title="Gates",
-            render=_hierarchy,
-            uses=("sample", "gate", "other"),
-            span=4,
-            partial=True,
-        ),
-        Plot(
-            name="events",
-            title="Events",
-            render=_events,
-            uses=("sample", "gate", "x", "y", "other"),
-            span=8,
-        ),
-        Plot(name="gating", title="Gating, step by step", render=_gating, uses=("sample", "gate")),
+        Block("controls", _controls, reads=("sample", "x", "y", "other"), partial=True),
+        Block("hierarchy", _hierarchy, "Gates", uses=_SHOWN, span=4, partial=True),
+        Plot("events", _events, "Events", uses=(*_SHOWN, "x", "y"), span=8),
+        Plot("gating", _gating, "Gating, step by step", uses=("sample", "gate")),
     ),
 )

@@ -3,19 +3,18 @@
 import os
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import dash_mantine_components as dmc
 from dash import html
 
 from ...core.cytometry.names import natural_key
 from ...core.errors import InputError
+from ...core.notes import counted
 from ...core.store.location import STORE_MARK
 from ..form import cells, table
 from ..page import Children, View
-from ..recent import recent_studies
-from ..widgets import badge, go, kept, link, muted, row, select
-from ..workbench import OpenStudy, below_root
+from ..widgets import badge, data_attributes, go, kept, link, muted, row, select
+from ..workbench import OpenStudy, below_root, recent_studies
 from .upload import MOST_UPLOAD_BYTES, gigabytes
 
 _MOST_FOLDERS = 200
@@ -86,14 +85,14 @@ def uploader(study: OpenStudy, view: View) -> Children:
         w=200,
         **kept(shown),
     )
-    about: dict[str, Any] = {
-        "data-folder": _relative(study.root, own if into == "study" else shown),
-        "data-into": into,
-    }
-    zone = [
-        html.P("Drop files or a folder here, or"),
-        row(_picker("Choose files", "files"), _picker("Choose a folder", "folder")),
+    about = data_attributes(
+        folder=_relative(study.root, own if into == "study" else shown), into=into
+    )
+    buttons = [
+        html.Button(label, className="button", **data_attributes(upload=kind))
+        for label, kind in (("Choose files", "files"), ("Choose a folder", "folder"))
     ]
+    zone = [html.P("Drop files or a folder here, or"), row(*buttons)]
     return [
         row(select("into", "Copy into", targets, into, width=220), name if into == "new" else None),
         html.Div(zone, id="upload-zone", **about),
@@ -104,11 +103,6 @@ def uploader(study: OpenStudy, view: View) -> Children:
             "verdicts kept in them."
         ),
     ]
-
-
-def _picker(label: str, kind: str) -> Children:
-    data: dict[str, Any] = {"data-upload": kind}
-    return html.Button(label, className="button", **data)
 
 
 def _shown(study: OpenStudy, view: View) -> Path:
@@ -159,7 +153,7 @@ def _contents(folder: Path) -> str:
         return "cannot be read"
     counts = {k: sum(e.name.lower().endswith(ends) for e in entries) for k, ends in _KINDS.items()}
     counts |= {"folder": folders, "other file": len(entries) - folders - sum(counts.values())}
-    parts = [f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in counts.items() if n > 0]
+    parts = [counted(n, kind) for kind, n in counts.items() if n > 0]
     return ", ".join(parts) or "nothing"
 
 

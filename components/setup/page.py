@@ -1,4 +1,4 @@
-"""Set-up: the folder and the settings. It works even when no other page can."""
+"""Set-up: its steps, the saved settings, and the way back from a bad one. It always works."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,21 +7,28 @@ from dash import html
 
 from ...core.cohort import Cohort, WorkspaceChoice
 from ...core.errors import CannotAnswer, InputError
+from ...core.notes import listing
 from ...core.setup import blamed, default, find_problem, population_matches
-from ...core.store.location import SETTINGS_NAME
-from ...core.store.settings import TITLES, NotUtf8, shown
-from ..page import Action, Block, Children, FolderBlock, Page, Tile, View
-from ..widgets import button, go, link, row
+from ...core.store.location import SETTINGS_NAME, open_store
+from ...core.store.settings import TITLES, NotUtf8, load_settings, shown
+from ...core.store.settings_repair import repair_settings
+from ..form import Edits, Form, cells, saving, table
+from ..page import Action, Block, Children, FolderBlock, Outcome, Page, Press, Tile, View
+from ..widgets import badge, button, go, link, muted, row
 from ..wording import flag, on_screen
 from ..workbench import OpenStudy
 from .folder import browser, uploader
-from .gates import found, save_sources, sources
-from .markers import download_matches, markers, save_markers
-from .populations import populations, save_populations
-from .samples import samples, save_samples
-from .saved import randomness, repair, reset, save_randomness, saved
-from .transforms import in_use, refit, save_transforms, transforms
-from .trees import save_trees, trees
+from .markers import (
+    download_matches,
+    in_use,
+    markers,
+    refit,
+    save_markers,
+    save_transforms,
+    transforms,
+)
+from .populations import populations, save_populations, save_trees, trees
+from .samples import found, samples, save_samples, save_sources, sources
 
 _STEPS = {
     "folder": "Folder",
@@ -32,6 +39,59 @@ _STEPS = {
     "populations": "Populations",
     "settings": "All settings",
 }
+
+
+def randomness(study: OpenStudy, view: View) -> Children:
+    settings, form = study.snapshot().settings, Form(study.request.folder)
+    numeric: dict[str, Any] = {"w": 130, "inputProps": {"inputMode": "numeric"}}
+    return [
+        row(
+            form.text("features", str(settings.features), label="Features", **numeric),
+            form.text("seed", str(settings.seed), label="Seed", **numeric),
+            form.text("author", settings.author, label="Author", placeholder=settings.user, w=130),
+        ),
+        muted(
+            "More features give finer distances and take longer; 1000 suits most studies. The seed "
+            "decides which are drawn: a finding that goes away with another seed is not firm. "
+            "The history names the author, or else this computer's user."
+        ),
+        form.save(
+            "randomness", "Other features, or another seed, have every sample analysed again."
+        ),
+    ]
+
+
+def saved(study: OpenStudy, view: View) -> Children:
+    snapshot = study.snapshot()
+    in_file, rows = load_settings(snapshot.store, {}), []
+    for name, title in TITLES.items():
+        value, in_use = getattr(in_file, name), getattr(snapshot.settings, name)
+        if value != default(name) or in_use != value:
+            text = [shown(value)]
+            if in_use != value:
+                text += [" ", badge(f"This run uses {shown(in_use)}", "warning")]
+            rows.append(cells(title, text, button("Reset", "reset", argument=name)))
+    return [
+        table(("Setting", "Saved", ""), rows) if rows else muted("Every setting has its default."),
+        muted(f"Kept in {snapshot.store.settings_files[-1]}"),
+    ]
+
+
+def save_randomness(study: OpenStudy, press: Press) -> Outcome:
+    return saving(study.snapshot(), Edits.of(press).settings("features", "seed", "author"))
+
+
+def reset(study: OpenStudy, press: Press) -> Outcome:
+    name = press.argument
+    if name not in TITLES:
+        raise InputError(str(name), "there is no such setting", "Reload the page.")
+    changes = {name: default(name)}
+    return Outcome(f"Back to the default: {TITLES[name].lower()}.", settings=changes)
+
+
+def repair(study: OpenStudy, press: Press) -> Outcome:
+    copy, lost = repair_settings(open_store(study.request.folder, study.request.store))
+    return Outcome(f"Taken out: {listing(lost)}. The file as it was is kept as {copy.name}.")
 
 
 def _step(view: View) -> str:
@@ -105,9 +165,7 @@ def _tile(
     name: str,
     title: str,
     render: Callable[[Any, View], Children],
-    *,
     kind: type[Tile] = FolderBlock,
-    uses: tuple[str, ...] = (),
     **look: Any,
 ) -> Tile:
     """A tile that is drawn only at the step that its name begins with."""
@@ -120,9 +178,8 @@ def _tile(
             above = "This shows once the problem above is put right."
             raise CannotAnswer(above if kind is FolderBlock else late) from error
 
-    return kind(
-        name=name, title=title, render=at_step, uses=("step", *uses), prefetch=False, **look
-    )
+    uses = ("step", *look.pop("uses", ()))
+    return kind(name, at_step, title, uses=uses, prefetch=False, **look)
 
 
 PAGE = Page(
@@ -131,7 +188,7 @@ PAGE = Page(
     question="Which files, samples and markers should be analysed?",
     reading="Nothing changes until you press Save. Your data files are never changed.",
     tiles=(
-        FolderBlock(name="steps", render=_steps, uses=("step",)),
+        FolderBlock("steps", _steps, uses=("step",)),
         _tile("folder-open", "Open a folder", browser, uses=("browse",), span=7),
         _tile("folder-upload", "Upload files", uploader, uses=("browse", "into"), span=5),
         _tile("gates-form", "Where the gates come from", sources, span=6),

@@ -1,17 +1,14 @@
 """The background callback: it computes what tiles need, and runs the slow actions."""
 
-import traceback
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from ...core.cohort import Request
-from ...core.errors import CannotAnswer, InputError
 from ..jobs.queue import JobQueue, JobRequest, Priority, Work
 from ..jobs.worker import Worker
-from ..messages import unexpected
+from ..messages import explained
 from ..page import Press, View
-from ..wording import on_screen
 from ..workbench import OpenStudy
 from .actions import find_action, perform
 from .menu import PAGES
@@ -43,11 +40,8 @@ class _Analysis:
             elif "tidy" in work:
                 study.tidy()
             return {"round": work.get("round", 0)}
-        except (CannotAnswer, InputError) as error:
-            return {"error": on_screen(error)}
         except Exception as error:
-            traceback.print_exc()
-            return {"error": unexpected(error)}
+            return {"error": explained(error)}
 
     def _open(self, described: Work) -> OpenStudy:
         if not self._study or self._study.described() != described:

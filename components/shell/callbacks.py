@@ -1,7 +1,6 @@
 """The few callbacks that serve every page. `assets/view.js` is their other half."""
 
 import time
-import traceback
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -171,8 +170,5 @@ def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> d
             bench.queue.resume()
         bench.queue.add(JobRequest(key, work, priority, stage=stage))
         return {"awaited": key}
-    except (CannotAnswer, InputError) as error:
-        return {"error": on_screen(error)}
     except Exception as error:
-        traceback.print_exc()
-        return {"error": messages.unexpected(error)}
+        return {"error": messages.explained(error)}

@@ -1,6 +1,7 @@
 """The frame around the pages, and the frames of their tiles."""
 
 import json
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...core.errors import InputError
 from ..history.page import PAGE as HISTORY
 from ..history.page import undo_hint
 from ..page import Children, FolderBlock, Page, Plot, Tile, View
-from ..widgets import badge, button, link, named
+from ..widgets import badge, button, data_attributes, link, named
 from ..workbench import Workbench
 from .menu import ENTRIES, MENU
 
@@ -23,7 +24,9 @@ _STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analys
 def layout(run_id: str) -> Children:
     """What stays on screen whichever page is open."""
     menu = [html.Div([html.H2(step), *map(_entry, MENU[step])], className="step") for step in MENU]
-    theme_button = html.Button("Light / dark", className="button", **_data(theme="toggle"))
+    theme_button = html.Button(
+        "Light / dark", className="button", **data_attributes(theme="toggle")
+    )
     job = [
         html.Span(id="job-text"),
         html.Progress(max="1"),
@@ -51,19 +54,19 @@ def layout(run_id: str) -> Children:
         *(dcc.Store(id=name) for name in _STORES),
     ]
     theme: Any = {"fontFamily": "Inter, system-ui, sans-serif", "defaultRadius": "sm"}
-    shell = html.Div(body, id="shell", **_data(run=run_id))
+    shell = html.Div(body, id="shell", **data_attributes(run=run_id))
     return dmc.MantineProvider(shell, theme=theme, defaultColorScheme="auto")
 
 
 def _link(page: Page, *more: Children, **look: Any) -> Children:
-    data = _data(view={"page": page.name}, page=page.name)
+    data = data_attributes(view={"page": page.name}, page=page.name)
     return html.A([page.title, *more], href=f"/{page.name}", **data, **look)
 
 
 def _entry(tabs: tuple[Page, ...]) -> Children:
     """It opens its first tab, and names the others."""
     others = html.Small(", ".join(page.title for page in tabs[1:]))
-    return _link(tabs[0], others, **_data(tabs=" ".join(page.name for page in tabs)))
+    return _link(tabs[0], others, **data_attributes(tabs=" ".join(page.name for page in tabs)))
 
 
 def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
@@ -83,7 +86,9 @@ def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
     except InputError:
         pass  # The page says what is wrong.
     if view.get("sigma"):
-        parts.append(_trial(["σ = ", html.Output(view["sigma"], **_data(shows="sigma"))], "sigma"))
+        parts.append(
+            _trial(["σ = ", html.Output(view["sigma"], **data_attributes(shows="sigma"))], "sigma")
+        )
     if view.get("without"):
         parts.append(_trial(f"Without {view['without']}", "without"))
     return parts, [html.B("Computing on"), describe_device(bench.first.request.device)], *hints
@@ -103,11 +108,9 @@ def page_frame(page: Page, view: dict[str, str]) -> Children:
         events: Any = {"hover": True, "focus": True, "touch": True}
         tip = dmc.Tooltip(target, label=page.mathematics, multiline=True, w=440, events=events)
         reading.append(tip)
+    head = [_onward(page), html.H1(page.question), html.Div(reading, className="muted")]
     return [
-        html.Div(
-            [_onward(page), html.H1(page.question), html.Div(reading, className="muted")],
-            className="heading",
-        ),
+        html.Div(head, className="heading"),
         html.Div([_frame(page, tile, view) for tile in page.tiles], className="tiles"),
     ]
 
@@ -118,7 +121,9 @@ def _onward(page: Page) -> Children:
         if any(page in tabs for tabs in MENU[step]):
             name = MENU[following][0][0].name
             text = f"Next step: {following.lower()} →"
-            return html.A(text, href=f"/{name}", className="onward", **_data(view={"page": name}))
+            return html.A(
+                text, href=f"/{name}", className="onward", **data_attributes(view={"page": name})
+            )
     return None
 
 
@@ -132,11 +137,10 @@ def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
     head: list[Children] = [html.H2(tile.title)]
     if isinstance(tile, Plot):
         kind = "plot"
-        images = [
-            html.Button(f.upper(), className="link", **_data(image=f)) for f in ("svg", "png")
-        ]
-        data = html.Button(
-            "CSV", className="link", **_data(action="figure-data", argument=json.dumps(tile.name))
+        link_to = partial(html.Button, className="link")
+        images = [link_to(form.upper(), **data_attributes(image=form)) for form in ("svg", "png")]
+        data = link_to(
+            "CSV", **data_attributes(action="figure-data", argument=json.dumps(tile.name))
         )
         head.append(html.Div([*images, data], className="downloads", title="Download"))
         graph = dcc.Graph(id=part_id(name, kind, "graph"), config=_GRAPH_CONFIG, responsive=False)
@@ -163,9 +167,5 @@ def _frame(page: Page, tile: Tile, view: dict[str, str]) -> Children:
         key=f"{name}{view.get('study')}",
         className=f"tile{' card' * bool(tile.title)}{' keeps' * tile.keeps}",
         style={"--span": tile.span},
-        **_data(tile=name, about=about, asked=view),
+        **data_attributes(tile=name, about=about, asked=view),
     )
-
-
-def _data(**values: Any) -> dict[str, Any]:
-    return {f"data-{k}": v if isinstance(v, str) else json.dumps(v) for k, v in values.items()}

@@ -1,5 +1,6 @@
 """Starting and stopping the dashboard's server."""
 
+import io
 import logging
 import os
 import secrets
@@ -9,7 +10,8 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing, redirect_stdout, suppress
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,30 @@ from waitress import create_server
 from ...core.errors import InputError
 from ..jobs.process import JobProcess, importing
 from .guard import LOOPBACK
-from .react import import_dash
 
+_VARIABLE = "REACT_VERSION"
 DEFAULT_PORT = 8050
 MOST_REQUEST_BYTES = 4 << 30
+
+
+def import_dash() -> None:
+    """Import Dash so that it serves React 19. Its only public switch is read at that moment."""
+    if "dash" in sys.modules:
+        return
+    bundled = (
+        file.name for file in metadata.files("dash") or () if file.match("react@19.*.min.js")
+    )
+    if not (newest := max(bundled, default="")):
+        cause = "does not hold React 19, without which the dashboard stays blank"
+        raise InputError(
+            f"dash {metadata.version('dash')}", cause, 'Run: pip install "dash==4.5.*"'
+        )
+    os.environ[_VARIABLE] = newest.removeprefix("react@").removesuffix(".min.js")
+    try:
+        with redirect_stdout(io.StringIO()):  # Dash announces the choice where the address belongs.
+            import_module("dash")
+    finally:
+        del os.environ[_VARIABLE]
 
 
 def run_server(

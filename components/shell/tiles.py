@@ -1,7 +1,6 @@
 """Drawing a tile: its content, a progress bar while the job computes that, or why there is none."""
 
 import time
-import traceback
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,7 +11,6 @@ from .. import messages
 from ..jobs.queue import JobQueue, JobRequest, Priority
 from ..page import Children, FolderBlock, Page, Tile, View
 from ..readiness import attempt
-from ..wording import on_screen
 from ..workbench import OpenStudy
 
 _PARTS = 20  # A large study fills in by this many steps, so that a page's tiles share each one.
@@ -46,46 +44,32 @@ def draw_tile(
         if not found.missing:
             return Drawn("ready", found.value)
         stage, done = found.missing.stage, found.missing.done
-        stop = _ask(queue, study, page, tile, view, stage=stage, began=began, fresh=fresh)
+        priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
+        place = f"{study.request.folder}/{page.name}", page.tiles.index(tile)
+        key, work = study.work(page=page.name, tile=tile.name, view=view)
+        stop = _ask(queue, JobRequest(key, work, priority, *place, stage), began=began, fresh=fresh)
         if found.ended:
             return Drawn("partial", found.value, messages.unfinished(stage, stop))
         if tile.partial and done and (drawn := _finished_samples(study, tile, view, done, stop)):
             return drawn
         return Drawn("waiting", message=stop or messages.WAITING)
-    except CannotAnswer as reason:
-        return Drawn("message", message=on_screen(reason))
     except InputError as error:
         return Drawn("message", message=messages.refusal(error))
     except Exception as error:
-        traceback.print_exc()
-        return Drawn("message", message=messages.unexpected(error))
+        return Drawn("message", message=messages.explained(error))
 
 
-def _ask(
-    queue: JobQueue,
-    study: OpenStudy,
-    page: Page,
-    tile: Tile,
-    view: View,
-    *,
-    stage: str,
-    began: float,
-    fresh: bool,
-) -> Children:
+def _ask(queue: JobQueue, request: JobRequest, *, began: float, fresh: bool) -> Children:
     """Queue the tile's needs. Returns what to say instead if the job has stopped or failed."""
-    key, work = study.work(page=page.name, tile=tile.name, view=view)
-    priority = Priority.OPEN_PAGE if tile.prefetch else Priority.REST_OF_OPEN_PAGE
-    place = f"{study.request.folder}/{page.name}", page.tiles.index(tile)
-    request = JobRequest(key, work, priority, *place, stage)
     with queue.cache.transact():
         if stopped := queue.stopped():
             return messages.retry(stopped, "Resume")
-        answer = queue.answer(key) or {"time": 0}
+        answer = queue.answer(request.key) or {"time": 0}
         if "error" in answer:
             return messages.retry(answer["error"])
         in_vain = began - _SAME_WAIT_SECONDS < answer["time"] < began
-        work["round"] = answer["round"] + 1 if in_vain else 0
-        if work["round"] == _MOST_ROUNDS:
+        request.work["round"] = answer["round"] + 1 if in_vain else 0
+        if request.work["round"] == _MOST_ROUNDS:
             queue.settle(request, {"error": _LOST})
             return messages.retry(_LOST)
         queue.add(request, fresh=fresh)

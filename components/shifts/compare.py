@@ -1,21 +1,58 @@
-"""The Shifts page's comparison of any two gates or groups."""
+"""Any two gates or groups, marker by marker. Review shows the same histograms."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
-from ...core.cohort import ALL_EVENTS, Cohort
+from ...core.cohort import ALL_EVENTS, Cohort, Space
 from ...core.errors import CannotAnswer
 from ...core.notes import listing
-from ...core.shifts import Contrast, FoundShift, Side, compare, covariates, found_shifts
+from ...core.shifts import EDGES, Contrast, FoundShift, Side, compare, covariates, found_shifts
 from ..page import Chart, Children, View
-from ..plots.theme import showing
+from ..plots.histograms import Histograms, histograms_data, histograms_figure
+from ..plots.theme import ACCENT, INK, showing
 from ..widgets import grid, muted, row, select
-from .figures import contrast_data, histograms_data, histograms_figure
 
 KEYS = ("first", "first_gate", "second", "second_gate", "shift", "sample", "other", "gate")
 _REST, _EVERYTHING = "rest", "*"
 _MOST_HISTOGRAMS = 6
+
+
+def contrast_chart(
+    contrast: Contrast,
+    table: pd.DataFrame,
+    space: Space,
+    names: tuple[str, str],
+    *,
+    colour: str = ACCENT,
+    columns: int = 4,
+) -> Chart:
+    """Both sides' histograms on each marker of ``table``, which has rows of `contrast_data`."""
+    plots = []
+    for marker, share in zip(table["marker"], table["share"], strict=True):
+        row = space.markers.index(marker)
+        curves = [(names[0], contrast.first[row]), (names[1], contrast.second[row])]
+        plots.append(Histograms(marker, f"{share:.0%} of the difference", curves))
+    looks: list[dict[str, Any]] = [
+        {"line": {"color": colour, "width": 2}, "fill": "tozeroy", "fillcolor": f"{colour}44"},
+        {"line": {"color": INK, "width": 2, "dash": "dot"}},
+    ]
+    return Chart(
+        histograms_figure(plots, space, EDGES, looks, columns),
+        lambda: histograms_data(plots, space, EDGES).drop(columns="remark").merge(table),
+    )
+
+
+def contrast_data(
+    contrast: Contrast, markers: Sequence[str], *, tested: bool = False
+) -> pd.DataFrame:
+    """The markers in order of their share; with p-values if the sides may be ``tested``."""
+    table = pd.DataFrame({"marker": markers, "share": contrast.shares, "moved": contrast.moves})
+    if tested:
+        table["p_value"] = contrast.p_values
+    return table.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 
 
 @dataclass(frozen=True)
@@ -122,10 +159,8 @@ def shares_table(cohort: Cohort, view: View) -> Children:
 def histograms_chart(cohort: Cohort, view: View) -> Chart:
     contrast, names, tested = compared(cohort, view)
     table = contrast_data(contrast, cohort.markers, tested=tested)
-    markers = table["marker"].tolist()[:_MOST_HISTOGRAMS]
-    figure = histograms_figure(contrast, cohort.pipeline.space, markers, names, columns=3)
-    return Chart(
-        showing(figure, "histograms", names[0], "against", names[1]),
-        lambda: histograms_data(contrast, cohort.pipeline.space, markers, names).merge(table),
-        "Within a group, every sample weighs the same.",
+    chart = contrast_chart(
+        contrast, table[:_MOST_HISTOGRAMS], cohort.pipeline.space, names, columns=3
     )
+    figure = showing(chart.figure, "histograms", names[0], "against", names[1])
+    return Chart(figure, chart.data, "Within a group, every sample weighs the same.")

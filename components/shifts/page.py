@@ -1,12 +1,16 @@
 """Shifts: groups of samples that differ, and the markers to blame."""
 
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cohort import BY_DATE, Cohort
+from ...core.cohort import BY_DATE, Cohort, Space
 from ...core.embedding import sorted_samples
 from ...core.errors import CannotAnswer
-from ...core.notes import listing
+from ...core.notes import counted, listing
 from ...core.review import MEDIAN
 from ...core.shifts import (
     FoundShift,
@@ -17,13 +21,56 @@ from ...core.shifts import (
     shift_notes,
     shifts_table,
 )
-from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
-from ..plots.theme import INK, gate_colours, showing
-from ..widgets import button, csv_download, go, link, muted, plain_table, row, without_picker
+from ..page import Block, Chart, Children, Figure, Page, Plot, View, result
+from ..plots.density import marker_scale
+from ..plots.theme import (
+    ACCENT,
+    INK,
+    LEGEND_ABOVE,
+    axis,
+    each,
+    figure,
+    gate_colours,
+    plain,
+    selects,
+    showing,
+)
+from ..report_parts import Facts, Group, Part, Table, Text, finding, picture
+from ..widgets import button, csv_action, go, link, muted, plain_table, row, without_picker
 from .compare import KEYS, compare_controls, compared, histograms_chart, shares_table
-from .figures import medians_figure
 
 _MOST_POPULATIONS = 6
+_SHIFTS = (result(found_shifts),)
+_SIDES: dict[str, Any] = {"needs": (compared,), "uses": KEYS}
+
+
+def shifts(cohort: Cohort) -> Iterator[Part]:
+    yield from map(Text, shift_notes(cohort))
+    if not (found := found_shifts(cohort)):
+        yield finding("No group differs beyond chance. With few samples, only a stark shift shows.")
+        return
+    markers = dict.fromkeys(one["marker"] for shift in found for one in shift["markers"])
+    verb = "differs" if len(found) == 1 else "differ"
+    yield finding(f"{counted(len(found), 'group')} of samples {verb}, on {', '.join(markers)}.")
+    for number, shift in enumerate(found, start=1):
+        about = {
+            "Samples": ", ".join(shift["samples"]),
+            "Goes with": shift["explanation"] or "no column of the sheet, date or instrument",
+            "p": f"{shift['p_value']:.2g}",
+        }
+        titles = ["Marker", "Moved by, of its range", "Share of the shift", "Populations"]
+        rows = [
+            (
+                one["marker"],
+                f"{one['effect']:+z.0%}",
+                f"{one['share']:.0%}",
+                ", ".join(cohort.index.short.get(gate, gate) for gate in one["populations"]),
+            )
+            for one in shift["markers"]
+        ]
+        chart = medians_chart(cohort, View(shift=str(number)))
+        parts: list[Part] = [Facts(about), Table(titles, rows, titles[1:3]), picture(chart)]
+        yield Group(f"Group {number}", parts, whole=True)
 
 
 def _shifts(cohort: Cohort) -> list[FoundShift]:
@@ -43,11 +90,8 @@ def _found(cohort: Cohort, view: View) -> Children:
     shifts = _shifts(cohort)
     current = int(view.number("shift", 1, 1, len(shifts)))
     cards = [
-        html.Div(
-            _card(cohort, view, number, shift),
-            className="shift current" if number == current else "shift",
-        )
-        for number, shift in enumerate(shifts, start=1)
+        html.Div(_card(cohort, view, n, shift), className="shift" + " current" * (n == current))
+        for n, shift in enumerate(shifts, start=1)
     ]
     return [html.Div(cards, className="shifts"), *map(muted, shift_notes(cohort))]
 
@@ -95,6 +139,57 @@ def _leave_out(cohort: Cohort, view: View, shift: FoundShift, marker: MovedMarke
     )
 
 
+def _medians_figure(
+    medians: pd.DataFrame,
+    space: Space,
+    marker: str,
+    group: Collection[str],
+    looks: Mapping[str, tuple[str, str]],
+) -> Figure:
+    """Each sample's median in each population (samples x populations), the ``group`` shaded.
+
+    ``looks`` gives each population its name and colour.
+    """
+    samples = list(medians.index)
+    labels = [plain(sample) for sample in samples]
+    traces = [
+        {
+            "name": plain(looks[population][0]),
+            "x": labels,
+            "y": [None if np.isnan(value) else round(value, 4) for value in values],
+            "customdata": space.unscale(marker, values.fillna(0).to_numpy()).tolist(),
+            "mode": "lines+markers",
+            "line": {"width": 1, "color": looks[population][1]},
+            "marker": {"size": 7 if len(samples) < 80 else 4},
+            "hovertemplate": "%{x}: %{customdata:,.3~r}",
+            "meta": selects(sample=each(samples), gate=population),
+        }
+        for population, values in medians.items()
+    ]
+    band = {"type": "rect", "yref": "y domain", "y0": 0, "y1": 1, "layer": "below"}
+    shaded = {**band, "fillcolor": f"{ACCENT}26", "line": {"width": 0}}
+    edges = np.flatnonzero(np.diff([False, *(sample in group for sample in samples), False])) - 0.5
+    scale = marker_scale(space, marker).layout()
+    low, high = medians.min(axis=None), medians.max(axis=None)
+    if sum(low <= tick <= high for tick in scale["tickvals"]) < 2:
+        ticks = np.linspace(low, high, 4)
+        texts = [f"{float(f'{value:.3g}'):,g}" for value in space.unscale(marker, ticks)]
+        scale |= {"tickvals": ticks.tolist(), "ticktext": texts}
+    return figure(
+        traces,
+        height=360,
+        xaxis=axis(
+            type="category", showgrid=False, range=[-0.5, len(samples) - 0.5], tickangle=-90
+        ),
+        yaxis={**scale, "range": None, "title": {"text": f"Median {plain(marker)}"}},
+        shapes=[
+            {**shaded, "x0": start, "x1": stop} for start, stop in edges.reshape(-1, 2).tolist()
+        ],
+        showlegend=True,
+        legend=LEGEND_ABOVE,
+    )
+
+
 def medians_chart(cohort: Cohort, view: View) -> Chart:
     """The open shift's marker in each sample, in the order of what explains it."""
     shifts = _shifts(cohort)
@@ -126,15 +221,10 @@ def medians_chart(cohort: Cohort, view: View) -> Chart:
         )
         return unscaled.rename_axis("sample").reset_index()
 
-    figure = medians_figure(medians, cohort.pipeline.space, marker, shift["samples"], looks)
+    figure = _medians_figure(medians, cohort.pipeline.space, marker, shift["samples"], looks)
     return Chart(showing(figure, "median", marker, "by sample"), data, caption)
 
 
-def _export(cohort: Cohort, press: Press) -> Outcome:
-    return Outcome(download=csv_download(cohort, "shifts", shifts_table(cohort)))
-
-
-_SHIFTS = (result(found_shifts),)
 PAGE = Page(
     name="shifts",
     title="Shifts",
@@ -149,46 +239,23 @@ PAGE = Page(
         "share in a comparison is its part of the summed Cramér distances."
     ),
     tiles=(
-        Block(name="controls", render=_controls),
-        Block(
-            name="found",
-            title="Groups that differ",
-            render=_found,
-            needs=_SHIFTS,
-            uses=("shift",),
-            span=5,
-        ),
+        Block("controls", _controls),
+        Block("found", _found, "Groups that differ", needs=_SHIFTS, uses=("shift",), span=5),
         Plot(
-            name="medians",
-            title="Sample by sample",
-            render=medians_chart,
+            "medians",
+            medians_chart,
+            "Sample by sample",
             needs=_SHIFTS,
             uses=("shift", "marker"),
             span=7,
         ),
         Block(
-            name="sides",
-            title="Compare any two gates or groups",
-            render=compare_controls,
-            needs=_SHIFTS,
-            uses=KEYS,
+            "sides", compare_controls, "Compare any two gates or groups", needs=_SHIFTS, uses=KEYS
         ),
         Block(
-            name="shares",
-            title="Markers, by their share of the difference",
-            render=shares_table,
-            needs=(compared,),
-            uses=KEYS,
-            span=4,
+            "shares", shares_table, "Markers, by their share of the difference", span=4, **_SIDES
         ),
-        Plot(
-            name="histograms",
-            title="Histograms",
-            render=histograms_chart,
-            needs=(compared,),
-            uses=KEYS,
-            span=8,
-        ),
+        Plot("histograms", histograms_chart, "Histograms", span=8, **_SIDES),
     ),
-    actions={"export": Action(_export)},
+    actions={"export": csv_action("shifts", shifts_table)},
 )

@@ -10,8 +10,22 @@ from ...core.arrays import Floats, Ints
 from ...core.cytometry.label_layout import LETTER_PIXELS, Label, lines_of, spread_out
 from ...core.tree import Dendrogram
 from ..page import Figure
-from ..plots.theme import ACCENT, CLEAR, GREY, INK, axis, each, figure, plain, selects
-from ..plots.traces import joined
+from ..plots.theme import (
+    ACCENT,
+    CLEAR,
+    GREY,
+    INK,
+    LEGEND_ABOVE,
+    SILENT,
+    axis,
+    each,
+    figure,
+    joined,
+    line,
+    plain,
+    points,
+    selects,
+)
 
 _ROW_PIXELS, _MOST_PIXELS = 18, 1000
 _MOST_EXTRA_ROWS = 25
@@ -88,11 +102,9 @@ def dendrogram(
         meta = selects(node=each([tokens[node] for node in shown]), refine=None)
         return {"hovertext": [hover[node] for node in shown], "hoverinfo": "text", "meta": meta}
 
-    def at(shown: Sequence[int]) -> dict[str, Any]:
-        return {
-            "x": [folded.places[n][0] for n in shown],
-            "y": [folded.places[n][1] for n in shown],
-        }
+    def at(shown: Sequence[int], marker: dict[str, Any]) -> dict[str, Any]:
+        x, y = np.reshape([folded.places[node] for node in shown], (-1, 2)).T
+        return points(x, y, marker)
 
     marks = {
         "size": [diameters[node] * (1 if roomy else 0.5) for node in nodes],
@@ -107,27 +119,19 @@ def dendrogram(
         "line": {"width": 2.5},
     }
     ring["symbol"] = ["circle-open" if node in selected else "diamond-open" for node in ringed]
+    whole_rows: dict[str, Any] = {"type": "bar", "orientation": "h", "width": 1, "base": _BAR_START}
+    whole_rows |= {"x": [ranges[0][1] - _BAR_START] * len(rows), "y": list(range(len(rows)))}
     traces = [
         *_branches(folded, colouring),
-        {"mode": "markers", "marker": ring, "hoverinfo": "skip", **at(ringed)},
-        {"mode": "markers", "marker": marks, "name": "nodes", **at(nodes), **clickable(nodes)},
+        at(ringed, ring) | SILENT,
+        at(nodes, marks) | {"name": "nodes", **clickable(nodes)},
         _bars(rows, colouring) | {"hoverinfo": "skip"},
-        {
-            "type": "bar",
-            "orientation": "h",
-            "marker": {"color": CLEAR},
-            "width": 1,
-            "base": _BAR_START,
-        }
-        | {
-            "x": [ranges[0][1] - _BAR_START] * len(rows),
-            "y": list(range(len(rows))),
-            **clickable(rows),
-        },
+        whole_rows | {"marker": {"color": CLEAR}, **clickable(rows)},
     ]
     if roomy:
         place = {"x": [_TEXT_START] * len(rows), "y": list(range(len(rows)))}
-        traces.append(_texts(list(map(plain, texts)), "middle right") | place)
+        look = {"textposition": "middle right", "textfont": {"size": 11}, "cliponaxis": False}
+        traces.append({"mode": "text", "text": list(map(plain, texts)), **look, **place, **SILENT})
     return figure(
         traces,
         height=height,
@@ -148,9 +152,9 @@ def _node_labels(
     named = [node for node in folded.places if node in labels]
     (left, right), (bottom, top) = ranges
     scale = np.array([_WIDTH_PIXELS / (right - left), height / (top - bottom)])
-    points = [(np.array(folded.places[node]) - (left, bottom)) * scale for node in named]
+    pixels = [(np.array(folded.places[node]) - (left, bottom)) * scale for node in named]
     room, wanted = (1 - left) * scale[0] - 8, []
-    for node, (x, y) in zip(named, points, strict=True):
+    for node, (x, y) in zip(named, pixels, strict=True):
         lines = lines_of(labels[node], min(room, _LABEL_PIXELS))
         wide, tall = Label(lines, x, y).size
         wanted.append(Label(lines, x - wide / 2 - 8, y + tall / 2 + 2))
@@ -160,14 +164,9 @@ def _node_labels(
     return [
         {"text": joined(label.lines), "x": folded.places[node][0], "y": folded.places[node][1]}
         | {"ax": float(centre[0] - point[0]), "ay": float(point[1] - centre[1]), **look}
-        for node, label, point, centre in zip(named, wanted, points, centres, strict=True)
+        for node, label, point, centre in zip(named, wanted, pixels, centres, strict=True)
         if not np.isnan(centre[0])
     ]
-
-
-def _texts(texts: list[str], position: str) -> dict[str, Any]:
-    look = {"textposition": position, "textfont": {"size": 11}, "cliponaxis": False}
-    return {"mode": "text", "text": texts, "hoverinfo": "skip", **look}
 
 
 def _branches(folded: Folded, colouring: Colouring) -> list[dict[str, Any]]:
@@ -179,16 +178,12 @@ def _branches(folded: Folded, colouring: Colouring) -> list[dict[str, Any]]:
             from_x, from_y = folded.places[parent]
             elbow = [(from_x, from_y), (from_x, y), (x, y), (None, None)]
             lines.setdefault(int(np.searchsorted(_BRANCH_LEVELS, part)), []).extend(elbow)
-    return [
-        {
-            "mode": "lines",
-            "x": [x for x, _ in points],
-            "y": [y for _, y in points],
-            "line": {"color": colouring.colours[0] if level else GREY, "width": 1 + level},
-            "hoverinfo": "skip",
-        }
-        for level, points in sorted(lines.items())
-    ]
+    traces = []
+    for level, elbows in sorted(lines.items()):
+        look = {"color": colouring.colours[0] if level else GREY, "width": 1 + level}
+        across, down = np.array(elbows).T
+        traces.append(line(across, down, look))
+    return traces
 
 
 def _bars(rows: list[int], colouring: Colouring) -> dict[str, Any]:
@@ -253,7 +248,7 @@ def profile(markers: Sequence[str], own: Floats, whole: Floats, colour: str) -> 
         height=max(370, 22 * len(markers) + 70),
         boxmode="group",
         boxgap=0.25,
-        legend={"orientation": "h", "y": 1, "yanchor": "bottom"},
+        legend=LEGEND_ABOVE,
         xaxis=axis(range=[-0.15, 1.25], tickvals=[0, 1], ticktext=["low", "high"]),
         yaxis=axis(type="category", autorange="reversed", showgrid=False, dtick=1),
     )

@@ -1,17 +1,22 @@
-"""The Tree page's list of proposals, the offer for a flagged gate, and what their buttons do."""
+"""Nodes as gates: the proposals, the offer for a flagged gate, accepting, and the report."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from dash import html
 
 from ...core.cohort import Cohort
 from ...core.errors import CannotAnswer, InputError
+from ...core.notes import counted
 from ...core.review import flagged_gates
+from ...core.store.decisions import NODE
 from ...core.tree import (
     CONFIDENT,
     RECOVERED_F1,
     Choice,
     accept,
     accepted_cluster,
+    accepted_gates,
     agreement,
     gate_name,
     labelling,
@@ -22,11 +27,36 @@ from ...core.tree import (
     withdraw,
 )
 from ..page import Action, Children, Outcome, Press, View
+from ..report_parts import Part, Table, Text, finding
 from ..widgets import badge, button, go, link, muted, plain_table, row, swatch
 from .view import TreeView, read_token, token
 
 _OFFERS = {"display": "grid", "gap": 8, "minHeight": 0}
 _SHOWS_GATE = {"node": None, "refine": None}
+
+
+def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
+    rows = []
+    for (sample, gate), decision in sorted(cohort.gating.decided(NODE).items()):
+        value = decision.value or {}
+        if sample not in cohort.samples or gate not in accepted_gates(cohort, sample):
+            use = "Not in use: its sample is left out or has changed, or the gate was edited since"
+        else:
+            imported = cohort.gating.gates_of(sample)[gate].imported_path
+            use = "Replaces the manual gate" if imported else "A new gate"
+        how = "Event by event" if value.get("refined") else "Whole nodes"
+        events = f"{value['count']:,}" if "count" in value else "–"
+        rows.append(
+            (sample, cohort.index.short.get(gate, gate), events, how, use, decision.time[:10])
+        )
+    if not rows:
+        yield Text("No node of a sample's tree has been accepted as a gate.")
+        return
+    yield finding(f"{counted(len(rows), 'automatic gate')} accepted by a person.")
+    yield Text(
+        "They count as gates everywhere. They serve as no reference until a verdict accepts them."
+    )
+    yield Table(["Sample", "Gate", "Events", "Made of", "Use", "Date (UTC)"], rows, ["Events"])
 
 
 def populations_tile(cohort: Cohort, view: View) -> Children:
@@ -91,10 +121,8 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
         if gate not in proposals:
             text = "Nodes are proposed only for populations, and this gate is not one."
         if nodes:
-            cluster, total = (
-                nodes_cluster(cohort, sample, nodes),
-                cohort.gating.counts(sample)[gate],
-            )
+            cluster = nodes_cluster(cohort, sample, nodes)
+            total = cohort.gating.counts(sample)[gate]
             text = (
                 f"The other samples' gates point to {cluster.size:,} events (confidence "
                 f"{proposals[gate].confidence:.2f}), {cluster.by_gate[gate]:,} of which are among "
@@ -106,15 +134,8 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
                 actions.append(button("Replace the gate", "accept", argument=argument))
             else:
                 text += " That is too unsure to replace it."
-        reason = f"{reason.rstrip('.')}."
-        said = [
-            badge("Flagged", "bad"),
-            " ",
-            html.B(f"{shown.name(gate)}: "),
-            reason,
-            html.Br(),
-            text,
-        ]
+        why: Children = [html.B(f"{shown.name(gate)}: "), f"{reason.rstrip('.')}."]
+        said = [badge("Flagged", "bad"), " ", *why, html.Br(), text]
         offers.append(row(html.Div(said, style={"flex": "1 1 400px"}), *actions))
     return html.Div(offers, className="card", style=_OFFERS) if offers else None
 
@@ -148,7 +169,7 @@ def _accept_confident(cohort: Cohort, press: Press) -> Outcome:
     accept(cohort, found)
     count = len({choice.sample for choice in found})
     where = found[0].sample if count == 1 else f"{count} samples"
-    return Outcome(f"Accepted {len(found)} population{'s' * (len(found) > 1)} in {where}.")
+    return Outcome(f"Accepted {counted(len(found), 'population')} in {where}.")
 
 
 def _withdraw(cohort: Cohort, press: Press) -> Outcome:

@@ -16,6 +16,7 @@ from ..page import Chart, Children, View
 from ..plots.density import EventPlot, Layer, event_data, event_plots, marker_scale
 from ..plots.theme import ACCENT, GREY, showing
 from ..widgets import (
+    axis_pickers,
     badge,
     button,
     facts,
@@ -24,9 +25,9 @@ from ..widgets import (
     kept,
     link,
     muted,
+    optional_picker,
     plain_table,
     row,
-    select,
     submitting,
     swatch,
 )
@@ -45,18 +46,13 @@ def node_tile(cohort: Cohort, view: View) -> Children:
         sure = proposal.refined_confidence if shown.kind == "refined" else proposal.confidence
         about["Confidence"] = f"{sure:.2f}"
     gates = {gate: shown.name(gate) for gate in [*shown.labelled, shown.gate] if gate}
-    picker = select(
-        "gate", "Population", gates, shown.gate, optional=True, placeholder="None", width=260
-    )
     parts = [
-        picker if gates else None,
+        optional_picker(view, "gate", "Population", gates, "None", width=260),
         _heading(shown),
         facts(about),
-        _warning(shown),
-        _scores(shown),
-        _composition(shown),
+        *(part(shown) for part in (_warning, _scores, _composition, _steps, _accepting)),
     ]
-    return html.Div([*parts, _steps(shown), _accepting(shown)], style={"display": "grid", "gap": 8})
+    return html.Div(parts, style={"display": "grid", "gap": 8})
 
 
 def percent(share: float) -> str:
@@ -108,11 +104,8 @@ def _warning(shown: TreeView) -> Children:
 def _scores(shown: TreeView) -> Children:
     """Against the selected manual gate, or else the one that fits best."""
     totals, cluster = shown.manual, shown.cluster
-    if (
-        not totals
-        or shown.kind == "nothing"
-        or (shown.kind != "picked" and shown.gate not in totals)
-    ):
+    fits = shown.kind == "picked" or (shown.kind != "nothing" and shown.gate in totals)
+    if not (totals and fits):
         return None
     scores = {
         gate: agreement(np.array(cluster.by_gate[gate]), np.array(cluster.size), np.array(total))
@@ -214,11 +207,8 @@ def _accepting(shown: TreeView) -> Children:
 
 def _markers(shown: TreeView) -> tuple[str, str]:
     """The chosen markers, or else those on which the selection differs most from the sample."""
-    markers, preview, own = (
-        shown.cohort.markers,
-        shown.cohort.pipeline.preview(shown.sample),
-        shown.cluster,
-    )
+    markers, own = shown.cohort.markers, shown.cluster
+    preview = shown.cohort.pipeline.preview(shown.sample)
     order = np.arange(len(markers))
     if shown.kind != "nothing" and len(own.events):
         whole = preview.events[:: max(len(preview.events) // 5000, 1)]
@@ -243,25 +233,15 @@ def events_tile(cohort: Cohort, view: View) -> Chart:
         layers.append(Layer("selected", own[:, x], own[:, y], cluster.weights, _colour(shown)))
     across, up = (marker_scale(cohort.pipeline.space, marker) for marker in axes)
     plots = [EventPlot(across, up, layers)]
-    pickers = [
-        select(
-            key,
-            label,
-            cohort.markers,
-            view.choice(key, cohort.markers, ""),
-            optional=True,
-            placeholder="Automatic",
-            width=130,
-        )
-        for key, label in (("x", "Across"), ("y", "Up"))
-    ]
     note = (
         None
         if preview.complete
         else muted("Drawn from a weighted subsample; counts use every event.")
     )
     figure = showing(event_plots(plots, row_height=250), _selected(shown), *axes)
-    return Chart(figure, partial(event_data, plots), [row(*pickers), note])
+    return Chart(
+        figure, partial(event_data, plots), [row(*axis_pickers(cohort, view, width=130)), note]
+    )
 
 
 def profile_tile(cohort: Cohort, view: View) -> Chart:

@@ -13,7 +13,7 @@ from ...core.tree import observed_proportions, tree_table
 from ..page import Block, Chart, Children, Page, Plot, View, result
 from ..plots.theme import GREY, showing
 from ..selection import listed_sample
-from ..widgets import go, muted, row, sample_picker, select, sigma_slider, slider, swatch
+from ..widgets import go, muted, picker, row, sample_picker, sigma_slider, slider, swatch
 from .cohort import best_f1_tile, best_nodes, chosen_tile, estimated_tile, recovery
 from .figures import Colouring, dendrogram, fold
 from .gates import ACTIONS, offer_tile, populations_tile
@@ -23,6 +23,12 @@ from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, make_up, read_tok
 _ROWS = (8, 12, 16, 24, 36, 50, 70, 120, 250, 500)
 _DEFAULT_ROWS = 24
 _REST = "#c9ced6"
+_METHODS = ("labels", "estimates")
+_block = partial(Block, needs=(selection,), uses=SELECTION_KEYS, span=5)
+_plot = partial(Plot, needs=(selection,), uses=SELECTION_KEYS)
+_of_cohort = partial(
+    Plot, needs=(recovery,), uses=("every", *_METHODS), reads=("sample", "sigma"), prefetch=False
+)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -34,13 +40,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
         slider("rows", "Clusters shown", _ROWS, _rows(view), width=130),
     ]
     if shown.estimates_key:
-        colours = _colour_options(shown)
         controls += [
-            select("colour", "Colour by", colours, view.choice("colour", list(colours)), width=165),
-            select("labels", "Labels", shown.options(LABELS), shown.labels_key, width=205),
-            select(
-                "estimates", "Proportions", shown.options(ESTIMATES), shown.estimates_key, width=205
-            ),
+            picker(view, "colour", "Colour by", _colour_options(shown), width=165),
+            picker(view, "labels", "Labels", shown.options(LABELS), width=205),
+            picker(view, "estimates", "Proportions", shown.options(ESTIMATES), width=205),
         ]
         if {shown.labels_key, shown.estimates_key} != {"auto.others"}:
             controls.append(sigma_slider(cohort))
@@ -127,8 +130,6 @@ def _bandwidth(cohort: Cohort, view: View) -> object:
     return {shown.labels_key, shown.estimates_key} != {"auto.others"} and current_sigma(cohort)
 
 
-_METHODS = ("labels", "estimates")
-
 PAGE = Page(
     name="tree",
     title="Tree",
@@ -142,89 +143,59 @@ PAGE = Page(
     ),
     tiles=(
         Block(
-            name="controls",
-            render=_controls,
+            "controls",
+            _controls,
             needs=(_bandwidth,),
             uses=("sample", *_METHODS),
             reads=("sigma", "rows", "colour"),
         ),
         Block(
-            name="offer",
-            render=offer_tile,
+            "offer",
+            offer_tile,
             needs=(selection, result(flagged_gates)),
             uses=("sample",),
             prefetch=False,
         ),
         Plot(
-            name="tree",
-            title="Clusters",
-            render=_tree,
+            "tree",
+            _tree,
+            "Clusters",
             needs=(selection, make_up),
             leads=True,
             uses=(*SELECTION_KEYS, "estimates", "colour", "rows", "zoom"),
             span=7,
         ),
-        Block(
-            name="node",
-            title="Selection",
-            render=node_tile,
+        _block(
+            "node",
+            node_tile,
+            "Selection",
             needs=(selection, make_up),
             uses=(*SELECTION_KEYS, "estimates"),
-            span=5,
         ),
-        Block(
-            name="populations",
-            title="Proposed gates",
-            render=populations_tile,
-            needs=(selection,),
+        _block(
+            "populations",
+            populations_tile,
+            "Proposed gates",
             uses=("sample", "gate", "labels", "sigma"),
-            span=5,
         ),
-        Plot(
-            name="events",
-            title="Its events, over the whole sample",
-            render=events_tile,
-            needs=(selection,),
+        _plot(
+            "events",
+            events_tile,
+            "Its events, over the whole sample",
             uses=(*SELECTION_KEYS, "x", "y"),
             span=4,
         ),
-        Plot(
-            name="profile",
-            title="Its markers",
-            render=profile_tile,
-            needs=(selection,),
-            uses=SELECTION_KEYS,
-            span=3,
-        ),
-        Plot(
-            name="best",
-            title="The best F1 of any node",
-            render=best_f1_tile,
+        _plot("profile", profile_tile, "Its markers", span=3),
+        _of_cohort(
+            "best",
+            best_f1_tile,
+            "The best F1 of any node",
             needs=(best_nodes,),
             uses=("every",),
             reads=("sample",),
-            prefetch=False,
         ),
-        Plot(
-            name="chosen",
-            title="The chosen nodes against the best",
-            render=chosen_tile,
-            needs=(recovery,),
-            uses=("every", *_METHODS),
-            reads=("sample", "sigma"),
-            prefetch=False,
-            span=6,
-        ),
-        Plot(
-            name="estimated",
-            title="Estimated against observed",
-            render=estimated_tile,
-            needs=(recovery,),
-            uses=("every", *_METHODS),
-            reads=("sample", "sigma"),
-            prefetch=False,
-            span=6,
-        ),
+        _of_cohort("chosen", chosen_tile, "The chosen nodes against the best", span=6),
+        _of_cohort("estimated", estimated_tile, "Estimated against observed", span=6),
     ),
     actions=ACTIONS,
 )

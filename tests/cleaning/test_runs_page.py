@@ -1,6 +1,6 @@
 import pytest
 
-from gatescope.components.cleaning.report import unsteady_runs
+from gatescope.components.cleaning.page import unsteady_runs
 from gatescope.core import Study
 from support.dashboard import serving, visiting
 from support.studies import write_faulty_study

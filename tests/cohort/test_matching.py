@@ -8,7 +8,7 @@ import pytest
 
 from gatescope.components.form import field_name
 from gatescope.components.page import Press, View
-from gatescope.components.setup.trees import save_trees
+from gatescope.components.setup.populations import save_trees
 from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
 from gatescope.core.cohort.gating.index import index_gates

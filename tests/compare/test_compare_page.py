@@ -2,8 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gatescope.components.compare.page import PAGE
-from gatescope.components.compare.report import comparisons
+from gatescope.components.compare.page import PAGE, comparisons
 from gatescope.components.page import Plot, View
 from gatescope.components.report_parts import Group, Picture, Text
 from gatescope.core import Study

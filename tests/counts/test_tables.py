@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from gatescope.components.counts.report import counts
-from gatescope.components.counts.tiles import _table, counts_download
+from gatescope.components.counts.tiles import _table, counts, counts_download
 from gatescope.components.page import View
 from gatescope.components.tree.gates import populations_tile
 from gatescope.components.tree.node import node_tile

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gatescope.components.editing.report import edits
+from gatescope.components.editing.page import edits
 from gatescope.components.report_parts import Group, Table
 from gatescope.core import Study
 from gatescope.core.cytometry.shapes import Axis, Rectangle

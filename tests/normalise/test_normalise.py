@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gatescope.components.normalise.report import normalisation
+from gatescope.components.normalise.page import normalisation
 from gatescope.core import InputError, Study, write_demo
 from support.studies import draw, notes_of, write_labels, write_sample
 

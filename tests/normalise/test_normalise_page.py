@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatescope.components.normalise.report import normalisation
+from gatescope.components.normalise.page import normalisation
 from gatescope.core import Study, write_demo
 from support.dashboard import serving, visiting
 

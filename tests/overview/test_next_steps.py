@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatescope.components.overview.steps import next_steps
+from gatescope.components.overview.attention import next_steps
 from gatescope.components.page import View
 from gatescope.core import Study
 from gatescope.core.editing.decisions import set_events

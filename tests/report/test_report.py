@@ -134,9 +134,7 @@ def test_a_section_that_cannot_answer_says_why(tmp_path):
 
 def test_a_section_that_fails_costs_no_other(tmp_path, monkeypatch):
     write_study(tmp_path, samples=1, events=100)
-    monkeypatch.setattr(
-        "gatescope.components.cleaning.report.stretches_table", lambda cohort: [][0]
-    )
+    monkeypatch.setattr("gatescope.components.cleaning.page.stretches_table", lambda cohort: [][0])
     page = parsed(cohort_of(tmp_path, features=20))
     (failed,) = page.find_class("failed")
     assert "IndexError" in failed.text and failed.getparent().get("id") == "runs"

@@ -7,7 +7,7 @@ from importlib import metadata
 
 import pytest
 
-from gatescope.components.shell.react import import_dash
+from gatescope.components.shell.server import import_dash
 from gatescope.core import InputError
 from support.client import Client
 from support.dashboard import serving, visiting
