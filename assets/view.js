@@ -43,7 +43,7 @@ window.dash_clientside ??= {};
   function markMenu() {
     for (const tab of pageLinks()) {
       const current = (tab.dataset.tabs ?? tab.dataset.page).split(" ").includes(app.view.page);
-      tab.href = address({ ...sharedPart(app.view), page: tab.dataset.page });
+      tab.setAttribute("href", address({ ...sharedPart(app.view), page: tab.dataset.page }));
       tab.ariaCurrent = current ? "page" : null;
       if (current) document.title = `${tab.firstChild.textContent} · gatescope`;
     }
