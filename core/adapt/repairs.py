@@ -102,8 +102,8 @@ def repairs_proposal(cohort: Cohort, repairs: Iterable[Repair]) -> Proposal:
     for one in repairs:
         origin, how = ("edited", "swapped") if one.kind == "swap" else ("automatic", "repaired")
         told = {"origin": origin, "how": how, "references": one.references}
-        decisions += [set_shape(cohort, one.sample, *pair, **told) for pair in one.shapes.items()]
-        decisions += [set_events(cohort, one.sample, *pair, **told) for pair in one.events.items()]
+        decisions += [set_shape(cohort, one.sample, g, s, **told) for g, s in one.shapes.items()]
+        decisions += [set_events(cohort, one.sample, g, e, **told) for g, e in one.events.items()]
     return Proposal(cohort, decisions)
 
 

@@ -75,7 +75,7 @@ def draw(
         needed = _missing(cohort, source, sample, {}, parent)
         above = cohort.gating.own_path(sample, parent) if parent else ()
         copies = reshape(cohort, source, needed, [sample]).decisions if needed else []
-        return copies + [
+        return [*copies] + [
             editing.draw_gate(
                 cohort, sample, (*above, name), carry(cohort, shape, source, sample), how="drawn"
             )

@@ -104,7 +104,7 @@ def test_labels_are_swapped_renamed_and_trimmed(tmp_path):
     workspace = study.export("flowjo", tmp_path / "out" / "w.wsp")[0]
     assert workspace.read_text(encoding="utf-8").count('<Population name="T"') == 3
     told = [str(step) for step in steps(study._cohort())]
-    assert told == ["Redrew T in S1", "Renamed NK to Killers in S1, S2, S3", "Swapped T, B in S1"]
+    assert told == ["Swapped T, B in S1", "Renamed NK to Killers in S1, S2, S3", "Redrew T in S1"]
     with pytest.raises(CannotAnswer, match="has no shape"):
         study.edit("B", "S2", copy_from="S1")
     imported = counts(study, "S2")
