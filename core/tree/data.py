@@ -74,13 +74,29 @@ class ShownEvents:
     leaves: Ints
 
 
-def grow_trees(cohort: Cohort, samples: Iterable[str]) -> None:
-    """See to it that the samples have their trees."""
-    _grown.ensure(cohort, samples)
+class Grown(TypedDict, total=False):
+    """A tree, its leaves' sizes, and the leaf of each row of the file (-1 for one left out)."""
+
+    tree: DensityTree
+    sizes: Ints
+    leaves: Ints
+    notes: tuple[str, ...]
 
 
 def _tree_key(cohort: Cohort, sample: str) -> object:
     return cohort.pipeline.events_key(sample), cohort.settings.seed, device_key(cohort.data.device)
+
+
+@cached
+@cached_pass(key=_tree_key, stage=_GROWING)
+def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
+    pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
+    return partial(run_tree, pipeline.reader(sample), pipeline.space, landmarks, cohort.data.device)
+
+
+def grow_trees(cohort: Cohort, samples: Iterable[str]) -> None:
+    """See to it that the samples have their trees."""
+    _grown.ensure(cohort, samples)
 
 
 @cached(key=_tree_key)
@@ -138,15 +154,6 @@ def leaf_sums(cohort: Cohort, sample: str, sigma: float) -> Floats:
     return _leaf_sums.parts([array_name(sigma)], cohort, sample, sigmas)[array_name(sigma)]
 
 
-class Grown(TypedDict, total=False):
-    """A tree, its leaves' sizes, and the leaf of each row of the file (-1 for one left out)."""
-
-    tree: DensityTree
-    sizes: Ints
-    leaves: Ints
-    notes: tuple[str, ...]
-
-
 def run_tree(reader: Reader, space: Space, landmarks: Job[Landmarks], device: str) -> Grown:
     tree = grow_tree(landmarks.result())
     backend = choose_backend(device)
@@ -188,13 +195,6 @@ def run_leaf_sums(
         leaves = saved["leaves"][start : start + len(events)]
         sums += sweep_sums(events, leaves, n_leaves, directions, sigmas, backend)
     return {array_name(s): sums[:, at] for at, s in enumerate(sigmas)}
-
-
-@cached
-@cached_pass(key=_tree_key, stage=_GROWING)
-def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
-    pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
-    return partial(run_tree, pipeline.reader(sample), pipeline.space, landmarks, cohort.data.device)
 
 
 @cached_pass(key=_sums_key, stage="Embedding the tree")
