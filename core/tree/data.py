@@ -83,11 +83,11 @@ class Grown(TypedDict, total=False):
     notes: tuple[str, ...]
 
 
+@cached
 def _tree_key(cohort: Cohort, sample: str) -> object:
     return cohort.pipeline.events_key(sample), cohort.settings.seed, device_key(cohort.data.device)
 
 
-@cached
 @cached_pass(key=_tree_key, stage=_GROWING)
 def _grown(cohort: Cohort, sample: str) -> Work[Grown]:
     pipeline, landmarks = cohort.pipeline, sample_landmarks.job(cohort, sample)
