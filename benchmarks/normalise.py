@@ -24,7 +24,7 @@ from gatescope.core.normalise.batches import Plan, find_batches
 from gatescope.core.normalise.curves import apply_curves
 from gatescope.core.normalise.effects import Design
 from gatescope.core.normalise.fit import fit_curves
-from gatescope.core.normalise.gaps import marker_quantiles, mean_gap
+from gatescope.core.normalise.tables import marker_quantiles, mean_gap
 
 STUDIES = {
     "hipc": ("workspaces/hipc", {"transform": "none"}),

@@ -1,26 +1,74 @@
-"""The few callbacks that serve every page. `assets/view.js` is their other half."""
+"""The Dash application: the few callbacks that serve every page, with `assets/view.js`."""
 
+import mimetypes
+import secrets
 import time
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
-from flask import request
+from flask import Response, abort, request, send_from_directory
 
 from ...core.errors import CannotAnswer, InputError
 from .. import messages
+from ..jobs.manager import SharingManager
 from ..jobs.process import JobProcess
 from ..jobs.queue import JobRequest, Priority
 from ..page import Plot, Press, View
 from ..readiness import attempt
+from ..setup.upload import install_upload
 from ..wording import on_screen
 from ..workbench import Workbench
 from .actions import find_action, perform
 from .analysis import analyse
-from .frame import heading, page_frame, part_id
+from .frame import heading, layout, page_frame, part_id
+from .guard import install_guard
 from .menu import PAGES
 from .tiles import Drawn, draw_tile
+
+# Python takes these from the registry on Windows, where other programs often change them. A
+# browser that is told not to guess would then refuse every script.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+def create_dashboard(bench: Workbench, job: JobProcess, *, token: str | None, host: str) -> Dash:
+    """The application. With a ``token``, it answers only a browser that has been given it."""
+    for extension, kind in _TYPES.items():
+        mimetypes.add_type(kind, extension)
+    assets = Path(import_module("...assets", __package__).__path__[0])
+    app = Dash(
+        __name__,
+        title="gatescope",
+        update_title="",
+        assets_folder=str(assets),
+        background_callback_manager=SharingManager(job),
+        add_log_handler=False,
+    )
+    app.server.secret_key = secrets.token_hex()  # Dash signs the names of its calls with it.
+    # Inline, because a browser asks for the icon again at every change of the address.
+    icon = "data:image/svg+xml," + quote((assets / "icon.svg").read_bytes())
+    app.index_string = app.index_string.replace("<html>", '<html lang="en">').replace(
+        "{%favicon%}", f'<link rel="icon" href="{icon}">'
+    )
+    app.layout = layout(bench.run_id)
+    register(app, bench, job)
+
+    @app.server.get("/download/<path:name>")
+    def download(name: str) -> Response:
+        try:
+            folder = bench.study(request.args).downloads
+        except InputError:
+            abort(404)
+        return send_from_directory(folder, name, as_attachment=True)
+
+    install_upload(app.server, bench)
+    install_guard(app.server, token=token, host=host, scripts=app.csp_hashes())
+    return app
+
 
 _PROGRESS_MS = 200
 

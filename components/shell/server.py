@@ -75,7 +75,7 @@ def run_server(
         if job.queue.requests():
             job.call("analyse")  # It need not wait for the browser, whose call attaches to this.
         with importing():  # The job is at work while the pages are imported.
-            from .dashboard import create_dashboard
+            from .callbacks import create_dashboard
 
         secret = secrets.token_urlsafe(24) if token else None
         app = create_dashboard(bench, job, token=secret, host=host)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...core.cohort import Cohort
 from ...core.embedding import current_sigma
-from ...core.sampling.names import steady_choice
+from ...core.sampling.priority import steady_choice
 from ...core.tree import RECOVERED_F1, best_nodes_table, recovery_table, sample_tree, scored_samples
 from ..page import Chart, Children, Figure, View
 from ..plots.theme import (

@@ -1,6 +1,7 @@
 """Finding each batch's curves, from populations that are matched across the batches."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -10,8 +11,74 @@ from ..sampling.search import nearest_point
 from .curves import KNOTS, apply_curves, fit_curve
 from .effects import Design, batch_effects, precisions
 from .parameters import Parameters
-from .signals import signals
-from .start import best_start
+
+_JUDGED_EVENTS = 700  # All their distances are kept, and updated for each marker and candidate.
+
+
+def best_start(samples: Sequence[Floats], batches: Ints, candidates: Sequence[Floats]) -> Floats:
+    """For each marker, the best of the candidates' curves and of none.
+
+    Parameters
+    ----------
+    samples, batches
+        Each sample's events × markers in random order, and its batch.
+    candidates
+        Each is batches × markers × `KNOTS`. The search begins at the first.
+    """
+    options = np.array([*candidates, np.broadcast_to(KNOTS, candidates[0].shape)])
+    each = np.maximum(_JUDGED_EVENTS // (len(options[0]) * np.bincount(batches)), 1)
+    drawn = [(batch, own[: each[batch]]) for batch, own in zip(batches, samples, strict=True)]
+    moved = np.array([np.concatenate([apply_curves(c[b], x) for b, x in drawn]) for c in options])
+    owners = np.concatenate([np.full(len(own), batch) for batch, own in drawn])
+
+    def squares(option: int, marker: int) -> Floats:
+        return np.square(np.subtract.outer(*[moved[option, :, marker]] * 2))
+
+    total: Floats = np.where(owners[:, None] == owners, np.float32(np.inf), np.float32(0))
+    markers, curves = range(moved.shape[2]), options[0].copy()
+    for marker in markers:
+        total += squares(0, marker)
+    for marker in markers:
+        others = total - squares(0, marker)
+        totals = [others + squares(option, marker) for option in range(len(options))]
+        best = int(np.argmin([np.sqrt(np.abs(one.min(axis=1))).mean() for one in totals]))
+        total, curves[:, marker] = totals[best], options[best, :, marker]
+    return curves
+
+
+_EXTREMES = (0.001, 0.999)
+_CONSTANT = 0.01  # of a marker's range
+# Of the usual span: too little for the steepest curve, and little enough to be negatives alone.
+_FLAT, _NARROW = 0.2, 0.7
+# Correlations with the other markers count from this length, and are lost below this share of it.
+_PATTERN, _LOST = 0.3, 0.25
+
+
+def signals(samples: Sequence[Floats], batches: Ints) -> Bools:
+    """Samples × markers: whether there is anything for a curve to move.
+
+    There is not in a sample whose values are constant, nor in a batch whose stain failed. That
+    batch's values span less than usual, and do not go with the other markers as they usually do.
+    A dim stain still does.
+    """
+    pooled = [
+        np.concatenate(list(compress(samples, batches == batch))).clip(-0.5, 1.5)
+        for batch in range(batches.max() + 1)
+    ]
+    spans = np.array([np.ptp(np.quantile(events, _EXTREMES, axis=0), axis=0) for events in pooled])
+    patterns = np.array([_correlations(events) for events in pooled])
+    usual = np.argsort(spans, axis=0)[len(spans) // 2], np.arange(spans.shape[1])
+    strength = np.sum(patterns[usual] ** 2, axis=-1)
+    lost = (strength > _PATTERN**2) & (np.sum(patterns * patterns[usual], -1) < _LOST * strength)
+    failed = spans < np.where(lost, _NARROW, _FLAT) * spans[usual].clip(max=1)
+    return np.array([np.ptp(events, axis=0) > _CONSTANT for events in samples]) & ~failed[batches]
+
+
+def _correlations(events: Floats) -> Floats:
+    """Markers × markers, with 0 on the diagonal and for a constant marker."""
+    standard = (events - events.mean(axis=0)) / events.std(axis=0).clip(min=_CONSTANT)
+    return standard.T @ standard / len(events) * (1 - np.eye(events.shape[1]))
+
 
 _PILED = 0.01  # the share of events on a marker's lowest value that makes it a floor
 _CLUSTERED_EVENTS = 6000

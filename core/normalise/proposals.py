@@ -28,9 +28,8 @@ from ..store.decisions import NORMALISATION, Decision
 from .batches import REST, Batches, Plan, find_batches, is_shifts
 from .curves import KNOTS
 from .effects import Design
-from .fit import fit_curves
+from .fit import fit_curves, signals
 from .parameters import Parameters
-from .signals import signals
 
 STAGE = "Normalising"
 _UNMOVED = 1e-5  # of a marker's range: less than this is rounding

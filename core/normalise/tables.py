@@ -1,5 +1,6 @@
 """What a normalisation does: how much of the batch is left, and of the samples' differences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,8 +8,26 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..cohort import cached, known_columns, patients_of
-from .gaps import marker_quantiles, mean_gap
 from .proposals import STAGE, Normalisation, uniform_events
+
+_LEVELS = (np.arange(200) + 0.5) / 200
+
+
+def marker_quantiles(samples: Sequence[Floats]) -> Floats:
+    """Samples × markers × 200 even levels, of arrays of events × markers."""
+    return np.array([np.sort(x.T)[:, (_LEVELS * len(x)).astype(int)] for x in samples], np.float64)
+
+
+def mean_gap(quantiles: Floats, pairs: Bools) -> Floats:
+    """Each marker's Wasserstein distance, averaged over pairs of samples; NaN without a pair.
+
+    ``quantiles`` come from `marker_quantiles`, and ``pairs`` is samples × samples.
+    """
+    pairs, total = np.triu(pairs, 1), np.zeros(quantiles.shape[1])
+    for own, others in zip(quantiles, pairs, strict=True):
+        total += np.abs(quantiles[others] - own).mean(axis=2).sum(axis=0)
+    return total / pairs.sum() if pairs.any() else total * np.nan
+
 
 ALL_MARKERS = "all markers"
 COLUMNS = (

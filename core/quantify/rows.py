@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..cohort import Cohort
-from ..sampling.names import steady_choice
+from ..sampling.priority import steady_choice
 from ..transfer import (
     LOST_SHARE,
     Estimate,

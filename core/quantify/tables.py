@@ -11,7 +11,7 @@ from ..cohort import Cohort, cached, find_column
 from ..cytometry.names import UNGATED
 from ..errors import CannotAnswer, InputError
 from ..notes import listing
-from ..sampling.names import steady_choice
+from ..sampling.priority import steady_choice
 from ..store.cache import Result
 from ..transfer import groups_of, hold_out_columns, known_populations, sample_landmarks
 from .answers import Answer, Learnt, learn

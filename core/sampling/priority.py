@@ -1,12 +1,27 @@
-"""Weighted subsamples, by priority sampling (Duffield, Lund and Thorup, 2007).
+"""Subsamples by priority (Duffield, Lund and Thorup, 2007): of events, and of samples.
 
 An event is kept with a chance in proportion to its importance, and stands for the inverse of that
 chance. Weighted sums over the kept events are then unbiased, whatever the importance.
 """
 
+import hashlib
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..arrays import Floats, Ints
+
+
+def steady_choice(names: Sequence[str], most: int) -> list[str]:
+    """Up to ``most`` of the names, as if at random, in their own order.
+
+    One more name replaces at most one of those chosen, and a smaller choice is part of a larger
+    one, so results that were computed for them stay in use.
+    """
+    ranked = sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
+    chosen = set(ranked[:most])
+    return [name for name in names if name in chosen]
+
 
 _STREAM = 2**31 - 1
 """Keeps the draws apart from those of events that were simulated with the same seed."""

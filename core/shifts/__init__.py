@@ -1,6 +1,5 @@
 """Groups of samples that differ from the rest, and what explains them."""
 
-from .contrasts import EDGES, Contrast
 from .tables import (
     FoundShift,
     MovedMarker,
@@ -10,4 +9,4 @@ from .tables import (
     shift_notes,
     shifts_table,
 )
-from .two_groups import Side, compare
+from .two_groups import EDGES, Contrast, Side, compare

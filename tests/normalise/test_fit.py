@@ -7,7 +7,7 @@ from scipy.stats import wasserstein_distance
 from gatescope.core.normalise.curves import apply_curves
 from gatescope.core.normalise.effects import Design, precisions
 from gatescope.core.normalise.fit import fit_curves
-from gatescope.core.normalise.gaps import marker_quantiles, mean_gap
+from gatescope.core.normalise.tables import marker_quantiles, mean_gap
 
 CENTRES = np.array([[0.2, 0.2, 0.8], [0.8, 0.2, 0.2], [0.2, 0.8, 0.2]])
 BATCHES = np.repeat([0, 1], 4)

@@ -1,4 +1,4 @@
-from gatescope.core.sampling.names import steady_choice
+from gatescope.core.sampling.priority import steady_choice
 
 
 def test_one_more_name_changes_at_most_one_of_those_chosen():

@@ -14,7 +14,7 @@ from diskcache.core import MODE_PICKLE
 
 from gatescope.components.jobs.process import JobProcess
 from gatescope.components.shell.analysis import analyse
-from gatescope.components.shell.dashboard import create_dashboard
+from gatescope.components.shell.callbacks import create_dashboard
 from gatescope.components.workbench import Workbench
 from gatescope.core import Study
 from gatescope.core.cohort.loading.folder import Request

@@ -4,10 +4,10 @@ from scipy import stats
 
 from gatescope.core.errors import CannotAnswer
 from gatescope.core.review.quantiles import LEVELS
-from gatescope.core.shifts.contrasts import contrast, histograms
 from gatescope.core.shifts.explanations import explain
 from gatescope.core.shifts.search import find_shifts
 from gatescope.core.shifts.splits import permutation_p_values
+from gatescope.core.shifts.two_groups import contrast, histograms
 
 
 def cohort(seed, *, samples=24, gates=5, staining=0.02):
