@@ -28,15 +28,9 @@ def saving(decide: Callable[[Cohort, Any], Edit]) -> Action:
         edit.change.accept()
         drop_superseded(cohort, edit.change.samples)
         text = " ".join([f"{Step(edit.change.decisions)}.", *map(str, edit.change.notes)])
-        return _recounted(study, edit.change.samples, text, edit.view)
+        # Nothing below may need a result: the job would run the action a second time.
+        after = Cohort.of(study.snapshot())
+        count_if_quick(after, [name for name in edit.change.samples if name in after.data.samples])
+        return Outcome(text, edit.view, data={"decisions": len(after.decisions.history)})
 
     return Action(run, on_folder=True, in_order=True)
-
-
-def _recounted(
-    study: OpenStudy, samples: list[str], text: str, view: Mapping[str, str | None]
-) -> Outcome:
-    # Nothing here may need a result: the job would run the action a second time.
-    cohort = Cohort.of(study.snapshot())
-    count_if_quick(cohort, [sample for sample in samples if sample in cohort.data.samples])
-    return Outcome(text, view, data={"decisions": len(cohort.decisions.history)})

@@ -59,12 +59,8 @@ class Form:
     def save(self, action: str, remark: str = "", *others: Children) -> Children:
         """The Save button. Make it after the inputs."""
         save = button("Save", action, argument=self.shown, primary=True)
-        return foot(
-            save,
-            html.Span("Not saved yet", className="badge warning unsaved"),
-            *others,
-            muted(remark),
-        )
+        unsaved = html.Span("Not saved yet", className="badge warning unsaved")
+        return foot(save, unsaved, *others, muted(remark))
 
 
 @dataclass(frozen=True)

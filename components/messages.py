@@ -48,11 +48,10 @@ def no_study(error: InputError) -> Children:
 
 def refusal(error: InputError) -> Children:
     if isinstance(error, WorkspaceChoice):
+        rivals = (button(name, "choose-workspace", argument=name) for name in error.rivals)
         return [
             html.H3("Which workspace should be used?"),
             html.P("These gate the same samples. You can change your choice later, in Set-up."),
-            html.Div(
-                [button(n, "choose-workspace", argument=n) for n in error.rivals], className="row"
-            ),
+            html.Div(list(rivals), className="row"),
         ]
     return [html.P(on_screen(error)), link("Open Set-up", page="setup")]

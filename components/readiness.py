@@ -15,12 +15,8 @@ _missed: ContextVar[list[Pending] | None] = ContextVar("missed", default=None)
 class Attempt(Generic[Value]):
     """What came of a function that reads results.
 
-    Attributes
-    ----------
-    ended
-        Whether it returned its ``value``. It may have done without a result, by `if_ready`.
-    missing
-        The first result that it lacked: the one that stopped it, if any did.
+    If it ``ended``, it returned its ``value``, perhaps doing without a result by `if_ready`.
+    ``missing`` is the first result that it lacked: the one that stopped it, if any did.
     """
 
     ended: bool

@@ -255,9 +255,8 @@ def sample_picker(samples: Sequence[str], current: str, *, label: str = "Sample"
 def gate_picker(
     cohort: Cohort, gates: Iterable[str], current: str, label: str = "Gate"
 ) -> Children:
-    return select(
-        "gate", label, {gate: cohort.index.short[gate] for gate in gates}, current, width=220
-    )
+    names = {gate: cohort.index.short[gate] for gate in gates}
+    return select("gate", label, names, current, width=220)
 
 
 def note_list(notes: Iterable[Note]) -> Children:

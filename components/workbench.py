@@ -171,9 +171,8 @@ def open_workbench(
             bench.resume(bench.first)
     except InputError as error:
         # Set-up can put the folder right, but not a mistyped option.
-        if error.source.startswith("`") or (
-            request.strict and not isinstance(error, WorkspaceChoice)
-        ):
+        refused = request.strict and not isinstance(error, WorkspaceChoice)
+        if error.source.startswith("`") or refused:
             raise
         print(on_screen(error), file=sys.stderr)
     return bench
@@ -199,9 +198,6 @@ def below_root(root: Path, relative: str) -> Path:
     except (OSError, ValueError, RuntimeError):
         place = None
     if place is None or not place.is_relative_to(root):
-        raise InputError(
-            relative,
-            f"lies outside {root}, below which this dashboard may open folders",
-            "Start gatescope with --root and a folder that holds it.",
-        )
+        cause = f"lies outside {root}, below which this dashboard may open folders"
+        raise InputError(relative, cause, "Start gatescope with --root and a folder that holds it.")
     return place

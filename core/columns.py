@@ -182,11 +182,8 @@ def _likely_decimal_mark(numbers: Sequence[str], doubtful: str) -> str:
     if not doubtful:
         return "."
     mark = doubtful[-4]
-    marked = [
-        float(cell.replace(mark, ""))
-        for cell in numbers
-        if decimal_marks([cell])[1] and mark in cell
-    ]
+    unclear = (cell for cell in numbers if decimal_marks([cell])[1] and mark in cell)
+    marked = [float(cell.replace(mark, "")) for cell in unclear]
     whole = [float(cell) for cell in numbers if cell.isdecimal() and float(cell)]
     thousands = all(number % 100 == 0 for number in marked) and (mark == "," or bool(whole))
     if whole and not thousands:
@@ -203,9 +200,8 @@ def _groups(title: str, given: Sequence[str]) -> Reading:
         alleles = set()  # Without a heterozygote, MM and mm beside other words are a myeloma.
     same: dict[str, list[str]] = {}
     for cell in given:
-        same.setdefault(cell if cell in alleles else population_key(cell).rstrip("."), []).append(
-            cell
-        )
+        key = cell if cell in alleles else population_key(cell).rstrip(".")
+        same.setdefault(key, []).append(cell)
     several = (cells for cells in same.values() if len(cells) > 1)
     notes = [f"{' and '.join(map(repr, cells))} are taken as one value." for cells in several]
     return {cell: cells[0] for cells in same.values() for cell in cells}, notes

@@ -31,7 +31,8 @@ def wanted_gpu(device: str) -> Gpu | None:
     """The GPU that one of `DEVICES` asks for. One that is named but cannot be used is refused."""
     if device not in DEVICES:
         raise InputError("`device`", f"{device!r} is not a device", "Use auto, cpu, cuda or mps.")
-    gpu = _nvidia_gpu() if device in ("auto", "cuda") else None
+    name = visible_gpu() if device in ("auto", "cuda") else None
+    gpu = None if name is None else Gpu(name, "cuda", missing_software())
     if gpu is None and device in ("auto", "mps"):
         gpu = _apple_gpu()
     if device in ("auto", "cpu"):
@@ -75,11 +76,6 @@ def missing_software() -> str | None:
     if build.exists() and re.search(r"^cuda\b.*= None", build.read_text(encoding="utf-8"), re.M):
         return "The installed torch lacks CUDA: replace it with a CUDA build from pytorch.org."
     return None
-
-
-def _nvidia_gpu() -> Gpu | None:
-    name = visible_gpu()
-    return None if name is None else Gpu(name, "cuda", missing_software())
 
 
 def _apple_gpu() -> Gpu | None:

@@ -153,14 +153,9 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     points["hover"] += np.where(points["estimated"], ", estimated", "")
     numbers = f"p {q_text(row['p_value'])}, q {q_text(row['q_value'])}"
     title = f"<b>{joined(lines_of(label_of(found, row), 400)[:2])}</b><br>{plain(numbers)}"
+    leads_to, trend = _leads_to(found, row), design.trend is not None
     figure = dots_figure(
-        points,
-        design.levels,
-        y_axis,
-        _leads_to(found, row),
-        title=title,
-        x_title=design.by,
-        trend=design.trend is not None,
+        points, design.levels, y_axis, leads_to, title=title, x_title=design.by, trend=trend
     )
     caption = [
         effect_sentence(row),
@@ -205,9 +200,8 @@ def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: 
     effects = pd.DataFrame(values, list(own.names), list(cohort.markers)).loc[names]
     marks = pd.DataFrame("", effects.index, effects.columns)
     for test in tests[tests["population"].isin(clearest)].itertuples():
-        marks.loc[test.population, test.marker] = (
-            "★" * (test.q_value < LEVEL) + _DREW * test.gating_marker
-        )
+        star = "★" * (test.q_value < LEVEL)
+        marks.loc[test.population, test.marker] = star + _DREW * test.gating_marker
     figure = marker_heatmap(effects, marks, [own.titles[name] for name in names], row["contrast"])
     caption = [
         f"Medians, {row['contrast']}, as a share of each marker's range. ★ q < {LEVEL}"
@@ -228,12 +222,8 @@ def map_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View
     place = found.populations.names.index(row["population"])
     title = found.populations.titles[row["population"]]
     positions = pd.DataFrame(found.positions[:, place], list(cohort.samples), ["x", "y"])
-    points = (
-        _points(cohort, found, row, _marker(cohort, table, row))
-        .drop(columns="y")
-        .join(positions, on="sample")
-        .dropna(subset="x")
-    )
+    points = _points(cohort, found, row, _marker(cohort, table, row)).drop(columns="y")
+    points = points.join(positions, on="sample").dropna(subset="x")
     if points.empty:
         raise CannotAnswer(f"A map takes three samples with {FEWEST_EVENTS} events of {title}.")
     trend = found.design.trend is not None
@@ -250,9 +240,7 @@ def event_axes(cohort: Cohort, table: pd.DataFrame, view: View) -> tuple[str, st
     """The markers that the view names, or else those that carry the population's difference."""
     row = selected(table, view)
     own = table[table["population"] == row["population"]].sort_values("kind", kind="stable")
-    carriers = [
-        m for names in (row["markers"], *own["markers"]) for m in names.split(SEPARATOR) if m
-    ]
+    carriers = filter(None, SEPARATOR.join([row["markers"], *own["markers"]]).split(SEPARATOR))
     ordered = list(dict.fromkeys([*carriers, *cohort.markers]))
     x = view.choice("x", ordered)
     return x, view.choice("y", [marker for marker in ordered if marker != x] or [x])
@@ -270,12 +258,10 @@ def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
     def data() -> pd.DataFrame:
         bins = extra.densities.shape[1]
         x, y = map(space.unscale, markers, extra.centres)
-        shares = {
-            f"share in {n}": d.ravel() for n, d in zip(extra.names, extra.densities, strict=True)
-        }
-        return pd.DataFrame(
-            {f"x: {markers[0]}": np.tile(x, bins), f"y: {markers[1]}": y.repeat(bins), **shares}
-        )
+        table = {f"x: {markers[0]}": np.tile(x, bins), f"y: {markers[1]}": y.repeat(bins)}
+        for name, density in zip(extra.names, extra.densities, strict=True):
+            table[f"share in {name}"] = density.ravel()
+        return pd.DataFrame(table)
 
     return Chart(
         showing(extra_events_figure(extra, space, markers), title, *markers, "extra events"),
@@ -295,9 +281,8 @@ def _marker(cohort: Cohort, table: pd.DataFrame, row: pd.Series) -> str:
 def _points(cohort: Cohort, found: Comparison, row: pd.Series, marker: str) -> pd.DataFrame:
     points = sample_points(cohort, found, row.name, marker)
     flagged = points["sample"].isin(row["flagged"].split(SEPARATOR))
-    return points.assign(
-        flagged=flagged, hover=points["sample"] + " (" + points["group_name"] + ")"
-    )
+    hover = points["sample"] + " (" + points["group_name"] + ")"
+    return points.assign(flagged=flagged, hover=hover)
 
 
 def _leads_to(found: Comparison, row: pd.Series) -> dict[str, str]:
@@ -312,9 +297,8 @@ def _colours(cohort: Cohort, found: Comparison) -> Mapping[str, str]:
 
 
 def _key(found: Comparison, shown: str) -> list[str]:
-    drew = (
-        "names the cluster" if found.populations.are_clusters else "drew the gate or one above it"
-    )
+    clusters = found.populations.are_clusters
+    drew = "names the cluster" if clusters else "drew the gate or one above it"
     meanings = {
         _DREW: f"The marker {drew}, so a difference may be the boundary's.",
         _ESTIMATED: "Some shares are estimated.",

@@ -76,9 +76,8 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
             if index == selected:
                 band = {"xref": "paper", "x0": 0, "x1": 1, "yref": y, "layer": "below"}
                 fill = {"fillcolor": f"{ACCENT}1c", "line": {"width": 0}}
-                shapes.append(
-                    {"type": "rect", "y0": place - 0.5, "y1": place + 0.5, **band, **fill}
-                )
+                edges = {"y0": place - 0.5, "y1": place + 0.5}
+                shapes.append({"type": "rect", **edges, **band, **fill})
         top = bottom - _GAP_PIXELS / height
     margin = {"l": 10, "r": 84, "t": 24, "b": 28}
     return figure(
@@ -131,6 +130,7 @@ def marker_heatmap(
     values = effects.to_numpy(float)
     limit = max(float(np.nanmax(np.abs(values), initial=0)), 0.05)
     bar_title = {"text": plain(legend), "side": "right"}
+    gates, markers = each(effects.index, "row"), each(effects.columns, "column")
     heat = {
         "type": "heatmap",
         "z": typed(values),
@@ -147,13 +147,7 @@ def marker_heatmap(
         "colorbar": {**COLOUR_BAR, "title": bar_title, "tickformat": "+.0%"},
         "hoverongaps": False,
         "hovertemplate": "%{x} in %{y}: %{z:+.1%}<extra></extra>",
-        "meta": selects(
-            kind=MARKER,
-            gate=each(effects.index, "row"),
-            marker=each(effects.columns, "column"),
-            x=None,
-            y=None,
-        ),
+        "meta": selects(kind=MARKER, gate=gates, marker=markers, x=None, y=None),
     }
     side = axis(type="category", showgrid=False, tickfont={"size": 11}, dtick=1)
     return figure(

@@ -107,11 +107,8 @@ def _reported(cohort: Cohort, question: Question) -> Iterator[Part]:
             yield Text(f"These are the clearest {len(rows)}; gatescope compare lists them all.")
     for one in findings.drop_duplicates("kind").head(_MOST_DRAWN).itertuples():
         view = View(kind=one.kind, gate=one.population, marker=one.marker)
-        drawn = (
-            (charts.events_chart, charts.map_chart)
-            if one.kind == DISTRIBUTION
-            else (charts.dots_chart,)
-        )
+        whole = one.kind == DISTRIBUTION
+        drawn = [charts.events_chart, charts.map_chart] if whole else [charts.dots_chart]
         yield from gathered(picture(draw(cohort, found, table, view)) for draw in drawn)
     yield from gathered(
         picture(draw(cohort, found, table, View())) for draw in [charts.heatmap_chart]
@@ -159,18 +156,16 @@ def _summary(cohort: Cohort, view: View) -> Children:
     warnings = [note for note in notes if note.level == "warning"]
     kept = question_of(cohort, view) in kept_questions(cohort)
     others = [one for one in kept_questions(cohort) if one != found.question]
-    keep = button(
-        "Take out of the report" if kept else "Put in the report", "keep", argument=not kept
-    )
+    label = "Take out of the report" if kept else "Put in the report"
+    keep = button(label, "keep", argument=not kept)
     answer = [html.P(html.B(summary_sentence(found))), button("Download the table", "export"), keep]
     remarks = [html.Li(on_screen(note)) for note in notes if note.level != "warning"]
+    links = [link(one.by, **view_of(one)) for one in others]
     return [
         html.Div(answer, className="row compare-summary"),
         note_list(warnings) if warnings else None,
         html.Ul(remarks, className="muted remarks"),
-        row(muted("In the report:"), *(link(one.by, **view_of(one)) for one in others))
-        if others
-        else None,
+        row(muted("In the report:"), *links) if links else None,
     ]
 
 
@@ -201,12 +196,9 @@ def _table(cohort: Cohort, view: View) -> Children:
         for r in rows.itertuples()
     ]
     formats = {"Effect": ".3~r", "p": ".1e", "q": ".1e"}
-    return [
-        grid(shown[list(_TITLES)].rename(columns=_TITLES), formats=formats, views=views),
-        muted(f"The clearest {len(rows):,} of {len(table):,}. The download has all.")
-        if len(rows) < len(table)
-        else None,
-    ]
+    listed = grid(shown[list(_TITLES)].rename(columns=_TITLES), formats=formats, views=views)
+    cut_short = muted(f"The clearest {len(rows):,} of {len(table):,}. The download has all.")
+    return [listed, cut_short if len(rows) < len(table) else None]
 
 
 def _untested(cohort: Cohort, view: View) -> Children:

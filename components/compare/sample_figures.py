@@ -1,6 +1,7 @@
 """The samples behind a finding: one point each, a map of them, and where their events differ."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -122,9 +123,8 @@ def sample_map_figure(
         trace["marker"]["colorbar"] = {"thickness": 10, "outlinewidth": 0, **bar}
         traces.append({**trace, "showlegend": False})
     for group, own in () if trend else dots.groupby("group"):
-        traces.append(
-            {**_samples(own, leads_to, **group_look(group)), "name": plain(levels[group])}
-        )
+        trace = _samples(own, leads_to, **group_look(group))
+        traces.append({**trace, "name": plain(levels[group])})
     return figure(
         [*traces, *_rings(dots)],
         height=400,
@@ -157,11 +157,9 @@ def extra_events_figure(extra: ExtraEvents, space: Space, markers: tuple[str, st
         "line": {"color": "#6b748088", "width": 0.8},
         "showlegend": False,
     }
-    scales = [
-        value_scale(space, m, *own) for m, own in zip(markers, extra.limits.tolist(), strict=True)
-    ]
+    across, up = map(partial(value_scale, space), markers, *extra.limits.T.tolist())
     traces = [{**trace, "x": x, "y": y, "hoverinfo": "skip"} for trace in (heat, outline)]
-    return figure(traces, height=360, xaxis=scales[0].layout(), yaxis=scales[1].layout())
+    return figure(traces, height=360, xaxis=across.layout(), yaxis=up.layout())
 
 
 def _samples(

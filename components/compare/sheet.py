@@ -30,14 +30,10 @@ def sheet_form(cohort: Cohort, view: View) -> Children:
         form.text("becomes", "", label="get the value", placeholder="such as control"),
     )
     titles = ["Sample", column or "Value", *(link(name, sheet=name) for name in others)]
-    rows = [
-        cells(
-            name,
-            form.text(f"value:{name}", values[name], w=190, **named(name)),
-            *sheet.loc[name, others],
-        )
-        for name in cohort.samples
-    ]
+    rows = []
+    for name in cohort.samples:
+        field = form.text(f"value:{name}", values[name], w=190, **named(name))
+        rows.append(cells(name, field, *sheet.loc[name, others]))
     return [
         muted(
             "Type each sample's value, or give it to all samples with a word in their name. Call a "
@@ -63,14 +59,12 @@ def save(cohort: Cohort, press: Press) -> Outcome:
     if edits.text("becomes") and not word:
         cause = f"it is empty, so no sample gets the value {edits.text('becomes')!r}"
         raise InputError("Samples whose name contains", cause, "Type a part of their names.")
-    by_rule = {
-        name: edits.text("becomes") for name in cohort.samples if word and word in name.casefold()
-    }
+    matching = [name for name in cohort.samples if word and word in name.casefold()]
+    by_rule = dict.fromkeys(matching, edits.text("becomes"))
     changed = save_sheet(cohort, {column: by_rule | edits.changed("value")})
     if not changed:
-        return Outcome(
-            f"No sample's name contains {word}." if word and not by_rule else "Nothing was changed."
-        )
+        unmatched = f"No sample's name contains {word}."
+        return Outcome(unmatched if word and not by_rule else "Nothing was changed.")
     column = changed[0].population
     saved = f"Saved {column} for {counted(len(changed), 'sample')}."
     return Outcome(saved, {"sheet": column, "by": column})

@@ -52,10 +52,7 @@ def curve_chart(cohort: Cohort, view: View) -> Chart:
     """The pooled curve (the first) in colour, each sample's in grey, and their maxima."""
     found, criterion = curves(cohort), view.choice("criterion", list(_CRITERIA))
     sigmas, names, sigma = found.sigmas, list(found.names), current_sigma(cohort)
-    heights, selected = (
-        found.delta if criterion == "delta" else found.lambda_,
-        view.get("sample", ""),
-    )
+    heights = found.delta if criterion == "delta" else found.lambda_
     texts = [f"{value:g}" for value in sigmas]
     own, peaks = heights[1:], heights.argmax(axis=1)
     # All the grey curves are one trace, broken by gaps, so that 500 draw as fast as 5.
@@ -80,7 +77,7 @@ def curve_chart(cohort: Cohort, view: View) -> Chart:
         "meta": selects(sigma=each(texts)),
     }
     traces = [grey, maxima, pooled]
-    if selected in names[1:]:
+    if (selected := view.get("sample", "")) in names[1:]:
         values, dotted = heights[names.index(selected)], {"color": INK, "width": 2, "dash": "dot"}
         traces.append(line(sigmas, values, dotted, name=plain(selected), showlegend=True))
     top = float(heights.max()) * 1.08 or 1.0

@@ -129,7 +129,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         for name in groups
         for value in columns[name].levels
         if columns[name].values.count(value) > 1 and name != asked
-    ][:_MOST_ANCHOR_CHOICES]
+    ]
     kept = {name: f"Also {name}" for name in groups if name != asked} | {NOTHING: "None"}
 
     def field(key: str, label: str, options: dict[str, str], empty: str) -> Children:
@@ -138,7 +138,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         value = view.get(key, "")
         return select(key, label, options | own, value, width=240, optional=True, placeholder=empty)
 
-    anchors = {name: name for name in controls}
+    anchors = {name: name for name in controls[:_MOST_ANCHOR_CHOICES]}
     return row(
         field("batch", "Batches are", batches, "Choose"),
         field(
@@ -168,10 +168,8 @@ def _summary(cohort: Cohort, view: View) -> Children:
 
 def _markers(cohort: Cohort, view: View) -> Children:
     table = effect_table(_proposal(cohort, view)).iloc[1:].dropna(axis=1, how="all")
-    formats = {
-        title: ".1%" if name in ("batch_before", "batch_after") else ".0%"
-        for name, title in _TITLES.items()
-    }
+    formats = dict.fromkeys(_TITLES.values(), ".0%")
+    formats |= {_TITLES["batch_before"]: ".1%", _TITLES["batch_after"]: ".1%"}
     views = [{"marker": marker} for marker in table["marker"]]
     return grid(table.rename(columns=_TITLES), formats=formats, views=views, most_rows=5)
 
@@ -204,9 +202,8 @@ def _map(when: str, cohort: Cohort, view: View) -> Chart:
 
 
 def _heatmap(when: str, cohort: Cohort, view: View) -> Chart:
-    before, own = (
-        distances.heatmap_chart(*_side(cohort, view, w), flags=False) for w in ("before", when)
-    )
+    before = distances.heatmap_chart(*_side(cohort, view, "before"), flags=False)
+    own = distances.heatmap_chart(*_side(cohort, view, when), flags=False)
     own.figure["data"][0]["zmax"] = before.figure["data"][0]["zmax"]
     return replace(own, caption="Both have the same colour scale.")
 

@@ -148,12 +148,9 @@ def _chart(cohort: Cohort, view: View) -> Chart:
 def _calls(cohort: Cohort, view: View) -> Children:
     rows = _rows(cohort, view)
     views = [{"page": "tree", "sample": r.sample, "gate": r.population} for r in rows.itertuples()]
-    rows = rows.assign(
-        limit=[*map(_limit, rows["limit"], rows["limit_percent"])],
-        quantification_limit=[
-            *map(_limit, rows["quantification_limit"], rows["quantification_percent"])
-        ],
-    )
+    detected = map(_limit, rows["limit"], rows["limit_percent"])
+    quantified = map(_limit, rows["quantification_limit"], rows["quantification_percent"])
+    rows = rows.assign(limit=list(detected), quantification_limit=list(quantified))
     shown = rows[list(_TITLES)].rename(columns=_TITLES)
     return grid(shown, formats={"Background": ",.0f"}, views=views)
 

@@ -77,9 +77,7 @@ def proportions(cohort: Cohort) -> Iterator[Part]:
         yield Group("Estimated, in the samples without gates", parts)
     else:
         yield finding("Every sample has gates, so none is estimated.")
-    manual = {
-        name: [*map(percent, counted_proportions(cohort, name))] for name in cohort.references
-    }
+    manual = {s: [*map(percent, counted_proportions(cohort, s))] for s in cohort.references}
     tables = wide_tables(pd.DataFrame.from_dict(manual, orient="index", columns=names), short)
     remark = Text(f"Shares of {whole}. A dash is a gate that is rejected or was never drawn.")
     yield Group("Counted, in the gated samples", [remark, *tables])
@@ -168,13 +166,11 @@ def _so_far(cohort: Cohort, view: View, *, gated: bool) -> pd.DataFrame:
 
 def _controls(cohort: Cohort, view: View) -> Children:
     row_names(cohort)
-    samples = [*_targets(cohort), *cohort.references]
+    samples, hidden = [*_targets(cohort), *cohort.references], chosen_hold_out(cohort, view)
     return row(
         sample_picker(samples, listed_sample(view, samples)),
         picker(view, "method", "Method", _methods(), width=230),
-        select(
-            "hide", "Test by hiding", _hold_outs(cohort), chosen_hold_out(cohort, view), width=160
-        ),
+        select("hide", "Test by hiding", _hold_outs(cohort), hidden, width=160),
         button("Download all proportions", "download"),
     )
 
@@ -214,9 +210,8 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
         if pd.notna(errors["coverage"]):
             caption += f" {errors['coverage']:.0%} of the 90% intervals hold the manual value."
     caption += " A dot far from the line can also be a misplaced gate."
-    figure = agreement_figure(
-        table, _names(cohort), _colours(cohort), symbols, view.get("sample", "")
-    )
+    selected = view.get("sample", "")
+    figure = agreement_figure(table, _names(cohort), _colours(cohort), symbols, selected)
     return Chart(figure, lambda: table, caption)
 
 
@@ -231,9 +226,8 @@ def _compared(cohort: Cohort, view: View) -> list[str]:
 
 
 def _all_errors(cohort: Cohort, view: View) -> pd.DataFrame:
-    return evaluate_table(
-        cohort, hold_out=chosen_hold_out(cohort, view), methods=_compared(cohort, view)
-    )
+    hold_out = chosen_hold_out(cohort, view)
+    return evaluate_table(cohort, hold_out=hold_out, methods=_compared(cohort, view))
 
 
 def errors_chart(cohort: Cohort, view: View) -> Chart:
@@ -279,19 +273,17 @@ def _table(cohort: Cohort, view: View) -> Children:
             "to the folder, and their proportions will be listed here."
         )
     views = [{"sample": r.sample, "gate": r.population} for r in table.itertuples()]
-    shown = pd.DataFrame(
-        {
-            "Sample": table["sample"],
-            "Population": table["population"].map(names),
-            "Estimate": table["estimate"],
-            "90% from": table["low"],
-            "to": table["high"],
-            "From": table["counted"].map({True: "accepted gate", False: "estimate"}),
-        }
-    )
-    formats = dict.fromkeys(shown.columns[2:5], ".2%")
+    shown = {
+        "Sample": table["sample"],
+        "Population": table["population"].map(names),
+        "Estimate": table["estimate"],
+        "90% from": table["low"],
+        "to": table["high"],
+        "From": table["counted"].map({True: "accepted gate", False: "estimate"}),
+    }
+    formats = dict.fromkeys(["Estimate", "90% from", "to"], ".2%")
     notes = [Note("warning", text) for text in table.attrs["notes"]]
-    return [note_list(notes), grid(shown, formats=formats, views=views)]
+    return [note_list(notes), grid(pd.DataFrame(shown), formats=formats, views=views)]
 
 
 def _download(cohort: Cohort, press: Press) -> Outcome:

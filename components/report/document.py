@@ -55,7 +55,8 @@ def provenance(cohort: Cohort) -> Iterator[Part]:
         parts.append(Text(text))
     yield Group("Input files", parts)
     devices, notes = device_report(cohort)
-    packages = [*_PACKAGES, *(("torch", "pykeops") if _on_gpu(devices) else ())]
+    on_gpu = any("cpu" not in device.casefold() for device in devices)
+    packages = [*_PACKAGES, "torch", "pykeops"] if on_gpu else _PACKAGES
     versions = {
         "Packages": ", ".join(f"{name} {version(name)}" for name in packages),
         "Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
@@ -63,10 +64,6 @@ def provenance(cohort: Cohort) -> Iterator[Part]:
     }
     warnings = Notes([Note("warning", text) for text in sorted(notes)])
     yield Group("Versions", [Facts(versions), warnings], whole=True)
-
-
-def _on_gpu(devices: set[str]) -> bool:
-    return any("cpu" not in device.casefold() for device in devices)
 
 
 @dataclass(frozen=True)

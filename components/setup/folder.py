@@ -33,22 +33,17 @@ def browser(study: OpenStudy, view: View) -> Children:
     places = [place for place in reversed(shown.parents) if place.is_relative_to(root)]
     trail = [link(_title(place), browse=_relative(root, place)) for place in places]
     folders = _folders(root, shown)
-    rows = [
-        cells(
-            link(folder.name, browse=_relative(root, folder)),
-            _contents(folder),
-            _open_button(study, folder),
-        )
-        for folder in folders[:_MOST_FOLDERS]
-    ]
+    rows = []
+    for folder in folders[:_MOST_FOLDERS]:
+        name = link(folder.name, browse=_relative(root, folder))
+        rows.append(cells(name, _contents(folder), _open_button(study, folder)))
     here = [html.Nav([*trail, html.B(_title(shown))], className="trail"), muted(_contents(shown))]
+    cut_short = muted(f"Only the first {_MOST_FOLDERS} of {len(folders):,} folders are listed.")
     return [
         _recent(study),
         html.Div([*here, _open_button(study, shown, "Open this folder")], className="here"),
         table(("Folder", "Holds", ""), rows) if rows else None,
-        muted(f"Only the first {_MOST_FOLDERS} of {len(folders):,} folders are listed.")
-        if len(folders) > _MOST_FOLDERS
-        else None,
+        cut_short if len(folders) > _MOST_FOLDERS else None,
         muted(f"Folders outside {root} are closed. To reach them, start gatescope with --root."),
     ]
 
@@ -85,9 +80,7 @@ def uploader(study: OpenStudy, view: View) -> Children:
         w=200,
         **kept(shown),
     )
-    about = data_attributes(
-        folder=_relative(study.root, own if into == "study" else shown), into=into
-    )
+    folder = _relative(study.root, own if into == "study" else shown)
     buttons = [
         html.Button(label, className="button", **data_attributes(upload=kind))
         for label, kind in (("Choose files", "files"), ("Choose a folder", "folder"))
@@ -95,7 +88,7 @@ def uploader(study: OpenStudy, view: View) -> Children:
     zone = [html.P("Drop files or a folder here, or"), row(*buttons)]
     return [
         row(select("into", "Copy into", targets, into, width=220), name if into == "new" else None),
-        html.Div(zone, id="upload-zone", **about),
+        html.Div(zone, id="upload-zone", **data_attributes(folder=folder, into=into)),
         muted(
             "FCS files, workspaces, label files and the sample sheet, up to "
             f"{gigabytes(MOST_UPLOAD_BYTES)} a file. A file that is there already is replaced "

@@ -68,13 +68,10 @@ def in_use(cohort: Cohort, view: View) -> Children:
 def scaling_rows(cohort: Cohort) -> list[tuple[str, ...]]:
     """Each marker with its transform, and the ends of its span in the instrument's units."""
     space = cohort.pipeline.space
+    ends = np.array([0.0, 1.0])
     return [
-        (
-            scaling.marker,
-            scaling.transform,
-            *(_amount(end) for end in space.unscale(scaling.marker, np.array([0.0, 1.0]))),
-        )
-        for scaling in space.scalings
+        (one.marker, one.transform, *map(_amount, space.unscale(one.marker, ends)))
+        for one in space.scalings
     ]
 
 
@@ -94,9 +91,8 @@ def save_transforms(study: OpenStudy, press: Press) -> Outcome:
 
 
 def refit(study: OpenStudy, press: Press) -> Outcome:
-    return Outcome(
-        "The scaling is being fitted again.", settings=without_scaling(study.cohort(View()))
-    )
+    settings = without_scaling(study.cohort(View()))
+    return Outcome("The scaling is being fitted again.", settings=settings)
 
 
 def _typed(edits: Edits, marker: str) -> str:

@@ -117,9 +117,8 @@ def _problem(study: OpenStudy) -> Children:
         snapshot = study.snapshot()
     except InputError as unreadable:
         mendable = SETTINGS_NAME in unreadable.source and not isinstance(unreadable, NotUtf8)
-        return _alert(
-            str(unreadable), button("Take out what cannot be read", "repair") if mendable else None
-        )
+        mend = button("Take out what cannot be read", "repair") if mendable else None
+        return _alert(str(unreadable), mend)
     error, settings = find_problem(snapshot), snapshot.settings
     if error is None:
         return None
@@ -152,12 +151,8 @@ def _options(study: OpenStudy) -> Children:
         for name in TITLES
         if study.request.options.get(name) is not None and (value := getattr(settings, name)) != ()
     ]
-    remark = " A change that you save here wins over them."
-    text: Children = [
-        "gatescope was started with options that override the saved settings: ",
-        *given,
-        remark,
-    ]
+    opening = "gatescope was started with options that override the saved settings: "
+    text: Children = [opening, *given, " A change that you save here wins over them."]
     return html.Div(text, className="alert") if given else None
 
 

@@ -33,9 +33,8 @@ def save_trees(study: OpenStudy, press: Press) -> Outcome:
         changed = edits.changed(name)
         keys = {path_key([gate]) for gate in changed}
         saved = getattr(snapshot.settings, name).items()
-        changes[name] = {gate: value for gate, value in saved if path_key([gate]) not in keys} | {
-            gate: value.replace(_APART, "") for gate, value in changed.items() if value
-        }
+        kept = {gate: value for gate, value in saved if path_key([gate]) not in keys}
+        changes[name] = kept | {g: new.replace(_APART, "") for g, new in changed.items() if new}
     return saving(snapshot, changes)
 
 
@@ -82,9 +81,8 @@ def _parents(cohort: Cohort, form: Form) -> Children:
     for label in labels[:_MOST_ROWS]:
         options = {"": "None"} | {other: other for other in labels if other != label}
         value = stated.get(population_key(label), "")
-        rows.append(
-            cells(label, form.choice(f"parents:{label}", options, value, w=260, **named(label)))
-        )
+        choice = form.choice(f"parents:{label}", options, value, w=260, **named(label))
+        rows.append(cells(label, choice))
     hint = "A parent counts its children's events too, and they are given as shares of it."
     return section("Parents of labels", hint, table(("Label", "Parent"), rows)) if rows else None
 
@@ -93,7 +91,7 @@ def populations(cohort: Cohort, view: View) -> Children:
     require_gates(cohort)
     form, index = Form(cohort.data.folder), cohort.index
     chosen = bool(cohort.settings.populations)
-    parents = {"": "All events", **index.short}
+    parents, parent = {"": "All events", **index.short}, cohort.gating.populations.parent or ""
     counts = [cohort.gating.counts(sample) for sample in cohort.gated]
     labels = {}
     for gate, path in index.paths.items():
@@ -105,9 +103,7 @@ def populations(cohort: Cohort, view: View) -> Children:
         section(
             "Work within",
             "Proportions are then shares of this gate, such as live single cells.",
-            form.choice(
-                "parent", parents, cohort.gating.populations.parent or "", label="Parent", w=320
-            ),
+            form.choice("parent", parents, parent, label="Parent", w=320),
         ),
         section(
             "Chosen by you" if chosen else "Chosen automatically: the deepest that do not overlap",

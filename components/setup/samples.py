@@ -27,17 +27,13 @@ def sources(study: OpenStudy, view: View) -> Children:
         for name in (*_offered(study), *used)
     }
     ticked = [name for name in _FORMS if getattr(snapshot.settings, name)]
-    return [
-        section(
-            "Workspace",
-            "Tick one, or several that gate different samples. With none, label files are used.",
-            form.ticks("workspace", labels, used),
-        )
-        if labels
-        else section("Workspace", "This folder holds no FlowJo, Gating-ML or FACSDiva file."),
-        section("Other forms", "", form.ticks("forms", _FORMS, ticked)),
-        form.save("sources"),
-    ]
+    if labels:
+        hint = "Tick one, or several that gate different samples. With none, label files are used."
+        workspace = section("Workspace", hint, form.ticks("workspace", labels, used))
+    else:
+        workspace = section("Workspace", "This folder holds no FlowJo, Gating-ML or FACSDiva file.")
+    forms = section("Other forms", "", form.ticks("forms", _FORMS, ticked))
+    return [workspace, forms, form.save("sources")]
 
 
 def found(study: OpenStudy, view: View) -> Children:
@@ -122,28 +118,19 @@ def samples(study: OpenStudy, view: View) -> Children:
     analysed = list(selection.samples) if selection else []
     lists = {("Analysed", "Untick a sample to leave it out."): analysed}
     for name, reason in set_aside(snapshot).items():
-        lists.setdefault((f"Set aside: {on_screen(reason)}", "Tick one to take it in."), []).append(
-            name
-        )
-    parts = [
-        section(
-            f"{title} ({len(names)})",
-            hint,
-            form.ticks(f"samples:{place}", {n: _label(known[n]) for n in names}, analysed),
-        )
-        for place, ((title, hint), names) in enumerate(lists.items())
-        if names
-    ]
-    others = [
-        section(
-            f"Another panel: {panel.name} ({len(panel.samples)})",
-            "Choose it above, or give its markers the same names under Markers.",
-            muted(listing(panel.samples, 30)),
-        )
-        for panel in panels
-        if selection and panel is not selection.panel
-    ]
-    return [controls, *parts, *others, form.save("samples")]
+        heading = f"Set aside: {on_screen(reason)}", "Tick one to take it in."
+        lists.setdefault(heading, []).append(name)
+    parts = []
+    for place, ((title, hint), names) in enumerate(lists.items()):
+        if names:
+            ticks = form.ticks(f"samples:{place}", {n: _label(known[n]) for n in names}, analysed)
+            parts.append(section(f"{title} ({len(names)})", hint, ticks))
+    for panel in panels:
+        if selection and panel is not selection.panel:
+            title = f"Another panel: {panel.name} ({len(panel.samples)})"
+            hint = "Choose it above, or give its markers the same names under Markers."
+            parts.append(section(title, hint, muted(listing(panel.samples, 30))))
+    return [controls, *parts, form.save("samples")]
 
 
 def save_samples(study: OpenStudy, press: Press) -> Outcome:
@@ -153,6 +140,5 @@ def save_samples(study: OpenStudy, press: Press) -> Outcome:
 
 
 def _label(sample: Sample) -> str:
-    return (
-        f"{sample.name} · {sample.source.n_events:,} events{'' if sample.gates else ', no gates'}"
-    )
+    ungated = "" if sample.gates else ", no gates"
+    return f"{sample.name} · {sample.source.n_events:,} events{ungated}"

@@ -112,9 +112,8 @@ def _check_content(partial: Path, target: Path) -> None:
                 cause = f"names a workspace outside its folder, {named}"
                 raise InputError(target.name, cause, "Choose the workspace again in Set-up.")
     elif not (_DATA.fullmatch(target.name) or is_fcs(partial)):
-        raise InputError(
-            target.name, "is no kind of file that gatescope reads", "It is not needed."
-        )
+        cause = "is no kind of file that gatescope reads"
+        raise InputError(target.name, cause, "It is not needed.")
 
 
 def _require_new(folder: Path) -> None:

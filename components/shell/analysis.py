@@ -62,12 +62,11 @@ class _Analysis:
                 if tile.needs and tile.prefetch
             ]
             common = {"study": study.described(), "planned": True}
-            self._queue.plan(
-                [
-                    JobRequest(f"{revision} {place}", work | common, Priority.UNASKED, "any")
-                    for place, work in enumerate([*ahead, {"tidy": True}])
-                ]
-            )
+            requests = [
+                JobRequest(f"{revision} {place}", work | common, Priority.UNASKED, "any")
+                for place, work in enumerate([*ahead, {"tidy": True}])
+            ]
+            self._queue.plan(requests)
 
 
 _analysis = cache(_Analysis)  # The next call finds the study open and in memory.

@@ -30,14 +30,12 @@ def import_dash() -> None:
     """Import Dash so that it serves React 19. Its only public switch is read at that moment."""
     if "dash" in sys.modules:
         return
-    bundled = (
-        file.name for file in metadata.files("dash") or () if file.match("react@19.*.min.js")
-    )
+    files = metadata.files("dash") or ()
+    bundled = (file.name for file in files if file.match("react@19.*.min.js"))
     if not (newest := max(bundled, default="")):
         cause = "does not hold React 19, without which the dashboard stays blank"
-        raise InputError(
-            f"dash {metadata.version('dash')}", cause, 'Run: pip install "dash==4.5.*"'
-        )
+        remedy = 'Run: pip install "dash==4.5.*"'
+        raise InputError(f"dash {metadata.version('dash')}", cause, remedy)
     os.environ[_VARIABLE] = newest.removeprefix("react@").removesuffix(".min.js")
     try:
         with redirect_stdout(io.StringIO()):  # Dash announces the choice where the address belongs.
@@ -58,11 +56,8 @@ def run_server(
 ) -> None:
     """Serve a study, or the demo, until interrupted. ``options`` are those of `Study.open`."""
     if not token and host not in LOOPBACK:
-        raise InputError(
-            "--no-token",
-            f"other computers can reach {host}, so the token is needed",
-            "Leave out --no-token, or leave out --host.",
-        )
+        cause = f"other computers can reach {host}, so the token is needed"
+        raise InputError("--no-token", cause, "Leave out --no-token, or leave out --host.")
     if root is not None and not root.is_dir():
         raise InputError(root, "there is no such folder", "Give --root a folder.")
     # The job's process imports the analysis while this one does.
@@ -106,6 +101,5 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 def _address(host: str, port: int, token: str | None) -> str:
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
-    return f"http://{f'[{name}]' if ':' in name else name}:{port}/" + (
-        f"?token={token}" if token else ""
-    )
+    query = f"?token={token}" if token else ""
+    return f"http://{f'[{name}]' if ':' in name else name}:{port}/{query}"

@@ -98,12 +98,9 @@ def _choices(cohort: Cohort, view: View) -> tuple[_Choice, _Choice]:
         gate = moved[0] if moved[0] in cohort.gates else _EVERYTHING
     gates = [_EVERYTHING, *cohort.gates]
     gate = view.choice("first_gate", gates, gate)
-    return (
-        _Choice(view.choice("first", groups, first), gate),
-        _Choice(
-            view.choice("second", [_REST, *groups], second), view.choice("second_gate", gates, gate)
-        ),
-    )
+    first_side = _Choice(view.choice("first", groups, first), gate)
+    second = view.choice("second", [_REST, *groups], second)
+    return first_side, _Choice(second, view.choice("second_gate", gates, gate))
 
 
 def compare_controls(cohort: Cohort, view: View) -> Children:
@@ -159,8 +156,7 @@ def shares_table(cohort: Cohort, view: View) -> Children:
 def histograms_chart(cohort: Cohort, view: View) -> Chart:
     contrast, names, tested = compared(cohort, view)
     table = contrast_data(contrast, cohort.markers, tested=tested)
-    chart = contrast_chart(
-        contrast, table[:_MOST_HISTOGRAMS], cohort.pipeline.space, names, columns=3
-    )
+    shown = table[:_MOST_HISTOGRAMS]
+    chart = contrast_chart(contrast, shown, cohort.pipeline.space, names, columns=3)
     figure = showing(chart.figure, "histograms", names[0], "against", names[1])
     return Chart(figure, chart.data, "Within a group, every sample weighs the same.")

@@ -59,15 +59,10 @@ def shifts(cohort: Cohort) -> Iterator[Part]:
             "p": f"{shift['p_value']:.2g}",
         }
         titles = ["Marker", "Moved by, of its range", "Share of the shift", "Populations"]
-        rows = [
-            (
-                one["marker"],
-                f"{one['effect']:+z.0%}",
-                f"{one['share']:.0%}",
-                ", ".join(cohort.index.short.get(gate, gate) for gate in one["populations"]),
-            )
-            for one in shift["markers"]
-        ]
+        rows = []
+        for one in shift["markers"]:
+            moved = ", ".join(cohort.index.short.get(gate, gate) for gate in one["populations"])
+            rows.append((one["marker"], *_sizes(one), moved))
         chart = medians_chart(cohort, View(shift=str(number)))
         parts: list[Part] = [Facts(about), Table(titles, rows, titles[1:3]), picture(chart)]
         yield Group(f"Group {number}", parts, whole=True)
@@ -110,12 +105,7 @@ def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Childre
     if len(moved) == 1 < len(cohort.populations):
         why += f" Only {cohort.index.short[moved.pop()]} moved, so this may be biology."
     rows = [
-        [
-            opens(one["marker"], one["marker"]),
-            f"{one['effect']:+z.0%}",
-            f"{one['share']:.0%}",
-            _leave_out(cohort, view, shift, one),
-        ]
+        [opens(one["marker"], one["marker"]), *_sizes(one), _leave_out(cohort, view, shift, one)]
         for one in markers
     ]
     return [
@@ -125,6 +115,10 @@ def _card(cohort: Cohort, view: View, number: int, shift: FoundShift) -> Childre
         plain_table(["Marker", "Moved", "Share", ""], rows),
         row(go("Normalise it", page="normalise", batch=f"shifts:{number}")),
     ]
+
+
+def _sizes(marker: MovedMarker) -> tuple[str, str]:
+    return f"{marker['effect']:+z.0%}", f"{marker['share']:.0%}"
 
 
 def _leave_out(cohort: Cohort, view: View, shift: FoundShift, marker: MovedMarker) -> Children:
@@ -175,16 +169,13 @@ def _medians_figure(
         ticks = np.linspace(low, high, 4)
         texts = [f"{float(f'{value:.3g}'):,g}" for value in space.unscale(marker, ticks)]
         scale |= {"tickvals": ticks.tolist(), "ticktext": texts}
+    ends = [-0.5, len(samples) - 0.5]
     return figure(
         traces,
         height=360,
-        xaxis=axis(
-            type="category", showgrid=False, range=[-0.5, len(samples) - 0.5], tickangle=-90
-        ),
+        xaxis=axis(type="category", showgrid=False, range=ends, tickangle=-90),
         yaxis={**scale, "range": None, "title": {"text": f"Median {plain(marker)}"}},
-        shapes=[
-            {**shaded, "x0": start, "x1": stop} for start, stop in edges.reshape(-1, 2).tolist()
-        ],
+        shapes=[{**shaded, "x0": x0, "x1": x1} for x0, x1 in edges.reshape(-1, 2).tolist()],
         showlegend=True,
         legend=LEGEND_ABOVE,
     )
@@ -202,13 +193,10 @@ def medians_chart(cohort: Cohort, view: View) -> Chart:
     medians = medians[moved[marker][:_MOST_POPULATIONS]]
     columns, order = covariates(cohort), shift["explained_by"] or BY_DATE
     if order in columns:
-        medians = medians.loc[
-            sorted_samples(list(medians.index), pd.Series(columns[order], medians.index))
-        ]
-    colours = gate_colours(cohort)
-    looks = {
-        name: (cohort.index.short.get(name, name), colours.get(name, INK)) for name in populations
-    }
+        known = pd.Series(columns[order], medians.index)
+        medians = medians.loc[sorted_samples(list(medians.index), known)]
+    colours, short, space = gate_colours(cohort), cohort.index.short, cohort.pipeline.space
+    looks = {name: (short.get(name, name), colours.get(name, INK)) for name in populations}
     caption = (
         f"The group is shaded. Samples are in order of {order if order in columns else 'name'}."
     )
@@ -216,12 +204,10 @@ def medians_chart(cohort: Cohort, view: View) -> Chart:
         caption += " Samples without gates were gated like the most similar ones."
 
     def data() -> pd.DataFrame:
-        unscaled = medians.apply(
-            lambda column: cohort.pipeline.space.unscale(marker, column.to_numpy())
-        )
+        unscaled = medians.apply(lambda column: space.unscale(marker, column.to_numpy()))
         return unscaled.rename_axis("sample").reset_index()
 
-    figure = _medians_figure(medians, cohort.pipeline.space, marker, shift["samples"], looks)
+    figure = _medians_figure(medians, space, marker, shift["samples"], looks)
     return Chart(showing(figure, "median", marker, "by sample"), data, caption)
 
 

@@ -31,14 +31,9 @@ _LEAST_GAP = 0.2  # Two faults are one if the gap is under this share of the sho
 
 @dataclass(frozen=True)
 class Faults:
-    """What was found in a run.
+    """What was found in a run, and the windows that are taken for its ``steady`` state.
 
-    Attributes
-    ----------
-    spans
-        Faults x 2: each one's first window, and the window after its last.
-    steady
-        The windows that are taken for the steady state.
+    ``spans`` is faults x 2: each one's first window, and the window after its last.
     """
 
     spans: Ints

@@ -82,16 +82,9 @@ class RunCheck:
 def check_run(read: Read, n_events: int, columns: Mapping[str, int], time: int | None) -> RunCheck:
     """Find the stretches of a run in which the instrument was not steady.
 
-    Parameters
-    ----------
-    read
-        ``read(start, stop)`` gives events x channels. No transform is needed, as only ranks count.
-    n_events
-        The length of the run, at least 1.
-    columns
-        The channel of each marker to watch.
-    time
-        The channel of the clock, if there is one.
+    ``read(start, stop)`` gives events x channels; ``n_events`` is at least 1. No transform
+    is needed, as only ranks count. ``columns`` holds the channel of each marker to watch, and
+    ``time`` that of the clock, if there is one.
     """
     markers = list(columns)
     windows = sum_windows(read, n_events, list(columns.values()), time)

@@ -126,20 +126,14 @@ def clean(
 def decided_stretches(cohort: Cohort, sample: str) -> list[Decided]:
     """The stretches that are left out of the sample, of which no two overlap, and those kept."""
     decision = _masks(cohort).get((sample, ""))
-    value = decision and decision.value
-    if not value:
+    if not (value := decision and decision.value):
         return []
-    return [
-        kind(
-            one["first"],
-            one["last"],
-            one.get("marker", ""),
-            one.get("reason", BY_HAND),
-            tuple(one.get("replaces", ())),
-        )
-        for kind, name in ((Removed, "stretches"), (Kept, "kept"))
-        for one in value[name]
-    ]
+    decided: list[Decided] = []
+    for kind, name in ((Removed, "stretches"), (Kept, "kept")):
+        for one in value[name]:
+            about = one.get("marker", ""), one.get("reason", BY_HAND)
+            decided.append(kind(one["first"], one["last"], *about, tuple(one.get("replaces", ()))))
+    return decided
 
 
 def proposed_stretches(cohort: Cohort, sample: str) -> list[Stretch]:
@@ -245,9 +239,8 @@ def put_back(cohort: Cohort, samples: Iterable[str], first: int | None = None) -
         sample: [one for one in own if isinstance(one, Kept) or first not in (None, one.first)]
         for sample, own in decided.items()
     }
-    _save(
-        cohort, {sample: own for sample, own in left.items() if own != decided[sample]}, "put back"
-    )
+    changed = {sample: own for sample, own in left.items() if own != decided[sample]}
+    _save(cohort, changed, "put back")
     return sum(map(len, decided.values())) - sum(map(len, left.values()))
 
 

@@ -20,10 +20,7 @@ _MOST_RESTARTS = 0.01
 class Clock:
     """Reads the times of consecutive blocks of events, and makes them run forwards.
 
-    Parameters
-    ----------
-    examples
-        Times from all over the run, for the clock's span.
+    The ``examples`` are times from all over the run, for the clock's span.
     """
 
     def __init__(self, examples: Floats) -> None:
@@ -144,16 +141,9 @@ class _Binning:
 
 
 def sum_windows(read: Read, n_events: int, columns: Sequence[int], time: int | None) -> Windows:
-    """Read a run once.
+    """Read a run of at least one event once, on any scale that keeps the values' order.
 
-    Parameters
-    ----------
-    read
-        Gives the events, on any scale that keeps their order.
-    n_events
-        The length of the run, at least 1.
-    columns, time
-        The channels of the markers, and that of the clock, if any.
+    ``columns`` are the channels of the markers, and ``time`` is that of the clock, if any.
     """
     size = max(_LEAST_WINDOW, -(-n_events // _MOST_WINDOWS))
     bounds = np.append(np.arange(0, n_events, size), n_events)

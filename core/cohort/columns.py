@@ -81,9 +81,8 @@ def found_patients(cohort: Cohort) -> Column | None:
 def patients_of(cohort: Cohort) -> dict[str, str]:
     """Each sample's patient; ``""`` where it is not known."""
     column = found_patients(cohort)
-    return dict(
-        zip(cohort.samples, column.values if column else [""] * len(cohort.samples), strict=True)
-    )
+    patients = column.values if column else [""] * len(cohort.samples)
+    return dict(zip(cohort.samples, patients, strict=True))
 
 
 def grouping_columns(cohort: Cohort) -> list[str]:

@@ -117,10 +117,9 @@ class Dataset:
 
     def of_all_panels(self) -> "Dataset":
         """With the samples of the other panels, which can be gated but not embedded."""
-        samples, order = {**self.samples, **self.other_panels}, self.snapshot.inventory.samples
-        return replace(
-            self, samples={n: samples[n] for n in order if n in samples}, other_panels={}
-        )
+        both = {**self.samples, **self.other_panels}
+        samples = {name: both[name] for name in self.snapshot.inventory.samples if name in both}
+        return replace(self, samples=samples, other_panels={})
 
 
 def _normalisation(

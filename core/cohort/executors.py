@@ -25,14 +25,10 @@ def run_tasks(
     """Each task's name and ``function(*arguments)``, as the tasks finish.
 
     A task's exception is raised here. Closing the iterator drops the tasks that have not begun.
+    Without the address of a dask ``scheduler``, they run here, one after another.
 
-    Parameters
-    ----------
-    function
-        Defined at a module's top level. It must be safe to run twice, since the tasks of a worker
-        that dies are given to another.
-    scheduler
-        The address of a dask scheduler; without one the tasks run here, one after another.
+    ``function`` is defined at a module's top level. It must be safe to run twice, since the tasks
+    of a worker that dies are given to another.
     """
     if scheduler is None:
         for name, arguments in tasks.items():
@@ -56,11 +52,8 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            source,
-            "running on a cluster needs dask.distributed",
-            f"Install it: {install_command('distributed')}",
-        ) from error
+        cause = "running on a cluster needs dask.distributed"
+        raise InputError(source, cause, f"Install it: {install_command('distributed')}") from error
     remedy = "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
     if not address.strip():  # dask would start a cluster of its own.
         raise InputError(source, "the address is empty", remedy)
@@ -94,17 +87,13 @@ def _collect(client: Any, futures: dict[Any, str], source: str) -> Iterator[tupl
                     )
                 continue
         except KilledWorker as error:
-            raise InputError(
-                source,
-                "a task ended every worker that it was given to",
-                "Look at the workers' logs; most often they need more memory.",
-            ) from error
+            cause = "a task ended every worker that it was given to"
+            remedy = "Look at the workers' logs; most often they need more memory."
+            raise InputError(source, cause, remedy) from error
         except CancelledError as error:
-            raise InputError(
-                source,
-                "the connection to the scheduler was lost",
-                "Start it again and repeat the command; finished samples are kept.",
-            ) from error
+            cause = "the connection to the scheduler was lost"
+            remedy = "Start it again and repeat the command; finished samples are kept."
+            raise InputError(source, cause, remedy) from error
         yield name, result
 
 
@@ -116,11 +105,8 @@ def _has_workers(client: Any) -> bool:
 
 
 def _call(expected: str, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-    found = code_version()
-    if found != expected:
-        raise InputError(
-            "`scheduler`",
-            f"a worker has gatescope {found}, and this computer has {expected}",
-            "Install the same version everywhere, and restart the workers.",
-        )
+    if (found := code_version()) != expected:
+        cause = f"a worker has gatescope {found}, and this computer has {expected}"
+        remedy = "Install the same version everywhere, and restart the workers."
+        raise InputError("`scheduler`", cause, remedy)
     return function(*arguments)

@@ -130,9 +130,8 @@ class Pipeline:
 def _scaling_key(gating: Gating, transforms: dict[str, str]) -> object:
     data = gating.data
     samples = (data.samples[name] for name in gating.samples)
-    return transforms, [
-        (s.events_key, s.chosen_matrix, data.panel.columns[s.name]) for s in samples
-    ]
+    keys = [(s.events_key, s.chosen_matrix, data.panel.columns[s.name]) for s in samples]
+    return transforms, keys
 
 
 @cached(key=_scaling_key, stage="Scaling the markers")

@@ -116,9 +116,8 @@ class Results:
         self, stage: str, sample: str = "", fraction: float = 0.0, *, checkpoint: bool = False
     ) -> None:
         """Tell the progress bar how far a long computation has come."""
-        self.progress(
-            replace(_TURN.get() or Progress(stage, sample, fraction), checkpoint=checkpoint)
-        )
+        step = _TURN.get() or Progress(stage, sample, fraction)
+        self.progress(replace(step, checkpoint=checkpoint))
 
     def for_each(
         self, samples: Sequence[str], work: Callable[[str], Value], *, stage: str
@@ -328,11 +327,8 @@ def _fetch(entry: Entry, kind: Any, parts: Collection[str] | None, compute: Work
         compute()
         found = entry.load(parts)
     if found is None:
-        raise InputError(
-            entry.path,
-            "a result that was just computed cannot be read back",
-            "Check the disk. On a cluster, put the store where every worker sees it.",
-        )
+        remedy = "Check the disk. On a cluster, put the store where every worker sees it."
+        raise InputError(entry.path, "a result that was just computed cannot be read back", remedy)
     if isinstance(found, dict) and _REFUSAL in found:
         raise CannotAnswer(found[_REFUSAL])
     return msgspec.convert(found, kind, dec_hook=lambda _, array_or_table: array_or_table)

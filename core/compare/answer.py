@@ -1,6 +1,7 @@
 """A comparison of a study's groups: its table, and all that its figures are drawn from."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -112,12 +113,8 @@ def _key(cohort: Cohort, design: Design, populations: ComparedPopulations) -> st
 @cached(key=_key, stage=STAGE)
 def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -> Result:
     measures = measures_of(cohort, populations, whole=True)
-    findings = compare_groups(
-        measures,
-        design,
-        seed=cohort.settings.seed,
-        progress=lambda done: cohort.results.report(STAGE, fraction=done),
-    )
+    progress = partial(cohort.results.report, STAGE, "")
+    findings = compare_groups(measures, design, seed=cohort.settings.seed, progress=progress)
     if not findings:
         left_out = " ".join(populations.notes)
         remedy = " Gate more samples, or compare clusters in place of gates (`clusters`)."
@@ -150,9 +147,8 @@ def _values(design: Design, measures: Measures, finding: Finding) -> Floats:
     place = finding.population
     if finding.kind == ABUNDANCE:
         known = measures.parents[:, place] > 0
-        values: Floats = (
-            100 * measures.counts[:, place] / np.where(known, measures.parents[:, place], 1)
-        )
+        parents = np.where(known, measures.parents[:, place], 1)
+        values: Floats = 100 * measures.counts[:, place] / parents
     else:
         marker = finding.markers[0]
         known = measures.described(place, marker if finding.kind == MARKER else None) > 0
@@ -174,16 +170,13 @@ def _row(
     used = np.isfinite(values)
     by_unit, groups = design.average(values)[finding.units], design.groups[finding.units]
     typical = np.array([np.median(by_unit[groups == group]) for group in effect.groups])
-    if kind != ABUNDANCE:
-        typical = (
-            cohort.pipeline.space.unscale(markers[0], typical)
-            if kind == MARKER
-            else typical * np.nan
-        )
+    if kind == MARKER:
+        typical = cohort.pipeline.space.unscale(markers[0], typical)
+    elif kind == DISTRIBUTION:
+        typical = typical * np.nan
     first, second = (design.levels[group] for group in effect.groups)
-    sizes = [
-        f"{level}: {n}" for level, n in zip(design.levels, np.bincount(groups), strict=False) if n
-    ]
+    members = zip(design.levels, np.bincount(groups), strict=False)
+    sizes = [f"{level}: {n}" for level, n in members if n]
     return (
         *(kind, name, markers[0] if markers else ""),
         *(effect.effect, effect.low, effect.high, effect.p_value, finding.q_value),

@@ -60,9 +60,8 @@ def with_flags(cohort: Cohort, found: Comparison, flags: Flags) -> pd.DataFrame:
     marked = np.zeros(populations.counts.shape, bool)
     for sample, flagged in flags:
         if sample in cohort.samples and design.units[row := cohort.samples.index(sample)] >= 0:
-            marked[row] |= [
-                g == flagged or cohort.index.is_within(g, flagged) for g in cohort.gates
-            ]
+            within = [g == flagged or cohort.index.is_within(g, flagged) for g in cohort.gates]
+            marked[row] |= within
     marked &= np.isfinite(populations.counts)
     names = {
         name: SEPARATOR.join(np.array(cohort.samples)[own])
@@ -71,15 +70,9 @@ def with_flags(cohort: Cohort, found: Comparison, flags: Flags) -> pd.DataFrame:
 
     p_values = _retested(cohort, found, marked) if marked.any() else np.full(len(table), np.nan)
     table = table.assign(flagged=table["population"].map(names), p_without_flagged=p_values)
-    remarks = [
-        (
-            "gating marker" * r.gating_marker,
-            "estimated" * bool(r.estimated),
-            "flagged" * bool(r.flagged),
-        )
-        for r in table.itertuples()
-    ]
-    return table.assign(remarks=[", ".join(filter(None, own)) for own in remarks])
+    holds = table[["gating_marker", "estimated", "flagged"]].astype(bool).to_numpy()
+    words = np.array(["gating marker", "estimated", "flagged"])
+    return table.assign(remarks=[", ".join(words[own]) for own in holds])
 
 
 def comparison_notes(
@@ -117,19 +110,18 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
         return bool(Model.of(design, design.total(known) > 0))
 
     def find() -> Iterator[tuple[str, str, str, str]]:
+        lacking = _DETECTORS if own.are_clusters else _NO_GATE
         for place, name in enumerate(own.names):
             counted = (own.parents[:, place] > 0) & np.isfinite(own.counts[:, place])
-            if (ABUNDANCE, name, "") not in tested and not (
-                own.are_clusters and name == ALL_EVENTS
-            ):
-                lacking = _DETECTORS if own.are_clusters else _NO_GATE
+            whole_sample = own.are_clusters and name == ALL_EVENTS
+            if (ABUNDANCE, name, "") not in tested and not whole_sample:
                 yield ABUNDANCE, name, "", _CONSTANT if suffices(counted) else lacking
             gated = np.isfinite(own.counts[:, place]) & (own.errors[:, place] == 0)
             for at, marker in (*enumerate(cohort.markers), (None, "")):
                 if (kind := MARKER if marker else DISTRIBUTION, name, marker) in tested:
                     continue
                 needs = (
-                    (_DETECTORS if own.are_clusters else _NO_GATE, gated),
+                    (lacking, gated),
                     (_FEW_EVENTS, gated & (own.counts[:, place] >= FEWEST_EVENTS)),
                     (_DETECTORS, measures.described(place, at) > 0),
                 )
@@ -141,10 +133,8 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
 
 def untested_in_brief(cohort: Cohort, found: Comparison) -> pd.DataFrame:
     """The same, with one row for each population and reason, and ``what`` in words."""
-    rows = []
-    for (name, reason), own in untested(cohort, found).groupby(
-        ["population", "reason"], sort=False
-    ):
+    rows, table = [], untested(cohort, found)
+    for (name, reason), own in table.groupby(["population", "reason"], sort=False):
         markers = list(filter(None, own["marker"]))
         whole = len(markers) == len(cohort.markers)
         kinds = own["kind"][own["kind"] != MARKER]
@@ -231,9 +221,8 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
             )
     asked = {one.name for one in covariates(cohort, found.question.adjust)}
     batches = [one.name for one in batch_columns(cohort) if one.name in design.adjusted]
-    if added := [
-        n for n in batches if n not in asked and n.casefold() != found.question.pair.casefold()
-    ]:
+    pair = found.question.pair.casefold()
+    if added := [name for name in batches if name not in asked and name.casefold() != pair]:
         yield (
             f"{design.by} goes with {' and '.join(added)}, so the comparison is adjusted for it. "
             "To see it without, adjust for none (`adjust=none`)."
@@ -241,9 +230,8 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
     if design.paired_by:
         yield f"Samples are compared within each {design.paired_by}."
     if design.trend is not None:
-        zero = " A dose of 0 stands one step below the smallest." * (
-            "tenfold" in design.step and design.levels[0] == "0"
-        )
+        from_zero = "tenfold" in design.step and design.levels[0] == "0"
+        zero = " A dose of 0 stands one step below the smallest." * from_zero
         yield f"{design.by} is a number, so effects are trends {design.step}.{zero}"
 
 

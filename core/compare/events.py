@@ -41,26 +41,23 @@ def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> 
         value = cohort.pipeline.space.unscale(marker, np.nan_to_num(y))
     else:
         y = value = own.percents[:, column]
-        low, high = (
-            100 * expit(logit(y / 100) + side * NORMAL * np.sqrt(errors)) for side in (-1, 1)
-        )
+        margin = NORMAL * np.sqrt(errors)
+        low, high = (100 * expit(logit(y / 100) + side * margin) for side in (-1, 1))
     groups = design.groups[design.units]
-    table = pd.DataFrame(
-        {
-            "sample": cohort.samples,
-            "unit": design.units,
-            "group": groups,
-            "group_name": np.array(design.levels)[groups],
-            "place": groups if design.trend is None else design.trend[design.units],
-            "pair": design.blocks[design.units],
-            "value": value,
-            "y": y,
-            "low": low,
-            "high": high,
-            "estimated": errors > 0,
-        }
-    )
-    return table[found.used[test] & np.isfinite(y)].astype({"group_name": object})
+    columns = {
+        "sample": cohort.samples,
+        "unit": design.units,
+        "group": groups,
+        "group_name": np.array(design.levels)[groups],
+        "place": groups if design.trend is None else design.trend[design.units],
+        "pair": design.blocks[design.units],
+        "value": value,
+        "y": y,
+        "low": low,
+        "high": high,
+        "estimated": errors > 0,
+    }
+    return pd.DataFrame(columns)[found.used[test] & np.isfinite(y)].astype({"group_name": object})
 
 
 @dataclass(frozen=True)
@@ -82,10 +79,7 @@ class ExtraEvents:
 
 @cached(key=lambda _, found, test, axes: (found.key, test, axes), stage=_STAGE)
 def extra_events(
-    cohort: Cohort,
-    found: Comparison,
-    test: int,
-    axes: tuple[str, str],
+    cohort: Cohort, found: Comparison, test: int, axes: tuple[str, str]
 ) -> ExtraEvents:
     """A test's samples on two markers, in its two groups or the two halves of its trend."""
     population, *named = found.table.loc[test, ["population", "reference", "compared"]]
@@ -105,9 +99,8 @@ def extra_events(
         cohort.results.report(_STAGE, sample := cohort.samples[row])
         if own.are_clusters:
             events = random_events(cohort, sample)
-            events = (
-                events[shared_clusters(cohort).assign(events) == place - 1] if place else events
-            )
+            if place:
+                events = events[shared_clusters(cohort).assign(events) == place - 1]
             return events[:, columns], np.ones(len(events))
         preview = cohort.pipeline.preview(sample)
         inside = preview.members[preview.gates.index(population)]

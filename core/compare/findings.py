@@ -62,13 +62,8 @@ def compare_groups(
     """Test each population's abundance, markers and distribution; the clearest finding first.
 
     What cannot be tested, for want of samples or because it never varies, has no finding.
-
-    Parameters
-    ----------
-    measures
-        Samples × populations, with the samples in the order of ``design.units``.
-    permutations, seed
-        For the test of distributions, and for the check on the other two.
+    ``measures`` has the samples in the order of ``design.units``. The ``permutations`` serve the
+    test of distributions, and the check on the other two.
     """
     asked = measures, design, permutations, seed
     findings = [*abundance_findings(*asked), *marker_findings(*asked)]
@@ -155,9 +150,8 @@ def marker_findings(
                 if (varied := np.ptp(values[model.rows], axis=0) > 0).any():
                     fits.append(fit(model, values[:, varied]))
                     places.append((population, markers[varied].tolist()))
-    found = effects(
-        fits, [LEAST_MARKER_SPREAD**2] * len(fits), permutations=permutations, seed=seed
-    )
+    floors = [LEAST_MARKER_SPREAD**2] * len(fits)
+    found = effects(fits, floors, permutations=permutations, seed=seed)
     for (population, tested), one, own in zip(places, fits, found, strict=True):
         for marker, effect in zip(tested, own, strict=True):
             yield Finding(MARKER, population, (marker,), effect, one.model.rows)
@@ -176,7 +170,5 @@ def distribution_findings(
     for population in range(measures.counts.shape[1]):
         if ready := prepared(tuple(design.total(measures.described(population)) > 0)):
             found = distribution_difference(measures, population, design, *ready)
-            rows = ready[0].rows
-            yield Finding(
-                DISTRIBUTION, population, found.carriers, found.effect, rows, found.least_p
-            )
+            rows, least = ready[0].rows, found.least_p
+            yield Finding(DISTRIBUTION, population, found.carriers, found.effect, rows, least)

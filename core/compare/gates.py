@@ -100,9 +100,8 @@ def estimated_shares(cohort: Cohort, samples: Sequence[str]) -> tuple[Floats, Fl
             counts[row, place], parents[row, place] = count, total
             # The delta method. An estimate of 0 or of all is taken to be off by its own error.
             error = max(error, 0.5)
-            errors[row, place] = (
-                error / max(count, error) + error / max(total - count, error)
-            ) ** 2
+            deviation = error / max(count, error) + error / max(total - count, error)
+            errors[row, place] = deviation**2
     return counts, parents, errors
 
 
@@ -126,12 +125,11 @@ def _counted(cohort: Cohort) -> tuple[Floats, Floats, Floats]:
     events = [cohort.gating.summaries[name].n_events for name in cohort.samples]
     places = {gate: place for place, gate in enumerate(cohort.gates)}
     # Where trees differ, every sample's share is still one of the same parent.
-    parents = np.column_stack(
-        [
-            np.where(nested[:, place], counts[:, places[parent]], np.nan) if parent else events
-            for place, parent in enumerate(map(cohort.index.parents.get, cohort.gates))
-        ]
-    ).astype(float)
+    columns = [
+        np.where(nested[:, place], counts[:, places[parent]], np.nan) if parent else events
+        for place, parent in enumerate(map(cohort.index.parents.get, cohort.gates))
+    ]
+    parents = np.column_stack(columns).astype(float)
     medians = sample_medians(cohort).reindex(every)[list(cohort.markers)].to_numpy(float)
     linear = np.where(np.isnan(counts).reshape(-1, 1), np.nan, medians)
     scaled = np.where(np.isnan(linear), np.nan, cohort.pipeline.space.scale(np.nan_to_num(linear)))

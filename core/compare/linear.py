@@ -22,12 +22,7 @@ _PERMUTED_VALUES = 500_000
 class Fit:
     """A model of several values.
 
-    Attributes
-    ----------
-    values
-        The model's rows × values, adjusted.
-    coefficients
-        Tested columns × values.
+    ``values`` is the model's rows × values, adjusted; ``coefficients`` is tested columns × values.
     """
 
     model: Model
@@ -71,11 +66,7 @@ def effects(
 
     A few outlying patients who fall in one small group would fool such a test. So a p-value is
     never below the share of other groupings that differ more, and the interval is widened to match.
-
-    Parameters
-    ----------
-    floors
-        For each fit, the least variance that is believed.
+    ``floors`` holds each fit's least variance that is believed.
 
     References
     ----------
@@ -92,9 +83,8 @@ def effects(
         p_values = special.fdtrc(tested, df, squares.sum(axis=0) / tested / variance)
         critical = variance * tested * special.fdtri(tested, df, CONFIDENCE)
         least_p, least_critical = _by_permutation(one, permutations, seed)
-        found.append(
-            _clearest(one, np.maximum(p_values, least_p), np.maximum(critical, least_critical))
-        )
+        p_values, critical = np.maximum(p_values, least_p), np.maximum(critical, least_critical)
+        found.append(_clearest(one, p_values, critical))
     return found
 
 

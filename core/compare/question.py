@@ -74,14 +74,8 @@ def design_of(cohort: Cohort, question: Question) -> Design:
             f"column, or if every sample is independent, take each for a patient "
             f"(`patient={NONE}`)."
         )
-    fixed = partial(
-        make_design,
-        by,
-        patient=patient,
-        pair=pair,
-        levels=levels,
-        excluded=copied_rows(cohort, groups),
-    )
+    copied = copied_rows(cohort, groups)
+    fixed = partial(make_design, by, patient=patient, pair=pair, levels=levels, excluded=copied)
     try:
         design = against_batches(
             lambda more: fixed(adjust=[*adjust, *more]),

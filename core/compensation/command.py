@@ -74,10 +74,8 @@ def compensation_table(
     if accept:
         proposal.accept()
     state = "The study now uses it." if accept else "Nothing is saved; add `accept` to use it."
-    table.attrs["notes"] = [
-        *map(str, proposal.notes),
-        f"{changes_summary(cohort, changes)} {state}",
-    ]
+    summary = f"{changes_summary(cohort, changes)} {state}"
+    table.attrs["notes"] = [*map(str, proposal.notes), summary]
     return table
 
 
@@ -85,16 +83,15 @@ def _write(cohort: Cohort, output: Path | None) -> None:
     if output is None:
         return
     numbers = matrix_numbers(cohort)
-    if len(set(numbers.values())) != 1:
+    if (count := len(set(numbers.values()))) != 1:
         raise CannotAnswer(
-            f"`output` writes one matrix, and the samples have {len(set(numbers.values()))}. "
+            f"`output` writes one matrix, and the samples have {count}. "
             "Choose samples that share one, or use `show=matrices`."
         )
     if output.exists():
         try:
             read_matrix_table(output)
         except InputError:
-            raise InputError(
-                output, "is there already, and is no matrix", "Name another."
-            ) from None
+            cause = "is there already, and is no matrix"
+            raise InputError(output, cause, "Name another.") from None
     write_text(output, csv_text(sample_matrix(cohort, next(iter(numbers)))))

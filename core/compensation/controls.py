@@ -37,13 +37,8 @@ class Measured:
 def measure_spillover(controls: Sequence[tuple[Sample, str]], specimen: Sample) -> Measured:
     """The matrix of the specimen's fluorescence detectors, and how it was made.
 
-    Parameters
-    ----------
-    controls
-        The tubes, each with its `control_reason`. Each dye's detector is found from its signal and
-        its tube's name.
-    specimen
-        A detector without a control keeps its row of this sample's matrix.
+    Each of the ``controls`` comes with its `control_reason`. A dye's detector is found from its
+    signal and its tube's name. A detector without a control keeps its row of the specimen's matrix.
     """
     channels = specimen.source.channels
     markers = {channels[marker.column].name: marker for marker in sample_markers(channels, {})}
@@ -85,9 +80,8 @@ def _imported(specimen: Sample, detectors: Sequence[str]) -> pd.DataFrame:
     own = specimen.compensation
     if own is None or len(own.outputs) < len(own.detectors):
         return pd.DataFrame(np.eye(len(detectors)), detectors, detectors)
-    rows, columns = (
-        match_channels(n, specimen.source.channels) for n in (own.places, own.detectors)
-    )
+    rows = match_channels(own.places, specimen.source.channels)
+    columns = match_channels(own.detectors, specimen.source.channels)
     names = list(dict.fromkeys([*detectors, *columns]))
     matrix = pd.DataFrame(np.eye(len(names)), names, names)
     matrix.loc[rows, columns] = np.array(own.matrix)

@@ -48,15 +48,10 @@ def channel_marker(cohort: Cohort, sample: str, channel: str) -> str:
 def samples_table(cohort: Cohort) -> pd.DataFrame:
     """One row a sample: its matrix, and how many pairs of markers look wrong."""
     numbers, found = matrix_numbers(cohort), pairs_table(cohort).value_counts(["sample", "looks"])
-    rows = [
-        (
-            name,
-            matrix_source(cohort.data.samples[name]),
-            numbers.get(name),
-            *(found.get((name, looks), 0) for looks in (OVER, UNDER)),
-        )
-        for name in cohort.samples
-    ]
+    rows = []
+    for name in cohort.samples:
+        wrong = (found.get((name, looks), 0) for looks in (OVER, UNDER))
+        rows.append((name, matrix_source(cohort.data.samples[name]), numbers.get(name), *wrong))
     columns = ["sample", "source", "matrix", "over_compensated", "under_compensated"]
     return pd.DataFrame(rows, columns=columns).astype({"matrix": "Int64"})
 

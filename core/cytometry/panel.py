@@ -160,12 +160,8 @@ def _title(group: Mapping[str, list[Marker]], groups: Sequence[Mapping[str, list
     """A few markers, those that the other panels lack first."""
     own = next(iter(group.values()))
     shared = frozenset.intersection(*map(_signature, group.values()))
-    others = Counter(
-        key
-        for other in groups
-        if other is not group
-        for key in _signature(next(iter(other.values())))
-    )
+    examples = (next(iter(other.values())) for other in groups if other is not group)
+    others = Counter(key for example in examples for key in _signature(example))
     distinctive = sorted((m for m in own if m.key in shared), key=lambda marker: others[marker.key])
     return " ".join(marker.name for marker in distinctive[:_TITLE_MARKERS]) or "No markers"
 

@@ -263,13 +263,9 @@ class _LinearThenLog:
     negative: float = 0.0
 
     def __post_init__(self) -> None:
-        _require(
-            _is_size(self.top)
-            and 0.1 < self.decades < _MAX_DECADES
-            and 0 <= self.width < self.decades
-            and -self.width <= self.negative < _MAX_DECADES,
-            self,
-        )
+        sized = _is_size(self.top) and 0.1 < self.decades < _MAX_DECADES
+        linear = 0 <= self.width < self.decades and -self.width <= self.negative < _MAX_DECADES
+        _require(sized and linear, self)
 
     @property
     def _total(self) -> float:

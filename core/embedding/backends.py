@@ -90,15 +90,12 @@ class Backend:
         if not (len(sigmas) and np.all(np.isfinite(sigmas) & (sigmas > 0))):
             raise InputError("sigma", "a bandwidth must be a positive number", "Try 0.25.")
         if strata.typical_size() > _LARGEST_PHASE * sigmas.min():
-            raise InputError(
-                "sigma",
-                f"the bandwidth {sigmas.min():g} is far too small for these values",
-                "Give one near the distance between events, such as 0.25 for scaled markers.",
-            )
+            cause = f"the bandwidth {sigmas.min():g} is far too small for these values"
+            remedy = "Give one near the distance between events, such as 0.25 for scaled markers."
+            raise InputError("sigma", cause, remedy)
 
         def work(engine: Engine) -> Floats:
-            groups = list(bands(sigmas))
-            if len(groups) == 1:
+            if len(groups := list(bands(sigmas))) == 1:
                 return engine.sums(strata, directions, sigmas)
             sums = np.empty((len(strata), len(sigmas), 2 * len(directions)))
             for group in groups:
@@ -108,9 +105,8 @@ class Backend:
         check = check_sweep if len(sigmas) > DIRECT_PASSES else check_sums
         sums = self._attempt(work, check, directions.shape[1])
         if not np.isfinite(sums.sum()):
-            raise InputError(
-                "events", "some values are NaN, infinite or too large", "Leave those events out."
-            )
+            cause = "some values are NaN, infinite or too large"
+            raise InputError("events", cause, "Leave those events out.")
         return sums
 
     def nearest(self, events: Floats, landmarks: Floats) -> Ints:
@@ -221,8 +217,7 @@ def stratum_sums(
 
     Returns
     -------
-    ndarray
-        ``n_strata`` × D, in float64.
+    ``n_strata`` × D, in float64.
     """
     grouped = Strata.of(events, strata, n_strata)
     return (backend or choose_backend("cpu")).sums(grouped, directions, np.array([sigma]))[:, 0]
@@ -250,8 +245,7 @@ def embed(
 
     Returns
     -------
-    ndarray
-        D values: the mean cosines, then the mean sines.
+    D values: the mean cosines, then the mean sines.
 
     References
     ----------
@@ -264,11 +258,9 @@ def embed(
     """
     table = np.asarray(events)
     if table.ndim != 2 or not table.size or table.dtype.kind not in "fiu":
-        raise InputError(
-            "events",
-            f"an array of {table.dtype} and shape {table.shape} cannot be embedded",
-            "Give numbers, with one row an event and one column a marker.",
-        )
+        cause = f"an array of {table.dtype} and shape {table.shape} cannot be embedded"
+        remedy = "Give numbers, with one row an event and one column a marker."
+        raise InputError("events", cause, remedy)
     directions = draw_directions(table.shape[1], features, seed)
     backend = choose_backend(device)
     # Phases about the events' own centre keep their precision however far that is from zero.
@@ -276,9 +268,8 @@ def embed(
     total = np.zeros(features)
     for start in range(0, len(table), _EVENTS_PER_CHUNK):
         chunk = table[start : start + _EVENTS_PER_CHUNK] - centre
-        total += stratum_sums(chunk, np.zeros(len(chunk), np.int16), 1, directions, sigma, backend)[
-            0
-        ]
+        whole = np.zeros(len(chunk), np.int16)
+        total += stratum_sums(chunk, whole, 1, directions, sigma, backend)[0]
     return translate(total / len(table), centre, directions, sigma)
 
 
@@ -329,8 +320,7 @@ def sweep_sums(
 
     Returns
     -------
-    ndarray
-        ``n_strata`` × sigmas × D, in float64.
+    ``n_strata`` × sigmas × D, in float64.
     """
     grouped = Strata.of(events, strata, n_strata)
     grid = np.asarray(sigmas, dtype=np.float64)

@@ -49,10 +49,8 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
     try:
         choice = _best(cohort)
     except CannotAnswer as reason:
-        sigma = min(
-            sigma_grid(cohort),
-            key=lambda s: abs(s - cohort.pipeline.space.typical_distance / 3),
-        )
+        third = cohort.pipeline.space.typical_distance / 3
+        sigma = min(sigma_grid(cohort), key=lambda s: abs(s - third))
         text = f"{reason} Meanwhile σ = {sigma:g}, a third of the typical distance between events."
         return Bandwidth(sigma, (Note("info", text),))
     text = (
@@ -66,9 +64,8 @@ def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
     own = own_curves(cohort, sigma)
     rows = {"": _pooled_curve(cohort, sigma), **own}
-    delta, lambda_ = (
-        np.array([row[name] for row in rows.values()]) for name in ("delta", "lambda")
-    )
+    delta = np.array([row["delta"] for row in rows.values()])
+    lambda_ = np.array([row["lambda"] for row in rows.values()])
     left_out = {}
     for sample in cohort.references:
         used = _compared(cohort, sample, FEWEST_EVENTS)
@@ -93,11 +90,9 @@ def curve_notes(cohort: Cohort, found: Curves) -> list[Note]:
 
 def bandwidth_table(cohort: Cohort) -> pd.DataFrame:
     """One row a curve and bandwidth. A chosen σ that is off the grid has rows too."""
-    chosen = cohort.settings.sigma
-    parts = [
-        curves(cohort),
-        *([curves(cohort, chosen)] if chosen and chosen not in sigma_grid(cohort) else []),
-    ]
+    chosen, parts = cohort.settings.sigma, [curves(cohort)]
+    if chosen and chosen not in sigma_grid(cohort):
+        parts.append(curves(cohort, chosen))
     rows = [
         (order, name, *values)
         for part in parts

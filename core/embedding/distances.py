@@ -23,8 +23,7 @@ def gate_distances(means: Floats, counts: ArrayLike) -> Floats:
 
     Returns
     -------
-    ndarray
-        Gates × gates, symmetric, from 0 to about √2.
+    Gates × gates, symmetric, from 0 to about √2.
 
     References
     ----------
@@ -69,8 +68,7 @@ def lambda_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats
 
     Returns
     -------
-    ndarray
-        One value for each matrix: the leading shape of ``embeddings``.
+    One value for each matrix: the leading shape of ``embeddings``.
 
     References
     ----------
@@ -100,8 +98,7 @@ def delta_min(embeddings: Floats, *, counts: ArrayLike | None = None) -> Floats:
 
     Returns
     -------
-    ndarray
-        One value for each matrix: the leading shape of ``embeddings``.
+    One value for each matrix: the leading shape of ``embeddings``.
 
     References
     ----------
@@ -128,14 +125,8 @@ def choose_sigma(
 ) -> Choice:
     """The median of the samples' own best bandwidths; the pooled best if no sample has a curve.
 
-    Large gates and differences between samples dominate the pool, so it comes second.
-
-    Parameters
-    ----------
-    sigmas
-        The grid, ascending.
-    per_sample_curves, pooled_curve
-        Δ_min at each of ``sigmas``. Curves that are NaN or zero throughout are left out.
+    Large gates and differences between samples dominate the pool, so it comes second. A curve is
+    Δ_min at each of the ascending ``sigmas``; one that is all NaN or zero is left out.
     """
     grid = np.asarray(sigmas, dtype=np.float64)
     peaks = _peaks(per_sample_curves) or _peaks([] if pooled_curve is None else [pooled_curve])

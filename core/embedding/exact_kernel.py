@@ -31,9 +31,8 @@ def blocked_sums(events: Floats, others: Floats, weights: Floats, sigma: float |
                 total -= np.sqrt(np.abs(squares, out=squares), out=squares) @ mass
             else:
                 squares *= -0.5 / sigma**2
-                total += (
-                    np.exp(np.maximum(squares, LEAST_EXPONENT, out=squares), out=squares) @ mass
-                )
+                np.maximum(squares, LEAST_EXPONENT, out=squares)
+                total += np.exp(squares, out=squares) @ mass
         return total
 
     return np.concatenate(thread_map(block, range(0, len(events), _ROWS)))

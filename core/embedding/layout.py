@@ -30,18 +30,10 @@ _MOST_SHRINKING = 0.85
 def tsne_layout(
     distances: Floats, *, perplexity: float, seed: int, start: Floats | None = None
 ) -> Floats:
-    """A position (n × 2) for each gate, given their pairwise distances.
+    """A position (n × 2) for each gate, given their pairwise distances (n × n, symmetric).
 
-    Parameters
-    ----------
-    distances
-        n × n, symmetric.
-    perplexity
-        About how many neighbours each gate keeps close; lowered where there are too few gates.
-    seed
-        For the first layout.
-    start
-        The same gates' last layout (n × 2), which the new one then stays close to.
+    Each gate keeps about ``perplexity`` neighbours close, or fewer where there are too few gates.
+    The layout stays close to ``start``, the same gates' last one; without that, ``seed`` decides.
     """
     n, perplexity = len(distances), _usable_perplexity(distances, perplexity)
     if start is not None and (start.shape != (n, 2) or not np.isfinite(start).all()):

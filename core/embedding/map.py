@@ -38,10 +38,8 @@ def gate_map(
     gates = gate_embeddings(cohort, sigma)
     if len(gates.counts) < 3:
         raise CannotAnswer("A map needs three gates that hold events. Add gates or gated samples.")
-    live = len(gates.counts) <= MOST_LIVE_GATES and not sklearn
-    return GateMap(
-        gates, (_live if live else _stored)(cohort, sigma, perplexity, home_sigma, sklearn)
-    )
+    lay_out = _live if len(gates.counts) <= MOST_LIVE_GATES and not sklearn else _stored
+    return GateMap(gates, lay_out(cohort, sigma, perplexity, home_sigma, sklearn))
 
 
 def _layout(

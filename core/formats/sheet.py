@@ -31,15 +31,10 @@ class Sheet:
 
 
 def read_sheet(path: str | PathLike[str], *, samples: Collection[str] = ()) -> Sheet:
-    """Read a CSV, TSV or Excel sheet.
+    """Read a CSV, TSV or Excel sheet, which has one row a sample.
 
-    Parameters
-    ----------
-    path
-        A table with one row a sample.
-    samples
-        The study's samples. Rows that spell one of them differently take its name, and of
-        several columns that could name the samples, the one that names most of them is used.
+    Rows that spell one of the study's ``samples`` differently take its name. Of several columns
+    that could name the samples, the one that names most of them is used.
     """
     path = Path(path)
     if path.is_file() and path.stat().st_size > MAX_SHEET_BYTES:

@@ -29,22 +29,11 @@ def apply_curves(curves: Floats, events: Floats) -> Floats:
 def fit_curve(
     values: Floats, shifts: Floats, weights: Floats, floor: float, parameters: Parameters
 ) -> Floats:
-    """The smooth, rising curve that moves ``values`` by about ``shifts``.
+    """At `KNOTS`, the smooth, rising curve that moves ``values`` by about ``shifts``.
 
-    It is a penalised spline with Huber's weights, so one population that
-    disagrees with the others at the same value does not carry them along. The more
-    the points miss a first curve, the stiffer the second.
-
-    Parameters
-    ----------
-    values, shifts, weights
-        One entry for each point.
-    floor
-        A value that stays where it is, such as a mass cytometer's zero; or NaN.
-
-    Returns
-    -------
-    The curve's heights at `KNOTS`.
+    It is a penalised spline with Huber's weights, so one population that disagrees with the others
+    at the same value does not carry them along. The more the points miss a first curve, the stiffer
+    the second. The value ``floor``, such as a mass cytometer's zero, stays where it is; or is NaN.
     """
     if not weights.sum() > 0:
         return KNOTS.copy()

@@ -18,12 +18,8 @@ _JUDGED_EVENTS = 700  # All their distances are kept, and updated for each marke
 def best_start(samples: Sequence[Floats], batches: Ints, candidates: Sequence[Floats]) -> Floats:
     """For each marker, the best of the candidates' curves and of none.
 
-    Parameters
-    ----------
-    samples, batches
-        Each sample's events × markers in random order, and its batch.
-    candidates
-        Each is batches × markers × `KNOTS`. The search begins at the first.
+    ``samples`` are events × markers in random order. Each of the ``candidates`` is batches ×
+    markers × `KNOTS`, and the search begins at the first.
     """
     options = np.array([*candidates, np.broadcast_to(KNOTS, candidates[0].shape)])
     each = np.maximum(_JUDGED_EVENTS // (len(options[0]) * np.bincount(batches)), 1)

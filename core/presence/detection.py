@@ -161,10 +161,7 @@ class Presence:
 def detect(sample: Evidence, blanks: Sequence[Evidence], population: int) -> Presence:
     """Test for a population at the level of chance that gives the lowest limit of detection.
 
-    Parameters
-    ----------
-    blanks
-        Other samples, in which a person gated this population.
+    The ``blanks`` are other samples, in which a person gated this population.
     """
     holders = [blank for blank in blanks if blank.sizes[population]]
     if not holders:

@@ -27,9 +27,8 @@ def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.D
     ``gate_count``, the events in the sample's own gate.
     """
     _require_references(cohort)
-    found = cohort.results.for_each(
-        samples or cohort.samples, partial(sample_presence, cohort), stage=_STAGE
-    )
+    chosen = samples or cohort.samples
+    found = cohort.results.for_each(chosen, partial(sample_presence, cohort), stage=_STAGE)
     sizes = {sample: cohort.gating.summaries[sample].n_events for sample in found}
     rows = [
         {
@@ -75,10 +74,8 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
     """
     _require_references(cohort)
 
-    rows = []
-    found = cohort.results.for_each(
-        samples or cohort.samples, partial(_unexplained, cohort), stage=_CLUSTERS
-    )
+    chosen, rows = samples or cohort.samples, []
+    found = cohort.results.for_each(chosen, partial(_unexplained, cohort), stage=_CLUSTERS)
     for sample, clusters in found.items():
         for cluster in clusters:
             markers, events = [cohort.markers[m] for m in cluster["markers"]], cluster["events"]
@@ -114,18 +111,14 @@ def _evidence_key(cohort: Cohort, sample: str) -> object:
 
 @cached(key=_evidence_key, stage=_STAGE)
 def _evidence(cohort: Cohort, sample: str) -> Evidence:
-    pipeline = cohort.pipeline
-
     def chunks() -> Iterator[tuple[Floats, Ints]]:
         labels, total = cohort.gating.stratum_labels(sample), cohort.data.samples[sample].source
-        for start, events, strata in pipeline.chunks(sample):
+        for start, events, strata in cohort.pipeline.chunks(sample):
             cohort.results.report(_STAGE, sample, start / total.n_events)
             yield events[strata >= 0], labels[strata[strata >= 0]]
 
-    transfer, points = (
-        sample_transfer(cohort, sample, validate=False),
-        sample_landmarks(cohort, sample),
-    )
+    transfer = sample_transfer(cohort, sample, validate=False)
+    points = sample_landmarks(cohort, sample)
     gates = np.array([cohort.gates.index(population) for population in cohort.populations])
     return gather_evidence(
         transfer, gates, chunks(), points.points, points.weights, seed=cohort.settings.seed

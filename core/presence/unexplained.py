@@ -39,10 +39,7 @@ def unexplained_clusters(
 ) -> list[UnexplainedCluster]:
     """Unfamiliar events that lie as close together as a population's do, the largest first.
 
-    Parameters
-    ----------
-    points, weights
-        Scaled events × markers, and how many of the sample's events each stands for.
+    ``points`` are scaled events × markers, each of which stands for ``weights`` of the sample's.
     """
     from sklearn.cluster import DBSCAN
 

@@ -74,12 +74,8 @@ def choose_landmarks(
 ) -> Landmarks:
     """At most ``count`` landmarks from one pass over ``chunks``, however they are cut.
 
-    Parameters
-    ----------
-    chunks
-        All the sample's events (events × markers), scaled and finite.
-    pilot
-        A uniform subsample of them, or all of them, which shows what is usual.
+    The chunks hold all the sample's events (events × markers), scaled and finite. The ``pilot`` is
+    a uniform subsample of them, or all of them, which shows what is usual.
     """
     rng, rarity = random_stream(seed), _learn_rarity(pilot, seed)
     points, clusters = np.empty((0, pilot.shape[1]), np.float32), np.empty(0, int)

@@ -104,9 +104,7 @@ def _check_populations(cohort: Cohort) -> None:
     if cohort.gating.is_read:
         index = cohort.index
     else:
-        sources = {
-            name: sample.gates for name, sample in cohort.data.samples.items() if sample.gates
-        }
+        sources = {name: one.gates for name, one in cohort.data.samples.items() if one.gates}
         drawn = {n: s.gate_set.gates for n, s in sources.items() if isinstance(s, DrawnGates)}
         if len(drawn) < len(sources):
             return  # Only reading a label file tells its gates.

@@ -91,9 +91,8 @@ def _matches(cohort: Cohort) -> Iterator[PopulationMatch]:
         """From the gate in these samples to each gate of the others, the nearest first."""
         if gate not in means(own).index:
             return pd.Series(dtype=float)
-        return ((means(everyone - own) - means(own).loc[gate]) ** 2).sum(
-            axis=1
-        ).sort_values() ** 0.5
+        gaps = means(everyone - own) - means(own).loc[gate]
+        return (gaps**2).sum(axis=1).sort_values() ** 0.5
 
     def nearest(gate: str) -> str:
         return next(iter(distances(gate, frozenset(holders[gate])).index), "")

@@ -124,12 +124,7 @@ def find_patient_shifts(
     seldom show a gap, so a group of samples also stands if it goes with a column whose values
     differ in a comparison by patient.
 
-    Parameters
-    ----------
-    patients
-        Each sample's patient; an empty text makes it a patient of its own.
-    told_by
-        The column that they come from.
+    ``patients`` come from the column ``told_by``. A sample without one is a patient of its own.
     """
     people = codes_of(name or row for row, name in enumerate(patients))
     if people.max() + 1 == len(people):
@@ -188,9 +183,8 @@ def _differences(table: Floats, known: Bools, members: Bools) -> tuple[Floats, F
     sides = [np.ma.array(table[rows], mask=~known[rows]) for rows in (members, ~members)]
     gaps = np.ma.filled(sides[0].mean(axis=0) - sides[1].mean(axis=0), 0)
     sizes = [np.maximum(side.count(axis=0), 1) for side in sides]
-    squares = sum(
-        np.ma.filled(side.var(axis=0), 0) * n for side, n in zip(sides, sizes, strict=True)
-    )
+    variances = [np.ma.filled(side.var(axis=0), 0) for side in sides]
+    squares = variances[0] * sizes[0] + variances[1] * sizes[1]
     variance = squares / np.maximum(sizes[0] + sizes[1] - 2, 1)
     # Clear means beyond both the error of the means and the spread of the samples.
     clear = gaps * (np.square(gaps) > variance * np.maximum(12 / sizes[0] + 12 / sizes[1], 2))

@@ -47,14 +47,12 @@ def search(table: Floats) -> Splits:
     size = members.sum(axis=1)
     balance = size * (samples - size) / samples
     sides = np.split(members.astype(table.dtype)[:, None], [markers])
-    explained = np.concatenate(
-        [
-            np.square(side @ one).sum(axis=(1, 2)) / (np.square(one).sum(axis=(1, 2)) + 1e-12)
-            for side, one in zip(sides, tables, strict=True)
-        ]
-    )
+    explained = [
+        np.square(side @ one).sum(axis=(1, 2)) / (np.square(one).sum(axis=(1, 2)) + 1e-12)
+        for side, one in zip(sides, tables, strict=True)
+    ]
     separation = np.sqrt(between / balance * (samples - 2) / (1 - between))
-    return Splits(members, gain, separation, explained / balance)
+    return Splits(members, gain, separation, np.concatenate(explained) / balance)
 
 
 def permutation_p_values(table: Floats, *, seed: int) -> Floats:
@@ -67,14 +65,10 @@ def permutation_p_values(table: Floats, *, seed: int) -> Floats:
     random = np.random.default_rng(seed)
     samples, gates = table.shape[:2]
     rows = np.tile(np.arange(samples)[:, None], gates)
-    explained = np.array(
-        [search(table).explained]
-        + [
-            search(table[random.permuted(rows, axis=0), np.arange(gates)]).explained
-            for _ in range(PERMUTATIONS if samples < MANY_SAMPLES else PERMUTATIONS_OF_MANY)
-        ]
-    )
-    return largest_of_many(explained)
+    count = PERMUTATIONS if samples < MANY_SAMPLES else PERMUTATIONS_OF_MANY
+    permuted = (table[random.permuted(rows, axis=0), np.arange(gates)] for _ in range(count))
+    explained = [search(table).explained, *(search(one).explained for one in permuted)]
+    return largest_of_many(np.array(explained))
 
 
 def largest_of_many(statistics: Floats) -> Floats:

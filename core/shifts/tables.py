@@ -95,12 +95,8 @@ def shift_notes(cohort: Cohort) -> list[str]:
 
 
 def _key(cohort: Cohort) -> object:
-    return (
-        samples_key(cohort),
-        cohort.populations,
-        cohort.gating.populations.parent,
-        cohort.gating.excluded,
-    )
+    gating = cohort.gating
+    return samples_key(cohort), cohort.populations, gating.populations.parent, gating.excluded
 
 
 @cached(
@@ -112,10 +108,8 @@ def found_shifts(cohort: Cohort) -> list[FoundShift]:
     columns, patients = covariates(cohort), list(patients_of(cohort).values())
     names, quantiles = population_quantiles(cohort)
     first = originals(cohort)
-    rows, places = np.unique(
-        [cohort.samples.index(first.get(name, name)) for name in cohort.samples],
-        return_inverse=True,
-    )
+    stand_ins = [cohort.samples.index(first.get(name, name)) for name in cohort.samples]
+    rows, places = np.unique(stand_ins, return_inverse=True)
     try:
         shifts = find_patient_shifts(
             quantiles[rows],

@@ -62,9 +62,8 @@ def locked(path: Path) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout as error:
-        raise InputError(
-            path, "is held by another gatescope", "Wait for it to finish, and try again."
-        ) from error
+        remedy = "Wait for it to finish, and try again."
+        raise InputError(path, "is held by another gatescope", remedy) from error
     except OSError as error:
         raise cannot_write(path, error) from error
     try:
@@ -76,10 +75,8 @@ def locked(path: Path) -> Iterator[None]:
 def _replace(source: Path, target: Path) -> None:
     # Windows refuses to replace a file while somebody reads it.
     for pause in (0.02, 0.1, 0.5):
-        try:
+        with suppress(PermissionError):
             source.replace(target)
-        except PermissionError:
-            time.sleep(pause)
-        else:
             return
+        time.sleep(pause)
     source.replace(target)

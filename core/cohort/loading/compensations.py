@@ -61,9 +61,8 @@ def _corrected(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
             if sample.matrix_source and (own := spillover(sample.source)):
                 replaced[from_spillover(*own, sample.file)].add(sample.compensation)
     for sample in samples:
-        if sample.compensation and not (
-            sample.matrix_source or isinstance(sample.gates, DrawnGates)
-        ):
+        in_workspace = sample.matrix_source or isinstance(sample.gates, DrawnGates)
+        if sample.compensation and not in_workspace:
             match list(replaced.get(sample.compensation, ())):
                 case [matrix] if matrix and not _alike(matrix, sample.compensation):
                     yield replace(sample, compensation=matrix, matrix_source=_CORRECTED)
@@ -165,9 +164,8 @@ def _differs_from_file(sample: Sample) -> bool:
 def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
     """What was assumed, and which samples are compensated unlike the rest."""
     notes = []
-    corrected = any(
-        s.matrix_source not in ("", _BORROWED) and _differs_from_file(s) for s in samples
-    )
+    from_elsewhere = (s for s in samples if s.matrix_source not in ("", _BORROWED))
+    corrected = any(map(_differs_from_file, from_elsewhere))
     others = any(sample.compensation for sample in samples)
     for sample in samples:
         if sample.looks_compensated:

@@ -70,13 +70,11 @@ class Step:
         """A column of the sheet that groups the samples otherwise than it did for the fit."""
         # Format 2 holds only the batch.
         own = self.by in sheet and not self.title.startswith("the shift")
-        then = pd.DataFrame.from_dict(
-            {
-                n: e.get("sheet", {self.by: e["batch"]} if own else {})
-                for n, e in self.samples.items()
-            },
-            "index",
-        )
+        fitted_on = {
+            name: entry.get("sheet", {self.by: entry["batch"]} if own else {})
+            for name, entry in self.samples.items()
+        }
+        then = pd.DataFrame.from_dict(fitted_on, "index")
         now = sheet.reindex(index=then.index, columns=then.columns)
         for column in then:
             pairs = pd.DataFrame({"then": then[column], "now": now[column]}).replace("", None)
@@ -87,9 +85,8 @@ class Step:
 
     def __str__(self) -> str:
         anchors = f", with the anchors {' and '.join(self.anchors)}" * bool(self.anchors)
-        return f"by {self.title}{anchors}" + f", keeping {' and '.join(self.keep)}" * bool(
-            self.keep
-        )
+        kept = f", keeping {' and '.join(self.keep)}" * bool(self.keep)
+        return f"by {self.title}{anchors}{kept}"
 
 
 @dataclass(frozen=True)
@@ -106,9 +103,8 @@ class Correction:
             values = events[:, column].astype(np.float64)
             first, last = (np.diff(after) / np.diff(before))[[0, -1]]
             beyond = values - values.clip(before[0], before[-1])
-            events[:, column] = np.interp(values, before, after) + beyond * np.where(
-                beyond < 0, first, last
-            )
+            slope = np.where(beyond < 0, first, last)
+            events[:, column] = np.interp(values, before, after) + beyond * slope
         return events
 
 

@@ -4,7 +4,7 @@ Such files carry no event numbers, so an event is known by its values. One that 
 parent's file and again in a child's is one event, in both gates.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -115,11 +115,9 @@ def _exported(hashes: Ints, events: Floats, start: int) -> Bools:
 def _columns(source: EventSource, channels: Sequence[Channel]) -> list[int]:
     names = [channel.name for channel in source.channels]
     if missing := [channel.name for channel in channels if channel.name not in names]:
-        raise InputError(
-            source.path,
-            f"lacks {', '.join(missing)}, which the sample's other files have",
-            "Export every gate of a sample with the same channels.",
-        )
+        cause = f"lacks {', '.join(missing)}, which the sample's other files have"
+        remedy = "Export every gate of a sample with the same channels."
+        raise InputError(source.path, cause, remedy)
     return [names.index(channel.name) for channel in channels]
 
 
@@ -128,13 +126,11 @@ def _hashes(events: Floats) -> Ints:
 
 
 def _file_hashes(source: EventSource, channels: Sequence[Channel]) -> Ints:
-    def blocks() -> Iterator[Ints]:
-        yield np.empty(0, np.uint64)
-        for start in range(0, source.n_events, _BLOCK):
-            events = source.read(start, min(start + _BLOCK, source.n_events))
-            yield _hashes(events[:, _columns(source, channels)])
-
-    return np.concatenate(list(blocks()))
+    hashes: list[Ints] = [np.empty(0, np.uint64)]
+    for start in range(0, source.n_events, _BLOCK):
+        events = source.read(start, min(start + _BLOCK, source.n_events))
+        hashes.append(_hashes(events[:, _columns(source, channels)]))
+    return np.concatenate(hashes)
 
 
 def _among(values: Ints, ordered: Ints) -> Bools:

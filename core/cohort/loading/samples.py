@@ -27,15 +27,13 @@ def open_samples(folder: Path, files: Files, settings: Settings) -> tuple[list[S
     notes: list[Note] = []
     paths = [*files.fcs, *(files.tables if settings.event_tables or not files.fcs else ())]
     if not paths:
-        raise InputError(
-            folder,
-            "holds no FCS file and no event table",
-            "Choose the folder that holds the samples; they may be in folders below it.",
-        )
+        remedy = "Choose the folder that holds the samples; they may be in folders below it."
+        raise InputError(folder, "holds no FCS file and no event table", remedy)
     opened: dict[Path, list[EventSource]] = {}
     for path in paths:
         try:
-            opened[path] = _open(path, file_state(path), path not in files.fcs)
+            is_fcs = path in files.fcs
+            opened[path] = _open_fcs(path, file_state(path)) if is_fcs else [open_event_table(path)]
         except InputError as error:
             notes.append(skipped(error))
         except OSError as error:
@@ -75,10 +73,6 @@ def find_sample(typed: str, samples: Iterable[Sample]) -> str | None:
 @lru_cache(maxsize=5000)
 def _open_fcs(path: Path, state: object) -> list[EventSource]:
     return list(open_fcs(path))
-
-
-def _open(path: Path, state: object, is_table: bool) -> list[EventSource]:
-    return [open_event_table(path)] if is_table else _open_fcs(path, state)
 
 
 def _data_sets(name: str, folder: Path, sources: list[EventSource]) -> Iterable[Sample]:
@@ -131,9 +125,5 @@ def _with_labels(
     for name, (used, *others) in claims.items():
         text = f"is not used, because {used.relative_to(folder).as_posix()} labels {name}."
         notes.extend(Note("warning", text, (str(path),)) for path in others)
-    return [
-        replace(sample, gates=LabelFile("label file", claims[sample.name][0]))
-        if sample.name in claims
-        else sample
-        for sample in samples
-    ]
+    labels = {name: LabelFile("label file", paths[0]) for name, paths in claims.items()}
+    return [replace(one, gates=labels.get(one.name, one.gates)) for one in samples]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -100,9 +100,8 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     samples = compensated_once(samples, probes)
     probes.save()
     sheet = sample_sheet(files, list(samples.values()), notes)
-    return Inventory(
-        samples, sheet, (*files.notes, *notes, *workspace_notes), rising, uncompensable
-    )
+    all_notes = (*files.notes, *notes, *workspace_notes)
+    return Inventory(samples, sheet, all_notes, rising, uncompensable)
 
 
 def _with_blank(sample: Sample, blank: frozenset[int], notes: list[Note]) -> Sample:
@@ -138,10 +137,8 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
             f"every sample is set aside ({listing(dict.fromkeys(aside.values()))})",
             "Leave out fewer samples, or tick the ones to analyse on the Set-up page.",
         )
-    panels = match_panels(
-        {n: sample.source.channels for n, sample in kept.items()}, settings.aliases
-    )
-    panels = [without_clocks(panel, inventory.rising) for panel in panels]
+    channels = {name: sample.source.channels for name, sample in kept.items()}
+    panels = [without_clocks(p, inventory.rising) for p in match_panels(channels, settings.aliases)]
     panel = _panel(panels, kept, settings)
     for other in panels:
         if other is not panel:
@@ -153,11 +150,8 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
         level: Level = "info" if name not in kept else "warning" if settings.panel else "skipped"
         text, row = f"Set aside: {reason}.", inventory.sheet.loc[name].to_dict()
         in_study = inventory.samples[name].gates and any(row.values())
-        if (
-            in_study
-            and f"{reason}." == inventory.controls.get(name)
-            and may_be_treatment(reason, row)
-        ):
+        as_control = f"{reason}." == inventory.controls.get(name)
+        if in_study and as_control and may_be_treatment(reason, row):
             level = "skipped"
             text += (
                 " But it is gated and in the sample sheet, as a treated sample would be. Say which "
@@ -195,11 +189,8 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
         wanted = [marker for marker in panel.default_markers if marker not in {*mixed, *blank}]
     markers = tuple(m for m in panel.markers if m in wanted and m not in unwanted)
     if not markers:
-        raise InputError(
-            settings.origin("exclude_markers"),
-            "no marker is left to analyse",
-            "Leave out fewer, or join markers that the samples name differently, in Set-up.",
-        )
+        remedy = "Leave out fewer, or join markers that the samples name differently, in Set-up."
+        raise InputError(settings.origin("exclude_markers"), "no marker is left to analyse", remedy)
     return markers, notes
 
 
@@ -229,10 +220,7 @@ def _set_aside(
     inventory: Inventory, groups: Groups, settings: Settings, notes: list[Note]
 ) -> dict[str, str]:
     names = list(inventory.samples)
-
-    def find(typed: str) -> str | None:
-        return find_sample(typed, inventory.samples.values())
-
+    find = partial(find_sample, samples=inventory.samples.values())
     excluded = _named(settings, "exclude_samples", find, "sample", names, notes)
     included = _named(settings, "include_samples", find, "sample", names, notes)
     members = names

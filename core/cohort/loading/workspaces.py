@@ -72,9 +72,8 @@ def _gated(sample: Sample, origin: str, matching: Matching, notes: list[Note]) -
     gate_set = matching.gates[sample.name]
     groups = tuple(matching.groups.get(sample.name, ()))
     matrix, own = gate_set.compensation, sample.name not in matching.file_matrices
-    sample = replace(
-        sample, compensation=matrix, groups=groups, matrix_source=origin if matrix and own else ""
-    )
+    matrix_source = origin if matrix and own else ""
+    sample = replace(sample, compensation=matrix, groups=groups, matrix_source=matrix_source)
     sample = replace(sample, workspace_keywords=matching.keywords.get(sample.name, {}))
     if sample.name in matching.channels and isinstance(sample.source, FcsData | EventTable):
         source = replace(sample.source, channels=matching.channels[sample.name])
