@@ -18,9 +18,13 @@ PREDICTORS = (
     "gates as drawn",
     "gates moved with the sample",
     "gates moved with each population",
-    "mixture moved with the sample",
     "mixture moved with each population",
+    "pooled network",
+    "pooled network, the sample's drift undone",
+    "pooled logistic regression, the sample's drift undone",
 )
+BY_REFERENCE = 4
+"""Each reference gives the first of the `PREDICTORS` by itself."""
 CERTAIN = 255
 """Chances are kept as bytes."""
 
@@ -97,19 +101,21 @@ class Alignment:
         """The sample's mean displacement on each marker."""
         return self.whole.weights @ (self.whole.means - self.model.mixture.means)
 
+    def undone(self, events: Floats, terms: Floats) -> Floats:
+        """Where events would lie in the reference, but for the whole sample's drift."""
+        return undo_drift(events, self.whole.memberships(terms)[0], self.whole, self.model.mixture)
+
     def predict(self, events: Floats, terms: Floats, wanted: Bools) -> tuple[list[Floats], Floats]:
-        """Events × classes by the ``wanted`` `PREDICTORS`; and each event's log density."""
+        """Events × classes by its ``wanted`` `PREDICTORS`; and each event's log density."""
         forest, own = self.model.forest, self.model.mixture
-        with_whole = self.whole.memberships(terms)[0]
         with_each, density = self.each.memberships(terms)
         owners = (own.owners[:, None] == np.arange(len(self.model.strata))).astype(np.float32)
         predictors = (
             lambda: forest.probabilities(events),
-            lambda: forest.probabilities(undo_drift(events, with_whole, self.whole, own)),
+            lambda: forest.probabilities(self.undone(events, terms)),
             lambda: forest.probabilities(
                 undo_drift(events, with_each, self.each, own, widths=True)
             ),
-            lambda: with_whole.T @ owners,
             lambda: with_each.T @ owners,
         )
         return [one() for one in compress(predictors, wanted)], density
@@ -150,7 +156,7 @@ def tally(reference: Reference, alignment: Alignment, target: Target) -> Tally:
     """Let an aligned reference label the target's probe."""
     events, terms, clusters = target.probe_events
     own, table = alignment.model.mixture, reference.table[alignment.model.strata].astype("f4")
-    each, densities = alignment.predict(events, terms, np.ones(len(PREDICTORS), bool))
+    each, densities = alignment.predict(events, terms, np.ones(BY_REFERENCE, bool))
     predictions = np.array(each)
     sizes = own.weights[:, None] * table[own.owners]
     return Tally(

@@ -22,6 +22,7 @@ from .estimate import Estimate, estimate_proportions
 from .landmarks import landmark_deciles, landmarks_key, sample_landmarks
 from .model import Transfer
 from .parameters import Parameters
+from .pooled import Pool
 from .reference import (
     UNGATED,
     Reference,
@@ -150,6 +151,7 @@ def _ensemble(cohort: Cohort) -> ReferenceEnsemble:
         parameters=Parameters(seed=cohort.settings.seed),
         remember=partial(_remembered, cohort),
         store=partial(_tally, cohort),
+        pools=partial(_pool, cohort),
         progress=lambda done: results.report("Measuring the error", fraction=done),
     )
 
@@ -161,6 +163,11 @@ def _remembered(cohort: Cohort, key: Hashable, make: Callable[[], Any]) -> Any:
 
 @cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True)
 def _tally(cohort: Cohort, key: Hashable, make: Callable[[], Tally]) -> Tally:
+    return make()
+
+
+@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True)
+def _pool(cohort: Cohort, key: Hashable, make: Callable[[], Pool]) -> Pool:
     return make()
 
 

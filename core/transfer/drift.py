@@ -21,6 +21,9 @@ SMALL_COMPONENT = 0.01
 """A component with less of the sample than this mostly keeps the reference's shape."""
 SETTLED = 0.002
 """The fit ends once a step moves the events less than this, which no gate would notice."""
+REACH = 5
+"""The log density, for each marker, that a drift may cost: a shift of about a third of the range.
+A sample that lies further off is on another scale, and is not followed."""
 KEPT_SHARE = 0.03
 """Every component keeps this part of its weight in the reference, so that none dies out."""
 
@@ -69,7 +72,11 @@ def fit_drift(
     shares, means, covariances = start.weights, start.means, start.covariances
     for step in range(prior.steps):
         blur = (prior.blur * max(0, 1 - 2 * step / prior.steps)) ** 2 * np.eye(markers)
-        members = Mixture(shares, means, covariances + blur, owners).memberships(terms, background)
+        mixture, least = Mixture(shares, means, covariances + blur, owners), background
+        if blur.any():  # after a large drift all events are unlike, so the likeliest half must pull
+            middle = np.median(mixture.log_densities(terms).max(axis=0))
+            least = float(np.clip(middle, background - REACH * markers, background))
+        members = mixture.memberships(terms, least)
         mass, centres, scatter = moments(members[0] * weights, terms, markers)
 
         noise = variances.T / (mass * prior.evidence + 1e-6)

@@ -2,6 +2,7 @@
 
 A reference is learnt once and alone, so hiding some of them costs no refitting. That makes it
 cheap to cross-validate afresh for each sample, at that sample's own distance from the references.
+The pools serve twice: each is tried on the fold that it left out, and all of them label the sample.
 """
 
 import zlib
@@ -17,8 +18,10 @@ from ..arrays import Floats
 from ..errors import CannotAnswer
 from ..threads import thread_map
 from .alignment import CERTAIN, Alignment, Tally, Target, align, tally
+from .mixture import quadratic_terms
 from .model import Transfer
 from .parameters import Parameters
+from .pooled import Pool, Pooled, fit_pool
 from .reference import UNGATED, Reference
 from .samples import GateHierarchy
 from .validation import (
@@ -26,7 +29,7 @@ from .validation import (
     Trial,
     Validation,
     choose_blend,
-    choose_sharpness,
+    deal_folds,
     is_beyond,
     plan_hold_out,
 )
@@ -52,8 +55,8 @@ class ReferenceEnsemble:
     ----------
     remember
         Keeps alignments, which are large and quick to fit again.
-    store
-        Keeps the `Tally` of each pair of held-out references, which all samples share.
+    store, pools
+        Keep the `Tally` of each pair of held-out references, and each `Pool`. Samples share both.
     progress
         Called with the share of the held-out references that have been estimated.
     """
@@ -63,6 +66,7 @@ class ReferenceEnsemble:
     parameters: Parameters
     remember: Keeper = field(default_factory=in_memory)
     store: Keeper = field(default_factory=in_memory)
+    pools: Keeper = field(default_factory=in_memory)
     progress: Callable[[float], None] = lambda _: None
 
     def candidates(self, quantiles: Floats, hidden: Collection[int] = ()) -> list[int]:
@@ -102,7 +106,7 @@ class ReferenceEnsemble:
         groups
             The sample's patient, batch and the like. Where these are new, so are the trials'.
         validate
-            Measure the error on held-out references, and choose the blend by it.
+            Add the pooled learners, and choose the blend by the error on held-out references.
         quorum
             The fewest references that must know a gate for it to be voted on.
         """
@@ -115,20 +119,21 @@ class ReferenceEnsemble:
             ranked = sorted(aligned, key=lambda place: aligned[place].distance)
             voters = self._first(ranked, self.parameters.voters)
             outcome = self._vote(voters, thread_map(partial(self._tally, target), voters), quorum)
-            tested = self._validate(hidden, groups or {}, outcome.distance) if validate else None
-        # Trials within one batch say nothing about what works in another.
-        trials = tested.trials if tested and not (tested.unlike and tested.plan.untested) else ()
-        blend = choose_blend(trials, outcome.distance, self.parameters)
+            tested, pools = (
+                self._validate(hidden, groups or {}, outcome.distance) if validate else (None, ())
+            )
+        alignments = tuple(aligned[place] for place in voters)
         return Transfer(
             hierarchy=self.hierarchy,
             places=tuple(voters),
             references=tuple(self.references[place] for place in voters),
-            alignments=tuple(aligned[place] for place in voters),
+            alignments=alignments,
             vote=outcome,
-            blend=blend,
-            sharpness=choose_sharpness(trials, blend, outcome.distance, self.parameters),
+            blend=choose_blend(tested, outcome.distance, self.parameters),
+            sharpness=self.parameters.sharpness,
             focus=self.parameters.focus,
             validation=tested,
+            pooled=Pooled(pools, alignments, self.parameters) if pools else None,
         )
 
     def target(self, place: int, probe_size: int | None = None) -> Target:
@@ -152,7 +157,7 @@ class ReferenceEnsemble:
     @cached_property
     def _knows(self) -> Any:
         """References × columns: the gates and populations of which each has valid events."""
-        return np.array([one.valid & (one.counts > 0) for one in self.references])
+        return np.array([one.knows for one in self.references])
 
     @cached_property
     def _teaching(self) -> set[int]:
@@ -206,31 +211,41 @@ class ReferenceEnsemble:
             known |= zip(new, thread_map(kept, new), strict=True)
         return {other: known[other] for other in others if other != place}
 
-    def _validate(self, hidden: Collection[int], groups: Groups, distance: float) -> Validation:
+    def _pool(self, places: Sequence[int]) -> tuple[Hashable, Pool]:
+        references = [self.references[place] for place in places]
+        key = tuple(one.key for one in references)
+        return key, self.pools(key, partial(fit_pool, references, self.parameters))
+
+    def _validate(
+        self, hidden: Collection[int], groups: Groups, distance: float
+    ) -> tuple[Validation, tuple[Pool, ...]]:
         """Hold each reference out, with as many neighbours as leave it about ``distance`` away."""
         places = self.held_out(hidden)
         tallies = [self._cross_tallies(place, places) for place in places]
-        plan = plan_hold_out([self.references[place].groups for place in places], groups)
-        trials = []
-        for place, own, allowed in zip(places, tallies, plan.allowed, strict=True):
+        theirs = [self.references[place].groups for place in places]
+        plan = plan_hold_out(theirs, groups)
+        folds = np.array(deal_folds(theirs, plan, self.parameters.folds))
+        # A single reference is its own pool, and has no trial.
+        parts = [np.array(places)[folds != fold].tolist() or places for fold in np.unique(folds)]
+        pools, trials = thread_map(self._pool, parts), []
+        for place, own, allowed, fold in zip(places, tallies, plan.allowed, folds, strict=True):
             if ranked := sorted((places[at] for at in allowed), key=lambda p: own[p].distance):
                 # A third of the references stay, however far the sample is.
                 starts = np.array([own[p].distance for p in ranked[: (len(ranked) + 1) * 2 // 3]])
                 start = np.abs(np.log((starts + 1e-6) / (distance + 1e-6))).argmin()
                 voters = self._first(ranked[start:], self.parameters.voters)
                 key = tuple(self.references[at].key for at in (place, *voters))
-                make = partial(self._trial, place, {voter: own[voter] for voter in voters})
-                trials.append(self.remember(("trial", *key), make))
+                learnt, pool = pools[fold]
+                make = partial(self._trial, place, {voter: own[voter] for voter in voters}, pool)
+                trials.append(self.remember(("trial", key, learnt), make))
         nearest = [min((t.distance for t in own.values()), default=0.0) for own in tallies]
         spacing = float(np.quantile(nearest, _ISOLATED))
-        return Validation(tuple(trials), plan, is_beyond(distance, spacing))
+        tested = Validation(tuple(trials), plan, is_beyond(distance, spacing))
+        return tested, tuple(pool for _, pool in pools)
 
-    def _trial(self, place: int, tallies: dict[int, Tally]) -> Trial:
-        outcome, own = (
-            self._vote(list(tallies), list(tallies.values())),
-            self.references[place],
-        )
-        rows, weights = self.target(place, self.parameters.trial_events).probe
+    def _trial(self, place: int, tallies: dict[int, Tally], pool: Pool) -> Trial:
+        own, target = self.references[place], self.target(place, self.parameters.trial_events)
+        outcome, (rows, weights) = self._vote(list(tallies), list(tallies.values())), target.probe
         labels = slice(len(self.hierarchy.names), None)
         says = outcome.weights[:, labels].astype(np.float32)
         kept = attention(np.array([t.densities for t in tallies.values()]), self.parameters.focus)
@@ -238,10 +253,16 @@ class ReferenceEnsemble:
             tally.chances * np.outer(part, say)
             for tally, part, say in zip(tallies.values(), kept, says, strict=True)
         ) / (CERTAIN * kept.T @ says).clip(min=1e-30)
+        nearest = [self._align(target, at) for at in list(tallies)[: self.parameters.voters_a_gate]]
+        events = target.events[rows]
+        learners = Pooled((pool,), tuple(nearest), self.parameters)
+        pooled = np.array(learners.predict(events, quadratic_terms(events), np.ones(3, bool)))
+        pooled = np.where(pool.knows[labels], pooled[..., labels], chances.mean(axis=0))
         judged = says.any(axis=0) & own.valid[labels]
         # The cells of a population that it has no valid gate for lie among its ungated ones.
         judged[UNGATED] &= own.valid[labels].all()
         truth = own.table[:, labels].argmax(axis=1)[own.sample().strata[rows]]
         # An empty gate is a true zero, but a population that the probe has missed is not.
         judged &= (np.bincount(truth, minlength=len(judged)) > 0) | (own.counts[labels] == 0)
-        return Trial(outcome, chances, truth, weights, judged)
+        chances = np.concatenate([chances, pooled], dtype=np.float32)
+        return Trial(outcome, chances, truth, weights, judged, self.parameters.sharpness)

@@ -121,7 +121,7 @@ def estimate_proportions(
 
     scores = []
     for trial in tested.trials:
-        found = trial.estimate(transfer.blend, transfer.sharpness)
+        found = trial.estimate(transfer.blend)
         gaps = angle(_within_parent(found)) - angle(_within_parent(trial.truth))
         scores.append(np.abs(gaps) / _error_scale(trial.vote, first))
     factor = half_widths(scores, tested.plan.independent)
@@ -134,6 +134,7 @@ def estimate_proportions(
     # Looking at only some of a sample's events adds an error of its own.
     noise = NORMAL / 2 * np.sqrt(max(np.square(shares).sum() - 1 / total, 0) / inside)
     low, high = limits(proportions, np.hypot(_error_scale(outcome, first) * factor, noise))
+    low, high = low - 1 / total, high + 1 / total  # trials without an error do not rule out one
 
     strange = shares * ~probabilities.familiar
     unexplained = float(strange.sum()) if strange.sum() > UNEXPLAINED_SHARE else 0.0

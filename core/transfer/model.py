@@ -9,8 +9,9 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..embedding import Backend
 from ..threads import thread_map
-from .alignment import Alignment
+from .alignment import BY_REFERENCE, Alignment
 from .mixture import quadratic_terms
+from .pooled import Pooled
 from .reference import Reference
 from .samples import GateHierarchy
 from .validation import Validation
@@ -63,6 +64,8 @@ class Labeller:
         The weight of each predictor, and the power to which the vote is raised.
     focus
         As in `attention`.
+    pooled, parents
+        The pooled learners, if they have a part in the blend, and each gate's parent.
     """
 
     alignments: tuple[Alignment, ...]
@@ -71,7 +74,8 @@ class Labeller:
     blend: Floats
     sharpness: float
     focus: float
-    n_gates: int
+    pooled: Pooled | None
+    parents: Ints
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
         """Label scaled events (events × markers), on the CPU unless a back end is given."""
@@ -80,23 +84,44 @@ class Labeller:
         votes, familiar = (
             backend.on_torch(partial(self._on_torch, values), on_cpu) if backend else on_cpu()
         )
-        parents, gates, labels = np.split(votes, [self.n_gates, 2 * self.n_gates], axis=1)
+        if self.pooled:
+            pooled = np.concatenate(thread_map(self._pooled_chunk, _chunks(values)))
+            knows = self.pooled.knows
+            says = np.r_[knows[self.parents] & (self.parents >= 0), knows]
+            votes += (pooled - votes) * (says * self.blend[BY_REFERENCE:].sum())
+        parents, gates, labels = np.split(votes, np.array([1, 2]) * len(self.parents), axis=1)
         in_parent = sharpen(parents, self.sharpness)
         gates = in_parent * sharpen(gates / parents.clip(min=1e-30), self.sharpness)
         labels = reconcile(labels, self.sharpness)
         return Probabilities(gates, in_parent, labels, familiar)
 
+    @cached_property
+    def _shares(self) -> Floats:
+        """The blend within a reference. Its mixture, which costs nothing, keeps a trace of a say:
+        that decides the columns which no pool knows."""
+        shares = self.blend[:BY_REFERENCE] + np.array([0, 0, 0, 1e-6 * bool(self.pooled)], "f4")
+        return shares / shares.sum()
+
+    def _pooled_chunk(self, events: Floats) -> Floats:
+        assert self.pooled is not None
+        shares = self.blend[BY_REFERENCE:] / self.blend[BY_REFERENCE:].sum()
+        found = self.pooled.predict(events, quadratic_terms(events), shares > 0)
+        votes = np.tensordot(shares[shares > 0], found, 1)
+        return np.hstack([votes[:, self.parents], votes])
+
     def _on_cpu(self, events: Floats) -> tuple[Floats, Bools]:
-        """The mean votes (events × columns), and which events are familiar."""
-        parts = thread_map(self._chunk, np.array_split(events, len(events) // _CHUNK + 1))
+        """The references' mean votes (events × columns), and which events are familiar."""
+        parts = thread_map(self._chunk, _chunks(events))
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
 
     def _chunk(self, events: Floats) -> tuple[Floats, Bools]:
-        terms, wanted = quadratic_terms(events), self.blend > 0
+        terms, wanted = quadratic_terms(events), self._shares > 0
         blends, densities = [], np.empty((len(self.says), len(events)), np.float32)
         for alignment, density in zip(self.alignments, densities, strict=True):
             predictions, density[:] = alignment.predict(events, terms, wanted)
-            blends.append(sum(a * b for a, b in zip(self.blend[wanted], predictions, strict=True)))
+            blends.append(
+                sum(a * b for a, b in zip(self._shares[wanted], predictions, strict=True))
+            )
         familiar = densities > [[one.model.background] for one in self.alignments]
         kept = np.where(familiar, attention(densities, self.focus), LEAST_SAY)
         votes = sum(
@@ -108,12 +133,16 @@ class Labeller:
     def _on_torch(self, events: Floats, device: "Device") -> tuple[Floats, Bools]:
         from .torch_votes import torch_votes
 
-        given = self.alignments, self.says, self.tables, self.blend, self.focus
+        given = self.alignments, self.says, self.tables, self._shares, self.focus
         votes, familiar = torch_votes(device, events, *given)
         right = self._chunk(events[:_CHECKED_EVENTS])[0]
         if not np.abs(votes[:_CHECKED_EVENTS] - right).sum() <= _TOLERANCE * right.sum():
             raise ArithmeticError("its votes differ from the CPU's")
         return votes, familiar
+
+
+def _chunks(events: Floats) -> list[Floats]:
+    return np.array_split(events, len(events) // _CHUNK + 1)
 
 
 @dataclass(frozen=True)
@@ -130,8 +159,8 @@ class Transfer:
         The weight of each predictor, and the power to which the vote is raised.
     focus
         As in `Parameters`.
-    validation
-        The errors on held-out references, if they were measured.
+    validation, pooled
+        The errors on held-out references, if they were measured, and the pools that were tried.
     """
 
     hierarchy: GateHierarchy
@@ -143,6 +172,7 @@ class Transfer:
     sharpness: float
     focus: float
     validation: Validation | None
+    pooled: Pooled | None
 
     @property
     def known(self) -> Bools:
@@ -167,7 +197,7 @@ class Transfer:
         Moved with the whole sample they weigh 1; as ``drawn``, and moved with ``each``
         population, what those say.
         """
-        blend = np.array([drawn, 1, each, 0, 0]) / (drawn + 1 + each)
+        blend = np.array([drawn, 1, each, 0, 0, 0, 0]) / (drawn + 1 + each)
         return replace(self, blend=blend, sharpness=1, focus=0)
 
     def probabilities(self, events: Floats, backend: Backend | None = None) -> Probabilities:
@@ -194,7 +224,13 @@ class Transfer:
         for one, alignment, say in zip(self.references, self.alignments, says, strict=True):
             own, above = one.table[alignment.model.strata], self.hierarchy.parents_among(one.drawn)
             tables.append(np.hstack([own[:, above] | (above < 0), own]) * say)
-        blend = self.blend.astype(np.float32)
         return Labeller(
-            self.alignments, says, tuple(tables), blend, self.sharpness, self.focus, n_gates
+            alignments=self.alignments,
+            says=says,
+            tables=tuple(tables),
+            blend=self.blend.astype(np.float32),
+            sharpness=self.sharpness,
+            focus=self.focus,
+            pooled=self.pooled if self.blend[BY_REFERENCE:].any() else None,
+            parents=self.hierarchy.parents,
         )

@@ -31,6 +31,27 @@ class DriftPrior:
 
 
 @dataclass(frozen=True)
+class Training:
+    """How a pooled learner is fitted.
+
+    Attributes
+    ----------
+    hidden
+        The units of each hidden layer.
+    steps, rate
+        The batches, and the root mean square of the largest step in a weight.
+    sparsity
+        The markers' weights shrink by this share of each step, so that a marker which bounds no
+        gate loses its say.
+    """
+
+    hidden: tuple[int, ...]
+    steps: int
+    rate: float
+    sparsity: float
+
+
+@dataclass(frozen=True)
 class Parameters:
     """Every tuned number of the transfer; docs/method/transfer.md says what each was chosen on."""
 
@@ -51,6 +72,13 @@ class Parameters:
     """Gaussians in a mixture, shared between its strata by the square root of their size."""
     least_width: float = 0.04
     """No component is narrower: mass cytometry piles events on 0."""
+
+    # The pooled learners.
+    network: Training = Training((64, 64), steps=400, rate=0.006, sparsity=0.15)
+    linear: Training = Training((), steps=150, rate=0.03, sparsity=0)
+    weight_power: float = 0.25
+    """An event is shown as often as this power of the events that it stands for: rare types and
+    their borders then get most of the effort."""
 
     # Drift.
     shift: float = 0.1
@@ -97,22 +125,21 @@ class Parameters:
     least_gap: float = 0.003
     """Votes closer than this Hellinger distance agree, however well the others do."""
     sharpness: float = 2.0
-    """The power of the averaged vote, until held-out errors say otherwise."""
+    """The power of the averaged vote, which is less sure than it should be."""
 
     # Cross-validation.
     held_out: int = 16
-    """References that are estimated from each other to measure the error."""
+    """References that are estimated from each other to measure the error, and pooled."""
+    folds: int = 3
+    """Each pool leaves out one of this many parts of them, on which it is tried."""
     trial_events: int = 4000
     """Events of each on which the error is measured: fewer would add noise of its own size."""
-    near_blend: tuple[float, ...] = (0.3, 0.3, 0.25, 0.075, 0.075)
-    """The weights of the five predictors near a reference, until held-out errors say otherwise."""
-    far_blend: tuple[float, ...] = (0.0, 0.65, 0.1, 0.2, 0.05)
-    """The same far from all, where populations that move alone may take each other's place."""
-    near_and_far: tuple[float, float] = (0.05, 0.25)
-    """The distances between which one blend gives way to the other."""
-    sharpness_choices: tuple[float, ...] = (1.1, 2, 4)
-    """The powers between which held-out errors choose."""
-    blend_trials: float = 0.1
+    near_blend: tuple[float, ...] = (1, 1, 1, 0, 1.5, 1.5, 0)
+    """The weights of the `PREDICTORS`, until held-out errors say otherwise."""
+    far_blend: tuple[float, ...] = (0, 1, 0, 0.5, 0.5, 1, 1)
+    """The same for a sample that is unlike the references. Its populations, moved alone, may take
+    each other's place, and straight borders carry furthest."""
+    blend_trials: float = 0.3
     """The number of held-out samples that the defaults are worth."""
     like_distance: float = 0.5
     """A held-out sample counts little if the log of its distance differs by more than this."""

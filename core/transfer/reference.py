@@ -111,6 +111,11 @@ class Reference:
         """The events in each column."""
         return self.sizes @ self.table
 
+    @property
+    def knows(self) -> Bools:
+        """The columns of which it has valid events."""
+        return self.valid & (self.counts > 0)
+
 
 def label_table(members: Bools, labels: Ints, valid: Bools) -> Bools:
     """`Reference.table`, from strata × gates, each stratum's label, and the valid columns."""

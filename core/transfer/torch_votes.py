@@ -67,8 +67,7 @@ def _predict(
         scale, offset = map(device.tensor, undoing(moved, model.mixture, widths=widths))
         undone = events * (members @ scale) + members @ offset
         blended += blend[1 + widths] * _descend(device, model.forest, undone)
-        blended += blend[3 + widths] * members @ owners
-    return blended, logs.logsumexp(dim=1)
+    return blended + blend[3] * members @ owners, logs.logsumexp(dim=1)
 
 
 def _descend(device: Device, forest: Forest, events: torch.Tensor) -> torch.Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..arrays import Bools, Floats, Ints
+from .alignment import BY_REFERENCE
 from .parameters import Parameters
 from .voting import STRAY, Vote, angle, reconcile
 
@@ -16,7 +17,7 @@ Groups = Mapping[str, str]
 
 UNLIKE_DISTANCE, UNLIKE_FACTOR = 0.1, 1.5
 """A sample is unlike others only beyond this distance, and this many times their own spacing."""
-LEAST_LOSS = 1e-4
+LEAST_EVENT_LOSS, LEAST_SHARE_LOSS = 1e-4, 1e-6
 """A trial in which all predictors are this good says little about the blend."""
 NEGLIGIBLE = 0.02
 """A predictor with less weight is not worth its time."""
@@ -83,6 +84,8 @@ class Trial:
         Each event's own label, and its share of the sample.
     judged
         The labels that both it and the voters know.
+    sharpness
+        As in `Parameters`.
     """
 
     vote: Vote
@@ -90,6 +93,7 @@ class Trial:
     labels: Ints
     weights: Floats
     judged: Bools
+    sharpness: float
 
     @cached_property
     def truth(self) -> Floats:
@@ -100,31 +104,35 @@ class Trial:
 
     @cached_property
     def loss(self) -> Floats:
-        """The Brier score of a blend ``b`` is ``b @ loss @ b``; a predictor's is 1 on average.
+        """The loss of a blend ``b`` is ``b @ loss @ b``. It has two parts, each 1 on average.
 
-        Rare populations count for more than their events, or they would not count at all.
+        The Brier score of the events is the steadier; in it rare populations count for more than
+        their events, or they would not count at all. The error of the proportions sees the bias of
+        a predictor that is wrong on few events, but always in the same direction.
         """
-        rows = self.judged[self.labels]
-        own = self.labels[rows]
-        errors = reconcile(self.chances[:, rows]) - (own[:, None] == np.arange(len(self.judged)))
-        errors *= np.sqrt(self.weights[rows] / np.sqrt(self.truth[own]))[:, None]
-        flat = errors[..., self.judged].reshape(len(errors), -1)
-        return flat @ flat.T / (np.square(flat).sum(axis=1).mean() + LEAST_LOSS)
+        settled, chances, labels, weights = self._in_doubt
+        errors = chances - (labels[:, None] == np.arange(len(self.judged)))
+        errors *= np.sqrt(np.nan_to_num(weights / np.sqrt(self.truth[labels])))[:, None]
+        gaps = angle(settled + weights @ reconcile(chances, self.sharpness)) - angle(self.truth)
+        return self._squares(errors, LEAST_EVENT_LOSS) + self._squares(gaps, LEAST_SHARE_LOSS)
 
-    def estimate(self, blend: Floats, sharpness: float) -> Floats:
+    def estimate(self, blend: Floats) -> Floats:
         """Each label's share as the transfer gives it."""
-        sure, chances, weights = (
-            self._settled if sharpness != 1 else (0, self.chances, self.weights)
-        )
-        return sure + weights @ reconcile(np.tensordot(blend.astype("f4"), chances, 1), sharpness)
+        settled, chances, _, weights = self._in_doubt
+        return settled + weights @ reconcile(np.tensordot(blend, chances, 1), self.sharpness)
 
     @cached_property
-    def _settled(self) -> tuple[Floats | int, Floats, Floats]:
-        """The shares of the events whose label no blend can change, and the other events."""
-        votes = reconcile(self.chances)
-        kept = (votes > STRAY[0] * votes.max(axis=2, keepdims=True)).any(axis=0)
-        sure = kept.sum(axis=1) == 1
-        return self.weights[sure] @ kept[sure], self.chances[:, ~sure], self.weights[~sure]
+    def _in_doubt(self) -> tuple[Floats, Floats, Ints, Floats]:
+        """The shares of the events that any blend labels rightly; then all about the others."""
+        own = self.chances[:, np.arange(len(self.labels)), self.labels]
+        rest = (self.chances.sum(axis=2) - own > STRAY[0] * own).any(axis=0)
+        settled = np.bincount(self.labels[~rest], self.weights[~rest], len(self.judged))
+        return settled, reconcile(self.chances[:, rest]), self.labels[rest], self.weights[rest]
+
+    def _squares(self, errors: Floats, least: float) -> Floats:
+        flat = errors[..., self.judged].reshape(len(errors), -1)
+        products = flat @ flat.T
+        return products / (products.diagonal().mean() + least)
 
 
 @dataclass(frozen=True)
@@ -149,35 +157,34 @@ def is_beyond(distance: float, spacing: float) -> bool:
     return distance > max(UNLIKE_DISTANCE, UNLIKE_FACTOR * spacing)
 
 
-def choose_blend(trials: Sequence[Trial], distance: float, parameters: Parameters) -> Floats:
-    """The predictors' weights that best labelled the events of samples about as far away.
+def deal_folds(groups: Sequence[Groups], plan: HoldOut, most: int) -> list[int]:
+    """Each reference's fold. Those of one group of the plan's coarsest kind share a fold."""
+    column = plan.columns[0] if plan.columns else None
+    units = [(column and one.get(column)) or place for place, one in enumerate(groups)]
+    return [list(dict.fromkeys(units)).index(unit) % most for unit in units]
 
-    ``distance`` is from the sample to its nearest reference. Without trials this is the default.
+
+def choose_blend(tested: Validation | None, distance: float, parameters: Parameters) -> Floats:
+    """The predictors' weights that best labelled the held-out samples about as far away.
+
+    ``distance`` is from the sample to its nearest reference. Without trials this is the default,
+    and where nothing was ``tested``, only its part that needs no pool.
     """
-    near, far = np.array(parameters.near_blend), np.array(parameters.far_blend)
-    default = near + (far - near) * np.interp(distance, parameters.near_and_far, [0, 1])
+    unlike = tested.unlike if tested else is_beyond(distance, 0)
+    default = np.array(parameters.far_blend if unlike else parameters.near_blend, float)
+    default[BY_REFERENCE:] *= tested is not None
+    default /= default.sum()
+    # Trials within one batch say nothing about what works in another.
+    if not tested or (unlike and tested.plan.untested):
+        return default
     departure = np.eye(len(default)) - default[:, None]
-    loss = parameters.blend_trials * departure.T @ departure + 1e-9 * np.eye(len(default))
-    loss += sum(_likeness(trial, distance, parameters) * trial.loss for trial in trials)
+    loss = parameters.blend_trials * departure.T @ departure + 1e-4 * np.eye(len(default))
+    loss += sum(_likeness(trial, distance, parameters) * trial.loss for trial in tested.trials)
     # The least of a quadratic form on the simplex is a multiple of this solution.
     design = np.vstack([np.linalg.cholesky(loss).T, np.ones(len(default))])
     blend = nnls(design, np.eye(len(design))[-1])[0]
     blend[blend < NEGLIGIBLE * blend.sum()] = 0
     return blend / blend.sum()
-
-
-def choose_sharpness(
-    trials: Sequence[Trial], blend: Floats, distance: float, parameters: Parameters
-) -> float:
-    """The power that gave the best proportions in samples about as far away; else the default."""
-    powers = np.array(parameters.sharpness_choices, float)
-    errors = parameters.blend_trials * np.abs(np.log(powers / parameters.sharpness))
-    for trial in trials:
-        found = np.array([trial.estimate(blend, power) for power in powers.tolist()])
-        gaps = np.nansum(np.abs(angle(found) - angle(trial.truth)), axis=1)
-        # Each trial counts once, however large its errors.
-        errors += _likeness(trial, distance, parameters) * gaps / (gaps.mean() + LEAST_LOSS)
-    return float(powers[errors.argmin()])
 
 
 def _likeness(trial: Trial, distance: float, parameters: Parameters) -> float:

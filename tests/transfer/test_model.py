@@ -68,6 +68,16 @@ def test_the_drift_is_the_planted_one_although_proportions_changed():
     assert found.distance == pytest.approx(np.linalg.norm(shift), abs=0.02)
 
 
+def test_a_drift_is_found_although_it_leaves_no_event_like_the_references():
+    rng, kinds = np.random.default_rng(0), np.arange(3000) % 3
+    centres, shift = rng.choice([0.3, 0.7], (3, 20)), rng.choice([-0.15, 0.15], 20)
+    own, moved = (centres[kinds] + rng.normal(0, 0.04, (2, 3000, 20))).astype("f4")
+    sample = GatedSample.from_membership(own, kinds == np.arange(2)[:, None])
+    target = Target("", moved + shift.astype("f4"), np.ones(3000), Parameters())
+    found = align(fit_reference(sample, Parameters()), target)
+    np.testing.assert_allclose(found.shift, shift, atol=0.02)
+
+
 def test_a_gate_has_the_chance_of_its_children_together_and_its_parent_is_given():
     samples = [make_sample(seed, events=800) for seed in range(3)]
     new = make_sample(9, shift=0.1)
