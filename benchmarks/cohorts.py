@@ -29,6 +29,7 @@ COHORTS = {
     "activation": ("cohorts", {}),
     "tissues": ("workspaces", {}),
     "infants": ("workspaces", {"workspace": "FlowJoWSP_OpenedCopy.wsp"}),
+    "signalling": ("cohorts", {"transform": "none"}),
 }
 
 

@@ -1,6 +1,6 @@
 """The default method against its peers across patients: errors, and the coverage of intervals.
 
-    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...] [--resampled] [--cache FOLDER]
+    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...] [--events N] [--folds N]
 
 Errors are in percentage points. ``--resampled`` also draws each sample at other proportions.
 """
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from cohorts import PublicCohort, load_cohort
 from proportions_peers import PEERS, Truth, folds, peer_estimates, targets
+from proportions_simulated import KINDS, simulate
 
 from gatescope.core.arrays import Bools, Floats, Ints
 from gatescope.core.quantify.protocols import absolute_error, relative_error
@@ -27,6 +28,8 @@ SPLITS = {
     "activation": ("treatment",),
     "tissues": ("donor",),
     "infants": ("sample",),
+    "signalling": ("sample",),
+    **{name: ("batch" if kind.drift else "sample",) for name, kind in KINDS.items()},
 }
 
 
@@ -50,13 +53,15 @@ def as_gated(estimates: Floats, drawn: Bools) -> Floats:
     return found
 
 
-def run_split(
-    cohort: PublicCohort, column: str, peers: list[str], cache: Path, *, resampled: bool
-) -> pd.DataFrame:
+def run_split(cohort: PublicCohort, column: str, options: argparse.Namespace) -> pd.DataFrame:
     """One row for each hidden sample and method."""
     rows, count, gates = [], len(cohort.populations), len(cohort.population_gates)
-    for hidden in folds(cohort, column):
-        theirs = {peer: peer_estimates(cohort, hidden, peer, cache) for peer in peers}
+    resampled = options.resampled
+    for hidden in folds(cohort, column, options.folds):
+        theirs = {
+            peer: peer_estimates(cohort, hidden, peer, options.events, options.cache)
+            for peer in options.peers
+        }
         for position, sample in enumerate(hidden):
             natural, shifted = targets(cohort, sample)
             ours = [
@@ -95,23 +100,22 @@ def run_split(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohorts", nargs="*", default=list(SPLITS))
-    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
+    parser.add_argument("--peers", nargs="*", default=list(PEERS)[:3], choices=list(PEERS))
+    parser.add_argument(
+        "--events", type=int, default=10**9, help="the most that a peer learns from"
+    )
+    parser.add_argument("--folds", type=int, default=10**9, help="hide several groups at once")
     parser.add_argument("--cache", type=Path, help="keep the peers' estimates here between runs")
     parser.add_argument("--resampled", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        options.cache = options.cache or Path(scratch)
         for name in options.cohorts:
-            cohort = load_cohort(name)
+            cohort = simulate(name) if name in KINDS else load_cohort(name)
             for column in SPLITS[name]:
-                rows = run_split(
-                    cohort,
-                    column,
-                    options.peers,
-                    options.cache or Path(scratch),
-                    resampled=options.resampled,
-                )
+                rows = run_split(cohort, column, options)
                 table = rows.groupby("method", sort=False).mean()
-                print(f"\n{name}, one {column} hidden")
+                print(f"\n{name}, hidden by {column}")
                 print(table.to_string(float_format="%.3f", na_rep=""), flush=True)
 
 

@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 from cohorts import PublicCohort
+from lightgbm import LGBMClassifier
 from quapy.method.aggregative import CC, EMQ, PACC, KDEyML
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.quantify.dfm import RFFM
 from gatescope.core.quantify.protocols import dirichlet_shift
 
-TRAINING_EVENTS = 20_000
 RESAMPLED_EVENTS = 10_000
 TAU = 10
 
@@ -51,20 +53,23 @@ def logistic() -> LogisticRegression:
 
 
 PEERS: dict[str, Callable[[], Any]] = {
-    "QuaPy CC": lambda: CC(logistic()),
+    "Logistic CC": lambda: CC(logistic()),
+    # Without a penalty on the leaves, boosting diverges now and then on hipc's rarest subset.
+    "Boosted CC": lambda: CC(LGBMClassifier(reg_lambda=1, random_state=0, verbose=-1)),
+    "Network CC": lambda: CC(
+        make_pipeline(StandardScaler(), MLPClassifier((64, 64), max_iter=12, random_state=0))
+    ),
     "QuaPy PACC": lambda: PACC(logistic()),
     "QuaPy EMQ": lambda: EMQ(logistic()),
     "QuaPy KDEyML": lambda: BlockedKDEyML(logistic(), random_state=0),
-    # Without a penalty on the leaves, boosting diverges now and then on hipc's rarest subset.
-    "Boosted CC": lambda: CC(HistGradientBoostingClassifier(l2_regularization=1, random_state=0)),
     "RFFM": lambda: RFFM(soft=False, sigma=0.25),
 }
 
 
-def folds(cohort: PublicCohort, column: str) -> list[Ints]:
-    """The samples that are hidden together: each alone, or those that share a sheet value."""
-    values = cohort.sheet.reset_index()[column].to_numpy()
-    return [np.flatnonzero(values == value) for value in dict.fromkeys(values)]
+def folds(cohort: PublicCohort, column: str, most: int) -> list[Ints]:
+    """The samples that are hidden together: the column's values, dealt into ``most`` folds."""
+    numbers = cohort.sheet.reset_index()[column].factorize()[0] % most
+    return [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
 
 
 def targets(cohort: PublicCohort, sample: int) -> tuple[Truth, Truth]:
@@ -80,23 +85,23 @@ def targets(cohort: PublicCohort, sample: int) -> tuple[Truth, Truth]:
     return Truth(events, truth), Truth(events[rows], shifted)
 
 
-def training_set(cohort: PublicCohort, hidden: Ints) -> tuple[Floats, Ints]:
-    """A uniform draw from the samples that are not hidden."""
+def training_set(cohort: PublicCohort, hidden: Ints, most: int) -> tuple[Floats, Ints]:
+    """At most ``most`` events of the samples that are not hidden."""
     kept = np.setdiff1d(np.arange(len(cohort.samples)), hidden)
     events = np.vstack([cohort.events[sample] for sample in kept]).astype(float)
     labels = np.concatenate([cohort.labels[sample] for sample in kept])
-    rows = np.random.default_rng(0).choice(len(labels), TRAINING_EVENTS, replace=False)
+    rows = np.random.default_rng(0).permutation(len(labels))[:most]
     rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]  # boosting refuses a class of one
     return events[rows], labels[rows]
 
 
-def peer_estimates(cohort: PublicCohort, hidden: Ints, peer: str, cache: Path) -> Floats:
+def peer_estimates(cohort: PublicCohort, hidden: Ints, peer: str, most: int, cache: Path) -> Floats:
     """Hidden samples × (as it is, resampled) × populations; computed once for each fold."""
     fold = "-".join(map(str, hidden))
-    path = cache / f"{cohort.name} {fold} {peer} {version('quapy')}.npy"
+    path = cache / f"{cohort.name} {fold} {peer} {most} {version('quapy')}.npy"
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):
-            events, labels = training_set(cohort, hidden)
+            events, labels = training_set(cohort, hidden, most)
             met, codes = np.unique(labels, return_inverse=True)
             model = PEERS[peer]().fit(events, codes)
             found = np.zeros((len(hidden), 2, len(cohort.populations)))
