@@ -158,7 +158,7 @@ def test_the_sheet_chooses_a_group(tmp_path):
 )
 def test_a_mistyped_option_is_refused_by_name(tmp_path, option):
     write_study(tmp_path, samples=2, events=100)
-    with pytest.raises(InputError, match="--" + next(iter(option)).replace("_", "-")):
+    with pytest.raises(InputError, match=f"`{next(iter(option))}`"):
         Study.open(tmp_path, **option).distances()
 
 

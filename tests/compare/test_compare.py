@@ -167,7 +167,7 @@ def test_patients_count_once_under_any_title(folder):
 @pytest.mark.parametrize("column", ["code", "cage", "patient_id"])
 def test_a_group_of_one_patient_or_cage_is_refused_with_the_column(folder, column):
     study = with_columns(folder, **{column: ["X1", "X2", "X1", "X3"] * 3})
-    with pytest.raises(CannotAnswer, match=f"column {column} has one value.*control.*patient none"):
+    with pytest.raises(CannotAnswer, match=f"column {column} has one value.*control.*patient=none"):
         study.compare("state")
     assert set(study.compare("state", patient="none")["patients"]) == {12}
 
@@ -268,10 +268,10 @@ def test_a_flag_above_a_gate_is_named_and_a_rejected_gate_left_out(folder, monke
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "stat"}, "--by.*Did you mean state"),
-        ({"by": "state", "pair": "state"}, "--pair.*is compared"),
-        ({"by": "state", "adjust": "batch,age"}, "--adjust.*'age'"),
-        ({"by": "state", "levels": "ill,dead"}, "--levels.*'dead'"),
+        ({"by": "stat"}, "`by`.*Did you mean state"),
+        ({"by": "state", "pair": "state"}, "`pair`.*is compared"),
+        ({"by": "state", "adjust": "batch,age"}, "`adjust`.*'age'"),
+        ({"by": "state", "levels": "ill,dead"}, "`levels`.*'dead'"),
     ],
 )
 def test_a_mistyped_option_is_refused(folder, options, message):
