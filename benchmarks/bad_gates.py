@@ -56,7 +56,9 @@ class Trials:
             self.comparisons[key[0]] = made[key] = made.get(key) or make()
             return made[key]
 
-        findings = check_gates(cohort.ensemble, cohort.markers, keep=record)
+        findings = check_gates(
+            cohort.ensemble, cohort.markers, cohort.gated.__getitem__, keep=record
+        )
         self.threshold = np.nanquantile([finding.evidence for finding in findings], 0.95)
         self.peer_threshold = np.quantile(robust_z(self.statistics), 0.95)
         flagged = sorted((one for one in findings if one.flagged), key=lambda one: -one.score)
@@ -80,6 +82,7 @@ class Trials:
         findings = check_gates(
             replace(ensemble, references=references),
             self.cohort.markers,
+            lambda _: sample,
             keep=lambda key, make: kept.get(key[0]) or kept.setdefault(key[0], make()),
         )
         statistics = list(self.statistics)

@@ -69,7 +69,9 @@ def counts(cohort: Cohort) -> Iterator[Part]:
 
     def cell(sample: str, gate: str, share: float) -> str | None:
         count, mark = events.at[sample, (gate, "count")], "*" * (gate in automatic[sample])
-        return None if pd.isna(count) else f"{count:,}{mark} ({percent(share / 100)})"
+        confidence = cohort.gating.confidences(sample).get(gate)
+        sure = "" if confidence is None else f"; {confidence:.0%} sure"
+        return None if pd.isna(count) else f"{count:,}{mark} ({percent(share / 100)}{sure})"
 
     cells = {
         title: [cell(sample, gate, share) for sample, share in own.items()]
@@ -195,10 +197,7 @@ def _table(cohort: Cohort, view: View) -> Children:
     titles, percents = column_titles(cohort, table), if_ready(unsteady, cohort)
     form = ",.0f" if measure == "count" else ",.3~r" if measure in _SHARES else ",.4~r"
     marks = {} if percents is None else {s: f" ({p:.0f}% unsteady)" for s, p in percents.items()}
-    names = [
-        name + " (automatic gates)" * bool(cohort.gating.automatic(name)) + marks.get(name, "")
-        for name in table.index
-    ]
+    names = [name + _automatic(cohort, name) + marks.get(name, "") for name in table.index]
     named = table.set_axis(titles, axis=1).set_axis(names).rename_axis("Sample")
     cells = grid(
         named.reset_index(allow_duplicates=True),
@@ -211,6 +210,14 @@ def _table(cohort: Cohort, view: View) -> Children:
     notes = [] if measure in _SHARES else median_notes(cohort)
     notes += [unsteady_note(percents)] if marks else []
     return [cells, muted(" ".join([*notes, _EMPTY if cohort.gated else NO_GATES])), _stored(cohort)]
+
+
+def _automatic(cohort: Cohort, sample: str) -> str:
+    """What follows the name of a sample with automatic gates."""
+    if not (sure := sorted(cohort.gating.confidences(sample).values())):
+        return " (automatic gates)" * bool(cohort.gating.automatic(sample))
+    ends = dict.fromkeys(f"{100 * end:.0f}" for end in (sure[0], sure[-1]))
+    return f" (automatic, {'–'.join(ends)}% sure)"
 
 
 def _stored(cohort: Cohort) -> Children:

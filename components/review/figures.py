@@ -31,18 +31,17 @@ def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     plots = [_gate_plot(cohort, sample, gate, markers, "This sample")]
     parent = cohort.index.parents[gate]
     caption = f"In grey, the rest of {cohort.index.short[parent] if parent else 'the sample'}."
-    if typical:
+    if finding["peers"]:
         extra, lost = disputed_examples(cohort, sample, gate, finding["peers"])
         columns = [cohort.markers.index(marker) for marker in markers]
         dots = [
             _dots(extra[:, columns], "Similar samples would leave these out", "x-thin"),
             _dots(lost[:, columns], "Similar samples would take these in", "circle-open"),
         ]
-        plots = [
-            replace(plots[0], traces=dots),
-            _gate_plot(cohort, typical, gate, markers, "Typical"),
-        ]
+        plots = [replace(plots[0], traces=dots)]
         caption += " The marks are examples, not all the events in dispute."
+    if typical:
+        plots.append(_gate_plot(cohort, typical, gate, markers, "Typical"))
     figure = event_plots(plots, columns=2, row_height=270, width=840)
     figure = showing(figure, sample, cohort.index.short[gate], "events")
     legend = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}

@@ -56,6 +56,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     counts = {
         "awaiting a verdict": (flagged["verdict"] == "").sum(),
         "changed since their verdict": table["stale"].sum(),
+        "automatic and unchecked": table["confidence"][table["verdict"] == ""].count(),
         "could not be judged": table["score"][~table["sample"].isin(trusted)].isna().sum(),
     }
     summary = [f"{len(flagged)} of {len(table):,} gates flagged"]
@@ -231,9 +232,9 @@ PAGE = Page(
     reading="Accept a gate that is right. Reject a wrong one, and it stops being a reference.",
     mathematics=(
         "Each sample is gated again by decision trees learnt from its most similar samples, after "
-        "allowing for the shift between them. A gate is flagged when its disagreement is more than "
-        f"{THRESHOLD:g} robust standard deviations above the usual. Flagged gates score from "
-        f"{THRESHOLD:g} to 20, by the share of their events that a repair would change."
+        "allowing for the shift between them. The score says how far the disagreement exceeds the "
+        f"usual. Flagged gates score from {THRESHOLD:g} to 20, by the share of their events that a "
+        "repair would change. An automatic gate is scored by its confidence."
     ),
     tiles=(
         Block("controls", _controls, needs=(_scores,), uses=("within",), reads=("show", "plot")),

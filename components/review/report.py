@@ -64,7 +64,7 @@ def all_verdicts(cohort: Cohort) -> Iterator[Part]:
 def _evidence(cohort: Cohort, row: pd.Series, verdict: Verdict) -> Iterator[Part]:
     about = {
         "Why": _reason(row),
-        "Score": f"{_score(row)}, against {', '.join(row['peers']) or 'no other sample'}",
+        "Score": _score(row) + f", against {', '.join(row['peers'])}" * bool(row["peers"]),
         "Verdict": _verdict(verdict),
     }
     yield Facts(about | ({"Note": verdict.note} if verdict.note else {}))

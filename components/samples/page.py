@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cohort import Cohort
+from ...core.cohort import SURE, Cohort
 from ...core.counts import UNMASKED, count_table
 from ...core.editing import SampleGates, gating_steps, separating_markers
 from ...core.errors import CannotAnswer
@@ -102,6 +102,9 @@ def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
         parts.append(html.Div(f"workspace: {stored:,}", className="muted small"))
     if gate["automatic"]:
         parts.append(html.Div(badge("automatic")))
+    if pd.notna(confidence := gate.get("confidence")):
+        tone = "good" if confidence >= SURE else "warning"
+        parts.append(html.Div(badge(f"{confidence:.0%} sure", tone)))
     if (gate["sample"], gate["population"]) in cohort.gating.rejected:
         parts.append(html.Div(badge("rejected", "bad")))
     return parts

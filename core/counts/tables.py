@@ -25,6 +25,7 @@ _COLUMNS = {
     "automatic": "bool",
     "own_path": object,
     UNMASKED: "int64",
+    "confidence": "float64",
 }
 # FlowJo bins events before it gates them, which moves a count by up to this much.
 _BINNING_EVENTS, _BINNING_SHARE = 3, 0.02
@@ -52,6 +53,7 @@ def count_table(cohort: Cohort) -> pd.DataFrame:
     """One row for each gate of each sample, of every panel unless one was chosen.
 
     ``own_path`` is there if some sample's tree differs, and holds the gate's path in that sample.
+    ``confidence`` is there if some automatic gate has one.
     """
     return _counts(cohort.of_all_panels()).copy()
 
@@ -157,7 +159,7 @@ def _with_medians(cohort: Cohort) -> pd.DataFrame:
     table = count_table(cohort)
     if not cohort.gated:
         sizes = {name: summary.n_events for name, summary in cohort.gating.summaries.items()}
-        rows = [(name, ALL_EVENTS, n, None, np.nan, 100, False, "", n) for name, n in sizes.items()]
+        rows = [(s, ALL_EVENTS, n, None, None, 100, False, "", n, None) for s, n in sizes.items()]
         table = _table(rows)[table.columns]
     samples, gates = table["sample"], table["population"] if cohort.gated else [""] * len(table)
     found = sample_medians(cohort).reindex(list(zip(samples, gates, strict=True)))
@@ -185,7 +187,8 @@ def _counts(cohort: Cohort) -> pd.DataFrame:
     table = _table([row for name in cohort.gated for row in _rows(cohort, name, labels)])
     masked = any(sample.mask for sample in cohort.data.samples.values())
     matched = any(cohort.gating.matched_paths(name) for name in cohort.gated)
-    return table.drop(columns=[UNMASKED] * (not masked) + ["own_path"] * (not matched))
+    wanted = {UNMASKED: masked, "own_path": matched, "confidence": table["confidence"].count()}
+    return table.drop(columns=[column for column, used in wanted.items() if not used])
 
 
 def _table(rows: Sequence[tuple[object, ...]]) -> pd.DataFrame:
@@ -220,11 +223,12 @@ def _rows(cohort: Cohort, sample: str, labels: set[str]) -> Iterator[tuple[objec
                 gate in automatic,
                 "/".join(path),
                 unmasked,
+                cohort.gating.confidences(sample).get(gate),
             )
         elif labelled and gate in labels and index.paths[gate] not in above:
             parent = index.parents[gate]
             has_whole = counts.get(parent, 0) if parent else not flat
-            yield sample, gate, 0, None, 0 if has_whole else np.nan, 0, False, gate, 0
+            yield sample, gate, 0, None, 0 if has_whole else np.nan, 0, False, gate, 0, None
 
 
 def _table_notes(cohort: Cohort) -> Iterator[str]:

@@ -69,6 +69,9 @@ def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> p
             for what, values in own.items():
                 header = name if is_usual else what
                 columns[gate if header == alone else f"{gate} | {header}"] = values
+    if "confidence" in long:
+        sure = _pivot(cohort, long, "confidence").dropna(axis=1, how="all")
+        columns |= {f"{gate} | confidence": values for gate, values in sure.items()}
     about: dict[str, Any] = {"events": [s.n_events for s in cohort.gating.summaries.values()]}
     if long["automatic"].any():
         automatic = (sorted(cohort.gating.automatic(name)) for name in cohort.samples)

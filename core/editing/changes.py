@@ -15,7 +15,6 @@ from ..notes import Note, listing
 from ..store.decisions import Decision
 from . import decisions as editing
 from .axes import carry
-from .edited import shaping_edits
 from .trial import tried_gates
 
 _QUICK_EVENTS = 500_000  # are gated in about the time of one look at the job's progress
@@ -213,7 +212,7 @@ def _in_each(
 def _swapped_with(cohort: Cohort, sample: str, gate: str) -> list[str]:
     steps = {
         name: edit.decision.step
-        for name, edit in shaping_edits(cohort, sample).items()
+        for name, edit in cohort.gating.shaping_edits(sample).items()
         if edit.decision and (edit.decision.value or {}).get("how") == "swapped"
     }
     return [name for name, step in steps.items() if step == steps.get(gate)]

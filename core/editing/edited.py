@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..cohort import Cohort, GateEdit, cached, last_shapes
+from ..cohort import Cohort, GateEdit, cached
 from ..cytometry.gates import Gate
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Not, Region, Shape
@@ -72,16 +72,8 @@ class Conflict:
     theirs: Shape | None
 
 
-@cached
 def shaping_edits(cohort: Cohort, sample: str) -> dict[str, GateEdit]:
-    """The edit that gave each of a sample's edited or automatic gates its shape."""
-    if not (edits := cohort.data.samples[sample].edits):
-        return {}
-    unused = cohort.gating.summaries[sample].unused_edits
-    used = (edit for place, edit in enumerate(edits) if place not in unused)
-    by_path = last_shapes(cohort.gating.imported_gates(sample), used)
-    gates = cohort.gating.gates_of(sample)
-    return {name: by_path[gate.path] for name, gate in gates.items() if gate.path in by_path}
+    return cohort.gating.shaping_edits(sample)
 
 
 @cached
@@ -93,7 +85,7 @@ def conflicts(cohort: Cohort) -> list[Conflict]:
     """
     found = []
     for sample in cohort.gated:
-        for gate, edit in shaping_edits(cohort, sample).items():
+        for gate, edit in cohort.gating.shaping_edits(sample).items():
             then = ((edit.decision and edit.decision.value) or {}).get("imported")
             now = editing.imported_gate(cohort, sample, cohort.gating.own_path(sample, gate))
             theirs = now.shape if now else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
-from ..transfer import GateHierarchy, Keeper, ReferenceEnsemble, in_memory
+from ..transfer import GatedSample, GateHierarchy, Keeper, ReferenceEnsemble, in_memory
 from .comparison import FEWEST_VOTERS, Comparison, compare
 from .quantiles import FEWEST_EVENTS
 from .reasons import MISPLACED, Reason
@@ -22,8 +22,8 @@ were as small as this quantile of theirs."""
 MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.1 * THRESHOLD
 """The evidence against a missing gate whose events are seen, and one that should have some."""
 _ON_TIME = "drawn on time, which other samples cannot judge: see Runs"
-_FIRST_ROUND = 0.8
-"""The share of the work that the first round of votes takes."""
+DISTANCE_POWER = 1
+"""The nearest references have less of the say than in an estimate, so the vote averages more."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Finding:
     Attributes
     ----------
     evidence
-        Roughly a robust z; NaN where the gate could not be judged, and ``reason`` says why.
+        From `weigh_evidence`; NaN where the gate could not be judged, and ``reason`` says why.
     change
         The share of its events, held or lost, that a flagged gate's reason disputes.
     markers
@@ -41,7 +41,7 @@ class Finding:
     note
         A remark on the gate's size, which has no bearing on the flag.
     peers
-        The samples that it was compared with, the most alike first.
+        The samples that it was compared with, the most alike first and the flagged last.
     borrowed
         Whether those are of other groups too, because its own has too few with the gate.
     """
@@ -68,10 +68,12 @@ class Finding:
 def check_gates(
     ensemble: ReferenceEnsemble,
     markers: Sequence[str],
+    whole: Callable[[int], GatedSample],
     *,
     groups: Sequence[Hashable] | None = None,
     trusted: Collection[int] = (),
     timed: Bools | None = None,
+    unstained: Bools | None = None,
     keep: Keeper | None = None,
     progress: Callable[[float], None] = lambda _: None,
 ) -> list[Finding]:
@@ -81,6 +83,8 @@ def check_gates(
     ----------
     ensemble
         The gated samples. A gate that is not valid is judged, but serves as no reference.
+    whole
+        Gives the sample at a place with all the events that are at hand.
     groups
         A value for each sample, to compare it with those that share the value. Where too few of
         those have a gate, all samples judge it.
@@ -88,6 +92,8 @@ def check_gates(
         The places of samples whose gates are right. They alone judge the gates that they have.
     timed
         Samples × gates: those drawn on time. Each run has its own faults, so they are not judged.
+    unstained
+        Samples × gates: those that the sample lacks a marker for, and so cannot be missing.
     keep
         Keeps each sample's `Comparison`, under a key of the references that it used.
     progress
@@ -100,13 +106,16 @@ def check_gates(
             f"{FEWEST_SAMPLES} with gates, and this study has {len(references)}. Add gated samples."
         )
     kinds = {value: kind for kind, value in enumerate(dict.fromkeys(groups or [0]))}
+    none = np.zeros((len(references), n_gates), bool)
     review = _Review(
         ensemble=ensemble,
         markers=markers,
+        whole=whole,
         keep=keep or in_memory(),
         groups=np.array([kinds[value] for value in groups or [0] * len(references)]),
         trusted=np.isin(np.arange(len(references)), list(trusted)),
-        timed=np.zeros((len(references), n_gates), bool) if timed is None else timed,
+        timed=none if timed is None else timed,
+        unstained=none if unstained is None else unstained,
         drawn=np.array([one.drawn for one in references]),
         valid=np.array([one.valid[:n_gates] for one in references]),
         counts=np.array([one.counts[:n_gates] for one in references]),
@@ -120,31 +129,29 @@ def with_voting(ensemble: ReferenceEnsemble, voting: Bools) -> ReferenceEnsemble
         replace(one, valid=np.pad(own, (0, len(one.valid) - len(own))))
         for one, own in zip(ensemble.references, voting, strict=True)
     ]
-    return replace(ensemble, references=references)
+    parameters = replace(ensemble.parameters, distance_power=DISTANCE_POWER)
+    return replace(ensemble, references=references, parameters=parameters)
 
 
 @dataclass(frozen=True)
 class _Review:
-    """``timed``, ``drawn``, ``valid`` and ``counts`` are samples × gates."""
+    """``timed``, ``unstained``, ``drawn``, ``valid`` and ``counts`` are samples × gates."""
 
     ensemble: ReferenceEnsemble
     markers: Sequence[str]
+    whole: Callable[[int], GatedSample]
     keep: Keeper
     groups: Ints
     trusted: Bools
     timed: Bools
+    unstained: Bools
     drawn: Bools
     valid: Bools
     counts: Floats
 
     def findings(self, progress: Callable[[float], None]) -> list[Finding]:
         hierarchy, able = self.ensemble.hierarchy, self.valid & (self.counts >= FEWEST_EVENTS)
-        # A bad gate makes its peers look bad, so the suspects of a first round do not vote again.
-        first = self._vote(able, able, lambda done: progress(done * _FIRST_ROUND))[1]
-        sound = able & ~hierarchy.with_descendants((first.overall > THRESHOLD) & ~self.timed)
-        comparisons, evidence = self._vote(
-            able, sound, lambda done: progress(_FIRST_ROUND + done * (1 - _FIRST_ROUND))
-        )
+        comparisons, evidence = self._vote(able, progress)
         wholes = np.hstack([self.counts, [[one.sizes.sum()] for one in self.ensemble.references]])
         parents = np.take_along_axis(
             wholes, np.array([*map(hierarchy.parents_among, self.drawn)]), 1
@@ -157,6 +164,7 @@ class _Review:
             missing = _missing(counts, parents[members], drawn)
             # A sample that goes straight to a gate's children does not miss the gate.
             missing[drawn @ hierarchy.within] = np.nan
+            missing[hierarchy.with_descendants(self.unstained[members])] = np.nan
             names = {self.ensemble.references[member].name for member in members.tolist()}
             for row, sample in enumerate(members.tolist()):
                 found, own = [], comparisons[sample]
@@ -171,23 +179,24 @@ class _Review:
                         one = replace(one, evidence=np.nan, change=0, reason=_ON_TIME)
                     found.append(replace(one, borrowed=not names.issuperset(one.peers)))
                 findings += _blame_parents(found, hierarchy)
+        findings = _sound_peers_first(findings, [one.name for one in self.ensemble.references])
         return sorted(findings, key=lambda finding: (finding.sample, finding.gate))
 
-    def _voting(self, able: Bools, sound: Bools, group: int) -> Bools:
+    def _voting(self, able: Bools, group: int) -> Bools:
         """Samples × gates: for each gate, the best set of voters that is large enough."""
         trusted, voting = able & self.trusted[:, None], able
-        choices = [(able, FEWEST_SAMPLES), (sound, FEWEST_SAMPLES), (trusted, 1)]
+        choices = [(able, FEWEST_SAMPLES), (trusted, 1)]
         choices += [(gates & (self.groups == group)[:, None], least) for gates, least in choices]
         for gates, least in choices:
             voting = np.where(gates.sum(axis=0) >= least, gates, voting)
         return voting
 
     def _vote(
-        self, able: Bools, sound: Bools, progress: Callable[[float], None]
+        self, able: Bools, progress: Callable[[float], None]
     ) -> tuple[list[Comparison], Evidence]:
-        comparisons, by_trusted = {}, np.zeros_like(able)
+        comparisons, by_trusted, others = {}, np.zeros_like(able), np.zeros(able.shape, int)
         for group in np.unique(self.groups).tolist():
-            voting = self._voting(able, sound, group)
+            voting = self._voting(able, group)
             ensemble = with_voting(self.ensemble, voting)
             by_trusted[self.groups == group] = ~voting[~self.trusted].any(axis=0)
             quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
@@ -195,18 +204,19 @@ class _Review:
                 own = ensemble.references[place]
                 peers = ensemble.candidates(own.quantiles, {place})
                 used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
-                make = partial(compare, ensemble, place, peers, self.markers, quorum)
+                make = partial(compare, ensemble, place, peers, self.markers, quorum, self.whole)
                 found = self.keep((own.key, quorum, *used), make)
                 # One trusted voter is enough, but not one of the others.
                 enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
                 voters: list[Sequence[str]] = [
                     v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
                 ]
+                others[place] = voting.sum(axis=0) - voting[place]
                 comparisons[place] = replace(found, voters=voters)
                 progress(len(comparisons) / len(able))
         ordered = [comparisons[place] for place in range(len(able))]
         judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in ordered])
-        return ordered, weigh_evidence(ordered, judged, self.valid, by_trusted)
+        return ordered, weigh_evidence(ordered, others * judged, self.valid, by_trusted)
 
 
 def _finding(
@@ -221,15 +231,19 @@ def _finding(
         reason = "trusted, and no other trusted sample has this gate" if trusted else reason
         return Finding(sample, gate, np.nan, 0, reason, markers[:2], "", peers)
     excess, loss = Reason(*comparison.excess[gate]), Reason(*comparison.loss[gate])
-    if excess.share < MISPLACED:
+    strength = float(np.hypot(*evidence))
+    if strength <= THRESHOLD:
+        told = []
+    elif excess.share >= MISPLACED:  # That it lacks its own cells goes without saying.
+        told = [excess]
+    else:
         sides = sorted(zip(evidence, (excess, loss), strict=True), key=lambda side: -side[0])
-    else:  # it lies on other cells altogether, and that it lacks its own goes without saying
-        sides = [(max(evidence), excess)]
-    told = [reason for strength, reason in sides if strength > THRESHOLD]
+        sides = [side for side in sides if side[1].words]
+        told = [reason for own, reason in sides if own >= min(sides[0][0], THRESHOLD)]
     markers = tuple(dict.fromkeys([*(m for reason in told for m in reason.markers), *markers]))
-    words = "; ".join(reason.words for reason in told if reason.words)
+    words = "; ".join(reason.words for reason in told)
     change = 1 - float(np.prod([1 - reason.share for reason in told]))
-    return Finding(sample, gate, float(sides[0][0]), change, words, markers[:2], "", peers)
+    return Finding(sample, gate, strength, change, words, markers[:2], "", peers)
 
 
 def _missing(counts: Floats, parents: Floats, drawn: Bools) -> Floats:
@@ -269,3 +283,12 @@ def _blame_parents(found: Sequence[Finding], hierarchy: GateHierarchy) -> list[F
             finding = replace(finding, evidence=evidence, change=0, reason=reason, note="")
         result.append(finding)
     return result
+
+
+def _sound_peers_first(findings: Sequence[Finding], names: Sequence[str]) -> list[Finding]:
+    """A gate that is flagged itself is not shown as the typical one."""
+    flagged = {(names[one.sample], one.gate) for one in findings if one.flagged}
+    return [
+        replace(one, peers=tuple(sorted(one.peers, key=lambda peer: (peer, one.gate) in flagged)))
+        for one in findings
+    ]

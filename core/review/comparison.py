@@ -1,17 +1,20 @@
 """One sample gated again by its references: all that the review keeps of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..transfer import ReferenceEnsemble
+from ..arrays import Bools
+from ..transfer import GatedSample, ReferenceEnsemble, thin
 from .disagreement import Disagreement, Disputes, find_disagreement
 from .reasons import Reason, Reasons
-from .scores import is_undisputed
+from .scores import in_doubt
 
 FEWEST_VOTERS = 2
 """With one reference, nothing tells whose gate is the wrong one."""
+EVENTS_AT_LARGE, EVENTS_A_GATE = 20_000, 1000
+"""A sample in doubt is judged on so many events that it hardly matters which are drawn."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,21 @@ class Comparison(Disputes):
 
 
 def regate(
-    ensemble: ReferenceEnsemble, place: int, candidates: Sequence[int], quorum: int = FEWEST_VOTERS
+    ensemble: ReferenceEnsemble,
+    place: int,
+    candidates: Sequence[int],
+    quorum: int = FEWEST_VOTERS,
+    sample: GatedSample | None = None,
 ) -> tuple[Disagreement, list[list[str]]]:
-    """Gate a reference again by the ``candidates``; also gives each gate's voters."""
+    """Gate a reference's subsample, or another ``sample`` of it, by the ``candidates``.
+
+    Also gives each gate's voters.
+    """
     target = ensemble.target(place)
     transfer = ensemble.fit(target, candidates=candidates, validate=False, quorum=quorum)
     gates = range(len(ensemble.hierarchy.names))
     voters = [[transfer.references[at].name for at in transfer.voters(gate)] for gate in gates]
-    return find_disagreement(ensemble.references[place].sample(), transfer), voters
+    return find_disagreement(sample or ensemble.references[place].sample(), transfer), voters
 
 
 def compare(
@@ -50,29 +60,36 @@ def compare(
     place: int,
     candidates: Sequence[int],
     markers: Sequence[str],
-    quorum: int = FEWEST_VOTERS,
+    quorum: int,
+    whole: Callable[[int], GatedSample],
 ) -> Comparison:
     """Add up and describe the disputed events of the reference at ``place``.
 
-    The few most alike vote first. Where they dispute nothing, the others are not asked.
+    The few most alike vote first, on its subsample. Where that leaves a gate in doubt, all vote on
+    many more of the ``whole`` sample's events.
     """
-    gates = range(len(ensemble.hierarchy.names))
+    gates, silent = range(len(ensemble.hierarchy.names)), Reason(0, "", ())
     if not candidates:
-        none, silent = np.zeros(len(gates)), [Reason(0, "", ())] * len(gates)
-        beyond, order = np.zeros((len(gates), len(markers), 2)), list(range(len(markers)))
-        nobody, orders = [()] * len(gates), [order] * len(gates)
-        return Comparison(
-            none, none, none, none, none, none, beyond, nobody, silent, silent, orders
-        )
+        none, beyond = np.zeros(len(gates)), np.zeros((len(gates), 2 * len(markers)))
+        nobody, nothing = [()] * len(gates), [silent] * len(gates)
+        orders = [list(range(len(markers)))] * len(gates)
+        return Comparison(none, none, none, none, none, beyond, nobody, nothing, nothing, orders)
     few = ensemble.fewest(ensemble.references[place].quantiles, candidates)
     found, voters = regate(ensemble, place, few, quorum)
-    if len(few) < len(candidates) and not is_undisputed(found.disputes):
-        found, voters = regate(ensemble, place, candidates, quorum)
-    reasons = Reasons(found, markers)
+    if _doubts(found, voters).any():
+        many = replace(
+            ensemble.parameters, events_at_large=EVENTS_AT_LARGE, events_a_gate=EVENTS_A_GATE
+        )
+        found, voters = regate(ensemble, place, candidates, quorum, thin(whole(place), many))
+    reasons, doubts = Reasons(found, markers), _doubts(found, voters)
     return Comparison(
         **vars(found.disputes),
         voters=voters,
-        excess=[reasons.excess(gate) for gate in gates],
-        loss=[reasons.loss(gate) for gate in gates],
+        excess=[reasons.excess(gate) if doubts[gate] else silent for gate in gates],
+        loss=[reasons.loss(gate) if doubts[gate] else silent for gate in gates],
         defining=[reasons.defining_markers(gate, voted=bool(voters[gate])) for gate in gates],
     )
+
+
+def _doubts(found: Disagreement, voters: Sequence[Sequence[str]]) -> Bools:
+    return in_doubt(found.disputes) & found.sample.drawn & np.array(list(map(bool, voters)))

@@ -11,8 +11,11 @@ from .quantiles import expected_quantiles, gate_quantiles
 
 MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
-UNANIMITY = 40
-"""The power that leaves only sure disputes: a vote of 99% counts half, and one of 95% nothing."""
+MOST, ALL = 3, 20
+"""An event counts as these powers of the vote against it, so half at a vote of 79% and of 97%.
+Unlike a count of the events past some majority, such a sum hardly moves when the vote does."""
+_STRAY = 0.05
+"""A smaller vote adds nothing to either power."""
 
 
 @dataclass(frozen=True)
@@ -23,18 +26,15 @@ class Disputes:
     ----------
     size
         Events in the gate that could be judged.
-    drawn
-        The events of the subsample that stand for the gate, held or lost.
     extra, sure_extra
-        Those judged that most, and that all, of the references would leave out.
+        Those that `MOST`, and that `ALL`, of the references would leave out.
     lost, sure_lost
         Events outside the gate that they would put in, whatever other gate holds them.
     beyond
-        Gates × markers × 2: the lost events below and above the gate's range on each marker.
+        Gates × 2 markers: the lost events below, and then above, the gate's range on each marker.
     """
 
     size: Floats
-    drawn: Floats
     extra: Floats
     sure_extra: Floats
     lost: Floats
@@ -44,7 +44,7 @@ class Disputes:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A sample's gates against the vote. The tables of events × gates run from 0 to 1.
+    """A sample's gates against the vote. The tables of gates × events run from 0 to 1.
 
     Attributes
     ----------
@@ -53,10 +53,10 @@ class Disagreement:
     votes
         The share of the vote for putting an event in a gate.
     judged
-        The gate's events that they too put in its parent, so that a wrong parent leaves no trace
+        How clearly both sides put it in the gate's parent, so that a wrong parent leaves no trace
         on its children.
-    extra, lost
-        How surely they would take an event out of the gate, or add it. A split vote counts little.
+    against
+        The share of the vote for taking it out of the gate, or for adding it.
     """
 
     sample: GatedSample
@@ -65,68 +65,54 @@ class Disagreement:
     expected: Floats
     votes: Floats
     judged: Floats
-    extra: Floats
-    lost: Floats
+    against: Floats
+
+    def extra(self, gate: int) -> Bools:
+        """The events that a majority would take out of a gate."""
+        return (self.against[gate] > 0.5) & self.sample.membership[gate]
+
+    def lost(self, gate: int) -> Bools:
+        """Those that it would add."""
+        return (self.against[gate] > 0.5) & ~self.sample.membership[gate]
 
     @cached_property
     def disputes(self) -> Disputes:
-        weights = self.sample.weights
-        return Disputes(
-            size=weights @ self.judged,
-            drawn=(self.judged + self.lost).sum(axis=0),
-            extra=weights @ (self.judged * self.extra),
-            sure_extra=weights @ (self.judged * sure(self.extra)),
-            lost=weights @ self.lost,
-            sure_lost=weights @ sure(self.lost),
-            beyond=self._beyond(),
-        )
+        sums = zip(*map(self._sums, range(len(self.own))), strict=True)
+        return Disputes(*map(np.array, sums))
 
-    def _beyond(self) -> Floats:
-        beyond = np.zeros((*self.own.shape[:2], 2))
-        for gate, levels in enumerate(self.own):
-            rows = np.flatnonzero(self.lost[:, gate])
-            lost, events = (
-                self.lost[rows, gate] * self.sample.weights[rows],
-                self.sample.events[rows],
-            )
-            # Negated, so that everything is beyond an empty gate, whose range is NaN.
-            beyond[gate, :, 0] = lost @ ~(events >= levels[:, 0])
-            beyond[gate, :, 1] = lost @ ~(events <= levels[:, -1])
-        return beyond
+    def _sums(self, gate: int) -> tuple[Floats, ...]:
+        weights, inside = self.sample.weights * self.judged[gate], self.sample.membership[gate]
+        rows = np.flatnonzero(self.against[gate])
+        counted = weights[rows] * self.against[gate, rows].astype(float) ** [[MOST], [ALL]]
+        extra, lost = counted * inside[rows], counted * ~inside[rows]
+        events, (low, *_, high) = self.sample.events[rows], self.own[gate].T
+        # Negated, so that everything is beyond an empty gate, whose range is NaN.
+        beyond = lost[0] @ ~np.hstack([events >= low, events <= high])
+        return weights @ inside, *extra.sum(axis=1), *lost.sum(axis=1), beyond
 
 
 def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     """Compare a sample's gates with a transfer that was fitted to it."""
-    # A mixture has no sharp edge, so it would dispute every boundary.
-    votes = transfer.as_cast().probabilities(sample.events)
-    hierarchy = transfer.hierarchy
-    own = gate_quantiles(sample.events, sample.weights, sample.membership)
-    expected, inside = expected_quantiles(transfer), sample.membership.T
-    parents = hierarchy.parents_among(sample.drawn)
-    in_parent = inside[:, parents] | (parents < 0)
-    claimed = _majority(votes.gates)
-    judged = inside * _majority(votes.parents)
-    extra = (judged > 0) * _majority(1 - votes.gates / np.maximum(votes.parents, 1e-6))
-    lost = (in_parent & ~inside) * claimed
-    confirmed = inside * claimed
+    # A population that is followed by itself takes a wrong border along with it.
+    found = transfer.as_cast(each=0).probabilities(sample.events)
+    votes, in_parent = np.ascontiguousarray(found.gates.T), np.ascontiguousarray(found.parents.T)
+    hierarchy, inside = transfer.hierarchy, sample.membership
+    own = gate_quantiles(sample.events, sample.weights, inside)
+    expected, parents = expected_quantiles(transfer), hierarchy.parents_among(sample.drawn)
+    judged = (inside[parents] | (parents < 0)[:, None]) * _majority(in_parent)
+    against = np.abs(inside - (votes / in_parent.clip(min=1e-6)).clip(max=1))
+    against *= (judged > 0) & (against > _STRAY)
+    claimed = _majority(votes)
+    confirmed, wanted = inside * claimed, claimed * sample.weights.astype(np.float32)
     # One gate is apart from another if they share no event, and not merely because one is empty.
-    wanted = claimed * sample.weights[:, None]
-    apart = (confirmed.T @ inside == 0) & (confirmed.T @ wanted < wanted.sum(axis=0) / 2)
-    for gate in range(inside.shape[1]):
-        rows = np.flatnonzero(lost[:, gate])
-        # References without a population gate its events by guesswork: where those that have it
-        # confirm this sample's gate, or where no sample's gate has such events, nothing is lost.
-        elsewhere = (confirmed[rows] * apart[:, gate]).max(axis=1) > 0
-        near = _in_range(sample.events[rows], own[gate], expected[gate])
-        lost[rows[elsewhere | ~near], gate] = 0
-    return Disagreement(sample, hierarchy, own, expected, votes.gates, judged, extra, lost)
-
-
-def sure(disputed: Floats) -> Floats:
-    """What is left of ``extra`` or ``lost`` where the references are unanimous."""
-    found, near = np.zeros_like(disputed), disputed > 0.5
-    found[near] = disputed[near] ** UNANIMITY
-    return found
+    apart = (confirmed @ inside.T == 0) & (confirmed @ wanted.T < wanted.sum(axis=1) / 2)
+    # References without a population gate its events by guesswork: where those that have it
+    # confirm this sample's gate, or where no sample's gate has such events, nothing is lost.
+    against *= inside | (apart.T @ confirmed == 0)
+    for gate, row in enumerate(against):
+        rows = np.flatnonzero(row * ~inside[gate])
+        row[rows] *= _in_range(sample.events[rows], own[gate], expected[gate])
+    return Disagreement(sample, hierarchy, own, expected, votes, judged, against)
 
 
 def _majority(votes: Floats) -> Floats:

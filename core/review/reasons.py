@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats
 from ..transfer import GatedSample
-from .disagreement import Disagreement, sure
+from .disagreement import Disagreement
 from .quantiles import MEDIAN
 
 MISPLACED = 0.75
@@ -25,7 +25,7 @@ NEARLY_ALL, REPEATS_PARENT = 0.9, 0.8
 """Of gates that hold nearly all of the events the deepest is named, unless it fills its parent."""
 LIKELY = 0.25
 """An event looks like each gate with this much of the vote, as gates can overlap or be close."""
-SURE_EVENTS = 5
+SURE_EVENTS, SURE_VOTE = 5, 0.97
 """With this many events that all references dispute, those decide which gate is named."""
 _DESCRIBING_EVENTS = 500
 
@@ -51,9 +51,9 @@ class Reasons:
 
     def excess(self, gate: int) -> Reason:
         """What the gate holds and should not."""
-        extra, claimed = self.found.extra[:, gate], self.found.votes > LIKELY
-        rows, weights = self._told(gate, extra, claimed), self.sample.weights
-        share = weights[rows].sum() / max(weights[self.found.judged[:, gate] > 0].sum(), 1)
+        claimed, weights = self.found.votes > LIKELY, self.sample.weights
+        rows = self._told(gate, claimed)
+        share = weights[rows].sum() / max(weights @ self._held(gate), 1)
         if not rows.any():
             return Reason(0, "", ())
         contrast = self._contrast(rows, self.found.expected[gate])
@@ -69,14 +69,12 @@ class Reasons:
 
     def loss(self, gate: int) -> Reason:
         """What the gate lacks."""
-        rows = self.found.lost[:, gate] > 0
+        rows = self.found.lost(gate)
         if not rows.any():
             return Reason(0, "", ())
         events, weights = self.sample.events[rows], self.sample.weights[rows]
-        kept = self.sample.weights[
-            (self.found.judged[:, gate] > 0) & (self.found.extra[:, gate] == 0)
-        ]
-        share = weights.sum() / (weights.sum() + kept.sum())
+        kept = self.sample.weights @ (self._held(gate) & ~self.found.extra(gate))
+        share = weights.sum() / (weights.sum() + kept)
         name = self.found.hierarchy.names[gate]
         if not self.sample.membership[gate].any():
             count = f"{float(f'{weights.sum():.1g}'):,.0f}"
@@ -101,7 +99,7 @@ class Reasons:
         # A gate that overlaps this one anyway has not taken its events.
         members = self.sample.members
         apart = ~members[members[:, gate] & (self.sample.sizes >= SURE_EVENTS)].any(axis=0)
-        other = self._home(gate, rows, self.sample.membership.T & apart)
+        other = self._home(gate, rows, self.sample.membership & apart[:, None])
         return Reason(share, words + (f" (now in {other})" if other else ""), order)
 
     def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:
@@ -115,9 +113,13 @@ class Reasons:
         apart = np.abs(np.nan_to_num(self._departures(rest, levels)))
         return _by_size(self.sample.weights[rest] @ apart)
 
-    def _told(self, gate: int, disputed: Floats, holds: Bools) -> Bools:
-        """The disputed events; only the sure ones, if they belong elsewhere than the rest."""
-        rows, clear = disputed > 0, sure(disputed) > 0.5
+    def _held(self, gate: int) -> Bools:
+        return self.sample.membership[gate] & (self.found.judged[gate] > 0)
+
+    def _told(self, gate: int, holds: Bools) -> Bools:
+        """The extra events; only the sure ones, if they belong elsewhere than the rest."""
+        rows = self.found.extra(gate)
+        clear = rows & (self.found.against[gate] > SURE_VOTE)
         if clear.sum() < SURE_EVENTS:
             return rows
         home = self._home(gate, clear, holds)
@@ -141,7 +143,7 @@ class Reasons:
     def _home(self, gate: int, rows: Bools, holds: Bools) -> str:
         """The deepest gate, outside this one's lineage, that holds most of these events."""
         weights = self.sample.weights[rows]
-        shares = weights @ holds[rows] / weights.sum()
+        shares = holds[:, rows] @ weights / weights.sum()
         within = self.found.hierarchy.within
         shares[within[gate] | within[:, gate]] = shares[gate] = 0
         # This sample may have drawn it within a gate that the cohort's tree has elsewhere.

@@ -1,19 +1,21 @@
 """The gates that deserve a look, and what a person made of them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats
-from ..cohort import ACCEPTED, REJECTED, Cohort, cached, find_column, find_sample
+from ..arrays import Bools, Floats
+from ..cohort import ACCEPTED, REJECTED, SURE, Cohort, cached, find_column, find_sample
+from ..cytometry.markers import marker_key
 from ..embedding import require_gates
 from ..errors import CannotAnswer, InputError
 from ..notes import listing
 from ..store.cache import Entry
-from ..transfer import reference_ensemble
+from ..transfer import GatedSample, reference_ensemble
+from .automatic import with_automatic
 from .check import FEWEST_SAMPLES, check_gates, with_voting
 from .comparison import FEWEST_VOTERS, Comparison, regate
 from .judging import Verdict, verdicts
@@ -28,8 +30,8 @@ def check_table(
 
     After the score, flag, marker and reason come ``note`` on an unusual size, ``events``,
     ``second_marker``, ``typical_sample`` (the most alike of those that it was compared with), the
-    standing ``verdict``, and ``change``: the share of a flagged gate's events that are in dispute.
-    The score is missing where there are too few samples to judge.
+    standing ``verdict``, ``change`` (the share of a flagged gate's events that are in dispute), and
+    the ``confidence`` of an automatic gate. The score is missing where nothing can judge the gate.
 
     Parameters
     ----------
@@ -53,10 +55,17 @@ def check_table(
         )
     if unjudged := (table["score"].isna() & ~table["sample"].isin(trusted)).sum():
         notes.append(
-            f"{unjudged} of {len(table)} gates have no score: they are drawn on time, or too few "
-            "other samples have enough events in them to judge by."
+            f"{unjudged} of {len(table)} gates have no score: they are drawn on time, automatic "
+            "without a confidence, or too few other samples have enough events in them."
         )
-    table = table.drop(columns=["peers", "borrowed", "change"]).assign(change=table["change"])
+    waiting = table["confidence"][table["verdict"] == ""].dropna()
+    if len(waiting):
+        notes.append(
+            f"{len(waiting)} of {len(table)} gates are automatic, and nobody has checked them. "
+            f"Those under {SURE:.0%} sure are flagged: {(waiting < SURE).sum() or 'none'}."
+        )
+    last = ["change", "confidence"]
+    table = table.drop(columns=["peers", "borrowed", *last]).join(table[last])
     table.attrs["notes"] = notes
     return table
 
@@ -92,7 +101,15 @@ def findings(
     asked = cohort, groups, trusted
     waits = latest and not cohort.results.compute and not _score.entry(*asked).exists()
     earlier = _last(*asked).load() if waits else None
-    table = _score(*asked) if earlier is None else earlier
+    automatic = any(map(cohort.gating.automatic, cohort.gated))
+    try:
+        table = _score(*asked) if earlier is None else earlier
+    except CannotAnswer:
+        if not automatic:
+            raise
+        table = pd.DataFrame()
+    table = with_automatic(cohort, table) if automatic else table.assign(confidence=np.nan)
+    table = table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
     given = verdicts(cohort)
     gates = zip(table["sample"], table["population"], strict=True)
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
@@ -138,14 +155,16 @@ def disputed_examples(
 ) -> tuple[Floats, Floats]:
     """Some events that these peers would take out of a gate, and some that they would add."""
     ensemble, column = reference_ensemble(cohort), cohort.gates.index(gate)
+    # The last scores stand for a moment after a verdict, and so do their peers.
+    if not {sample, *peers} <= set(cohort.references):
+        return np.empty((0, len(cohort.markers))), np.empty((0, len(cohort.markers)))
     voting = np.array([one.valid[: len(one.drawn)] for one in ensemble.references])
-    # The last scores stand for a moment after a rejection, and so do their peers.
     voting[:, column] = True
     places = [cohort.references.index(peer) for peer in peers]
     own, quorum = cohort.references.index(sample), min(len(places), FEWEST_VOTERS)
     found = regate(with_voting(ensemble, voting), own, places, quorum)[0]
     events = found.sample.events
-    return events[found.extra[:, column] > 0], events[found.lost[:, column] > 0]
+    return events[found.extra(column)], events[found.lost(column)]
 
 
 @cached
@@ -179,6 +198,16 @@ def _on_time(cohort: Cohort, sample: str, gate: str) -> bool:
     return "time" in cohort.gating.axis_names(sample, cohort.gating.own_path(sample, gate))
 
 
+def _unstained(cohort: Cohort) -> Bools:
+    """Samples × gates: a sample lacks a marker for each way in which the others draw the gate."""
+    stains = {name: set(map(marker_key, cohort.data.columns(name))) for name in cohort.references}
+    ways: dict[str, set[frozenset[str]]] = {gate: set() for gate in cohort.gates}
+    for name, own in stains.items():
+        for gate in cohort.index.columns[name]:
+            ways[gate].add(cohort.gating.axis_names(name, cohort.gating.own_path(name, gate)) & own)
+    return np.array([[all(way - own for way in ways[g]) for g in ways] for own in stains.values()])
+
+
 @cached(key=lambda _, key, make: key, stage=_SCORING, quiet=True)
 def _comparison(cohort: Cohort, key: Hashable, make: Callable[[], Comparison]) -> Comparison:
     return make()
@@ -195,12 +224,19 @@ def _last(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> Entry
 def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers
     ensemble = reference_ensemble(cohort)
+
+    def whole(place: int) -> GatedSample:
+        some, preview = ensemble.references[place].sample(), cohort.pipeline.preview(samples[place])
+        return replace(some, events=preview.events, weights=preview.weights, strata=preview.strata)
+
     found = check_gates(
         ensemble,
         markers,
+        whole,
         groups=groups,
         trusted=[samples.index(sample) for sample in trusted],
         timed=np.array([[_on_time(cohort, name, gate) for gate in gates] for name in samples]),
+        unstained=_unstained(cohort),
         keep=partial(_comparison, cohort),
         progress=lambda done: cohort.results.report(_SCORING, fraction=done, checkpoint=True),
     )
@@ -223,6 +259,5 @@ def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.D
         for finding in found
     ]
     table = pd.DataFrame(rows)
-    table = table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
     _last(cohort, groups, trusted).save(table)
     return table

@@ -17,6 +17,6 @@ from .landmarks import sample_landmarks
 from .model import Labeller, Transfer
 from .parameters import Parameters
 from .reference import OUTSIDE, UNGATED, Reference, marker_quantiles, reference_of
-from .samples import GatedSample, GateHierarchy, weighted_quantiles
+from .samples import GatedSample, GateHierarchy, thin, weighted_quantiles
 from .validation import plan_hold_out
 from .voting import angle

@@ -194,3 +194,18 @@ def test_only_a_disputed_sample_is_put_to_all_the_voters(samples):
     findings = check(samples)
     assert len(findings[0, B].peers) == 6
     assert min(len(findings[at, B].peers) for at in range(1, 7)) == 3
+
+
+def test_a_gate_is_not_missed_in_a_tube_that_lacks_its_marker(samples):
+    samples[4] = replace(regated(samples[4], {B: False}), drawn=np.arange(5) != B)
+    unstained = np.outer(np.arange(7) == 4, np.arange(5) == B)
+    findings = check(samples, unstained=unstained)
+    assert not flagged(findings) and (4, B) not in findings
+
+
+def test_a_flagged_gate_is_nobodys_typical_one(samples):
+    typical = int(check(samples)[0, B].peers[0])
+    samples[typical] = cut(samples[typical], B, "CD45")
+    findings = check(samples)
+    assert flagged(findings) == {(typical, B)}
+    assert str(typical) not in {findings[at, B].peers[0] for at in range(7)}

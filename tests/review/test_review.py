@@ -5,6 +5,7 @@ import pytest
 
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.editing import set_events
 from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.review.judging import give_verdict, write_note
 from gatescope.core.review.tables import (
@@ -145,11 +146,16 @@ def test_trusted_samples_come_from_the_settings_or_the_call(tmp_path, samples):
 
 
 def test_an_ancestor_that_only_some_donors_have_is_no_fault_and_no_reason(public_data, tmp_path):
-    table = Study.open(public_data / "workspaces/tissues", store=tmp_path).check()
+    study = Study.open(public_data / "workspaces/tissues", store=tmp_path)
+    table = study.check()
     assert table["sample"].nunique() == 11 and table["score"].isna().mean() < 0.05
     assert not table["reason"].str.contains("missing").any()
     subsets = table[table["population"].str.startswith("T cells/")]
     assert subsets["flagged"].any() and not subsets["reason"].str.contains("non-B").any()
+    flagged = table[table["flagged"]].set_index(["sample", "population"])
+    assert ("390C_Lung_029", "T cells/CD4/non-Treg/CD4 | Memory") in flagged.index
+    assert "CD4" not in set(flagged["marker"])  # One donor has it on another detector.
+    assert not study.check(within="tissue")["reason"].str.contains("missing").any()
 
 
 def test_a_gate_on_time_is_not_judged_by_other_runs(tmp_path):
@@ -164,3 +170,30 @@ def test_a_gate_on_time_is_not_judged_by_other_runs(tmp_path):
     table = check_table(opened(tmp_path))
     assert table["score"].isna().tolist() == (table["population"] == "Steady").tolist()
     assert not table["flagged"].any()
+
+
+@pytest.mark.parametrize("gated", [1, 4])
+def test_automatic_gates_carry_their_confidence_and_the_unsure_are_flagged(tmp_path, gated):
+    samples = [make_sample(seed) for seed in range(gated + 1)]
+    bare, name = regated(samples[-1], dict.fromkeys(range(5), False)), f"S{gated + 1}"
+    cohort = opened(write_study(tmp_path, [*samples[:-1], bare]))
+    own, told = samples[-1].membership, {"origin": "automatic"}
+    cohort.decisions.record(
+        [
+            set_events(cohort, name, "B", own[B], confidence=0.28, **told),
+            set_events(cohort, name, "NK", own[NK], confidence=0.95, **told),
+            set_events(cohort, name, "CD4", own[1], **told),
+        ]
+    )
+    study = Study.open(tmp_path, transform="none")
+    table = study.check()
+    assert len(table) == 4 * gated + 3
+    assert table["flagged"].tolist() == (table["score"] > 4).tolist()
+    assert flagged_gates(opened(tmp_path)) == {(name, "B"): "automatic, and only 28% sure"}
+    assert f"2 of {len(table)} gates are automatic" in " ".join(table.attrs["notes"])
+    for shown in (table, study.gates()):
+        known = shown.dropna(subset="confidence").set_index(["sample", "population"])
+        assert known["confidence"].to_dict() == {(name, "B"): 0.28, (name, "NK"): 0.95}
+    assert study.gates(wide=True)["B | confidence"].iloc[-1] == 0.28
+    give_verdict(opened(tmp_path), name, "B", "accepted")
+    assert (name, "B") not in flagged_gates(opened(tmp_path))

@@ -64,7 +64,9 @@ def cohort_of(samples, rejected=None, seed=0):
 
 def check(samples, *, rejected=None, seed=0, **options):
     """The findings by (sample, gate)."""
-    findings = check_gates(cohort_of(samples, rejected, seed), MARKERS, **options)
+    findings = check_gates(
+        cohort_of(samples, rejected, seed), MARKERS, samples.__getitem__, **options
+    )
     return {(one.sample, one.gate): one for one in findings}
 
 

@@ -20,7 +20,7 @@ from ...store.cache import Result, file_state
 from ...store.decisions import VERDICT, Decision
 from ..data import Dataset
 from ..loading.decisions import Decisions
-from ..loading.edits import apply_edits
+from ..loading.edits import GateEdit, apply_edits, last_shapes
 from ..loading.gate_sources import DrawnGates, listed_gates
 from ..loading.samples import find_sample
 from ..loading.selection import nothing_left
@@ -31,6 +31,8 @@ from .matching import match_notes, match_populations
 from .populations import Populations, choose_populations
 
 ACCEPTED, REJECTED = "accepted", "rejected"
+SURE = 0.8
+"""An automatic gate of less confidence is flagged for a person to look at."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,9 +144,18 @@ class Gating:
     @cached
     def gate_set(self, sample: str) -> GateSet:
         """The sample's gates as they stand, with their shapes, under the sample's own paths."""
+        return apply_edits(self.imported_gates(sample), self._used_edits(sample))
+
+    def shaping_edits(self, sample: str) -> dict[str, GateEdit]:
+        """The edit that gave each of a sample's edited or automatic gates its shape."""
+        if not (used := self._used_edits(sample)):
+            return {}
+        by_path, gates = last_shapes(self.imported_gates(sample), used), self.gates_of(sample)
+        return {name: by_path[gate.path] for name, gate in gates.items() if gate.path in by_path}
+
+    def _used_edits(self, sample: str) -> list[GateEdit]:
         unused, edits = self.summaries[sample].unused_edits, self.data.samples[sample].edits
-        used = (edit for place, edit in enumerate(edits) if place not in unused)
-        return apply_edits(self.imported_gates(sample), used)
+        return [edit for place, edit in enumerate(edits) if place not in unused]
 
     def gates_of(self, sample: str) -> dict[str, Gate]:
         """Those of `gate_set` that could be applied, under the cohort's names."""
@@ -159,6 +170,15 @@ class Gating:
     def automatic(self, sample: str) -> set[str]:
         """The sample's gates that were proposed by gatescope, and accepted."""
         return {gate for gate, origin in self.origins(sample).items() if origin == "automatic"}
+
+    @cached
+    def confidences(self, sample: str) -> dict[str, float]:
+        """How sure gatescope was of each `automatic` gate, where it said so."""
+        edits = self.shaping_edits(sample).items()
+        told = {
+            g: e.decision.value or {} for g, e in edits if e.decision and e.origin == "automatic"
+        }
+        return {gate: one["confidence"] for gate, one in told.items() if "confidence" in one}
 
     @cached
     def decided(self, kind: str) -> dict[tuple[str, str], Decision]:
