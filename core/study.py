@@ -212,7 +212,8 @@ class Study:
         -------
         pandas.DataFrame
             ``sample``, ``population``, ``count``, ``stored_count``, ``percent_of_parent``,
-            ``percent_of_total``, ``automatic`` and ``median MARKER``; or the wide table.
+            ``percent_of_total``, ``automatic``, ``confidence`` where an automatic gate has one,
+            and ``median MARKER``; or the wide table.
 
         Examples
         --------
