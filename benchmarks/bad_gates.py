@@ -1,17 +1,16 @@
 """The share of planted faults that the review flags, beside QUALIFIER's robust z.
 
-    python benchmarks/bad_gates.py [--trials 100] [--seed 0] [COHORT ...]
+    python benchmarks/bad_gates.py [--trials 100] [--seeds 3] [COHORT ...]
 
 A trial spoils one gate of one sample, compares that sample with its references again, and scores
-the cohort. The other samples keep their comparisons, as a suspect gate has no vote in them. The
+the cohort. To save time the other samples keep their comparisons, made before the fault. The
 fault is *caught* when its evidence exceeds the 95th percentile of the untouched cohort's.
 """
 
 import argparse
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from bad_gates_faults import FAULTS, Fault, moved, planted
@@ -50,22 +49,19 @@ class Trials:
         self.cohort, self.names = cohort, cohort.ensemble.hierarchy.names
         self.statistics = [share_and_medians(sample) for sample in cohort.gated]
         self.comparisons: dict[str, Comparison] = {}
-        made: dict[Any, Comparison] = {}
-
-        def record(key: Any, make: Callable[[], Comparison]) -> Comparison:
-            self.comparisons[key[0]] = made[key] = made.get(key) or make()
-            return made[key]
-
         findings = check_gates(
-            cohort.ensemble, cohort.markers, cohort.gated.__getitem__, keep=record
+            cohort.ensemble,
+            cohort.markers,
+            cohort.gated.__getitem__,
+            keep=lambda key, make: self.comparisons.setdefault(key[0], make()),
         )
         self.threshold = np.nanquantile([finding.evidence for finding in findings], 0.95)
         self.peer_threshold = np.quantile(robust_z(self.statistics), 0.95)
         flagged = sorted((one for one in findings if one.flagged), key=lambda one: -one.score)
+        self.flagged = {(one.sample, one.gate) for one in flagged}
         print(f"{cohort.name}: {len(flagged)} of {len(findings)} untouched gates are flagged")
         for one in flagged:
             print(f"  {one.score:.1f} {cohort.samples[one.sample]} {self.names[one.gate]}")
-        print(f"{'':22}{'flagged':>10}{'caught':>10}{'robust z':>10}{'explained':>10}")
 
     def judge(self, fault: Fault) -> tuple[Finding, bool]:
         """Our finding on a spoiled gate, and whether the robust z catches it."""
@@ -119,12 +115,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohorts", nargs="*", default=[*COHORTS, "demo"])
     parser.add_argument("--trials", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--faults", nargs="*", default=[*FAULTS, "moved"])
     options = parser.parse_args()
     for name in options.cohorts:
         with open_study(name) as study:
-            bench = Trials(in_memory(name, study, seed=options.seed))
+            seeds = [Trials(in_memory(name, study, seed=seed)) for seed in range(options.seeds)]
+            bench, flags = seeds[0], [one.flagged for one in seeds]
+            print(f"{len(set.intersection(*flags))} of {len(set.union(*flags))} flags always hold")
+            print(f"{'':22}{'flagged':>10}{'caught':>10}{'robust z':>10}{'explained':>10}")
             for kind in options.faults:
                 if kind != "moved":
                     bench.run(kind, islice(planted(bench.cohort, kind, 1), options.trials))

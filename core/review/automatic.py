@@ -39,7 +39,7 @@ def _rows(cohort: Cohort, sample: str) -> Iterator[dict[str, Any]]:
         if gate in confidences:
             reason = f"automatic, and {'only ' * (confidence < SURE)}{confidence:.0%} sure"
         typical = next((name for name in _examples(cohort, gate) if name != sample), "")
-        first, second = _axes(cohort, typical or sample, gate)
+        first, second = _axes(cohort, gate)
         yield {
             "sample": sample,
             "population": gate,
@@ -66,8 +66,10 @@ def _examples(cohort: Cohort, gate: str) -> list[str]:
 
 
 @cached
-def _axes(cohort: Cohort, sample: str, gate: str) -> tuple[str, str]:
+def _axes(cohort: Cohort, gate: str) -> tuple[str, str]:
     """The markers that a gate is drawn on, and others where those are fewer than two."""
+    holders = [name for name in cohort.gated if gate in cohort.index.columns[name]]
+    sample = next((name for name in holders if gate in cohort.gating.automatic(name)), holders[0])
     drawn = cohort.gating.axis_names(sample, cohort.gating.own_path(sample, gate))
     first = sorted(cohort.markers, key=lambda marker: marker_key(marker) not in drawn)[:2]
     return first[0], first[-1]
