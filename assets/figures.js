@@ -57,7 +57,9 @@ window.gatescope ??= {};
   app.saveImage = (tile, format) => {
     const plot = tile.querySelector(".js-plotly-plot");
     const simulated = document.querySelector("#study-heading .badge");
-    const layout = { ...plot.layout, paper_bgcolor: "#fff" };
+    // `theme.HIGHLIGHT` is on what only marks the selection.
+    const unmarked = (parts = []) => parts.filter((part) => part.legendgroup !== "the selection");
+    const layout = { ...plot.layout, shapes: unmarked(plot.layout.shapes), paper_bgcolor: "#fff" };
     // As `widgets.download_name` names the figure's numbers.
     const shows = layout.meta?.shows ?? `${app.view.page} ${tile.querySelector("h2").textContent.toLowerCase()}`;
     const words = [document.querySelector("#study-heading b")?.textContent, shows, simulated ? "simulated" : ""];
@@ -66,7 +68,7 @@ window.gatescope ??= {};
       layout.annotations = [...(layout.annotations || []), { text: simulated.textContent, ...corner }];
     }
     Plotly.downloadImage(
-      { data: plot.data, layout },
+      { data: unmarked(plot.data), layout },
       {
         format,
         filename: words.join(" ").replace(/[^\p{L}\p{N}_.+-]+/gu, "-").replace(/^[-.]+|[-.]+$/g, "").slice(0, 120),

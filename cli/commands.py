@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..core import Study
 
 _EXPORTS = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")
+_FIGURES = ("strategy", "backgating", "grid", "ridge", "overlay")
 
 
 @gatescope.command()
@@ -318,6 +319,18 @@ def export(study: "Study", to: str, output: Path, proposed: bool) -> Answer:
 def strategy(study: "Study", **asked: Any) -> Answer:
     """Draw a sample's gating strategy, as a figure for a paper."""
     return Answer.listing({"file": [str(study.strategy(**asked))]})
+
+
+@study_command
+@click.option("--kind", required=True, type=click.Choice(_FIGURES))
+@click.option("--sample", "samples", multiple=True, metavar="S", help="Only this one; repeatable.")
+@click.option("--population", metavar="P", help="The gate; for curves, by default all events.")
+@click.option("--marker", metavar="M", help="The marker of a ridge plot or an overlay.")
+@click.option("--by", metavar="COLUMN", help="A curve for each group; in a grid, their order.")
+@click.option("--output", required=True, type=PATH, help="The file to write: .svg or .pdf.")
+def figure(study: "Study", **asked: Any) -> Answer:
+    """Draw backgating, one plot across samples, or a marker's curves, for a paper."""
+    return Answer.listing({"file": [str(study.figure(**asked))]})
 
 
 @gatescope.command()

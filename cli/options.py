@@ -71,6 +71,7 @@ NO_EFFECT = {
     "clean": (*_EMBEDDING, *_POPULATIONS, "seed", "transform", "device"),
     "normalise": (*_EMBEDDING, "device"),
     "strategy": (*_EMBEDDING, "device"),
+    "figure": (*_EMBEDDING, "device"),
     "compensation": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
 }
 """The shared options that do not change a command's result."""

@@ -792,12 +792,41 @@ class Study:
         >>> study.strategy("P01", "P01.svg", population="T cells").name
         'P01.svg'
         """
-        from .export import write_strategy
+        name = self._cohort().gating.find_sample(sample)
+        return self.figure("strategy", output, samples=name, population=population)
 
-        cohort = self._cohort()
-        gate = cohort.gating.find_gate(population, "`population`") if population else ""
-        name, file = cohort.gating.find_sample(sample), Path(output).expanduser().absolute()
-        return write_strategy(cohort, name, file, gate)
+    def figure(
+        self,
+        kind: str,
+        output: Place,
+        *,
+        samples: Names = (),
+        population: str | None = None,
+        marker: str | None = None,
+        by: str | None = None,
+    ) -> Path:
+        """Draw a figure for a paper into an ``.svg`` or a ``.pdf`` file, and return it.
+
+        Parameters
+        ----------
+        kind
+            ``strategy`` or ``backgating``, of one sample; ``grid``, a gate's plot in each sample;
+            ``ridge`` or ``overlay``, the curves of a ``marker``.
+        samples, population
+            By default all samples, and for curves all events.
+        by
+            A column of the sheet: a curve for each of its groups, or the order of a grid.
+
+        Examples
+        --------
+        >>> study.figure("ridge", "CD45.svg", marker="CD45", population="T cells").name
+        'CD45.svg'
+        """
+        from .figures import Asked, write_figure
+
+        names = [samples] if isinstance(samples, str) else samples
+        asked = Asked(kind, names, population or "", marker or "", by or "")
+        return write_figure(self._cohort(), asked, Path(output))
 
     def _current(self) -> Cohort:
         snapshot = self._folder.snapshot()

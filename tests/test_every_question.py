@@ -79,6 +79,7 @@ def questions(study, out):
         "compare": [{"by": "state"}],
         "export": [{"to": to, "output": out / to} for to in exports],
         "strategy": [{"sample": first, "output": out / "strategy.svg"}],
+        "figure": [{"kind": "overlay", "output": out / "a.svg", "marker": "CD3", "by": "state"}],
     } | {"edit": [], "judge": [], "undo": []}
 
 

@@ -10,7 +10,7 @@ from ...core.arrays import Floats
 from ...core.cleaning import QUARTILES, Kept, Removed, RunCheck, Stretch
 from ...core.cytometry.label_layout import lines_of
 from ..page import Figure
-from ..plots.theme import ACCENT, FLAG, GREY, INK, axis, figure, joined, subplots
+from ..plots.theme import ACCENT, FLAG, GREY, HIGHLIGHT, INK, axis, figure, joined, subplots
 
 PROPOSED_COLOUR, REMOVED_COLOUR, CHOSEN_COLOUR = "#e69f00", FLAG, ACCENT
 _DECIDED_COLOURS: dict[type, str] = {Removed: REMOVED_COLOUR, Kept: GREY}
@@ -47,14 +47,14 @@ def run_figure(
         layout[f"yaxis{suffix}"] |= {"tickfont": {"size": 10}}
     across = axis(title, range=[clock[0], clock[-1]], fixedrange=True, showgrid=False)
     shaded = [(one, _DECIDED_COLOURS.get(type(one), PROPOSED_COLOUR)) for one in stretches]
-    shaded += [(chosen, CHOSEN_COLOUR)] if chosen else []
+    dragged = [_band(run, chosen, CHOSEN_COLOUR) | HIGHLIGHT] if chosen else []
     return figure(
         traces,
         height=height + 60,
         showlegend=False,
         dragmode=False,
         xaxis=across | {"anchor": f"y{places[-1][0]}", "showline": True},
-        shapes=[_band(run, one, colour) for one, colour in shaded],
+        shapes=[_band(run, one, colour) for one, colour in shaded] + dragged,
         margin={"l": 10, "r": 14, "t": 10, "b": 50},
         meta={"run": {"events": run.bounds.tolist(), "places": clock.tolist()}},
         **layout,

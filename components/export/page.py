@@ -1,6 +1,5 @@
-"""Export: the gates, events, tables, gating strategy and the report, for use elsewhere."""
+"""Export: the gates, events, tables and the report, for use elsewhere."""
 
-import base64
 import shutil
 import tempfile
 from collections import Counter
@@ -10,20 +9,17 @@ from dash import html
 
 from ...core.cohort import Cohort
 from ...core.editing import gate_changes
-from ...core.errors import CannotAnswer
-from ...core.export import export, own_workspaces, strategy_figure, workspace_notes
+from ...core.export import export, own_workspaces, workspace_notes
 from ..counts.tiles import counts_download
+from ..figures.page import SAVE_FIGURE
 from ..page import Action, Block, Children, Download, Outcome, Page, Press, View, result
-from ..selection import listed_sample
 from ..widgets import (
     button,
     download_name,
     facts,
     muted,
     note_list,
-    optional_picker,
     row,
-    sample_picker,
     segmented,
 )
 from ..wording import on_screen
@@ -95,31 +91,6 @@ def _report(cohort: Cohort, view: View) -> Children:
     return html.Div([button("Write the report", "report"), html.Span(text)], className="choices")
 
 
-def _shown(cohort: Cohort, view: View) -> tuple[str, str]:
-    """The sample of the figure, and the gate that it leads to, if it is not all of them."""
-    if not cohort.gated:
-        raise CannotAnswer("No sample has gates, so there is no strategy to draw.")
-    sample = view["sample"] if view.get("sample") in cohort.samples else cohort.gated[0]
-    return sample, view.choice("leads-to", list(cohort.gating.counts(sample)), "")
-
-
-def _strategy(cohort: Cohort, view: View) -> Children:
-    sample, gate = _shown(cohort, view)
-    if not listed_sample(view, cohort.samples):
-        return sample_picker(cohort.samples, "")
-    samples = sample_picker(cohort.samples, sample)
-    if sample not in cohort.gated:
-        return [samples, muted(f"{sample} has no gates.")]
-    gates = {one: cohort.index.short[one] for one in cohort.gating.counts(sample)}
-    asked = {"sample": sample, "gate": gate}
-    buttons = [button(f.upper(), "strategy", argument=asked | {"form": f}) for f in ("pdf", "svg")]
-    leads_to = optional_picker(view, "leads-to", "Plots that lead to", gates, "Every gate")
-    picture = base64.b64encode(strategy_figure(cohort, sample, "svg", gate)).decode()
-    source = f"data:image/svg+xml;base64,{picture}"
-    image = html.Img(src=source, alt=f"Gating strategy of {sample}", className="paper")
-    return [row(samples, leads_to, *buttons), image]
-
-
 def _export(cohort: Cohort, press: Press) -> Outcome:
     kind, store = press.argument.removesuffix("-each"), cohort.data.snapshot.store.folder
     name = download_name(cohort, kind)
@@ -145,15 +116,7 @@ def _download_table(cohort: Cohort, press: Press) -> Outcome:
     return counts_download(cohort, press.argument, "xlsx")
 
 
-def _download_strategy(cohort: Cohort, press: Press) -> Outcome:
-    sample = cohort.gating.find_sample(press.argument["sample"], "The figure")
-    form = "svg" if press.argument["form"] == "svg" else "pdf"
-    content = strategy_figure(cohort, sample, form, press.argument.get("gate", ""))
-    name = download_name(cohort, f"{sample} gating strategy")
-    return Outcome(download=Download(f"{name}.{form}", content))
-
-
-EXPORT_ACTIONS = {"export": Action(_export, heavy=True), "strategy": Action(_download_strategy)}
+EXPORT_ACTIONS = {"export": Action(_export, heavy=True), "strategy": SAVE_FIGURE}
 
 PAGE = Page(
     name="export",
@@ -171,12 +134,6 @@ PAGE = Page(
         Block("events", _events, "Events", reads=("with",), span=6),
         Block("tables", _tables, "Counts, percentages and medians", span=6),
         Block("report", _report, "Report", span=6),
-        Block(
-            "strategy",
-            _strategy,
-            "Gating strategy, as a figure for a paper",
-            uses=("sample", "leads-to"),
-        ),
     ),
     actions={**EXPORT_ACTIONS, "table": Action(_download_table)},
 )

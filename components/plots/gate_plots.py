@@ -10,7 +10,7 @@ from ...core.cohort import Cohort
 from ...core.cytometry.scales import axis_ticks
 from ...core.editing import PEAK, GatePlot, Outline, outlines
 from .density import BINS, EventPlot, Layer, Scale, density_image, marker_scale
-from .theme import GREY, INK, SILENT, gate_colours, joined, plain, selects
+from .theme import GREY, HIGHLIGHT, INK, SILENT, gate_colours, joined, plain, selects
 
 STEP_PIXELS = 220
 """The side of one step's plot on a laptop, for which its labels are laid out."""
@@ -47,9 +47,11 @@ def outlined_plot(plot: GatePlot, title: str, selected: str = "") -> EventPlot:
             look = {"color": layer.colour or GREY, "width": 1}
             traces.append({**curve, "fill": "tozeroy", "line": look, **SILENT})
     for one in outlines(plot, STEP_PIXELS, "■\N{NO-BREAK SPACE}"):
-        colour, width = colours.get(one.gate, INK), 3.5 if one.gate == selected else 1.8
-        line = {"color": colour, "width": width, "dash": "dash" if one.outside else "solid"}
+        colour = colours.get(one.gate, INK)
+        line = {"color": colour, "width": 1.8, "dash": "dash" if one.outside else "solid"}
         traces.append({**placed(one.corners), "mode": "lines", "line": line, **SILENT})
+        if one.gate == selected:
+            traces.append({**traces[-1], "line": {**line, "width": 3.5}, **HIGHLIGHT})
         traces.append({**placed(one.centre), **_label(one, colour)})
     if len(plot.axes) == 1:
         return EventPlot(x, y, [], title, traces, plot.counts(BINS))

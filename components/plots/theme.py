@@ -17,6 +17,8 @@ from ..page import Figure
 
 SILENT: dict[str, Any] = {"hoverinfo": "skip", "showlegend": False}
 """For a trace that only guides the eye."""
+HIGHLIGHT: dict[str, Any] = {"legendgroup": "the selection"}
+"""For a trace or a shape that only marks the selection, and so is left out of downloads."""
 LEGEND_ABOVE = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"}
 COLOUR_BAR = {"thickness": 12, "outlinewidth": 0}
 
@@ -160,9 +162,10 @@ def line(x: ArrayLike, y: ArrayLike, look: Mapping[str, Any], **more: Any) -> di
 def rings(
     x: ArrayLike, y: ArrayLike, colour: str = INK, size: int = 15, name: str = ""
 ) -> dict[str, Any]:
-    """Around selected or flagged points. With a ``name`` they are in the legend."""
+    """Around flagged points, or in `INK` around selected ones. A ``name`` is for the legend."""
     ring = {"symbol": "circle-open", "size": size, "color": colour, "line": {"width": 2}}
-    return points(x, y, ring, name=name, hoverinfo="skip", showlegend=bool(name))
+    drawn = points(x, y, ring, name=name, hoverinfo="skip", showlegend=bool(name))
+    return drawn | HIGHLIGHT if colour == INK else drawn
 
 
 def group_look(place: int) -> dict[str, str]:

@@ -13,8 +13,10 @@ from ..page import Figure
 from ..plots.theme import (
     ACCENT,
     GREY,
+    HIGHLIGHT,
     INK,
     LEGEND_ABOVE,
+    SILENT,
     axis,
     category_axis,
     each,
@@ -98,14 +100,17 @@ def errors_figure(errors: pd.DataFrame, titles: Mapping[str, str], selected: str
         "y": [plain(titles[method]) for method in errors["method"]],
         "text": [f"{value:.2f}" for value in sizes],
         "textposition": "outside",
-        "marker": {"color": [ACCENT if name == selected else GREY for name in errors["method"]]},
+        "marker": {"color": GREY},
         "customdata": errors["mean_relative_error"].tolist(),
         "hovertemplate": "%{y}<br>%{x:.2f} points; relative error %{customdata:.0%}<extra></extra>",
         "meta": selects(method=each(errors["method"])),
     }
+    own = {"x": sizes.where(errors["method"] == selected, 0).tolist(), "marker": {"color": ACCENT}}
     return figure(
-        [bars],
+        [bars, {**bars, **own, "textposition": "none", **SILENT, **HIGHLIGHT}],
         height=max(340, 24 * len(errors) + 60),
+        barmode="overlay",
+        showlegend=False,
         xaxis=axis("Mean error, in percentage points", range=[0, 1.15 * sizes.max() or 1]),
         yaxis=axis(autorange="reversed", showgrid=False),
     )

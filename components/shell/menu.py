@@ -6,6 +6,7 @@ from ..compensation import page as compensation
 from ..editing import page as gates
 from ..embedding import bandwidth, distances, gate_map
 from ..export import page as export
+from ..figures import page as figures
 from ..history import page as history
 from ..normalise import page as normalise
 from ..overview import page as overview
@@ -30,7 +31,7 @@ MENU: dict[str, list[tuple[Page, ...]]] = {
     ],
     "Mend and gate": [(gates.PAGE,), (tree.PAGE, proportions.PAGE, presence.PAGE)],
     "Compare": [(compare.PAGE,)],
-    "Hand on": [(export.PAGE,)],
+    "Hand on": [(export.PAGE, figures.PAGE)],
 }
 ENTRIES = [tabs for entries in MENU.values() for tabs in entries]
 PAGES = {page.name: page for tabs in (*ENTRIES, [history.PAGE]) for page in tabs}

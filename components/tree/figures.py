@@ -14,6 +14,7 @@ from ..plots.theme import (
     ACCENT,
     CLEAR,
     GREY,
+    HIGHLIGHT,
     INK,
     LEGEND_ABOVE,
     SILENT,
@@ -123,7 +124,7 @@ def dendrogram(
     whole_rows |= {"x": [ranges[0][1] - _BAR_START] * len(rows), "y": list(range(len(rows)))}
     traces = [
         *_branches(folded, colouring),
-        at(ringed, ring) | SILENT,
+        at(ringed, ring) | SILENT | HIGHLIGHT,
         at(nodes, marks) | {"name": "nodes", **clickable(nodes)},
         _bars(rows, colouring) | {"hoverinfo": "skip"},
         whole_rows | {"marker": {"color": CLEAR}, **clickable(rows)},

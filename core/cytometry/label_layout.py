@@ -6,32 +6,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from ..arrays import Floats
 
 LETTER_PIXELS, LINE_PIXELS = 7.4, 14.5
 """The room to allow for text of 11 to 12 pixels in the usual sans-serif fonts."""
 _STEP_PIXELS = 4
-_CLUTTER_PIXELS = 280  # How far a label would move to get off what covers all of its room.
 
 
 @dataclass(frozen=True)
 class Label:
-    """Lines of text, and where their centre would best be, in pixels from the lower left corner.
-
-    ``clutter`` is an image of the plot (rows from the bottom), from 0 to 1 where the label had
-    better not be.
-    """
+    """Lines of text, and where their centre would best be, in pixels from the lower left corner."""
 
     lines: Sequence[str]
     x: float
     y: float
-    clutter: Floats | None = None
 
     @property
     def size(self) -> tuple[float, float]:
-        return LETTER_PIXELS * max(map(len, self.lines)), LINE_PIXELS * len(self.lines)
+        return text_size(self.lines)
+
+
+def text_size(lines: Sequence[str]) -> tuple[float, float]:
+    """The width and height to allow for lines of text."""
+    return LETTER_PIXELS * max(map(len, lines)), LINE_PIXELS * len(lines)
 
 
 def lines_of(text: str, pixels: float) -> list[str]:
@@ -62,16 +60,5 @@ def spread_out(labels: Sequence[Label], width: float, height: float) -> Floats:
         for centre, size in zip(centres[:number], sizes, strict=False):
             places = places[~(np.abs(places - centre) < half + size / 2).all(axis=1)]
         if len(places):
-            costs = np.linalg.norm(places - wanted, axis=1)
-            if label.clutter is not None:
-                costs += _CLUTTER_PIXELS * _covered(label.clutter, places / room, half / room)
-            centres[number] = places[costs.argmin()]
+            centres[number] = places[np.linalg.norm(places - wanted, axis=1).argmin()]
     return centres
-
-
-def _covered(image: Floats, centres: Floats, half: Floats) -> Floats:
-    """The image's mean under boxes, whose centres and half size are shares of its sides."""
-    sides = np.array(image.shape[::-1])
-    means = uniform_filter(image, np.maximum(2 * half * sides, 1).astype(int)[::-1])
-    columns, rows = np.minimum(centres * sides, sides - 1).astype(int).T
-    return np.asarray(means[rows, columns])

@@ -3,11 +3,13 @@
 from .axes import (
     as_in_workspace,
     axis_name,
+    axis_unit,
     bare_axis,
     carried_to,
     channel_names,
     event_positions,
     is_raw,
+    marker_axis,
     positions,
     same_scale,
     spread,

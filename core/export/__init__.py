@@ -1,8 +1,7 @@
-"""Gates, events, embeddings and figures for other programs."""
+"""Gates, events and embeddings for other programs."""
 
 from .destination import check_folder, file_name, prepare_folder
 from .fcs_copies import removal_keywords
 from .files import export
 from .provenance import checksum_of, input_files, settings_text
-from .strategy import strategy_figure, write_strategy
 from .workspaces import own_workspaces, workspace_notes

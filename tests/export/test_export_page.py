@@ -37,10 +37,19 @@ def test_the_workspace_and_the_figure_are_downloaded(browser, edited, tmp_path):
     with serving(tmp_path / "study") as server, visiting(browser, server) as tab:
         assert "Gates moved" in tab.open("export").tile("workspace").inner_text()
         for label, name in (("FlowJo workspace", "out.wsp"), ("PDF", "out.pdf")):
+            if label == "PDF":
+                tab.open("figures", figure="ridge").choose("Marker", "CD19")
             with tab.page.expect_download() as download:
                 tab.press(label)
             download.value.save_as(tmp_path / name)
             tab.settle()
+        assert download.value.suggested_filename == "study-CD19-in-all-events.pdf"
+        tile = tab.open("samples", gate="T").tile("gating")
+        assert "stroke-width: 3.5px" in tile.inner_html()
+        with tab.page.expect_download() as download:
+            tile.locator('[data-image="svg"]').dispatch_event("click")
+        saved = download.value.path().read_text(encoding="utf-8")
+        assert "stroke-width: 1.8px" in saved and "stroke-width: 3.5px" not in saved
     table = Study.open(
         tmp_path / "study", workspace=tmp_path / "out.wsp", store=tmp_path / "new"
     ).gates()
