@@ -2,26 +2,25 @@
 
 Programs differ in their scales, in whether events pile up at a plot's edge, and in whether a
 polygon is applied on a grid. A rectangle fits them all. A straight side of a polygon is a curve
-on another scale, and a polygon on a grid is a staircase.
+on another scale. Off its grid, a polygon keeps its corners, and not each event on its outline.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Bools, Floats
-from .regions import MAX_CORNERS, ellipse_radii, grid_of
+from ..arrays import Floats
+from .regions import MAX_CORNERS, ellipse_radii, grid_offsets, grid_size
 from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 
 _BEYOND_EVENTS = 1e12  # in instrument units; no cytometer stores more than 32 bits
 _PAST_EDGE = 0.01  # of a plot's width: far enough to take in the events piled up on its edge
-_TOLERANCE = 1e-6  # of a polygon's size: how far a chord may lie from the curve that it replaces
+_TOLERANCE = 0.5 / 256  # half a step of FlowJo's grid, for a polygon that fills the plot
+_SLIVER = 1e-9
 _TIE = 1e-14
-_ELLIPSE_CORNERS = 1024
 _MOST_HALVINGS = 30
 
 
@@ -125,7 +124,9 @@ def transposed(region: Region) -> Region:
     )
 
 
-def redraw(region: Region, changes: Sequence[AxisChange], *, grids: bool) -> Region:
+def redraw(
+    region: Region, changes: Sequence[AxisChange], *, grids: bool, tolerance: float = _TOLERANCE
+) -> Region:
     """The region with the same events on other axes.
 
     Parameters
@@ -134,6 +135,8 @@ def redraw(region: Region, changes: Sequence[AxisChange], *, grids: bool) -> Reg
         One for each of the region's axes.
     grids
         Whether the result may be applied on a grid, as `Polygon` describes.
+    tolerance
+        How far a side may lie from the curve that it replaces, as a share of the region's size.
 
     Raises
     ------
@@ -146,19 +149,19 @@ def redraw(region: Region, changes: Sequence[AxisChange], *, grids: bool) -> Reg
         return Rectangle(axes, low, high)
     if region.bins and grids and all(change.same_scale for change in changes):
         return replace(region, axes=(axes[0], axes[1]))
-    if region.bins:
-        corners = _moved(_staircase(region), changes)
-    elif isinstance(region, Polygon):
-        corners = _curves(_past_limits(np.array(region.vertices), changes), changes)
-    elif ellipsoid := _stretched(region, changes):
+    if region.bins:  # Events pile up at the edge of a grid, as at that of a plot.
+        changes = [replace(one, old=replace(one.old, limits=(0.0, 1.0))) for one in changes]
+    if isinstance(region, Polygon):
+        outline = _onto_edges(region)
+    elif ellipsoid := _stretched(region, changes, tolerance):
         return ellipsoid
     elif len(axes) == 2:
-        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+        angles = np.linspace(0, 2 * np.pi, math.ceil(np.pi / tolerance**0.5), endpoint=False)
         circle = np.column_stack([np.cos(angles), np.sin(angles)])
         outline = region.centre + circle @ ellipse_radii(region).T
-        corners = _curves(_past_limits(outline, changes), changes)
     else:
         raise ValueError("it is an ellipsoid on scales that cannot be kept")
+    corners = _curves(_past_limits(outline, changes), changes, tolerance)
     return Polygon((axes[0], axes[1]), tuple((x, y) for x, y in corners.tolist()))
 
 
@@ -178,7 +181,20 @@ def _moved(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
     return np.column_stack([change.move(corners[:, at]) for at, change in enumerate(changes)])
 
 
-def _stretched(region: Ellipsoid, changes: Sequence[AxisChange]) -> Ellipsoid | None:
+def _onto_edges(region: Polygon) -> Floats:
+    """The corners. Those in the outer squares of a grid go to its edge, whose events they hold."""
+    corners = np.array(region.vertices)
+    if not region.bins:
+        return corners
+    squares = np.floor(corners * region.bins + grid_offsets(region))
+    last = np.array(grid_size(region.axes, region.bins)) - 1
+    corners = np.where(squares <= 0, np.minimum(corners, 0), corners)
+    return np.where(squares >= last, np.maximum(corners, 1), corners)
+
+
+def _stretched(
+    region: Ellipsoid, changes: Sequence[AxisChange], tolerance: float
+) -> Ellipsoid | None:
     """The ellipsoid on the new axes, if it stays one."""
     centre, slopes = [], []
     for at, change in enumerate(changes):
@@ -186,7 +202,7 @@ def _stretched(region: Ellipsoid, changes: Sequence[AxisChange]) -> Ellipsoid | 
         old = region.centre[at] + reach * np.linspace(-1, 1, 5)
         new = change.move(old)
         piled_up = old[0] <= change.limits[0] or old[-1] >= change.limits[1]
-        if piled_up or np.abs(np.diff(new, 2)).max() > _TOLERANCE * (new[-1] - new[0]):
+        if piled_up or np.abs(np.diff(new, 2)).max() > tolerance * (new[-1] - new[0]):
             return None
         centre.append(float(new[2]))
         slopes.append(1.0 if change.same_scale else (new[-1] - new[0]) / (2 * reach))
@@ -206,15 +222,17 @@ def _past_limits(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
         with np.errstate(all="ignore"):
             crossings = ((np.array([low, high]) - start) / (stop - start)).ravel()
         for shares in pairwise(sorted({0.0, 1.0, *crossings[(crossings > 0) & (crossings < 1)]})):
+            if shares[1] - shares[0] < _SLIVER:  # A corner that only touches a limit holds nothing.
+                continue
             piece = start + np.array(shares)[:, None] * (stop - start)
             middle = piece.mean(axis=0)
             path += list(np.where(middle < low, -np.inf, np.where(middle > high, np.inf, piece)))
     points = np.array(path)
-    distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=1e-14).all(axis=1)
+    distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=_SLIVER).all(axis=1)
     return points[distinct] if distinct.sum() >= 3 else points
 
 
-def _curves(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
+def _curves(corners: Floats, changes: Sequence[AxisChange], tolerance: float) -> Floats:
     """The polygon on the new axes, with its sides halved until they follow their curves."""
     moved = _moved(corners, changes)
     back = [AxisChange(change.new, change.old, 1 / change.factor) for change in changes]
@@ -227,44 +245,11 @@ def _curves(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
             for share in (0.25, 0.5, 0.75):  # An S-shaped curve meets its chord in the middle.
                 off = (_moved(moved + share * chords, back) - corners) / size
                 area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
-                bent |= area > _TOLERANCE * np.hypot(*along.T)
-            slanted = (np.abs(along) > _TOLERANCE).all(axis=1) & np.isfinite(along).all(axis=1)
+                bent |= area > tolerance * np.hypot(*along.T)
+            slanted = (np.abs(along) > tolerance).all(axis=1) & np.isfinite(along).all(axis=1)
         sides = np.flatnonzero(bent & slanted)
         if not len(sides) or len(corners) + len(sides) > MAX_CORNERS:
             break
         corners = np.insert(corners, sides + 1, (corners[sides] + following[sides]) / 2, axis=0)
         moved = _moved(corners, changes)
     return moved
-
-
-def _staircase(region: Polygon | Ellipsoid) -> Floats:
-    """The outline of the squares of the grid that a region holds. The outer ones have no end."""
-    mask, offsets = grid_of(region)
-    first, *others = _outlines(mask) or [[(1, 1)] * 3]
-    path = list(first)
-    for outline in others:  # Reached along the lines of the grid, and left by the same way.
-        turn = outline[0][0], first[0][1]
-        path += [first[0], turn, *outline, outline[0], turn]
-    lines = np.array(path)
-    corners = (lines - offsets) / (region.bins or 1)
-    return np.where(lines == 0, -np.inf, np.where(lines == mask.shape, np.inf, corners))
-
-
-def _outlines(mask: Bools) -> list[list[tuple[int, int]]]:
-    """The corners around each patch of a mask, and around each hole."""
-    padded, steps = np.pad(mask, 1), defaultdict(list)
-    square = [(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)]
-    neighbours = padded[1:-1, :-2], padded[2:, 1:-1], padded[1:-1, 2:], padded[:-2, 1:-1]
-    for (start, stop), neighbour in zip(pairwise(square), neighbours, strict=True):
-        for x, y in np.argwhere(mask & ~neighbour).tolist():
-            steps[x + start[0], y + start[1]].append((x + stop[0], y + stop[1]))
-    outlines = []
-    for point in list(steps):
-        path = []
-        while steps[point]:
-            path.append(point)
-            point = steps[point].pop()
-        triples = zip(path[-1:] + path[:-1], path, path[1:] + path[:1], strict=True)
-        if path:
-            outlines.append([at for a, at, b in triples if a[0] != b[0] and a[1] != b[1]])
-    return outlines

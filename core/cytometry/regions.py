@@ -177,14 +177,3 @@ def outline_vertices(region: Region) -> Floats:
     angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS, endpoint=False)
     on_circle = np.column_stack([np.cos(angles) / major, np.sin(angles) / minor])
     return region.centre + on_circle / np.linalg.norm(on_circle, axis=1, keepdims=True) @ radii.T
-
-
-def grid_of(region: Polygon | Ellipsoid) -> tuple[Bools, Floats]:
-    """The squares that a region with ``bins`` holds, and where its grid starts on each axis.
-
-    An event is in square ``int(position * bins + offset)``, or in the nearest one.
-    """
-    test = region_test(region)
-    if not isinstance(test, _GridPolygon):
-        raise ValueError("it is not applied on a grid")
-    return test.mask, test.offsets

@@ -22,13 +22,16 @@ from .tables import Layout, blocks, is_index, read_block, sniff, tidy, title_key
 _MOST_SPELLINGS = 5 * MOST_GATES  # before those that differ in case or spacing are merged
 LABEL_TITLES = ("label", "labels", "population", "populations", "gate", "gates", "celltype")
 
-_NO_GATE, _EMPTY = -1, -2
+REMOVED = -2
+"""The code of an event that cleaning removed. It counts nowhere, not even as ungated."""
+_REMOVED_LABEL = "(removed)"
+_NO_GATE, _EMPTY = -1, -3
 _STEP = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Each event's population, as a position in ``names``; -1 is no gate."""
+    """Each event's population, as a position in ``names``; -1 is no gate; or `REMOVED`."""
 
     names: tuple[str, ...]
     codes: Ints
@@ -77,22 +80,27 @@ def read_labels(path: str | PathLike[str], n_events: int) -> Labels:
         cause = f"It has {len(codes):,} labels, and its sample has {n_events:,} events"
         raise InputError(path, cause, "Give one row for each event, with 'ungated' for no gate.")
     names = tuple(map(from_text, names))
-    return Labels(names, np.maximum(codes, _NO_GATE, out=codes), (*layout.notes, *notes))
+    return Labels(names, _filled(codes), (*layout.notes, *notes))
 
 
 def labels_from_cells(path: Path, cells: Iterable[pa.ChunkedArray]) -> Labels:
     """Labels from a table's column of text, a piece at a time."""
     names, codes, notes = _encode(path, cells)
-    return Labels(names, np.maximum(codes, _NO_GATE, out=codes), tuple(notes))
+    return Labels(names, _filled(codes), tuple(notes))
 
 
 def write_labels(path: str | PathLike[str], labels: Labels) -> None:
     """Write a label file that `read_labels` reads back. It appears whole or not at all."""
-    lines = np.array([_csv_line(name) for name in (*labels.names, UNGATED)], object)
+    lines = np.array([_csv_line(name) for name in (*labels.names, _REMOVED_LABEL, UNGATED)], object)
     with atomic_write(Path(path), durable=False) as file:
         file.write(b"label\n")
         for at in range(0, len(labels.codes), _STEP):
             file.write("".join(lines[labels.codes[at : at + _STEP]].tolist()).encode())
+
+
+def _filled(codes: Ints) -> Ints:
+    codes[codes == _EMPTY] = _NO_GATE
+    return codes
 
 
 def _csv_line(name: str) -> str:
@@ -149,9 +157,10 @@ def _encode(
     populations: dict[str, list[str]] = {}
     for spelling in sorted(spellings, key=lambda word: (-uses[spellings[word]], word)):
         populations.setdefault(population_key(spelling), []).append(spelling)
-    keys = sorted(populations.keys() - {"", UNGATED}, key=natural_key)
+    reserved = {"": _EMPTY, UNGATED: _NO_GATE, _REMOVED_LABEL: REMOVED}
+    keys = sorted(populations.keys() - reserved.keys(), key=natural_key)
     refuse_too_many(len(keys), path, "Its labels name")
-    code_of = {"": _EMPTY, UNGATED: _NO_GATE} | {key: code for code, key in enumerate(keys)}
+    code_of = reserved | {key: code for code, key in enumerate(keys)}
     recode = np.array([code_of[population_key(word)] for word in spellings], np.int16)
     for codes in pieces:
         codes[:] = recode[codes]

@@ -1,4 +1,4 @@
-"""A spillover matrix as a table: one row a dye, one column a detector."""
+"""A spillover matrix in a file: FlowJo's ``.mtx``, or a table with one row a dye."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,18 +15,22 @@ from ..errors import InputError
 from .cells import decimal_marks, is_number, plain_numbers
 from .spreadsheet import from_text
 from .tables import is_index, read_table, title_key
+from .workspace.document import read_document
+from .workspace.flowjo_axes import read_matrix
 
 MAX_MATRIX_BYTES = 2**20
 _REMEDY = "Give one row for each dye and one column for each detector, with 1 on the diagonal."
 
 
 def read_matrix_table(path: str | PathLike[str]) -> Compensation:
-    """Read a matrix from CSV or xlsx, as FlowJo, flowCore, CATALYST and spreadsheets write it.
+    """Read a matrix from mtx, CSV or xlsx, as FlowJo, flowCore, CATALYST and spreadsheets write it.
 
     The rows follow the columns' order, unless a column names them. Then a detector that only
     receives needs no row. A diagonal of 100 means percentages.
     """
     path = Path(path)
+    if path.suffix.lower() == ".mtx":
+        return _read_mtx(path)
     header, rows = _cells(path)
     columns = [[row[at] for row in rows] for at in range(len(header))]
     numbered = [any(is_number(cell.removesuffix("%").strip()) for cell in c) for c in columns]
@@ -50,6 +54,15 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
         cause = f"Its diagonal has {diagonal[odd[0]]:g} for {names[own[odd[0]]]}, and not {scale}"
         raise InputError(path, cause + "; it may be the inverse" * (len(odd) > 1), _REMEDY)
     return from_spillover(names, values / scale, path, outputs=[names[at] for at in own])
+
+
+def _read_mtx(path: Path) -> Compensation:
+    root, _ = read_document(path)
+    found = read_matrix(next(root.iter("spilloverMatrix"), None), path)
+    if found.compensation is None:
+        remedy = "Save the matrix again from FlowJo's matrix editor, as .mtx or as CSV."
+        raise InputError(path, found.fault or "It holds no spillover matrix", remedy)
+    return found.compensation
 
 
 def matrix_titles(path: Path) -> list[str]:

@@ -13,8 +13,8 @@ from ...cytometry.transforms import Identity
 from .document import number
 from .flowjo_axes import PLOT, SampleAxes
 
-OTHER_GRID = "gatescopeGrid"
-"""Marks an exported gate that was not drawn on FlowJo 10's grid: ``none``, or ``truncated``."""
+OPEN = 1e9
+"""Where FlowJo 11 needs the open side of a rectangle to be."""
 _GRID = 256
 _FINEST_GRID = 1024
 # The workspace does not hold a curly quadrant's curve. CytoML's is taken: on a plot of 255 steps,
@@ -88,6 +88,10 @@ def _magnetic_move(gate: Element, axes: Sequence[Axis]) -> tuple[float, float]:
 
 def _rectangle(gate: Element, sample: SampleAxes) -> Rectangle:
     dimensions = gate.findall("dimension") or list(gate.iter("RangeGate"))
+    if len(dimensions) == 2 and -OPEN >= number(y := dimensions[1], "min", 0) == -number(
+        y, "max", 0
+    ):
+        del dimensions[1]  # It holds every event, and only gives a range the second axis of a plot.
     axes = []
     for name in map(_parameter, dimensions):
         try:
@@ -188,6 +192,4 @@ def read_shape(gate: Element, sample: SampleAxes) -> Shape:
         for axis in region.axes
     )
     region = replace(region, axes=axes)
-    if (grid := gate.get(OTHER_GRID)) and not isinstance(region, Rectangle):
-        region = replace(region, bins=None) if grid == "none" else replace(region, truncated=True)
     return Not(region) if gate.get("eventsInside") == "0" else region

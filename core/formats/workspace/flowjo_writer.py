@@ -2,27 +2,31 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
 from lxml import etree
 
 from ...cytometry.gates import Gate, GateSet
-from ...cytometry.shapes import GatePath, Member, parts
+from ...cytometry.quadrants import quadrant_of
+from ...cytometry.shapes import GatePath, Member, Shape, parts
+from ..events import EventSource
 from .document import read_whole_document, to_count
 from .flowjo_writer_axes import Parameters
-from .flowjo_writer_gates import add_plot, drawable, node_tag, write_region
+from .flowjo_writer_gates import complete_plot, drawable, node_tag, write_region
+from .flowjo_writer_groups import GroupGates, populations, unlinked_copy
 from .writing import (
     NAMESPACES,
     GatedSample,
     Node,
     add,
+    child,
     put,
     qualified,
     signed,
@@ -49,6 +53,15 @@ class FlowJoDocument:
         self._gate_ids = (name for n in count(1) if (name := f"ID{n}") not in taken)
         numbers = (to_count(node.get("sampleID")) or 0 for node in self._elements)
         self._sample_ids = count(max(numbers, default=0) + 1)
+        holders = self._root.iterfind(".//Subpopulations/*/Gate")
+        self._parents = {holder: _parent_gate(holder) for holder in holders}
+        self._groups = GroupGates(self._root)
+        self._changed: list[tuple[_Populations, GatedSample]] = []
+
+    def relocate(self, place: int, source: EventSource, folder: Path | None = None) -> None:
+        """Point one of the workspace's samples at its file. `add_sample` describes ``folder``."""
+        element = self._samples[place]
+        put(child(element, "DataSet"), uri=address(source.path.absolute(), folder))
 
     def change_sample(
         self, place: int, imported: GateSet, sample: GatedSample, *, new_matrix: bool = False
@@ -70,17 +83,25 @@ class FlowJoDocument:
         parameters = Parameters(element, sample)
         if new_matrix and sample.gates.compensation:
             parameters.set_matrix(sample.gates.compensation)
+            parameters.add_all_scales()
+        node = element.find("SampleNode")
+        if cut := to_count(node.get("count")) not in (None, 0, sample.source.n_events):
+            put(node, count=sample.source.n_events)
+            for keyword in element.iterfind("Keywords/Keyword[@name='$TOT']"):
+                put(keyword, value=sample.source.n_events)
         before = {g.path: (g, self._elements[g.element]) for g in imported.gates if g.element}
-        tree = _Populations(element.find("SampleNode"), parameters, self._gate_ids)
-        return tree.update(before, sample.gates.gates, recount=new_matrix)
+        recount = new_matrix or cut or bool(sample.time_gates)
+        return self._tree_of(node, parameters, sample).update(
+            before, sample.gates.gates, recount=recount
+        )
 
     def add_sample(self, sample: GatedSample, folder: Path | None = None) -> LeftOut:
         """Add a sample with its gates. With a ``folder``, its file's address is relative to it."""
         source, identifier = sample.source, next(self._sample_ids)
         for group in dict.fromkeys((_EVERY_SAMPLE, *sample.groups)):
             add(self._members(group), "SampleRef", sampleID=identifier)
-        element = add(_child(self._root, "SampleList"), "Sample")
-        add(element, "DataSet", uri=_address(source.path, folder), sampleID=identifier)
+        element = add(child(self._root, "SampleList"), "Sample")
+        add(element, "DataSet", uri=address(source.path.absolute(), folder), sampleID=identifier)
         add(element, "Transformations")
         keywords = add(element, "Keywords")
         for name, value in source.keywords.items():
@@ -92,29 +113,57 @@ class FlowJoDocument:
             parameters.set_matrix(sample.gates.compensation)
         parameters.add_all_scales()
         gates = [replace(gate, imported_path=None) for gate in sample.gates.gates]
-        left_out = _Populations(node, parameters, self._gate_ids).update({}, gates, recount=True)
-        etree.indent(element, level=2)
-        return left_out
+        return self._tree_of(node, parameters, sample).update({}, gates, recount=True)
 
     def content(self) -> bytes:
-        """The file."""
+        """The file, once all samples are changed or added."""
+        self._groups.follow({node for tree, _ in self._changed for node in tree.written})
+        # Only then the time gates, which belong to one run and must not reach a group.
+        for tree, sample in self._changed:
+            tree.put_below(sample.time_gates)
+        self._changed.clear()
+        for top in self._root.xpath("Groups/GroupNode | SampleList/Sample/SampleNode"):
+            for node in (top, *populations(top).values()):
+                complete_plot(node)
+            self._link(top)
+        if not self._elements:
+            etree.indent(self._root)
         return signed(self._tree)
 
+    def _tree_of(self, node: Node, parameters: Parameters, sample: GatedSample) -> "_Populations":
+        self._changed.append((_Populations(node, parameters), sample))
+        return self._changed[-1][0]
+
+    def _link(self, top: Node) -> None:
+        """Give each new gate an id, and each gate that is new or has moved its parent's."""
+        own, above = qualified(top, "gating:id"), qualified(top, "gating:parent_id")
+        for holder in top.iterfind(".//Subpopulations/*/Gate"):
+            parent = _parent_gate(holder)
+            if new := holder not in self._parents:
+                holder.set(own, next(self._gate_ids))
+            if new or parent is not self._parents[holder]:
+                self._parents[holder] = parent
+                for element in (holder, *(one for one in holder if one.get(own))):
+                    element.attrib.pop(above, None)
+                    if parent is not None and parent.get(own):
+                        element.set(above, parent.get(own))
+
     def _members(self, name: str) -> Node:
-        groups = _child(self._root, "Groups")
+        groups = child(self._root, "Groups")
         node = next((one for one in groups.iterfind("GroupNode") if one.get("name") == name), None)
         if node is None:
             node = put(_add_node(groups, "GroupNode", name), owningGroup=name)
             add(node, "Group", name=name)
-        return _child(_child(node, "Group"), "SampleRefs")
+        return child(child(node, "Group"), "SampleRefs")
 
 
 class _Populations:
-    """The nodes of one sample's populations."""
+    """The nodes of one sample's populations. ``written`` are those whose gates were changed."""
 
-    def __init__(self, root: Node, parameters: Parameters, gate_ids: Iterator[str]) -> None:
+    def __init__(self, root: Node, parameters: Parameters) -> None:
         self._nodes: dict[GatePath, Node] = {(): root}
-        self._parameters, self._gate_ids = parameters, gate_ids
+        self._parameters = parameters
+        self.written: set[Node] = set()
 
     def update(
         self, before: Mapping[GatePath, tuple[Gate, Node]], gates: Sequence[Gate], *, recount: bool
@@ -124,77 +173,95 @@ class _Populations:
         self._nodes |= {path: node for path, (_, node) in kept.items()}
         for path in before.keys() - {gate.imported_path for gate in gates}:
             before[path][1].getparent().remove(before[path][1])
-        changed = [g for g in gates if g.path not in kept or _is_moved(g, kept[g.path][0])]
+        changed = [g for g in gates if g.path not in kept or _is_reshaped(g, kept[g.path][0])]
         drawn, left_out = GateSet(tuple(changed)).with_parts(partial(drawable, self._parameters))
-        lacking = with_dependents(changed, left_out.keys() - kept.keys())
+        taken = {gate.path for gate in gates}
+        orphans = [path for path in taken - kept.keys() if path[:-1] and path[:-1] not in taken]
+        lacking = with_dependents(gates, [*(left_out.keys() - kept.keys()), *orphans])
         for path in lacking - left_out.keys():
             left_out[path] = "it is built on a gate that is left out"
-        written = [gate for gate in drawn.gates if gate.path not in left_out]
-        taken = {gate.path for gate in gates}
-        for gate in sorted(written, key=lambda gate: len(gate.path)):
-            for one in with_named_parts(gate, taken, outside=True):
-                self._write(one)
-        moved = {gate.path for gate in written}
-        renamed = {path for path, (old, _) in kept.items() if path != old.path}
-        for gate in (gate for gate in gates if gate.path in kept and gate.path not in moved):
+        writable = (gate for gate in drawn.gates if gate.path not in left_out)
+        written = {gate.path: gate for gate in with_named_parts(writable, taken, outside=True)}
+        renamed = {path for path, (old, _) in kept.items() if path != old.path} - lacking
+        siblings: defaultdict[GatePath, dict[GatePath, Shape]] = defaultdict(dict)
+        for gate in (*gates, *written.values()):
+            siblings[gate.path[:-1]][gate.path] = gate.shape
+        moved = set(written)
+        for path in sorted(dict.fromkeys([*written, *sorted(renamed)]), key=len):
+            if path in renamed and self._place(path, kept[path][0].path[-1]):
+                moved.add(path)
+            if path in written:
+                self._write(written[path], quadrant=len(quadrant_of(siblings[path[:-1]], path)) > 2)
+        for gate in (gate for gate in gates if gate.path in kept and gate.path not in written):
             if renamed & {part.path for part in parts(gate.shape) if isinstance(part, Member)}:
                 self._name_operands(gate)
-        for path in renamed:  # The group has no gate of this path.
-            put(self._nodes[path], owningGroup="")
-            if path[-1] != kept[path][0].path[-1]:
-                put(self._nodes[path], name=path[-1])
         self._count(gates, taken if recount else with_dependents(gates, moved), left_out)
         for gate in gates:
             if node_tag(gate.shape) == "NotNode" and gate.path in self._nodes:
                 self._copy_negated(gate, moved)
         return left_out
 
-    def _write(self, gate: Gate) -> None:
+    def put_below(self, time_gates: Sequence[Gate]) -> None:
+        """Make these gates the top of the tree, with all the sample's populations below them."""
+        if not time_gates:
+            return
+        root, top = self._nodes[()], time_gates[-1].path
+        nodes = populations(root)
+        for dependent in root.iterfind(".//Dependents/Dependent"):
+            if (name := dependent.get("name", "").removeprefix("/")) in map("/".join, nodes):
+                put(dependent, name="/".join((*top, name)))
+        for gate in time_gates:
+            self._write(gate, quadrant=False)
+            put(self._nodes[gate.path], count=gate.stored_count)
+        for path, node in nodes.items():
+            put(node, owningGroup="")  # The group has no gate of its new path.
+            if len(path) == 1:
+                child(self._nodes[top], "Subpopulations").append(node)
+
+    def _place(self, path: GatePath, old_name: str) -> bool:
+        """Give a kept node its new name and parent. Says whether the parent is another."""
+        node, parent = put(self._nodes[path], owningGroup=""), self._nodes.get(path[:-1])
+        if path[-1] != old_name:
+            put(node, name=path[-1])
+        if parent is None or node.getparent() is child(parent, "Subpopulations"):
+            return False
+        child(parent, "Subpopulations").append(node)
+        return True
+
+    def _write(self, gate: Gate, *, quadrant: bool) -> None:
         tag, parent = node_tag(gate.shape), self._nodes[gate.path[:-1]]
         if gate.path not in self._nodes:
-            self._nodes[gate.path] = _add_node(_child(parent, "Subpopulations"), tag, gate.path[-1])
+            self._nodes[gate.path] = _add_node(child(parent, "Subpopulations"), tag, gate.path[-1])
         node = put(self._nodes[gate.path], owningGroup="")
         node.tag = tag
+        self.written.add(node)
         for unused in node.findall("Dependents" if tag == "Population" else "Gate"):
             node.remove(unused)
-        if tag != "Population":
+        if tag == "Population":
+            write_region(_part(node, "Gate"), gate.shape, self._parameters, quadrant=quadrant)
+        else:
             self._name_operands(gate)
-            return
-        holder = self._gate_element(node, parent)
-        write_region(holder, gate.shape, self._parameters)
-        names = holder.iterfind("*/{*}dimension/*")
-        add_plot(parent, [name.get(qualified(holder, "data-type:name")) for name in names])
-
-    def _gate_element(self, node: Node, parent: Node) -> Node:
-        if (holder := node.find("Gate")) is None:
-            holder = put(_before_children(node, "Gate"), "gating:", id=next(self._gate_ids))
-            above = parent.find("Gate")
-            if above is not None and (identifier := above.get(qualified(above, "gating:id"))):
-                put(holder, "gating:", parent_id=identifier)
-        return holder
 
     def _name_operands(self, gate: Gate) -> None:
         node = self._nodes[gate.path]
-        if (dependents := node.find("Dependents")) is None:
-            dependents = _before_children(node, "Dependents")
+        dependents = _part(node, "Dependents")
         del dependents[:]
         for part in parts(gate.shape):
             if isinstance(part, Member):
                 add(dependents, "Dependent", name="/".join(part.path))
-        put(node, owningGroup="")
+        self.written.add(put(node, owningGroup=""))
 
     def _copy_negated(self, gate: Gate, moved: set[GatePath]) -> None:
         """FlowJo keeps a copy of the negated gate in a NOT node, before its ``Dependents``."""
         node, (operand,) = self._nodes[gate.path], parts(gate.shape)
         if not isinstance(operand, Member) or not moved & {gate.path, operand.path}:
             return
-        negated = self._nodes[operand.path].find("Gate/*") if operand.path in self._nodes else None
-        if negated is not None and node.tag == "NotNode":
-            holder = self._gate_element(node, self._nodes[gate.path[:-1]])
-            holder[:] = [deepcopy(negated)]
-            holder[0].attrib.pop(qualified(holder, "gating:id"), None)
+        other = self._nodes.get(operand.path)
+        if other is not None and (other.tag, node.tag) == ("Population", "NotNode"):
+            holder = _part(node, "Gate")
+            holder[:] = [unlinked_copy(shape) for shape in other.iterfind("Gate/*")]
             node.find("Dependents").addprevious(holder)
-            put(node, owningGroup="")
+            self.written.add(put(node, owningGroup=""))
 
     def _count(self, gates: Sequence[Gate], stale: set[GatePath], left_out: LeftOut) -> None:
         """FlowJo shows a stored count until the gate is clicked, so none may be out of date."""
@@ -208,7 +275,11 @@ class _Populations:
                 put(self._nodes[gate.path], count=gate.stored_count if known else _NOT_COUNTED)
 
 
-def _is_moved(gate: Gate, imported: Gate) -> bool:
+def _parent_gate(holder: Node) -> Node:
+    return holder.getparent().getparent().getparent().find("Gate")
+
+
+def _is_reshaped(gate: Gate, imported: Gate) -> bool:
     return gate.origin != "imported" and gate.shape != imported.shape
 
 
@@ -218,11 +289,10 @@ def _empty() -> Any:
     return root.getroottree()
 
 
-def _child(node: Node, tag: str) -> Node:
-    return add(node, tag) if node.find(tag) is None else node.find(tag)
-
-
-def _before_children(node: Node, tag: str) -> Node:
+def _part(node: Node, tag: str) -> Node:
+    """A node's ``Gate`` or ``Dependents``. A new one goes before the node's children."""
+    if (element := node.find(tag)) is not None:
+        return element
     element = add(node, tag)
     if (children := node.find("Subpopulations")) is not None:
         children.addprevious(element)
@@ -234,10 +304,12 @@ def _add_node(parent: Node, tag: str, name: str) -> Node:
     return add(parent, tag, name=name, **settings, count=_NOT_COUNTED)
 
 
-def _address(file: Path, folder: Path | None) -> str:
-    if folder and file.absolute().is_relative_to(folder.absolute()):
-        return f"file:{quote(file.absolute().relative_to(folder.absolute()).as_posix())}"
-    return file.absolute().as_uri().replace("file:///", "file:/", 1)
+def address(file: PurePath, folder: Path | None = None) -> str:
+    """An absolute path as FlowJo writes it: ``file:/C:/a.fcs``, or ``file://server/share/a.fcs``."""
+    if folder and file.is_relative_to(folder.absolute()):
+        return f"file:{quote(file.relative_to(folder.absolute()).as_posix())}"
+    text = file.as_posix()
+    return f"file:{quote(text if text.startswith('/') else '/' + text, safe='/:')}"
 
 
 def write_flowjo(path: str | os.PathLike[str], samples: Sequence[GatedSample]) -> None:

@@ -1,24 +1,29 @@
 """Writing a FlowJo sample's matrix and scales, and finding the parameter for a gate's axis."""
 
 import math
+import uuid
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from ...arrays import Floats
 from ...cytometry.compensation import Compensation, find_channel
 from ...cytometry.gating import stored_unit
+from ...cytometry.markers import is_scatter, sample_markers
 from ...cytometry.redraw import AxisChange
 from ...cytometry.regions import outline_vertices
+from ...cytometry.scales import default_transform
 from ...cytometry.shapes import Axis, Rectangle, Region, parts
 from ...cytometry.transforms import (
     Arcsinh,
     Biex,
-    Hyperlog,
     Identity,
     Linear,
     Log,
@@ -27,13 +32,26 @@ from ...cytometry.transforms import (
 )
 from .document import local_name
 from .flowjo import sample_axes
-from .flowjo_axes import SampleAxes
-from .writing import GatedSample, Node, add, column_of, gain_of, matrix_of, nearest_logicle, put
+from .flowjo_axes import PLOT, Matrix, SampleAxes
+from .writing import (
+    GatedSample,
+    Node,
+    add,
+    child,
+    column_of,
+    gain_of,
+    matrix_of,
+    nearest_logicle,
+    put,
+    qualified,
+)
 
-_PIXELS = 256
+PIXELS = 256
 _MARGIN = 0.05  # of a plot's width, between its edge and the outermost gate or event
 _PROBED_EVENTS = 10_000
-_ARCSINH_DECADES = 4
+_HEADROOM = 1.3  # the same on a biexponential, as a factor
+_WIDEST = 1.5  # a logicle's W at FlowJo's greatest width basis, -1000
+_DIGITAL = 2**16  # the range above which a cytometer's values also spread far below zero
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,10 @@ class Parameters:
     def __init__(self, node: Node, sample: GatedSample) -> None:
         self._node, self._sample = node, sample
         self._axes = _read_axes(node)
+        self._given = {
+            name.get(qualified(name, "data-type:name")): name.getparent()
+            for name in node.iterfind("Transformations/*/{*}parameter")
+        }
 
     def of(self, axis: Axis) -> Parameter:
         """The parameter with an axis's values, or `ValueError` with the reason why none has."""
@@ -74,23 +96,43 @@ class Parameters:
         change = AxisChange(axis, applied, gain_of(applied, source) / gain_of(axis, source))
         return Parameter(name, change, plotted.transform, self._axes.tie_shift(plotted))
 
+    def beside(self, name: str) -> str | None:
+        """A parameter to plot another one against: scatter or time, if the sample has them."""
+        channels = [one.name for one in self._sample.source.channels]
+        channels.sort(key=lambda one: (not is_scatter(one), one.casefold() != "time"))
+        other = next((one for one in channels if one.replace("/", "_") not in name), None)
+        return other and self.of(Axis(other)).name
+
     def add_all_scales(self) -> None:
-        """Give each channel a scale, and its compensated twin."""
+        """Give a scale to each channel and each compensated twin that has none."""
         matrix = self._axes.matrix.compensation
         for channel in self._sample.source.channels:
-            mixed = matrix is not None and find_channel(channel.name, matrix.places) is not None
-            for compensated in (False, True)[: 1 + mixed]:
-                axis = Axis(channel.name, compensation=(compensated and matrix) or False)
-                self._add_scale(self._name(axis), axis, fluorescent=mixed)
+            axes = [Axis(channel.name)]
+            if (
+                matrix
+                and (at := find_channel(channel.name.replace("/", "_"), matrix.places)) is not None
+            ):
+                axes.append(Axis(matrix.outputs[at], compensation=matrix))
+            for axis in axes:
+                if (name := self._name(axis)) not in self._axes.scales:
+                    self._add_scale(name, axis)
         self._axes = _read_axes(self._node)
 
     def set_matrix(self, matrix: Compensation) -> None:
-        """Make this the sample's matrix."""
+        """Make this the sample's matrix, and list it once for all the samples that share it."""
         node, marks = self._node, self._axes.matrix
+        root = node.getroottree().getroot()
+        if (listed := root.find("Matrices")) is None:
+            root.insert(0, listed := add(root, "Matrices"))
+        identifier = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{matrix}{marks.prefix}{marks.suffix}"))
+        element = next((one for one in listed if identifier in one.values()), None)
+        if element is None:
+            element = _add_matrix(listed, matrix, marks)
+            put(put(element, name=f"gatescope {len(listed)}"), "transforms:", id=identifier)
         for old in node.findall("{*}spilloverMatrix"):
+            _share_stored_scales(root, old.get(qualified(old, "transforms:id")), identifier)
             node.remove(old)
-        element = _add_matrix(node, matrix, marks.prefix, marks.suffix)
-        node.insert(len(node.findall("DataSet")), element)
+        node.insert(len(node.findall("DataSet")), deepcopy(element))
         self._axes = _read_axes(node)
 
     def _name(self, axis: Axis) -> str:
@@ -121,30 +163,71 @@ class Parameters:
                 return name
         raise ValueError("it is drawn on a ratio of two channels, which the workspace lacks")
 
-    def _add_scale(self, name: str, axis: Axis, *, fluorescent: bool = False) -> None:
-        source, holder = self._sample.source, self._node.find("Transformations")
-        if holder is None:
-            holder = add(self._node, "Transformations")
-        uses = list(self._uses(name, axis.channel))
-        column = column_of(axis.channel, source)
-        if uses:
-            scale, gain = self._scale_for(uses)
+    def _add_scale(self, name: str, axis: Axis) -> None:
+        holder, column = child(self._node, "Transformations"), self._column(axis)
+        if (twin := self._given.get(axis.channel.replace("/", "_"))) is not None:
+            holder.append(element := deepcopy(twin))
+            del element[:]
         else:
-            top = source.channels[column or 0].range
-            scale, gain = (
-                Biex(top) if fluorescent else Linear(0, top),
-                stored_unit(source, column or 0),
-            )
-        tag, settings = _settings(scale)
-        element = add(holder, f"transforms:{tag}", "transforms:", **settings)
-        if tag == "linear":
-            put(element, gain=gain)
+            uses = list(self._uses(name, axis.channel))
+            scale, gain = self._scale_for(uses, column) if uses else self._usual_scale(column)
+            tag, settings = _settings(scale)
+            element = add(holder, f"transforms:{tag}", "transforms:", **settings)
+            if tag == "linear":
+                put(element, gain=gain)
         add(element, "data-type:parameter", "data-type:", name=name)
+
+    def _column(self, axis: Axis) -> int:
+        """The detector whose place an axis takes."""
+        matrix, name = matrix_of(axis, self._sample.gates), axis.channel
+        if matrix and (output := find_channel(name, matrix.outputs)) is not None:
+            name = matrix.places[output]
+        return column_of(name, self._sample.source) or 0
+
+    @cached_property
+    def _probe(self) -> Floats:
+        """The first events and the last one, at which the time ends."""
+        source = self._sample.source
+        ends = source.read(0, _PROBED_EVENTS), source.read(source.n_events - 1, source.n_events)
+        return np.nan_to_num(np.concatenate(ends), posinf=0, neginf=0)
+
+    @cached_property
+    def _stains(self) -> tuple[set[int], str]:
+        """The columns that measure a stain, and the `default_transform` that most of them fit."""
+        source = self._sample.source
+        own = [
+            marker.column
+            for marker in sample_markers(source.channels, {})
+            if marker.role != "scatter" and not is_scatter(marker.detector)
+        ]
+        if not own:
+            return set(), "none"
+        panel, first = list(self._probe.T[own]), source.channels[own[0]]
+        usual = default_transform(
+            panel[0], channel=first, keywords=source.keywords, scatter=False, panel=panel
+        )
+        return set(own), usual
+
+    def _is_raw_stain(self, column: int) -> bool:
+        """Values that are already transformed belong on a linear axis."""
+        return column in self._stains[0] and self._stains[1] != "none"
+
+    def _usual_scale(self, column: int, values: Sequence[float] = ()) -> tuple[Transform, float]:
+        """The scale and the gain of a channel that has none from a gate, reaching ``values``."""
+        source = self._sample.source
+        top, unit = source.channels[column].range, stored_unit(source, column)
+        if self._is_raw_stain(column):
+            light = Logicle(top / unit, 1.0 if top > _DIGITAL else 0.5, Biex.decades)
+            like = Arcsinh(5) if self._stains[1].startswith("asinh") else light
+            return _biex_like(like, np.array([top / unit, *values])), 1.0
+        if column in self._stains[0]:
+            return _linear_around(self._probe[:, column]), unit
+        return Linear(0, top), unit
 
     def _uses(self, name: str, channel: str) -> Iterator[tuple[Region, int]]:
         """The regions on a parameter, or else on its twin, each with the axis's place."""
         own, twins = [], []
-        for gate in self._sample.gates.gates:
+        for gate in (*self._sample.time_gates, *self._sample.gates.gates):
             for region in (part for part in parts(gate.shape) if isinstance(part, Region)):
                 for at, axis in enumerate(region.axes):
                     try:
@@ -156,33 +239,40 @@ class Parameters:
                         continue
         yield from own or twins
 
-    def _scale_for(self, uses: Sequence[tuple[Region, int]]) -> tuple[Transform, float]:
-        """The gates' own scale, if FlowJo has it and they fit on its plot; else one like it."""
+    def _scale_for(
+        self, uses: Sequence[tuple[Region, int]], column: int
+    ) -> tuple[Transform, float]:
+        """The gates' own scale, if FlowJo reads it and they fit on its plot; else one like it.
+
+        FlowJo 11 misreads logicle and arcsinh axes, so a biexponential takes their place.
+        """
         source, votes = self._sample.source, Counter[Axis]()
         for region, at in uses:  # A rectangle is the same on any scale.
             votes[region.axes[at]] += 1 if isinstance(region, Rectangle) else len(uses)
         axis = votes.most_common(1)[0][0]
-        scale, gain = axis.transform, gain_of(axis, source)
-        straight = isinstance(scale, Identity | Linear)
-        if not straight and not isinstance(scale, Log | Biex | Logicle | Hyperlog | Arcsinh):
-            scale = nearest_logicle(cast(Hashable, scale))
-        unit = gain if straight else 1.0  # FlowJo has a gain on linear scales only.
-        others = [(r, at) for r, at in uses if r.axes[at] != axis or _may_leave_the_plot(r, at)]
-        values = np.concatenate(
-            [np.empty(0), *(_reach(r, at) * unit / gain_of(r.axes[at], source) for r, at in others)]
+        scale, boxes = axis.transform, all(isinstance(region, Rectangle) for region, _ in uses)
+        free = isinstance(scale, Identity) and boxes and self._is_raw_stain(column)
+        straight = isinstance(scale, Identity | Linear) and not free
+        unit = gain_of(axis, source) if straight else 1.0  # Only a linear scale has a gain.
+
+        def reach(some: Iterable[tuple[Region, int]]) -> Floats:
+            ends = (_reach(r, at) * unit / gain_of(r.axes[at], source) for r, at in some)
+            return np.concatenate([np.empty(0), *ends])
+
+        if isinstance(scale, Linear | Log | Biex):
+            others = ((r, at) for r, at in uses if r.axes[at] != axis or _may_leave_the_plot(r, at))
+            if (np.abs(scale.apply(reach(others)) - 0.5) < 0.5 - 1e-3).all():
+                return scale, unit
+        if free:
+            return self._usual_scale(column, reach(uses).tolist())
+        stored = unit / stored_unit(source, column)
+        if straight:
+            return _linear_around(np.append(reach(uses), self._probe[:, column] * stored)), unit
+        unbounded = isinstance(scale, Arcsinh) and scale.span == 1
+        ends = (
+            [source.channels[column].range * stored] if unbounded else scale.invert(np.array(PLOT))
         )
-        with np.errstate(all="ignore"):
-            positions = scale.apply(values)
-        plotted = not isinstance(scale, Identity) and scale != Arcsinh(
-            getattr(scale, "cofactor", 1)
-        )
-        if plotted and ((positions > 1e-3) & (positions < 1 - 1e-3)).all():
-            return scale, unit
-        if (column := column_of(axis.channel, source)) is not None:
-            events = source.read(0, min(source.n_events, _PROBED_EVENTS))[:, column]
-            usable = events[np.isfinite(events)] * unit / stored_unit(source, column)
-            values = np.concatenate([values, usable])
-        return _covering(scale, values), unit
+        return _biex_like(scale, np.append(reach(uses), ends)), unit
 
 
 def _may_leave_the_plot(region: Region, at: int) -> bool:
@@ -191,26 +281,35 @@ def _may_leave_the_plot(region: Region, at: int) -> bool:
     return math.isinf(region.axes[at].limits[1]) and not on_grid
 
 
-def _reach(region: Region, at: int) -> np.ndarray:
+def _reach(region: Region, at: int) -> Floats:
     """A region's corners on one axis, in instrument units."""
     if isinstance(region, Rectangle):
         positions = np.array([region.low[at], region.high[at]])
     else:
         positions = outline_vertices(region)[:, at] if len(region.axes) == 2 else np.empty(0)
     with np.errstate(all="ignore"):
-        values = region.axes[at].transform.invert(positions[np.isfinite(positions)])
+        shown = np.clip(positions[np.isfinite(positions)], *region.axes[at].limits)
+        values = region.axes[at].transform.invert(shown)
     return values[np.abs(values) < 1e20]
 
 
-def _covering(scale: Transform, values: np.ndarray) -> Transform:
-    """A scale of the same kind, linear or not, whose plot holds all these values."""
+def _linear_around(values: Floats) -> Linear:
     low, high = float(values.min(initial=0)), float(values.max(initial=1))
-    if isinstance(scale, Identity | Linear):
-        return Linear(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
-    cofactor = scale.cofactor if isinstance(scale, Arcsinh) else high / 10**_ARCSINH_DECADES
-    start, stop = math.asinh(low / cofactor), math.asinh(high / cofactor)
-    margin = _MARGIN * (stop - start)
-    return Arcsinh(cofactor, margin - start, stop - start + 2 * margin)
+    return Linear(low - _MARGIN * (high - low), high + _MARGIN * (high - low))
+
+
+def _biex_like(scale: Transform, values: Floats) -> Biex:
+    """The biexponential that bends as a scale does, and whose plot holds all these values."""
+    if isinstance(scale, Arcsinh):
+        foot, width = scale.cofactor / 2, 0.0
+    else:
+        like = scale if isinstance(scale, Logicle) else nearest_logicle(cast(Hashable, scale))
+        width = min(like.width, _WIDEST)
+        foot = like.top / 10 ** (like.decades - 2 * (like.width - width))
+    top = float(f"{_HEADROOM * max(np.abs(values).max(), foot * 10 ** (2 * width + 1)):.3g}")
+    decades, low = round(math.log10(top / foot), 3), _HEADROOM * values.min(initial=0)
+    fits = [Biex(top, -round(100**width, 2), decades, n / 4) for n in range(int(4 * decades) + 2)]
+    return next((fit for fit in fits if fit.invert(np.zeros(1))[0] < low), fits[-1])
 
 
 def _settings(scale: Transform) -> tuple[str, dict[str, float]]:
@@ -221,14 +320,7 @@ def _settings(scale: Transform) -> tuple[str, dict[str, float]]:
             return "log", {"offset": top / 10**decades, "decades": decades}
         case Biex(top, width, decades, negative):
             curve = {"neg": negative, "width": width, "pos": decades}
-            return "biex", {"length": _PIXELS, "maxRange": top, **curve}
-        case Logicle(top, width, decades, negative) | Hyperlog(top, width, decades, negative):
-            tag = "logicle" if isinstance(scale, Logicle) else "hyperlog"
-            return tag, {"length": _PIXELS, "T": top, "A": negative, "W": width, "M": decades}
-        case Arcsinh(cofactor, shift, span):
-            top, ln10 = cofactor * math.sinh(span - shift), math.log(10)
-            curve = {"T": top, "A": shift / ln10, "M": (span - shift) / ln10}
-            return "fasinh", {"length": _PIXELS, "maxRange": top, **curve}
+            return "biex", {"length": PIXELS, "maxRange": top, **curve}
     raise ValueError(f"FlowJo has no scale like {scale}")
 
 
@@ -242,20 +334,10 @@ def _alike(matrix: Compensation, written: Compensation | None) -> bool:
     return written is None or matrix.matrix == written.matrix
 
 
-def _add_matrix(sample: Node, matrix: Compensation, prefix: str, suffix: str) -> Node:
-    identifier = sample.find("SampleNode").get("sampleID")
-    element = add(
-        sample,
-        "transforms:spilloverMatrix",
-        spectral=int(len(matrix.detectors) > len(matrix.outputs)),
-        weightOptAlgorithmType="OLS",
-        prefix=prefix,
-        name=f"Matrix {identifier}",
-        editable=1,
-        status="FINALIZED",
-        suffix=suffix,
-    )
-    put(element, "transforms:", id=f"matrix-{identifier}")
+def _add_matrix(holder: Node, matrix: Compensation, marks: Matrix) -> Node:
+    element = add(holder, "transforms:spilloverMatrix", prefix=marks.prefix, suffix=marks.suffix)
+    spectral = int(len(matrix.detectors) > len(matrix.outputs))
+    put(element, spectral=spectral, weightOptAlgorithmType="OLS", editable=1, status="FINALIZED")
     parameters = add(element, "data-type:parameters")
     for place, spectrum in zip(matrix.places, matrix.matrix, strict=True):
         add(parameters, "data-type:parameter", "data-type:", name=place.replace("/", "_"))
@@ -264,6 +346,14 @@ def _add_matrix(sample: Node, matrix: Compensation, prefix: str, suffix: str) ->
             entry = add(row, "transforms:coefficient", "transforms:", value=value)
             put(entry, "data-type:", parameter=detector.replace("/", "_"))
     return element
+
+
+def _share_stored_scales(root: Node, old: str | None, new: str) -> None:
+    """FlowJo also keeps a matrix's scales with the cytometer. A new matrix gets the old one's."""
+    for store in root.iterfind("Cytometers/*/TransformStore"):
+        entries = {entry.get("matrixId"): entry for entry in store}
+        if old in entries and new not in entries:
+            store.append(put(deepcopy(entries[old]), matrixId=new))
 
 
 def _read_axes(sample: Node) -> SampleAxes:

@@ -13,7 +13,7 @@ from typing import cast
 from lxml import etree
 
 from ...cytometry.compensation import Compensation, find_channel
-from ...cytometry.gates import Gate
+from ...cytometry.gates import Gate, GateSet
 from ...cytometry.redraw import AxisChange, redraw
 from ...cytometry.regions import outline_vertices
 from ...cytometry.shapes import (
@@ -46,9 +46,11 @@ from .writing import (
     signed,
     with_dependents,
     with_named_parts,
+    with_paths,
     xml_text,
 )
 
+_SPARE_DECADES = 1.5  # below a logarithmic plot, so that an arcsinh bends only outside it
 _LN10 = math.log(10)
 
 
@@ -64,15 +66,17 @@ def standard_gates(sample: GatedSample) -> tuple[tuple[Gate, ...], dict[GatePath
             one, [_standard_axis(one, at, sample) for at in range(len(one.axes))], grids=False
         )
 
-    standard, left_out = sample.gates.with_parts(part)
+    top = sample.time_gates[-1].path if sample.time_gates else ()
+    every = (*sample.time_gates, *with_paths(sample.gates.gates, lambda path: (*top, *path)))
+    standard, left_out = GateSet(every).with_parts(part)
     shapes = {gate.path: gate.shape for gate in standard.gates}
     for path in (path for path, shape in shapes.items() if not any(parts(shape))):
         left_out[path] = "it is a plugin's node, without a shape"
-    for path in with_dependents(sample.gates.gates, left_out) - left_out.keys():
+    for path in with_dependents(every, left_out) - left_out.keys():
         left_out[path] = "it is built on a gate that is left out"
     gates = (Gate(path, shape) for path, shape in shapes.items() if path not in left_out)
-    named = (one for gate in gates for one in with_named_parts(gate, shapes, outside=False))
-    return tuple(named), left_out
+    reasons = {path[len(top) :]: reason for path, reason in left_out.items()}
+    return tuple(with_named_parts(gates, shapes, outside=False)), reasons
 
 
 def gatingml_content(samples: Sequence[GatedSample], *, for_any_sample: bool) -> bytes:
@@ -102,8 +106,7 @@ def _holds_the_bottom(region: Region, at: int) -> bool:
     bottom = region.axes[at].limits[0]
     if isinstance(region, Rectangle):
         return math.isfinite(bottom) and region.low[at] <= bottom
-    if region.bins:
-        return True
+    bottom = 1 / region.bins if region.bins else bottom
     return math.isfinite(bottom) and (
         len(region.axes) > 2 or outline_vertices(region)[:, at].min() <= bottom
     )
@@ -137,7 +140,7 @@ def _standard_scale(scale: Transform, *, piled_up: bool) -> Transform:
         case Identity() | Linear():
             return Identity()
         case Log(top, decades) if piled_up:  # The standard's has no place for zero and less.
-            return Arcsinh.from_decades(top, decades)
+            return Arcsinh.from_decades(top, decades + _SPARE_DECADES)
         case Arcsinh(cofactor, shift, span) if shift < 0 or span <= shift:
             return Arcsinh(cofactor, 0.0, abs(span - shift) or 1.0)
         case Log() | Arcsinh() | Logicle() | Hyperlog():

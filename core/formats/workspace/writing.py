@@ -1,7 +1,8 @@
 """What the writers of FlowJo workspaces and of Gating-ML share."""
 
+import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
@@ -11,11 +12,23 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
+from ...arrays import Floats
 from ...cytometry.compensation import Compensation, find_channel
 from ...cytometry.gates import Gate, GateSet
 from ...cytometry.gating import needs, stored_unit
-from ...cytometry.shapes import AllOf, AnyOf, Axis, GatePath, Member, Not, Shape
-from ...cytometry.transforms import Logicle
+from ...cytometry.shapes import (
+    AllOf,
+    AnyOf,
+    Axis,
+    GatePath,
+    Listed,
+    Member,
+    Not,
+    Region,
+    Shape,
+    with_parts,
+)
+from ...cytometry.transforms import Biex, Logicle
 from ..events import EventSource
 
 _STANDARD = "http://www.isac-net.org/std/Gating-ML/v2.0"
@@ -27,7 +40,6 @@ NAMESPACES = {
 SIGNATURE = " Exported by gatescope "
 """A comment at the top of an export. Other programs drop it when they save the file again."""
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_LOGICLE_DECADES = 4.5
 
 Node = Any
 """An element of lxml."""
@@ -35,11 +47,16 @@ Node = Any
 
 @dataclass(frozen=True)
 class GatedSample:
-    """A sample to write. A gate's ``stored_count`` is written as its count."""
+    """A sample to write. A gate's ``stored_count`` is written as its count.
+
+    ``time_gates`` leave out the removed stretches. Each is the parent of the next, and all of
+    ``gates`` go below the last.
+    """
 
     source: EventSource
     gates: GateSet
     groups: tuple[str, ...] = ()
+    time_gates: tuple[Gate, ...] = ()
 
 
 def qualified(node: Node, name: str) -> str:
@@ -63,6 +80,11 @@ def put(node: Node, prefix: str = "", /, **attributes: object) -> Node:
 def add(parent: Node, tag: str, prefix: str = "", /, **attributes: object) -> Node:
     """A new last child of ``parent``."""
     return put(etree.SubElement(parent, qualified(parent, tag)), prefix, **attributes)
+
+
+def child(node: Node, tag: str) -> Node:
+    """The child with this tag, which is added if there is none."""
+    return add(node, tag) if node.find(tag) is None else node.find(tag)
 
 
 def add_points(holder: Node, points: Iterable[Sequence[float]], tag: str = "gating:vertex") -> None:
@@ -110,54 +132,76 @@ def gain_of(axis: Axis, source: EventSource) -> float:
 
 @lru_cache(maxsize=256)
 def nearest_logicle(scale: Any) -> Logicle:
-    """The logicle that looks most like a scale between 0 and 1, and reaches as far."""
-    positions = np.linspace(0, 1, 17)
+    """The logicle that looks most like a scale between 0 and 1, within Gating-ML's limits."""
+    from scipy.optimize import least_squares
+
+    if isinstance(scale, Biex):  # It is this logicle, but for where its table puts zero.
+        width = math.log10(-scale.width) / 2
+        if 0 <= scale.negative <= scale.decades - 2 * width:
+            return Logicle(scale.top, width, scale.decades, scale.negative)
+    positions = np.linspace(0, 1, 33)
     values = scale.invert(positions)
-    fits = [
-        Logicle(float(values[-1]), width / 10, _LOGICLE_DECADES, negative / 4)
-        for width in range(1, 22, 2)
-        for negative in range(9)
-        if negative / 4 <= _LOGICLE_DECADES - width / 5
-    ]
-    wide = [fit for fit in fits if fit.invert(positions[:1])[0] <= values[0]] or fits
-    steps = np.arcsinh(values / (values[-1] * 1e-4))
 
-    def gap(fit: Logicle) -> float:
-        return float(np.abs(np.arcsinh(fit.invert(positions) / (values[-1] * 1e-4)) - steps).sum())
+    def logicle(shares: Floats) -> Logicle:
+        decades, width, negative = shares.tolist()
+        top, linear = float(values[-1]), width * decades / 2
+        return Logicle(top, linear, decades, negative * (decades - 2 * linear))
 
-    return min(wide, key=gap)
+    def gaps(shares: Floats) -> Floats:
+        return (logicle(shares).invert(positions) - values) / np.gradient(values)
+
+    return logicle(least_squares(gaps, [4.5, 0.3, 0.05], bounds=([1, 0, 0], [12, 1, 1])).x)
 
 
-def with_named_parts(gate: Gate, taken: Collection[GatePath], *, outside: bool) -> list[Gate]:
-    """A gate, after the siblings that it needs where Boolean gates can only combine named gates.
+def with_named_parts(
+    gates: Iterable[Gate], taken: Collection[GatePath], *, outside: bool
+) -> list[Gate]:
+    """The gates, each after the siblings that it needs where Booleans combine only named gates.
 
-    ``outside`` says whether the format has a gate for the events outside a region.
+    Siblings share such a part. ``outside`` says whether the format has a gate for the events
+    outside a region.
     """
-    paths = ((*gate.path[:-1], f"{gate.path[-1]} (part {n})") for n in count(1))
-    free: Iterator[GatePath] = (path for path in paths if path not in taken)
-    helpers: list[Gate] = []
+    found: list[Gate] = []
+    helpers: dict[tuple[GatePath, Shape], GatePath] = {}
+    used = set(taken)
 
-    def named(shape: Shape) -> Shape:
-        if not isinstance(shape, Member):
-            plain = flat(shape)
-            helpers.append(Gate(next(free), plain))
-            return Member(helpers[-1].path)
-        return shape
+    def named(shape: Shape, path: GatePath) -> Shape:
+        if isinstance(shape, Member):
+            return shape
+        if (key := (path[:-1], shape)) not in helpers:
+            plain, stem = flat(shape, path), path[-1]
+            if isinstance(shape, Not) and isinstance(shape.shape, Member):
+                stem = f"not {shape.shape.path[-1]}"
+            paths = ((*path[:-1], f"{stem} (part {n})") for n in count(1))
+            helpers[key] = next(one for one in paths if one not in used)
+            used.add(helpers[key])
+            found.append(Gate(helpers[key], plain))
+        return Member(helpers[key])
 
-    def flat(shape: Shape) -> Shape:
+    def flat(shape: Shape, path: GatePath) -> Shape:
         if isinstance(shape, AllOf | AnyOf) and len(shape.shapes) == 1:
-            return flat(shape.shapes[0])
+            return flat(shape.shapes[0], path)
         if isinstance(shape, Member):
             return AllOf((shape, shape))
         if isinstance(shape, AllOf | AnyOf):
-            return type(shape)(tuple(map(named, shape.shapes)))
-        if isinstance(shape, Not):
-            combined = isinstance(shape.shape, Not | AllOf | AnyOf)
-            return shape if outside and not combined else Not(named(shape.shape))
+            return type(shape)(tuple(named(one, path) for one in shape.shapes))
+        if isinstance(shape, Not) and not (outside and isinstance(shape.shape, Region)):
+            return Not(named(shape.shape, path))
         return shape
 
-    shape = flat(gate.shape)
-    return [*helpers, replace(gate, shape=shape)]
+    for gate in gates:
+        plain = replace(gate, shape=flat(gate.shape, gate.path))
+        found.append(plain)
+    return found
+
+
+def with_paths(gates: Iterable[Gate], moved: Callable[[GatePath], GatePath]) -> tuple[Gate, ...]:
+    """The gates at other paths, by which the Boolean gates then name them."""
+
+    def follow(part: Region | Member | Listed) -> Shape:
+        return Member(moved(part.path)) if isinstance(part, Member) else part
+
+    return tuple(replace(g, path=moved(g.path), shape=with_parts(g.shape, follow)) for g in gates)
 
 
 def with_dependents(gates: Iterable[Gate], paths: Iterable[GatePath]) -> set[GatePath]:
