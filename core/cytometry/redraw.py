@@ -12,7 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Bools, Floats
 from .regions import MAX_CORNERS, ellipse_radii, grid_offsets, grid_size
 from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 
@@ -236,20 +236,26 @@ def _curves(corners: Floats, changes: Sequence[AxisChange], tolerance: float) ->
     """The polygon on the new axes, with its sides halved until they follow their curves."""
     moved = _moved(corners, changes)
     back = [AxisChange(change.new, change.old, 1 / change.factor) for change in changes]
-    bounded = np.where(np.isfinite(corners), corners, np.nan)
-    size = np.fmax(np.fmax.reduce(bounded) - np.fmin.reduce(bounded), 1e-30)
     for _ in range(_MOST_HALVINGS):
-        following, bent = np.roll(corners, -1, axis=0), np.zeros(len(corners), np.bool_)
-        with np.errstate(invalid="ignore"):
-            along, chords = (following - corners) / size, np.roll(moved, -1, axis=0) - moved
-            for share in (0.25, 0.5, 0.75):  # An S-shaped curve meets its chord in the middle.
-                off = (_moved(moved + share * chords, back) - corners) / size
-                area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
-                bent |= area > tolerance * np.hypot(*along.T)
-            slanted = (np.abs(along) > tolerance).all(axis=1) & np.isfinite(along).all(axis=1)
-        sides = np.flatnonzero(bent & slanted)
+        bent = _bent(corners, moved, back, tolerance) | _bent(moved, corners, changes, tolerance)
+        sides, following = np.flatnonzero(bent), np.roll(corners, -1, axis=0)
         if not len(sides) or len(corners) + len(sides) > MAX_CORNERS:
             break
         corners = np.insert(corners, sides + 1, (corners[sides] + following[sides]) / 2, axis=0)
         moved = _moved(corners, changes)
     return moved
+
+
+def _bent(own: Floats, other: Floats, back: Sequence[AxisChange], tolerance: float) -> Bools:
+    """Which of a polygon's sides leave their line on one pair of axes if straight on the other."""
+    bounded = np.where(np.isfinite(own + other), own, np.nan)
+    size = np.fmax(np.fmax.reduce(bounded) - np.fmin.reduce(bounded), 1e-30)
+    bent = np.zeros(len(own), np.bool_)
+    with np.errstate(invalid="ignore"):
+        along = (np.roll(bounded, -1, axis=0) - bounded) / size
+        chords = np.roll(other, -1, axis=0) - other
+        for share in (0.25, 0.5, 0.75):  # An S-shaped curve meets its chord in the middle.
+            off = (_moved(other + share * chords, back) - own) / size
+            area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
+            bent |= area > tolerance * np.hypot(*along.T)
+        return bent & (np.abs(along) > _SLIVER).all(axis=1)

@@ -249,9 +249,15 @@ class Parameters:
         source, votes = self._sample.source, Counter[Axis]()
         for region, at in uses:  # A rectangle is the same on any scale.
             votes[region.axes[at]] += 1 if isinstance(region, Rectangle) else len(uses)
-        axis = votes.most_common(1)[0][0]
-        scale, boxes = axis.transform, all(isinstance(region, Rectangle) for region, _ in uses)
-        free = isinstance(scale, Identity) and boxes and self._is_raw_stain(column)
+
+        def unplotted(one: Axis) -> bool:
+            """On a linear grid, most of a stain's events would share a few squares."""
+            drawn = any(r.axes[at] == one and not _may_leave_the_plot(r, at) for r, at in uses)
+            linear = isinstance(one.transform, Identity | Linear)
+            return linear and not drawn and self._is_raw_stain(column)
+
+        axis = max(votes, key=lambda one: (not unplotted(one), votes[one]))
+        scale, free = axis.transform, unplotted(axis)
         straight = isinstance(scale, Identity | Linear) and not free
         unit = gain_of(axis, source) if straight else 1.0  # Only a linear scale has a gain.
 
@@ -259,20 +265,22 @@ class Parameters:
             ends = (_reach(r, at) * unit / gain_of(r.axes[at], source) for r, at in some)
             return np.concatenate([np.empty(0), *ends])
 
-        if isinstance(scale, Linear | Log | Biex):
+        if isinstance(scale, Linear | Log | Biex) and not free:
             others = ((r, at) for r, at in uses if r.axes[at] != axis or _may_leave_the_plot(r, at))
             if (np.abs(scale.apply(reach(others)) - 0.5) < 0.5 - 1e-3).all():
                 return scale, unit
-        if free:
-            return self._usual_scale(column, reach(uses).tolist())
         stored = unit / stored_unit(source, column)
+        events = self._probe[:, column] * stored
+        # A corner far beyond all events must not make the plot's grid coarse.
+        top = max(source.channels[column].range * stored, np.abs(events).max())
+        corners = np.clip(reach(uses), -top, top)
+        if free:
+            return self._usual_scale(column, corners.tolist())
         if straight:
-            return _linear_around(np.append(reach(uses), self._probe[:, column] * stored)), unit
-        unbounded = isinstance(scale, Arcsinh) and scale.span == 1
-        ends = (
-            [source.channels[column].range * stored] if unbounded else scale.invert(np.array(PLOT))
-        )
-        return _biex_like(scale, np.append(reach(uses), ends)), unit
+            return _linear_around(np.append(corners, events)), unit
+        unbounded = isinstance(scale, Arcsinh) and math.isclose(scale.span, 1)
+        ends = top if unbounded else scale.invert(np.array(PLOT))
+        return _biex_like(scale, np.append(corners, ends)), unit
 
 
 def _may_leave_the_plot(region: Region, at: int) -> bool:
