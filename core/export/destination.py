@@ -68,4 +68,6 @@ def prepare_gate_file(cohort: Cohort, path: Path) -> None:
 
 
 def _is_in_study(cohort: Cohort, output: Path) -> bool:
-    return output.resolve().is_relative_to(cohort.data.folder.resolve())
+    """Whether it would be read as input. The store, where downloads are put together, is not."""
+    place, store = output.resolve(), cohort.data.snapshot.store.folder.resolve()
+    return place.is_relative_to(cohort.data.folder.resolve()) and not place.is_relative_to(store)

@@ -14,13 +14,14 @@ from ..cohort import Cohort, Sample, blocks
 from ..cytometry.channels import Channel
 from ..cytometry.gates import Gate
 from ..cytometry.names import UNGATED, unique_names
-from ..cytometry.shapes import Axis, GatePath, Listed, Member, Rectangle, with_parts
+from ..cytometry.shapes import Axis, GatePath, Listed, Rectangle
 from ..cytometry.transforms import Linear
 from ..formats.fcs import open_fcs, write_fcs
 from ..formats.fcs.data import FcsData
 from ..formats.fcs.writer import write_extended
-from ..formats.workspace.writing import GatedSample
+from ..formats.workspace.writing import GatedSample, with_paths
 from ..store.atomic import atomic_write
+from .time_gates import as_counted
 
 POPULATION_CHANNEL = "Population"
 
@@ -61,7 +62,8 @@ def with_coded_gates(cohort: Cohort, name: str, sample: GatedSample, path: Path)
     """Copy the sample's file to ``path`` with a channel of codes, and gate the copy on it.
 
     Each combination of the listed gates gets a code, in an order that keeps a gate's codes
-    together. A gate that overlaps others in a way that no order allows stays a list.
+    together. A gate that overlaps others in a way that no order allows stays a list. The copy
+    lacks the removed stretches, unless the sample has time gates for them.
     """
     summary = cohort.gating.summaries[name]
     listed = sorted(gate.path for gate in sample.gates.gates if isinstance(gate.shape, Listed))
@@ -73,21 +75,17 @@ def with_coded_gates(cohort: Cohort, name: str, sample: GatedSample, path: Path)
         for code, pattern in enumerate(patterns)
     }
     values = codes.ravel().astype(np.int32)[cohort.gating.first_pass(name).load_strata()]
-    whole = replace(cohort.data.samples[name], mask=())
-    channel = write_with_populations(path, whole, values, names)
+    copied = as_counted(cohort, name)
+    channel = write_with_populations(
+        path, replace(copied, mask=()) if sample.time_gates else copied, values, names
+    )
     axis = Axis(channel.name, Linear(-1, len(patterns) + 1))
     ranges = {}
     for one, column in zip(listed, patterns.T, strict=True):
         own = np.flatnonzero(column) if column.any() else np.array([len(patterns)])
         if own[-1] - own[0] < len(own):
             ranges[one] = Rectangle.in_units([axis], [own[0] - 0.5], [own[-1] + 0.5])
-    counts = dict(zip(summary.paths, summary.counts.tolist(), strict=True))
-    gates = [
-        replace(gate, shape=ranges[gate.path], stored_count=counts[gate.path])
-        if gate.path in ranges
-        else gate
-        for gate in sample.gates.gates
-    ]
+    gates = [replace(gate, shape=ranges.get(gate.path, gate.shape)) for gate in sample.gates.gates]
     hoisted = _outside_their_parents(cohort, name, gates, list(ranges))
     return replace(sample, source=open_fcs(path)[0], gates=replace(sample.gates, gates=hoisted))
 
@@ -113,14 +111,4 @@ def _outside_their_parents(
             return (renamed[path],)
         return (*moved(path[:-1]), path[-1]) if path else ()
 
-    return tuple(
-        replace(
-            gate,
-            path=moved(gate.path),
-            shape=with_parts(
-                gate.shape,
-                lambda part: Member(moved(part.path)) if isinstance(part, Member) else part,
-            ),
-        )
-        for gate in gates
-    )
+    return with_paths(gates, moved)

@@ -9,7 +9,7 @@ import pandas as pd
 from ..cohort import Cohort
 from ..cytometry.names import UNGATED
 from ..errors import CannotAnswer, InputError
-from ..formats.labels import Labels, write_labels
+from ..formats.labels import REMOVED, Labels, write_labels
 from ..formats.spreadsheet import csv_text
 from ..notes import Note
 from ..store.atomic import cannot_write, write_text
@@ -26,6 +26,7 @@ from .labels import (
     require_anndata,
     write_anndata,
 )
+from .time_gates import as_counted
 from .workspaces import write_gatingml, write_workspace
 
 KINDS = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")
@@ -63,10 +64,6 @@ def export(
     except OSError as error:
         raise cannot_write(output, error) from error
     notes = [] if kind == "embeddings" else label_notes(cohort)
-    cleaned = tuple(name for name, sample in cohort.data.samples.items() if sample.mask)
-    if kind == "labels" and cleaned:
-        text = "A label file has a row for every event, so removed stretches are in it as ungated."
-        notes.append(Note("warning", text, cleaned))
     if kind == "fcs" and cohort.data.normalisation:
         text = "These files are not normalised. For those that are, see Normalise, or normalise."
         notes.append(Note("warning", text))
@@ -118,7 +115,7 @@ def _write_samples(
         labels = event_labels(cohort, sample, proposals)
         path.parent.mkdir(parents=True, exist_ok=True)
         writers[kind](cohort, path, sample, labels)
-        kept = cohort.data.samples[sample].kept(0, len(labels.codes))
+        kept = as_counted(cohort, sample).kept(0, len(labels.codes))
         for code, name in enumerate((UNGATED, *names)):
             if name == UNGATED or name in labels.origins:
                 count = np.count_nonzero((labels.codes == code - 1) & kept)
@@ -137,9 +134,10 @@ def _write_legend(output: Path, rows: Sequence[tuple[object, ...]]) -> Path:
 
 
 def _write_labels(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
-    write_labels(path, Labels(exported_populations(cohort), labels.codes))
+    codes = np.where(as_counted(cohort, sample).kept(0, len(labels.codes)), labels.codes, REMOVED)
+    write_labels(path, Labels(exported_populations(cohort), codes))
 
 
 def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
     names = dict(enumerate((UNGATED, *exported_populations(cohort))))
-    write_with_populations(path, cohort.data.samples[sample], labels.codes + 1, names)
+    write_with_populations(path, as_counted(cohort, sample), labels.codes + 1, names)

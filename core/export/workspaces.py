@@ -1,32 +1,44 @@
 """The gates as they stand, as a FlowJo workspace or as Gating-ML."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ..cohort import EXPORT_MARK, Cohort, DrawnGates
 from ..cytometry.gating import bind
-from ..cytometry.shapes import GatePath, Listed
+from ..cytometry.shapes import GatePath, Listed, parts
 from ..errors import CannotAnswer
 from ..formats.fcs.data import FcsData
 from ..formats.workspace import match_samples, read_workspace, workspace_kind
 from ..formats.workspace.flowjo_writer import FlowJoDocument
+from ..formats.workspace.flowjo_writer_gates import node_tag
 from ..formats.workspace.gatingml_writer import gatingml_content, standard_gates
 from ..formats.workspace.matching import pair_samples
 from ..formats.workspace.writing import GatedSample, needs, with_dependents
-from ..notes import Note, listing, merged
+from ..notes import Note, counted, listing, merged
 from ..store.atomic import atomic_write
 from .destination import Exported, check_folder, file_name, prepare_folder, prepare_gate_file
 from .fcs_copies import with_coded_gates
+from .time_gates import TIME_GATE, as_counted, time_gates
 
 _STAGE = "Exporting"
 _WITH_A_COPY = (
     "The workspace comes with a copy of the file. FlowJo gates labels and accepted nodes on the "
     "copy's channel Population."
 )
+_WITH_A_CUT_COPY = (
+    "The file's clock cannot tell the removed stretches from the rest, so the workspace comes with "
+    "a copy of the file that lacks them."
+)
+_BELOW_A_TIME_GATE = (
+    f"The removed stretches go out as a time gate, {TIME_GATE}, above the other gates. Layouts and "
+    "tables that name a gate by its path need the new path."
+)
+_OTHER_RULES = "Programs differ in their scales, and in how they apply a polygon's outline."
+_NOTABLE_SHARE, _NOTABLE_EVENTS = 0.01, 10  # of a gate's events that change sides in an export
 _AS_A_CHANNEL = "The export to FCS files gives FlowJo any population as a channel."
 
 
@@ -42,50 +54,43 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
     for path in paths:
         prepare_gate_file(cohort, path)
     documents = [FlowJoDocument(path) for path in originals] or [FlowJoDocument()]
-    lacking, notes, copies = dict.fromkeys(cohort.samples), [], []
-    checked: list[list[str]] = [[] for _ in paths]
-    for original, document, changed in zip(originals, documents, checked, strict=False):
-        for name, left_out in _change_samples(cohort, original, document, lacking).items():
-            notes += _left_out_notes(name, left_out or {}, "keeps what the workspace had there")
-            changed += [name] * (left_out == {})
-            del lacking[name]
-    folder = output.with_name(f"{output.stem}-files")
-    for done, name in enumerate(lacking):
-        cohort.results.report(_STAGE, name, done / len(lacking))
-        sample = _counted(cohort, name, applied_only=True)
-        if _needs_a_copy(sample):
-            copies.append(folder / f"{file_name(name)}.fcs")
-            check_folder(cohort, folder)
-            prepare_folder(cohort, folder, copies[-1:], own=folder / EXPORT_MARK)
-            (folder / EXPORT_MARK).touch()
-            sample = with_coded_gates(cohort, name, sample, copies[-1])
-            notes.append(Note("info", _WITH_A_COPY, (name,)))
-        else:
-            checked[0].append(name)
-        left_out = documents[0].add_sample(sample, output.parent if portable else None)
-        notes += _left_out_notes(name, left_out, "lacks it")
-    for path, document, changed in zip(paths, documents, checked, strict=True):
+    export = _Export(cohort, output, output.parent if portable else None, list(cohort.samples))
+    for original, document in zip(originals, documents, strict=False):
+        export.change_samples(original, document)
+    lacking = tuple(export.waiting)
+    for name in lacking:
+        export.add_sample(name, documents[0])
+    notes = export.notes
+    for path, document in zip(paths, documents, strict=True):
         _save(path, document.content())
-        notes += _differences(cohort, path, changed)
+        notes += _differences(cohort, path, export.to_check.get(document, {}))
     if originals and lacking:
-        notes.append(Note("info", f"Added to the copy of {originals[0].name}.", tuple(lacking)))
+        notes.append(Note("info", f"Added to the copy of {originals[0].name}.", lacking))
     if len(paths) > 1:
         notes.append(
             Note("info", f"Each workspace has its copy: {listing([p.name for p in paths])}.")
         )
-    return Exported([*paths, *copies], merged([*notes, *_stretch_notes(cohort)]))
+    return Exported([*paths, *export.copies], merged([*notes, *_boolean_notes(cohort)]))
 
 
 def write_gatingml(cohort: Cohort, output: Path) -> Exported:
     """Write one file for all samples, or, if ``output`` has no extension, a folder of one each."""
     cohort = cohort.of_all_panels()
-    samples, notes = {}, _stretch_notes(cohort)
+    samples, notes = {}, []
     for done, name in enumerate(cohort.gated):
         cohort.results.report(_STAGE, name, done / len(cohort.gated))
         sample = _counted(cohort, name, applied_only=True)
         gates, left_out = standard_gates(sample)
         notes += _left_out_notes(name, left_out, "lacks it")
-        if gates:
+        if sample.time_gates:
+            notes.append(Note("info", _BELOW_A_TIME_GATE, (name,)))
+        elif as_counted(cohort, name).mask:
+            text = (
+                "The file's clock cannot tell the removed stretches from the rest, and Gating-ML "
+                "holds no events. Apply the gates to the export to FCS files, which lacks them."
+            )
+            notes.append(Note("skipped", text, (name,)))
+        if len(gates) > len(sample.time_gates):
             samples[name] = replace(sample, gates=replace(sample.gates, gates=gates))
     if not samples:
         raise CannotAnswer(
@@ -106,7 +111,7 @@ def write_gatingml(cohort: Cohort, output: Path) -> Exported:
     for path, names in files.items():
         everyone = len(names) == len(cohort.samples)
         _save(path, gatingml_content([samples[name] for name in names], for_any_sample=everyone))
-        notes += _differences(cohort, path, names)
+        notes += _differences(cohort, path, {name: samples[name] for name in names})
     return Exported(list(files), merged(notes))
 
 
@@ -121,7 +126,9 @@ def own_workspaces(cohort: Cohort) -> list[Path]:
 
 def workspace_notes(cohort: Cohort) -> list[Note]:
     """What can be said of the workspace before it is written."""
-    originals, notes = own_workspaces(cohort), _stretch_notes(cohort)
+    originals, notes = own_workspaces(cohort), _boolean_notes(cohort)
+    if masked := tuple(name for name in cohort.samples if cohort.data.samples[name].mask):
+        notes.append(Note("info", _BELOW_A_TIME_GATE, masked))
     for name in cohort.gated:
         source, gates = cohort.data.samples[name].gates, cohort.gating.gates_of(name)
         if listed := [gate for gate, own in gates.items() if isinstance(own.shape, Listed)]:
@@ -133,43 +140,94 @@ def workspace_notes(cohort: Cohort) -> list[Note]:
     return merged(notes)
 
 
-def _change_samples(
-    cohort: Cohort, path: Path, document: FlowJoDocument, names: Mapping[str, None]
-) -> dict[str, dict[GatePath, str] | None]:
-    """For each sample that a workspace has: what is left out, or None if nothing changed."""
-    workspace = read_workspace(path)
-    inventory = cohort.data.snapshot.inventory.samples
-    sources = {name: one.source for name, one in inventory.items()}
-    imported = match_samples(workspace, sources).gates
-    places = {entry.id: place for place, entry in enumerate(workspace.samples)}
-    results: dict[str, dict[GatePath, str] | None] = {}
-    for name, entry in pair_samples(workspace.samples, sources).pairs.items():
-        source = cohort.data.samples[name].gates if name in names else None
-        elsewhere = isinstance(source, DrawnGates) and cohort.data.folder / source.origin != path
-        if name not in names or elsewhere:
-            continue
-        cohort.results.report(_STAGE, name, len(results) / len(names))
-        sample, own = _counted(cohort, name, applied_only=False), isinstance(source, DrawnGates)
-        chosen, known = cohort.data.samples[name], inventory[name]
-        new_matrix = bool(chosen.matrix_source) and chosen.compensation != known.compensation
-        results[name] = None
-        if chosen.edits or new_matrix or (source and not own):
-            before = replace(entry.gates, gates=imported[name].gates if own else ())
-            results[name] = document.change_sample(
-                places[entry.id], before, sample, new_matrix=new_matrix
+@dataclass
+class _Export:
+    """The samples' way into workspaces. Files below the folder ``base`` get relative addresses."""
+
+    cohort: Cohort
+    output: Path
+    base: Path | None
+    waiting: list[str]
+    notes: list[Note] = field(default_factory=list)
+    copies: list[Path] = field(default_factory=list)
+    to_check: dict[FlowJoDocument, dict[str, GatedSample]] = field(default_factory=dict)
+
+    def change_samples(self, path: Path, document: FlowJoDocument) -> None:
+        """Point a workspace at its files, and bring the samples that it gates up to date."""
+        cohort, workspace = self.cohort, read_workspace(path)
+        inventory = cohort.data.snapshot.inventory.samples
+        sources = {name: one.source for name, one in inventory.items()}
+        imported = match_samples(workspace, sources).gates
+        places = {entry.id: place for place, entry in enumerate(workspace.samples)}
+        for name, entry in pair_samples(workspace.samples, sources).pairs.items():
+            document.relocate(places[entry.id], sources[name], self.base)
+            if name not in self.waiting:
+                continue
+            chosen = cohort.data.samples[name]
+            own = isinstance(chosen.gates, DrawnGates)
+            if chosen.gates and own and cohort.data.folder / chosen.gates.origin != path:
+                continue
+            self._begin(name)
+            matrix = (
+                bool(chosen.matrix_source) and chosen.compensation != inventory[name].compensation
             )
-    return results
+            if chosen.edits or chosen.mask or matrix or (chosen.gates and not own):
+                sample = self._copied(name, _counted(cohort, name, applied_only=False), coded=False)
+                before = replace(entry.gates, gates=imported[name].gates if own else ())
+                document.relocate(places[entry.id], sample.source, self.base)
+                left_out = document.change_sample(
+                    places[entry.id], before, sample, new_matrix=matrix
+                )
+                self.notes += _left_out_notes(name, left_out, "keeps what the workspace had there")
+                self._check_later(document, name, sample, left_out)
+
+    def add_sample(self, name: str, document: FlowJoDocument) -> None:
+        self._begin(name)
+        sample = _counted(self.cohort, name, applied_only=True)
+        sample = self._copied(name, sample, coded=_needs_a_copy(sample))
+        left_out = document.add_sample(sample, self.base)
+        self.notes += _left_out_notes(name, left_out, "lacks it")
+        self._check_later(document, name, sample, left_out)
+
+    def _begin(self, name: str) -> None:
+        self.cohort.results.report(_STAGE, name, 1 - len(self.waiting) / len(self.cohort.samples))
+        self.waiting.remove(name)
+
+    def _copied(self, name: str, sample: GatedSample, *, coded: bool) -> GatedSample:
+        """The sample, on a copy of its file if it is to be ``coded`` or has to be cut."""
+        cut = not sample.time_gates and bool(as_counted(self.cohort, name).mask)
+        said = {_WITH_A_COPY: coded, _WITH_A_CUT_COPY: cut, _BELOW_A_TIME_GATE: sample.time_gates}
+        self.notes += [Note("info", text, (name,)) for text, holds in said.items() if holds]
+        if not (coded or cut):
+            return sample
+        folder = self.output.with_name(f"{self.output.stem}-files")
+        self.copies.append(path := folder / f"{file_name(name)}.fcs")
+        check_folder(self.cohort, folder)
+        prepare_folder(self.cohort, folder, [path], own=folder / EXPORT_MARK)
+        if self.base is None:  # A portable export is handed on whole, and never written over.
+            (folder / EXPORT_MARK).touch()
+        return with_coded_gates(self.cohort, name, sample, path)
+
+    def _check_later(
+        self, document: FlowJoDocument, name: str, sample: GatedSample, left_out: Iterable[GatePath]
+    ) -> None:
+        noted = with_dependents(sample.gates.gates, left_out)
+        gates = tuple(gate for gate in sample.gates.gates if gate.path not in noted)
+        if sample.source.path not in self.copies:
+            self.to_check.setdefault(document, {})[name] = replace(
+                sample, gates=replace(sample.gates, gates=gates)
+            )
 
 
 def _counted(cohort: Cohort, name: str, *, applied_only: bool) -> GatedSample:
-    """A sample's gates with their counts over all its events, as other programs see them.
+    """A sample's gates with their counts, and those that leave out its removed stretches.
 
     An imported gate that could not be applied is kept without a count, unless ``applied_only``,
     or unless it is built on a gate that was deleted.
     """
-    sample, summary = cohort.data.samples[name], cohort.gating.summaries[name]
+    sample, summary = as_counted(cohort, name), cohort.gating.summaries[name]
     gate_set = cohort.gating.gate_set(name)
-    counts = dict(zip(summary.paths, summary.unmasked_counts.tolist(), strict=True))
+    counts = dict(zip(summary.paths, summary.counts.tolist(), strict=True))
     present = {gate.path for gate in gate_set.gates}
     deleted = {gate.path for gate in cohort.gating.imported_gates(name).gates} - present
     orphans = with_dependents(
@@ -181,8 +239,9 @@ def _counted(cohort: Cohort, name: str, *, applied_only: bool) -> GatedSample:
         if gate.path in counts or not (applied_only or gate.path in orphans or not gate.element)
     )
     matrix = gate_set.compensation or sample.compensation
+    above = time_gates(sample, (gate.path[-1] for gate in gates)) or ()
     return GatedSample(
-        sample.source, replace(gate_set, gates=gates, compensation=matrix), sample.groups
+        sample.source, replace(gate_set, gates=gates, compensation=matrix), sample.groups, above
     )
 
 
@@ -207,28 +266,50 @@ def _left_out_notes(sample: str, left_out: Mapping[GatePath, str], result: str) 
     ]
 
 
-def _stretch_notes(cohort: Cohort) -> list[Note]:
-    masked = tuple(name for name in cohort.samples if cohort.data.samples[name].mask)
-    text = "Other programs count all events, also the stretches of the run that were removed here."
-    return [Note("warning", text, masked)] if masked else []
+def _boolean_notes(cohort: Cohort) -> list[Note]:
+    names = [
+        cohort.index.short[name]
+        for sample in cohort.gated
+        for name, gate in cohort.gating.gates_of(sample).items()
+        if node_tag(gate.shape) != "Population"
+        and any(not isinstance(part, Listed) for part in parts(gate.shape))
+    ]
+    text = (
+        "FlowJo 11 is reported not to import Boolean gates; FlowJo 10 does: "
+        f"{listing(dict.fromkeys(names))}."
+    )
+    return [Note("info", text)] if names else []
 
 
-def _differences(cohort: Cohort, path: Path, names: Sequence[str]) -> list[Note]:
-    """Read an export again, and name each gate that has other events of the preview."""
-    if not names:
+def _differences(cohort: Cohort, path: Path, samples: Mapping[str, GatedSample]) -> list[Note]:
+    """Read an export as other programs do, and tell which gates hold other events."""
+    if not samples:
         return []
     sources = {name: cohort.data.samples[name].source for name in cohort.samples}
-    written, notes = match_samples(read_workspace(path), sources).gates, []
-    for name in (name for name in names if name in written and not written[name].plugins):
+    written, notes, slight = match_samples(read_workspace(path), sources).gates, [], 0
+    for name in (name for name in samples if name in written and not written[name].plugins):
         preview, summary = cohort.gating.raw_preview(name), cohort.gating.summaries[name]
-        bound = bind(written[name], sources[name])
+        bound, notable = bind(written[name], sources[name]), {}
+        depth, meant = len(samples[name].time_gates), {g.path for g in samples[name].gates.gates}
         for gate, inside in zip(bound.gates, bound.apply(preview["events"]), strict=True):
-            if gate.path in summary.paths:
-                ours = summary.members[preview["strata"], summary.paths.index(gate.path)]
-                if moved := round(float(np.sum(preview["weights"][ours != inside]))):
-                    text = (
-                        f"{'/'.join(gate.path)} differs by about {moved:,} events in the export, "
-                        "whose scales cannot hold it exactly."
-                    )
-                    notes.append(Note("warning", text, (name,)))
+            own = gate.path[depth:]
+            if own in summary.paths and (own in meant or gate.path in meant):
+                column = summary.paths.index(own)
+                ours = summary.members[preview["strata"], column]
+                moved = round(float(np.sum(preview["weights"][ours != inside])))
+                share = moved / max(summary.counts[column], 1)
+                if moved >= _NOTABLE_EVENTS and share >= _NOTABLE_SHARE:
+                    notable[f"{own[-1]} by about {moved:,} events ({share:.1%})"] = share
+                else:
+                    slight += moved > 0
+        if notable:
+            worst = listing(sorted(notable, key=notable.__getitem__, reverse=True))
+            text = f"In the export, some gates' events differ: {worst}. {_OTHER_RULES}"
+            notes.append(Note("warning", text, (name,)))
+    if slight:
+        text = (
+            f"The export changes the events of {counted(slight, 'gate')} slightly, by under "
+            f"{_NOTABLE_SHARE:.0%} or by fewer than {_NOTABLE_EVENTS}. {_OTHER_RULES}"
+        )
+        notes.append(Note("info", text))
     return notes

@@ -34,7 +34,10 @@ _SHEET_SUFFIXES = (".csv", ".xlsx", ".tsv", ".txt", ".xlsm", ".xls", ".ods")
 
 @dataclass(frozen=True)
 class Files:
-    """The files of a study by kind. ``labels`` maps a label file to the name before ``.labels``."""
+    """The files of a study by kind. ``labels`` maps a label file to the name before ``.labels``.
+
+    ``workbooks`` are Excel files and FlowJo's matrices, which hold no events.
+    """
 
     fcs: tuple[Path, ...]
     tables: tuple[Path, ...]
@@ -78,7 +81,7 @@ def find_files(folder: Path) -> Files:
             sheets.append(path)
         elif suffix in TABLE_SUFFIXES:
             tables.append(path)
-        elif suffix == ".xlsx":
+        elif suffix in (".xlsx", ".mtx"):
             workbooks.append(path)
         elif suffix in _FCS or (kind := _sniff(path, file_state(path))) == "fcs":
             fcs.append(path)

@@ -15,7 +15,7 @@ from ...cytometry.names import path_key, population_key
 from ...cytometry.shapes import GatePath, Listed
 from ...formats.event_table import EventTable
 from ...formats.events import EventSource
-from ...formats.labels import Labels, read_labels
+from ...formats.labels import REMOVED, Labels, read_labels
 from ...formats.workspace.plugins import find_file, open_plugin_lists
 from ...store.cache import file_state
 
@@ -25,10 +25,14 @@ EventList = Callable[[Floats, int], Bools]
 
 @dataclass(frozen=True)
 class OpenGates:
-    """A sample's gates, and the events of each of their `Listed` shapes."""
+    """A sample's gates, and the events of each of their `Listed` shapes.
+
+    ``mask`` holds the first and last row of each stretch that labels mark as removed.
+    """
 
     gate_set: GateSet = field(default_factory=lambda: GateSet(()))
     lists: Mapping[str, EventList] = field(default_factory=dict)
+    mask: tuple[tuple[int, int], ...] = ()
 
 
 class GateSource(Protocol):
@@ -96,7 +100,9 @@ def listed_gates(paths: Iterable[GatePath]) -> GateSet:
 def _from_labels(labels: Labels) -> OpenGates:
     gate_set = replace(listed_gates((name,) for name in labels.names), notes=labels.notes)
     lists = {name: partial(_has_code, labels.codes, at) for at, name in enumerate(labels.names)}
-    return OpenGates(gate_set, lists)
+    edges = np.flatnonzero(np.diff(labels.codes == REMOVED, prepend=False, append=False))
+    mask = tuple((first, after - 1) for first, after in edges.reshape(-1, 2).tolist())
+    return OpenGates(gate_set, lists, mask)
 
 
 def _has_code(codes: Ints, code: int, events: Floats, start: int) -> Bools:
