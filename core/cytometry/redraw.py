@@ -222,10 +222,11 @@ def _past_limits(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
         with np.errstate(all="ignore"):
             crossings = ((np.array([low, high]) - start) / (stop - start)).ravel()
         for shares in pairwise(sorted({0.0, 1.0, *crossings[(crossings > 0) & (crossings < 1)]})):
-            if shares[1] - shares[0] < _SLIVER:  # A corner that only touches a limit holds nothing.
-                continue
             piece = start + np.array(shares)[:, None] * (stop - start)
             middle = piece.mean(axis=0)
+            # To touch one limit is to hold nothing, but many events may lie where two meet.
+            if shares[1] - shares[0] < _SLIVER and not ((middle < low) | (middle > high)).all():
+                continue
             path += list(np.where(middle < low, -np.inf, np.where(middle > high, np.inf, piece)))
     points = np.array(path)
     distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=_SLIVER).all(axis=1)

@@ -39,7 +39,10 @@ _BELOW_A_TIME_GATE = (
 )
 _OTHER_RULES = "Programs differ in their scales, and in how they apply a polygon's outline."
 _NOTABLE_SHARE, _NOTABLE_EVENTS = 0.01, 10  # of a gate's events that change sides in an export
-_AS_A_CHANNEL = "The export to FCS files gives FlowJo any population as a channel."
+_AS_A_CHANNEL = (
+    "The Tree page offers a shape for an accepted node, and the export to FCS files "
+    "gives FlowJo any population as a channel."
+)
 
 
 def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> Exported:
@@ -176,7 +179,11 @@ class _Export:
                 before = replace(entry.gates, gates=imported[name].gates if own else ())
                 document.relocate(places[entry.id], sample.source, self.base)
                 left_out = document.change_sample(
-                    places[entry.id], before, sample, new_matrix=matrix
+                    places[entry.id],
+                    before,
+                    sample,
+                    new_matrix=matrix,
+                    cut=sample.source.path in self.copies,
                 )
                 self.notes += _left_out_notes(name, left_out, "keeps what the workspace had there")
                 self._check_later(document, name, sample, left_out)

@@ -31,9 +31,21 @@ def inside(region):
 @pytest.mark.parametrize("kind", REGIONS)
 @pytest.mark.parametrize("old", [Biex(width=-100), Log(1e5, 4), Linear(0, 1e5)])
 @pytest.mark.parametrize("new", [Identity(), Arcsinh(50)])
-def test_events_that_pile_up_or_are_binned_stay_in_their_gate(kind, old, new):
+def test_events_stay_in_their_gate_but_for_those_on_the_outline_of_a_grid(kind, old, new):
     region = REGIONS[kind](tuple(Axis(name, old, limits=(0, 1)) for name in "xy"))
     changes = [AxisChange(axis, Axis(axis.channel, new)) for axis in region.axes]
     before = inside(region)
     assert 50 < before.sum() < len(EVENTS)
-    assert np.sum(inside(redraw(region, changes, grids=False)) != before) <= 1
+    moved = inside(redraw(region, changes, grids=False, tolerance=1e-6)) != before
+    if getattr(region, "bins", None):
+        places = np.clip(old.apply(EVENTS[moved]), 0, 1)
+        assert (distances(places, np.array(region.vertices)) < 1.5 / region.bins).all()
+    else:
+        assert moved.sum() <= 1
+
+
+def distances(points, corners):
+    """From each point to the nearest side of a polygon."""
+    sides, offsets = np.roll(corners, -1, axis=0) - corners, points[:, None] - corners
+    shares = np.clip((offsets * sides).sum(axis=2) / (sides**2).sum(axis=1), 0, 1)
+    return np.linalg.norm(offsets - shares[..., None] * sides, axis=2).min(axis=1)

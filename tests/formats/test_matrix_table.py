@@ -50,3 +50,22 @@ def test_refusals(read, text, cause):
 def test_a_channel_that_only_receives_needs_no_row(read):
     matrix = read(",A,B,C\nC,0.1,0.2,1\nA,1,0.3,0\n")
     assert (matrix.outputs, matrix.matrix) == (("A", "C"), ((1, 0.3, 0), (0.1, 0.2, 1)))
+
+
+def test_flowjos_mtx_is_read_although_it_declares_no_namespace(tmp_path):
+    rows = {"FITC-A": (1, 0.125), "PE-A": (0.02, 1)}
+    text = '<?xml version="1.0" encoding="UTF-8"?>\n<gating:gatingML><transforms:spilloverMatrix>'
+    for dye, shares in rows.items():
+        text += f'<transforms:spillover data-type:parameter="{dye}">'
+        for detector, share in zip(rows, shares, strict=True):
+            text += f'<transforms:coefficient data-type:parameter="{detector}" '
+            text += f'transforms:value="{share}"/>'
+        text += "</transforms:spillover>"
+    (path := tmp_path / "a.MTX").write_text(
+        text + "</transforms:spilloverMatrix></gating:gatingML>"
+    )
+    matrix = read_matrix_table(path)
+    assert dict(zip(matrix.detectors, matrix.matrix, strict=True)) == rows
+    path.write_text("<gatingML/>")
+    with pytest.raises(InputError, match="holds no spillover matrix"):
+        read_matrix_table(path)

@@ -64,7 +64,13 @@ class FlowJoDocument:
         put(child(element, "DataSet"), uri=address(source.path.absolute(), folder))
 
     def change_sample(
-        self, place: int, imported: GateSet, sample: GatedSample, *, new_matrix: bool = False
+        self,
+        place: int,
+        imported: GateSet,
+        sample: GatedSample,
+        *,
+        new_matrix: bool = False,
+        cut: bool = False,
     ) -> LeftOut:
         """Bring one of the workspace's samples up to date.
 
@@ -78,6 +84,8 @@ class FlowJoDocument:
             Its gates as they stand, each with its ``imported_path`` and its count.
         new_matrix
             Whether the gates' matrix replaces the workspace's.
+        cut
+            Whether its file is a copy with fewer events.
         """
         element = self._samples[place]
         parameters = Parameters(element, sample)
@@ -85,7 +93,7 @@ class FlowJoDocument:
             parameters.set_matrix(sample.gates.compensation)
             parameters.add_all_scales()
         node = element.find("SampleNode")
-        if cut := to_count(node.get("count")) not in (None, 0, sample.source.n_events):
+        if cut:
             put(node, count=sample.source.n_events)
             for keyword in element.iterfind("Keywords/Keyword[@name='$TOT']"):
                 put(keyword, value=sample.source.n_events)

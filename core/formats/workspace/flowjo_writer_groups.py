@@ -9,11 +9,13 @@ from copy import deepcopy
 
 from ...cytometry.shapes import GatePath
 from .document import local_name
+from .flowjo_shapes import OPEN
 from .writing import Node, child, put
 
 _NODES = ("Population", "AndNode", "OrNode", "NotNode", "ExternalPopNode")
 _LINKS = ("id", "parent_id")
 _GEOMETRY = ("name", "value", "min", "max", "eventsInside", "adjustX", "adjustY")
+_UNBOUNDED = {str(-OPEN), str(OPEN)}  # a range's second axis, which may be any channel
 
 Tree = Mapping[GatePath, Node]
 
@@ -111,6 +113,7 @@ def _drawing(node: Node) -> tuple[object, ...]:
     return node.tag, *(
         (one.tag, local_name(key), rounded(value))
         for one in node.xpath("Gate//* | Dependents/*")
+        if not any(set(own.values()) == _UNBOUNDED for own in (one, one.getparent()))
         for key, value in sorted(one.items())
         if local_name(key) in _GEOMETRY
     )

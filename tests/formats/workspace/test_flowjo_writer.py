@@ -1,10 +1,14 @@
 """What is written is read back alike, here and by FlowKit."""
 
+from pathlib import PurePosixPath, PureWindowsPath
+
 import numpy as np
 import pytest
+from lxml import etree
 
 from gatescope.core.cytometry.compensation import from_spillover
 from gatescope.core.cytometry.gates import Gate, GateSet
+from gatescope.core.cytometry.quadrants import quadrants_at
 from gatescope.core.cytometry.shapes import (
     AllOf,
     AnyOf,
@@ -18,8 +22,9 @@ from gatescope.core.cytometry.shapes import (
 )
 from gatescope.core.cytometry.transforms import Arcsinh, Biex, Linear, Log, Logicle
 from gatescope.core.formats.workspace import match_samples, read_workspace
-from gatescope.core.formats.workspace.flowjo_writer import write_flowjo
+from gatescope.core.formats.workspace.flowjo_writer import address, write_flowjo
 from gatescope.core.formats.workspace.writing import GatedSample
+from support.flowjo_forms import check_new_workspace, parameter_scales, plain
 from support.workspaces import fcs, members
 
 SIZE = Axis("FSC-A", Linear(0, 262144))
@@ -65,7 +70,12 @@ def test_round_trip(tmp_path, source, transform):
     write_flowjo(tmp_path / "w.wsp", [GatedSample(source, gates, ("Patients",))])
     matching = match_samples(read_workspace(tmp_path / "w.wsp"), {"tube 1": source})
     found, bound = members(matching.gates["tube 1"], source)
-    assert found == members(gates, source)[0]
+    for path, rows in members(gates, source)[0].items():
+        # A biexponential stands in for the other scales, and has a grid of its own.
+        exact = isinstance(transform, Biex | Log) or path.endswith(("Cells", "Bright", "Dim"))
+        assert len(np.setxor1d(found[path], rows)) <= (0 if exact else 0.03 * len(rows)), path
+    assert len(bound.gates[0].shape.axes) == 1
+    check_new_workspace(etree.parse(tmp_path / "w.wsp").getroot())
     assert matching.groups == {"tube 1": ("All Samples", "Patients")}
     assert bound.gates[0].stored_count == 12
     assert matching.notes == bound.notes == bound.skipped == ()
@@ -101,3 +111,72 @@ def test_gates_that_flowjo_cannot_hold_are_refused(tmp_path, source):
     gates = GateSet((Gate(("g",), Rectangle((axis,), (0,), (1,))),))
     with pytest.raises(ValueError, match="cannot hold g: it is drawn on a ratio"):
         write_flowjo(tmp_path / "w.wsp", [GatedSample(source, gates)])
+
+
+def written(tmp_path, source, gates=(), matrix=None):
+    write_flowjo(tmp_path / "w.wsp", [GatedSample(source, GateSet(tuple(gates), matrix))] * 2)
+    check_new_workspace(root := etree.parse(tmp_path / "w.wsp").getroot())
+    return root
+
+
+def bounds(root, name):
+    sides = root.find(f".//*[@name='{name}']/Gate/*")
+    return [{key: round(float(at), 3) for key, at in plain(side).items()} for side in sides]
+
+
+def test_only_the_parts_of_a_quadrant_have_open_sides(tmp_path, source):
+    x, y = (Axis(name, Linear(0, 1e5)) for name in ("FITC-A", "PE-A"))
+    gates = [Gate((signs,), shape) for signs, shape in quadrants_at(x, y, 0.25, 0.5).items()]
+    gates += [Gate(("++", "corner"), gates[0].shape)]
+    gates += [Gate(("range",), Not(Rectangle((x,), (0.25,), (np.inf,))))]
+    root = written(tmp_path, source, gates)
+    assert bounds(root, "-+") == [{"max": 25e3}, {"min": 5e4}]
+    assert bounds(root, "corner") == [{"min": -1e9, "max": 25e3}, {"min": 5e4, "max": 1e9}]
+    assert bounds(root, "range") == [{"min": 25e3, "max": 1e9}, {"min": -1e9, "max": 1e9}]
+    assert root.find(".//*[@name='range']/Gate/*").get("eventsInside") == "0"
+
+
+def test_an_ellipse_is_stored_in_pixels_and_a_not_node_as_flowjo_writes_it(tmp_path, source):
+    root = written(tmp_path, source, (gates := gate_set(Biex())).gates, gates.compensation)
+    ends = root.find(".//{*}edge").iter("{*}coordinate")
+    pixels = np.reshape([float(plain(one)["value"]) for one in ends], (4, 2))
+    np.testing.assert_allclose(pixels.mean(axis=0), [0.5 * 256, 0.7 * 256])
+    assert [part.tag for part in root.find(".//NotNode")] == ["Graph", "Gate", "Dependents"]
+    assert len(root.find("Matrices")) == 1
+
+
+@pytest.mark.parametrize("matrix", [None, gate_set(Biex()).compensation])
+def test_stains_are_on_biex_axes_with_or_without_a_matrix(tmp_path, source, matrix):
+    raw = Gate(("g",), Rectangle((Axis("PE-A"),), (500,), (np.inf,)))
+    scales = parameter_scales(written(tmp_path, source, [raw], matrix).find(".//Sample"))
+    stains = ["FITC-A", "PE-A", *["Comp-FITC-A", "Comp-PE-A"] * bool(matrix)]
+    assert scales == {"FSC-A": "linear"} | dict.fromkeys(stains, "biex")
+
+
+def test_transformed_values_stay_on_linear_axes(tmp_path):
+    values = np.random.default_rng(0).uniform(1, 5, 500)
+    source = fcs(tmp_path / "a.fcs", {"CD3": values, "CD4": values})
+    assert set(parameter_scales(written(tmp_path, source).find(".//Sample")).values()) == {"linear"}
+
+
+def test_combinations_share_their_negations(tmp_path, source):
+    gates = gate_set(Biex()).gates[:3]
+    a, b = (Member(gate.path) for gate in gates[1:])
+    pairs = {"+-": (a, Not(b)), "-+": (Not(a), b), "--": (Not(a), Not(b))}
+    gates += tuple(Gate(("Cells", name), AllOf(pair)) for name, pair in pairs.items())
+    names = written(tmp_path, source, gates).xpath("SampleList/Sample[1]//NotNode/@name")
+    assert sorted(names) == ["not Bright (part 1)", "not Wedge (part 1)"]
+    back = members(read_workspace(tmp_path / "w.wsp").samples[0].gates, source)[0]
+    assert members(GateSet(gates), source)[0].items() <= back.items()
+
+
+@pytest.mark.parametrize(
+    ("path", "uri"),
+    [
+        (PureWindowsPath(r"C:\My data\a.fcs"), "file:/C:/My%20data/a.fcs"),
+        (PureWindowsPath(r"\\server\share\a.fcs"), "file://server/share/a.fcs"),
+        (PurePosixPath("/data/é #1.fcs"), "file:/data/%C3%A9%20%231.fcs"),
+    ],
+)
+def test_a_files_address(path, uri):
+    assert address(path) == uri
