@@ -19,7 +19,7 @@ from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 _BEYOND_EVENTS = 1e12  # in instrument units; no cytometer stores more than 32 bits
 _PAST_EDGE = 0.01  # of a plot's width: far enough to take in the events piled up on its edge
 _TOLERANCE = 0.5 / 256  # half a step of FlowJo's grid, for a polygon that fills the plot
-_SLIVER = 1e-9
+_LEVEL = 1e-9  # a side that rises less runs along an axis, and is straight on any scale
 _TIE = 1e-14
 _MOST_HALVINGS = 30
 
@@ -224,12 +224,9 @@ def _past_limits(corners: Floats, changes: Sequence[AxisChange]) -> Floats:
         for shares in pairwise(sorted({0.0, 1.0, *crossings[(crossings > 0) & (crossings < 1)]})):
             piece = start + np.array(shares)[:, None] * (stop - start)
             middle = piece.mean(axis=0)
-            # To touch one limit is to hold nothing, but many events may lie where two meet.
-            if shares[1] - shares[0] < _SLIVER and not ((middle < low) | (middle > high)).all():
-                continue
             path += list(np.where(middle < low, -np.inf, np.where(middle > high, np.inf, piece)))
     points = np.array(path)
-    distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=_SLIVER).all(axis=1)
+    distinct = ~np.isclose(points, np.roll(points, 1, axis=0), rtol=0, atol=1e-14).all(axis=1)
     return points[distinct] if distinct.sum() >= 3 else points
 
 
@@ -259,4 +256,4 @@ def _bent(own: Floats, other: Floats, back: Sequence[AxisChange], tolerance: flo
             off = (_moved(other + share * chords, back) - own) / size
             area = np.abs(along[:, 0] * off[:, 1] - along[:, 1] * off[:, 0])
             bent |= area > tolerance * np.hypot(*along.T)
-        return bent & (np.abs(along) > _SLIVER).all(axis=1)
+        return bent & (np.abs(along) > _LEVEL).all(axis=1)

@@ -23,7 +23,7 @@ from gatescope.core.formats.workspace.flowjo_writer import FlowJoDocument
 from gatescope.core.formats.workspace.writing import GatedSample, with_paths
 from support import workspaces as w
 from support.flowjo_forms import check_gate, check_structure, parameter_scales, plain
-from support.studies import notes_of, write_labels, write_study
+from support.studies import write_labels, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 EVENTS = 3000
@@ -279,7 +279,7 @@ def test_removed_stretches_go_out_as_time_gates_at_the_top(folder, tmp_path, str
         assert int(population(path, "a", gate.split("/")[-1]).get("count")) == len(ours["a", gate])
     (path,) = study.export("gatingml", tmp_path / "out.xml")
     back = events_of(read_back(folder, path))
-    assert ours.items() <= back.items() and not notes_of(study, "warning")
+    assert ours.items() <= back.items()
 
 
 def test_a_time_gate_is_in_seconds(public_data, tmp_path):

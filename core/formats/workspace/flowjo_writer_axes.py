@@ -97,10 +97,11 @@ class Parameters:
         return Parameter(name, change, plotted.transform, self._axes.tie_shift(plotted))
 
     def beside(self, name: str) -> str | None:
-        """A parameter to plot another one against: scatter or time, if the sample has them."""
+        """A parameter to plot another one against: one with a scale, and best scatter or time."""
         channels = [one.name for one in self._sample.source.channels]
         channels.sort(key=lambda one: (not is_scatter(one), one.casefold() != "time"))
-        other = next((one for one in channels if one.replace("/", "_") not in name), None)
+        channels.sort(key=lambda one: one.replace("/", "_") not in self._axes.scales)
+        other = next((one for one in channels if not name.endswith(one.replace("/", "_"))), None)
         return other and self.of(Axis(other)).name
 
     def add_all_scales(self) -> None:
