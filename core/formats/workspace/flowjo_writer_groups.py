@@ -61,7 +61,8 @@ class GroupGates:
 def _follow(
     group: Node, before: Sequence[Tree], after: Sequence[Tree], written: Collection[Node]
 ) -> None:
-    own, placed = populations(group), {(): group}
+    own = populations(group)
+    placed: dict[GatePath, Node] = {(): group}
     origins = {node: path for tree in before for path, node in tree.items()}
     left = {origins.get(node) for tree in after for node in tree.values()}
     for path in own.keys() - left:

@@ -86,7 +86,7 @@ def test_the_same_events_come_back(public_data, tmp_path, schema, name):
             parser = etree.XMLParser(huge_tree=True)
             copy = etree.fromstring(FlowJoDocument(path).content(), parser)
             both = (copy, etree.parse(path, parser).getroot())
-            if name != "labkey":  # where FlowJo itself has given several gates one id
+            if "v10.2" not in path.name:  # where FlowJo itself gave two gates one id
                 check_structure(copy)
             kept = {etree.tostring(one, method="c14n") for one in copy.iter("GraphEnvironment")}
             assert {
