@@ -33,12 +33,16 @@ from ..results import Job
 
 @dataclass(frozen=True)
 class CurrentGates:
-    """``unused_edits`` are the places of the sample's edits that do not fit its file."""
+    """``unused_edits`` are the places of the sample's edits that do not fit its file.
+
+    ``mask`` holds the stretches that its labels mark as removed.
+    """
 
     bound: BoundGates
     lists: Mapping[str, EventList]
     imported_paths: tuple[GatePath, ...]
     unused_edits: tuple[int, ...]
+    mask: tuple[tuple[int, int], ...]
 
     def apply(self, events: Floats, start: int) -> Bools:
         """Gates × events, for consecutive rows of the file from ``start``, as it holds them."""
@@ -48,6 +52,7 @@ class CurrentGates:
 def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     """Import a sample's gates, and apply its edits. What cannot be applied is noted as skipped."""
     imported = sample.gates.open(sample.source) if sample.gates else OpenGates()
+    mask = imported.mask
     if sample.has_labels:
         imported = nest_labels(imported, sample.parents)
     refuse_too_many(len(imported.gate_set.gates), sample.source.path)
@@ -72,6 +77,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
         gate_set,
         compensation=gate_set.compensation or sample.compensation,
         gates=tuple(gate for gate in gate_set.gates if gate.path not in lost),
+        notes=(*gate_set.notes, *["Its events labelled (removed) are left out."] * bool(mask)),
         skipped=(*gate_set.skipped, *skipped),
     )
     return CurrentGates(
@@ -79,6 +85,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
         {key: lists[key] for gate in gate_set.gates for key in _keys(gate)},
         tuple(gate.path for gate in imported.gate_set.gates),
         tuple(unused),
+        mask,
     )
 
 
@@ -197,7 +204,8 @@ def run_gating(sample: Sample, decisions: DecisionFile) -> Gated:
     try:
         if sample.source.n_events == 0:
             raise InputError(sample.source.path, "holds no events", "Export the sample again.")
-        summary, strata = _gate(sample, open_gates(sample, decisions))
+        current = open_gates(sample, decisions)
+        summary, strata = _gate(replace(sample, mask=(*sample.mask, *current.mask)), current)
         preview = _preview(sample.source, strata, summary.stratum_counts)
     except InputError as error:
         # A file that was only out of reach may be back, unchanged, at the next start.
