@@ -29,7 +29,7 @@ window.gatescope.gates ??= {};
     const cancel = element("button", { type: "button", className: "button", onclick: () => dialog.close() }, "Cancel");
     const form = element("form", {}, element("h2", {}, title), ...fields, refusal, element("div", { className: "row" }, submit, cancel));
     const dialog = element("dialog", { className: "gate-form" }, form);
-    const answers = () => Object.fromEntries(new FormData(form));
+    const answers = () => ({ ...Object.fromEntries(new FormData(form)), operands: new FormData(form).getAll("operands") });
     form.onchange = () => changed?.(answers(), form);
     form.onsubmit = async (event) => {
       event.preventDefault();
@@ -70,6 +70,18 @@ window.gatescope.gates ??= {};
     });
   };
 
+  // All events, then those of the sample's gates that are given.
+  function parentList(all, chosen) {
+    const options = all.map(({ gate, name, depth }) => new Option("\u2002".repeat(depth) + name, gate, false, gate === chosen));
+    return app.element("select", { name: "parent" }, new Option("All events", "/"), ...options);
+  }
+
+  const BOOLEAN = [
+    ["all_of", "And: in all of them"],
+    ["any_of", "Or: in any of them"],
+    ["none_of", "Not: in none of them"],
+  ];
+
   const FORMS = {
     apply: ({ name, below }, plot) => [
       `Apply ${name} of ${plot.sample}`,
@@ -93,11 +105,40 @@ window.gatescope.gates ??= {};
         radios("samples", "In", sampleOptions(plot)),
       ],
     ],
-    delete: ({ name, below }, plot) => [
-      `Delete ${name}${below ? ` and the ${below > 1 ? `${below} gates` : "gate"} below it` : ""}`,
-      "Delete",
-      [radios("samples", "In", sampleOptions(plot))],
+    reparent: ({ name, parent, below, all }, plot) => [
+      `Move ${name}${below ? ` and the ${below > 1 ? `${below} gates` : "gate"} below it` : ""}`,
+      "Move",
+      [
+        labelled("Under", parentList(all.filter((one) => !one.dependent), parent)),
+        radios("samples", "In", sampleOptions(plot).reverse()),
+      ],
     ],
+    combine: ({ gate, parent, all, mostCombined }, plot) => {
+      const ticks = all.map((one) => labelled(input({ type: "checkbox", name: "operands", value: one.gate, checked: one.gate === gate }), one.name));
+      for (const [k, tick] of ticks.entries()) tick.style.paddingLeft = `${7 * (all[k].depth - 1)}px`;
+      requestAnimationFrame(() => ticks[all.findIndex((one) => one.gate === gate)].scrollIntoView({ block: "center" }));
+      const fields = [
+        app.element("div", { className: "operands", role: "group", ariaLabel: "Gates to combine" }, ...ticks),
+        radios("how", "Take the events", [...BOOLEAN, ["combinations", `All combinations, of up to ${mostCombined} gates`]]),
+        labelled("Name", input({ name: "name", required: true })),
+        labelled("Within", parentList(all, parent)),
+        radios("samples", "In", sampleOptions(plot).reverse()),
+      ];
+      const changed = ({ how, operands }, form) => {
+        const many = how === "combinations";
+        form.elements.name.disabled = many;
+        form.querySelector(".primary").textContent = many && operands.length > 1 ? `Make ${2 ** operands.length} gates` : "Make";
+      };
+      return ["New Boolean gate", "Make", fields, changed];
+    },
+    delete: async ({ name }, plot) => {
+      const scopes = { own: [plot.sample], chosen: samplesOf(plot, "chosen"), all: plot.samples };
+      const { value, error } = await app.feed("removals", scopes, { ...plot.view, page: "gates" });
+      if (!value) return app.toast(error ?? "The gates are still being counted. Try again in a moment.", true);
+      const removal = app.element("p", { className: "removal", role: "status" });
+      const fields = [radios("samples", "In", sampleOptions(plot)), removal];
+      return [`Delete ${name}`, "Delete", fields, ({ samples }) => (removal.textContent = value[samples])];
+    },
   };
 
   // The tile of the repair stays away, also while it waits, unless it was asked for this gate.
@@ -118,10 +159,14 @@ window.gatescope.gates ??= {};
     gateForm: (action) =>
       app.inTurn(
         () => gates.plot() && app.isDrawn(document.querySelector("[data-plot]")),
-        () => {
+        async () => {
           const plot = gates.plot();
           const own = { sample: plot.sample, gate: plot.selected.gate, view: plot.view };
-          ask(...FORMS[action](plot.selected, plot), (answers) => app.press(action, { ...answers, ...own, samples: samplesOf(plot, answers.samples) }));
+          const send = (answers) => app.press(action, { ...answers, ...own, samples: samplesOf(plot, answers.samples) });
+          const form = await FORMS[action](plot.selected, plot);
+          if (!Array.isArray(form) || document.querySelector("dialog.gate-form")) return;
+          const [title, verb, fields, changed] = form;
+          ask(title, verb, fields, send, changed);
         },
       ),
   };

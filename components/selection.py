@@ -37,8 +37,10 @@ def why_absent(cohort: Cohort, sample: str) -> str:
 
 
 def selected_gate(cohort: Cohort, view: View) -> str:
-    """The selected gate, or else the first; empty in a study without gates."""
-    gate = cohort.index.respell(view.get("gate", ""))
+    """The selected gate; if it is gone, its parent, or else the first. Empty without gates."""
+    gate = view.get("gate", "")
+    while gate and (gate := cohort.index.respell(gate)) not in cohort.index.paths:
+        gate = gate.rpartition("/")[0]
     return gate if gate in cohort.index.paths else next(iter(cohort.gates), "")
 
 

@@ -582,21 +582,37 @@ class Study:
         copy_from: str | None = None,
         rename: str | None = None,
         swap: str | None = None,
+        parent: str | None = None,
+        all_of: Names | None = None,
+        any_of: Names | None = None,
+        none_of: Names | None = None,
+        combinations: Names | None = None,
+        outline: int | None = None,
         delete: bool = False,
         restore: bool = False,
+        accept: bool = True,
     ) -> pd.DataFrame:
         """Change or draw a gate, as one step of the history that the Gates page shows.
 
         Parameters
         ----------
         population
-            A gate, or the path of a new one. For new ``quadrants``, the gate to divide, or ``""``.
+            A gate, or the path of a new one. For new ``quadrants`` or ``combinations``, the gate
+            to divide, or ``""``.
         bounds, polygon, ellipse, quadrants
             A shape, as compensated values on the linear scale by marker: ``(low, high)`` for a
             range, a rectangle or an ellipse, the corners' values, or where the dividers meet.
-        copy_from, rename, swap, delete, restore
-            Or else: take another sample's gate, a new name, or a sibling's events; remove the gate
-            with all below it; or go back to the imported gate.
+        copy_from, rename, swap, parent, delete, restore
+            Or else: take another sample's gate, a new name, a sibling's events, or another parent
+            (``"/"`` for all events); remove the gate with all that is built on it; or go back to
+            the imported gate.
+        all_of, any_of, none_of, combinations
+            Or a Boolean gate of these gates, or one for each combination of up to seven. Unless
+            ``population`` gives a parent, it is the lowest that they share.
+        outline
+            Or a shape in place of a list of events, on at most this many plots.
+        accept
+            With False nothing is saved: the counts and notes say what the change would do.
 
         Returns
         -------
@@ -610,15 +626,22 @@ class Study:
         True
         """
         from .editing import typed_change
+        from .tree import give_shape
 
         cohort = self._cohort()
         names = cohort.gating.find_samples(_listed(samples), "edit")
         shapes = {"bounds": bounds, "polygon": polygon, "ellipse": ellipse, "quadrants": quadrants}
-        others = {"copy_from": copy_from, "rename": rename, "swap": swap}
-        asked = {**shapes, **others, "delete": delete, "restore": restore}
-        change = typed_change(cohort, population, names, asked)
-        change.accept()
-        table = count_table(self._cohort())
+        others = {"copy_from": copy_from, "rename": rename, "swap": swap, "parent": parent}
+        boolean = {"all_of": all_of, "any_of": any_of, "none_of": none_of}
+        asked: dict[str, object] = {**shapes, **others, **boolean, "combinations": combinations}
+        asked |= {"delete": delete, "restore": restore}
+        if outline and not any(asked.values()):
+            change = give_shape(cohort, cohort.gating.find_gate(population, "edit"), names, outline)
+        else:
+            change = typed_change(cohort, population, names, {**asked, "outline": outline})
+        if accept:
+            change.accept()
+        table = count_table(self._cohort() if accept else change.after)
         table = table[table["sample"].isin(change.samples)].reset_index(drop=True)
         table.attrs["notes"] = list(map(str, change.notes))
         return table

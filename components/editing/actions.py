@@ -7,6 +7,7 @@ from ...core.cohort import Cohort, Proposal
 from ...core.editing import (
     GatePlot,
     as_in_workspace,
+    combine,
     conflicts,
     copy_gate,
     count_if_quick,
@@ -15,6 +16,7 @@ from ...core.editing import (
     moving_together,
     redraw,
     rename,
+    reparent,
     reshape,
     resolve,
     restore,
@@ -22,6 +24,7 @@ from ...core.editing import (
     swap,
 )
 from ...core.errors import CannotAnswer
+from ...core.history import Step
 from ...core.notes import Note
 from ...core.review import confirmations
 from ..adapt.proposals import ADAPTING, overlay, sample_gates
@@ -112,8 +115,29 @@ def _apply(cohort: Cohort, asked: dict[str, Any]) -> Edit:
 def _rename(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     gate = _gate(cohort, asked["gate"])
     change = rename(cohort, gate, asked["name"], _samples(cohort, asked))
-    name = (change.decisions[0].value or {})["name"]
-    return Edit(change, {**OWN_PLOT, "gate": "/".join([*cohort.index.paths[gate][:-1], name])})
+    return Edit(change, _following(change, asked))
+
+
+def _parent(cohort: Cohort, asked: dict[str, Any]) -> str | None:
+    return None if asked["parent"] == ALL_EVENTS else _gate(cohort, asked["parent"])
+
+
+def _reparent(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    gate, parent = _gate(cohort, asked["gate"]), _parent(cohort, asked)
+    change = reparent(cohort, gate, parent, _samples(cohort, asked))
+    return Edit(change, _following(change, asked))
+
+
+def _combine(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    operands, parent = [_gate(cohort, gate) for gate in asked["operands"]], _parent(cohort, asked)
+    name, samples = asked.get("name", ""), _samples(cohort, asked)
+    change = combine(cohort, asked["how"], operands, parent, name, samples)
+    return Edit(change, {**OWN_PLOT, "gate": change.decisions[0].population})
+
+
+def _following(change: Proposal, asked: dict[str, Any]) -> dict[str, str | None]:
+    """The view in which the gate stays selected, under the name that the change gives it."""
+    return {**OWN_PLOT, "gate": Step(change.decisions).follow(asked["sample"], asked["gate"])}
 
 
 def _swap(cohort: Cohort, asked: dict[str, Any]) -> Edit:
@@ -128,7 +152,9 @@ def _delete(cohort: Cohort, asked: dict[str, Any]) -> Edit:
 
 
 def _restore(cohort: Cohort, asked: dict[str, Any]) -> Edit:
-    return Edit(restore(cohort, _gate(cohort, asked["gate"]), _samples(cohort, asked)))
+    change = restore(cohort, _gate(cohort, asked["gate"]), _samples(cohort, asked))
+    view = _following(change, asked)
+    return Edit(change, view if view["gate"] != asked["gate"] else {})
 
 
 def _confirm(cohort: Cohort, asked: dict[str, Any]) -> Edit:
@@ -157,6 +183,8 @@ ACTIONS = {
     "draw": _correcting(_draw),
     "apply": _correcting(_apply),
     "rename": _correcting(_rename),
+    "reparent": _correcting(_reparent),
+    "combine": _correcting(_combine),
     "swap": _correcting(_swap),
     "delete": _correcting(_delete),
     "confirm": _correcting(_confirm),

@@ -10,10 +10,14 @@ from ...core.adapt import ProposedGate
 from ...core.arrays import Floats
 from ...core.cohort import Cohort
 from ...core.cytometry.quadrants import quadrant_of
-from ...core.cytometry.shapes import Listed, Shape, parts
+from ...core.cytometry.shapes import AllOf, Listed, Member, Not, Region, Shape, parts
 from ...core.editing import (
+    MOST_COMBINED,
     GatePlot,
+    Removal,
     SampleGates,
+    axis_name,
+    built_on,
     carried_to,
     conflicts,
     deleted_gates,
@@ -23,6 +27,7 @@ from ...core.editing import (
     is_changed,
 )
 from ...core.errors import CannotAnswer
+from ...core.tree import accepted_gates
 from ..adapt.proposals import gate_marks, overlay, proposal_text, sample_gates, shown_cohort
 from ..adapt.repair import repair_button
 from ..page import Chart, Children, View
@@ -36,6 +41,13 @@ from .shapes import Json, shape_json
 
 _FINE_BINS, _COARSE_BINS = 256, 150
 _FEW_EVENTS = 3000  # On finer bins, fewer events than this are specks that are hard to see.
+_FORMS = {
+    "rename": "Rename",
+    "reparent": "Change parent",
+    "combine": "Boolean",
+    "swap": "Swap",
+    "delete": "Delete",
+}
 
 
 def share_text(gates: SampleGates, gate: str) -> str:
@@ -61,10 +73,31 @@ def about_gate(
         link("Show its plot", **OWN_PLOT) if elsewhere else None,
     ]
     listed = any(isinstance(part, Listed) for part in parts(gates.shapes[gate]))
-    hint = "It is a list of events. Draw on the plot to trim or replace it." if listed else ""
+    hint: Children = "It is a list of events. Draw on the plot to trim or replace it." * listed
+    if gate in accepted_gates(cohort, sample) and listed:
+        hint = [hint, " ", link("Find a shape for it", page="tree", sample=sample, gate=gate)]
+    hint = hint or _boolean_text(gates, gate)
     hint = proposal_text(proposal) if proposal else hint
     buttons = _buttons(plot, gate, view, listed=listed)
     return [html.P(title, className="about"), row(*buttons), muted(hint) if hint else None]
+
+
+def _boolean_text(gates: SampleGates, gate: str) -> str:
+    def words(shape: Shape, *, inner: bool = True) -> str:
+        if isinstance(shape, Member):
+            return shape.path[-1]
+        if isinstance(shape, Not):
+            return f"not {words(shape.shape)}"
+        if isinstance(shape, Region):
+            names = (axis_name(gates.cohort, gates.sample, axis) for axis in shape.axes)
+            return f"a shape on {' × '.join(names)}"
+        if isinstance(shape, Listed):
+            return "a list of events"
+        text = (" and " if isinstance(shape, AllOf) else " or ").join(map(words, shape.shapes))
+        return f"({text})" if inner else text
+
+    shape = gates.shapes[gate]
+    return "" if drawn_region(shape) else f"It is {words(shape, inner=False)}."
 
 
 def _buttons(plot: GatePlot, gate: str, view: View, *, listed: bool) -> list[Children]:
@@ -79,10 +112,7 @@ def _buttons(plot: GatePlot, gate: str, view: View, *, listed: bool) -> list[Chi
     buttons += [
         go("Open", key="o", disabled=plot.parent == gate, **{**OWN_PLOT, "parent": gate}),
         None if listed else command("Apply to…", "gateForm", argument="apply", key="a"),
-        *(
-            command(f"{form.title()}…", "gateForm", argument=form)
-            for form in ("rename", "swap", "delete")
-        ),
+        *(command(f"{label}…", "gateForm", argument=form) for form, label in _FORMS.items()),
     ]
     if proposed:
         return buttons
@@ -165,6 +195,17 @@ def plot_events(cohort: Cohort, view: View, key: str) -> Json:
     return {"columns": columns, "weights": packed(plot.weights)}
 
 
+def removals(cohort: Cohort, view: View, scopes: dict[str, list[str]]) -> dict[str, str]:
+    """What deleting the selected gate would remove, for each choice of samples."""
+    shown = sample_gates(cohort, view, chosen_sample(cohort, view))
+    gates = {name: SampleGates(shown.cohort, name) for name in cohort.samples}
+    gates[shown.sample], gate = shown, selected_gate(shown.cohort, view)
+    return {
+        scope: str(Removal.of((gates[name] for name in gates if name in names), gate))
+        for scope, names in scopes.items()
+    }
+
+
 def back_gating(cohort: Cohort, view: View) -> Chart:
     gate = require_gate(cohort, view)
     if not view.get("sample"):
@@ -233,8 +274,16 @@ def _selected_json(cohort: Cohort, plot: GatePlot, gate: str) -> Json | None:
         return None
     shape, parent = plot.gates.shapes.get(gate), plot.gates.parent(gate)
     siblings = plot.gates.children(parent).keys() - {gate}
+    dependent = set(built_on(plot.gates, [gate])) if shape else set()
     return {
         "gate": gate,
+        "parent": parent or ALL_EVENTS,
+        "mostCombined": MOST_COMBINED,
+        "all": [
+            {"gate": g, "name": path[-1], "depth": len(path), "dependent": g in dependent}
+            for g, path in cohort.index.paths.items()
+            if g in plot.gates.shapes
+        ],
         "name": cohort.index.paths[gate][-1],
         "present": shape is not None,
         "isChild": parent == plot.parent,

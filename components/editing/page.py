@@ -28,7 +28,7 @@ from ..report_parts import Group, Part, Picture, Table, Text, finding
 from ..selection import gate_link, selected_gate
 from ..widgets import button, picker, row
 from .actions import ACTIONS
-from .editor import back_gating, conflict_notice, editor, hierarchy, plot_events
+from .editor import back_gating, conflict_notice, editor, hierarchy, plot_events, removals
 from .grid import card_pictures, grid, orders, scores
 
 MOST_WITH_PLOTS = 40
@@ -62,8 +62,12 @@ def edits(cohort: Cohort) -> Iterator[Part]:
 
 
 def _row(change: GateChange) -> list[str]:
-    old = change.before.path[-1] if change.before else ""
-    words = {"renamed": f"renamed from {old}", "automatic": "set automatically"}
+    *_, parent, old = ("all events", *(change.before.path if change.before else ("",)))
+    words = {
+        "renamed": f"renamed from {old}",
+        "reparented": f"taken out of {parent}",
+        "automatic": "set automatically",
+    }
     text = " and ".join(words.get(kind, kind) for kind in change.changes)
     counts = map(_count, (change.count_before, change.count_after))
     return [change.sample, change.name, text[0].upper() + text[1:], *counts, change.time[:10]]
@@ -130,5 +134,5 @@ PAGE = Page(
         Plot("back-gating", back_gating, "Back-gating", needs=(open_sample,), uses=_SELECTION),
     ),
     actions={**ACTIONS, **PROPOSAL_ACTIONS, **EXPORT_ACTIONS, "repair": SAVE_REPAIR},
-    feeds={"events": plot_events, "cards": card_pictures},
+    feeds={"events": plot_events, "cards": card_pictures, "removals": removals},
 )

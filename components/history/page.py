@@ -13,6 +13,8 @@ from ..page import Action, Block, Children, Outcome, Page, Press, View
 from ..widgets import badge, button, csv_action, grid, muted
 from ..workbench import OpenStudy
 
+_GATE_KEYS = ("gate", "parent")
+
 
 def undo_hint(study: OpenStudy, *, redo: bool) -> str:
     """What the header's button would do; empty if nothing."""
@@ -32,7 +34,14 @@ def _undo(study: OpenStudy, press: Press) -> Outcome:
     # The queue has moved on since a verdict, so it goes back to the gate that has none again.
     back = press.view["page"] == "review" and step.kind in ("verdict", "note")
     view = {"sample": step.main.sample, "gate": step.main.population} if back else {}
-    return Outcome(text, view)
+    return Outcome(text, view or _same_gates(step, press.view, back=not press.argument))
+
+
+def _same_gates(step: Step, view: View, *, back: bool) -> dict[str, str]:
+    """The selected gate and the open population stay so, under the names that they have again."""
+    sample = view.get("sample") or step.main.sample
+    names = {key: step.follow(sample, view[key], back=back) for key in _GATE_KEYS if key in view}
+    return {key: name for key, name in names.items() if name != view[key]}
 
 
 UNDO = Action(_undo, on_folder=True, in_order=True)

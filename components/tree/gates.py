@@ -1,11 +1,13 @@
 """Nodes as gates: the proposals, the offer for a flagged gate, accepting, and the report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from dash import html
 
 from ...core.cohort import Cohort
+from ...core.cytometry.shapes import Listed
 from ...core.errors import CannotAnswer, InputError
 from ...core.notes import counted
 from ...core.review import flagged_gates
@@ -14,18 +16,22 @@ from ...core.tree import (
     CONFIDENT,
     RECOVERED_F1,
     Choice,
+    Offer,
     accept,
     accepted_cluster,
     accepted_gates,
     agreement,
     gate_name,
+    give_shape,
     labelling,
     nodes_cluster,
     open_populations,
     open_proposals,
     reference_samples,
+    shape_offers,
     withdraw,
 )
+from ..changes import Edit, saving
 from ..page import Action, Children, Outcome, Press, View
 from ..report_parts import Part, Table, Text, finding
 from ..widgets import badge, button, go, link, muted, plain_table, row, swatch
@@ -46,6 +52,9 @@ def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
             use = "Replaces the manual gate" if imported else "A new gate"
         how = "Event by event" if value.get("refined") else "Whole nodes"
         events = f"{value['count']:,}" if "count" in value else "–"
+        if sample in cohort.samples and gate in (accepted := accepted_gates(cohort, sample)):
+            events = f"{cohort.gating.counts(sample)[gate]:,}"
+            how += ", given a shape" * ("f1" in (accepted[gate].value or {}))
         rows.append(
             (sample, cohort.index.short.get(gate, gate), events, how, use, decision.time[:10])
         )
@@ -60,7 +69,7 @@ def accepted_nodes(cohort: Cohort) -> Iterator[Part]:
 
 
 def populations_tile(cohort: Cohort, view: View) -> Children:
-    shown = TreeView(cohort, view)
+    shown = TreeView(cohort, view, waits=True)
     gates = list(dict.fromkeys([*shown.proposed, *shown.accepted]))
     titles = ["Population", "Events", "Confidence", *["F1"] * bool(shown.manual)]
     table = plain_table(titles, [_population_row(shown, gate)[: len(titles)] for gate in gates])
@@ -140,6 +149,46 @@ def offer_tile(cohort: Cohort, view: View) -> Children:
     return html.Div(offers, className="card", style=_OFFERS) if offers else None
 
 
+def offered_shapes(cohort: Cohort, view: View) -> Sequence[Offer]:
+    """The shapes for the selected gate, if it is an accepted node that has none."""
+    shown = TreeView(cohort, view)
+    if shown.gate not in shown.accepted:
+        return []
+    listed = isinstance(cohort.gating.gates_of(shown.sample)[shown.gate].shape, Listed)
+    return shape_offers(cohort, shown.sample, shown.gate) if listed else []
+
+
+def shape_tile(cohort: Cohort, view: View) -> Children:
+    shown, offers = TreeView(cohort, view), offered_shapes(cohort, view)
+    if shown.gate not in shown.accepted:
+        return None
+    name, own = shown.name(shown.gate), {"sample": shown.sample, "gate": shown.gate}
+    if not offers:
+        text = f"{name} has a shape, so it goes to FlowJo as a gate. "
+        return muted([text, link("Show it on Gates", page="gates", **own)])
+    rows = [
+        [
+            ", then ".join(offer.plots),
+            f"{offer.events:,}",
+            badge(f"{offer.f1:.2f}", "good" if offer.f1 >= CONFIDENT else "warning"),
+            button("Use this shape", "shape", argument={**own, "plots": len(offer.plots)}),
+        ]
+        for offer in offers
+    ]
+    text = (
+        f" It is a list of {cohort.gating.counts(shown.sample)[shown.gate]:,} events, and FlowJo "
+        "needs a shape. A shape on one plot can be dragged on Gates; several make a Boolean gate."
+    )
+    table = plain_table(["Drawn on", "Events", "F1 with the list", ""], rows)
+    return html.Div(
+        [html.Div([html.B(f"A shape for {name}."), text]), table], className="card", style=_OFFERS
+    )
+
+
+def _shape(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    return Edit(give_shape(cohort, asked["gate"], [asked["sample"]], asked["plots"]))
+
+
 def _accept(cohort: Cohort, press: Press, typed: str) -> Outcome:
     """Accept the nodes that the button names, in the sample that it names."""
     shown = TreeView(cohort, View(sample=press.argument["sample"]))
@@ -147,10 +196,11 @@ def _accept(cohort: Cohort, press: Press, typed: str) -> Outcome:
     nodes = read_token(shown.tree, text)
     if text and not nodes:
         raise InputError(shown.sample, "its tree has changed", "Choose the node again.")
-    accept(cohort, [Choice(shown.sample, gate, nodes)])
-    return Outcome(
-        f"Accepted as {shown.name(gate)} in {shown.sample}.", {"gate": gate, **_SHOWS_GATE}
-    )
+    (made,) = accept(cohort, [Choice(shown.sample, gate, nodes)])
+    text, value = f"Accepted as {shown.name(gate)} in {shown.sample}", made.value or {}
+    if made.population != gate and len(value["path"]) > 1:
+        text += f": its {value['count']:,} events within {value['path'][-2]}"
+    return Outcome(f"{text}.", {"gate": made.population, **_SHOWS_GATE})
 
 
 def _accept_selected(cohort: Cohort, press: Press) -> Outcome:
@@ -182,5 +232,6 @@ ACTIONS = {
     "accept": Action(_accept_selected),
     "name": Action(_name),
     "confident": Action(_accept_confident),
+    "shape": saving(_shape),
     "withdraw": Action(_withdraw),
 }

@@ -16,7 +16,7 @@ from ..selection import listed_sample
 from ..widgets import go, muted, picker, row, sample_picker, sigma_slider, slider, swatch
 from .cohort import best_f1_tile, best_nodes, chosen_tile, estimated_tile, recovery
 from .figures import Colouring, dendrogram, fold
-from .gates import ACTIONS, offer_tile, populations_tile
+from .gates import ACTIONS, offer_tile, offered_shapes, populations_tile, shape_tile
 from .node import events_tile, node_tile, profile_tile
 from .view import ESTIMATES, LABELS, SELECTION_KEYS, TreeView, make_up, read_token, selection, token
 
@@ -155,6 +155,9 @@ PAGE = Page(
             needs=(selection, result(flagged_gates)),
             uses=("sample",),
             prefetch=False,
+        ),
+        Block(
+            "shape", shape_tile, needs=(offered_shapes,), uses=("sample", "gate"), prefetch=False
         ),
         Plot(
             "tree",

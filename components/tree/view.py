@@ -1,8 +1,9 @@
 """What the address selects on the Tree page."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 from ...core.arrays import Floats
 from ...core.cohort import Cohort
@@ -26,8 +27,10 @@ from ...core.tree import (
 )
 from ..page import View
 from ..plots.theme import ACCENT, gate_colours
+from ..readiness import if_ready
 from ..selection import chosen_sample
 
+Value = TypeVar("Value")
 ESTIMATES = {
     "auto.others": "Learnt from other samples",
     "rffm-soft.others": "Soft RFFM, others' gates",
@@ -71,10 +74,19 @@ def make_up(cohort: Cohort, view: View) -> object:
 
 @dataclass(frozen=True)
 class TreeView:
-    """One sample's tree, with the chosen methods, population and nodes."""
+    """One sample's tree, with the chosen methods, population and nodes.
+
+    The tree is there long before what the other samples make of it. Unless it ``waits`` for that,
+    it is shown without proposals and estimates meanwhile.
+    """
 
     cohort: Cohort
     view: View
+    waits: bool = False
+
+    def _learnt(self, result: Callable[..., Value], key: str = "") -> Value | None:
+        ask = partial(result, self.cohort, self.sample, *filter(None, key.split(".")))
+        return ask() if self.waits else if_ready(ask)
 
     @cached_property
     def sample(self) -> str:
@@ -102,12 +114,12 @@ class TreeView:
         """Nodes × populations and ungated, unless no sample has gates."""
         if not self.estimates_key:
             return None
-        return node_proportions(self.cohort, self.sample, *self.estimates_key.split("."))
+        return self._learnt(node_proportions, self.estimates_key)
 
     @cached_property
     def labelling(self) -> Labelling | None:
         """What the other samples make of the tree, if that is the rule in use."""
-        return labelling(self.cohort, self.sample) if self.labels_key == "auto.others" else None
+        return self._learnt(labelling) if self.labels_key == "auto.others" else None
 
     def proposal(self, gate: str) -> ProposedNodes | None:
         if self.labelling is None or gate not in self.cohort.populations:
@@ -116,10 +128,8 @@ class TreeView:
 
     @cached_property
     def proposed(self) -> dict[str, tuple[int, ...]]:
-        if not self.labels_key:
-            return {}
-        nodes = chosen_nodes(self.cohort, self.sample, *self.labels_key.split("."))
-        return dict(zip(self.cohort.populations, nodes, strict=True))
+        nodes = self._learnt(chosen_nodes, self.labels_key) if self.labels_key else None
+        return dict(zip(self.cohort.populations, nodes, strict=True)) if nodes else {}
 
     @cached_property
     def accepted(self) -> list[str]:
@@ -136,7 +146,8 @@ class TreeView:
 
     @cached_property
     def gate(self) -> str:
-        return self.view.choice("gate", [*self.cohort.gates, *self.accepted], "")
+        gate = self.cohort.index.respell(self.view.get("gate", ""))
+        return gate if gate in self.cohort.index.paths else ""
 
     def name(self, gate: str) -> str:
         return self.cohort.index.short.get(gate, gate)

@@ -1,5 +1,6 @@
 """Gates for the samples that have none, and repairs: both are other samples' gates, moved."""
 
+from .learning import Cut, Labelled, learn_tree, tree_gates
 from .proposals import Overlay, ProposedGate, samples_to_adapt, skipped_gates
 from .references import coverage_table, worth_gating
 from .repairs import Repair, repairs_proposal, suggest_repair

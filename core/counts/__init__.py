@@ -7,6 +7,7 @@ from .tables import (
     count_notes,
     count_table,
     gates_table,
+    holds,
     median_notes,
     stored_counts_table,
     unsteady,

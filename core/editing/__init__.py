@@ -17,10 +17,10 @@ from .axes import (
 from .changes import (
     copy_gate,
     count_if_quick,
-    delete,
     deleted_gates,
     draw,
     drop_superseded,
+    in_each,
     is_changed,
     moving_together,
     redraw,
@@ -49,6 +49,7 @@ from .edited import (
     resolve,
     shaping_edits,
 )
+from .hierarchy import MOST_COMBINED, Removal, built_on, combine, delete, reparent
 from .plots import (
     GatePlot,
     SampleGates,
@@ -60,4 +61,4 @@ from .plots import (
     separating_markers,
 )
 from .tracing import PEAK, Outline, outlines
-from .trial import events_within, exact_counts, preview_members, preview_test
+from .trial import events_within, exact_counts, gate_events, preview_members, preview_test

@@ -44,7 +44,7 @@ def reshape(
             for gate, shape in {**needed, **shapes}.items()
         ]
 
-    return _in_each(cohort, samples, decide)
+    return in_each(cohort, samples, decide)
 
 
 def copy_gate(
@@ -81,7 +81,7 @@ def draw(
             for name, shape in shapes.items()
         ]
 
-    return _in_each(cohort, samples, decide, essential=source)
+    return in_each(cohort, samples, decide, essential=source)
 
 
 def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool) -> Proposal:
@@ -106,22 +106,15 @@ def redraw(cohort: Cohort, sample: str, gate: str, region: Region, *, keep: bool
 
 
 def rename(cohort: Cohort, gate: str, name: str, samples: Sequence[str]) -> Proposal:
-    return _in_each(
+    return in_each(
         cohort,
-        _holders(cohort, gate, samples),
+        holders(cohort, gate, samples),
         lambda s: [editing.rename_gate(cohort, s, gate, name)],
     )
 
 
-def delete(cohort: Cohort, gate: str, samples: Sequence[str]) -> Proposal:
-    """Remove a gate and all below it."""
-    return _in_each(
-        cohort, _holders(cohort, gate, samples), lambda s: [editing.delete_gate(cohort, s, gate)]
-    )
-
-
 def swap(cohort: Cohort, gate: str, other: str, samples: Sequence[str]) -> Proposal:
-    return _in_each(cohort, samples, lambda sample: editing.swap_gates(cohort, sample, gate, other))
+    return in_each(cohort, samples, lambda sample: editing.swap_gates(cohort, sample, gate, other))
 
 
 def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Proposal:
@@ -135,9 +128,13 @@ def restore(cohort: Cohort, gate: str, samples: Sequence[str]) -> Proposal:
         together = moving_together(cohort, sample, gate) if gate in gates else [gate]
         together = [*dict.fromkeys([*together, *_swapped_with(cohort, sample, gate)])]
         changed = (name for name in together if is_changed(cohort, sample, name))
-        return [editing.restore_gate(sample, cohort.gating.own_path(sample, n)) for n in changed]
+        paths = (cohort.gating.own_path(sample, name) for name in changed)
+        return [
+            editing.restore_gate(sample, path, editing.imported_place(cohort, sample, path))
+            for path in paths
+        ]
 
-    return _in_each(cohort, samples, decide)
+    return in_each(cohort, samples, decide)
 
 
 def deleted_gates(cohort: Cohort, sample: str) -> list[GatePath]:
@@ -187,7 +184,7 @@ def moving_together(cohort: Cohort, sample: str, gate: str) -> list[str]:
     return quadrant_of(siblings, gate)
 
 
-def _in_each(
+def in_each(
     cohort: Cohort,
     samples: Iterable[str],
     decide: Callable[[str], list[Decision]],
@@ -218,7 +215,7 @@ def _swapped_with(cohort: Cohort, sample: str, gate: str) -> list[str]:
     return [name for name, step in steps.items() if step == steps.get(gate)]
 
 
-def _holders(cohort: Cohort, gate: str, samples: Iterable[str]) -> list[str]:
+def holders(cohort: Cohort, gate: str, samples: Iterable[str]) -> list[str]:
     return [sample for sample in samples if gate in cohort.index.columns[sample]]
 
 

@@ -13,7 +13,7 @@ from ..cytometry.quadrants import quadrants_at
 from ..cytometry.shapes import Axis, Ellipsoid, Polygon, Rectangle, Region, Shape
 from ..errors import InputError
 from ..lookup import not_found
-from . import changes
+from . import changes, hierarchy
 from .axes import as_in_workspace, axis_unit, channel_names
 from .plots import SampleGates, plot_on
 
@@ -37,6 +37,8 @@ def typed_change(
     ((what, value),) = given.items()
     if what in _FORMS:
         return _shaped(cohort, population, samples, what, value)
+    if what in hierarchy.BOOLEAN:
+        return _combined(cohort, population, samples, what, value)
     gate = _find(cohort, population)
     match what:
         case "copy_from":
@@ -46,13 +48,29 @@ def typed_change(
             return changes.rename(cohort, gate, value, samples)
         case "swap":
             return changes.swap(cohort, gate, _find(cohort, value), samples)
+        case "parent":
+            parent = _find(cohort, value) if value.strip("/") else None
+            return hierarchy.reparent(cohort, gate, parent, samples)
         case "delete":
-            return changes.delete(cohort, gate, samples)
+            return hierarchy.delete(cohort, gate, samples)
     return changes.restore(cohort, gate, samples)
 
 
 def _find(cohort: Cohort, typed: str) -> str:
     return cohort.gating.find_gate(typed, _SOURCE)
+
+
+def _combined(
+    cohort: Cohort, population: str, samples: Sequence[str], how: str, typed: str | Sequence[str]
+) -> Proposal:
+    """``population`` is the parent of combinations, or else the path or the name of the gate."""
+    operands = [_find(cohort, gate) for gate in ([typed] if isinstance(typed, str) else typed)]
+    above, slash, name = population.rpartition("/")
+    if how == "combinations":
+        above, slash = population.strip("/"), population
+    parent = _find(cohort, above) if above else None
+    parent = parent if slash else hierarchy.common_parent(cohort, operands)
+    return hierarchy.combine(cohort, how, operands, parent, name, samples)
 
 
 def _shaped(

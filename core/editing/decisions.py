@@ -6,7 +6,7 @@ A gate is named as the cohort names it. A ``path`` is the sample's own, from `Ga
 from typing import Any
 
 from ..arrays import Bools
-from ..cohort import SAVED, Cohort
+from ..cohort import SAVED, Cohort, GateEdit, apply_edits
 from ..cytometry.gates import Gate
 from ..cytometry.names import UNGATED, population_key
 from ..cytometry.shapes import GatePath, Listed, Shape
@@ -39,12 +39,15 @@ def set_events(cohort: Cohort, sample: str, gate: str, members: Bools, **details
     return set_shape(cohort, sample, gate, shape, **details)
 
 
-def accept_node(cohort: Cohort, sample: str, gate: str, members: Bools, **details: Any) -> Decision:
-    """As `set_events`, for the events of a tree's nodes. The gate is automatic."""
-    value = {
-        "events": cohort.decisions.file.save_events(members),
-        "path": list(cohort.gating.own_path(sample, gate)),
-    }
+def accept_node(
+    cohort: Cohort, sample: str, gate: str, members: Bools, parent: str = "", **details: Any
+) -> Decision:
+    """As `set_events`, for a tree's nodes. The gate is automatic; a new one may have a parent."""
+    path = cohort.gating.own_path(sample, gate)
+    if parent:
+        above = cohort.gating.own_path(sample, parent)
+        gate, path = f"{parent}/{gate}", (*above, _new_name(cohort, sample, above, gate))
+    value = {"events": cohort.decisions.file.save_events(members), "path": list(path)}
     return Decision(NODE, sample, gate, {**details, **value})
 
 
@@ -54,10 +57,19 @@ def rename_gate(cohort: Cohort, sample: str, gate: str, name: str) -> Decision:
     return Decision(GATE, sample, gate, {"action": "rename", "path": list(path), "name": name})
 
 
-def delete_gate(cohort: Cohort, sample: str, gate: str) -> Decision:
+def reparent_gate(cohort: Cohort, sample: str, gate: str, parent: str | None) -> Decision:
+    """Take a gate, with all below it, into another gate; with None, to the top."""
+    path = cohort.gating.own_path(sample, gate)
+    above = cohort.gating.own_path(sample, parent) if parent else ()
+    _new_name(cohort, sample, above, path[-1], remedy="Rename one of the two first.")
+    value = {"action": "reparent", "path": list(path), "target": [*above, path[-1]]}
+    return Decision(GATE, sample, gate, value)
+
+
+def delete_gate(cohort: Cohort, sample: str, gate: str, **details: Any) -> Decision:
     """Remove a gate and all below it."""
     path = cohort.gating.own_path(sample, gate)
-    return Decision(GATE, sample, gate, {"action": "delete", "path": list(path)})
+    return Decision(GATE, sample, gate, {**details, "action": "delete", "path": list(path)})
 
 
 def swap_gates(cohort: Cohort, sample: str, one: str, other: str, **details: Any) -> list[Decision]:
@@ -83,9 +95,25 @@ def imported_gate(cohort: Cohort, sample: str, path: GatePath) -> Gate | None:
     return imported.get(current.get(path, path) or ())
 
 
-def restore_gate(sample: str, path: GatePath) -> Decision:
-    """Go back to the imported gate, also from a deleted one; a gate that was drawn here goes."""
-    return Decision(GATE, sample, "/".join(path), {"action": "restore", "path": list(path)})
+def imported_place(cohort: Cohort, sample: str, path: GatePath) -> GatePath:
+    """Where a gate would be, and under which name, if it went back to the imported one."""
+    own = cohort.gating.gate_set(sample).gates
+    imported = next((gate.imported_path for gate in own if gate.path == path), None)
+    restored = apply_edits(
+        cohort.gating.imported_gates(sample),
+        [*cohort.data.samples[sample].edits, GateEdit("restore", path)],
+    )
+    return next((g.path for g in restored.gates if imported and g.imported_path == imported), path)
+
+
+def restore_gate(sample: str, path: GatePath, target: GatePath = ()) -> Decision:
+    """Go back to the imported gate, also from a deleted one; a gate that was drawn here goes.
+
+    ``target`` is its `imported_place`, to which its verdicts follow it.
+    """
+    value = {"action": "restore", "path": list(path)}
+    moves = {"target": list(target)} if target not in ((), path) else {}
+    return Decision(GATE, sample, "/".join(path), value | moves)
 
 
 def population_name(typed: str, source: str) -> str:
@@ -108,12 +136,17 @@ def place_gate(
 
 
 def _new_name(
-    cohort: Cohort, sample: str, parent: GatePath, typed: str, own: GatePath | None = None
+    cohort: Cohort,
+    sample: str,
+    parent: GatePath,
+    typed: str,
+    own: GatePath | None = None,
+    remedy: str = "Choose another name.",
 ) -> str:
     name = population_name(typed, "The gate's name")
     for gate in cohort.gating.gate_set(sample).gates:
         twin = gate.path[:-1] == parent and population_key(gate.path[-1]) == population_key(name)
         if twin and gate.path != own:
             cause = f"already has a gate {'/'.join(gate.path)}"
-            raise InputError(sample, cause, "Choose another name.")
+            raise InputError(sample, cause, remedy)
     return name

@@ -1,5 +1,6 @@
 """How edited gates differ from the imported ones, and the edits that a workspace contradicts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 from ..cohort import Cohort, GateEdit, cached
 from ..cytometry.gates import Gate
 from ..cytometry.regions import outline_vertices
-from ..cytometry.shapes import Not, Region, Shape
+from ..cytometry.shapes import GatePath, Not, Region, Shape
 from ..notes import Note
 from ..store.decisions import Decision
 from ..store.shapes import shape_signature
@@ -16,7 +17,7 @@ from . import decisions as editing
 from .axes import carried_to, shown_range
 from .plots import GatePlot, SampleGates, drawn_region, gate_plot
 
-Change = Literal["moved", "drawn", "automatic", "renamed", "deleted"]
+Change = Literal["moved", "drawn", "automatic", "renamed", "reparented", "deleted"]
 _SAME_PLACE = 1 / 256  # of a plot's width: FlowJo rounds an ellipse to that
 
 
@@ -131,14 +132,15 @@ def _changes(cohort: Cohort, sample: str) -> list[GateChange]:
         dict(zip(summary.paths, summary.counts.tolist(), strict=True))
         for summary in (unedited.gating.summaries[sample], cohort.gating.summaries[sample])
     )
-    gone = imported.keys() - {gate.imported_path for gate in gates}
+    was = {gate.path: gate.imported_path for gate in gates}
+    gone = imported.keys() - was.values()
     pairs: list[tuple[Gate | None, Gate | None]] = [
         *((imported.get(gate.imported_path or ()), gate) for gate in gates),
         *((gate, None) for path, gate in imported.items() if path in gone),
     ]
     found = []
     for before, after in pairs:
-        if changes := _kinds(before, after):
+        if changes := _kinds(before, after, was):
             paths = [gate.path for gate in (before, after) if gate]
             own = [edit for edit in edits if edit.path in paths] or edits
             time = own[-1].decision.time if own[-1].decision else ""
@@ -148,7 +150,10 @@ def _changes(cohort: Cohort, sample: str) -> list[GateChange]:
     return found
 
 
-def _kinds(before: Gate | None, after: Gate | None) -> tuple[Change, ...]:
+def _kinds(
+    before: Gate | None, after: Gate | None, was: Mapping[GatePath, GatePath | None]
+) -> tuple[Change, ...]:
+    """``was`` has the imported path of each of today's gates."""
     if after is None:
         return ("deleted",)
     if before is None:
@@ -158,6 +163,8 @@ def _kinds(before: Gate | None, after: Gate | None) -> tuple[Change, ...]:
         kinds.append("automatic" if after.origin == "automatic" else "moved")
     if after.path[-1] != before.path[-1]:
         kinds.append("renamed")
+    if after.origin != "imported" and was.get(after.path[:-1], after.path[:-1]) != before.path[:-1]:
+        kinds.append("reparented")
     return tuple(kinds)
 
 

@@ -29,6 +29,12 @@ def preview_members(cohort: Cohort, sample: str, gate: str | None) -> Bools:
     return cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]][strata]
 
 
+def gate_events(cohort: Cohort, sample: str, gate: str) -> Bools:
+    """Which rows of the file one of the sample's gates holds."""
+    members = cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]]
+    return np.append(members, False)[cohort.gating.first_pass(sample).load_strata()]
+
+
 def preview_test(
     cohort: Cohort, sample: str, shape: Shape, parent: Bools, gates: Mapping[Any, Bools]
 ) -> Bools:

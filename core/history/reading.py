@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..cohort import Cohort, Snapshot
+from ..cohort import Cohort, Snapshot, followed
 from ..errors import InputError
 from ..notes import counted, listing
 from ..store import decisions as kinds
@@ -28,6 +28,9 @@ _VERBS = {
     "redrawn": "Redrew",
     "kept": "Kept the edit of",
     "rename": "Renamed",
+    "reparent": "Moved",
+    "combined": "Made the Boolean",
+    "outlined": "Gave a shape to",
     "delete": "Deleted",
     "restore": "Went back to the imported",
     "accepted": "Confirmed",
@@ -57,6 +60,11 @@ class Step:
     def samples(self) -> list[str]:
         return list(dict.fromkeys(one.sample for one in self.decisions if one.sample))
 
+    def follow(self, sample: str, gate: str, *, back: bool = False) -> str:
+        """A sample's gate under its name after the step; or, going ``back``, before it."""
+        own = [one for one in self.decisions if one.sample == sample]
+        return followed(gate, own[::-1] if back else own, back=back)
+
     def __str__(self) -> str:
         main, value = self.main, self.main.value or {}
         samples = _few(self.samples, "sample", 3)
@@ -83,6 +91,10 @@ class Step:
         text = f"{_verb(main)} {_few(gates, 'gate', 4)}"
         if value.get("action") == "rename":
             text += f" to {value['name']}"
+        elif value.get("action") == "reparent":
+            text += f" under {['all events', *value['target']][-2]}"
+        elif value.get("others"):
+            text += f" and {counted(value['others'], 'more gate')}"
         where = f"from {value['source']} to" if value.get("how") == "copied" else "in"
         return f"{text} {where} {samples}"
 

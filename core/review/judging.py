@@ -12,7 +12,7 @@ from ..store.decisions import NOTE, VERDICT, Decision
 class Verdict:
     """``accepted``, ``rejected`` or empty, with its note.
 
-    A verdict is ``stale`` when the gate holds other events than it did then. It has no effect
+    A verdict is ``stale`` when the gate has changed since: see `Gating.is_stale`. It has no effect
     until it is given again.
     """
 
@@ -83,7 +83,7 @@ def _require_verdict(verdict: str) -> None:
 
 
 def _verdict(cohort: Cohort, sample: str, gate: str, verdict: str) -> Decision:
-    value = {"verdict": verdict, "fingerprint": cohort.gating.fingerprint(sample, gate)}
+    value = {"verdict": verdict, **cohort.gating.judged(sample, gate)}
     return Decision(VERDICT, sample, gate, value if verdict else None)
 
 

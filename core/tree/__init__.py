@@ -26,5 +26,6 @@ from .estimates import (
     reference_samples,
 )
 from .matching import RECOVERED_F1, agreement
+from .outlines import Offer, give_shape, shape_offers
 from .proposals import CONFIDENT, Labelling, ProposedNodes
 from .tables import best_nodes_table, recovery_table, scored_samples, tree_table

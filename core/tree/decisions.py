@@ -10,8 +10,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..cohort import Cohort, cached
-from ..cytometry.names import path_key
-from ..editing import accept_node, population_name
+from ..editing import accept_node, gate_events, population_name
 from ..errors import CannotAnswer, InputError
 from ..store.decisions import NODE, Decision
 from .data import event_leaves, leaf_counts, sample_tree, shown_events
@@ -19,6 +18,8 @@ from .estimates import labellings, reference_samples, refined_labels
 from .proposals import CONFIDENT
 
 _LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
+_WITHIN = 0.98
+"""A new population goes into the smallest gate that holds this much of it, and loses the rest."""
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,30 @@ class Choice:
     nodes: tuple[int, ...] = ()
 
 
-def accept(cohort: Cohort, choices: Iterable[Choice]) -> None:
+def accept(cohort: Cohort, choices: Iterable[Choice]) -> list[Decision]:
     """Accept the choices as one step that can be undone. Each replaces its gate, if any."""
     decisions = []
     for choice in choices:
         gate = gate_name(cohort, choice.gate)
         members = _members(cohort, choice.sample, gate, choice.nodes)
+        parent = ""
+        if gate not in cohort.index.paths:
+            gate, parent = _placed(cohort, choice.sample, gate, members)
+        if parent:
+            members = members & gate_events(cohort, choice.sample, parent)
+        if not members.any():
+            raise CannotAnswer(f"None of these events is in {cohort.index.short[parent]}.")
         details = {"count": int(members.sum()), "refined": not choice.nodes}
-        decisions.append(accept_node(cohort, choice.sample, gate, members, **details))
+        decisions.append(accept_node(cohort, choice.sample, gate, members, parent, **details))
     cohort.decisions.record(decisions)
+    return decisions
 
 
 def withdraw(cohort: Cohort, sample: str, gate: str) -> None:
     """Drop an accepted gate. A manual gate that it replaced counts again."""
-    if accepted := accepted_gates(cohort, sample).get(gate):
-        cohort.decisions.record([Decision(NODE, sample, accepted.population, None)])
+    if gate in accepted_gates(cohort, sample):
+        path = cohort.gating.own_path(sample, gate)
+        cohort.decisions.record([Decision(NODE, sample, "/".join(path), None)])
 
 
 def gate_name(cohort: Cohort, typed: str) -> str:
@@ -55,26 +65,13 @@ def gate_name(cohort: Cohort, typed: str) -> str:
 
 def accepted_gates(cohort: Cohort, sample: str) -> dict[str, Decision]:
     """The sample's gates that are accepted nodes, each with the decision that made it."""
-    made = {
-        (edit.shape, path_key(edit.path)): edit.decision
-        for edit in cohort.data.samples[sample].edits
-        if edit.decision and edit.decision.kind == NODE
-    }
-    gates = cohort.gating.gates_of(sample) if made else {}
-    found = {name: made.get((gate.shape, path_key(gate.path))) for name, gate in gates.items()}
-    return {name: decision for name, decision in found.items() if decision}
-
-
-def accepted_events(cohort: Cohort, sample: str, gate: str) -> Bools:
-    """Which rows of the file one of the sample's gates holds."""
-    members = cohort.gating.summaries[sample].members[:, cohort.index.columns[sample][gate]]
-    return np.append(members, False)[cohort.pipeline.reader(sample).strata()]
+    edits = cohort.gating.shaping_edits(sample).items()
+    return {gate: edit.decision for gate, edit in edits if edit.decision and edit.is_node}
 
 
 def accepted_by_leaf(cohort: Cohort, sample: str) -> dict[str, Ints]:
     """For each accepted gate, its events in each leaf of today's tree."""
-    accepted = accepted_gates(cohort, sample).items()
-    return {gate: _by_leaf(cohort, sample, gate, str(one.value)) for gate, one in accepted}
+    return {gate: _by_leaf(cohort, sample, gate) for gate in accepted_gates(cohort, sample)}
 
 
 def accepted_nodes(cohort: Cohort, sample: str) -> dict[str, tuple[int, ...]]:
@@ -148,7 +145,7 @@ def _key(cohort: Cohort, sample: str, gate: str) -> object:
 
 @cached(key=_key)
 def accepted_cluster(cohort: Cohort, sample: str, gate: str) -> Cluster:
-    return _cluster(cohort, sample, accepted_events(cohort, sample, gate))
+    return _cluster(cohort, sample, gate_events(cohort, sample, gate))
 
 
 @cached(key=_key)
@@ -165,11 +162,28 @@ def marker_profile(events: Floats, weights: Floats) -> Floats:
     )
 
 
-@cached(key=lambda cohort, sample, _, decided: (sample_tree(cohort, sample).key, decided))
-def _by_leaf(cohort: Cohort, sample: str, gate: str, decided: str) -> Ints:
-    leaves = event_leaves(cohort, sample)[accepted_events(cohort, sample, gate)]
+def _events_key(cohort: Cohort, sample: str, gate: str) -> object:
+    return sample_tree(cohort, sample).key, cohort.gating.fingerprint(sample, gate)
+
+
+@cached(key=_events_key)
+def _by_leaf(cohort: Cohort, sample: str, gate: str) -> Ints:
+    leaves = event_leaves(cohort, sample)[gate_events(cohort, sample, gate)]
     n_leaves = sample_tree(cohort, sample).hierarchy.n_leaves
     return np.bincount(leaves[leaves >= 0], minlength=n_leaves)
+
+
+def _placed(cohort: Cohort, sample: str, typed: str, members: Bools) -> tuple[str, str]:
+    """A new population's name and parent: as typed before a slash, or the gate that holds it."""
+    above, _, name = typed.rpartition("/")
+    counts, columns = cohort.gating.counts(sample), cohort.index.columns[sample]
+    if above:
+        parent = cohort.index.find(above) or ""
+        return (name, parent) if parent in counts else (typed, "")
+    summary, strata = cohort.gating.summaries[sample], cohort.pipeline.reader(sample).strata()
+    held = np.bincount(strata[members], minlength=len(summary.members)) @ summary.members
+    holders = [gate for gate in counts if held[columns[gate]] >= _WITHIN * members.sum()]
+    return name, min(holders[::-1], key=counts.__getitem__, default="")
 
 
 def _members(cohort: Cohort, sample: str, gate: str, nodes: tuple[int, ...]) -> Bools:

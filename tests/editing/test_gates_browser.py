@@ -181,3 +181,36 @@ def test_a_study_is_gated_from_nothing_at_speed_on_a_slow_server(browser, tmp_pa
         keys.press("Control+z")
         tab.toast(re.compile("Undone: Drew Bright"))
         assert "Box/Bright" not in counts(study, "A")
+
+        def answer(button, said, fill=lambda form: None):
+            tab.press(button)
+            form = page.locator("dialog.gate-form")
+            form.wait_for()
+            fill(form)
+            form.locator(".primary").click()
+            tab.toast(said)
+
+        def selection_after(key, said):
+            keys.press(key)
+            tab.toast(said)
+            return tab.view["sample"], page.locator(".gate-list .current span").last.inner_text()
+
+        tab.slow_down(0).open("gates", sample="A", gate="Round")
+        answer("Apply to", "Copied Round")
+        assert selection_after("u", "Undone: Copied") == ("A", "Round")
+        answer("Rename", "Renamed", lambda form: form.get_by_label("Name").fill("Disc"))
+        assert selection_after("u", "Undone: Renamed") == ("A", "Round")
+        assert selection_after("y", "Redone: Renamed") == ("A", "Disc")
+        answer("Change parent", "under Half", lambda f: f.locator("select").select_option("Half"))
+        assert selection_after("u", "Undone: Moved") == ("A", "Disc")
+        assert selection_after("y", "Redone: Moved") == ("A", "Disc")
+
+        def combinations(form):
+            form.get_by_label("Box", exact=True).check()
+            form.get_by_label("All combinations").check()
+
+        answer("Boolean", "Made the Boolean", combinations)
+        found = counts(study, "A")
+        assert found["Half/Box+ Disc+"] + found["Half/Box- Disc+"] == found["Half/Disc"]
+        tab.open("gates", sample="A", gate="Box").press("Delete")
+        assert re.search("4 gates below it.*4 gates built", page.locator(".removal").inner_text())

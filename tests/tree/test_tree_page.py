@@ -1,15 +1,19 @@
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from gatescope.components.page import View
+from gatescope.components.readiness import attempt
 from gatescope.components.tree import gates as tree_gates
 from gatescope.components.tree.figures import fold
 from gatescope.components.tree.page import PAGE
 from gatescope.components.tree.view import TreeView, token
+from gatescope.core.cohort import Cohort
 from gatescope.core.errors import CannotAnswer
+from gatescope.core.tree import leaf_counts, nodes_cluster
 from gatescope.core.tree.data import sample_tree
 from gatescope.core.tree.dendrogram import Dendrogram
 from support.dashboard import serving, visiting
@@ -111,9 +115,23 @@ def test_clicking_naming_accepting_undoing_and_exporting(browser, folder, truth)
 
         tab.press("Accept the confident ones").toast("Accepted 3 populations")
         assert tab.tile("populations").inner_text().count("accepted") == 3
+        tab.open("tree", sample="new", gate="NK").press("Use this shape").toast(
+            "Gave a shape to NK"
+        )
+        assert "NK has a shape" in tab.text()
+        tab.press("Undo").toast("Undone: Gave a shape")
         tab.open("export")
         with tab.page.expect_download() as download:
             tab.press("Labels")
         with zipfile.ZipFile(download.value.path()) as archive:
             labels = pd.read_csv(archive.open("new.labels.csv"))["label"]
     assert list(labels) == list(truth)
+
+
+def test_the_tree_is_drawn_while_the_other_samples_are_still_being_asked(folder, truth):
+    done = open_cohort(folder)
+    leaf_counts(done, "new"), nodes_cluster(done, "new", (0,))
+    snapshot = done.data.snapshot
+    waiting = Cohort.of(replace(snapshot, results=replace(snapshot.results, compute=False)))
+    found = attempt(lambda: render(waiting, "tree", sample="new", gate="T"))
+    assert found.missing and "Node" in str(found.value.figure)

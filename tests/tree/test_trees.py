@@ -129,7 +129,7 @@ def test_accepted_nodes_outlast_the_tree_and_are_never_the_truth(folder, truth):
 
     rebuilt = open_cohort(folder, markers=["CD3", "CD19", "CD38"], sigma=0.5)
 
-    np.testing.assert_array_equal(decisions.accepted_events(rebuilt, "new", "B"), truth == "B")
+    np.testing.assert_array_equal(decisions.gate_events(rebuilt, "new", "B"), truth == "B")
     assert rebuilt.gating.counts("new")["B"] == (truth == "B").sum()
     assert rebuilt.gating.automatic("new") == {"T", "B", "NK"}
     table = tree_table(rebuilt, "new")

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,11 @@ from ...errors import InputError
 from ...lookup import not_found, resolve
 from ...notes import Note, skipped
 from ...store.cache import Result, file_state
-from ...store.decisions import VERDICT, Decision
+from ...store.decisions import GATE, VERDICT, Decision
+from ...store.shapes import shape_signature
 from ..data import Dataset
 from ..loading.decisions import Decisions
-from ..loading.edits import GateEdit, apply_edits, last_shapes
+from ..loading.edits import GateEdit, apply_edits, followed, last_shapes, target_of
 from ..loading.gate_sources import DrawnGates, listed_gates
 from ..loading.samples import find_sample
 from ..loading.selection import nothing_left
@@ -33,6 +35,8 @@ from .populations import Populations, choose_populations
 ACCEPTED, REJECTED = "accepted", "rejected"
 SURE = 0.8
 """An automatic gate of less confidence is flagged for a person to look at."""
+_LITTLE = 0.05
+"""The events that a judged gate gains and loses, as a share of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,16 +187,37 @@ class Gating:
     @cached
     def decided(self, kind: str) -> dict[tuple[str, str], Decision]:
         """The last decision of a kind on each sample's gate, under today's names of the gates."""
-        last = {
-            (d.sample, self.index.respell(d.population)): d for d in self.decisions.in_force(kind)
-        }
+        last = {(d.sample, self._gate_of(d)): d for d in self.decisions.in_force(kind)}
         return {key: decision for key, decision in last.items() if decision.value is not None}
 
+    def judged(self, sample: str, gate: str) -> dict[str, Any]:
+        """What a verdict keeps of the gate, by which `is_stale` tells how it has changed."""
+        state: dict[str, Any] = {"fingerprint": self.fingerprint(sample, gate)}
+        if (column := self.index.columns[sample].get(gate)) is None:
+            return state
+        own, summary = self.data.samples[sample], self.summaries[sample]
+        shape = next(
+            g.shape for g in self.gate_set(sample).gates if g.path == summary.paths[column]
+        )
+        return state | {
+            "drawn": [shape_signature(shape), own.content, own.chosen_matrix],
+            "sketch": summary.sketches[column].tolist(),
+        }
+
     def is_stale(self, verdict: Decision) -> bool:
-        """Whether an analysed sample's gate holds other events than when it was judged."""
-        gate, then = self.index.respell(verdict.population), verdict.value or {}
-        known = verdict.sample in self.summaries
-        return known and then["fingerprint"] != self.fingerprint(verdict.sample, gate)
+        """Whether an analysed sample's gate holds other events than when it was judged.
+
+        If only the gates that it is built on have moved, `_LITTLE` of its events may have changed.
+        """
+        sample, gate, then = verdict.sample, self._gate_of(verdict), verdict.value or {}
+        if sample not in self.summaries or then["fingerprint"] == self.fingerprint(sample, gate):
+            return False
+        now = self.judged(sample, gate)
+        if "sketch" not in then or then.get("drawn") != now.get("drawn"):
+            return True
+        changed = np.square(np.subtract(then["sketch"], now["sketch"])).sum()
+        size = self.summaries[sample].unmasked_counts[self.index.columns[sample][gate]]
+        return bool(changed > _LITTLE * size)
 
     @cached_property
     def rejected(self) -> frozenset[tuple[str, str]]:
@@ -224,7 +249,10 @@ class Gating:
     def populations(self) -> Populations:
         """The gates that do not overlap. Automatic gates are among them only if all gates are."""
         drawn = {name: self._by_a_person(name) for name in self.references}
-        return choose_populations(self.index, self.summaries, self.data.settings, drawn)
+        settings = self.data.settings
+        names, parent = map(self._set_gate, settings.populations), self._set_gate(settings.parent)
+        settings = replace(settings, populations=tuple(names), parent=parent)
+        return choose_populations(self.index, self.summaries, settings, drawn)
 
     def stratum_labels(self, sample: str) -> Ints:
         """The label of each of the sample's strata, as `Populations` numbers them."""
@@ -282,6 +310,23 @@ class Gating:
             named |= set(map(path_key, {path for one in own.values() for path in one.paths}))
             notes += said
         return matches, notes
+
+    @cached_property
+    def _relocations(self) -> dict[str, list[Decision]]:
+        """By sample, the decisions that gave a gate another name or parent."""
+        found = defaultdict(list)
+        for decision in filter(target_of, self.decisions.in_force(GATE)):
+            found[decision.sample].append(decision)
+        return dict(found)
+
+    def _gate_of(self, decision: Decision) -> str:
+        later = (d for d in self._relocations.get(decision.sample, ()) if d.step > decision.step)
+        return self.index.respell(followed(decision.population, later))
+
+    def _set_gate(self, typed: str) -> str:
+        """A gate that the settings name, also if it has been renamed or moved in all samples."""
+        names = (followed(typed, own) for own in self._relocations.values())
+        return next(filter(self.index.find, [typed, *names]), typed)
 
     def _by_a_person(self, sample: str) -> list[str]:
         return [g for g in self.index.columns[sample] if (sample, g) not in self.unconfirmed]

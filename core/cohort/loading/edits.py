@@ -8,10 +8,10 @@ from ...cytometry.gates import Gate, GateSet, Origin
 from ...cytometry.names import path_key
 from ...cytometry.shapes import GatePath, Listed, Member, Shape, parts, with_parts
 from ...errors import InputError
-from ...store.decisions import NODE, Decision, DecisionFile
+from ...store.decisions import GATE, NODE, Decision, DecisionFile
 from ...store.shapes import read_shape
 
-Action = Literal["set", "rename", "delete", "restore"]
+Action = Literal["set", "rename", "reparent", "delete", "restore"]
 SAVED = "\0saved "
 """Begins the key of a `Listed` shape whose events are kept with the decisions."""
 
@@ -23,9 +23,10 @@ class GateEdit:
     Attributes
     ----------
     action
-        ``set`` gives the gate a ``shape``, and makes the gate if there is none. ``rename`` gives it
-        a ``name``. ``delete`` removes it with all below it. ``restore`` goes back to the imported
-        gate, and removes a gate that was not imported.
+        ``set`` gives the gate a ``shape``, and makes the gate if there is none. ``rename`` and
+        ``reparent`` take it, with all below it, to the path ``target``. ``delete`` removes it with
+        all below it. ``restore`` goes back to the imported gate, and removes a gate that was not
+        imported.
     decision
         Where the edit comes from, with its time and details.
     """
@@ -33,7 +34,7 @@ class GateEdit:
     action: Action
     path: GatePath
     shape: Shape | None = None
-    name: str = ""
+    target: GatePath = ()
     origin: Origin = "edited"
     decision: Decision | None = field(default=None, repr=False, compare=False)
 
@@ -43,25 +44,50 @@ class GateEdit:
         key = self.shape.key if isinstance(self.shape, Listed) else ""
         return key.removeprefix(SAVED) if key.startswith(SAVED) else ""
 
+    @property
+    def is_node(self) -> bool:
+        """Whether it sets the gate to a tree's nodes, or to what was made of those."""
+        made = self.decision
+        return made is not None and (made.kind == NODE or "node" in (made.value or {}))
+
+
+def target_of(decision: Decision) -> GatePath:
+    """The path to which a decision takes its gate; empty if the gate stays."""
+    value = decision.value or {}
+    if decision.kind == GATE and value.get("action") == "rename" and value.get("name"):
+        return (*value["path"][:-1], str(value["name"]))
+    return tuple(value.get("target", ())) if decision.kind == GATE else ()
+
+
+def followed(name: str, later: Iterable[Decision], *, back: bool = False) -> str:
+    """What a gate is called after one sample's decisions; or, going ``back``, before them."""
+    for decision in later:
+        if target := target_of(decision):
+            own = tuple((decision.value or {})["path"])
+            ways = [(target, own)] if back else [(own, target), ((decision.population,), target)]
+            for old, new in ways:
+                if f"{path_key([name])}/".startswith(f"{path_key(old)}/"):
+                    name = "/".join([*new, *name.split("/")[path_key(old).count("/") + 1 :]])
+                    break
+    return name
+
 
 def read_edits(
     decisions: Sequence[Decision], file: DecisionFile
 ) -> tuple[tuple[GateEdit, ...], list[InputError]]:
     """The edits that one sample's decisions on gates and nodes make, and those that are damaged."""
-    withdrawn = {
-        path_key([d.population]): d.step for d in decisions if d.kind == NODE and d.value is None
-    }
-    edits, damaged = [], []
-    for decision in decisions:
-        if decision.value is None:
-            continue
-        if decision.kind != NODE:
+    edits: list[GateEdit] = []
+    damaged = []
+    for place, decision in enumerate(decisions):
+        if decision.value is None and decision.kind == NODE:
+            edits = [e for e in edits if not _is_withdrawn(e, decisions[:place], decision)]
+        elif decision.kind == NODE:
+            edits.append(_node_edit(decision))
+        elif decision.value is not None:
             try:
                 edits.append(_gate_edit(decision, file))
             except InputError as error:
                 damaged.append(error)
-        elif decision.step > withdrawn.get(path_key([decision.population]), -1):
-            edits.append(_node_edit(decision))
     return tuple(edits), damaged
 
 
@@ -83,13 +109,23 @@ def _replayed(imported: GateSet, edits: Iterable[GateEdit]) -> "_Editor":
         if edit.action == "set" and edit.shape is not None:
             editor.set_shape(path, edit.shape, edit.origin)
             editor.shaped_by[path] = edit
-        elif edit.action == "rename":
-            editor.rename(path, edit.name)
+        elif edit.action == "rename" and edit.target:
+            editor.relocate(path, (*path[:-1], edit.target[-1]))
+        elif edit.action == "reparent" and edit.target:
+            editor.reparent(path, editor.find(edit.target[:-1]), edit)
         elif edit.action == "delete":
             editor.delete(path)
         elif edit.action == "restore":
             editor.restore(path)
     return editor
+
+
+def _is_withdrawn(edit: GateEdit, before: Sequence[Decision], withdrawal: Decision) -> bool:
+    if edit.decision is None or not edit.is_node:
+        return False
+    since = before[before.index(edit.decision) :]
+    names = (followed(name, since) for name in (edit.decision.population, "/".join(edit.path)))
+    return path_key([withdrawal.population]) in {path_key([name]) for name in names}
 
 
 def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
@@ -98,7 +134,7 @@ def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
         value["action"],
         tuple(value["path"]),
         read_shape(value.get("shape"), file) if value["action"] == "set" else None,
-        str(value.get("name", "")),
+        target_of(decision),
         "automatic" if value.get("origin") == "automatic" else "edited",
         decision,
     )
@@ -107,7 +143,7 @@ def _gate_edit(decision: Decision, file: DecisionFile) -> GateEdit:
 def _node_edit(decision: Decision) -> GateEdit:
     value = decision.value or {}
     shape = Listed(SAVED + value["events"])
-    return GateEdit("set", tuple(value["path"]), shape, "", "automatic", decision)
+    return GateEdit("set", tuple(value["path"]), shape, (), "automatic", decision)
 
 
 class _Editor:
@@ -132,13 +168,20 @@ class _Editor:
         gate = self.gates.get(path, Gate(path, shape))
         self.gates[path] = replace(gate, shape=shape, origin=origin)
 
-    def rename(self, path: GatePath, name: str) -> None:
-        target = (*path[:-1], name)
+    def reparent(self, path: GatePath, parent: GatePath, edit: GateEdit) -> None:
+        """The gate keeps its shape; but with other events, it is no longer the imported one."""
+        target = (*parent, path[-1])
+        if self.relocate(path, target) and (gate := self.gates[target]).origin == "imported":
+            self.gates[target], self.shaped_by[target] = replace(gate, origin="edited"), edit
+
+    def relocate(self, path: GatePath, target: GatePath) -> bool:
+        if path not in self.gates or target[: len(path)] == path:
+            return False
         if target in self.deleted:
             self.gates = {p: g for p, g in self.gates.items() if p[: len(target)] != target}
             self.deleted &= self.gates.keys()
-        if path not in self.gates or target in self.gates or not name:
-            return
+        if target in self.gates:
+            return False
 
         def moved(old: GatePath) -> GatePath:
             return (*target, *old[len(path) :]) if old[: len(path)] == path else old
@@ -155,19 +198,26 @@ class _Editor:
             )
             for old, gate in self.gates.items()
         }
+        return True
 
     def delete(self, path: GatePath) -> None:
         self.deleted |= self._branch(path)
 
     def restore(self, path: GatePath) -> None:
-        original = self.imported.get((path in self.gates and self.gates[path].imported_path) or ())
-        if original is None:
+        if path not in self.gates:  # It may have been renamed or moved before it was deleted.
+            path = next((own for own in sorted(self.deleted) if self._home(own) == path), path)
+        if not (home := self._home(path)):
             self.delete(path)
             return
         if path in self.deleted:
             self.deleted -= self._branch(path)
+        original = self.imported[self.gates[path].imported_path or ()]
         self.set_shape(path, self._renamed(original.shape), "imported")
-        self.rename(path, original.path[-1])
+        if home[:-1] not in self.deleted and self.relocate(path, home):
+            return
+        if home[:-1] != path[:-1]:  # It cannot go back, so its events are not the imported ones.
+            self.gates[path] = replace(self.gates[path], origin="edited")
+            self.shaped_by[path] = GateEdit("restore", path)
 
     def current(self) -> tuple[Gate, ...]:
         gates = {path: gate for path, gate in self.gates.items() if path not in self.deleted}
@@ -178,6 +228,14 @@ class _Editor:
 
     def _branch(self, path: GatePath) -> set[GatePath]:
         return {own for own in self.gates if own[: len(path)] == path}
+
+    def _home(self, path: GatePath) -> GatePath:
+        """A gate's imported name, below its imported parent; empty for one that was made here."""
+        if not (original := path in self.gates and self.gates[path].imported_path):
+            return ()
+        now = {gate.imported_path: own for own, gate in self.gates.items()}
+        depth = max((d for d in range(len(original)) if original[:d] in now), default=0)
+        return (*now.get(original[:depth], ()), *original[depth:])
 
     def _renamed(self, shape: Shape) -> Shape:
         """An imported shape, with the gates that it is built on under their present names."""

@@ -119,6 +119,7 @@ PREVIEW_EVENTS = 100_000
 EVENTS_A_STRATUM = 3000
 """What the preview keeps of a small stratum, so that a rare gate shows its shape."""
 _FEWEST_A_STRATUM = 50  # however many strata there are
+_SKETCH = 64  # sums, which tell a number of changed events to within about a sixth
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,8 @@ class SampleSummary:
         The workspace's counts, and ours with the removed stretches put back.
     fingerprints
         Each changes exactly when its gate's events do. Removing a stretch does not change it.
+    sketches
+        Gates × sums: see `_sketches`.
     imported_paths, unused_edits
         The gates before any edit, and the places of the edits that do not fit the file.
     """
@@ -143,6 +146,7 @@ class SampleSummary:
     stored_counts: tuple[int | None, ...]
     unmasked_counts: Ints
     fingerprints: tuple[str, ...]
+    sketches: Ints
     origins: tuple[str, ...]
     imported_paths: tuple[GatePath, ...]
     unused_edits: tuple[int, ...]
@@ -242,7 +246,9 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
     identity, unusable = sample.content.encode(), 0
     hashers = [hashlib.sha256(identity) for _ in gates]
     unmasked, faulty = np.zeros(len(gates), np.int64), np.zeros(len(source.channels), np.bool_)
+    sketches = np.zeros((len(gates), _SKETCH), np.int64)
     for block in _gated_blocks(sample, current):
+        sketches += _sketches(block.bits, block.rows.start)
         ids = [known.setdefault(row.tobytes(), len(known)) for row in block.patterns]
         if len(known) > np.iinfo(strata.dtype).max:
             strata = strata.astype(np.int32)
@@ -273,6 +279,7 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
         stored_counts=tuple(gate.stored_count for gate in gates),
         unmasked_counts=unmasked,
         fingerprints=tuple(hasher.hexdigest()[:24] for hasher in hashers),
+        sketches=sketches,
         origins=tuple(gate.origin for gate in gates),
         imported_paths=current.imported_paths,
         unused_edits=current.unused_edits,
@@ -304,6 +311,19 @@ def _gated_blocks(sample: Sample, current: CurrentGates) -> Iterator[_Block]:
     ranges, step = blocks(0, sample.source.n_events), 4 * thread_count()
     for first in range(0, len(ranges), step):
         yield from thread_map(gate, ranges[first : first + step])
+
+
+def _sketches(bits: Ints, start: int) -> Ints:
+    """A count sketch (Charikar et al., 2002) of each gate's rows in the block from ``start``.
+
+    Each row adds +1 or -1, at random, to one sum. So the squared distance between two sketches
+    estimates how many events only one of the gates holds. Verdicts store them, so the signs and
+    sums must stay the same from one version to the next.
+    """
+    bits = np.pad(bits, ((0, 0), (0, -bits.shape[1] % _SKETCH)))
+    signs = np.frombuffer(hashlib.shake_128(b"%d" % start).digest(bits.shape[1]), np.uint8)
+    net = np.bitwise_count(bits & signs).astype(np.int8) - np.bitwise_count(bits & ~signs)
+    return net.reshape(len(bits), len(signs) // _SKETCH, _SKETCH).sum(axis=1, dtype=np.int64)
 
 
 def _distinct(members: Bools) -> tuple[Ints, Bools]:
