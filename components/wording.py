@@ -7,7 +7,7 @@ _CONTROLS = TITLES | {
     "adjust": "Adjust for",
     "anchors": "Anchors",
     "clusters": "Populations",
-    "controls": "From the single stains",
+    "controls": "Single stains from another folder",
     "hide": "Test by hiding",
     "hold_out": "Test by hiding",
     "keep": "Biology to keep",

@@ -14,7 +14,19 @@ from ...core.embedding import (
 )
 from ...core.notes import merged
 from ..page import Block, Chart, Children, Page, Plot, View, result
-from ..plots.theme import ACCENT, GREY, INK, axis, each, figure, line, plain, points, selects
+from ..plots.theme import (
+    ACCENT,
+    GREY,
+    HIGHLIGHT,
+    INK,
+    axis,
+    each,
+    figure,
+    line,
+    plain,
+    points,
+    selects,
+)
 from ..widgets import (
     button,
     facts,
@@ -79,7 +91,9 @@ def curve_chart(cohort: Cohort, view: View) -> Chart:
     traces = [grey, maxima, pooled]
     if (selected := view.get("sample", "")) in names[1:]:
         values, dotted = heights[names.index(selected)], {"color": INK, "width": 2, "dash": "dot"}
-        traces.append(line(sigmas, values, dotted, name=plain(selected), showlegend=True))
+        traces.append(
+            line(sigmas, values, dotted, name=plain(selected), showlegend=True, **HIGHLIGHT)
+        )
     top = float(heights.max()) * 1.08 or 1.0
     chosen = {"type": "line", "x0": sigma, "x1": sigma, "yref": "paper", "y0": 0, "y1": 1}
     label = {"x": float(np.log10(sigma)), "yref": "paper", "y": 1, "yanchor": "bottom"}

@@ -98,8 +98,9 @@ def event_plots(
     row_height: int = 300,
     bins: int = BINS,
     width: int = 1140,
+    title: str = "",
 ) -> Figure:
-    """Event plots in a grid. Titles break into lines that fit a figure of ``width`` pixels."""
+    """Event plots in a grid, under a ``title``. Their own break to fit ``width`` pixels in all."""
     headings = [lines_of(plot.title, 0.95 * width / columns) for plot in plots]
     extra = int(LINE_PIXELS * (max(map(len, headings), default=1) - 1))
     gap = 0.28 / columns, 78 + extra
@@ -120,6 +121,10 @@ def event_plots(
             images.append(
                 {"source": density_image(plot, bins), "sizing": "stretch", **place, **size}
             )
+    if title:
+        layout["title"] = {"text": f"<b>{plain(title)}</b>", "x": 0.005, "font": {"size": 13}}
+        layout["title"] |= {"y": 1, "yanchor": "top", "pad": {"t": 6}}
+        extra += 22
     margin = {"l": 56, "r": 12, "t": 24 + extra if titles else 8, "b": 46}
     return figure(
         traces,

@@ -150,7 +150,7 @@ def joined(lines: Sequence[str]) -> str:
 
 def points(x: ArrayLike, y: ArrayLike, marker: Mapping[str, Any], **more: Any) -> dict[str, Any]:
     places = {"x": np.asarray(x).tolist(), "y": np.asarray(y).tolist()}
-    return {**places, "mode": "markers", "marker": dict(marker), **more}
+    return {**places, "mode": "markers", "marker": dict(marker), "cliponaxis": False, **more}
 
 
 def line(x: ArrayLike, y: ArrayLike, look: Mapping[str, Any], **more: Any) -> dict[str, Any]:

@@ -168,7 +168,8 @@ def _gating(cohort: Cohort, view: View) -> Chart:
     )
     caption *= any(step.marked for step in steps)
     caption += "Click a further gate in the list to see it. " * (len(steps) > _MOST_PLOTS)
-    figure = showing(event_plots(plots, columns=4, row_height=STEP_PIXELS), sample, "gating")
+    figure = event_plots(plots, columns=4, row_height=STEP_PIXELS, title=sample)
+    figure = showing(figure, sample, "gating")
     return Chart(figure, partial(event_data, plots), caption + _caption(cohort, sample))
 
 

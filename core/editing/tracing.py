@@ -27,7 +27,8 @@ _FEW = 1000
 _NEAR, _REACH = 8, 22  # squares: a lone gate's label needs no leader; the longest leader
 _CANDIDATES = 400
 # What a place costs, in squares that a label would move to avoid it.
-_IN_ANOTHER, _OTHER_FORM, _BLOCKED = 40, 3, 1000
+_IN_ANOTHER, _HIDING, _OTHER_FORM, _BLOCKED = 70, 10, 3, 1000
+_HIDDEN = 0.2  # for each square's worth of clutter
 _PULL = 0.15  # towards the gate's middle, for each square
 
 
@@ -71,8 +72,8 @@ def outlines(
 ) -> list[Outline]:
     """The plot's `drawn` gates, with labels laid out for a side of so many ``pixels``.
 
-    A label keeps clear of outlines, events and other labels. Where there is no such place, it
-    stands where it hides least. But if the plot is ``keyed``, a label that has no clear place near
+    A label takes a place clear of outlines, events and other labels. If none is near its gate, it
+    stands where it hides little. But if the plot is ``keyed``, a label that has no clear place near
     its gate shrinks to the share, or to nothing. The ``bullet`` stands before each name.
     """
     regions = {gate: one for gate, shape in plot.drawn.items() if (one := drawn_region(shape))}
@@ -144,7 +145,9 @@ class _Room:
         """The cost of what a box around each square would hide."""
         size = 2 * half[::-1] + 1
         under = uniform_filter(self.clutter, size, mode="constant", cval=_BLOCKED) * size.prod()
-        return np.where(under > 0.99, _BLOCKED, 0) + 4 * under
+        if self.strict:
+            return np.where(under > 0.99, _BLOCKED, 4 * under)
+        return np.where(under > 0.99, _HIDING + _HIDDEN * under, 4 * under)
 
 
 def _corners(plot: GatePlot, region: Region, place: int) -> Floats:

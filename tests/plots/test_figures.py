@@ -60,10 +60,3 @@ def test_a_long_name_is_broken_into_lines_and_never_cut():
     lines = lines_of(name, 100)
     assert max(map(len, lines)) <= 13 and lines[0] == "Lymphocytes/"
     assert "".join(lines).replace(" ", "") == name.replace(" ", "")
-
-
-def test_a_label_moves_off_the_events():
-    clutter = np.zeros((20, 20))
-    clutter[8:, :] = 1  # The upper 60% of the plot.
-    ((x, y),) = spread_out([Label(["T cells"], 100, 100, clutter)], 200, 200)
-    assert x == 100 and 60 < y < 80

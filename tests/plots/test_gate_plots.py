@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from matplotlib.path import Path as Polygon
 
+from gatescope.components.page import View
 from gatescope.components.plots.density import BINS
 from gatescope.components.plots.gate_plots import outlined_plot
+from gatescope.components.samples.page import PAGE
 from gatescope.core import Study
 from gatescope.core.cytometry.shapes import Axis, Rectangle
 from gatescope.core.editing.edited import gate_changes, plots_of
@@ -93,6 +95,9 @@ def test_cd69_is_plotted_compensated(public_data, tmp_path):
 def test_for_a_flowjo_workspace(public_data, tmp_path):
     study = Study.open(public_data / "workspaces/tissues", store=tmp_path)
     cohort = study._cohort()
+    shown = PAGE.tile("gating").render(cohort, View(sample="412C_BM_032")).figure["layout"]
+    assert "412C_BM_032" in shown["title"]["text"]
+    assert [title["text"] for title in shown["annotations"][:2]] == ["All events", "non-B"]
     for plot in gating_steps(SampleGates(cohort, "412C_BM_032")):
         if len(plot.rows) > 500 and not plot.marked:
             said, shown = np.array(list(labelled_and_enclosed(plot))).T
