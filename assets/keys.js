@@ -1,6 +1,7 @@
 // Keys and presses of buttons. They do the same at any pace, however slow the server is:
 // - a button's argument names what it acts on, and a double click or a held key is one press;
 // - a key waits its turn until what it acts on has caught up with the keys before it;
+// - on Review no key waits, since the browser knows what each acts on (`review.js`);
 // - typing is never read as keys, even when its field is redrawn or taken away.
 window.gatescope ??= {};
 
@@ -16,24 +17,29 @@ window.gatescope ??= {};
   /** @type {Promise<unknown>} */
   let line = Promise.resolve();
   let inLine = 0;
+  let givenUp = 0;
   let typing = null;
 
-  // By name: what a `data-command` button does. It takes its own turn, with `app.inTurn`.
-  app.commands = app.commands || {};
   app.isDrawn = (element) => !element.closest('[data-tile]:is([aria-busy="true"], [data-state="waiting"]:has(.spinner))');
 
   app.hasKeysWaiting = () => inLine > 0;
 
+  const notReady = () => app.toast("A key was not carried out, because the page was not ready for it.", true);
+  const takesTurns = () => app.view.page !== "review";
+
   // Runs `act` now if nothing is ahead of it and `isReady()`, or else as soon as that is so.
+  // A key that gives up takes those behind it along, since they were meant to follow it.
   app.inTurn = (isReady, act) => {
     const due = () => !unanswered.size && isReady();
     if (!inLine && due()) return Promise.resolve(act());
-    const [page, since] = [app.view.page, Date.now()];
+    const [page, round] = [app.view.page, givenUp];
     const wait = async () => {
+      let since = Date.now();
       // Twice in a row, since a tile's content follows its state by a moment.
       for (let seen = 0; seen < 2; seen = due() ? seen + 1 : 0) {
-        if (app.view.page !== page || Date.now() - since > GIVE_UP_MS)
-          return app.toast("A key was not carried out, because the page was not ready for it.", true);
+        if (unanswered.size) since = Date.now();
+        if (round === givenUp && Date.now() - since > GIVE_UP_MS) givenUp += 1;
+        if (round !== givenUp || app.view.page !== page) return notReady();
         await new Promise((later) => setTimeout(later, LOOK_MS));
       }
       return act();
@@ -44,15 +50,27 @@ window.gatescope ??= {};
     return turn;
   };
 
+  function holdKeys(name, outcome) {
+    unanswered.add(name);
+    Promise.resolve(outcome).then(() => unanswered.delete(name));
+  }
+
+  function undo(redo) {
+    const { step, outcome } = app.undo(redo);
+    holdKeys(Symbol(), outcome);
+    if (step?.gate && !takesTurns()) app.setView({ sample: step.sample, gate: step.gate });
+  }
+
+  // By name: what a `data-command` button does. It takes its own turn, with `app.inTurn`.
+  app.commands = { ...app.commands, undo: (redo) => (inLine && takesTurns() ? app.inTurn(() => true, () => undo(redo)) : undo(redo)) };
+
   document.addEventListener("click", (event) => {
     const button = event.target.closest("[data-action], [data-command]");
     if (!button) return;
     const { action, command, argument } = button.dataset;
     if (command) return void app.commands[command](JSON.parse(argument));
     const press = action + argument;
-    if (unanswered.has(press)) return;
-    unanswered.add(press);
-    app.press(action, JSON.parse(argument)).then(() => unanswered.delete(press));
+    if (!unanswered.has(press)) holdKeys(press, app.press(action, JSON.parse(argument)));
   });
 
   // The second half of a double click may fall on whatever has taken the button's place.
@@ -76,7 +94,8 @@ window.gatescope ??= {};
     const data = button?.dataset ?? {};
     if (event.repeat && !data.step && (inLine || button?.matches(SAVES))) return;
     if (data.command) return button.click();
-    app.inTurn(() => data.step || button?.closest("header") || allDrawn(), () => buttonFor(key)?.click());
+    if (!takesTurns()) return button && app.showsView(button.closest("[data-tile]")) ? button.click() : notReady();
+    app.inTurn(() => data.step || allDrawn(), () => buttonFor(key)?.click());
   }
 
   document.addEventListener("keydown", (event) => {

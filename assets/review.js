@@ -5,36 +5,40 @@ window.gatescope ??= {};
 ((app) => {
   // N after a verdict means the gate just judged, until the next one has been on screen this long.
   const GLANCE_MS = 2000;
-  const unconfirmed = new Map();
   let judged = null;
   let parsed = {};
 
   const card = () => document.querySelector("[data-queue]");
   const keyOf = (named) => JSON.stringify([named.sample, named.gate]);
-  const current = (gate) => ({ ...gate, ...unconfirmed.get(keyOf(gate)) });
 
-  function queue() {
-    const text = card()?.dataset.queue ?? "[]";
-    if (parsed.text !== text) parsed = { text, gates: JSON.parse(text) };
-    return parsed.gates.map(current);
+  function drawn() {
+    const text = card().dataset.queue;
+    if (parsed.text !== text) parsed = { text, ...JSON.parse(text) };
+    return parsed;
   }
 
-  // The gate that the address names; without one, the gate that the server chose.
+  // A press counts here at once, and until the page has been drawn with it.
+  function current(gates) {
+    const changes = app.unshown(parsed.length).map(({ kept: { step, undoes } }) => [keyOf(step), undoes ? step.before : step.after]);
+    return gates.map((gate) => Object.assign({}, gate, ...changes.filter(([key]) => key === keyOf(gate)).map(([, change]) => change)));
+  }
+
+  const queue = () => current(drawn().gates);
+
+  // The gate that the address names, or that the server has opened in its place.
   function openGate(gates = queue()) {
-    const named = gates.find((gate) => keyOf(gate) === keyOf(app.view));
-    return named ?? gates.find((gate) => gate.drawn && app.isDrawn(card()));
+    const { sample, gate } = app.view;
+    const named = gates.find((one) => keyOf(one) === keyOf(app.view));
+    if (named || keyOf(drawn().asked) === keyOf(app.view)) return named ?? gates.find((one) => one.drawn);
+    return sample && gate && current([{ sample, gate, name: `${gate.split("/").at(-1)} in ${sample}`, note: "" }])[0];
   }
 
   const open = ({ sample, gate }) => app.setView({ sample, gate });
 
-  // What is saved counts here at once, and until the page has been drawn with it.
-  function save(action, gate, change) {
-    const entry = { ...unconfirmed.get(keyOf(gate)), ...change, answered: false };
-    unconfirmed.set(keyOf(gate), entry);
-    return app.press(action, [gate.sample, gate.gate, ...Object.values(change)]).then((outcome) => {
-      entry.answered = true;
-      return outcome;
-    });
+  // `kind` is "verdict" or "note".
+  function save(kind, { sample, gate, name, [kind]: was = "" }, value, seen) {
+    const step = { sample, gate, before: { [kind]: was }, after: { [kind]: value } };
+    app.press(kind, { sample, gate, [kind]: value, ...seen }, { words: `the ${kind} “${value}” on ${name}`, step });
   }
 
   // The next listed gate without a verdict; flagged ones that were passed come first.
@@ -48,9 +52,11 @@ window.gatescope ??= {};
     const gates = queue();
     const gate = openGate(gates);
     const next = (verdict && nextWaiting(gates, gate)) || gate;
-    save("verdict", gate, { verdict });
+    if (!verdict && gate.verdict === "" && !gate.stale) return app.toast(`${gate.name} has no verdict.`);
+    const follows = app.unshown(Infinity).map(({ id }) => id);
+    save("verdict", gate, verdict, { events: gate.events, follows });
     open(next);
-    judged = next === gate ? null : { gate, next: keyOf(next), shownAt: null };
+    judged = keyOf(next) === keyOf(gate) ? null : { gate, next: keyOf(next), shownAt: null };
   }
 
   function move(step) {
@@ -61,7 +67,7 @@ window.gatescope ??= {};
 
   function noteChoices() {
     const recent = judged && (judged.shownAt === null || Date.now() - judged.shownAt < GLANCE_MS);
-    const gates = judged ? [openGate(), current(judged.gate)] : [openGate()];
+    const gates = judged ? [openGate(), ...current([judged.gate])] : [openGate()];
     return recent ? gates.reverse() : gates;
   }
 
@@ -95,37 +101,26 @@ window.gatescope ??= {};
     function close(saving) {
       dialog.close();
       dialog.remove();
-      if (!saving) return;
-      const lost = () => app.toast(`This note was not saved: ${input.value}`, true);
-      const send = () => {
-        const note = input.value.trim();
-        if (note !== gates[0].note) save("note", gates[0], { note }).then(({ error }) => error && lost());
-        return true;
-      };
-      app.inTurn(() => gates.length, send).then((sent) => sent || lost());
+      window.onpagehide = null;
+      const [note, replaces] = [input.value.trim(), gates[0].note];
+      if (saving && note !== replaces) save("note", gates[0], note, { replaces });
     }
 
+    window.onpagehide = () => close(true);
     other.onclick = () => {
       aim(gates.toReversed());
       input.focus();
     };
     document.body.appendChild(dialog).showModal();
-    app.inTurn(openGate, () => aim(noteChoices()));
+    aim(noteChoices());
   }
 
-  app.commands = {
-    ...app.commands,
-    verdict: (verdict) => app.inTurn(openGate, () => giveVerdict(verdict)),
-    move: (step) => app.inTurn(openGate, () => move(step)),
-    note: writeNote,
-  };
+  const onOpenGate = (act) => (argument) => (openGate() ? act(argument) : app.toast("No gate is open yet, so the key did nothing.", true));
+  app.commands = { ...app.commands, verdict: onOpenGate(giveVerdict), move: onOpenGate(move), note: onOpenGate(writeNote) };
 
   // The card always names the gate that a key would act on.
   function follow() {
-    if (!card() && app.view?.page !== "review") {
-      unconfirmed.clear();
-      judged = null;
-    }
+    if (app.view?.page !== "review") judged = null;
     if (!card()) return;
     const gate = openGate();
     const text = gate?.drawn ? "" : gate ? `${gate.name}\n${gate.reason || "…"}` : "…";
@@ -133,13 +128,12 @@ window.gatescope ??= {};
     if (coming.textContent !== text) coming.textContent = text;
     if (judged && judged.next !== keyOf(app.view)) judged = null;
     if (judged && gate?.drawn) judged.shownAt ??= Date.now();
-    if (app.isDrawn(card())) for (const [key, { answered }] of unconfirmed) if (answered) unconfirmed.delete(key);
   }
 
   document.addEventListener("gatescope:view", follow);
   new MutationObserver(follow).observe(document.documentElement, {
     subtree: true,
     childList: true,
-    attributeFilter: ["data-queue", "aria-busy"],
+    attributeFilter: ["data-queue"],
   });
 })(window.gatescope);

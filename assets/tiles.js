@@ -53,8 +53,15 @@ window.dash_clientside ??= {};
 
   app.forgetTiles = () => (known = new Map());
   app.isOutdated = (tile) => about(tile).uses.some((key) => memory(tile).view[key] !== app.view[key]);
+  app.showsView = (tile) => about(tile).uses.every((key) => memory(tile).shown?.[key] === app.view[key]);
   app.isUnfinished = (tile) => ["waiting", "partial"].includes(tile.dataset.state);
   app.isSteady = (tile) => about(tile).steady;
+
+  // The requests that a cut connection has swallowed are waited for no longer.
+  app.giveUpOnTiles = () => {
+    for (const own of known.values()) own.since = 0;
+    if (!mounted().length) app.send("page", { view: app.view });
+  };
 
   // A page's leading figure is painted before the tiles around it are asked for.
   app.redraw = (which) => {
@@ -91,7 +98,7 @@ window.dash_clientside ??= {};
         const own = memory(tile);
         const answer = answers.find(({ id }) => id.tile === tile.dataset.tile)?.value;
         if (!answer || answer.time === own.time) continue;
-        Object.assign(own, { time: answer.time, since: 0, rested: Date.now() + REST * (Date.now() - (own.since || Date.now())) });
+        Object.assign(own, { time: answer.time, shown: own.view, since: 0, rested: Date.now() + REST * (Date.now() - (own.since || Date.now())) });
         tile.dataset.state = answer.state;
         tile.ariaBusy = "false";
         clearTimeout(own.fading);

@@ -1,62 +1,53 @@
-// Buttons' actions, one at a time, and the progress of the analysis, Dash's background callback.
+// The server's answers and its status, and the progress of the analysis, Dash's background callback.
 window.gatescope ??= {};
 window.dash_clientside ??= {};
 
 ((app) => {
-  const UNCONFIRMED_MS = 60000;
   const STATUS_MS = 2000;
   const SILENT_MS = 10000; // Dash follows a call no further once one of its requests has failed.
-  const presses = [];
   const awaited = new Map();
   let last = {};
   let heard = 0;
   let finished;
-  let timer, toastTimer, lostTimer, polling, pollAgain;
+  let timer, toastTimer, polling, pollAgain, wasLost;
 
-  const run = () => document.getElementById("shell").dataset.run;
+  app.run = () => document.getElementById("shell").dataset.run;
 
   app.toast = (text, isError) => {
     const box = document.getElementById("toast");
     box.textContent = text;
-    box.className = isError ? "shown error" : "shown";
+    box.className = isError ? "shown error" : text && "shown";
     box.onclick = () => (box.className = "");
     clearTimeout(toastTimer);
     toastTimer = setTimeout(box.onclick, isError ? 20000 : Math.max(4000, 60 * text.length));
   };
 
-  // Gives a promise of the outcome. If the job took the action, that holds a promise of its `end`.
-  app.press = (action, argument) =>
-    new Promise((resolve) => {
-      const id = `${Date.now()}-${Math.random()}`;
-      presses.push({ action, argument, view: app.view, id, resolve });
-      if (presses.length === 1) sendNext();
-    });
-
-  const post = (path, asked) => fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(asked) });
-
-  // Asks one of the page's feeds. Gives `{ value }`, `{ error }`, or `{}` if it is not ready yet.
-  app.feed = async (name, argument, view = app.view) => {
+  // Gives the server's answer, or why it is `lost`.
+  app.ask = async (path, asked, signal) => {
+    const body = JSON.stringify({ ...asked, run: app.run() });
     try {
-      return await (await post("/feed", { name, argument, view })).json();
+      const response = await fetch(path, { method: "POST", headers: { "Content-Type": "application/json" }, body, signal });
+      return response.status === 403 ? { lost: "locked" } : await response.json();
     } catch {
-      return {}; // The next poll says why the server is silent.
+      wasLost = true;
+      return { lost: "down" };
     }
   };
 
-  function sendNext() {
-    clearTimeout(lostTimer);
-    if (!presses.length) return;
-    const { resolve, ...press } = presses[0];
-    app.send("press", { ...press, run: run() });
-    lostTimer = setTimeout(() => {
-      for (const lost of presses.splice(0)) lost.resolve({ error: "unconfirmed" });
-      app.toast("gatescope has not confirmed this. Reload the page to see what was saved.", true);
-    }, UNCONFIRMED_MS);
-  }
+  // Asks one of the page's feeds. Gives a `value`, an `error`, or neither if it is not ready yet.
+  app.feed = (name, argument, view = app.view) => app.ask("/feed", { name, argument, view });
 
-  function conclude(outcome, pressedOn) {
+  // The outcome of an action that the job has taken.
+  app.answerOf = (key) => {
+    app.analyse();
+    app.toast("Working on it. You can go on meanwhile.");
+    app.poll();
+    return new Promise((end) => awaited.set(key, end));
+  };
+
+  app.conclude = (outcome, pressedOn, redraws) => {
     if (outcome.error) return app.toast(outcome.error, true);
-    if (outcome.message) app.toast(outcome.message);
+    app.toast(outcome.message ?? "");
     if (outcome.download) {
       const link = Object.assign(document.createElement("a"), { download: "" });
       const file = outcome.download.split("/").map(encodeURIComponent).join("/");
@@ -64,18 +55,19 @@ window.dash_clientside ??= {};
       link.click();
     }
     if (pressedOn.page === app.view.page) app.setView(outcome.view);
+    if (!redraws) return;
     if (!outcome.download) redrawAll(true);
     last.revision = outcome.revision || last.revision;
-  }
+  };
 
   function redrawAll(formsToo) {
     app.redraw((tile) => formsToo || !app.isSteady(tile));
     app.send("heading", { view: app.view });
   }
 
-  // A tab that has lost its server says why, and takes no more input.
+  // A tab that has lost its server says why, and takes no more input but Review's keys, which are kept.
   const LOST = {
-    down: "gatescope does not answer. If it was stopped, start it again. Your saved work is kept.",
+    down: "gatescope does not answer. If it was stopped, start it again. Your saved work is kept, and verdicts and notes wait in this browser.",
     locked:
       "gatescope was started again, and its address has changed. Use the tab that it opened, or " +
       "the address that it printed. Your saved work is kept.",
@@ -84,22 +76,14 @@ window.dash_clientside ??= {};
 
   function showLost(reason) {
     const dialog = /** @type {HTMLDialogElement} */ (document.getElementById("lost"));
+    const blocks = reason !== "down" || app.view.page !== "review";
     dialog.dataset.reason = reason;
-    if (!reason) return dialog.close();
+    if (!reason || blocks !== dialog.matches(":modal")) dialog.close();
+    if (!reason) return;
     dialog.firstChild.textContent = LOST[reason];
     dialog.querySelector("a").href = location.href;
-    if (!dialog.open) dialog.showModal();
-  }
-
-  async function fetchStatus() {
-    try {
-      const response = await post("/status", { run: run(), view: app.view, awaited: [...awaited.keys()] });
-      if (response.status === 403) return { lost: "locked" };
-      const status = await response.json();
-      return status.restarted ? { lost: "restarted" } : status;
-    } catch {
-      return { lost: "down" };
-    }
+    if (blocks && !dialog.open) dialog.showModal();
+    dialog.open = true;
   }
 
   app.poll = (delay = 0) => {
@@ -107,13 +91,15 @@ window.dash_clientside ??= {};
     if (polling) return;
     clearTimeout(timer);
     timer = setTimeout(async () => {
-      const study = app.view.study;
+      const [study, before] = [app.view.study, app.history()];
       polling = true;
-      const status = await fetchStatus();
+      const status = await app.ask("/status", { view: app.view, awaited: [...awaited.keys()] });
       polling = false;
       app.poll(pollAgain ? 0 : STATUS_MS);
       showLost(status.lost || "");
-      if (!status.lost && study === app.view.study) onStatus(status);
+      if (status.lost || study !== app.view.study) return;
+      app.learn(status.history, study, before);
+      onStatus(status);
     }, delay);
   };
 
@@ -149,15 +135,17 @@ window.dash_clientside ??= {};
     if (status.busy) app.analyse();
     else if (Date.now() - heard > SILENT_MS) showRest(status);
     for (const [key, answer] of Object.entries(status.answers)) {
-      const pressed = awaited.get(key);
-      if (!pressed || !answer) continue;
+      if (!answer) continue;
+      awaited.get(key)?.(answer);
       awaited.delete(key);
-      conclude(answer, pressed.view);
-      pressed.end(answer);
     }
-    if (last.revision && status.revision !== last.revision) redrawAll(false);
+    app.sendPresses();
+    if (!wasLost && app.unshown(Infinity).length) status.revision = last.revision; // The last key redraws.
+    if (wasLost) app.giveUpOnTiles();
+    if (wasLost || (last.revision && status.revision !== last.revision)) redrawAll(false);
     else if (status.stopped !== last.stopped || !(status.busy || status.stopped)) app.redraw(app.isUnfinished);
     last = status;
+    wasLost = false;
   }
 
   dash_clientside.gatescope = {
@@ -176,19 +164,6 @@ window.dash_clientside ??= {};
       heard = 0;
       showRest(result);
       app.redraw(app.isUnfinished);
-      app.poll();
-    },
-    onOutcome(outcome) {
-      if (!outcome || outcome.id !== presses[0]?.id) return;
-      const pressed = presses.shift();
-      if (outcome.restarted) showLost("restarted");
-      else if (outcome.awaited) {
-        outcome = { ...outcome, end: new Promise((end) => awaited.set(outcome.awaited, { view: pressed.view, end })) };
-        app.analyse();
-        app.toast("Working on it. You can go on meanwhile.");
-      } else conclude(outcome, pressed.view);
-      pressed.resolve(outcome);
-      sendNext();
       app.poll();
     },
   };

@@ -5,6 +5,7 @@ callback of its own. A function may raise `CannotAnswer` or `InputError`, whose 
 its place. A tile names the results that it needs, and the background job computes those missing.
 """
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
@@ -164,11 +165,17 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Press:
-    """A press of a button: the whole view, the button's argument, and the values of the fields."""
+    """A press of a button: the whole view, the button's argument, and the values of the fields.
+
+    One that the browser keeps until it is saved may come late, and twice. It has a ``step_id`` for
+    the step that it makes, and ``time`` is when it was made, by the server's clock.
+    """
 
     view: View
     argument: Any
     fields: Mapping[str, Any]
+    step_id: str = ""
+    time: float = field(default_factory=time.time)
 
 
 @dataclass(frozen=True)

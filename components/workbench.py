@@ -91,6 +91,8 @@ class OpenStudy:
 
     def cohort(self, view: View) -> Cohort:
         """The cohort as it is now, with the view's bandwidth and choice of markers."""
+        if controls := view.get("controls"):  # The one folder that a page is told to read.
+            below_root(self.root, str(self.request.folder / controls))
         snapshot = self.snapshot()
         with self._lock:
             whole = self._cohorts.get(None)

@@ -3,6 +3,9 @@
 type View = Record<string, string>;
 type Outcome = { error?: string; data?: any; end?: Promise<Outcome> };
 
+/** A press that is kept until it is saved: in words, and the step that it makes, redoes or `undoes`. */
+type Kept = { words: string; step: any; undoes?: boolean };
+
 interface App {
   // view.js
   view?: View;
@@ -15,10 +18,23 @@ interface App {
   followJob?(saved: number): void;
   forgetTiles?(): void;
   isOutdated?(tile: HTMLElement): boolean;
+  showsView?(tile: HTMLElement): boolean;
+  giveUpOnTiles?(): void;
   isUnfinished?(tile: HTMLElement): boolean;
   isSteady?(tile: HTMLElement): boolean;
+  // presses.js
+  press?(action: string, argument?: unknown, kept?: Kept): Promise<Outcome>;
+  undo?(redo: boolean): { step?: any; outcome: unknown };
+  unshown?(length: number): { id: string; kept: Kept }[];
+  history?(): any;
+  learn?(history: any, viewed: string, before: any): void;
+  sendPresses?(): void;
+  isSending?(): boolean;
   // work.js
-  press?(action: string, argument?: unknown): Promise<Outcome>;
+  run?(): string;
+  ask?(path: string, asked: object, signal?: AbortSignal): Promise<any>;
+  answerOf?(key: string): Promise<Outcome>;
+  conclude?(outcome: any, pressedOn: View, redraws: boolean): void;
   feed?(name: string, argument: unknown, view?: View): Promise<{ value?: any; error?: string }>;
   toast?(text: string, isError?: boolean): void;
   analyse?(): void;

@@ -27,7 +27,7 @@ from ...core.cleaning import (
 )
 from ...core.cohort import Cohort
 from ...core.errors import InputError
-from ...core.notes import counted
+from ...core.notes import Note, counted
 from ..page import Action, Block, Chart, Children, Outcome, Page, Plot, Press, View, result
 from ..plots.theme import showing
 from ..report_parts import Group, Notes, Part, Picture, Table, Text, finding, percent
@@ -60,6 +60,7 @@ _STATES: dict[type, tuple[str, str]] = {
     Removed: ("removed", "bad"),
     Kept: ("kept", "info"),
 }
+_NOT_ANALYSED = "Its run is checked, but the study does not analyse it. Overview says why."
 _NOTHING_CHOSEN = {"stretch": None}
 _SHOWN_RUN = ("sample", "markers", "stretch")
 
@@ -100,9 +101,14 @@ def _reported_row(one: pd.Series) -> list[str]:
     ]
 
 
+def _listed(cohort: Cohort, view: View) -> str:
+    """The selected run, or else the first of a sample that is analysed."""
+    return listed_sample(view, sorted(runs(cohort), key=lambda s: s not in cohort.data.samples))
+
+
 def _sample(cohort: Cohort, view: View) -> str:
     """It does not wait for the gates, which every removal makes count again."""
-    return listed_sample(view, list(runs(cohort))) or chosen_sample(cohort, view)
+    return _listed(cohort, view) or chosen_sample(cohort, view)
 
 
 def _run(cohort: Cohort, view: View) -> RunCheck:
@@ -121,9 +127,8 @@ def _chosen(cohort: Cohort, view: View) -> tuple[Stretch | None, int | None]:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    samples = list(runs(cohort))
     return row(
-        sample_picker(samples, listed_sample(view, samples)),
+        sample_picker(list(runs(cohort)), _listed(cohort, view)),
         picker(view, "markers", "Show", _SHOWN),
         button("Download all stretches", "download"),
     )
@@ -143,6 +148,7 @@ def _samples(cohort: Cohort, view: View) -> Children:
             if (sample, word) in shares.index
         ]
         marks = marks or [badge("see note") if sample in warned else badge("steady", "good")]
+        marks += [badge("skipped", "bad")] * (sample not in cohort.data.samples)
         cells = [html.Td(link(sample, sample=sample)), html.Td([html.Div(m) for m in marks])]
         rows.append(html.Tr(cells, className="selected" if sample == current else ""))
     listed = html.Table(html.Tbody(rows), className="plain")
@@ -153,7 +159,8 @@ def _samples(cohort: Cohort, view: View) -> Children:
 def _stretches(cohort: Cohort, view: View) -> Children:
     sample, run = _sample(cohort, view), _run(cohort, view)
     stretches, (chosen, replaced) = sample_stretches(cohort, sample), _chosen(cohort, view)
-    notes = note_list(run_notes(cohort, [sample]))
+    skipped = [Note("skipped", _NOT_ANALYSED, (sample,))] * (sample not in cohort.data.samples)
+    notes = note_list([*skipped, *run_notes(cohort, [sample])])
     rows = [_stretch_row(sample, run, one) for one in stretches]
     titles = ["What happened", "Time", "Events", "Of the run", ""]
     listed = html.Div(plain_table(titles, rows), className="scrolls stretches")

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from dash import html
 
 from ...core.arrays import Floats
 from ...core.cohort import Cohort, Proposal
@@ -16,7 +19,9 @@ from ...core.compensation import (
     controls_table,
     matrix_choices,
     matrix_file_notes,
+    matrix_from_controls,
     matrix_numbers,
+    matrix_proposal,
     matrix_source,
     pairs_summary,
     pairs_table,
@@ -27,12 +32,25 @@ from ...core.compensation import (
 from ...core.cytometry.scales import axis_ticks
 from ...core.cytometry.transforms import Logicle
 from ...core.errors import CannotAnswer
-from ..page import Action, Block, Chart, Children, Figure, Outcome, Page, Plot, Press, View, result
+from ..page import (
+    Action,
+    Block,
+    Chart,
+    Children,
+    Figure,
+    FolderBlock,
+    Outcome,
+    Page,
+    Plot,
+    Press,
+    View,
+)
 from ..plots.density import EventPlot, Layer, Scale, event_data, event_plots
 from ..plots.theme import (
     ACCENT,
     CLEAR,
     FLAG,
+    HIGHLIGHT,
     INK,
     axis,
     each,
@@ -43,14 +61,17 @@ from ..plots.theme import (
     showing,
 )
 from ..selection import chosen_sample, listed_sample
-from ..widgets import button, csv_download, grid, muted, note_list, picker, row, sample_picker
+from ..setup.folder import folder_list
+from ..widgets import button, csv_download, go, grid, muted, note_list, picker, row, sample_picker
+from ..workbench import OpenStudy
 
 _FULL_COLOUR = 50  # percent
 _MOST_NUMBERED = 16  # detectors: beyond this the numbers do not fit their squares
 _LINEAR_DECADES = 1.0  # wide, so that negative values, which show over-compensation, stay in view
 _DECADES = 4.5
-_IN_USE = "in use"
-_PAIR = ("sample", "matrix", "dye", "detector")
+_IN_USE, _ELSEWHERE = "in use", "other single stains"
+_TRIED = ("matrix", "controls")
+_PAIR = (*_TRIED, "sample", "dye", "detector")
 
 
 def matrix_figure(
@@ -88,6 +109,7 @@ def matrix_figure(
         {"type": "rect", "fillcolor": CLEAR, "line": {"color": colour, "width": 2}}
         | {"x0": detectors.index(d) - half, "x1": detectors.index(d) + half}
         | {"y0": dyes.index(dye) - half, "y1": dyes.index(dye) + half}
+        | (HIGHLIGHT if colour == ACCENT else {})
         for (dye, d), colour, half in outlines
         if dye in dyes and d in detectors
     ]
@@ -119,14 +141,31 @@ def pair_plots(
     return [EventPlot(x, y, [layer], layer.name, [level]) for layer in layers]
 
 
+def _folder(cohort: Cohort, view: View) -> Path | None:
+    """Another folder of single stains. `OpenStudy.cohort` has checked that it may be read."""
+    return cohort.data.folder / view["controls"] if view.get("controls") else None
+
+
+def _choices(cohort: Cohort, view: View) -> dict[str, str]:
+    choices = {_IN_USE: "In use"} | matrix_choices(cohort)
+    if folder := _folder(cohort, view):
+        choices[_ELSEWHERE] = f"From the single stains in {folder.name}"
+    return choices
+
+
 def _choice(cohort: Cohort, view: View) -> str:
-    return view.choice("matrix", [_IN_USE, *matrix_choices(cohort)])
+    return view.choice("matrix", list(_choices(cohort, view)))
+
+
+def _proposal(cohort: Cohort, view: View, choice: str) -> Proposal:
+    if choice == _ELSEWHERE:
+        return matrix_proposal(cohort, matrix_from_controls(cohort, _folder(cohort, view)))
+    return Proposal(cohort) if choice == _IN_USE else proposal_named(cohort, choice)
 
 
 def _tried(cohort: Cohort, view: View) -> Proposal:
     """The use of the matrix that the view tries."""
-    choice = _choice(cohort, view)
-    return Proposal(cohort) if choice == _IN_USE else proposal_named(cohort, choice)
+    return _proposal(cohort, view, _choice(cohort, view))
 
 
 def _results(cohort: Cohort, view: View) -> None:
@@ -148,9 +187,21 @@ def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
 def _controls(cohort: Cohort, view: View) -> Children:
     return row(
         sample_picker(cohort.samples, listed_sample(view, cohort.samples)),
-        picker(view, "matrix", "Matrix to show", {_IN_USE: "In use"} | matrix_choices(cohort)),
+        picker(view, "matrix", "Matrix to show", _choices(cohort, view)),
+        go("Single stains from another folder", choosing="1"),
         button("Download this matrix", "download"),
     )
+
+
+def _folders(study: OpenStudy, view: View) -> Children:
+    def offer(folder: Path) -> Children:
+        chosen = {"controls": str(folder), "matrix": _ELSEWHERE, "choosing": None, "browse": None}
+        return go("Try its single stains", **chosen)
+
+    if not view.get("choosing"):
+        return None
+    close = html.P(go("Cancel", choosing=None, browse=None))
+    return html.Div([*folder_list(study, view, offer, offer), close], className="card")
 
 
 def _changes(cohort: Cohort, view: View) -> Children:
@@ -165,8 +216,8 @@ def _changes(cohort: Cohort, view: View) -> Children:
         hint = (
             "Choose another matrix above to see which counts it would change."
             if matrix_choices(cohort)
-            else "To try another matrix, put it in the study folder as a CSV or xlsx file, or put "
-            "the single stains' FCS files there in a folder called Compensation."
+            else "To try another matrix, put it in the study folder as a CSV or xlsx file, or take "
+            "single stains from another folder."
         )
         return [muted(hint), *files]
     proposal = _tried(cohort, view)
@@ -247,14 +298,19 @@ def _samples(cohort: Cohort, view: View) -> Children:
     return grid(table.set_axis(titles, axis=1), views=views, most_rows=8)
 
 
+def _tube_table(cohort: Cohort, view: View) -> pd.DataFrame:
+    elsewhere = _choice(cohort, view) == _ELSEWHERE
+    return controls_table(cohort, _folder(cohort, view) if elsewhere else None)
+
+
 def _tubes(cohort: Cohort, view: View) -> Children:
-    if (table := controls_table(cohort)).empty:
-        return muted("The study folder holds no control tube.")
+    if (table := _tube_table(cohort, view)).empty:
+        return muted("The folder holds no control tube.")
     return grid(table.set_axis(["Tube", "Used for", "Why not"], axis=1))
 
 
 def _use(cohort: Cohort, press: Press) -> Outcome:
-    proposal = proposal_named(cohort, str(press.argument))
+    proposal = _proposal(cohort, press.view, str(press.argument))
     changed, matrix = len(changes_table(cohort, proposal.after)), proposal.settings["compensation"]
     which = f"the matrix from {matrix.source}" if matrix else "the imported matrices"
     message = f"Using {which}. Counts that changed: {changed:,}."
@@ -279,17 +335,19 @@ PAGE = Page(
         "every band, by 2% or more and by at least twice their own spread."
     ),
     tiles=(
-        Block("controls", _controls, reads=("sample", "matrix")),
-        Block("changes", _changes, needs=(_results,), uses=("matrix",)),
+        Block("controls", _controls, uses=("controls",), reads=("sample", "matrix")),
+        FolderBlock("folders", _folders, uses=("choosing", "browse")),
+        Block("changes", _changes, needs=(_results,), uses=_TRIED),
         _square("matrix", _matrix_chart, "Spillover, in percent"),
         _square("pair", _pair_chart, "One pair"),
-        Block("pairs", _pairs, "Pairs that look wrong", needs=(_results,), uses=("matrix",)),
-        Block("samples", _samples, "Each sample's matrix", needs=(_results,), uses=("matrix",)),
+        Block("pairs", _pairs, "Pairs that look wrong", needs=(_results,), uses=_TRIED),
+        Block("samples", _samples, "Each sample's matrix", needs=(_results,), uses=_TRIED),
         Block(
             "tubes",
             _tubes,
             "Control tubes, in the matrix from the single stains",
-            needs=(result(controls_table),),
+            needs=(_tube_table,),
+            uses=_TRIED,
         ),
     ),
     actions={"use": Action(_use), "download": Action(_download)},

@@ -29,9 +29,11 @@ from ...core.notes import listing
 from ...core.review import flagged_gates
 from ..page import Block, Chart, Children, Figure, Page, Plot, View, result
 from ..plots.theme import (
+    ACCENT,
     COLOUR_BAR,
     FLAG,
     GREY,
+    HIGHLIGHT,
     SEQUENTIAL,
     axis,
     each,
@@ -52,6 +54,7 @@ THUMBNAIL_CELLS = 64
 _STRIPE_RATIO = 1.5  # A row this much brighter than the usual one is seen as a stripe.
 _MOST_NAMED, _ROW_PIXELS = 36, 12  # Up to this many samples, every row has room for its name.
 _THUMBNAIL_PIXELS = 165
+_MOST = 0.75  # of the samples
 _SHOWN = ("gate", "order", "sigma")
 
 
@@ -103,7 +106,8 @@ def heatmap_figure(
         row = samples.index(selected[0])
         paired = selected[1] in samples and selected[1] != selected[0]
         columns = [samples.index(selected[1])] * 2 if paired else [0, len(samples) - 1]
-        shapes.append(_box(columns[0] - 0.5, columns[1] + 0.5, row - 0.5, row + 0.5, "#fff"))
+        box = _box(columns[0] - 0.5, columns[1] + 0.5, row - 0.5, row + 0.5, "#fff")
+        shapes.append(box | HIGHLIGHT)
     names = []
     if groups is not None and groups.nunique() <= min(12, len(samples) / 2):
         places = pd.Series(range(len(samples))).groupby(groups[samples].to_numpy())
@@ -139,11 +143,10 @@ def thumbnails_figure(
     matrices: Mapping[str, pd.DataFrame], titles: Mapping[str, str], *, selected: str, columns: int
 ) -> Figure:
     """A small heatmap for each gate, each on its own colour scale."""
-    marked = {gate: "▸ " * (gate == selected) + titles[gate] for gate in matrices}
-    headings = {gate: lines_of(text, _THUMBNAIL_PIXELS) for gate, text in marked.items()}
+    headings = {gate: lines_of(titles[gate], _THUMBNAIL_PIXELS) for gate in matrices}
     extra = int(LINE_PIXELS * (max(map(len, headings.values())) - 1))
     places, height = subplots(len(matrices), columns, row_height=138, gap=(0.03, 28 + extra))
-    traces, axes, names = [], {}, []
+    traces, axes, names, frames = [], {}, [], []
     for (gate, matrix), (suffix, across, up) in zip(matrices.items(), places, strict=True):
         x, y = f"x{suffix}", f"y{suffix}"
         heat = _heat(_shrunk(matrix.to_numpy()), colour_limit(matrix))
@@ -152,14 +155,16 @@ def thumbnails_figure(
         hidden = {"visible": False, "fixedrange": True}
         axes[f"xaxis{suffix}"] = {**hidden, "domain": across, "anchor": y}
         axes[f"yaxis{suffix}"] = {**hidden, "domain": up, "anchor": x, "autorange": "reversed"}
-        title = joined(headings[gate])
-        text = f"<b>{title}</b>" if gate == selected else title
-        names.append(subplot_title(text, suffix, font={"size": 11}))
+        names.append(subplot_title(joined(headings[gate]), suffix, font={"size": 11}))
+        if gate == selected:
+            around = {"xref": f"{x} domain", "yref": f"{y} domain"}
+            frames.append(_box(0, 1, 0, 1, ACCENT, width=4) | around | HIGHLIGHT)
     margin = {"l": 2, "r": 2, "t": 22 + extra, "b": 4}
     return figure(
         traces,
         height=height + 26 + extra,
         annotations=names,
+        shapes=frames,
         margin=margin,
         plot_bgcolor=f"{GREY}66",
         **axes,
@@ -181,9 +186,11 @@ def _shrunk(values: Floats) -> Floats:
     return np.asarray(sums / np.where(known > 0, known, np.nan))
 
 
-def _box(x0: float, x1: float, y0: float, y1: float, colour: str) -> dict[str, Any]:
+def _box(
+    x0: float, x1: float, y0: float, y1: float, colour: str, width: float = 1.5
+) -> dict[str, Any]:
     corners = {"x0": float(x0), "x1": float(x1), "y0": float(y0), "y1": float(y1)}
-    return {"type": "rect", **corners, "line": {"color": colour, "width": 1.5}}
+    return {"type": "rect", **corners, "line": {"color": colour, "width": width}}
 
 
 def _order(cohort: Cohort, view: View) -> str:
@@ -191,8 +198,14 @@ def _order(cohort: Cohort, view: View) -> str:
 
 
 def _gate(cohort: Cohort, view: View) -> str:
+    """The selected gate, or else the first that is large enough to have distances to show."""
     require_several(cohort)
-    return view.choice("gate", cohort.gates, (cohort.populations or cohort.gates)[0])
+    counts = [cohort.gating.counts(sample) for sample in cohort.gated]
+
+    def shown(gate: str) -> float:
+        return min(sum(own.get(gate, 0) >= FEW_EVENTS for own in counts) / len(counts), _MOST)
+
+    return view.choice("gate", cohort.gates, max([*cohort.populations, *cohort.gates], key=shown))
 
 
 def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:

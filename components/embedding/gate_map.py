@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from dash import html
 
 from ...core.cohort import Cohort
 from ...core.cytometry.label_layout import Label, lines_of, spread_out
@@ -211,19 +212,22 @@ def _selected(cohort: Cohort, view: View) -> Children:
             "Click a point to see which gate it is, and which gates it is nearest to."
         )
     nearest = nearest_gates(cohort, sample, gate, current_sigma(cohort))[:_MOST_NEAREST]
-    rows = [[gate_label(cohort, name), owner, f"{apart:.3f}"] for owner, name, apart in nearest]
+    rows = [
+        [[gate_label(cohort, name), html.Div(owner, className="muted")], f"{apart:.3f}"]
+        for owner, name, apart in nearest
+    ]
     reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
     events = f"{cohort.gating.counts(sample)[gate]:,}"
     return [
         facts({"Sample": sample, "Gate": gate_label(cohort, gate), "Events": events}, small=True),
         muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,
         row(
-            go("See its events", page="samples"),
+            go("See its events", page="samples", other=None),
             go("See it in every sample", page="gates"),
             go("Review it", page="review"),
         ),
         muted("The nearest gates of other samples:") if rows else None,
-        plain_table(["Gate", "Sample", "Distance"], rows) if rows else None,
+        plain_table(["Gate", "Distance"], rows) if rows else None,
     ]
 
 

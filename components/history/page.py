@@ -23,7 +23,9 @@ def undo_hint(study: OpenStudy, *, redo: bool) -> str:
 
 
 def _undo(study: OpenStudy, press: Press) -> Outcome:
-    step, text = undo(study.snapshot(), redo=bool(press.argument))
+    asked = press.argument or {}
+    redo = bool(asked.get("redo"))
+    step, text = undo(study.snapshot(), redo=redo, kind=asked.get("step", ""))
     if step is None or not step.samples:
         return Outcome(text)
     try:
@@ -31,10 +33,7 @@ def _undo(study: OpenStudy, press: Press) -> Outcome:
         count_if_quick(cohort, [name for name in step.samples if name in cohort.data.samples])
     except InputError:
         return Outcome(text)  # The page says what is wrong.
-    # The queue has moved on since a verdict, so it goes back to the gate that has none again.
-    back = press.view["page"] == "review" and step.kind in ("verdict", "note")
-    view = {"sample": step.main.sample, "gate": step.main.population} if back else {}
-    return Outcome(text, view or _same_gates(step, press.view, back=not press.argument))
+    return Outcome(text, _same_gates(step, press.view, back=not redo))
 
 
 def _same_gates(step: Step, view: View, *, back: bool) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ...core.cohort import Cohort, likely_questions
 from ...core.embedding import device_report
 from ...core.errors import CannotAnswer
 from ...core.notes import Note, counted, merged
-from ...core.review import check_table, findings, flagged_gates
+from ...core.review import check_table, findings
 from ...core.setup import match_warnings
 from ...core.shifts import shifts_table
 from ...core.store.decisions import COMPARISON, GATE, NODE, VERDICT
@@ -106,7 +106,7 @@ def next_steps(cohort: Cohort, view: View) -> Children:
         is_next = bool(state and state.waiting and not passed)
         passed = passed or state is None or is_next
         name = link(html.B(f"{number}. {title}"), page=page, **(state.view if state else {}))
-        said = html.Div(state.text if state else "Being checked…", className="muted small")
+        said = html.Div(state.text if state else "Not checked yet", className="muted small")
         mark = badge("Next", "warning") if is_next else None
         items.append(html.Li([name, " ", mark, said], className="next" * is_next))
     return html.Ol(items, className="work-order")
@@ -137,19 +137,20 @@ def _unsteady(cohort: Cohort) -> list[Children]:
 
 def _flagged(cohort: Cohort) -> list[Children]:
     try:
-        check_table(cohort)
+        flagged = check_table(cohort).query("flagged")
     except CannotAnswer as reason:
         return [html.Li([badge("Gates"), on_screen(reason)])]
-    flagged = flagged_gates(cohort)
-    items = []
-    for (sample, gate), why in list(flagged.items())[:_MOST_LISTED]:
-        own = partial(link, sample=sample, gate=gate)
-        name = own(f"{sample} · {cohort.index.short[gate]}", page="review")
-        said = html.Span([name, f": {why}. ", own("Move it", page="gates")])
+    waiting, items = flagged[flagged["verdict"] == ""], []
+    for one in waiting.head(_MOST_LISTED).itertuples():
+        own = partial(link, sample=one.sample, gate=one.population)
+        name = own(f"{one.sample} · {cohort.index.short[one.population]}", page="review")
+        said = html.Span([name, f": {one.reason}. ", own("Move it", page="gates")])
         items.append([badge("Gate", "bad"), said])
-    if len(flagged) > _MOST_LISTED:
-        items.append([link(f"Review all {len(flagged)} flagged gates", page="review")])
-    return [html.Li(item) for item in items or [[badge("Gates", "good"), "No gate is flagged."]]]
+    if len(waiting) > _MOST_LISTED:
+        text = f"Review all {len(waiting)} flagged gates that await a verdict"
+        items.append([link(text, page="review", sample=None, gate=None)])
+    none = "Every flagged gate has a verdict." if len(flagged) else "No gate is flagged."
+    return [html.Li(item) for item in items or [[badge("Gates", "good"), none]]]
 
 
 def _shifts(cohort: Cohort) -> list[Children]:

@@ -19,6 +19,7 @@ from ..widgets import facts, note_list
 from .attention import ATTENTION, next_steps
 
 _MOST_SHEET_COLUMNS = 5
+_MADE_HERE = {"edited": "edits made here", "automatic": "accepted proposals"}
 
 
 def loaded(cohort: Cohort) -> Iterator[Part]:
@@ -34,13 +35,10 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
         + (f" {counted(len(aside), 'sample')} set aside." if aside else "")
         + (" Some files or gates were skipped." if skipped else " Nothing was skipped.")
     )
-    origins = (gates.origin for name in cohort.gated if (gates := cohort.data.samples[name].gates))
-    sources = (Path(origin).name if Path(origin).is_absolute() else origin for origin in origins)
     populations = ", ".join(cohort.index.short[gate] for gate in cohort.populations)
     yield Facts(
         {
-            "Markers": ", ".join(cohort.markers),
-            "Gates from": ", ".join(dict.fromkeys(sources)) or "nowhere",
+            **_names(cohort),
             "Populations": populations or "none",
             "Within": cohort.gating.populations.parent or "all events",
         }
@@ -54,6 +52,20 @@ def loaded(cohort: Cohort) -> Iterator[Part]:
     ]
     titles = ["Sample", "Events", "Gates", *map(str, sheet.columns)]
     yield Group("Samples", [Table(titles, rows, ("Events", "Gates"))])
+
+
+def _names(cohort: Cohort) -> dict[str, str]:
+    """The markers, and where the gates come from. What there is none of is not listed."""
+    files = (gates.origin for name in cohort.gated if (gates := cohort.data.samples[name].gates))
+    sources = [Path(origin).name if Path(origin).is_absolute() else origin for origin in files]
+    origins = {origin for name in cohort.gated for origin in cohort.gating.origins(name).values()}
+    sources += [words for origin, words in _MADE_HERE.items() if origin in origins]
+    names = {
+        "Markers": cohort.markers,
+        "Markers left out": cohort.settings.exclude_markers,
+        "Gates from": sources,
+    }
+    return {title: ", ".join(dict.fromkeys(own)) for title, own in names.items() if own}
 
 
 def _local(cohort: Cohort, note: Note) -> Note:
@@ -72,16 +84,12 @@ def _loaded(cohort: Cohort, view: View) -> Children:
         "Gates": len(cohort.gates),
         "Populations": len(cohort.populations),
     }
-    origins = dict.fromkeys(
-        gates.origin for s in cohort.gated if (gates := cohort.data.samples[s].gates)
-    )
-    names = {"Markers": ", ".join(cohort.markers), "Gates from": ", ".join(origins) or "nowhere"}
     notes = cohort_notes(cohort)
     grave = [note for note in notes if note.level != "info"]
     mild = [note for note in notes if note.level == "info"]
     return [
         facts({name: f"{number:,}" for name, number in numbers.items()}),
-        facts(names, small=True),
+        facts(_names(cohort), small=True),
         note_list(grave),
         html.Details([html.Summary(f"What was assumed ({len(mild)})"), note_list(mild)])
         if mild

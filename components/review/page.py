@@ -1,25 +1,21 @@
 """Review: the suspect gates one by one, with the evidence and a person's verdict."""
 
 from functools import partial
-from typing import Any
 
 import pandas as pd
 from dash import html
 
 from ...core.cohort import ACCEPTED, REJECTED, Cohort
-from ...core.errors import CannotAnswer
 from ...core.notes import listing
 from ...core.review import (
     THRESHOLD,
     Verdict,
     check_table,
     flagged_gates,
-    give_verdict,
     peer_columns,
     trusted_samples,
     verdicts,
     verdicts_table,
-    write_note,
 )
 from ..adapt.repair import REPAIR, SAVE_REPAIR, repair_button
 from ..embedding.distances import embeddings, heatmap_chart
@@ -32,7 +28,6 @@ from ..widgets import (
     command,
     csv_action,
     csv_download,
-    data_attributes,
     gate_label,
     link,
     muted,
@@ -42,7 +37,8 @@ from ..widgets import (
     segmented,
 )
 from .figures import drawn_chart, events_chart, histograms_chart
-from .queue import SHOWN, Queue, queue, queue_list, status_badge, within
+from .keys import for_the_keys, save_note, save_verdict
+from .queue import SHOWN, queue, queue_list, status_badge, within
 
 _SELECTION = ("sample", "gate", "within", "show")
 _PLOTS = {"differing": "Where it differs", "drawn": "As it was drawn"}
@@ -111,13 +107,15 @@ def _open_gate(cohort: Cohort, view: View) -> Children:
             ),
         ],
         className="card verdict",
-        **_for_the_keys(cohort, found),
+        **for_the_keys(cohort, view, found),
     )
 
 
 def _trust_button(cohort: Cohort, sample: str) -> Children:
     if sample in trusted_samples(cohort):
         return button(f"Stop trusting {sample}", "trust", argument=[sample, False])
+    if sample not in cohort.references:
+        return None
     tip = "Trust a sample whose gates are all right. The others are then judged by it alone."
     return html.Span(button(f"Trust {sample}", "trust", argument=[sample, True]), title=tip)
 
@@ -130,26 +128,6 @@ def _instead(cohort: Cohort, view: View, sample: str, gate: str) -> Children:
     what = "no gates" if asked[0] != sample else f"no gate {asked[1]}"
     reason = why_absent(cohort, asked[0]) or f"{asked[0]} has {what} to review."
     return html.P([badge("Check", "warning"), f" {reason} Another gate is open."], className="note")
-
-
-def _for_the_keys(cohort: Cohort, found: Queue) -> dict[str, Any]:
-    """What `assets/review.js` needs to move through the queue without waiting for the server."""
-    given = verdicts(cohort)
-    gates = [
-        {
-            "sample": gate.sample,
-            "gate": gate.population,
-            "name": f"{cohort.index.short[gate.population]} in {gate.sample}",
-            "reason": gate.reason,
-            "note": given.get((gate.sample, gate.population), Verdict()).note,
-            "verdict": gate.verdict,
-            "flagged": bool(gate.flagged),
-            "listed": bool(gate.listed),
-            "drawn": bool(gate.Index == found.current),
-        }
-        for gate in found.within_reach().itertuples()
-    ]
-    return data_attributes(queue=gates)
 
 
 def _in_words(finding: pd.Series) -> Children:
@@ -190,27 +168,6 @@ def _heatmap(cohort: Cohort, view: View) -> Chart:
     return heatmap_chart(cohort, _at_open_gate(cohort, view))
 
 
-def _verdict(cohort: Cohort, press: Press) -> Outcome:
-    sample, gate, verdict = press.argument
-    table = queue(cohort, press.view).table
-    own = (table["sample"] == sample) & (table["population"] == gate)
-    if not own.any():
-        raise CannotAnswer(f"{sample} no longer has the gate {gate}, so nothing was saved.")
-    if verdict or (sample, gate) in verdicts(cohort):
-        give_verdict(cohort, sample, gate, verdict)
-    message = f"{verdict.capitalize() or 'Cleared'}: {cohort.index.short[gate]} in {sample}."
-    waiting = table["flagged"] & (table["verdict"] == "")
-    if verdict and waiting.any() and own[waiting].all():
-        message += " That was the last flagged gate."
-    return Outcome(message)
-
-
-def _note(cohort: Cohort, press: Press) -> Outcome:
-    sample, gate, text = press.argument
-    write_note(cohort, sample, gate, text)
-    return Outcome(f"The note is saved on {cohort.index.short.get(gate, gate)} in {sample}.")
-
-
 def _trust(cohort: Cohort, press: Press) -> Outcome:
     sample, wanted = press.argument
     trusted = [name for name in trusted_samples(cohort) if sample and name != sample]
@@ -238,7 +195,7 @@ PAGE = Page(
     ),
     tiles=(
         Block("controls", _controls, needs=(_scores,), uses=("within",), reads=("show", "plot")),
-        Block("gate", _open_gate, needs=(_scores,), uses=_SELECTION),
+        Block("gate", _open_gate, needs=(_scores,), uses=_SELECTION, keeps=True),
         REPAIR,
         Block("queue", queue_list, "Queue", needs=(_scores,), uses=_SELECTION, span=3),
         _evidence("events", _events, "Beside a typical sample", uses=(*_SELECTION, "plot"), span=9),
@@ -248,8 +205,8 @@ PAGE = Page(
         Block("rescoring", _scores, needs=(_scores,), uses=("within",)),
     ),
     actions={
-        "verdict": Action(_verdict),
-        "note": Action(_note),
+        "verdict": Action(save_verdict),
+        "note": Action(save_note),
         "trust": Action(_trust),
         "repair": SAVE_REPAIR,
         "verdicts": csv_action("verdicts", verdicts_table),

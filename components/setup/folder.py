@@ -1,6 +1,8 @@
 """Set-up: opening another folder, and uploading files."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from ..widgets import badge, data_attributes, go, kept, link, muted, row, select
 from ..workbench import OpenStudy, below_root, recent_studies
 from .upload import MOST_UPLOAD_BYTES, gigabytes
 
+Offer = Callable[[Path], Children]
+
 _MOST_FOLDERS = 200
 _MOST_ENTRIES = 5000
 _MOST_RECENT = 6
@@ -28,7 +32,15 @@ _KINDS = {
 
 
 def browser(study: OpenStudy, view: View) -> Children:
-    """The folders in the one that is shown. Looking at a folder writes nothing in it."""
+    offer = partial(_open_button, study)
+    return [
+        _recent(study),
+        *folder_list(study, view, offer, partial(offer, label="Open this folder")),
+    ]
+
+
+def folder_list(study: OpenStudy, view: View, offer: Offer, offer_shown: Offer) -> list[Children]:
+    """The folders in the one that is shown, each with a button. Looking writes nothing in them."""
     root, shown = study.root, _shown(study, view)
     places = [place for place in reversed(shown.parents) if place.is_relative_to(root)]
     trail = [link(_title(place), browse=_relative(root, place)) for place in places]
@@ -36,12 +48,11 @@ def browser(study: OpenStudy, view: View) -> Children:
     rows = []
     for folder in folders[:_MOST_FOLDERS]:
         name = link(folder.name, browse=_relative(root, folder))
-        rows.append(cells(name, _contents(folder), _open_button(study, folder)))
+        rows.append(cells(name, _contents(folder), offer(folder)))
     here = [html.Nav([*trail, html.B(_title(shown))], className="trail"), muted(_contents(shown))]
     cut_short = muted(f"Only the first {_MOST_FOLDERS} of {len(folders):,} folders are listed.")
     return [
-        _recent(study),
-        html.Div([*here, _open_button(study, shown, "Open this folder")], className="here"),
+        html.Div([*here, offer_shown(shown)], className="here"),
         table(("Folder", "Holds", ""), rows) if rows else None,
         cut_short if len(folders) > _MOST_FOLDERS else None,
         muted(f"Folders outside {root} are closed. To reach them, start gatescope with --root."),

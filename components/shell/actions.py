@@ -9,6 +9,7 @@ from ...core.cohort import Cohort, workspace_name
 from ...core.embedding import current_sigma
 from ...core.errors import InputError
 from ...core.store.atomic import atomic_write
+from ...core.store.decisions import step_named
 from ..history.page import UNDO
 from ..page import Action, Download, Outcome, Press, View
 from ..widgets import csv_download
@@ -22,7 +23,10 @@ def find_action(page: str, name: str) -> Action:
 
 def perform(action: Action, study: OpenStudy, press: Press) -> dict[str, Any]:
     """Run an action, and return its outcome as JSON for the browser."""
-    outcome = action.run(study if action.on_folder else study.cohort(press.view), press)
+    if press.step_id and any(one.step_id == press.step_id for one in study.snapshot().log()):
+        return {"message": "Saved.", "view": {}}
+    with step_named(press.step_id):
+        outcome = action.run(study if action.on_folder else study.cohort(press.view), press)
     if outcome.settings:
         study.save(outcome.settings)
     file = outcome.download and _offer(study, outcome.download)
@@ -72,6 +76,11 @@ def _save_without(study: OpenStudy, press: Press) -> Outcome:
     return Outcome(f"Saved: {', '.join(names)} left out.", {"without": None}, settings)
 
 
+def _take_markers_in(study: OpenStudy, press: Press) -> Outcome:
+    names = ", ".join(study.snapshot().settings.exclude_markers)
+    return Outcome(f"Saved: {names} put back.", {"without": None}, {"exclude_markers": []})
+
+
 def _choose_workspace(study: OpenStudy, press: Press) -> Outcome:
     folder, names = study.request.folder, study.snapshot().files.workspaces
     if press.argument not in [workspace_name(path, folder) for path in names]:
@@ -87,5 +96,6 @@ _EVERYWHERE = {
     "undo": UNDO,
     "save-sigma": Action(_save_sigma),
     "save-without": Action(_save_without, on_folder=True),
+    "take-markers-in": Action(_take_markers_in, on_folder=True),
     "choose-workspace": Action(_choose_workspace, on_folder=True),
 }

@@ -33,7 +33,7 @@ class _Analysis:
             if not work.get("planned"):
                 self._plan(study)
             if "action" in work:
-                press = Press(View(work["view"]), work["argument"], work["fields"])
+                press = Press(View(work["view"]), **work["press"])
                 return perform(find_action(work["view"]["page"], work["action"]), study, press)
             if "tile" in work:
                 _prepare(study, work)

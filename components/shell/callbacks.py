@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, ctx, no_update
+from dash import ALL, MATCH, ClientsideFunction, Dash, Input, Output, State, no_update
 from flask import Response, abort, request, send_from_directory
 
 from ...core.errors import CannotAnswer, InputError
 from .. import messages
+from ..history.undo import last_steps
 from ..jobs.manager import SharingManager
 from ..jobs.process import JobProcess
 from ..jobs.queue import JobRequest, Priority
@@ -22,7 +23,7 @@ from ..page import Plot, Press, View
 from ..readiness import attempt
 from ..setup.upload import install_upload
 from ..wording import on_screen
-from ..workbench import Workbench
+from ..workbench import OpenStudy, Workbench
 from .actions import find_action, perform
 from .analysis import analyse
 from .frame import heading, layout, page_frame, part_id
@@ -71,6 +72,7 @@ def create_dashboard(bench: Workbench, job: JobProcess, *, token: str | None, ho
 
 
 _PROGRESS_MS = 200
+_RESTARTED = {"lost": "restarted"}  # The view may be of another study than the one that is served.
 
 
 def register(app: Dash, bench: Workbench, job: JobProcess) -> None:
@@ -89,11 +91,12 @@ def register(app: Dash, bench: Workbench, job: JobProcess) -> None:
         ("start", Input("shell", "id")),
         ("onControl", Input({"control": ALL, "setup": ALL}, "value")),
         ("onTile", Input(part_id(ALL, ALL, "state"), "data")),
-        ("onOutcome", Input("outcome", "data")),
         ("onProgress", Input("progress", "data")),
         ("onAnalysed", Input("analysed", "data")),
     ):
         app.clientside_callback(ClientsideFunction("gatescope", function), trigger)
+    fields = Input("press", "data"), State({"field": ALL}, "value")
+    app.clientside_callback(ClientsideFunction("gatescope", "onPress"), *fields)
 
 
 def _register_tiles(app: Dash, bench: Workbench) -> None:
@@ -155,15 +158,10 @@ def _tile_wiring(kind: str) -> list[Any]:
 
 
 def _register_work(app: Dash, bench: Workbench, job: JobProcess) -> None:
-    @app.callback(
-        Output("outcome", "data"),
-        Input("press", "data"),
-        State({"field": ALL}, "value"),
-        prevent_initial_call=True,
-    )
-    def act(pressed: dict[str, Any], _: list[Any]) -> dict[str, Any]:
-        fields = {field["id"]["field"]: field.get("value") for field in ctx.states_list[0]}
-        return {**_act(bench, pressed, fields), "id": pressed["id"]}
+    @app.server.post("/press")
+    def press() -> dict[str, Any]:
+        asked = request.get_json()
+        return _RESTARTED if asked["run"] != bench.run_id else _act(bench, asked)
 
     @app.server.post("/feed")
     def feed() -> dict[str, Any]:
@@ -183,23 +181,29 @@ def _register_work(app: Dash, bench: Workbench, job: JobProcess) -> None:
         """Whether the study has changed or has work under way, and the outcomes of slow actions."""
         asked = request.get_json()
         if asked["run"] != bench.run_id:
-            return {"restarted": True}
-        revision = None
+            return _RESTARTED
+        # Read before the study's state, which then includes what they did.
+        answers = {key: bench.queue.answer(key) for key in asked["awaited"]}
+        busy = job.running() or bool(bench.queue.requests())
+        found = {"answers": answers, "busy": busy, "stopped": bench.queue.stopped()}
         with suppress(InputError):  # The page says what is wrong.
-            revision = bench.study(asked["view"]).revision()
-        return {
-            "busy": job.running() or bool(bench.queue.requests()),
-            "stopped": bench.queue.stopped(),
-            "revision": revision,
-            "answers": {key: bench.queue.answer(key) for key in asked["awaited"]},
-        }
+            found |= _state(bench.study(asked["view"]))
+        return found
 
 
-def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+def _state(study: OpenStudy) -> dict[str, Any]:
+    return {"revision": study.revision(), "history": last_steps(study)}
+
+
+def _act(bench: Workbench, pressed: dict[str, Any]) -> dict[str, Any]:
     """Run an action here if its results are at hand, and else hand it to the job."""
-    if pressed["run"] != bench.run_id:
-        return {"restarted": True}  # The view may be of another study than the one now served.
-    press = Press(View(pressed["view"]), pressed["argument"], fields)
+    given = {
+        "argument": pressed["argument"],
+        "fields": pressed["fields"],
+        "step_id": pressed["id"] if pressed["kept"] else "",
+        "time": time.time() - pressed["age"],
+    }
+    press = Press(View(pressed["view"]), **given)
     try:
         study = bench.study(press.view)
         if pressed["action"] == "resume":
@@ -210,8 +214,8 @@ def _act(bench: Workbench, pressed: dict[str, Any], fields: dict[str, Any]) -> d
         later = action.heavy or any(one.priority == Priority.ACTION for one in waiting)
         found = None if later else attempt(lambda: perform(action, study, press))
         if found and found.value:
-            return {**found.value, "revision": study.revision()}
-        key, work = study.work(**pressed, fields=fields)
+            return found.value | _state(study)
+        key, work = study.work(action=pressed["action"], view=press.view, press=given)
         stage = found.missing.stage if found and found.missing else ""
         priority = Priority.LONG_ACTION if action.heavy else Priority.ACTION
         if bench.queue.stopped():

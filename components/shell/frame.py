@@ -13,12 +13,12 @@ from ...core.errors import InputError
 from ..history.page import PAGE as HISTORY
 from ..history.page import undo_hint
 from ..page import Children, FolderBlock, Page, Plot, Tile, View
-from ..widgets import badge, button, data_attributes, link, named
+from ..widgets import badge, button, command, data_attributes, link, named
 from ..workbench import Workbench
 from .menu import ENTRIES, MENU
 
 _GRAPH_CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "showTips": False}
-_STORES = ("page", "heading", "press", "outcome", "analyse", "progress", "analysed")
+_STORES = ("page", "heading", "press", "analyse", "progress", "analysed")
 
 
 def layout(run_id: str) -> Children:
@@ -38,8 +38,8 @@ def layout(run_id: str) -> Children:
         html.Div(id="study-heading", className="row"),
         html.Div(job, id="job", role="status"),
         # Never disabled, since a key may come before the answer to the press before it.
-        html.Span(button("Undo", "undo", argument=False, key="u"), id="undo"),
-        html.Span(button("Redo", "undo", argument=True, key="y"), id="redo"),
+        html.Span(command("Undo", "undo", argument=False, key="u"), id="undo"),
+        html.Span(command("Redo", "undo", argument=True, key="y"), id="redo"),
         _link(HISTORY, className="button"),
         button("Report", "report"),
     ]
@@ -49,6 +49,7 @@ def layout(run_id: str) -> Children:
         html.Nav([*menu, html.Div(id="device"), theme_button], **named("Pages")),
         *(html.Div(list(map(_link, tabs)), className="tabs") for tabs in ENTRIES if tabs[1:]),
         html.Main(id="content", tabIndex=-1),
+        html.Div(id="refused", role="alert"),
         html.Div(id="toast", role="alert"),
         html.Dialog([html.P(), html.A("Reload", href="/", className="button")], id="lost"),
         *(dcc.Store(id=name) for name in _STORES),
@@ -72,11 +73,13 @@ def _entry(tabs: tuple[Page, ...]) -> Children:
 def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
     """The study's name with what this view changes in it, the device, and what Undo would do."""
     parts: list[Children] = []
-    hints = ["", ""]
+    hints, without = ["", ""], view.get("without")
     try:
         study = bench.study(view)
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
         hints = [undo_hint(study, redo=redo) for redo in (False, True)]
+        if study.cohort(view).markers == study.cohort(View()).markers:
+            without = ""  # It has been saved since this address was left.
         if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
         if study.cohort(View()).data.normalisation:
@@ -89,8 +92,8 @@ def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
         parts.append(
             _trial(["σ = ", html.Output(view["sigma"], **data_attributes(shows="sigma"))], "sigma")
         )
-    if view.get("without"):
-        parts.append(_trial(f"Without {view['without']}", "without"))
+    if without:
+        parts.append(_trial(f"Without {without}", "without"))
     return parts, [html.B("Computing on"), describe_device(bench.first.request.device)], *hints
 
 

@@ -5,6 +5,8 @@ from .choices import (
     controls_table,
     matrix_choices,
     matrix_file_notes,
+    matrix_from_controls,
+    matrix_proposal,
     proposal_named,
 )
 from .command import compensation_table

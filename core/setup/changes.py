@@ -7,6 +7,7 @@ from typing import Any
 from ..cohort import Cohort, DrawnGates, Snapshot, WorkspaceChoice, choose_populations, index_gates
 from ..errors import InputError
 from ..lookup import Finder, resolve
+from ..notes import listing
 from ..store.settings import TITLES, Settings, checked
 
 # These name things that another workspace, group or panel may not have.
@@ -50,7 +51,8 @@ def changes_to_save(
     changes = {n: getattr(new, n) for n in wanted if getattr(new, n) != getattr(old, n)}
     if not changes:
         return {}, "Nothing was changed."
-    sentences = [f"Saved: {', '.join(TITLES[name].lower() for name in changes)}.", remark]
+    saved = (f"{TITLES[name].lower()}{_names_in(name, value)}" for name, value in changes.items())
+    sentences = [f"Saved: {', '.join(saved)}.", remark]
     while error := find_problem(trial := with_changes(snapshot, changes)):
         name = blamed(error, trial.settings)
         if name and name in _DEPENDENT and name not in changes:
@@ -64,6 +66,11 @@ def changes_to_save(
         else:
             break
     return _with_partners(old, changes), " ".join(filter(None, sentences))
+
+
+def _names_in(setting: str, value: Any) -> str:
+    """What a list of those left out holds, since its title alone would say that some are."""
+    return f" ({listing(value) or 'none'})" if setting.startswith("exclude_") else ""
 
 
 def _with_partners(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,9 @@ import json
 import secrets
 import shutil
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby
@@ -35,6 +37,7 @@ SHEET = "sheet"
 COMPARISON = "comparison"
 NORMALISATION = "normalisation"
 TEMPLATE = "template"
+LOCK = "lock"
 SETTING = "setting"
 UNDO = "undo"
 REDO = "redo"
@@ -58,6 +61,7 @@ VALUES = {
     ),
     NORMALISATION: _holding(steps=str),  # the name of an attachment
     TEMPLATE: _holding(path=str),
+    LOCK: _holding(how=str),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),
@@ -101,6 +105,17 @@ class Decision:
 
 
 _VERSION, _LOG = _holding(format=int), _holding(decisions=list[Decision])
+_step_id = ContextVar("step_id", default="")
+
+
+@contextmanager
+def step_named(step_id: str) -> Iterator[None]:
+    """The step saved in here gets this id, if one is given, and so is saved at most once."""
+    token = _step_id.set(step_id)
+    try:
+        yield
+    finally:
+        _step_id.reset(token)
 
 
 @dataclass(frozen=True)
@@ -120,20 +135,24 @@ class DecisionFile:
     def record(self, decisions: Iterable[Decision], author: str = "") -> None:
         """Save decisions as one step. They are on the disk when this returns.
 
-        A step that repeats the last one, as a double click gives, is not saved again.
+        An unnamed step that repeats the last one, as a double click gives, is not saved again.
         """
         new = [_checked(decision) for decision in decisions]
-        self.append(lambda history: [] if _repeats(new, history) else new, author)
+        named = _step_id.get()
+        self.append(lambda history: new if named or not _repeats(new, history) else [], author)
 
     def append(self, make: Callable[[list[Decision]], Sequence[Decision]], author: str) -> None:
         """Save, as one step, what ``make`` makes of the history as it stands under the lock."""
 
         def extended(entries: list[Decision]) -> list[Decision]:
+            step_id = _step_id.get() or secrets.token_hex(8)
+            if any(old.step_id == step_id for old in entries):
+                return entries
             stamp: dict[str, Any] = {
                 "time": datetime.now(UTC).isoformat(timespec="seconds"),
                 "author": author,
                 "step": max((old.step for old in entries), default=0) + 1,
-                "step_id": secrets.token_hex(8),
+                "step_id": step_id,
             }
             return entries + [replace(one, **stamp) for one in make(with_undone(entries))]
 
@@ -238,13 +257,19 @@ def step_to_undo(history: Sequence[Decision], kind: str = "") -> list[Decision]:
 
 def step_to_redo(history: Sequence[Decision]) -> list[Decision]:
     """The decisions of the step that was undone last, unless a new one has been made since."""
+    last = steps_to_redo(history)[-1:]
+    return [decision for decision in history if decision.step in last]
+
+
+def steps_to_redo(history: Sequence[Decision]) -> list[int]:
+    """The numbers of the steps that were undone since the last new one, in that order."""
     waiting: list[int] = []
     for decision in history:
         if (step := switched(decision)) is None:
             waiting = []
         else:
             waiting = [one for one in waiting if one != step] + [step] * (decision.kind == UNDO)
-    return [decision for decision in history if [decision.step] == waiting[-1:]]
+    return waiting
 
 
 def switched(entry: Decision) -> int | None:

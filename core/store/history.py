@@ -11,9 +11,20 @@ from typing import Any
 
 import msgspec
 
-from ..errors import InputError
+from ..errors import CannotAnswer, InputError
 from .cache import file_state
-from .decisions import REDO, SETTING, UNDO, Decision, DecisionFile, step_to_redo, step_to_undo
+from .decisions import (
+    NOTE,
+    REDO,
+    SETTING,
+    UNDO,
+    VALUES,
+    VERDICT,
+    Decision,
+    DecisionFile,
+    step_to_redo,
+    step_to_undo,
+)
 from .location import SETTINGS_NAME, Store
 from .settings import NAMING_SAMPLES, Settings, checked, load_settings, update_settings
 
@@ -45,18 +56,31 @@ def save_settings(
 def switch(store: Store, *, redo: bool = False, kind: str = "") -> tuple[list[Decision], list[str]]:
     """Take back the last step, or the last that holds a ``kind``; or bring back what was undone.
 
-    Returns its decisions, and the settings that stay because their file was edited since.
+    ``kind`` may also be the id of one step. Returns its decisions, and the settings that stay
+    because their file was edited since.
     """
     found: list[Decision] = []
     kept: list[str] = []
 
     def entry(history: list[Decision]) -> list[Decision]:
-        found.extend(step_to_redo(history) if redo else step_to_undo(history, kind))
+        step_id = "" if kind in VALUES else kind
+        last = step_to_redo(history) if redo else step_to_undo(history, "" if step_id else kind)
+        found.extend(_meant(history, step_id, last, redo=redo) if step_id else last)
         update_settings(store, lambda now: switched_settings(now, found, redo=redo, kept=kept))
         return [Decision(REDO if redo else UNDO, "", "", {"step": one.step}) for one in found[:1]]
 
     store.decisions.append(entry, load_settings(store, {}).user)
     return found, kept
+
+
+def _meant(
+    history: Sequence[Decision], step_id: str, last: list[Decision], *, redo: bool
+) -> list[Decision]:
+    """A step that is still to be switched. Only a verdict or a note is undone out of turn."""
+    step = [one for one in history if one.step_id == step_id and one.undone == redo]
+    if step not in ([], last) and (redo or any(one.kind not in (VERDICT, NOTE) for one in step)):
+        raise CannotAnswer("Something else was changed meanwhile. History lists the steps.")
+    return step
 
 
 def switched_settings(

@@ -81,6 +81,63 @@ def test_keys_land_on_the_gates_meant_however_slow_the_server(server, saved, bro
         assert len(saved()) == 6
 
 
+def opened(tab):
+    return tab.view["sample"], tab.view["gate"]
+
+
+def test_keys_outlive_lagging_saves_a_reload_and_a_cut_connection(folder, server, saved, browser):
+    with visiting(browser, server) as tab, visiting(browser, server) as other:
+        page, keyboard, gates = tab.page, tab.page.keyboard, queued(tab.open("review"))
+        page.get_by_text("As it was drawn").click()
+        held = []
+        page.route("**/press", lambda route: held.append(route))
+        keyboard.type("aaurnwrong one\naauuynnot finished")
+        while not held:
+            page.wait_for_timeout(20)
+        held[0].fetch()  # The first is saved, but its answer never comes.
+        assert saved() == [(*gates[0], "accepted")]
+        page.route("**/press", lambda route: route.continue_())
+        page.reload()
+        tab.toast("The note is saved on {1} in {0}".format(*gates[2]))
+        first = [(*gates[0], "accepted"), (*gates[1], "rejected"), (*gates[1], "wrong one")]
+        first += [(*gates[2], "accepted"), (*gates[2], "not finished")]
+        assert saved() == first
+        assert len(DecisionFile(folder / ".gatescope" / "decisions").history()) == 11
+        assert page.evaluate("JSON.stringify(localStorage)").count("not finished") == 0
+
+        # While this tab is cut off, another judges one of the same gates, and makes the last step.
+        ours = [("S8", "B"), ("S9", "B"), ("S10", "B")]
+        tab.open("review", sample="S8", gate="B").context.set_offline(True)
+        keyboard.press("a")
+        page.locator("#lost", has_text="wait in this browser").wait_for()
+        for (sample, gate), keys in zip(ours[1:], ("a", "au"), strict=True):
+            page.evaluate("view => gatescope.setView(view)", {"sample": sample, "gate": gate})
+            keyboard.type(keys)
+        assert opened(tab) == ours[2]
+        other.open("review", sample="S8", gate="B").page.keyboard.press("r")
+        other.toast("Rejected: B in S8")
+        tab.context.set_offline(False)
+        tab.toast("Undone: Confirmed B in S10").problems.clear()  # the requests that were cut
+        assert saved()[5:] == [(*ours[0], "rejected"), (*ours[1], "accepted")]
+        assert "B in S8 was judged elsewhere" in page.locator("#refused").inner_text()
+        tab.press("Dismiss")
+
+        # A tab that is closed leaves its keys to the next, and its U means its own step.
+        page.route("**/press", lambda route: route.abort())
+        keyboard.press("u")
+        assert opened(tab) == ours[1]
+        other.page.evaluate("gatescope.setView({sample: 'S7', gate: 'B'})")
+        other.settle().page.keyboard.press("a")
+        other.toast("Accepted: B in S7")
+        second = tab.context.new_page()
+        page.close()
+        second.goto(f"{server.origin}/history")
+        second.locator("#toast", has_text="Undone: Confirmed B in S9").wait_for()
+        assert saved()[5:] == [(*ours[0], "rejected"), ("S7", "B", "accepted")]
+        assert "gatescope-press" not in second.evaluate("JSON.stringify(localStorage)")
+        tab.problems.clear()
+
+
 def test_gates_are_reviewed_by_keyboard_and_a_shift_is_left_out(server, saved, browser):
     with visiting(browser, server) as tab:
         keyboard, gate = tab.page.keyboard, tab.tile("gate")

@@ -6,12 +6,14 @@ import pytest
 from gatescope.components.page import Press, View
 from gatescope.components.review import page as review
 from gatescope.components.review.queue import queue
+from gatescope.components.shell.actions import find_action, perform
 from gatescope.components.shifts import page as shifts
+from gatescope.components.workbench import OpenStudy
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.results import Pending
 from gatescope.core.errors import CannotAnswer
-from gatescope.core.review.judging import give_verdict
+from gatescope.core.review.judging import give_verdict, verdicts
 from gatescope.core.review.tables import check_table, flagged_gates
 from support.review import NK, B, make_sample, regated, write_study
 
@@ -99,3 +101,30 @@ def test_trusting_a_sample_saves_the_setting_and_can_be_taken_back(folder):
     assert press(["S1"], "S3", True) == ["S1", "S3"]
     assert press(["S1", "S3"], "S1", False) == ["S3"]
     assert press(["S1", "S3"], "", False) == []
+
+
+def test_a_press_that_comes_late_or_twice_changes_only_what_it_saw(folder):
+    study = OpenStudy(Request(folder, None, {"transform": "none"}), folder, lambda progress: None)
+
+    def press(step_id, action, **argument):
+        pressed = Press(View(page="review"), argument, {}, step_id)
+        return perform(find_action("review", action), study, pressed)["message"]
+
+    gate = {"sample": "S5", "gate": "B"}
+    seen = {**gate, "events": opened(folder).gating.fingerprint("S5", "B"), "follows": []}
+    for step_id, verdict in (("1", "accepted"), ("2", "rejected"), ("1", "accepted")):
+        press(step_id, "verdict", verdict=verdict, **seen)
+    press("3", "note", note="from one tab", replaces="", **gate)
+    press("4", "note", note="from another", replaces="", **gate)
+    saved = verdicts(opened(folder))["S5", "B"]
+    assert (saved.verdict, saved.note) == ("rejected", "from one tab from another")
+
+    study.save({"seed": 5})
+    setting = study.snapshot().log()[-1].step_id
+    press("5", "note", note="", replaces=saved.note, **gate)
+    with pytest.raises(CannotAnswer, match="Something else was changed"):
+        press("6", "undo", redo=False, step=setting)
+    write_study(folder, map(make_sample, range(5)))
+    with pytest.raises(CannotAnswer, match="has changed since the key was pressed"):
+        press("7", "verdict", verdict="accepted", **seen)
+    assert [one.step_id for one in study.snapshot().log()] == [*"1234", setting, "5"]

@@ -83,7 +83,8 @@ def test_cancelled_and_killed_at_random_the_work_resumes_and_no_verdict_is_lost(
         for number, gate in itertools.islice(
             itertools.product(range(1, 9), "TB"), rng.randint(3, 9)
         ):
-            if reloaded.press("review", "note", [f"S{number}", gate, "seen"]).get("message"):
+            note = {"sample": f"S{number}", "gate": gate, "note": "seen", "replaces": ""}
+            if reloaded.press("review", "note", note).get("message"):
                 confirmed.add((f"S{number}", gate))
         others = psutil.Process(server.process.pid).children(recursive=True)
         diskcache = Path(job.cmdline()[-2])

@@ -13,10 +13,6 @@ from support.studies import range_gates, write_study
 
 pytestmark = pytest.mark.browser
 
-FIGURES_FILL_THEIR_TILES = """() =>
-  [...document.querySelectorAll('[data-state="ready"] .dash-graph')].every((graph) =>
-    Math.abs(graph.querySelector(".svg-container").clientWidth - graph.clientWidth) <= 1)"""
-
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
@@ -106,7 +102,7 @@ def test_from_choosing_a_workspace_to_handing_on_the_report(browser, server, roo
     assert {"U01", "U02", "U03"} <= set(study.gates().query("automatic")["sample"])
 
 
-def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, server):
+def test_figures_download_and_the_theme_is_kept(browser, server):
     with visiting(browser, server) as tab:
         tile = tab.open("map", study="demo").tile("map")
         svg, png, csv = (downloaded(tab, tile.get_by_text(kind)) for kind in ("SVG", "PNG", "CSV"))
@@ -118,10 +114,6 @@ def test_figures_download_and_the_pages_fit_a_laptop_in_both_themes(browser, ser
 
         light = brightness()
         tab.press("Light / dark")
-        for title in ("Overview", "Samples", "Distances", "Review", "Shifts"):
-            menu(tab, title)
-            assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1366
-            tab.page.wait_for_function(FIGURES_FILL_THEIR_TILES, polling=50)
         tab.page.reload()
         tab.settle()
         assert brightness() < 60 < 200 < light

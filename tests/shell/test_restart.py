@@ -44,7 +44,8 @@ def test_an_old_tab_says_what_happened_and_the_earlier_study_is_listed(tmp_path,
             tab.context.request.get(server.address)  # as the tab that gatescope opens does
             dialog.get_by_text("perhaps on another study").wait_for()
             earlier.cookie = Client(server).cookie
-            assert earlier.press("review", "note", ["S1", "T", "meant for the first"])["restarted"]
+            note = {"sample": "S1", "gate": "T", "note": "meant for the first", "replaces": ""}
+            assert earlier.press("review", "note", note) == {"lost": "restarted"}
             assert not list((tmp_path / "second").glob(".gatescope/decisions/*.json"))
 
             dialog.get_by_text("Reload", exact=True).click()

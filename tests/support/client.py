@@ -3,7 +3,6 @@
 import http.client
 import json
 import re
-import secrets
 from urllib.parse import urlencode, urlsplit
 
 
@@ -33,12 +32,6 @@ class Client:
         path = f"/_dash-update-component?{urlencode(query or {})}"
         return json.loads(self._send("POST", path, body)[1] or "{}")
 
-    def _store(self, output, trigger, value, state=()):
-        answer = self._call(
-            f"{output}.data", {"id": output, "property": "data"}, trigger, value, state
-        )
-        return answer.get("response", {}).get(output, {}).get("data")
-
     def plot(self, tile, **view):
         """A tile's figure, or None while it waits for the job."""
         parts = {"graph": "figure", "caption": "children", "message": "children", "state": "data"}
@@ -48,14 +41,11 @@ class Client:
         answer = self._call(".figure", outputs, asked, {"view": view}, state)["response"]
         return next((props["figure"] for props in answer.values() if "figure" in props), None)
 
-    def press(self, page, action, argument=None, **view):
-        pressed = {
-            "action": action,
-            "argument": argument,
-            "view": {"page": page, **view},
-            "run": self.run,
-        }
-        return self._store("outcome", "press", {**pressed, "id": secrets.token_hex(4)}, [[]])
+    def press(self, page, action, argument=None, *, kept="", age=0, **view):
+        """``kept`` is the id of a press that the browser has kept for ``age`` seconds."""
+        pressed = {"action": action, "argument": argument, "view": {"page": page, **view}}
+        pressed |= {"fields": {}, "run": self.run, "id": kept, "kept": bool(kept), "age": age}
+        return json.loads(self._send("POST", "/press", pressed)[1])
 
     def analyse(self):
         """Call the background callback, or ask how far the call is. Gives its progress."""

@@ -17,7 +17,8 @@ SETTLED = """() => {
   // Its element is removed when it has run.
   const loaded = !document.querySelector("script[data-webpack]");
   const filled = [...document.querySelectorAll(".grid")].every((g) => g.querySelector(".ag-root"));
-  return loaded && filled && tiles.length > 0 && !gatescope.hasKeysWaiting() && tiles.every((p) =>
+  const pressing = () => gatescope.hasKeysWaiting() || gatescope.isSending();
+  return loaded && filled && tiles.length > 0 && !pressing() && tiles.every((p) =>
     p.dataset.tile.startsWith(page + "/") && p.ariaBusy === "false" &&
     (p.dataset.state === "message" || (p.dataset.state === "ready" && shown(p)) ||
      (p.dataset.state === "waiting" && !p.querySelector(".spinner"))));

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ...columns import Column
+from ...cytometry.controls import control_reason
 from ...errors import InputError
 from ...formats.sheet import read_sheet
 from ...lookup import only
@@ -45,7 +46,8 @@ def sample_sheet(files: Files, samples: Sequence[Sample], notes: list[Note]) -> 
     if strangers := list(sheet.table["sample"][owners.isna()]):
         text = f"Rows that match no one sample are not used: {listing(strangers)}."
         notes.append(Note("warning", text, (path.name,)))
-    if absent := tuple(names.difference(table["sample"], sort=False)):
+    specimens = names[[not control_reason(one.tube_name, one.groups) for one in samples]]
+    if absent := tuple(specimens.difference(table["sample"], sort=False)):
         notes.append(Note("warning", f"Not in {path.name}.", absent))
     return table.set_index("sample").reindex(names).fillna("")
 
