@@ -13,6 +13,7 @@ from .options import (
     store_option,
     study_options,
     take_settings,
+    with_flags,
 )
 from .output import Answer, note, with_short_names
 from .running import gatescope, opened, study_command
@@ -82,12 +83,24 @@ def clean(study: "Study", **asked: Any) -> Answer:
 @click.option(
     "--measure",
     metavar="NAME",
-    help="A wide table of count, percent_of_parent, percent_of_total or one marker's median.",
+    help="A wide table of count, percent_of_parent, percent_of_total, '% of GATE', cells_per_ul, "
+    "a marker's median, 'geometric mean MARKER', 'robust CV MARKER' or 'percentile 95 MARKER'.",
 )
+@click.option("--by", metavar="COLUMN", help="Sum the measure up in each group of this column.")
+@click.option("--patient", metavar="COLUMN", help="With --by: the column of patients, or none.")
 @click.option("--output", type=PATH, metavar="FILE", help="Write a .csv or .xlsx file.")
 def gates(study: "Study", output: Path | None, **asked: Any) -> Answer:
     """Count the events in each gate."""
     return Answer(study.gates(**asked), file=output)
+
+
+@study_command
+def notes(study: "Study") -> Answer:
+    """List all that was skipped, is doubtful or was assumed, with the details."""
+    table = study.notes().drop(columns="subjects")
+    table["note"] = table["note"].map(with_flags)
+    whole = table[["level"]].assign(note=[" ".join(own) for _, *own in table.to_numpy()])
+    return Answer(table, brief=whole, wrapped=True)
 
 
 @study_command
@@ -292,6 +305,8 @@ def tree(study: "Study", **asked: Any) -> Answer:
     "--levels", multiple=True, metavar="NAMES", help="Only these groups, the reference first."
 )
 @click.option("--clusters", is_flag=True, help="Compare shared clusters, although there are gates.")
+@click.option("--pairwise", is_flag=True, help="Test every two groups, in place of all at once.")
+@click.option("--interaction", metavar="COLUMN", help="Test whether the effect depends on this.")
 @click.option("--not-tested", is_flag=True, help="List what could not be tested, and why.")
 @click.option("--accept", is_flag=True, help="Keep this comparison for the report.")
 def compare(study: "Study", not_tested: bool, **asked: Any) -> Answer:

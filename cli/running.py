@@ -98,6 +98,11 @@ def opened(folder: Path, options: dict[str, Any]) -> Iterator["Study"]:
 
 
 def _print_notes(study: "Study") -> None:
-    gating = click.get_current_context().command.name != "clean"  # which needs no gates
-    for level, text, _ in study.notes(gating=gating).itertuples(index=False):
+    """A line for each kind. The command ``notes`` has the rest."""
+    if (command := click.get_current_context().command.name) == "notes":
+        return
+    table = study.notes(gating=command != "clean")  # which needs no gates
+    for level, text in table.attrs["kinds"]:
         note(text, level)
+    if len(table) > len(table.attrs["kinds"]) or table["details"].any():
+        note("gatescope notes FOLDER lists every note, with its details.")

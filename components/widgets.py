@@ -14,7 +14,7 @@ from dash import html
 from ..core.cohort import Cohort
 from ..core.embedding import current_sigma, sigma_grid
 from ..core.formats.spreadsheet import csv_text
-from ..core.notes import Note, listing
+from ..core.notes import Note, by_kind
 from ..core.store.cache import digest
 from .page import Action, Children, Download, Outcome, View
 from .plots.theme import gate_colours
@@ -260,12 +260,19 @@ def gate_picker(
 
 
 def note_list(notes: Iterable[Note]) -> Children:
-    """Notes, each after a label of its gravity."""
+    """A line for each kind of note, after a label of its gravity. The rest is folded away."""
+
+    def said(note: Note) -> list[Children]:
+        return [html.B(f"{note.topic}: ") if note.topic else "", on_screen(note.text)]
+
     items = []
-    for note in notes:
-        about = html.B(f"{listing(note.subjects, 4)}: ") if note.subjects else ""
-        text = html.Span([about, on_screen(note.text)], title=", ".join(note.subjects))
-        items.append(html.Li([badge(*_LEVELS[note.level]), text]))
+    for kind in by_kind(notes):
+        rest = [html.P(text) for text in kind.first.folded]
+        rest += [html.P([*said(note), " ", " ".join(note.folded)]) for note in kind.others]
+        title = html.Summary(kind.more if kind.others else "Details")
+        folded = [html.Details([title, *rest], className="folded")] if rest else []
+        text = html.Div([*said(kind.first), *folded])
+        items.append(html.Li([badge(*_LEVELS[kind.first.level]), text]))
     return html.Ul(items, className="notes")
 
 

@@ -48,13 +48,14 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
     """Samples that the saved scaling does not fit, as when they come from another instrument."""
     notes = []
     for sample in cohort.samples:
-        if far := np.array(cohort.markers)[_outside(cohort, sample) > _FAR_OUTSIDE].tolist():
+        shares = _outside(cohort, sample)
+        if far := np.array(cohort.markers)[shares > _FAR_OUTSIDE].tolist():
             text = (
                 f"Over a quarter of the events lie far outside the scaling of {listing(far)}. "
                 "If the instrument or the data have changed, fit the scaling again in Set-up, or "
                 "delete it from gatescope.toml."
             )
-            notes.append(Note("warning", text, (sample,)))
+            notes.append(Note("warning", text, (sample,), effect=float(shares.max())))
     return merged(notes)
 
 

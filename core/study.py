@@ -19,8 +19,9 @@ from .embedding import (
     require_several,
     suggested_bandwidth,
 )
+from .errors import InputError
 from .history import history_table, step_effect, undo
-from .notes import Note, merged
+from .notes import Note, by_kind, merged
 from .setup import match_warnings
 
 Names = str | Sequence[str]
@@ -142,7 +143,9 @@ class Study:
     def notes(self, *, gating: bool = True) -> pd.DataFrame:
         """What was ``skipped``, deserves a ``warning``, or was assumed (``info``) so far.
 
-        Without ``gating``, the notes that it would take a pass of gating to know are left out.
+        The gravest come first, and then those of most effect on the numbers. Without ``gating``,
+        the notes that it would take a pass of gating to know are left out. ``attrs["kinds"]`` holds
+        a level and a line for each kind of note, as the commands print them.
 
         >>> study.notes()["note"].str.contains("simulated").any().item()
         True
@@ -152,8 +155,10 @@ class Study:
         else:
             own = Cohort.of(self._folder.snapshot().before_compensation).data.notes
         notes = merged([*own, *self._notes])
-        rows = [(note.level, str(note), note.subjects) for note in notes]
-        return pd.DataFrame(rows, columns=["level", "note", "subjects"])
+        rows = [(note.level, str(note), note.subjects, " ".join(note.folded)) for note in notes]
+        table = pd.DataFrame(rows, columns=["level", "note", "subjects", "details"])
+        table.attrs["kinds"] = [(kind.first.level, str(kind)) for kind in by_kind(notes)]
+        return table
 
     def clean(
         self,
@@ -192,7 +197,13 @@ class Study:
         return table
 
     def gates(
-        self, *, medians: bool = False, wide: bool = False, measure: str | None = None
+        self,
+        *,
+        medians: bool = False,
+        wide: bool = False,
+        measure: str | None = None,
+        by: str | None = None,
+        patient: str | None = None,
     ) -> pd.DataFrame:
         """The events in each gate of each sample, of any panel.
 
@@ -206,7 +217,12 @@ class Study:
             Give one row a sample, with the sample sheet's columns, in place of one row a gate.
         measure
             Give a wide table of this alone: ``count``, ``percent_of_parent``,
-            ``percent_of_total``, or a marker for its median.
+            ``percent_of_total``, ``% of GATE``, ``cells per µL``, a marker for its median,
+            ``geometric mean MARKER``, ``robust CV MARKER`` or ``percentile 95 MARKER``.
+        by, patient
+            Sum the measure up in each group of this column: ``n``, ``mean``, ``sd``, ``median`` and
+            the quartiles. By default it is ``percent_of_parent``. The patient is the unit, as in
+            `compare`.
 
         Returns
         -------
@@ -220,6 +236,16 @@ class Study:
         >>> study.gates().loc[0, ["sample", "population"]].tolist()
         ['P01', 'Cells']
         """
+        if by:
+            from .compare import summary_table
+
+            if wide or medians:
+                raise InputError(
+                    "`by`", "a summary is of one measure", "Name it (`measure`) alone."
+                )
+            return summary_table(self._cohort(), measure or "percent_of_parent", by, patient or "")
+        if patient:
+            raise InputError("`patient`", "only a summary has patients", "Name its groups (`by`).")
         if wide or measure:
             return wide_table(self._cohort(), medians=medians, measure=measure or "")
         return gates_table(self._cohort(), medians=medians)
@@ -746,6 +772,8 @@ class Study:
         patient: str | None = None,
         levels: Names = (),
         clusters: bool = False,
+        pairwise: bool = False,
+        interaction: str | None = None,
         accept: bool = False,
     ) -> pd.DataFrame:
         """What differs between groups: each population's abundance, markers and distribution.
@@ -766,6 +794,10 @@ class Study:
             Compare only these groups, with the first as the reference.
         clusters
             Compare whole samples and shared clusters, as is done in a study without gates.
+        pairwise
+            Test every two groups, in place of all at once. Numbers are then groups.
+        interaction
+            A second column. Test whether the effect of ``by`` depends on it.
         accept
             Keep this comparison for the report.
 
@@ -782,7 +814,9 @@ class Study:
         from .compare import Question, compare_table, design_of, keep_question
 
         adjusted, chosen = _listed(adjust), tuple(map(str, _listed(levels)))
-        question = Question(by, pair or "", adjusted, patient or "", chosen, clusters)
+        question = Question(
+            by, pair or "", adjusted, patient or "", chosen, clusters, pairwise, interaction or ""
+        )
         design_of(self._cohort(), question)  # A mistyped column is refused before any embedding.
         table = compare_table(self._scaled(), question)
         self._notes += match_warnings(self._cohort())

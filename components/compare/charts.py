@@ -32,10 +32,10 @@ from ..readiness import if_ready
 from .figures import marker_heatmap, q_text, ranked_figure
 from .sample_figures import dots_figure, extra_events_figure, sample_map_figure, value_scale
 
-QUESTION = ("by", "levels", "pair", "adjust", "patient", "within")
+QUESTION = ("by", "levels", "pair", "adjust", "patient", "within", "contrasts", "interaction")
 """The keys that change the comparison; `FINDING` also has those that choose one of its rows."""
-FINDING = (*QUESTION, "kind", "gate", "marker")
-CLUSTERS = "clusters"
+FINDING = (*QUESTION, "kind", "gate", "marker", "contrast")
+CLUSTERS, PAIRWISE = "clusters", "pairwise"
 _MOST_RANKED = {ABUNDANCE: 4, MARKER: 6, DISTRIBUTION: 3}
 _MOST_HEATMAP_ROWS = 40
 _LOG_RATIO = 20  # Shares that lie further apart would be squashed on a linear axis.
@@ -70,13 +70,16 @@ def question_of(cohort: Cohort, view: View) -> Question:
         patient=view.choice("patient", [*others, NONE], ""),
         levels=levels if len(levels) > 1 else (),
         clusters=view.get("within") == CLUSTERS,
+        pairwise=view.get("contrasts") == PAIRWISE,
+        interaction=view.choice("interaction", others, ""),
     )
 
 
 def view_of(question: Question) -> dict[str, str | None]:
     """The changes to the view that ask a question."""
     values = [question.by, ",".join(question.levels), question.pair, ",".join(question.adjust)]
-    values += [question.patient, CLUSTERS * question.clusters]
+    values += [question.patient, CLUSTERS * question.clusters, PAIRWISE * question.pairwise]
+    values += [question.interaction]
     return {key: value or None for key, value in zip(QUESTION, values, strict=True)}
 
 
@@ -99,8 +102,8 @@ def table_so_far(cohort: Cohort, view: View) -> pd.DataFrame:
 
 def selected(table: pd.DataFrame, view: View) -> pd.Series:
     """The row that the view names, as far as there is one; else the clearest."""
-    for key, column in (("gate", "population"), ("kind", "kind"), ("marker", "marker")):
-        if len(matching := table[table[column] == view.get(key)]):
+    for key in ("gate", "kind", "marker", "contrast"):
+        if len(matching := table[table["population" if key == "gate" else key] == view.get(key)]):
             table = matching
     return table.iloc[0]
 
@@ -123,13 +126,17 @@ def ranked_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
         f"The clearest of each kind, with 95% intervals. A full point has q < {LEVEL}.",
         f"Effects are {table['contrast'].iloc[0]}."
         if table["contrast"].nunique() == 1
-        else "Each effect is between the two groups that differ most clearly; q is for all groups.",
+        else "Every two groups have a test of their own."
+        if found.design.pairwise and not found.design.second
+        else "Each effect is the clearest contrast of its test; q is for all its groups.",
         *_key(found, "".join(labels)),
     ]
     if table["contrast"].nunique() > 1:
         labels = [f"{label}\n{pair}" for label, pair in zip(labels, rows["contrast"], strict=True)]
     figure = ranked_figure(rows.assign(label=labels), _colours(cohort, found), chosen)
-    return Chart(showing(figure, "findings by", found.design.by), lambda: rows, " ".join(caption))
+    return Chart(
+        showing(figure, "findings by", found.design.asked), lambda: rows, " ".join(caption)
+    )
 
 
 def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
@@ -154,15 +161,26 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     numbers = f"p {q_text(row['p_value'])}, q {q_text(row['q_value'])}"
     title = f"<b>{joined(lines_of(label_of(found, row), 400)[:2])}</b><br>{plain(numbers)}"
     leads_to, trend = _leads_to(found, row), design.trend is not None
+    series = design.second.levels if design.second else ()
     figure = dots_figure(
-        points, design.levels, y_axis, leads_to, title=title, x_title=design.by, trend=trend
+        points,
+        design.levels,
+        y_axis,
+        leads_to,
+        title=title,
+        x_title=design.by,
+        trend=trend,
+        series=series,
     )
     caption = [
         effect_sentence(row),
         f"The test is of the whole distribution; this is {marker}'s median."
         * (row["kind"] == DISTRIBUTION),
-        "One point for each sample that the test used; a bar is the patients' median.",
-        f"Lines join the same {design.paired_by}." * bool(design.paired_by),
+        "One point for each sample that the test used;",
+        f"a line joins the patients' medians in one {design.second.name}."
+        if design.second
+        else "a bar is the patients' median.",
+        f"Lines join the same {design.paired_by}." * bool(design.paired_by and not series),
         "Points are not adjusted." * bool(design.adjusted),
         "Hollow points are estimates, with 90% intervals." * bool(points["estimated"].any()),
         "A red ring is a flagged gate." * bool(points["flagged"].any()),
@@ -170,6 +188,10 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     ]
     shown = points[["sample", "group_name", "value", "estimated", "flagged"]]
     data = shown.rename(columns={"group_name": "group", "value": measure})
+    if design.second:
+        data.insert(
+            2, design.second.name, np.array(series)[points["second"]], allow_duplicates=True
+        )
     name = (marker, found.populations.titles[population], "by", design.by)
     return Chart(showing(figure, *name), lambda: data, " ".join(filter(None, caption)))
 
@@ -178,7 +200,8 @@ def effect_sentence(row: pd.Series) -> str:
     """A row's effect and its interval, in words."""
     effect, low, high = row["effect"], row["low"], row["high"]
     if row["kind"] == ABUNDANCE:
-        size = f"{2**effect:.3g} times the odds (95% interval {2**low:.3g} to {2**high:.3g})"
+        odds = "odds ratio" if ") × (" in row["contrast"] else "odds"
+        size = f"{2**effect:.3g} times the {odds} (95% interval {2**low:.3g} to {2**high:.3g})"
     elif row["kind"] == MARKER:
         size = f"{effect:+.1%} of the marker's range (95% interval {low:+.1%} to {high:+.1%})"
     else:
@@ -199,13 +222,20 @@ def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: 
     names = [name for name in own.names if name in clearest]
     effects = pd.DataFrame(values, list(own.names), list(cohort.markers)).loc[names]
     marks = pd.DataFrame("", effects.index, effects.columns)
+    if not found.design.is_plain:
+        tests = tests[tests["contrast"] == row["contrast"]]
+        sizes = tests.pivot(index="population", columns="marker", values="effect")
+        effects = sizes.reindex_like(effects)
     for test in tests[tests["population"].isin(clearest)].itertuples():
         star = "★" * (test.q_value < LEVEL)
         marks.loc[test.population, test.marker] = star + _DREW * test.gating_marker
     figure = marker_heatmap(effects, marks, [own.titles[name] for name in names], row["contrast"])
     caption = [
         f"Medians, {row['contrast']}, as a share of each marker's range. ★ q < {LEVEL}"
-        + (", over all groups." if table["contrast"].nunique() > 1 else "."),
+        + ", over all groups" * (table["contrast"].nunique() > 1 and found.design.is_plain)
+        + ".",
+        "A cell is empty where another contrast is clearer, or none was tested."
+        * bool(found.design.second and effects.isna().any(axis=None)),
         f"Only the {len(names)} clearest populations."
         * (len(names) < tests["population"].nunique()),
         *_key(found, "".join(marks.to_numpy().flat)),
@@ -267,7 +297,8 @@ def events_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
         showing(extra_events_figure(extra, space, markers), title, *markers, "extra events"),
         data,
         f"{title}: red where {extra.names[1]} has the larger share of them, and blue where "
-        f"{extra.names[0]} has. Every patient counts alike, and the lines outline both together.",
+        f"{extra.names[0]} has. Every patient counts alike, and the lines outline both together."
+        + (f" Each side pools every {second.name}." if (second := found.design.second) else ""),
     )
 
 

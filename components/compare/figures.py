@@ -118,7 +118,12 @@ def _finding(row: pd.Series, place: int, colours: Mapping[str, str]) -> dict[str
         "text": [joined(hover)],
         "hoverinfo": "text",
         "meta": selects(
-            kind=row["kind"], gate=row["population"], marker=row["marker"], x=None, y=None
+            kind=row["kind"],
+            gate=row["population"],
+            marker=row["marker"],
+            contrast=row["contrast"],
+            x=None,
+            y=None,
         ),
     }
 

@@ -49,6 +49,7 @@ from . import charts, sheet
 from .charts import (
     CLUSTERS,
     FINDING,
+    PAIRWISE,
     QUESTION,
     chosen_column,
     compared,
@@ -106,7 +107,7 @@ def _reported(cohort: Cohort, question: Question) -> Iterator[Part]:
         if len(findings) > len(rows):
             yield Text(f"These are the clearest {len(rows)}; gatescope compare lists them all.")
     for one in findings.drop_duplicates("kind").head(_MOST_DRAWN).itertuples():
-        view = View(kind=one.kind, gate=one.population, marker=one.marker)
+        view = View(kind=one.kind, gate=one.population, marker=one.marker, contrast=one.contrast)
         whole = one.kind == DISTRIBUTION
         drawn = [charts.events_chart, charts.map_chart] if whole else [charts.dots_chart]
         yield from gathered(picture(draw(cohort, found, table, view)) for draw in drawn)
@@ -130,6 +131,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
     levels = columns[question.by].levels
     chosen = list(question.levels) or [one for one in levels if one == view.get("levels")]
     adjustable, patients = others | {NONE: "None, not even batches"}, others | {NONE: "Each sample"}
+    contrasts = {"together": "All groups", PAIRWISE: "Every two"}
     within = {"gates": "Gates", CLUSTERS: "Clusters"}
     return row(
         select("by", "Compare by", grouping_columns(cohort), question.by, width=130),
@@ -140,6 +142,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
             chosen,
             placeholder="" if chosen else "All",
         ),
+        optional_picker(view, "interaction", "Interaction with", others, width=120),
+        segmented(view, "contrasts", "Test", contrasts) if len(levels) > 2 else None,
         optional_picker(view, "pair", "Pair by", others, width=120),
         multi_select("adjust", "Adjust for", adjustable, question.adjust, miw=120),
         optional_picker(view, "patient", "Patient", patients, "Automatic", width=120),
@@ -192,7 +196,8 @@ def _table(cohort: Cohort, view: View) -> Children:
         sizes=[f"{one.patients} ({one.samples})" for one in rows.itertuples()],
     )
     views = [
-        {"kind": r.kind, "gate": r.population, "marker": r.marker, "x": None, "y": None}
+        {"kind": r.kind, "gate": r.population, "marker": r.marker, "contrast": r.contrast}
+        | {"x": None, "y": None}
         for r in rows.itertuples()
     ]
     formats = {"Effect": ".3~r", "p": ".1e", "q": ".1e"}
@@ -217,7 +222,7 @@ def _methods(cohort: Cohort, view: View) -> Children:
 def _export(cohort: Cohort, press: Press) -> Outcome:
     found = compared(cohort, press.view)
     table = with_flags(cohort, found, known_flags(cohort, found) or {})
-    return Outcome(download=csv_download(cohort, f"compared by {found.design.by}", table))
+    return Outcome(download=csv_download(cohort, f"compared by {found.design.asked}", table))
 
 
 def _export_untested(cohort: Cohort, press: Press) -> Outcome:

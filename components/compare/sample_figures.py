@@ -58,34 +58,44 @@ def dots_figure(
     title: str,
     x_title: str,
     trend: bool,
+    series: Sequence[str] = (),
 ) -> Figure:
     """One point a sample, with lines between pairs and a bar at each group's median.
 
     ``dots`` has the columns ``sample``, ``place`` (on the x axis), ``group``, ``unit``, ``pair``,
-    ``y``, ``low``, ``high``, ``hover``, ``estimated`` and ``flagged``.
+    ``y``, ``low``, ``high``, ``hover``, ``estimated`` and ``flagged``. With the ``series`` of an
+    interaction, each ``second`` has a colour, and a line through its medians in place of the bars.
     """
     order = dots.groupby("group")["pair" if dots["pair"].nunique() > 1 else "sample"]
     # Steps of the golden ratio spread any number of points evenly, and a pair's alike.
     aside = order.transform(lambda own: (pd.factorize(own, sort=True)[0] * 0.618 + 0.5) % 1)
     places = dots.groupby("group")["place"].first()
     width = float(np.diff(places).min()) * _SPREAD if len(places) > 1 else _SPREAD
+    if series:
+        aside = (dots["second"] + 0.5) / len(series)
     dots = dots.assign(x=dots["place"] + width * (2 * aside.astype(float) - 1))
-    units = dots.groupby("unit")[["x", "y", "place", "pair"]].mean().sort_values("place")
+    units = dots.groupby("unit")[["x", "y", "place", "pair", "second"]].mean().sort_values("place")
     traces: list[dict[str, Any]] = []
-    if units["pair"].nunique() > 1:
+    if series:
+        for second, own in units.groupby("second"):
+            middles = own.groupby("x")["y"].median()
+            look = {"color": PALETTE[int(second) % len(PALETTE)], "width": 1.5}
+            name = {"name": plain(series[int(second)]), "showlegend": True}
+            traces.append(line(middles.index.to_numpy(), middles.to_numpy(), look) | name)
+    elif units["pair"].nunique() > 1:
         pairs = [own for _, own in units.groupby("pair")]
         x, y = ([end for own in pairs for end in (*own[name], None)] for name in "xy")
         traces.append(line(np.array(x), np.array(y), {"color": GREY, "width": 1}))
-    for group, own in dots.groupby("group"):
-        colour = PALETTE[0 if trend else int(group) % len(PALETTE)]
-        trace = _samples(own, leads_to, colour)
+    for group, own in dots.groupby("second" if series else "group"):
+        colour = PALETTE[0 if trend and not series else int(group) % len(PALETTE)]
+        trace = _samples(own, leads_to, colour) | {"showlegend": False}
         if own["estimated"].any():
             bars = (own["high"] - own["y"]).tolist(), (own["y"] - own["low"]).tolist()
             look = {"color": colour, "thickness": 1, "width": 0}
             trace["error_y"] = {"array": bars[0], "arrayminus": bars[1], **look}
         traces.append(trace)
     few = len(places) <= _MOST_NAMED_LEVELS or not trend
-    medians = units.groupby("place")["y"].median() if few else {}
+    medians = units.groupby("place")["y"].median() if few and not series else {}
     bar = {"type": "line", "line": {"color": INK, "width": 2}}
     shapes = [
         {**bar, "x0": x - 1.4 * width, "x1": x + 1.4 * width, "y0": y, "y1": y}
@@ -105,7 +115,8 @@ def dots_figure(
         xaxis=axis(plain(x_title), tickvals=named.tolist(), ticktext=names, **FRAME),
         yaxis={**y_axis, **FRAME, "mirror": False},
         shapes=shapes,
-        showlegend=False,
+        showlegend=bool(series),
+        legend=_LEGEND | {"y": -0.25},
     )
 
 

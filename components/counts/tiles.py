@@ -1,5 +1,6 @@
 """Each gate's count, share or median in every sample, on the Overview and in the report."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -7,12 +8,15 @@ import pandas as pd
 from dash import html
 
 from ...core.cohort import NO_GATES, Cohort
+from ...core.compare import summary_table
 from ...core.counts import (
+    PERCENTILE,
     column_titles,
+    further_measures,
     gates_table,
+    measure_notes,
     measure_table,
     measures,
-    median_notes,
     stored_counts_table,
     unsteady,
     unsteady_note,
@@ -38,7 +42,8 @@ from ..plots.theme import (
 )
 from ..readiness import if_ready
 from ..report_parts import Group, Notes, Part, Picture, Table, Text, percent, wide_tables
-from ..widgets import button, download_name, grid, muted, optional_picker, picker, row
+from ..widgets import button, download_name, grid, muted, optional_picker, picker, row, select
+from ..wording import on_screen
 
 _WIDTH_PIXELS = 1100
 _MOST_SLANTED = 30  # More names than this would touch each other at a slant.
@@ -47,7 +52,13 @@ _LAYOUTS = {
     "shown": "This table, with the sample sheet",
     "wide": "All counts and medians, a row a sample",
     "long": "All counts and medians, a row a gate",
+    "summary": "The summary by group",
 }
+_SUMMARY = {
+    **{"population": "Gate", "group": "Group", "n": "n", "mean": "Mean", "sd": "SD"},
+    **{"median": "Median", "lower_quartile": "Lower quartile", "upper_quartile": "Upper quartile"},
+}
+_MEASURE = ("measure", "percentile")
 _EMPTY = "An empty cell means that the sample lacks the gate, its parent or the marker."
 
 
@@ -144,24 +155,48 @@ def strip_figure(
     )
 
 
-def _measures(cohort: Cohort) -> dict[str, str]:
+def _measures(cohort: Cohort, view: View) -> dict[str, str]:
     """The first is the default: a share of the parent, where the gates have parents."""
     names = [*_SHARES, *(name for name in measures(cohort) if name not in _SHARES)]
     if not any(cohort.of_all_panels().index.parents.values()):
         names.remove("percent_of_parent")
     names = names if cohort.gated else [name for name in names if name not in _SHARES]
-    return {name: _SHARES.get(name, name[0].upper() + name[1:]) for name in names}
+    names += further_measures(cohort, _percentile(view))
+    # A percentile stays chosen while its number is changed.
+    keys = (re.sub(rf"{PERCENTILE} [\d.]+", PERCENTILE, name, count=1) for name in names)
+    return dict(zip(keys, names, strict=True))
+
+
+def _percentile(view: View) -> float:
+    return round(view.number("percentile", 95, 0, 100), 3)
+
+
+def _measure(cohort: Cohort, view: View) -> str:
+    offered = _measures(cohort, view)
+    return offered[view.choice("measure", list(offered))]
+
+
+def _title(measure: str) -> str:
+    return _SHARES.get(measure, measure[0].upper() + measure[1:])
 
 
 def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
     """The chosen measure, and its values as samples × gates."""
-    measure = view.choice("measure", list(_measures(cohort)))
+    measure = _measure(cohort, view)
     return measure, measure_table(cohort, measure).astype(float)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
+    titles, percent = (
+        {key: _title(key) for key in _measures(cohort, view)},
+        f"{_percentile(view):g}",
+    )
+    percents = sorted({percent, *map(str, range(1, 100))}, key=float)
     return row(
-        picker(view, "measure", "Show", _measures(cohort)),
+        picker(view, "measure", "Show", titles),
+        select("percentile", "Percentile", percents, percent, width=80)
+        if PERCENTILE in view.choice("measure", list(titles))
+        else None,
         optional_picker(view, "by", "Split by", list(cohort.sheet.columns)),
         picker(view, "layout", "Download", _LAYOUTS, width=300),
         button("Excel", "download", argument="xlsx"),
@@ -182,7 +217,7 @@ def _strips(cohort: Cohort, view: View) -> Chart:
         table,
         column_titles(cohort, table) if measure == "percent_of_parent" else short,
         gate_colours(cohort),
-        title=_measures(cohort)[measure] + (" (log scale)" if log else ""),
+        title=_title(measure) + (" (log scale)" if log else ""),
         log=log,
         groups=cohort.sheet[by] if by else None,
         selected=view.get("sample", ""),
@@ -207,7 +242,7 @@ def _table(cohort: Cohort, view: View) -> Children:
             title: {"gate": gate} for title, (gate, _) in zip(titles, table.columns, strict=True)
         },
     )
-    notes = [] if measure in _SHARES else median_notes(cohort)
+    notes = measure_notes(cohort, [measure])["notes"]
     notes += [unsteady_note(percents)] if marks else []
     return [cells, muted(" ".join([*notes, _EMPTY if cohort.gated else NO_GATES])), _stored(cohort)]
 
@@ -218,6 +253,16 @@ def _automatic(cohort: Cohort, sample: str) -> str:
         return " (automatic gates)" * bool(cohort.gating.automatic(sample))
     ends = dict.fromkeys(f"{100 * end:.0f}" for end in (sure[0], sure[-1]))
     return f" (automatic, {'–'.join(ends)}% sure)"
+
+
+def _summary(cohort: Cohort, view: View) -> Children:
+    if not (by := view.choice("by", list(cohort.sheet.columns), "")):
+        return None
+    table, cohort = summary_table(cohort, _measure(cohort, view), by), cohort.of_all_panels()
+    headers = table.set_index(["population", "measure"]).T
+    shown = table.assign(population=column_titles(cohort, headers))[list(_SUMMARY)]
+    notes = " ".join(map(on_screen, table.attrs["notes"]))
+    return [grid(shown.rename(columns=_SUMMARY | {"group": f"Group ({by})"})), muted(notes)]
 
 
 def _stored(cohort: Cohort) -> Children:
@@ -240,8 +285,13 @@ def _stored(cohort: Cohort) -> Children:
 
 def download_chosen(cohort: Cohort, press: Press) -> Outcome:
     layout = press.view.choice("layout", list(_LAYOUTS))
-    measure = press.view.choice("measure", list(_measures(cohort))) if layout == "shown" else ""
-    return counts_download(cohort, layout, press.argument, measure)
+    measure = _measure(cohort, press.view) if layout in ("shown", "summary") else ""
+    if layout != "summary":
+        return counts_download(cohort, layout, press.argument, measure)
+    if not (by := press.view.choice("by", list(cohort.sheet.columns), "")):
+        return Outcome("Choose the groups under “Split by” first.")
+    name = f"{download_name(cohort, f'{measure} by {by}')}.{press.argument}"
+    return Outcome(download=Download(name, table_file(summary_table(cohort, measure, by), name)))
 
 
 def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -> Outcome:
@@ -257,21 +307,24 @@ def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -
 
 
 COUNTS = (
-    Block("controls", _controls, reads=("measure", "by", "layout"), partial=True),
+    Block(
+        "controls", _controls, uses=("measure",), reads=("percentile", "by", "layout"), partial=True
+    ),
     Plot(
         "strips",
         _strips,
         "Gates across the samples",
         needs=(_wide,),
-        uses=("measure", "by", "sample"),
+        uses=(*_MEASURE, "by", "sample"),
         partial=True,
     ),
+    Block("summary", _summary, "Summary by group", needs=(_wide,), uses=(*_MEASURE, "by")),
     Block(
         "table",
         _table,
         "Samples × gates",
         needs=(_wide, result(unsteady)),
-        uses=("measure",),
+        uses=_MEASURE,
         partial=True,
     ),
 )

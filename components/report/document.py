@@ -17,7 +17,7 @@ from ...core.cohort import Cohort
 from ...core.embedding import device_report
 from ...core.errors import InputError
 from ...core.export import checksum_of, input_files, settings_text
-from ...core.notes import Note
+from ...core.notes import Note, by_kind
 from ...core.store.atomic import write_text
 from ...core.store.cache import version
 from ...core.store.location import SETTINGS_NAME
@@ -109,7 +109,7 @@ def report_html(cohort: Cohort) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"kind": lambda part: type(part).__name__, "figure": to_json_plotly}
-    environment.filters["on_screen"] = on_screen
+    environment.filters |= {"on_screen": on_screen, "by_kind": by_kind}
     return environment.from_string(_source("report.html")).render(
         study=cohort.data.folder.name,
         simulated=cohort.data.simulated,

@@ -11,7 +11,7 @@ from ...core.cohort import Cohort, choose_markers
 from ...core.cytometry.markers import is_scatter
 from ...core.cytometry.scales import parse_transform
 from ...core.errors import InputError
-from ...core.notes import Note, counted, listing
+from ...core.notes import counted, listing
 from ...core.setup import (
     Layout,
     chosen_markers,
@@ -143,7 +143,7 @@ def markers(study: OpenStudy, view: View) -> Children:
             "Analysed markers",
             "Only a marker that every sample has can be analysed.",
             form.ticks("markers", panel.markers, chosen_markers(snapshot)),
-            note_list(Note("warning", text) for text in panel.notes),
+            note_list(panel.notes),
         ),
         section(
             "Markers × samples",

@@ -17,3 +17,4 @@ from .measures import FEWEST_EVENTS
 from .methods import methods_paragraph, summary_sentence
 from .model import Model
 from .question import NONE, Question, design_of, keep_question, kept_questions
+from .summary import summary_table

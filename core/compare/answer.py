@@ -1,6 +1,6 @@
 """A comparison of a study's groups: its table, and all that its figures are drawn from."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 
 import numpy as np
@@ -46,7 +46,8 @@ class Comparison:
         The table's rows × samples: those that took part in each test.
     marker_means
         Populations × markers × groups: adjusted means of the medians, of which only the differences
-        mean anything. With a trend, the last less the first is the effect.
+        mean anything. With a trend, the last less the first is the effect. Pairwise contrasts and
+        interactions have none.
     positions
         Samples × populations × 2: a map of the samples by each population's embeddings.
     least_q
@@ -88,6 +89,13 @@ def measures_of(cohort: Cohort, populations: ComparedPopulations, *, whole: bool
 def _require_possible(design: Design) -> None:
     if Model.of(design, np.ones(len(design), bool)):
         return
+    if design.second:
+        raise CannotAnswer(
+            f"The interaction of {design.by} and {design.second.name} cannot be measured. It takes "
+            "samples of every combination of their groups, more patients than combinations, and "
+            "no covariate that goes with the combinations. Choose groups that have that "
+            "(`levels`), or add samples."
+        )
     others = " and ".join(filter(None, [design.paired_by, *design.adjusted]))
     raise CannotAnswer(
         f"{design.by} cannot be told from {others}: the groups are confounded with it, or too few "
@@ -107,7 +115,7 @@ def _populations(cohort: Cohort, question: Question, sigmas: object) -> Compared
 
 
 def _key(cohort: Cohort, design: Design, populations: ComparedPopulations) -> str:
-    return digest(populations.key, bandwidths(cohort), vars(design), cohort.samples)
+    return digest(populations.key, bandwidths(cohort), asdict(design), cohort.samples)
 
 
 @cached(key=_key, stage=STAGE)
@@ -126,7 +134,7 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
     rows = [_row(cohort, design, populations, *pair) for pair in zip(findings, values, strict=True)]
     places = range(len(populations.names))
     means = np.full((len(places), len(cohort.markers), len(design.levels)), np.nan)
-    for one in (one for one in findings if one.kind == MARKER):
+    for one in (one for one in findings if one.kind == MARKER and design.is_plain):
         own = means[one.population, one.markers[0]]
         if design.trend is None:
             own[list(one.effect.means)] = list(one.effect.means.values())
@@ -169,18 +177,19 @@ def _row(
         markers = []  # Nothing carries a difference that is not there.
     used = np.isfinite(values)
     by_unit, groups = design.average(values)[finding.units], design.groups[finding.units]
-    typical = np.array([np.median(by_unit[groups == group]) for group in effect.groups])
+    typical = np.array([np.median(by_unit[groups == group]) for group in effect.groups[:2]])
     if kind == MARKER:
         typical = cohort.pipeline.space.unscale(markers[0], typical)
-    elif kind == DISTRIBUTION:
+    if kind == DISTRIBUTION or design.second:
         typical = typical * np.nan
-    first, second = (design.levels[group] for group in effect.groups)
-    members = zip(design.levels, np.bincount(groups), strict=False)
+    first, second = (design.levels[group] for group in effect.groups[:2])
+    patients = np.unique(np.column_stack([groups, design.patients[finding.units]]), axis=0)
+    members = zip(design.levels, np.bincount(patients[:, 0]), strict=False)
     sizes = [f"{level}: {n}" for level, n in members if n]
     return (
         *(kind, name, markers[0] if markers else ""),
         *(effect.effect, effect.low, effect.high, effect.p_value, finding.q_value),
-        *(UNITS[kind], design.step or f"{second} vs {first}", *typical),
+        *(UNITS[kind], design.contrast(effect.groups), *typical),
         *(int(used.sum()), len(set(design.patients[finding.units]))),
         f"{SEPARATOR} ".join(sizes) if design.trend is None else "",
         int((populations.errors[used, place] > 0).sum()),

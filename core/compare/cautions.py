@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ MOST_REVIEWED = 100
 """Scoring the gates of more samples takes minutes, so a comparison does not start it."""
 # With two patients a group, or two pairs, nothing but an assumption says how patients vary.
 _FEW_PATIENTS = 3
+_NO_CONTRAST = "cannot be measured: too few patients have it, or it does not vary"
 Flags = Mapping[tuple[str, str], str]
 _NO_GATE = "too few of the compared patients have the gate. Gate more samples"
 _FEW_EVENTS = f"too few patients have {FEWEST_EVENTS} events of it"
@@ -109,6 +111,9 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
     def suffices(known: Bools) -> bool:
         return bool(Model.of(design, design.total(known) > 0))
 
+    pairs = found.table.groupby(["kind", "population", markers])[["reference", "compared"]]
+    made = {key: set(own.itertuples(index=False)) for key, own in pairs} if design.pairwise else {}
+
     def find() -> Iterator[tuple[str, str, str, str]]:
         lacking = _DETECTORS if own.are_clusters else _NO_GATE
         for place, name in enumerate(own.names):
@@ -127,6 +132,11 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
                 )
                 unmet = (reason for reason, known in needs if not suffices(known))
                 yield kind, name, marker, next(unmet, _CONSTANT)
+        for (kind, name, marker), done in made.items():
+            if left := [
+                f"{b} vs {a}" for a, b in combinations(design.levels, 2) if (a, b) not in done
+            ]:
+                yield kind, name, marker, f"{listing(left)} {_NO_CONTRAST}"
 
     return pd.DataFrame(find(), columns=["kind", "population", "marker", "reason"])
 
@@ -158,7 +168,7 @@ def untested_notes(cohort: Cohort, found: Comparison) -> list[Note]:
 
 def _confounding(cohort: Cohort, found: Comparison) -> Iterator[str]:
     design = found.design
-    own = {design.by, *design.patient.split(" and ")}
+    own = {design.by, design.second and design.second.name, *design.patient.split(" and ")}
     others = (one for one in batch_columns(cohort) if one.name not in own)
     if names := [one.name for one in others if is_confounded(design, one)]:
         yield (
@@ -189,15 +199,20 @@ def _flagged(found: Comparison, rows: pd.DataFrame) -> Iterator[str]:
         retested = own[own["kind"] != DISTRIBUTION]
         lost = retested[~(retested["p_without_flagged"] < LEVEL)]
         if len(lost):
-            what = listing(row.marker or row.kind for row in lost.itertuples())
+            what = listing(_tests(found, lost))
             outcome = f"Without them, these no longer reach p < {LEVEL}: {what}. "
         else:
-            what = listing(row.marker or row.kind for row in retested.itertuples())
+            what = listing(_tests(found, retested))
             outcome = f"Without them, these keep p < {LEVEL}: {what}. " * bool(what)
         yield (
             f"Findings on {found.populations.titles[str(name)]} rest on flagged gates, in "
             f"{listing(samples)}. {outcome}Mend, accept or reject those gates in Review."
         )
+
+
+def _tests(found: Comparison, rows: pd.DataFrame) -> Iterator[str]:
+    for row in rows.itertuples():
+        yield (row.marker or row.kind) + f" ({row.contrast})" * found.design.pairwise
 
 
 def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
@@ -227,6 +242,13 @@ def _unit(cohort: Cohort, found: Comparison) -> Iterator[str]:
             f"{design.by} goes with {' and '.join(added)}, so the comparison is adjusted for it. "
             "To see it without, adjust for none (`adjust=none`)."
         )
+    if design.pairwise:
+        yield f"Every two groups of {design.by} are tested on their own, and q allows for them all."
+    if design.second:
+        yield (
+            f"Only the interaction is tested: whether the effect of {design.by} depends on "
+            f"{design.second.name}. For the effect itself, adjust for {design.second.name} instead."
+        )
     if design.paired_by:
         yield f"Samples are compared within each {design.paired_by}."
     if design.trend is not None:
@@ -241,10 +263,16 @@ def _retested(cohort: Cohort, found: Comparison, marked: Bools) -> Floats:
     populations, table, again = found.populations, found.table, {}
     measures = measures_of(cohort, populations, whole=False)
     measures = replace(measures, counts=np.where(marked, np.nan, measures.counts))
-    asked = measures, found.design, PERMUTATIONS, cohort.settings.seed
-    for one in (*abundance_findings(*asked), *marker_findings(*asked)):
-        marker = "" if one.kind == ABUNDANCE else cohort.markers[one.markers[0]]
-        if marked[:, one.population].any():
-            again[one.kind, populations.names[one.population], marker] = one.effect.p_value
-    keys = zip(table["kind"], table["population"], table["marker"], strict=True)
+    design, seed = found.design, cohort.settings.seed
+    for part in design.parts().values():
+        asked = measures, part, PERMUTATIONS, seed
+        for one in (*abundance_findings(*asked), *marker_findings(*asked)):
+            marker = "" if one.kind == ABUNDANCE else cohort.markers[one.markers[0]]
+            pair = [design.levels[group] for group in one.effect.groups[:2] if design.pairwise]
+            if marked[:, one.population].any():
+                again[one.kind, populations.names[one.population], marker, *pair] = (
+                    one.effect.p_value
+                )
+    columns = ["kind", "population", "marker", *["reference", "compared"] * design.pairwise]
+    keys = table[columns].itertuples(index=False)
     return np.array([again.get(key, np.nan) for key in keys], float)

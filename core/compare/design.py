@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -26,6 +27,17 @@ class TooFew(CannotAnswer):
 
 
 @dataclass(frozen=True)
+class Factor:
+    """The second factor of an interaction. Its fields are as in `Design`."""
+
+    name: str
+    levels: tuple[str, ...]
+    groups: Ints
+    trend: Floats | None
+    step: str
+
+
+@dataclass(frozen=True)
 class Design:
     """A comparison's units: each patient, or with pairing each patient under one condition.
 
@@ -43,6 +55,11 @@ class Design:
         Units × columns of what is adjusted for.
     left_out
         The positions of the samples that take no part, by the reason.
+    pairwise
+        Every two groups are tested on their own.
+    second
+        If there is one, what is tested is whether the effect of ``by`` depends on it. A unit is
+        then one patient under one value of each.
     """
 
     by: str
@@ -58,9 +75,39 @@ class Design:
     patient: str
     adjusted: tuple[str, ...]
     left_out: dict[str, list[int]]
+    pairwise: bool = False
+    second: Factor | None = None
 
     def __len__(self) -> int:
         return len(self.groups)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether one test is of all the groups, and of nothing else."""
+        return not self.pairwise and not self.second
+
+    @property
+    def asked(self) -> str:
+        """What is compared by, in words."""
+        return f"{self.by} × {self.second.name}" if self.second else self.by
+
+    def parts(self) -> dict[tuple[int, ...], "Design"]:
+        """What is tested: this design, or for every two groups the design without the others."""
+        if not self.pairwise:
+            return {(): self}
+        own = self.groups[self.units]
+        pairs = combinations(range(len(self.levels)), 2)
+        return {
+            two: replace(self, units=np.where(np.isin(own, two), self.units, -1)) for two in pairs
+        }
+
+    def contrast(self, groups: Sequence[int]) -> str:
+        """The `Effect.groups` in words."""
+        words = self.step or f"{self.levels[groups[1]]} vs {self.levels[groups[0]]}"
+        if not (second := self.second):
+            return words
+        other = second.step or f"{second.levels[groups[3]]} vs {second.levels[groups[2]]}"
+        return f"({words}) × ({other})"
 
     def counted(self) -> str:
         """How many independent patients, cages or batches there are, in words."""
@@ -91,6 +138,8 @@ def make_design(
     adjust: Sequence[Column] = (),
     levels: Sequence[str] = (),
     excluded: Mapping[str, Sequence[int]] | None = None,
+    pairwise: bool = False,
+    second: Column | None = None,
 ) -> Design:
     """The design of a comparison.
 
@@ -109,6 +158,10 @@ def make_design(
         Compare only these values of ``by``, as groups, with the first as the reference.
     excluded
         The positions of samples that must take no part, by the reason.
+    pairwise
+        Test every two values of ``by``, as groups.
+    second
+        Test the interaction of ``by`` with this column, whose numbers are a trend likewise.
 
     Raises
     ------
@@ -124,22 +177,23 @@ def make_design(
 
     for reason, unwanted in (excluded or {}).items():
         leave_out(reason, unwanted)
-    for column in (by, *adjust, *([pair] if pair else [])):
+    for column in filter(None, (by, second, *adjust, pair)):
         leave_out(f"no {column.name} is given", (r for r in rows if not column.values[r]))
     if levels:
         leave_out("not in the groups chosen", (r for r in rows if by.values[r] not in levels))
-    named = levels or is_batch(by.name) or names_patients(by)  # Batch 3 is no dose.
+    named = levels or pairwise or is_batch(by.name) or names_patients(by)  # Batch 3 is no dose.
     numbers = None if named else by.numbers()
-    for column in [by] * (not named) + [one for one in adjust if not is_batch(one.name)]:
+    others = [one for one in (second, *adjust) if one and not is_batch(one.name)]
+    for column in [by] * (not named) + others:
         if (read := column.numbers()) is not None:
             leave_out(f"its {column.name} is no number", (r for r in rows if np.isnan(read[r])))
     if numbers is not None:  # 0.5 and 0.50 are one dose.
         by = Column(by.name, tuple("" if np.isnan(x) else f"{x:.12g}" for x in numbers))
     is_trend = numbers is not None and len(by.take(rows).levels) > 2
 
-    owner = patient or pair
+    owner, cells = patient or pair, crossed(by, second)
     person = [(owner and owner.values[row]) or (row,) for row in range(len(by.values))]
-    crossing = _in_several_groups(rows, person, by)
+    crossing = _in_several_groups(rows, person, cells)
     within = 2 * len(crossing) >= len({person[row] for row in rows}) and bool(crossing)
     pairing = owner if within or not patient else pair
     if within and pair and pair.name != (owner or pair).name:
@@ -160,16 +214,16 @@ def make_design(
         what = f"its {owner.name} is the only one" if owner else "it is the only sample"
         leave_out(f"{what} in its {by.name}", lone)
     if pairing:
-        complete = _in_several_groups(rows, block, by)
-        reason = f"no sample of the same {pairing.name} has another {by.name}"
+        complete = _in_several_groups(rows, block, cells)
+        reason = f"no sample of the same {pairing.name} has another {cells.name}"
         leave_out(reason, (row for row in rows if block[row] not in complete))
     present = by.take(rows).levels
     names = [level for level in levels if level in present] or present
-    if len(names) < 2:
-        raise TooFew(f"Too few samples to compare by {by.name}.", left_out)
+    if len(names) < 2 or (second and len(second.take(rows).levels) < 2):
+        raise TooFew(f"Too few samples to compare by {crossed(by, second).name}.", left_out)
 
     units = np.full(len(by.values), -1)
-    units[rows] = codes_of((person[row], by.values[row]) for row in rows)
+    units[rows] = codes_of((person[row], cells.values[row]) for row in rows)
     first = np.array(rows)[np.unique(units[rows], return_index=True)[1]]
     trend, step = (
         _trend(numbers[first], by.name) if is_trend and numbers is not None else (None, "")
@@ -189,7 +243,25 @@ def make_design(
         patient=owner.name if owner else "",
         adjusted=tuple(column.name for column in adjust),
         left_out=left_out,
+        pairwise=pairwise and len(names) > 2,
+        second=_factor(second.take(first)) if second else None,
     )
+
+
+def crossed(by: Column, second: Column | None) -> Column:
+    """A group for each combination of two columns' values."""
+    if second is None:
+        return by
+    both = zip(by.values, second.values, strict=True)
+    return Column(f"{by.name} or {second.name}", tuple(repr(two) * all(two) for two in both))
+
+
+def _factor(column: Column) -> Factor:
+    levels = column.levels
+    numbers = None if is_batch(column.name) or len(levels) < 3 else column.numbers()
+    trend, step = (None, "") if numbers is None else _trend(numbers, column.name)
+    groups = np.array([levels.index(value) for value in column.values])
+    return Factor(column.name, tuple(levels), groups, trend, step)
 
 
 def _in_several_groups(rows: list[int], owners: Sequence[Hashable], by: Column) -> set[Hashable]:

@@ -106,7 +106,7 @@ def _kernel_p(embeddings: Floats, shuffled: Floats) -> Floats:
     return special.ndtr((root.mean() - root) / root.std())
 
 
-def _distance(embeddings: Floats, model: Model) -> tuple[float, float, float, tuple[int, int]]:
+def _distance(embeddings: Floats, model: Model) -> tuple[float, float, float, tuple[int, ...]]:
     """The MMD between the two groups that differ most, less what chance adds; and its interval."""
     tested = model.adjusted(model.tested)
     solver = np.linalg.pinv(tested)

@@ -30,8 +30,8 @@ def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> 
 
     ``value`` is a percentage, or the marker's median in the instrument's units. ``y`` is the
     percentage or the scaled median, and ``low`` to ``high`` its 90% interval where it is
-    ``estimated``. ``unit``, ``group`` and ``pair`` are the design's, and ``place`` is the group's
-    number or its place in the trend.
+    ``estimated``. ``unit``, ``group``, ``second`` and ``pair`` are the design's, and ``place`` is
+    the group's number or its place in the trend.
     """
     design, own = found.design, found.populations
     column = own.names.index(found.table.at[test, "population"])
@@ -51,6 +51,7 @@ def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> 
         "group_name": np.array(design.levels)[groups],
         "place": groups if design.trend is None else design.trend[design.units],
         "pair": design.blocks[design.units],
+        "second": design.second.groups[design.units] if design.second else 0,
         "value": value,
         "y": y,
         "low": low,

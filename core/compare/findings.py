@@ -65,11 +65,13 @@ def compare_groups(
     ``measures`` has the samples in the order of ``design.units``. The ``permutations`` serve the
     test of distributions, and the check on the other two.
     """
-    asked = measures, design, permutations, seed
-    findings = [*abundance_findings(*asked), *marker_findings(*asked)]
-    for finding in distribution_findings(*asked):
-        findings.append(finding)
-        progress((finding.population + 1) / measures.counts.shape[1])
+    findings, parts = list[Finding](), design.parts().values()
+    for done, part in enumerate(parts):
+        asked = measures, part, permutations, seed
+        findings += [*abundance_findings(*asked), *marker_findings(*asked)]
+        for finding in distribution_findings(*asked):
+            findings.append(finding)
+            progress((done + (finding.population + 1) / measures.counts.shape[1]) / len(parts))
     kinds = [one.kind for one in findings]
     q, weights = q_values([one.effect.p_value for one in findings], kinds), _weights(kinds)
     findings = [

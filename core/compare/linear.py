@@ -36,14 +36,15 @@ class Fit:
 class Effect:
     """The clearest difference between two ``groups``, or the trend; and the test of them all.
 
-    ``means`` holds each group's adjusted mean, less that of the first.
+    ``means`` holds each group's adjusted mean, less that of the first. An interaction has none,
+    and four ``groups``, as in `Model.contrasts`.
     """
 
     effect: float
     low: float
     high: float
     p_value: float
-    groups: tuple[int, int]
+    groups: tuple[int, ...]
     means: Mapping[int, float] = field(default_factory=dict)
 
 
@@ -108,7 +109,8 @@ def _clearest(one: Fit, p_values: Floats, critical: Floats) -> list[Effect]:
         sizes = rows @ coefficients
         best = int(np.abs(sizes / errors).argmax())
         size, margin = float(sizes[best]), float(errors[best] * np.sqrt(square))
-        means = dict(zip(groups, [0.0, *coefficients.tolist()], strict=True))
+        adjusted = zip(groups, [0.0, *coefficients.tolist()], strict=True)
+        means = {} if one.model.second else dict(adjusted)
         found.append(Effect(size, size - margin, size + margin, float(p_value), pairs[best], means))
     return found
 

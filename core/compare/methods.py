@@ -21,12 +21,13 @@ def summary_sentence(found: Comparison) -> str:
     among = f"{len(found.table):,} tests on {design.counted()}"
     if kinds.empty:
         return (
-            f"No difference by {design.by} is beyond chance, in {among}. That does not show that "
-            "the groups are alike: the intervals say how large a difference may have been missed."
+            f"No difference by {design.asked} is beyond chance, in {among}. That does not show "
+            "that the groups are alike: the intervals say how large a difference may have been "
+            "missed."
         )
     words = {ABUNDANCE: "in abundance", MARKER: "in markers", DISTRIBUTION: "in distribution"}
     counted = ", ".join(f"{kinds[kind]} {text}" for kind, text in words.items() if kind in kinds)
-    return f"Differences by {design.by}: {counted} (q < {LEVEL}, in {among})."
+    return f"Differences by {design.asked}: {counted} (q < {LEVEL}, in {among})."
 
 
 def methods_paragraph(cohort: Cohort, found: Comparison) -> str:
@@ -39,13 +40,21 @@ def _samples(cohort: Cohort, found: Comparison) -> Iterator[str]:
     design, used = found.design, found.used.any(axis=0)
     units = np.unique(design.units[used])
     if design.trend is None:
-        sizes = zip(design.levels, np.bincount(design.groups[units]), strict=False)
+        members = np.unique(np.column_stack([design.groups, design.patients])[units], axis=0)
+        sizes = zip(design.levels, np.bincount(members[:, 0]), strict=False)
         groups = "; ".join(f"{group}, n = {n}" for group, n in sizes if n)
-        asked = f"between groups of {design.by} ({groups})"
+        effect = f"{design.by} ({groups})"
+        asked = f"between groups of {effect}"
     else:
-        asked = f"for a trend with {design.by} (effects are {design.step})"
+        effect = f"{design.by} (effects are {design.step})"
+        asked = f"for a trend with {effect}"
+    if second := design.second:
+        values = f"as a trend, {second.step}" if second.step else ", ".join(second.levels)
+        asked = f"for an interaction between {effect} and {second.name} ({values})"
     yield "The data are simulated." * cohort.data.simulated
     yield f"We tested {used.sum()} samples {asked} with gatescope {version()}."
+    yield "Each two groups were tested in a model of their own." * design.pairwise
+    yield "Models held both main effects, and only the interaction was tested." * bool(second)
     if design.patient:
         count = len(set(design.patients[units]))
         yield f"The unit of analysis was the {design.patient} ({count} in all)."
@@ -82,7 +91,11 @@ def _populations(cohort: Cohort, found: Comparison) -> Iterator[str]:
 
 def _tests(cohort: Cohort, found: Comparison) -> Iterator[str]:
     design, table, counts = found.design, found.table, found.table["kind"].value_counts()
-    several = design.trend is None and len(design.levels) > 2
+    factors = [design] * (not design.pairwise), [design.second] if design.second else []
+    several = any(one.trend is None and len(one.levels) > 2 for own in factors for one in own)
+    chosen = (
+        "contrast that was clearest" if design.second else "two groups that differed most clearly"
+    )
 
     def tested(kind: str) -> str:
         moderated = counts[kind] >= FEWEST_TO_MODERATE
@@ -110,7 +123,7 @@ def _tests(cohort: Cohort, found: Comparison) -> Iterator[str]:
     if ABUNDANCE in counts or MARKER in counts:
         yield "No such p-value was allowed below the share of permutations that differed more."
     yield (
-        "Effects are for the two groups that differed most clearly, with Scheffé's 95% intervals."
+        f"Effects are for the {chosen}, with Scheffé's 95% intervals."
         if several
         else "Effects are given with 95% confidence intervals."
     )

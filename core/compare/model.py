@@ -1,8 +1,8 @@
 """A design's linear model: with its labels shuffled, and whether a batch could pass for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from scipy import linalg, special, stats
@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ..arrays import Bools, Floats, Ints
 from ..columns import Column
-from .design import FEWEST_IN_GROUP, Design
+from .design import FEWEST_IN_GROUP, Design, Factor
 
 ROUNDING = 1e-8
 """What is left of a column, as a share of its length, when others explain it exactly."""
@@ -33,11 +33,14 @@ class Model:
     groups
         The groups that are left, as places in the design's levels.
     tested
-        Rows × columns: each group but the first, or the trend; before any adjustment.
+        Rows × columns: each group but the first, or the trend; before any adjustment. For an
+        interaction, the products of the two factors' columns, less what the factors explain alone.
     covariates
         Orthonormal columns that span the weighted covariates, less their pairs' means.
     df
         The residual degrees of freedom.
+    second
+        The ``groups`` of an interaction's second factor, and whether that is a trend.
     """
 
     rows: Ints
@@ -48,6 +51,7 @@ class Model:
     tested: Floats
     covariates: Floats
     df: int
+    second: tuple[Ints, bool] | None = None
 
     @classmethod
     def of(cls, design: Design, known: Bools, weights: Floats | None = None) -> "Model | None":
@@ -58,30 +62,54 @@ class Model:
             return None
         mass = np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean()
         blocks = np.unique(design.blocks[rows], return_inverse=True)[1]
-        if design.trend is None:
-            tested = (design.groups[rows, None] == groups[1:]).astype(float)
-        else:
-            tested = design.trend[rows, None]
-        left, sizes, _ = np.linalg.svd(_centred(design.covariates[rows], blocks, mass), False)
-        covariates = left[:, sizes > ROUNDING]
+        tested, others, second = _columns(design, rows), design.covariates[rows], None
+        if design.second:
+            own = _columns(design.second, rows)
+            others = np.hstack([others, tested, own])
+            tested = (tested[:, :, None] * own[:, None]).reshape(len(rows), -1)
+            second = np.unique(design.second.groups[rows]), design.second.trend is not None
+        left, sizes, _ = np.linalg.svd(_centred(others, blocks, mass), False)
+        covariates, is_trend = left[:, sizes > ROUNDING], design.trend is not None
         df = len(rows) - int(blocks.max()) - 1 - covariates.shape[1] - tested.shape[1]
-        model = cls(rows, mass, blocks, groups, design.trend is not None, tested, covariates, df)
-        least = linalg.svdvals(model.adjusted(tested)).min()
-        return model if df > 0 and least > ROUNDING * np.ptp(tested) else None
+        model = cls(rows, mass, blocks, groups, is_trend, tested, covariates, df, second)
+        rest = model.adjusted(tested)
+        if df <= 0 or not rest.size or linalg.svdvals(rest).min() <= ROUNDING * np.ptp(tested):
+            return None
+        # Shuffling the raw products would mostly shuffle the main effects, which are not tested.
+        return replace(model, tested=rest / np.sqrt(mass)[:, None]) if second else model
 
     def adjusted(self, values: Floats) -> Floats:
         """Rows × columns, weighted, less all that the pairs and the covariates explain."""
         centred = _centred(values, self.blocks, self.weights)
         return centred - self.covariates @ (self.covariates.T @ centred)
 
-    def contrasts(self) -> tuple[list[tuple[int, int]], Floats]:
-        """Every two groups (earlier, later), and the rows that give later less earlier."""
-        if self.is_trend:
-            return [(int(self.groups[0]), int(self.groups[-1]))], np.ones((1, 1))
-        means = np.eye(len(self.groups))[:, 1:]
-        pairs = list(combinations(range(len(self.groups)), 2))
-        names = [(int(self.groups[a]), int(self.groups[b])) for a, b in pairs]
-        return names, np.array([means[b] - means[a] for a, b in pairs])
+    def contrasts(self) -> tuple[list[tuple[int, ...]], Floats]:
+        """Every two groups (earlier, later), and the rows that give later less earlier.
+
+        For an interaction, two groups of the second factor follow, and a row gives by how much that
+        difference is larger in the later of those.
+        """
+        names, rows = _contrasts(self.groups, self.is_trend)
+        if not self.second:
+            return names, rows
+        others, across = _contrasts(*self.second)
+        return [(*one, *other) for one, other in product(names, others)], np.kron(rows, across)
+
+
+def _columns(factor: Design | Factor, rows: Ints) -> Floats:
+    """The trend, or a column for each group but the first."""
+    if factor.trend is not None:
+        return factor.trend[rows, None]
+    return (factor.groups[rows, None] == np.unique(factor.groups[rows])[1:]).astype(float)
+
+
+def _contrasts(groups: Ints, is_trend: bool) -> tuple[list[tuple[int, ...]], Floats]:
+    if is_trend:
+        return [(int(groups[0]), int(groups[-1]))], np.ones((1, 1))
+    means = np.eye(len(groups))[:, 1:]
+    pairs = list(combinations(range(len(groups)), 2))
+    rows = np.array([means[b] - means[a] for a, b in pairs])
+    return [(int(groups[a]), int(groups[b])) for a, b in pairs], rows
 
 
 def shuffled_designs(model: Model, permutations: int, seed: int) -> Floats:

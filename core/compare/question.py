@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from ..cohort import (
@@ -28,11 +29,13 @@ from ..errors import CannotAnswer, InputError
 from ..lookup import not_found, only, resolve
 from ..notes import listing
 from ..store.decisions import COMPARISON, Decision
-from .design import FEWEST_IN_GROUP, Design, TooFew, make_design
+from .design import FEWEST_IN_GROUP, Design, TooFew, crossed, make_design
 from .model import Model, is_confounded
 
 MOST_GROUPS = 20
 """More are names of samples, and not groups of them."""
+MOST_PAIRWISE = 8
+"""Those make 28 contrasts, each as costly as a comparison."""
 NONE = "none"
 """As the patient: each sample is independent. Among the covariates: batches are disregarded."""
 
@@ -47,6 +50,8 @@ class Question:
     patient: str = ""
     levels: tuple[str, ...] = ()
     clusters: bool = False
+    pairwise: bool = False
+    interaction: str = ""
 
 
 @cached
@@ -55,27 +60,32 @@ def design_of(cohort: Cohort, question: Question) -> Design:
     by = find_column(cohort, question.by, "`by`")
     pair = find_column(cohort, question.pair, "`pair`") if question.pair else None
     adjust = covariates(cohort, question.adjust)
-    for option, column in [("`pair`", pair), *(("`adjust`", one) for one in adjust)]:
+    second = (
+        find_column(cohort, question.interaction, "`interaction`") if question.interaction else None
+    )
+    named = [("`pair`", pair), ("`interaction`", second), *(("`adjust`", one) for one in adjust)]
+    for option, column in named:
         if column == by:
             cause = f"{by.name} is the column that is compared"
             raise InputError(option, cause, "Name another column, or none.")
     by, levels = _chosen_levels(cohort, by, question.levels)
     groups = Column(by.name, tuple(v * (not levels or v in levels) for v in by.values))
     heeded = NONE not in map(str.casefold, question.adjust) and not is_batch(by.name)
-    batches = [one for one in batch_columns(cohort) if heeded and one not in (pair, *adjust)]
-    if question.patient:
-        chosen = question.patient.casefold() != NONE
-        patient = find_column(cohort, question.patient, "`patient`") if chosen else None
-    else:
-        patient = independent_units(cohort, groups, pair, batches)
+    taken = (pair, second, *adjust)
+    batches = [one for one in batch_columns(cohort) if heeded and one not in taken]
+    patient = patient_column(cohort, question.patient, groups, pair, batches, second)
+    if second and patient and patient.name == second.name:
+        cause = f"{second.name} tells the patients apart, so it is no second factor"
+        raise InputError("`interaction`", cause, "Name a column of groups or doses.")
     if patient and patient.name == by.name:
         raise CannotAnswer(
             f"Each {by.name} is one patient, and a group takes at least two. Choose another "
             f"column, or if every sample is independent, take each for a patient "
             f"(`patient={NONE}`)."
         )
-    copied = copied_rows(cohort, groups)
-    fixed = partial(make_design, by, patient=patient, pair=pair, levels=levels, excluded=copied)
+    copied = copied_rows(cohort, crossed(groups, second))
+    asked = partial(make_design, by, pair=pair, levels=levels, pairwise=question.pairwise)
+    fixed = partial(asked, patient=patient, second=second, excluded=copied)
     try:
         design = against_batches(
             lambda more: fixed(adjust=[*adjust, *more]),
@@ -85,9 +95,13 @@ def design_of(cohort: Cohort, question: Question) -> Design:
         )
     except TooFew as error:
         raise too_few(cohort, groups, patient, error) from None
-    if design.trend is None and len(design.levels) > MOST_GROUPS:
+    most = MOST_PAIRWISE if design.pairwise or design.second else MOST_GROUPS
+    if design.second and design.second.trend is None and len(design.second.levels) > most:
+        cause = f"{design.second.name} makes more than {most} groups"
+        raise InputError("`interaction`", cause, "Name another column.")
+    if design.trend is None and len(design.levels) > most:
         raise CannotAnswer(
-            f"{by.name} makes {len(design.levels)} groups, and at most {MOST_GROUPS} are compared "
+            f"{by.name} makes {len(design.levels)} groups, and at most {most} are compared "
             "at once. Choose some of them (`levels`), or another column."
         )
     return design
@@ -96,12 +110,7 @@ def design_of(cohort: Cohort, question: Question) -> Design:
 def kept_questions(cohort: Cohort) -> list[Question]:
     """The comparisons that were chosen for the report, one for each column."""
     values = (decision.value or {} for decision in cohort.decisions.latest(COMPARISON).values())
-    return [
-        Question(
-            v["by"], v["pair"], tuple(v["adjust"]), v["patient"], tuple(v["levels"]), v["clusters"]
-        )
-        for v in values
-    ]
+    return [msgspec.convert(value, Question) for value in values]
 
 
 def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
@@ -125,17 +134,25 @@ def covariates(cohort: Cohort, typed: tuple[str, ...]) -> list[Column]:
     return [find_column(cohort, name, "`adjust`") for name in (*unknown, *names)]
 
 
-def independent_units(
-    cohort: Cohort, groups: Column, pair: Column | None, batches: Sequence[Column]
+def patient_column(
+    cohort: Cohort,
+    typed: str,
+    groups: Column,
+    pair: Column | None,
+    batches: Sequence[Column],
+    second: Column | None = None,
 ) -> Column | None:
     """What tells the units apart: the patients, or the cages or batches that hold them.
 
-    Samples that share a value of a column which is nested within the groups are one unit.
+    Unless a column is ``typed``, samples that share a value of a column which is nested within the
+    groups are one unit. A ``second`` factor is no such column.
     """
+    if typed:
+        return None if typed.casefold() == NONE else find_column(cohort, typed, "`patient`")
     named = named_patients(cohort)
     if named and (named.name == groups.name or _are_paired(named, groups)):
         return named
-    sheet = [one for one in sheet_columns(cohort) if one not in (named, pair)]
+    sheet = [one for one in sheet_columns(cohort) if one not in (named, pair, second)]
     nested = nested_units(groups, sheet, patients_known=bool(named or pair))
     if not nested and (found := found_patients(cohort)) and _are_paired(found, groups):
         return found

@@ -1,6 +1,7 @@
 """The events in each gate, and their medians."""
 
 from .files import write_table
+from .intensities import PERCENTILE
 from .medians import sample_medians
 from .tables import (
     UNMASKED,
@@ -14,4 +15,12 @@ from .tables import (
     unsteady_note,
     whole_of,
 )
-from .wide import column_titles, measure_table, measures, wide_table
+from .wide import (
+    column_titles,
+    find_measures,
+    further_measures,
+    measure_notes,
+    measure_table,
+    measures,
+    wide_table,
+)

@@ -4,6 +4,7 @@ A large sample is read three times. Each pass fixes eleven more bits of the two 
 Medians need no panel that the samples share.
 """
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -32,14 +33,18 @@ def run_medians(reader: Reader, members: Bools, counts: Ints, reuse: Reuse) -> R
             inside = events[members[strata, gate] & (strata >= 0)]
             medians[gate] = np.median(inside.T.astype(np.float64, order="C"), axis=1)
     else:
-        medians = streamed_medians(reader, members, counts)
+        medians = streamed_quantiles(reader, members, counts, [0.5])[..., 0]
     return reuse.joined(known, earlier, {"medians": medians})
 
 
-def streamed_medians(reader: Reader, members: Bools, counts: Ints) -> Floats:
-    """Medians by radix selection."""
-    shape = (len(reader.columns), len(counts), 2)
-    ranks = np.broadcast_to(np.stack([(counts - 1) // 2, counts // 2], axis=1), shape).copy()
+def streamed_quantiles(
+    reader: Reader, members: Bools, counts: Ints, shares: Sequence[float]
+) -> Floats:
+    """Gates × markers × ``shares``, by radix selection; linear between two events, as in numpy."""
+    places = np.outer(counts - 1, shares)
+    ends = np.hstack([np.floor(places), np.ceil(places)]).astype(np.int64)
+    shape = (len(reader.columns), *ends.shape)
+    ranks = np.broadcast_to(ends, shape).copy()
     prefixes = np.zeros(shape, np.int64)
     for shift, bits in ((21, 11), (10, 11), (0, 10)):
         below = _histograms(reader, members, prefixes, shift, bits).cumsum(axis=-1)
@@ -48,8 +53,9 @@ def streamed_medians(reader: Reader, members: Bools, counts: Ints) -> Floats:
         ranks -= np.where(digits > 0, passed, 0)
         prefixes = prefixes << bits | digits
     keys = np.where(counts[:, None] > 0, prefixes, _SIGN).astype(np.uint32)
-    middles = np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float32)
-    return np.where(counts > 0, middles.astype(np.float64).mean(axis=-1), np.nan).T
+    values = np.where(keys & _SIGN, keys ^ _SIGN, ~keys).view(np.float32).astype(np.float64)
+    low, high = np.split(values, 2, axis=-1)
+    return np.where(counts[:, None] > 0, low + places % 1 * (high - low), np.nan).swapaxes(0, 1)
 
 
 def _histograms(reader: Reader, members: Bools, prefixes: Ints, shift: int, bits: int) -> Ints:
@@ -85,9 +91,9 @@ def _count(
         key = word ^ (0xFFFFFFFF if word >> 31 else 0x80000000)  # sorts as the float does
         prefix, digit = key >> (shift + bits), (key >> shift) & ((1 << bits) - 1)
         for place in range(starts[strata[row]], starts[strata[row] + 1]):
-            for middle in range(2):
-                if prefix == prefixes[gates[place], middle]:
-                    histograms[gates[place], middle, digit] += 1
+            for rank in range(prefixes.shape[1]):
+                if prefix == prefixes[gates[place], rank]:
+                    histograms[gates[place], rank, digit] += 1
 
 
 @cached

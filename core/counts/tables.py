@@ -73,13 +73,13 @@ def median_readings(cohort: Cohort) -> dict[Reading, list[str]]:
     }
 
 
-def median_notes(cohort: Cohort) -> list[str]:
+def median_notes(cohort: Cohort, noun: str = "Medians") -> list[str]:
     """What the medians are, and which of them are kept apart."""
     cohort, kinds = cohort.of_all_panels(), dict[str, list[str]]()
     for name in cohort.gated or cohort.samples:
         kinds.setdefault(_values(cohort, name), []).append(name)
     notes = [
-        f"Medians{f' of {listing(names)}' * (len(kinds) > 1)}: {kind}."
+        f"{noun}{f' of {listing(names)}' * (len(kinds) > 1)}: {kind}."
         for kind, names in kinds.items()
     ]
     if apart := dict.fromkeys(one.marker for one in median_readings(cohort) if one.detector):
@@ -139,12 +139,15 @@ def count_notes(cohort: Cohort) -> list[Note]:
     for gate, rows in table[table["far"]].groupby("population", sort=False):
         worst = rows.loc[(rows["count"] - rows["stored_count"]).abs().idxmax()]
         text = (
-            f"{short[gate]} differs from the workspace's stored count by over 2%: "
+            "It differs from the workspace's stored count by over 2%: "
             f"at worst {worst['count']:,} events here and {worst['stored_count']:,} there "
             f"({worst['sample']}). The stored count may be out of date: recalculate and save the "
             "workspace, and check that it belongs to these files."
         )
-        notes.append(Note("warning", text, tuple(rows["sample"])))
+        gap = abs(worst["count"] - worst["stored_count"]) / max(
+            worst["count"], worst["stored_count"]
+        )
+        notes.append(Note("warning", text, tuple(rows["sample"]), short[gate], effect=float(gap)))
     if near := int((~table["far"]).sum()):
         text = (
             f"{near} counts differ slightly (by at most 2% or 3 events) from those stored in the "

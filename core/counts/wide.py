@@ -1,23 +1,28 @@
 """The table of gates with a row a sample. Each column holds one kind of value, and says which."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..cohort import ALL_EVENTS, Cohort
+from ..cohort import ALL_EVENTS, Cohort, Reading
+from ..errors import CannotAnswer, InputError
 from ..lookup import not_found
+from .intensities import GEOMETRIC_MEAN, PERCENTILE, ROBUST_CV, Statistic, sample_statistics
 from .tables import (
     PER_SAMPLE,
     SHARES,
     count_table,
     gates_table,
     holds,
+    median_notes,
     median_readings,
     median_table,
     whole_of,
 )
+from .volumes import PER_MICROLITRE, has_volumes, volumes
 
 _OF = "% of "
 
@@ -27,18 +32,48 @@ def measures(cohort: Cohort) -> list[str]:
     return [*SHARES, *(reading.median for reading in median_readings(cohort))]
 
 
+def further_measures(cohort: Cohort, percentile: float) -> list[str]:
+    """Those that are given only when they are asked for, one at a time."""
+    cohort = cohort.of_all_panels()
+    parents, short = set(cohort.index.parents.values()), cohort.index.short
+    statistics = Statistic(GEOMETRIC_MEAN), Statistic(ROBUST_CV), Statistic(PERCENTILE, percentile)
+    return [
+        *(_OF + short[gate] for gate in cohort.gates if gate in parents),
+        *[PER_MICROLITRE] * (has_volumes(cohort) and bool(cohort.gated)),
+        *(one.header(reading) for one in statistics for reading in median_readings(cohort)),
+    ]
+
+
 def measure_table(cohort: Cohort, measure: str) -> pd.DataFrame:
-    """Samples × (gate, what its values are) for one of the `measures`; NaN without the gate.
+    """Samples × (gate, what its values are) for a measure; NaN without the gate.
 
     ``percent_of_parent`` has a column for each gate that some sample's gate is a share of.
     """
     cohort = cohort.of_all_panels()
-    long = count_table(cohort) if measure in SHARES else median_table(cohort)
-    if measure == "percent_of_parent" and long[measure].notna().any():
-        return _shares(cohort, _pivot(cohort, long, "count"))
-    table = _pivot(cohort, long, measure).astype("Int64" if measure == "count" else float)
+    if measure not in SHARES and measure not in measures(cohort):
+        table = _further(cohort, measure)
+    else:
+        long = count_table(cohort) if measure in SHARES else median_table(cohort)
+        if measure == "percent_of_parent" and long[measure].notna().any():
+            return _shares(cohort, _pivot(cohort, long, "count"))
+        table = _pivot(cohort, long, measure).astype("Int64" if measure == "count" else float)
     what = _OF + ALL_EVENTS if measure == "percent_of_total" else measure
     return table.set_axis(pd.MultiIndex.from_product([table.columns, [what]]), axis=1)
+
+
+def measure_notes(cohort: Cohort, wanted: Sequence[str]) -> dict[str, list[str]]:
+    """What to tell of some measures' values: the ``notes``, and the ``warnings`` among them."""
+    cohort, notes, warnings = cohort.of_all_panels(), list[str](), list[str]()
+    if PER_MICROLITRE in wanted:
+        notes = [str(note) for note in volumes(cohort)[1]]
+        warnings = [str(note) for note in volumes(cohort)[1] if note.level == "warning"]
+    elif wanted[0].startswith(_OF):
+        notes = ["A share is empty where the sample's gate does not lie within that one."]
+    elif asked := Statistic.read(wanted[0]):
+        notes = [asked[0].note, *median_notes(cohort, "Values")]
+    elif not set(wanted) <= set(SHARES):
+        notes = median_notes(cohort)
+    return {"notes": notes, "warnings": warnings}
 
 
 def column_titles(cohort: Cohort, table: pd.DataFrame) -> list[str]:
@@ -54,12 +89,14 @@ def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> p
     """
     cohort = cohort.of_all_panels()
     wanted: Sequence[str] = measures(cohort) if medians else SHARES
-    wanted = _find_measures(cohort, measure) if measure else wanted
-    long = gates_table(cohort, medians=not set(wanted) <= set(SHARES))
+    wanted = find_measures(cohort, measure) if measure else wanted
+    usual_ones = set(wanted) <= set(SHARES) or set(wanted) <= set(measures(cohort))
+    long = gates_table(cohort, medians=usual_ones and not set(wanted) <= set(SHARES))
     parts = {name: measure_table(cohort, name).reindex(cohort.samples) for name in wanted}
     alone = wanted[0] if len(wanted) == 1 and not wanted[0].startswith("normalised") else ""
+    alone *= usual_ones
     columns = {}
-    for gate in cohort.gates or long["population"].unique():
+    for gate in parts[wanted[0]].columns.unique(0):
         for name, part in parts.items():
             own = part[gate]
             usual = [_share_of(cohort, cohort.index.parents.get(gate)), name]
@@ -80,7 +117,8 @@ def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> p
     rest = (pd.DataFrame(one, index=cohort.sheet.index) for one in (about, columns, remarks))
     table = pd.concat([cohort.sheet, *rest], axis=1)
     table = table.rename_axis("sample").reset_index(allow_duplicates=True)
-    table.attrs = long.attrs
+    more = {} if usual_ones else measure_notes(cohort, wanted)
+    table.attrs = {key: [*own, *more.get(key, ())] for key, own in long.attrs.items()}
     return table
 
 
@@ -88,6 +126,42 @@ def _pivot(cohort: Cohort, long: pd.DataFrame, measure: str) -> pd.DataFrame:
     table = long.pivot(index="sample", columns="population", values=measure)
     gates = cohort.gates or long["population"].unique()
     return table.reindex(index=long["sample"].unique(), columns=list(gates))
+
+
+def _further(cohort: Cohort, measure: str) -> pd.DataFrame:
+    """Samples × gates, for one of the `further_measures`."""
+    counts = _pivot(cohort, count_table(cohort), "count").astype(float)
+    if measure == PER_MICROLITRE:
+        return counts.div(pd.Series(volumes(cohort)[0], dtype=float).reindex(counts.index), axis=0)
+    if measure.startswith(_OF):
+        whole = next(gate for gate in cohort.gates if _share_of(cohort, gate) == measure)
+        gates = [gate for gate in cohort.gates if _is_below(cohort, gate, whole)]
+        within = [[holds(cohort, name, whole, gate) for gate in gates] for name in counts.index]
+        return 100 * counts[gates].div(counts[whole], axis=0).where(np.array(within, bool))
+    statistic, readings = _statistic_of(cohort, measure)
+    reading = next(one for one in readings if statistic.header(one) == measure)
+    values = sample_statistics(cohort, median_readings(cohort)[reading], reading.marker, statistic)
+    return values.reindex(
+        list(cohort.gated or cohort.samples), columns=list(cohort.gates) or [ALL_EVENTS]
+    )
+
+
+def _is_below(cohort: Cohort, gate: str, whole: str) -> bool:
+    """In the cohort's tree, or in that of some sample."""
+    if cohort.index.is_within(gate, whole):
+        return True
+    having = (name for name in cohort.gated if {gate, whole} <= cohort.index.columns[name].keys())
+    paths = ([cohort.gating.own_path(name, one) for one in (gate, whole)] for name in having)
+    return any(own[:-1][: len(top)] == top for own, top in paths)
+
+
+def _statistic_of(cohort: Cohort, typed: str) -> tuple[Statistic, list[Reading]]:
+    """What a measure asks for, and of which readings: of none, if it is no such measure."""
+    statistic, marker = Statistic.read(typed) or (Statistic(""), "")
+    named = (
+        r for r in median_readings(cohort) if marker in (r.name.casefold(), r.marker.casefold())
+    )
+    return statistic, [one for one in named if one.normalised or not typed.startswith("normalised")]
 
 
 def _shares(cohort: Cohort, counts: pd.DataFrame) -> pd.DataFrame:
@@ -108,8 +182,9 @@ def _share_of(cohort: Cohort, whole: str | None) -> str:
     return _OF + (cohort.index.short[whole] if whole else ALL_EVENTS)
 
 
-def _find_measures(cohort: Cohort, typed: str) -> list[str]:
-    """The measure that a person means. A marker stands for all its columns of medians."""
+def find_measures(cohort: Cohort, typed: str) -> list[str]:
+    """The measure that a person means. A marker stands for all its columns; alone, of medians."""
+    cohort = cohort.of_all_panels()
     spellings = {name: [name] for name in SHARES} | {
         one.median: [one.median, one.name, one.marker, f"median {one.marker}"]
         for one in median_readings(cohort)
@@ -117,4 +192,22 @@ def _find_measures(cohort: Cohort, typed: str) -> list[str]:
     wanted = typed.strip().casefold()
     if found := [name for name, own in spellings.items() if wanted in map(str.casefold, own)]:
         return found
-    raise not_found("`measure`", "measure", typed, list(spellings))
+    words = re.sub(r"^(cells.per.[uμ]l$|percent.of.|geometric_mean|robust_cv)", _spelled, wanted)
+    if words == PER_MICROLITRE:
+        if not (cohort.gated and has_volumes(cohort)):
+            raise CannotAnswer("Cells per µL take gates, and files that state their volume ($VOL).")
+        return [PER_MICROLITRE]
+    if words.startswith(_OF):
+        whole = cohort.gating.find_gate(words.removeprefix(_OF), "`measure`")
+        if not any(_is_below(cohort, gate, whole) for gate in cohort.gates):
+            raise InputError("`measure`", f"no gate lies below {whole}", "Name a parent gate.")
+        return [_share_of(cohort, whole)]
+    statistic, readings = _statistic_of(cohort, words)
+    if readings:
+        return [statistic.header(one) for one in readings]
+    raise not_found("`measure`", "measure", typed, [*spellings, *further_measures(cohort, 95)])
+
+
+def _spelled(start: re.Match[str]) -> str:
+    """The start of a measure as a header has it, where it was typed for a shell."""
+    return {"c": PER_MICROLITRE, "p": _OF}.get(start[0][0], start[0].replace("_", " "))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..notes import listing
+from ..notes import Note, counted, listing
 from .channels import Channel
 from .markers import Marker, is_viability, marker_key, sample_markers, stain
 from .names import unique_names
@@ -41,7 +41,7 @@ class Panel:
     samples: tuple[str, ...]
     markers: tuple[str, ...]
     columns: Mapping[str, Mapping[str, int]]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     default_markers: tuple[str, ...]
     other_names: Mapping[str, str]
 
@@ -189,7 +189,8 @@ def _panel(
     first = next(iter(group.values()))
     common = [marker for marker in first if spellings[marker.key].total() == len(group)]
     default, left_out = _default(common, shown)
-    notes = [*_exchanges(group, shown), *_gaps(group, shown, columns), *left_out]
+    notes = [*_exchanges(group, shown), *_gaps(group, shown, columns)]
+    notes += [Note("warning", text) for text in left_out]
     return Panel(
         name=name,
         samples=tuple(group),
@@ -229,7 +230,7 @@ def _default(common: list[Marker], shown: Mapping[str, str]) -> tuple[list[Marke
     return [marker for marker in common if marker.role not in unwanted] or common, notes
 
 
-def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> list[str]:
+def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> list[Note]:
     """A warning for each detector that does not carry the same stain in all the samples."""
     carried: dict[str, dict[str, list[str]]] = {}
     for sample, markers in group.items():
@@ -238,9 +239,13 @@ def _exchanges(group: Mapping[str, list[Marker]], shown: Mapping[str, str]) -> l
                 stains = carried.setdefault(marker.detector, {})
                 stains.setdefault(shown[marker.key], []).append(sample)
     return [
-        f"The detector {detector} carries different markers: "
-        + "; ".join(f"{name} in {listing(samples)}" for name, samples in stains.items())
-        + ". They are kept apart. If they are the same, join them under Markers in Set-up."
+        Note(
+            "warning",
+            f"Named on one detector, {detector}, in different samples, and kept apart. If they are "
+            "the same, join them under Markers in Set-up.",
+            about=" and ".join(stains),
+            details=tuple(f"{name} in {', '.join(samples)}." for name, samples in stains.items()),
+        )
         for detector, stains in carried.items()
         if len(stains) > 1
     ]
@@ -250,7 +255,7 @@ def _gaps(
     group: Mapping[str, list[Marker]],
     shown: Mapping[str, str],
     columns: Mapping[str, Mapping[str, int]],
-) -> list[str]:
+) -> list[Note]:
     """Which samples lack which markers."""
     wanted = (m for markers in group.values() for m in markers if m.role != "auxiliary")
     lacking: dict[tuple[str, ...], list[str]] = {}
@@ -258,6 +263,12 @@ def _gaps(
         if samples := tuple(sample for sample in group if name not in columns[sample]):
             lacking.setdefault(samples, []).append(name)
     return [
-        f"Left out, because missing from {listing(samples)}: {', '.join(names)}."
+        Note(
+            "warning",
+            f"Missing from {len(samples)} of {counted(len(group), 'sample')}. Such a marker is not "
+            "used to compare samples or to place gates, but no sample is left out for it.",
+            about=listing(names),
+            details=(f"Missing from {', '.join(samples)}.",),
+        )
         for samples, names in lacking.items()
     ]

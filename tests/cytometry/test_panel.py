@@ -124,14 +124,15 @@ def test_small_losses_do_not_add_up_to_an_empty_panel():
 def test_a_marker_that_a_few_samples_lack_is_left_out_and_named():
     (panel,) = match_panels({"a": tube(*T_PANEL), "b": tube(*T_PANEL), "c": tube(*T_PANEL[:5])}, {})
     assert panel.markers[2:] == T_PANEL[:5]
-    assert panel.notes == ("Left out, because missing from c: CD44.",)
+    assert [(note.about, note.details) for note in panel.notes] == [("CD44", ("Missing from c.",))]
     assert panel.columns["a"]["CD44"] == 7
 
 
 def test_one_detector_with_different_markers():
     (panel,) = match_panels({"a": tube(*T_PANEL), "b": tube(*T_PANEL[:5], "CD27")}, {})
     assert panel.markers[2:] == T_PANEL[:5]
-    assert "BV510-A carries different markers: CD44 in a; CD27 in b" in panel.notes[0]
+    assert "CD44 and CD27: Named on one detector, BV510-A" in str(panel.notes[0])
+    assert panel.notes[0].details == ("CD44 in a.", "CD27 in b.")
 
 
 def test_without_labels_the_detectors_are_the_markers():
@@ -160,7 +161,7 @@ def test_heights_widths_and_unstained_detectors_are_not_analysed_by_default():
         "GFP",
     )
     assert panel.default_markers == ("FSC-A", "CD4", "CD8", "GFP")
-    assert "PE-A" in panel.notes[0]
+    assert "PE-A" in panel.notes[0].text
 
 
 def test_older_instruments_measure_heights():
@@ -199,7 +200,7 @@ def test_the_channel_that_an_export_adds_is_no_marker():
 def test_raw_spectral_detectors_are_pointed_out():
     panel = only_panel(*(f"V{n}-A" for n in range(1, 17)))
     assert len(panel.default_markers) == 16
-    assert "raw spectral" in panel.notes[0]
+    assert "raw spectral" in panel.notes[0].text
 
 
 @pytest.mark.parametrize(

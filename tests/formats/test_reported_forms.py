@@ -160,7 +160,7 @@ def test_a_marker_that_rises_like_a_clock_is_left_out(tmp_path, period):
     write_sample(tmp_path / "a.fcs", np.c_[events, clock], ["CD3", "CD19", "CD56", "Tick"])
     study = Study.open(tmp_path)
     assert list(study.markers) == ["CD3", "CD19", "CD56"]
-    assert "as a clock does: Tick" in notes_of(study, "warning")
+    assert "Tick: Not used as a marker" in notes_of(study, "warning")
     assert "Tick" in Study.open(tmp_path, markers="CD3,Tick").markers
 
 

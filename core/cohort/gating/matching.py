@@ -70,13 +70,14 @@ def match_notes(own_paths: Mapping[str, Mapping[str, GatePath]]) -> list[Note]:
     notes = []
     for sample, gates in own_paths.items():
         paths = set(gates.values())
-        tops = [f"{'/'.join(p)} as {gate}" for gate, p in gates.items() if p[:-1] not in paths]
-        if tops:
+        if tops := {gate: path for gate, path in gates.items() if path[:-1] not in paths}:
+            names = listing((path[-1] for path in tops.values()), 2)
             text = (
-                f"The gating tree differs from the others'. Counted with all below it: "
-                f"{listing(tops)}. Set-up shows the matches, and can change them."
+                f"The gating tree differs from the others' at {names}. Such a gate, with all below "
+                "it, is counted with its match. Set-up shows the matches, and can change them."
             )
-            notes.append(Note("info", text, (sample,)))
+            details = tuple(f"{'/'.join(p)} is counted as {gate}." for gate, p in tops.items())
+            notes.append(Note("info", text, (sample,), details=details))
     return notes
 
 

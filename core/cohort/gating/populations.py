@@ -8,7 +8,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...lookup import not_found, resolve
-from ...notes import Note, listing
+from ...notes import Level, Note, listing
 from ...store.settings import Settings
 from ..passes.gating import SampleSummary
 from .index import GateIndex
@@ -17,7 +17,7 @@ FEWEST_EVENTS = 20
 """A gate with fewer events says too little about its population's shape."""
 MOST_OVERLAP = 0.05
 """The share of the smaller gate that two populations may have in common, in a typical sample."""
-_REPORTED_OVERLAP = 0.01
+_REPORTED_OVERLAP, _GRAVE_OVERLAP = 0.01, 0.05
 _MOST_REPORTED = 50  # pairs in a sample, the worst first
 _ALL = 0.99  # of a gate's events, but for a few on its boundary
 
@@ -135,10 +135,10 @@ def _deepest_disjoint(
     notes = []
     if left := [index.short[gate] for gate, ok in zip(gates, usual, strict=True) if not ok]:
         text = (
-            "Not taken as populations, because most samples lack them or all are empty: "
-            f"{listing(left)}. They are still counted and checked."
+            "Not taken as populations, because most samples lack them or all are empty. They are "
+            "still counted and checked."
         )
-        notes.append(Note("info", text))
+        notes.append(Note("info", text, about=listing(left)))
     return chosen, notes
 
 
@@ -153,10 +153,14 @@ def _overlaps(
             shares[first[pair], second[pair]][sample] = share[pair]
     notes = []
     for (a, b), own in sorted(shares.items()):
-        text = (
-            f"The populations {index.short[names[a]]} and {index.short[names[b]]} overlap, by "
-            f"up to {max(own.values()):.0%} of the smaller. In proportions, the shared "
-            "events count for the smaller one."
+        most, pair_name = (
+            float(max(own.values())),
+            f"{index.short[names[a]]} and {index.short[names[b]]}",
         )
-        notes.append(Note("warning", text, tuple(own)))
+        text = (
+            f"These populations overlap, by up to {most:.0%} of the smaller. In proportions, the "
+            "shared events count for the smaller one."
+        )
+        level: Level = "warning" if most >= _GRAVE_OVERLAP else "info"
+        notes.append(Note(level, text, tuple(own), pair_name, effect=most))
     return notes

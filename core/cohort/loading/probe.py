@@ -11,7 +11,7 @@ from ...arrays import Floats
 from ...cytometry.panel import Panel
 from ...errors import InputError
 from ...formats.events import EventSource
-from ...notes import listing
+from ...notes import Note, listing
 from ...store.cache import Cache, digest
 from .sample import Sample
 
@@ -106,7 +106,6 @@ def without_clocks(panel: Panel, rising: Mapping[str, frozenset[int]]) -> Panel:
     rest = tuple(marker for marker in panel.default_markers if marker not in clocks)
     if not clocks or not rest:
         return panel
-    text = (
-        f"Left out by default, for rising with the event number as a clock does: {listing(clocks)}."
-    )
-    return replace(panel, default_markers=rest, notes=(*panel.notes, text))
+    text = "Not used as a marker by default, for rising with the event number as a clock does."
+    note = Note("warning", text, about=listing(clocks))
+    return replace(panel, default_markers=rest, notes=(*panel.notes, note))

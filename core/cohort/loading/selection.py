@@ -158,7 +158,7 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
                 'it is, with yes or no in a column "control tube" of the sheet.'
             )
         notes.append(Note(level, text, (name,)))
-    notes += [Note("warning", text) for text in panel.notes]
+    notes += panel.notes
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
     if settings.compensation:
         chosen, matrix_notes = with_chosen_matrix(chosen, settings.compensation)
