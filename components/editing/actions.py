@@ -1,6 +1,7 @@
 """What the Gates page saves. Each press names its sample and gate, and is one step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from ...core.cohort import Cohort, Proposal
@@ -147,7 +148,7 @@ def _swap(cohort: Cohort, asked: dict[str, Any]) -> Edit:
 
 def _delete(cohort: Cohort, asked: dict[str, Any]) -> Edit:
     gate = _gate(cohort, asked["gate"])
-    change = delete(cohort, gate, _samples(cohort, asked))
+    change = replace(delete(cohort, gate, _samples(cohort, asked)), notes=())  # The form said it.
     return Edit(change, {**OWN_PLOT, "gate": cohort.index.parents[gate]})
 
 

@@ -90,6 +90,10 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
         kept = np.delete(raw, range(400, 608) if name == "x0" else [], axis=0)
         cd3 = (kept @ np.linalg.inv([[1, 0.4], [0.5, 1]]))[:, 0]
         assert table["count"][name, "T"] == (cd3 >= (3 if name == "x1" else 1.5)).sum()
+    raw = flowio.FlowData(str(FORMAT_3 / "study/y1.fcs")).as_array()
+    either = (raw[:, :2] @ np.linalg.inv([[1, 0.4], [0.5, 1]]) >= 1.5).any(axis=1)
+    # It was confirmed while Wide ended at 0.5, and the history below has no stale step.
+    assert table["count"]["y1", "Wide/Either"] == (either & (raw[:, 2] < 0.52)).sum()
     assert table["count"]["y0", "Odd"] == 25 and cohort.gating.rejected == {("x2", "B")}
     assert table["normalised median CD3"]["x2", "T"] == pytest.approx(4.658832, abs=1e-4)
     assert "".join(cohort.sheet["arm"]) == "abbaab" and cohort.settings.trusted_samples == ("y1",)
