@@ -193,7 +193,7 @@ def test_a_study_is_gated_from_nothing_at_speed_on_a_slow_server(browser, tmp_pa
         def selection_after(key, said):
             keys.press(key)
             tab.toast(said)
-            return tab.view["sample"], page.locator(".gate-list .current span").last.inner_text()
+            return tab.view["sample"], page.locator(".gate-list .current .link > span").inner_text()
 
         tab.slow_down(0).open("gates", sample="A", gate="Round")
         answer("Apply to", "Copied Round")
