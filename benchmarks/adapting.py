@@ -104,16 +104,17 @@ def confidence(stores: Path) -> None:
                 parent = work.plan[gate].parent
                 above = placed[parent].members.sum() if parent else len(placed[gate].members)
                 share = placed[gate].members.sum() / max(above, 1)
-                sure = curve.confidence(log_risk(placed[gate].misplaced, share))
+                sure = curve.confidence(log_risk(placed[gate].misplaced, share), work.distance)
                 gates.append((sure, error, error <= 100 * tolerance(share)))
         sure, errors, close = np.array(sorted(gates)).T
         fifth = len(errors) // 5
         shares = errors[:fifth].sum() / errors.sum(), np.sort(errors)[-fifth:].sum() / errors.sum()
         thirds = (np.array_split(part, 3) for part in (sure, close))
         pairs = (f"{a.mean():.2f} / {b.mean():.2f}" for a, b in zip(*thirds, strict=True))
-        return [name, *(f"{share:.0%}" for share in shares), *pairs]
+        overall = f"{sure.mean():.2f} / {close.mean():.2f}"
+        return [name, *(f"{share:.0%}" for share in shares), overall, *pairs]
 
-    header = ["References", "Error removed", "At best", "Least sure third", "Middle", "Surest"]
+    header = ["References", "Error removed", "At best", "All", "Least sure", "Middle", "Surest"]
     print_table(header, (row(*protocol) for protocol in protocols(stores)))
 
 

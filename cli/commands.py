@@ -219,6 +219,14 @@ def apply(study: "Study", count: int | None, **asked: Any) -> Answer:
 
 
 @study_command
+@click.option("--population", multiple=True, metavar="GATE", help="The gate to lock.")
+@click.option("--unlock", is_flag=True, help="Unlock it instead.")
+def lock(study: "Study", **asked: Any) -> Answer:
+    """Have apply and repair copy a gate as it is, and list the locked gates."""
+    return Answer(study.lock(**asked))
+
+
+@study_command
 @click.option("--step", type=int, metavar="N", help="List the counts that this step changed.")
 def history(study: "Study", **asked: Any) -> Answer:
     """List every change that a person has made, with its time and author."""

@@ -65,6 +65,7 @@ NO_EFFECT = {
     "shifts": _EMBEDDING,
     "verdicts": _ANALYSIS,
     "history": _ANALYSIS,
+    "lock": _ANALYSIS,
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),

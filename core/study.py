@@ -404,6 +404,18 @@ class Study:
         sources = Sources(_listed(references), file, template_group)
         return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
 
+    def lock(self, population: Names = (), *, unlock: bool = False) -> pd.DataFrame:
+        """Lock gates, as one step of the history, and list which are locked.
+
+        `apply` and `repair` copy a locked gate as it is, and never move it to fit a sample.
+
+        >>> study.lock("T cells")["locked"].sum().item()
+        1
+        """
+        from .adapt import lock_table
+
+        return lock_table(self._cohort(), _listed(population), unlock=unlock)
+
     def worth_gating(self, count: int = 3) -> pd.DataFrame:
         """The samples to gate by hand next, so that every sample has a reference like it.
 

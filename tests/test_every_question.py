@@ -70,6 +70,7 @@ def questions(study, out):
         "gates": [{"medians": True}, {"wide": True}],
         "check": [{}, {"within": "batch"}],
         "apply": [{}, {"hide": first}],
+        "lock": [{}],
         "compensation": [{}, {"show": "pairs"}, {"single_stains": True}],
         "quantify": [{}, {"hide": first, "method": "rffm"}],
         "evaluate": [{"methods": ["auto", "rffm"]}],

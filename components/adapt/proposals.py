@@ -15,13 +15,15 @@ from ...core.adapt import (
     Sources,
     choose_template,
     chosen_template,
+    lock_proposal,
+    locked_gates,
     open_template,
     samples_to_adapt,
     skipped_gates,
     worth_gating,
 )
-from ...core.cohort import Cohort
-from ...core.editing import SampleGates, shaping_edits
+from ...core.cohort import SURE, Cohort
+from ...core.editing import SampleGates
 from ...core.errors import CannotAnswer
 from ...core.formats.workspace import read_templates
 from ...core.notes import counted, listing
@@ -46,7 +48,7 @@ from ..workbench import OpenStudy, below_root
 
 ADAPTING = ("adapt", "group", "from")
 NO_PROPOSALS: dict[str, Any] = dict.fromkeys((*ADAPTING, "order", "choosing"))
-_SURE, _UNSURE = 0.8, 0.5
+_UNSURE = 0.5
 _ENOUGH_REFERENCES = 3
 _MOST_LISTED = 3
 _MOST_TEMPLATES = 200
@@ -81,7 +83,7 @@ def sample_gates(cohort: Cohort, view: View, sample: str) -> SampleGates:
 
 def _confidence_mark(confidence: float) -> tuple[str, str]:
     """A badge's text and tone."""
-    tone = "good" if confidence >= _SURE else "warning" if confidence >= _UNSURE else "bad"
+    tone = "good" if confidence >= SURE else "warning" if confidence >= _UNSURE else "bad"
     return f"{confidence:.0%} sure", tone
 
 
@@ -89,25 +91,25 @@ def gate_marks(
     cohort: Cohort, sample: str, gate: str, proposal: ProposedGate | None
 ) -> list[tuple[str, str]]:
     """Badges for a gate that is not simply the imported one."""
+    marks = [("locked", "info")] * (gate in locked_gates(cohort))
     if proposal:
-        return [_confidence_mark(proposal.confidence)]
+        return marks or [_confidence_mark(proposal.confidence)]
     origin, key = cohort.gating.origins(sample).get(gate), (sample, gate)
     if key in cohort.gating.rejected:
-        return [("rejected", "bad")]
+        return [*marks, ("rejected", "bad")]
     if origin != "automatic":
-        return [("edited", "info")] * (origin == "edited")
+        return marks + [("edited", "info")] * (origin == "edited")
     if key not in cohort.gating.unconfirmed:
-        return [("confirmed", "good")]
+        return [*marks, ("confirmed", "good")]
     confidence = saved_confidence(cohort, sample, gate)
-    return [("automatic", "info"), *([] if confidence is None else [_confidence_mark(confidence)])]
+    marks.append(("automatic", "info"))
+    return marks if confidence is None else [*marks, _confidence_mark(confidence)]
 
 
 def saved_confidence(cohort: Cohort, sample: str, gate: str) -> float | None:
     """The confidence with which a gate was accepted that nobody has confirmed since."""
-    if (sample, gate) not in cohort.gating.unconfirmed:
-        return None
-    decision = shaping_edits(cohort, sample)[gate].decision
-    return (decision.value or {}).get("confidence") if decision else None
+    waiting = (sample, gate) in cohort.gating.unconfirmed
+    return cohort.gating.confidences(sample).get(gate) if waiting else None
 
 
 def proposal_text(proposal: ProposedGate) -> str:
@@ -138,8 +140,11 @@ def all_samples(cohort: Cohort, view: View) -> None:
 
 def invitation(cohort: Cohort, view: View) -> Children:
     """The way to the proposals, beside the page's controls."""
-    if view.get("adapt") or not (samples := samples_to_adapt(cohort)):
+    if view.get("adapt"):
         return None
+    if not (samples := samples_to_adapt(cohort)):
+        gate = selected_gate(cohort, view)
+        return _lock_button(cohort, gate) if gate in locked_gates(cohort) else None
     ungated = sum(sample not in cohort.gated for sample in samples)
     label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
     label = f"Propose gates for {counted(ungated, 'sample')}" if ungated else label
@@ -168,6 +173,7 @@ def summary(cohort: Cohort, view: View) -> Children:
     unready = bool(left) or not proposals
     buttons = [
         onward,
+        _lock_button(found.cohort, selected_gate(found.cohort, view)),
         button("Accept all", "accept-all", argument=samples, primary=True, disabled=unready),
         go("Template", choosing=None if view.get("choosing") else "1"),
         stop,
@@ -179,6 +185,12 @@ def summary(cohort: Cohort, view: View) -> Children:
         _line([html.B(text), *links], buttons, "adapting"),
         *(muted(on_screen(n)) for n in notes),
     ]
+
+
+def _lock_button(cohort: Cohort, gate: str) -> Children:
+    locked = gate in locked_gates(cohort)
+    own = {"gate": gate, "locked": not locked}
+    return button("Unlock" if locked else "Lock", "lock", argument=own, disabled=not gate)
 
 
 def _line(texts: list[Children], buttons: list[Children], look: str = "") -> Children:
@@ -266,7 +278,14 @@ def _accept_all(study: OpenStudy, press: Press) -> Outcome:
     return saving(decide).run(study, press)
 
 
+def _lock(cohort: Cohort, asked: dict[str, Any]) -> Edit:
+    if not (change := lock_proposal(cohort, [asked["gate"]], locked=asked["locked"])).decisions:
+        raise CannotAnswer(f"This gate is {'' if asked['locked'] else 'un'}locked already.")
+    return Edit(change)
+
+
 PROPOSAL_ACTIONS = {
+    "lock": saving(_lock),
     "template": Action(_choose_template, on_folder=True),
     "accept-all": Action(_accept_all, on_folder=True, in_order=True),
 }

@@ -11,8 +11,12 @@ _TOLERANCE = 0.015
 _LEAST_RISK = 0.01
 _USUAL = np.array([0.8, -1.3])
 """The intercept and slope that hold until a study's own gated samples say otherwise."""
-_USUAL_SPREAD = np.array([0.8, 0.3])
+_USUAL_SPREAD = np.array([0.5, 0.25])
+_UNLIKE = 0.6
+"""The odds fall with this power of how much further a sample is from its nearest reference than
+the held-out ones were from theirs: those say little of a centre or batch that has no reference."""
 _GATES_ALIKE = 3  # neighbouring gates share their errors, so this many count as one trial
+_NOISE = 0.03  # the distance between two runs of one specimen
 _SURE = 0.99  # no calibration on a few samples can promise more
 
 
@@ -32,14 +36,18 @@ def log_risk(misplaced: Floats, share: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    """A logistic curve from `log_risk` to the chance of being close, and its number of trials."""
+    """A logistic curve from `log_risk` to the chance of being close.
+
+    ``distance`` is the usual one from a held-out sample to its nearest reference.
+    """
 
     intercept: float = float(_USUAL[0])
     slope: float = float(_USUAL[1])
     trials: int = 0
+    distance: float = 1.0
 
     @classmethod
-    def fit(cls, risks: Floats, close: Bools) -> "Calibration":
+    def fit(cls, risks: Floats, close: Bools, distance: float = 1.0) -> "Calibration":
         """The most probable curve, given gates of held-out samples and whether they were close."""
         terms, found = np.column_stack([np.ones(len(risks)), risks]), _USUAL.copy()
         precision = np.diag(_GATES_ALIKE / _USUAL_SPREAD**2)
@@ -48,7 +56,9 @@ class Calibration:
         for _ in range(200):
             slope = terms.T @ (close - expit(terms @ found)) - precision @ (found - _USUAL)
             found += step @ slope
-        return cls(float(found[0]), min(float(found[1]), -0.1), len(risks))
+        return cls(float(found[0]), min(float(found[1]), -0.1), len(risks), distance)
 
-    def confidence(self, risks: Floats) -> Floats:
-        return _SURE * expit(self.intercept + self.slope * risks)
+    def confidence(self, risks: Floats, distance: float) -> Floats:
+        """For the gates of a sample at this ``distance`` from its nearest reference."""
+        unlike = np.log(max(distance / max(self.distance, _NOISE), 1))
+        return _SURE * expit(self.intercept + self.slope * risks - _UNLIKE * unlike)

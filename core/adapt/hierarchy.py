@@ -25,6 +25,7 @@ from ..cytometry.shapes import (
 )
 from ..editing import event_positions, events_within, preview_members, preview_test
 from ..errors import CannotAnswer
+from .locks import locked_gates
 from .plots import Part, Plot
 from .references import (
     PlotPositions,
@@ -77,6 +78,12 @@ def kept_gates(cohort: Cohort, sample: str) -> dict[str, Gate]:
         for name, gate in cohort.gating.gates_of(sample).items()
         if (sample, name) not in cohort.gating.unconfirmed or is_listed(gate)
     }
+
+
+def locked_in(cohort: Cohort, source: Reference) -> set[str]:
+    """The locked gates, as a reference names them."""
+    locked = locked_gates(cohort) | locked_gates(source.cohort)
+    return set(map(source.cohort.index.respell, locked))
 
 
 def plan_gates(
@@ -165,9 +172,17 @@ class Adaptation:
         distances = {one: one.distance(cohort, sample) for one in near}
         ranked = sorted(near, key=lambda one: (-one.fits(cohort, sample), distances[one]))
         own = cohort.gating.gates_of(sample) if keep else {}
+        if own:  # A gate that this sample alone has may be the parent of one that the others have.
+            shared = frozenset(name for one in ranked for name in one.gates)
+            ranked.append(Reference(sample, cohort, sample, shared))
         plan, skipped = plan_gates(cohort, sample, ranked, own)
         kept = kept_gates(cohort, sample) if keep else {}
         return cls(cohort, sample, plan, distances, kept, move, tuple(skipped))
+
+    @property
+    def distance(self) -> float:
+        """From the nearest reference."""
+        return min(self.distances.values())
 
     def gates(self) -> dict[str, PlacedGate]:
         """Every gate of the plan, in its order."""
@@ -194,6 +209,14 @@ class Adaptation:
             if (name in names or name in self.kept) and needs <= plan.keys():
                 plan[name] = one
         return replace(self, plan=plan, _regions={}, _placed={}).gates()
+
+    def can_place(self, name: str) -> bool:
+        """Whether a reference has the gate, on markers that the sample has."""
+        return name in self.plan and self.plan[name].source in self.distances
+
+    def is_locked(self, name: str) -> bool:
+        """Whether a person has locked the gate, in this study or in that of its source."""
+        return name in locked_in(self.cohort, self.plan[name].source)
 
     def _members(self, gate: str | None) -> Bools:
         if gate is None:
@@ -238,8 +261,8 @@ class Adaptation:
         self, parent: str | None, axes: tuple[Axis, ...]
     ) -> Iterator[tuple[Part, Region]]:
         for name, planned in self.plan.items():
-            own = regions_of(planned.source.gates[name]) if planned.parent == parent else []
-            for place, region in enumerate(own):
+            beside_it = planned.parent == parent and self.can_place(name)
+            for place, region in enumerate(regions_of(planned.source.gates[name]) * beside_it):
                 waiting = (name, place) not in self._regions
                 if waiting and self._axes(planned.source, region) == axes:
                     yield (name, place), region
@@ -259,7 +282,9 @@ class Adaptation:
         plot = Plot.of(self.cohort, self.sample, axes, self._events(parent, axes), boxes=boxes)
         found, names = plot.adapt(wanted, self.distances)
         channels = [axis.channel for axis in axes]
-        fixed = {
+        locked = {part: siblings[part] for part in wanted if self.is_locked(part[0])}
+        fixed = {wanted.index(part): plot.enter(region) for part, region in locked.items()}
+        fixed |= {
             at: plot.enter(own)
             for at, (name, _) in enumerate(wanted)
             if name in self.kept
@@ -269,6 +294,8 @@ class Adaptation:
         regions = beside(found.borders, fixed).regions
         for at, part in enumerate(wanted):
             self._regions[part] = plot.leave(regions[at]), float(found.misplaced[at]), names[at]
+        for part, region in locked.items():
+            self._regions[part] = on_axes(region, axes), 0.0, (source.name,)
         if len(wanted) < len(siblings):
             self._adapt_plot(parent, axes)
 
@@ -289,7 +316,7 @@ class Adaptation:
                 break
         points = np.concatenate(found)
         points = points[np.isfinite(points).all(axis=1)]
-        return PlotPositions(points, np.ones(len(points)), own.everything)
+        return replace(own, points=points, weights=np.ones(len(points)))
 
 
 def _uses(shape: Shape) -> set[GatePath]:

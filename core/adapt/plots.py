@@ -72,7 +72,7 @@ class Plot:
             flat = np.full((len(inside), 2 - len(axes)), 0.5)
             return np.hstack([inside.clip(*_FAR), flat])
 
-        return PlotEvents(convert(own.points), own.weights, convert(own.everything))
+        return PlotEvents(convert(own.points), own.weights, convert(own.everything), own.outside)
 
     def enter(self, region: Region) -> Region:
         """A region on any scales of the plot's markers, in its coordinates."""
@@ -122,7 +122,9 @@ class Plot:
             if events is None:
                 parent = reference.parents[gate]
                 seen = reference.plots()[parent, own[place].axes]
-                seen = PlotPositions(seen.points[:, order], seen.weights, seen.everything[:, order])
+                seen = replace(
+                    seen, points=seen.points[:, order], everything=seen.everything[:, order]
+                )
                 events = self.events(seen, region.axes)
         return GatedPlot(regions, events, far) if events else None
 

@@ -4,7 +4,7 @@ The density across a side is compared by the slope of its logarithm. A populatio
 shrunk keeps its slopes, so it moves no gate; one that is brighter or dimmer takes them along.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,7 +58,7 @@ _FREEDOM = 4.0
 """The degrees of freedom of both: another detector or antibody moves a gate much further."""
 _SLACK = 0.01
 """People leave a gate where it is for a small shift: one of this size is made by half."""
-_TAIL_SHARE = 0.05
+TAIL_SHARE = 0.05
 """A side with less of the parent than this beyond it is a threshold on a peak's tail."""
 _PEAK_REACH = 0.13
 """That peak is looked for this far from where the drift would take it."""
@@ -76,11 +76,14 @@ class PlotEvents:
         Some of the parent's events (events × 2), and how many events each stands for.
     everything
         Events of the whole sample, evenly drawn, which show its drift.
+    outside
+        Which of those are not in the parent: the other populations.
     """
 
     points: Floats
     weights: Floats
     everything: Floats
+    outside: Bools
 
     @cached_property
     def image(self) -> Floats:
@@ -90,6 +93,12 @@ class PlotEvents:
         places = bins.astype(int) @ (_IMAGE_BINS, 1)
         counts = np.bincount(places, self.weights, _IMAGE_BINS**2).reshape(_IMAGE_BINS, -1)
         return np.sqrt(gaussian_filter(counts / max(self.weights.sum(), 1e-9), 1)).ravel()
+
+    @cached_property
+    def others(self) -> "PlotEvents":
+        """The same plot of the events outside the parent."""
+        points = self.everything[self.outside]
+        return replace(self, points=points, weights=np.ones(len(points)))
 
     def distance(self, other: "PlotEvents") -> float:
         """The Hellinger distance between the two plots, from 0 to 1."""
@@ -133,7 +142,7 @@ def side_movement(borders: Borders, reference: PlotEvents, target: PlotEvents) -
     drift = sample_drift(reference, target)
     ours, theirs = reference.profiles(borders, np.zeros(2)), target.profiles(borders, drift)
     windows, expected = _windows(ours[0]), borders.normals @ drift
-    enclosing = _encloses(ours[0]) & (borders.shared == 0)
+    enclosing = encloses(ours[0]) & (borders.shared == 0)
     tails, peaks, sight = _tails(ours, theirs, enclosing, expected)
     windows = np.where(tails[:, None] * PLACES[_SEEN] > sight[:, None], 0, windows)
     seen = (np.array([ours, theirs])[..., _SEEN] * windows).sum(axis=3) + 1
@@ -202,12 +211,12 @@ def _tails(
     found = gaps.min(axis=1) < _PEAK_REACH
     beyond = np.array([0 * peaks, peaks])[..., None] < PLACES
     before, after = (counts * beyond).sum(axis=2) / counts.sum(axis=2).clip(min=1e-9)
-    tails = found * ((before < _TAIL_SHARE) * 1.0 - (before > 1 - _TAIL_SHARE))
-    grown = tails * (after - before) > _TAIL_SHARE / 2
+    tails = found * ((before < TAIL_SHARE) * 1.0 - (before > 1 - TAIL_SHARE))
+    grown = tails * (after - before) > TAIL_SHARE / 2
     return tails, peaks, np.where(grown, -_HIDDEN * np.abs(PLACES[own]), np.inf)
 
 
-def _encloses(facing: Floats) -> Bools:
+def encloses(facing: Floats) -> Bools:
     """Which sides were drawn well outside all the events, only to close the gate."""
     total = facing.sum(axis=1)
     return (facing[:, PLACES > -_MARGIN].sum(axis=1) <= _STRAY_SHARE * total) & (total > _SOME)

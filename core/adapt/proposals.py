@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools, Floats
-from ..cohort import Cohort, Proposal, cached
+from ..cohort import SURE, Cohort, Proposal, cached
 from ..cytometry.names import path_key
 from ..cytometry.shapes import Ellipsoid, GatePath, Polygon, Rectangle, Region, Shape, parts
 from ..editing import (
@@ -20,10 +20,11 @@ from ..editing import (
     spread,
 )
 from ..errors import CannotAnswer, InputError
+from ..notes import Note, counted
 from ..store.cache import Result
 from ..store.decisions import Decision
 from .confidence import Calibration, log_risk, tolerance
-from .hierarchy import Adaptation, PlacedGate, PlannedGate, kept_gates, shape_from
+from .hierarchy import Adaptation, PlacedGate, PlannedGate, kept_gates, locked_in, shape_from
 from .references import Reference, is_listed
 from .templates import OWN_SAMPLES, Sources, open_template
 
@@ -94,11 +95,12 @@ def propose_gates(
         ``auto`` moves the gates to fit the sample. ``copy`` takes the nearest reference's.
     """
     references = {one.name: one for one in _references(cohort, sample, sources)}
-    rows = _adapted(cohort, sample, list(references.values()), method)["gates"]
-    curve = calibration(cohort, sources, method=method)
+    found = _adapted(cohort, sample, list(references.values()), method)
+    rows, curve = found["gates"], calibration(cohort, sources, method=method)
     plan = {
         row["gate"]: PlannedGate(tuple(row["path"]), row["parent"], references[row["source"]])
         for row in rows
+        if row["source"] in references
     }
     proposals = {}
     for row in (row for row in rows if row["references"]):
@@ -108,7 +110,8 @@ def propose_gates(
             axes = references[row["source"]].axes_in(cohort, sample, theirs.axes)
             return _region(row["regions"][place], axes)
 
-        confidence = curve.confidence(row["risk"]) * planned.source.fidelity.get(name, 1.0)
+        confidence = curve.confidence(row["risk"], 0 if row["locked"] else found["distance"])
+        confidence *= planned.source.fidelity.get(name, 1.0)
         proposals[name] = ProposedGate(
             sample=sample,
             gate=name,
@@ -146,7 +149,7 @@ def calibration(
 
     found = cohort.results.for_each(spread(list(references)), trial, stage=_MEASURING).values()
     risks, close = (np.concatenate([one[part] for one in found]) for part in ("risks", "close"))
-    return Calibration.fit(risks, close)
+    return Calibration.fit(risks, close, float(np.median([one["distance"] for one in found])))
 
 
 def gates_proposal(
@@ -169,7 +172,9 @@ def gates_proposal(
                 told = {"origin": "automatic", "how": "adapted", "confidence": one.confidence}
                 told["references"] = one.references
                 decisions.append(place_gate(cohort, sample, one.gate, one.path, one.shape, **told))
-    return Proposal(cohort, decisions)
+    unsure = sum((one.value or {}).get("confidence", 1) < SURE for one in decisions)
+    text = f"Under {SURE:.0%} sure, and flagged until you have looked: {counted(unsure, 'gate')}."
+    return Proposal(cohort, decisions, notes=[Note("info", text)] * bool(unsure))
 
 
 @cached
@@ -236,7 +241,8 @@ def _adapted_key(
     cohort: Cohort, sample: str, references: Sequence[Reference], method: str
 ) -> object:
     own = cohort.pipeline.sample_key(sample), list(kept_gates(cohort, sample))
-    return own, [one.key for one in references], method, cohort.settings.seed
+    theirs = [(one.key, sorted(locked_in(cohort, one))) for one in references]
+    return own, theirs, method, cohort.settings.seed
 
 
 @cached(key=_adapted_key, stage=STAGE)
@@ -260,10 +266,11 @@ def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], metho
             "parent_count": counts.get(plan[name].path[:-1], 0),
             "risk": risk,
             "references": gate.references,
+            "locked": work.is_locked(name),
         }
         for (name, gate), risk in zip(placed.items(), risks.tolist(), strict=True)
     ]
-    return {"gates": rows, "skipped": work.skipped}
+    return {"gates": rows, "skipped": work.skipped, "distance": work.distance}
 
 
 def _trial_key(_: Cohort, own: Reference, others: Sequence[Reference], method: str) -> object:
@@ -278,11 +285,11 @@ def _trial(_: Cohort, own: Reference, others: Sequence[Reference], method: str) 
     risks, shares = _risks(cohort, sample, work.plan, placed)
     weights, judged, close = cohort.gating.raw_preview(sample)["weights"], [], []
     for at, (name, planned) in enumerate(work.plan.items()):
-        if name in own.gates and own.parents[name] == planned.parent:
+        if name in own.gates and own.parents[name] == planned.parent and not work.is_locked(name):
             inside, above = (preview_members(cohort, sample, n) for n in (name, planned.parent))
             judged.append(at)
             close.append(abs(shares[at] - _share(weights, inside, above)) <= tolerance(shares[at]))
-    return {"risks": risks[judged], "close": np.array(close, bool)}
+    return {"risks": risks[judged], "close": np.array(close, bool), "distance": work.distance}
 
 
 def _risks(
@@ -302,6 +309,8 @@ def _share(weights: Floats, inside: Bools, parent: Bools) -> float:
 
 
 def _note(row: Result) -> str:
+    if row["locked"]:
+        return "copied: it is locked"
     if any(len(region.get("low") or region.get("centre") or ()) > 2 for region in row["regions"]):
         return "copied: a gate on more than two markers is not moved"
     if row["regions"] and row["parent_count"] < _FEW_EVENTS:

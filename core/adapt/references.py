@@ -42,11 +42,15 @@ _STAGE = "Comparing the samples"
 
 @dataclass(frozen=True)
 class PlotPositions:
-    """Events × axes of a parent with their weights, and of the whole sample."""
+    """Events × axes of a parent with their weights, and of the whole sample.
+
+    ``outside`` marks those of ``everything`` that are not in the parent.
+    """
 
     points: Floats
     weights: Floats
     everything: Floats
+    outside: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,13 +179,14 @@ def plot_positions(
     known = np.isfinite(points).all(axis=1)
     weights = cohort.gating.raw_preview(sample)["weights"][rows]
     everything = np.column_stack([whole_sample(cohort, sample, axis) for axis in axes])
-    return PlotPositions(points[known], weights[known], everything)
+    outside = ~inside[_even_rows(cohort, sample)]
+    return PlotPositions(points[known], weights[known], everything, outside)
 
 
 @cached(key=lambda cohort, sample, axis: (cohort.gating.first_pass(sample).key, axis))
 def whole_sample(cohort: Cohort, sample: str, axis: Axis) -> Floats:
     """The positions of some events that were drawn without regard to gates."""
-    rows = _spaced(np.flatnonzero(cohort.gating.raw_preview(sample)["uniform"]), SAMPLE_EVENTS)
+    rows = _even_rows(cohort, sample)
     return np.nan_to_num(positions(cohort, sample, axis, rows), posinf=0, neginf=0)
 
 
@@ -202,7 +207,7 @@ def candidates(cohort: Cohort, sample: str, references: Sequence[Reference]) -> 
 def sample_quantiles(cohort: Cohort, sample: str) -> Floats:
     """The sample's `marker_quantiles`, from events that were drawn without regard to gates."""
     raw, pipeline = cohort.gating.raw_preview(sample), cohort.pipeline
-    rows = _spaced(np.flatnonzero(raw["uniform"]), SAMPLE_EVENTS)
+    rows = _even_rows(cohort, sample)
     events = pipeline.space.scale(pipeline.reader(sample).linear(raw["events"][rows]))
     return marker_quantiles(events, np.ones(len(rows)))
 
@@ -269,6 +274,10 @@ def _axis_in(cohort: Cohort, sample: str, axis: Axis, origin: Cohort, drawn_on: 
     raw = is_raw(origin, drawn_on, axis)
     bare = bare_axis(cohort, sample, marker, compensated=not raw)
     return replace(axis, channel=bare.channel, compensation=bare.compensation)
+
+
+def _even_rows(cohort: Cohort, sample: str) -> Ints:
+    return _spaced(np.flatnonzero(cohort.gating.raw_preview(sample)["uniform"]), SAMPLE_EVENTS)
 
 
 def _spaced(rows: Ints, most: int) -> Ints:

@@ -13,6 +13,7 @@ from ..cytometry.gates import Gate
 from ..cytometry.regions import outline_vertices
 from ..cytometry.shapes import Not, Rectangle, Region, Shape
 from ..editing import (
+    axis_name,
     drawn_region,
     exact_counts,
     preview_members,
@@ -29,10 +30,11 @@ from .relabel import expected_labels, relabelled
 from .voting import mended
 
 Kind = Literal["move", "swap", "missing", "none"]
-_SAME = 0.9
-"""A proposal with this F1 against the gate is no better than it: people differ as much."""
-_BEYOND_ERROR = 0.5
-"""A proposal must move this many times the events that it is itself expected to get wrong."""
+_SAME, _BEYOND_ERROR = 0.85, 1.0
+"""People differ, so a gate is presumed sound. A proposal must have less than this F1 against it,
+and move this many times the events that it is itself expected to get wrong."""
+_SAME_IF_FLAGGED = 0.98
+"""A flag lifts that presumption: then any proposal that makes a difference is offered."""
 _SWAP_GAIN = 0.4  # in F1, for each of the two gates
 _NOTHING = "Nothing better was found"
 
@@ -85,7 +87,7 @@ def suggest_repair(
         if labelled:
             found = _repair_label(cohort, found, own, suspects)
         else:
-            found = _repair_shape(cohort, found, own, _references(cohort, sample, suspects))
+            found = _repair_shape(cohort, found, own, suspects)
     except CannotAnswer as error:
         return replace(found, text=f"{_NOTHING}. {error}")
     if gate in found.events:
@@ -122,23 +124,18 @@ def _references(
 
 
 def _repair_shape(
-    cohort: Cohort, repair: Repair, own: Mapping[str, Gate], references: Sequence[Reference]
+    cohort: Cohort, repair: Repair, own: Mapping[str, Gate], suspects: Collection[tuple[str, str]]
 ) -> Repair:
     sample, gate = repair.sample, repair.gate
-    work = Adaptation.of(cohort, sample, references, keep=True)
-    if gate not in work.plan:
+    work = Adaptation.of(cohort, sample, _references(cohort, sample, suspects), keep=True)
+    if not work.can_place(gate):
         raise CannotAnswer("No other sample has this gate on markers that this sample has.")
     parent = work.plan[gate].parent
     if parent and parent not in own:
         raise CannotAnswer(f"Its parent, {cohort.index.short[parent]}, is missing too.")
     if gate not in own:
-        placed = replace(work, kept=own).only([gate])[gate]
-        text = f"Add the gate, as drawn in {placed.references[0]}."
-        shapes = {gate: placed.shape}
-        return replace(
-            repair, kind="missing", text=text, shapes=shapes, references=placed.references
-        )
-    siblings = [name for name, one in work.plan.items() if one.parent == parent and name in own]
+        return _theirs(work, repair, own)[0]
+    siblings = [name for name in own if work.can_place(name) and work.plan[name].parent == parent]
     expected = replace(work, kept={n: g for n, g in own.items() if n not in siblings}).only(
         siblings
     )
@@ -146,7 +143,44 @@ def _repair_shape(
     swap = _swap(cohort, repair, own, members, cohort.gating.raw_preview(sample)["weights"])
     if swap:
         return replace(swap, references=expected[gate].references)
-    return _move(work, repair, own, siblings)
+    # An automatic gate is flagged for being unsure, which says nothing against its place.
+    flagged = (sample, gate) in suspects and (sample, gate) not in cohort.gating.unconfirmed
+    found, misplaced = _move(work, repair, own, siblings, flagged) or _theirs(work, repair, own)
+    if _differs(cohort, found, parent, misplaced, flagged):
+        return found
+    text = f"{_NOTHING}: the gate lies about where {found.references[0]} would put it."
+    return replace(repair, text=text, references=found.references)
+
+
+def _differs(
+    cohort: Cohort, repair: Repair, parent: str | None, misplaced: float, flagged: bool
+) -> bool:
+    """Whether the proposal is far enough from the gate to be worth offering."""
+    sample, gate = repair.sample, repair.gate
+    if gate not in repair.shapes:
+        return False
+    weights = cohort.gating.raw_preview(sample)["weights"]
+    now, above = (preview_members(cohort, sample, name) for name in (gate, parent))
+    then = preview_test(cohort, sample, repair.shapes[gate], above, {})
+    moved, agreement = weights @ (now ^ then) / max(weights @ above, 1), _f1(weights, now, then)
+    if flagged:
+        return bool(moved and agreement < _SAME_IF_FLAGGED)
+    return bool(agreement < _SAME and moved > _BEYOND_ERROR * misplaced)
+
+
+def _theirs(work: Adaptation, repair: Repair, own: Mapping[str, Gate]) -> tuple[Repair, float]:
+    """The references' gate, in their form and on their markers; and its expected error."""
+    gate = repair.gate
+    placed = replace(work, kept={n: g for n, g in own.items() if n != gate}).only([gate])[gate]
+    found = replace(repair, shapes={gate: placed.shape}, references=placed.references)
+    if gate not in own:
+        text = f"Add the gate, as drawn in {placed.references[0]}."
+        return replace(found, kind="missing", text=text), placed.misplaced
+    if (region := drawn_region(placed.shape)) is None:
+        raise CannotAnswer("It is made of other gates, or of more than two markers: mend those.")
+    markers = " and ".join(axis_name(work.cohort, work.sample, axis) for axis in region.axes)
+    text = f"Draw it on {markers}, as in {placed.references[0]}."
+    return replace(found, kind="move", text=text), placed.misplaced
 
 
 def _swap(
@@ -173,39 +207,46 @@ def _swap(
 
 
 def _move(
-    work: Adaptation, repair: Repair, own: Mapping[str, Gate], siblings: Sequence[str]
-) -> Repair:
+    work: Adaptation,
+    repair: Repair,
+    own: Mapping[str, Gate],
+    siblings: Sequence[str],
+    flagged: bool,
+) -> tuple[Repair, float] | None:
+    """The gate's own shape moved, and its expected error.
+
+    None if no reference has its plot, or if a gate on that plot is locked.
+    """
     cohort, sample, gate = work.cohort, work.sample, repair.gate
     regions = {name: region for name in siblings if (region := drawn_region(own[name].shape))}
     if gate not in regions:
-        raise CannotAnswer("It is made of other gates, or of more than two markers: mend those.")
+        return None
     axes, parent = regions[gate].axes, preview_members(cohort, sample, work.plan[gate].parent)
     regions = {name: region for name, region in regions.items() if region.axes == axes}
+    if any(map(work.is_locked, regions)):
+        return None
     boxes = all(isinstance(region, Rectangle) for region in regions.values())
     plot = Plot.of(cohort, sample, axes, plot_positions(cohort, sample, parent, axes), boxes=boxes)
     offered = [plot.drawn(one, [(name, 0) for name in regions], 0) for one in work.distances]
     fullest = max(
         (one.regions for one in offered if one and (gate, 0) in one.regions), key=len, default={}
     )
-    names = [name for name in regions if (name, 0) in fullest or name == gate]
+    if not fullest:
+        return None
+    names = [name for name in regions if (name, 0) in fullest]
     expected, voters = plot.adapt([(name, 0) for name in names], work.distances)
-    place, weights = names.index(gate), cohort.gating.raw_preview(sample)["weights"]
+    place = names.index(gate)
     shapes, references = dict[str, Shape](), voters[place]
     before = [plot.enter(regions[name]) for name in names]
-    for at, region in mended(before, place, expected).items():
+    for at, region in mended(before, place, expected, wholly=flagged).items():
         if not _alike(region, before[at]):
             negated = isinstance(own[names[at]].shape, Not)
             shapes[names[at]] = Not(plot.leave(region)) if negated else plot.leave(region)
-    now = preview_members(cohort, sample, gate)
-    then = preview_test(cohort, sample, shapes[gate], parent, {}) if gate in shapes else now
-    moved = weights @ (now ^ then) / max(float(weights @ parent), 1)
-    if _f1(weights, now, then) > _SAME or moved <= _BEYOND_ERROR * expected.misplaced[place]:
-        text = f"{_NOTHING}: the gate lies about where {references[0]} would put it."
-        return replace(repair, text=text, references=references)
     others = [cohort.index.short[name] for name in shapes if name != gate]
     text = f"Move it to lie as in {references[0]}"
     text += f", with {', '.join(others)}, which it borders on." if others else "."
-    return replace(repair, kind="move", text=text, shapes=shapes, references=references)
+    found = replace(repair, kind="move", text=text, shapes=shapes, references=references)
+    return found, float(expected.misplaced[place])
 
 
 def _repair_label(

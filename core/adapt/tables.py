@@ -59,6 +59,7 @@ def apply_table(
         notes.append(
             f"Accepted {changed} gates, marked as automatic. The Gates page can undo that."
         )
+        notes += map(str, proposal.notes)
     rows = [
         (
             *(one.sample, one.gate, one.count),

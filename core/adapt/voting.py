@@ -11,6 +11,7 @@ from ..cytometry.redraw import with_coordinates
 from ..cytometry.shapes import Polygon, Rectangle, Region
 from .borders import POINTS, UNLIMITED, Borders
 from .profiles import PLACES, STEP, PlotEvents, side_movement
+from .thresholds import within_drift
 
 _LEAST_SAY = 0.02  # of the nearest reference's weight; further ones are not worth moving
 _FIXED, _ROUNDING = 500.0, 2e-3  # the weight of a side that may not move, and how near it comes
@@ -94,7 +95,8 @@ def adapt_plot(
         borders = Borders.of([own.regions[name] for name in names if name in own.regions], limits)
         if len(borders.owners):
             movement = side_movement(borders, own.events, target)
-            borders = borders.moved(movement.offsets[:, None], movement.weights[:, None])
+            offsets = within_drift(movement.offsets, borders, own.events, target)
+            borders = borders.moved(offsets[:, None], movement.weights[:, None])
             uncertain += weight * np.average(movement.spreads**2, weights=movement.weights)
         moved.append(borders)
     form = moved[_most_typical(moved, places, weights)]
@@ -128,7 +130,9 @@ def beside(borders: Borders, fixed: Mapping[int, Region]) -> Borders:
     return Borders.of([with_coordinates(one, snapped) for one in found.regions], borders.limits)
 
 
-def mended(own: Sequence[Region], place: int, expected: AdaptedPlot) -> dict[int, Region]:
+def mended(
+    own: Sequence[Region], place: int, expected: AdaptedPlot, *, wholly: bool = False
+) -> dict[int, Region]:
     """New shapes of the same kinds for the region at ``place``, and for those that go with it.
 
     A gate that has come away from its neighbours goes back to them. One that still shares its
@@ -138,6 +142,8 @@ def mended(own: Sequence[Region], place: int, expected: AdaptedPlot) -> dict[int
     ----------
     own
         The sample's regions on one plot, in the order of the ``expected`` ones.
+    wholly
+        Also move the sides that are about right.
     """
     goal, whole = expected.borders, Borders.of(own)
     torn = (
@@ -160,7 +166,7 @@ def mended(own: Sequence[Region], place: int, expected: AdaptedPlot) -> dict[int
             weights = known * noise.min(initial=1) / noise
         else:
             off = np.abs(offsets).mean(axis=1, keepdims=True) / (_NOISE * noise)
-            offsets, weights = offsets * (off > 1), np.where(known, 1.0, 1e-3)
+            offsets, weights = offsets * ((off > 1) | wholly), np.where(known, 1.0, 1e-3)
         regions = borders.moved(offsets, weights).regions
     if len(places) == 1:
         return {place: _unless_astray(regions[0], goal.regions[place])}

@@ -83,6 +83,9 @@ class Step:
             case kinds.TEMPLATE:
                 name = Path(value["path"]).name if value else "this study's own samples"
                 return f"Chose {name} as the template"
+            case kinds.LOCK:
+                names = list(map(_gate_name, self.decisions))
+                return f"{'Locked' if value else 'Unlocked'} {_few(names, 'gate', 4)}"
             case kinds.SETTING:
                 changes = (_setting(d.population, (d.value or {})["after"]) for d in self.decisions)
                 return f"Set {'; '.join(changes)}"

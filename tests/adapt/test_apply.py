@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from dataclasses import replace
 
 import flowkit
@@ -75,8 +76,31 @@ def test_accepted_gates_are_counted_undone_at_once_and_teach_only_when_confirmed
     give_verdict(cohort, "U", "B", "accepted")
     proposals = propose_gates(cohort_of(tmp_path), "V")
     assert "U" in proposals["B"].references and "U" not in proposals["T"].references
-    undo(cohort.data.snapshot)
+    undo(cohort.data.snapshot, kind="gate")
     assert cohort_of(tmp_path).gated == ("A", "B")
+
+
+def test_a_locked_gate_is_copied_through_a_renaming_and_until_it_is_unlocked(tmp_path, truth):
+    study = Study.open(tmp_path)
+
+    def counts(**asked):
+        table = study.apply(references="A", **asked)
+        return table[table["sample"] == "U"].set_index("population")["count"]
+
+    moved, copied = counts(), counts(method="copy")
+    result = CliRunner().invoke(
+        gatescope, ["lock", str(tmp_path), "--population=b", "--format=csv"]
+    )
+    assert "B,true" in result.stdout and "T,false" in result.stdout
+    assert list(study.history()["description"]) == ["Locked B"]
+    assert counts()["B"] == copied["B"] != moved["B"]
+    assert counts()["T"] == pytest.approx(truth["U"]["T"], rel=0.02)
+    study.edit("B", list(GATED), rename="B cells")
+    assert counts()["B cells"] == copied["B"]
+    assert not study.lock("B cells", unlock=True)["locked"].any()
+    assert counts()["B cells"] == moved["B"]
+    study.undo()
+    assert study.lock()["locked"].sum() == 1
 
 
 def test_a_correction_stays_takes_its_neighbours_along_and_improves_a_like_sample(tmp_path):
@@ -236,6 +260,23 @@ def test_the_dose_response_survives_unstimulated_references(public_data, tmp_pat
     manual, adapted = activated(study.gates()), activated(study.apply(hide=kept[4:]))
     assert manual.max() > 10
     assert list(adapted) == pytest.approx(list(manual), rel=0.3, abs=1)
+
+
+@pytest.mark.parametrize("gated", [("01", "09"), ("23", "24")])
+def test_a_threshold_stays_whether_it_was_drawn_on_resting_or_on_activated_cells(
+    public_data, tmp_path, gated
+):
+    for tube in (*gated, "25", "31"):
+        shutil.copy(public_data / f"cohorts/activation/Activation_{tube}.fcs", tmp_path)
+    study, references = Study.open(tmp_path), [f"Activation_{tube}" for tube in gated]
+    study.edit("CD4", references, bounds={"CD4": (1000, np.inf), "Va2": (4000, np.inf)})
+    study.edit("CD4/CD69+", references, bounds={"CD69": (2500, np.inf)})
+    adapted, fixed = (
+        study.apply(method=method).query("population == 'CD4/CD69+'")["percent_of_parent"]
+        for method in ("auto", "copy")
+    )
+    assert fixed.max() > fixed.min() + 20
+    assert list(adapted) == pytest.approx(list(fixed), abs=2)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,5 +1,7 @@
 """Gates on one plot, against planted shifts and sizes."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,11 +22,17 @@ RIGHT_LOW = Polygon((X, Y), ((0.5, 0.1), (0.9, 0.1), (0.9, 0.3), (0.525, 0.3)))
 APART = Ellipsoid((X, Y), (0.75, 0.65), ((0.02, 0.005), (0.005, 0.02)))
 
 
+def plot_of(parent, others=np.zeros((0, 2))):  # noqa: B008
+    everything = np.vstack([parent, others])
+    outside = np.arange(len(everything)) >= len(parent)
+    return PlotEvents(parent, np.ones(len(parent)), everything, outside)
+
+
 def clusters(*groups, seed=0, width=0.04):
     """Each group is (events, x, y)."""
     rng = np.random.default_rng(seed)
     points = np.vstack([rng.normal(centre, width, (n, 2)) for n, *centre in groups])
-    return PlotEvents(points, np.ones(len(points)), points)
+    return plot_of(points)
 
 
 def adapted(region, reference, target):
@@ -94,6 +102,22 @@ def test_a_population_that_appears_or_vanishes_keeps_its_true_size(before, after
     assert share(adapted(gate, reference, target), target) == pytest.approx(after / 4000, abs=0.008)
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "drift"),
+    [*product([0], [0.3, 0.85, 1], [0, 0.08]), (0.4, 0, 0), (0.4, 0.9, 0), (0.4, 0.4, 0.08)],
+)
+def test_a_threshold_follows_the_instrument_and_not_a_response(before, after, drift):
+    def tube(responding, shift, seed):
+        cells = (round(1000 * (1 - responding)), 0.3, 0.5), (round(1000 * responding), 0.39, 0.5)
+        others = clusters((2000, 0.25, 0.3), seed=seed + 2).points
+        shift = np.array([shift, 0])
+        return plot_of(clusters(*cells, seed=seed).points + shift, others + shift)
+
+    gate = Rectangle((X,), (0.385,), (INF,))
+    found = adapted(gate, tube(before, 0, 0), tube(after, drift, 1))
+    assert found.low[0] - 0.385 == pytest.approx(drift, abs=0.02 if drift else 0.002)
+
+
 @pytest.mark.parametrize("drift", [0, 0.06])
 def test_a_gate_in_an_empty_region_moves_with_the_drift_and_no_further(drift):
     gate = Rectangle((X, Y), (0.75, 0.75), (0.9, 0.9))
@@ -106,7 +130,7 @@ def test_a_gate_in_an_empty_region_moves_with_the_drift_and_no_further(drift):
 
 def test_a_threshold_on_an_even_smear_stays():
     rng = np.random.default_rng(0)
-    smears = [PlotEvents(p, np.ones(5000), p) for p in rng.uniform(0.1, 0.9, (2, 5000, 2))]
+    smears = [plot_of(p) for p in rng.uniform(0.1, 0.9, (2, 5000, 2))]
     assert adapted(Rectangle((X,), (0.4,), (INF,)), *smears).low[0] == pytest.approx(0.4, abs=0.01)
 
 
@@ -129,3 +153,9 @@ def test_calibration_finds_a_planted_curve():
     risks = rng.normal(0, 1.5, 6000)
     curve = Calibration.fit(risks, rng.random(6000) < 1 / (1 + np.exp(1 + 2 * risks)))
     assert (curve.intercept, curve.slope) == pytest.approx((-1, -2), abs=0.15)
+
+
+def test_a_sample_unlike_all_references_is_less_sure_than_the_held_out_ones_were():
+    curve = Calibration(distance=0.05)
+    near, usual, far = (curve.confidence(np.zeros(1), at)[0] for at in (0.01, 0.05, 0.2))
+    assert near == usual > far + 0.15

@@ -64,6 +64,34 @@ def test_a_fault_is_mended_in_one_step_with_shapes_of_the_same_kind(tmp_path, fa
     assert cohort_of(tmp_path).gating.gates_of("E") == before
 
 
+def test_a_gate_on_other_markers_is_drawn_again_on_those_of_the_references(tmp_path):
+    def elsewhere(gates):
+        return {**gates, "B": box((CD4, 120, None), (CD8, None, 120))}
+
+    truth = write_drifting(tmp_path, SAMPLES, changes={"E": elsewhere})
+    repair = suggest_repair(cohort_of(tmp_path), "E", "B", ())
+    assert repair.text.startswith("Draw it on CD3 and CD19")
+    assert repair.proposed_count == pytest.approx(truth["E"]["B"], rel=0.02)
+
+
+def test_a_flag_lifts_the_presumption_that_a_gate_is_sound(tmp_path):
+    clipped = polygon(CD3, CD19, [(30, 120), (120, 120), (120, 177), (30, 177)])
+    truth = write_drifting(tmp_path, SAMPLES, changes={"E": lambda g: {**g, "B": clipped}})
+    cohort = cohort_of(tmp_path)
+    assert 0.75 < cohort.gating.counts("E")["B"] / truth["E"]["B"] < 0.95
+    assert suggest_repair(cohort, "E", "B", ()).kind == "none"
+    repair = suggest_repair(cohort, "E", "B", (("E", "B"),))
+    assert repair.proposed_count == pytest.approx(truth["E"]["B"], rel=0.02)
+
+
+def test_a_gate_below_one_that_only_its_sample_has_is_repaired(public_data, tmp_path):
+    request = Request(public_data / "workspaces/tissues", tmp_path)
+    cohort = Cohort.of(StudyFolder(request).snapshot())
+    sample, gate = "390C_Lung_029", cohort.index.find("CD4 | Th1")
+    assert cohort.index.own_parents(sample)[gate].endswith("non-Tfh")
+    assert suggest_repair(cohort, sample, gate, ((sample, gate),)).kind == "move"
+
+
 def test_the_command_repairs_what_is_flagged_and_agrees_with_check(tmp_path):
     truth = write_drifting(tmp_path, SAMPLES, changes={"E": FAULTS["cut"][2]})
     result = CliRunner().invoke(gatescope, ["repair", str(tmp_path), "--format", "csv"])
