@@ -234,11 +234,15 @@ def sigma_slider(cohort: Cohort) -> Children:
 
 
 def without_picker(cohort: Cohort, view: View) -> Children:
-    """Markers to leave out for a while, on every page."""
+    """Markers to leave out for a while, on every page, beside those that the study leaves out."""
     markers = Cohort.of(cohort.data.snapshot).markers if view.get("without") else cohort.markers
     left_out = [marker for marker in markers if marker not in cohort.markers]
     most = len(markers) - 1
-    return multi_select("without", "Leave out markers", markers, left_out, maxValues=most)
+    control = multi_select("without", "Leave out markers", markers, left_out, maxValues=most)
+    saved = cohort.data.snapshot.settings.exclude_markers
+    back = button(f"Put back {listing(saved, 3)}", "take-markers-in")
+    label = html.Span("Left out of the study", className="label")
+    return row(control, html.Div([label, back], className="labelled")) if saved else control
 
 
 def sample_picker(samples: Sequence[str], current: str, *, label: str = "Sample") -> Children:

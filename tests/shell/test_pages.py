@@ -1,15 +1,18 @@
 """Every tile of every page, on awkward studies: it shows something, or says why it cannot."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
 from plotly.io.json import to_json_plotly
 
-from gatescope.components.page import Chart, FolderBlock, View
+from gatescope.components.page import Chart, FolderBlock, Press, View
+from gatescope.components.shell.actions import find_action, perform
+from gatescope.components.shell.frame import heading
 from gatescope.components.shell.menu import PAGES
-from gatescope.components.workbench import OpenStudy
-from gatescope.core import CannotAnswer, write_demo
+from gatescope.components.workbench import OpenStudy, Workbench
+from gatescope.core import CannotAnswer, InputError, write_demo
 from gatescope.core.cohort.loading.folder import Request
 from support.studies import range_gates, write_labels, write_sample, write_study
 
@@ -152,3 +155,54 @@ def test_the_demos_faults_show_on_the_map_and_in_the_heatmaps(tmp_path):
         return matrix[across].mean() / matrix[within].mean()
 
     assert block_contrast() > 2.5 and block_contrast(without="CD44") < 1.3
+
+
+def computing(folder):
+    return OpenStudy(Request(folder), folder.parent, lambda progress: None)
+
+
+def shown(study, name, **view):
+    page, tile = name.split("/")
+    return str(PAGES[page].tile(tile).render(study.cohort(View(view)), View(view)))
+
+
+def test_a_marker_that_is_left_out_for_good_shows_and_is_put_back(tmp_path, queue):
+    write_study(tmp_path, events=200)
+    study, tried = computing(tmp_path), View(without="CD56")
+    bench = Workbench(study.request, tmp_path, queue)
+    assert "Without CD56" in str(heading(bench, tried))
+    perform(find_action("map", "save-without"), study, Press(tried, None, {}))
+    assert "Without CD56" not in str(heading(bench, tried)), "as after Back"
+    assert "Markers left out" in shown(study, "overview/loaded")
+    assert "Put back CD56" in shown(study, "shifts/controls")
+    perform(find_action("map", "take-markers-in"), study, Press(View(), None, {}))
+    assert "CD56" in study.cohort(View()).markers
+
+
+def test_controls_need_no_row_and_runs_opens_on_a_sample_that_is_analysed(tmp_path):
+    events = write_study(tmp_path, samples=0, ungated=3, events=200)["S1"][0]
+    write_sample(tmp_path / "Unstained.fcs", events + 1)
+    write_sample(tmp_path / "A.fcs", events + 2, keywords={"spillover": "2,FL1-A,FL2-A,1,1,1,1"})
+    (tmp_path / "samples.csv").write_text("sample,lot\nS1,a\nS2,b\n")
+    study = computing(tmp_path)
+    notes = study.snapshot().inventory.notes
+    assert [note.subjects for note in notes if "Not in samples.csv" in note.text] == [("S3",)]
+    assert "Gates from" not in shown(study, "overview/loaded")
+    assert "value='S1'" in shown(study, "runs/controls")
+    assert "does not analyse it" in shown(study, "runs/stretches", sample="A")
+
+
+def test_single_stains_come_from_another_folder_but_not_from_outside_the_root(
+    public_data, tmp_path
+):
+    folder, controls = tmp_path / "study", tmp_path / "stains"
+    folder.mkdir()
+    shutil.copy(public_data / "cohorts" / "activation" / "Activation_01.fcs", folder)
+    shutil.copytree(public_data / "controls", controls)
+    study, choice = computing(folder), "other single stains"
+    press = Press(View(controls=str(controls), matrix=choice), choice, {})
+    assert "Compensation-FITC" in shown(study, "compensation/tubes", **press.view)
+    perform(find_action("compensation", "use"), study, press)
+    assert study.snapshot().settings.compensation.source == "single stains"
+    with pytest.raises(InputError, match="lies outside"):
+        shown(study, "compensation/tubes", controls="../..", matrix=choice)
