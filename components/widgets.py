@@ -14,7 +14,7 @@ from dash import html
 from ..core.cohort import Cohort
 from ..core.embedding import current_sigma, sigma_grid
 from ..core.formats.spreadsheet import csv_text
-from ..core.notes import Note, by_kind
+from ..core.notes import Note, by_kind, listing
 from ..core.store.cache import digest
 from .page import Action, Children, Download, Outcome, View
 from .plots.theme import gate_colours

@@ -196,7 +196,8 @@ def _controls(cohort: Cohort, view: View) -> Children:
 def _folders(study: OpenStudy, view: View) -> Children:
     def offer(folder: Path) -> Children:
         chosen = {"controls": str(folder), "matrix": _ELSEWHERE, "choosing": None, "browse": None}
-        return go("Try its single stains", **chosen)
+        holds_tubes = any(folder.glob("*.[Ff][Cc][Ss]"))
+        return go("Try its single stains", **chosen) if holds_tubes else None
 
     if not view.get("choosing"):
         return None
