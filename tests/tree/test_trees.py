@@ -12,9 +12,9 @@ from gatescope.core.errors import CannotAnswer, InputError
 from gatescope.core.store.decisions import VERDICT, Decision
 from gatescope.core.tree import data as tree_tasks
 from gatescope.core.tree import decisions
-from gatescope.core.tree import labelling as proposals
 from gatescope.core.tree.data import event_leaves, leaf_sums
 from gatescope.core.tree.decisions import Choice
+from gatescope.core.tree.labelling import labellings, reference_samples
 from gatescope.core.tree.tables import tree_table
 from support.tree import blobs, open_cohort, write_sample, write_study
 
@@ -135,7 +135,7 @@ def test_accepted_nodes_outlast_the_tree_and_are_never_the_truth(folder, truth):
     table = tree_table(rebuilt, "new")
     assert set(table.loc[table["accepted"], "label"]) == {"T", "B", "NK"}
     assert table["observed"].isna().all()  # No person has gated this sample.
-    assert proposals.reference_samples(rebuilt, "a", "others") == ["b"]
+    assert reference_samples(rebuilt, "a", "others") == ["b"]
     assert decisions.open_proposals(rebuilt, rebuilt.samples) == []
 
 
@@ -166,6 +166,6 @@ def test_naming_changing_withdrawing_and_undoing(folder, truth):
 def test_labelling_several_samples_moves_one_bar_forwards(folder, truth):
     steps = []
     cohort = Study.open(folder, transform="none", progress=steps.append)._cohort()
-    proposals.labellings(cohort, cohort.samples)
+    labellings(cohort, cohort.samples)
     seen = [(step.sample, step.fraction) for step in steps if step.stage == "Labelling the tree"]
     assert list(dict.fromkeys(seen)) == [("a", 0), ("b", 1 / 3), ("new", 2 / 3)]
