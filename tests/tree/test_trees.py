@@ -14,7 +14,7 @@ from gatescope.core.tree import data as tree_tasks
 from gatescope.core.tree import decisions
 from gatescope.core.tree.data import event_leaves, leaf_sums
 from gatescope.core.tree.decisions import Choice
-from gatescope.core.tree.labelling import labellings, reference_samples
+from gatescope.core.tree.estimates import labellings, reference_samples
 from gatescope.core.tree.tables import tree_table
 from support.tree import blobs, open_cohort, write_sample, write_study
 
