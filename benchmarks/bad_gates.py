@@ -24,6 +24,8 @@ from gatescope.core.transfer.samples import GatedSample
 
 WITH_SHAPES = ("tissues", "infants", "demo")
 LARGE_CHANGE = 0.1
+HARDEST = ("leak", "moved")
+"""The other faults get a third of the trials."""
 
 
 def share_and_medians(sample: GatedSample) -> Floats:
@@ -125,10 +127,11 @@ def main() -> None:
             print(f"{len(set.intersection(*flags))} of {len(set.union(*flags))} flags always hold")
             print(f"{'':22}{'flagged':>10}{'caught':>10}{'robust z':>10}{'explained':>10}")
             for kind in options.faults:
+                trials = options.trials if kind in HARDEST else options.trials // 3
                 if kind != "moved":
-                    bench.run(kind, islice(planted(bench.cohort, kind, 1), options.trials))
+                    bench.run(kind, islice(planted(bench.cohort, kind, 1), trials))
                 elif name in WITH_SHAPES:
-                    bench.run(kind, islice(moved(study, 1), options.trials))
+                    bench.run(kind, islice(moved(study, 1), trials))
 
 
 if __name__ == "__main__":
