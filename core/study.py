@@ -221,7 +221,7 @@ class Study:
             ``geometric mean MARKER``, ``robust CV MARKER`` or ``percentile 95 MARKER``.
         by, patient
             Sum the measure up in each group of this column: ``n``, ``mean``, ``sd``, ``median`` and
-            the quartiles. By default it is ``percent_of_parent``. The patient is the unit, as in
+            the quartiles. By default it is the share of the parent. The patient is the unit, as in
             `compare`.
 
         Returns
@@ -243,7 +243,7 @@ class Study:
                 raise InputError(
                     "`by`", "a summary is of one measure", "Name it (`measure`) alone."
                 )
-            return summary_table(self._cohort(), measure or "percent_of_parent", by, patient or "")
+            return summary_table(self._cohort(), measure or "", by, patient or "")
         if patient:
             raise InputError("`patient`", "only a summary has patients", "Name its groups (`by`).")
         if wide or measure:

@@ -223,19 +223,23 @@ def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: 
     effects = pd.DataFrame(values, list(own.names), list(cohort.markers)).loc[names]
     marks = pd.DataFrame("", effects.index, effects.columns)
     if not found.design.is_plain:
-        tests = tests[tests["contrast"] == row["contrast"]]
-        sizes = tests.pivot(index="population", columns="marker", values="effect")
+        sizes = found.marker_effects[found.marker_effects["contrast"] == row["contrast"]]
+        sizes = sizes.pivot(index="population", columns="marker", values="effect")
         effects = sizes.reindex_like(effects)
-    for test in tests[tests["population"].isin(clearest)].itertuples():
+    shown = tests[tests["population"].isin(clearest)]
+    if found.design.pairwise:
+        shown = shown[
+            (shown["reference"] == row["reference"]) & (shown["compared"] == row["compared"])
+        ]
+    for test in shown.itertuples():
         star = "★" * (test.q_value < LEVEL)
         marks.loc[test.population, test.marker] = star + _DREW * test.gating_marker
-    figure = marker_heatmap(effects, marks, [own.titles[name] for name in names], row["contrast"])
+    legend = "interaction" if found.design.second else row["contrast"]
+    figure = marker_heatmap(effects, marks, [own.titles[name] for name in names], legend)
     caption = [
         f"Medians, {row['contrast']}, as a share of each marker's range. ★ q < {LEVEL}"
-        + ", over all groups" * (table["contrast"].nunique() > 1 and found.design.is_plain)
+        + ", over all groups" * (table["contrast"].nunique() > 1 and not found.design.pairwise)
         + ".",
-        "A cell is empty where another contrast is clearer, or none was tested."
-        * bool(found.design.second and effects.isna().any(axis=None)),
         f"Only the {len(names)} clearest populations."
         * (len(names) < tests["population"].nunique()),
         *_key(found, "".join(marks.to_numpy().flat)),

@@ -13,6 +13,7 @@ from ..plots.theme import (
     ACCENT,
     COLOUR_BAR,
     GREY,
+    HIGHLIGHT,
     INK,
     axis,
     each,
@@ -29,7 +30,7 @@ DIVERGING = [[0, "#2166ac"], [0.25, "#92c5de"], [0.5, "#f7f7f7"], [0.75, "#f4a58
 FRAME: dict[str, Any] = {"showline": True, "showgrid": False, "ticks": "outside", "ticklen": 3}
 _KINDS = {
     ABUNDANCE: ("Abundance", "log₂ odds within the parent", ".2~r"),
-    MARKER: ("Markers", "difference of medians, as a share of the marker's range", "~%"),
+    MARKER: ("Markers", "difference of medians, as a share of the range", "~%"),
     DISTRIBUTION: ("Distribution", "distance (MMD), and the markers that carry it", ".2~r"),
 }
 _EFFECT_AXIS = {
@@ -77,7 +78,7 @@ def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int)
                 band = {"xref": "paper", "x0": 0, "x1": 1, "yref": y, "layer": "below"}
                 fill = {"fillcolor": f"{ACCENT}1c", "line": {"width": 0}}
                 edges = {"y0": place - 0.5, "y1": place + 0.5}
-                shapes.append({"type": "rect", **edges, **band, **fill})
+                shapes.append({"type": "rect", **edges, **band, **fill, **HIGHLIGHT})
         top = bottom - _GAP_PIXELS / height
     margin = {"l": 10, "r": 84, "t": 24, "b": 28}
     return figure(

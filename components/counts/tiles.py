@@ -318,7 +318,13 @@ COUNTS = (
         uses=(*_MEASURE, "by", "sample"),
         partial=True,
     ),
-    Block("summary", _summary, "Summary by group", needs=(_wide,), uses=(*_MEASURE, "by")),
+    Block(
+        "summary",
+        _summary,
+        "Summary by group",
+        needs=(_wide, result(unsteady)),
+        uses=(*_MEASURE, "by"),
+    ),
     Block(
         "table",
         _table,

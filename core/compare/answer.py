@@ -47,7 +47,8 @@ class Comparison:
     marker_means
         Populations × markers × groups: adjusted means of the medians, of which only the differences
         mean anything. With a trend, the last less the first is the effect. Pairwise contrasts and
-        interactions have none.
+        interactions have none, but ``marker_effects``: a row for each population, marker and
+        contrast.
     positions
         Samples × populations × 2: a map of the samples by each population's embeddings.
     least_q
@@ -61,6 +62,7 @@ class Comparison:
     table: pd.DataFrame
     used: Bools
     marker_means: Floats
+    marker_effects: pd.DataFrame
     positions: Floats
     least_q: float
 
@@ -141,7 +143,21 @@ def _compare(cohort: Cohort, design: Design, populations: ComparedPopulations) -
         else:  # Every population's trend goes on one scale, whichever doses it is known at.
             own[:] = 0
             own[-1] = one.effect.effect
+    sizes = [
+        (
+            populations.names[one.population],
+            cohort.markers[one.markers[0]],
+            design.contrast(of),
+            size,
+        )
+        for one in findings
+        if one.kind == MARKER and not design.is_plain
+        for of, size in one.effect.sizes.items()
+    ]
     return {
+        "marker_effects": pd.DataFrame(
+            sizes, columns=["population", "marker", "contrast", "effect"]
+        ),
         "used": np.isfinite(values),
         "marker_means": means,
         "table": pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS),

@@ -36,8 +36,8 @@ class Fit:
 class Effect:
     """The clearest difference between two ``groups``, or the trend; and the test of them all.
 
-    ``means`` holds each group's adjusted mean, less that of the first. An interaction has none,
-    and four ``groups``, as in `Model.contrasts`.
+    ``means`` holds each group's adjusted mean, less that of the first. An interaction has
+    none, and four ``groups``, as in `Model.contrasts`. ``sizes`` holds the effect of each of those.
     """
 
     effect: float
@@ -46,6 +46,7 @@ class Effect:
     p_value: float
     groups: tuple[int, ...]
     means: Mapping[int, float] = field(default_factory=dict)
+    sizes: Mapping[tuple[int, ...], float] = field(default_factory=dict)
 
 
 def fit(model: Model, values: Floats) -> Fit:
@@ -111,7 +112,8 @@ def _clearest(one: Fit, p_values: Floats, critical: Floats) -> list[Effect]:
         size, margin = float(sizes[best]), float(errors[best] * np.sqrt(square))
         adjusted = zip(groups, [0.0, *coefficients.tolist()], strict=True)
         means = {} if one.model.second else dict(adjusted)
-        found.append(Effect(size, size - margin, size + margin, float(p_value), pairs[best], means))
+        ends, every = (size - margin, size + margin), dict(zip(pairs, sizes.tolist(), strict=True))
+        found.append(Effect(size, *ends, float(p_value), pairs[best], means, every))
     return found
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, batch_columns, find_column
+from ..cohort import NO_GATES, Cohort, batch_columns, find_column
 from ..column_roles import is_batch
-from ..counts import find_measures, measure_notes, measure_table
+from ..counts import find_measures, gates_table, measure_notes, measure_table
+from ..errors import CannotAnswer
 from ..notes import listing
 from .design import codes_of
 from .question import copied_rows, patient_column
@@ -17,8 +18,12 @@ _STATISTICS = {
 
 
 def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> pd.DataFrame:
-    """One row for each gate and group. Rejected gates and copies of files are left out."""
+    """One row for each gate and group. Rejected gates and copies of files are left out.
+
+    Without a ``measure`` it is the share of the parent, or of all events where no gate has one.
+    """
     cohort = cohort.of_all_panels()
+    measure = measure or f"percent_of_{'parent' if any(cohort.index.parents.values()) else 'total'}"
     groups = find_column(cohort, by, "`by`")
     batches = [] if is_batch(groups.name) else batch_columns(cohort)
     patients = patient_column(cohort, patient, groups, None, batches)
@@ -26,6 +31,8 @@ def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> p
     left_out = copied_rows(cohort, groups)
     left_out[f"no {groups.name} is given"] = [r for r, own in enumerate(groups.values) if not own]
     table = pd.concat([measure_table(cohort, one) for one in wanted], axis=1)
+    if table.empty:
+        raise CannotAnswer(NO_GATES)
     table = table.astype(float).reindex(names)
     for sample, gate in cohort.gating.rejected:
         table.loc[table.index == sample, table.columns.get_level_values(0) == gate] = np.nan
@@ -57,6 +64,7 @@ def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> p
         *(f"{listing(names[own])}: Left out: {why}." for why, own in left_out.items() if own),
         *["Rejected gates are left out."] * bool(cohort.gating.rejected),
     ]
-    summary.attrs = measure_notes(cohort, wanted)
-    summary.attrs["notes"] = [*notes, *summary.attrs["notes"]]
+    own, general = measure_notes(cohort, wanted), gates_table(cohort).attrs
+    summary.attrs = {key: [*own[key], *general[key]] for key in own}
+    summary.attrs["notes"][:0] = notes
     return summary

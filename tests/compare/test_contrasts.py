@@ -8,7 +8,8 @@ import pytest
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 
-from gatescope.components.compare.page import comparisons
+from gatescope.components.compare.page import PAGE, comparisons
+from gatescope.components.page import View
 from gatescope.components.report_parts import Text
 from gatescope.core import CannotAnswer, Study
 from gatescope.core.columns import Column
@@ -78,6 +79,11 @@ def test_a_planted_interaction_is_found_kept_and_reported(study):
     assert set(found["contrast"]) == {f"(c vs {line}) × (PMA vs control)" for line in "ab"}
     cohort = study._scaled()
     assert kept_questions(cohort)[0].interaction == "stimulus"
+    view = View(
+        by="line", interaction="stimulus", contrasts="pairwise", patient="none", kind="marker"
+    )
+    heat = PAGE.tile("heatmap").render(cohort, view).data()
+    assert heat["CD56"][0] == found["effect"].iloc[0] and heat.notna().all(axis=None)
     parts = list(comparisons(cohort))
     assert not [part for part in parts if isinstance(part, Text) and part.look == "failed"]
     assert "interaction between line (a, n = 6;" in parts[-1].parts[0].text

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from gatescope.core import InputError, Study
-from support.studies import MARKERS, range_gates, write_faulty_study, write_sample
+from support.studies import MARKERS, range_gates, write_faulty_study, write_sample, write_study
 
 GATES = [
     ("Live", None, "FL1-A", 0.5, 1e9),
@@ -80,6 +80,13 @@ def test_a_removed_stretch_takes_its_volume_along(tmp_path):
     count, cells = (study.gates(measure=m).iloc[0] for m in ("count", "cells_per_ul"))
     assert count["events"] < 1700  # The whole run had 100 events a µL.
     assert cells["T | cells per µL"] == pytest.approx(100 * count["T"] / count["events"], rel=0.01)
+
+
+def test_labels_without_a_hierarchy_are_summed_up_as_shares_of_all(tmp_path):
+    truth = write_study(tmp_path, samples=2)
+    (tmp_path / "samples.csv").write_text("sample,arm\nS1,a\nS2,a\n", encoding="utf-8")
+    means = Study.open(tmp_path).gates(by="arm").set_index("population")["mean"]
+    assert means["T"] == pytest.approx(np.mean([100 * (own == "T") for _, own in truth.values()]))
 
 
 def test_a_summary_counts_patients(case):
