@@ -102,10 +102,16 @@ def table_so_far(cohort: Cohort, view: View) -> pd.DataFrame:
 
 def selected(table: pd.DataFrame, view: View) -> pd.Series:
     """The row that the view names, as far as there is one; else the clearest."""
-    for key in ("gate", "kind", "marker", "contrast"):
-        if len(matching := table[table["population" if key == "gate" else key] == view.get(key)]):
-            table = matching
-    return table.iloc[0]
+    keys = table[["population", "kind", "marker"]].assign(contrast=contrast_keys(table))
+    for key, column in zip(("gate", "kind", "marker", "contrast"), list(keys), strict=True):
+        if len(matching := keys[keys[column] == view.get(key)]):
+            keys = matching
+    return table.loc[keys.index[0]]
+
+
+def contrast_keys(table: pd.DataFrame) -> pd.Series:
+    """What stands for each row's contrast in the address: its number among them all."""
+    return table["contrast"].rank(method="dense").astype(int).astype(str)
 
 
 def label_of(found: Comparison, row: pd.Series) -> str:
@@ -133,7 +139,9 @@ def ranked_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: V
     ]
     if table["contrast"].nunique() > 1:
         labels = [f"{label}\n{pair}" for label, pair in zip(labels, rows["contrast"], strict=True)]
-    figure = ranked_figure(rows.assign(label=labels), _colours(cohort, found), chosen)
+    figure = ranked_figure(
+        rows.assign(label=labels, key=contrast_keys(table)), _colours(cohort, found), chosen
+    )
     return Chart(
         showing(figure, "findings by", found.design.asked), lambda: rows, " ".join(caption)
     )

@@ -49,7 +49,10 @@ def q_text(value: float) -> str:
 
 
 def ranked_figure(rows: pd.DataFrame, colours: Mapping[str, str], selected: int) -> Figure:
-    """A forest plot for each kind. ``rows`` have a ``label``; ``selected`` is in their index."""
+    """A forest plot for each kind.
+
+    ``rows`` have a ``label`` and their contrast's ``key``; ``selected`` is in their index.
+    """
     parts = [(kind, own) for kind in _KINDS if len(own := rows[rows["kind"] == kind])]
     height = _ROW_PIXELS * len(rows) + _GAP_PIXELS * (len(parts) - 1)
     traces, notes, shapes, top = [], [], [], 1.0
@@ -122,7 +125,7 @@ def _finding(row: pd.Series, place: int, colours: Mapping[str, str]) -> dict[str
             kind=row["kind"],
             gate=row["population"],
             marker=row["marker"],
-            contrast=row["contrast"],
+            contrast=row["key"],
             x=None,
             y=None,
         ),

@@ -93,7 +93,7 @@ def _reported(cohort: Cohort, question: Question) -> Iterator[Part]:
     yield finding(summary_sentence(found))
     yield Notes(comparison_notes(cohort, found, table, reviewed=flags is not None))
     yield picture(charts.ranked_chart(cohort, found, table, View()))
-    findings = table.loc[found.findings.index]
+    findings, keys = table.loc[found.findings.index], charts.contrast_keys(table)
     if len(findings):
         rows = [
             (
@@ -107,7 +107,7 @@ def _reported(cohort: Cohort, question: Question) -> Iterator[Part]:
         if len(findings) > len(rows):
             yield Text(f"These are the clearest {len(rows)}; gatescope compare lists them all.")
     for one in findings.drop_duplicates("kind").head(_MOST_DRAWN).itertuples():
-        view = View(kind=one.kind, gate=one.population, marker=one.marker, contrast=one.contrast)
+        view = View(kind=one.kind, gate=one.population, marker=one.marker, contrast=keys[one.Index])
         whole = one.kind == DISTRIBUTION
         drawn = [charts.events_chart, charts.map_chart] if whole else [charts.dots_chart]
         yield from gathered(picture(draw(cohort, found, table, view)) for draw in drawn)
@@ -188,7 +188,7 @@ def _axes(cohort: Cohort, view: View) -> Children:
 
 def _table(cohort: Cohort, view: View) -> Children:
     found, table = compared(cohort, view), table_so_far(cohort, view)
-    rows = table.head(_MOST_ROWS)
+    rows = table.assign(key=charts.contrast_keys(table)).head(_MOST_ROWS)
     shown = rows.assign(
         population=rows["population"].map(found.populations.titles),
         markers=rows["markers"].str.replace(SEPARATOR, ", "),
@@ -196,7 +196,7 @@ def _table(cohort: Cohort, view: View) -> Children:
         sizes=[f"{one.patients} ({one.samples})" for one in rows.itertuples()],
     )
     views = [
-        {"kind": r.kind, "gate": r.population, "marker": r.marker, "contrast": r.contrast}
+        {"kind": r.kind, "gate": r.population, "marker": r.marker, "contrast": r.key}
         | {"x": None, "y": None}
         for r in rows.itertuples()
     ]
