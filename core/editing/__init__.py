@@ -47,7 +47,6 @@ from .edited import (
     gate_changes,
     plots_of,
     resolve,
-    shaping_edits,
 )
 from .hierarchy import MOST_COMBINED, Removal, built_on, combine, delete, reparent
 from .plots import (

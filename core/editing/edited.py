@@ -73,10 +73,6 @@ class Conflict:
     theirs: Shape | None
 
 
-def shaping_edits(cohort: Cohort, sample: str) -> dict[str, GateEdit]:
-    return cohort.gating.shaping_edits(sample)
-
-
 @cached
 def conflicts(cohort: Cohort) -> list[Conflict]:
     """The edits that were made on another shape than their workspace has now.
