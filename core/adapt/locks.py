@@ -11,7 +11,7 @@ from ..store.decisions import GATE, LOCK, Decision
 
 @cached
 def locked_gates(cohort: Cohort) -> frozenset[str]:
-    """Under today's names. A lock holds for the whole study, and follows a gate that is renamed."""
+    """A lock holds for the whole study, and follows its gate to a new name or parent."""
     locks: dict[str, str] = {}  # each name that a locked gate has had: the one it was locked under
     for one in cohort.decisions.in_force(LOCK, GATE):
         name, value = one.population, one.value or {}
@@ -19,8 +19,8 @@ def locked_gates(cohort: Cohort) -> frozenset[str]:
             earlier = {locks[n] for n in locks if cohort.index.respell(n) == name or n == name}
             locks = {n: first for n, first in locks.items() if first not in earlier}
             locks |= {name: name} if value else {}
-        elif value.get("action") == "rename":
-            new = name.removesuffix(value["path"][-1]) + value["name"]
+        elif value.get("action") in ("rename", "reparent"):
+            new = "/".join(value.get("target") or [*value["path"][:-1], value["name"]])
             within = (n for n in locks if f"{n}/".startswith(f"{name}/"))
             locks |= {new + n.removeprefix(name): locks[n] for n in within}
     return frozenset(map(cohort.index.respell, locks))
