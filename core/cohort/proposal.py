@@ -27,7 +27,7 @@ class Proposal:
     @property
     def samples(self) -> list[str]:
         """The samples that its decisions are on."""
-        return list(dict.fromkeys(decision.sample for decision in self.decisions))
+        return list(dict.fromkeys(one.sample for one in self.decisions if one.sample))
 
     @cached_property
     def after(self) -> Cohort:
