@@ -25,7 +25,7 @@ def undo_hint(study: OpenStudy, *, redo: bool) -> str:
 def _undo(study: OpenStudy, press: Press) -> Outcome:
     asked = press.argument or {}
     redo = bool(asked.get("redo"))
-    step, text = undo(study.snapshot(), redo=redo, kind=asked.get("step", ""))
+    step, text = undo(study.snapshot(), redo=redo, step_id=asked.get("step", ""))
     if step is None or not step.samples:
         return Outcome(text)
     try:

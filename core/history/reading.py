@@ -167,9 +167,11 @@ def next_step(snapshot: Snapshot, *, redo: bool = False) -> Step | None:
     return Step(found) if found else None
 
 
-def undo(snapshot: Snapshot, *, redo: bool = False, kind: str = "") -> tuple[Step | None, str]:
-    """Take back the last step, of any or of one ``kind``, or redo one; and say what was done."""
-    found, kept = switch(snapshot.store, redo=redo, kind=kind)
+def undo(
+    snapshot: Snapshot, *, redo: bool = False, kind: str = "", step_id: str = ""
+) -> tuple[Step | None, str]:
+    """Take back the last step, the last of a ``kind`` or one by its id, or redo; and say which."""
+    found, kept = switch(snapshot.store, redo=redo, kind=kind, step_id=step_id)
     if not found:
         return None, f"There is nothing to {'redo' if redo else 'undo'}."
     step = Step(_named(snapshot, found))

@@ -18,7 +18,6 @@ from .decisions import (
     REDO,
     SETTING,
     UNDO,
-    VALUES,
     VERDICT,
     Decision,
     DecisionFile,
@@ -53,18 +52,19 @@ def save_settings(
         raise
 
 
-def switch(store: Store, *, redo: bool = False, kind: str = "") -> tuple[list[Decision], list[str]]:
+def switch(
+    store: Store, *, redo: bool = False, kind: str = "", step_id: str = ""
+) -> tuple[list[Decision], list[str]]:
     """Take back the last step, or the last that holds a ``kind``; or bring back what was undone.
 
-    ``kind`` may also be the id of one step. Returns its decisions, and the settings that stay
+    With a ``step_id``, only that step is meant. Returns its decisions, and the settings that stay
     because their file was edited since.
     """
     found: list[Decision] = []
     kept: list[str] = []
 
     def entry(history: list[Decision]) -> list[Decision]:
-        step_id = "" if kind in VALUES else kind
-        last = step_to_redo(history) if redo else step_to_undo(history, "" if step_id else kind)
+        last = step_to_redo(history) if redo else step_to_undo(history, kind)
         found.extend(_meant(history, step_id, last, redo=redo) if step_id else last)
         update_settings(store, lambda now: switched_settings(now, found, redo=redo, kept=kept))
         return [Decision(REDO if redo else UNDO, "", "", {"step": one.step}) for one in found[:1]]
