@@ -198,12 +198,13 @@ def _order(cohort: Cohort, view: View) -> str:
 
 
 def _gate(cohort: Cohort, view: View) -> str:
-    """The selected gate, or else the first that is large enough to have distances to show."""
+    """The selected gate, or else one that is large enough for distances, best a population."""
     require_several(cohort)
     counts = [cohort.gating.counts(sample) for sample in cohort.gated]
 
-    def shown(gate: str) -> float:
-        return min(sum(own.get(gate, 0) >= FEW_EVENTS for own in counts) / len(counts), _MOST)
+    def shown(gate: str) -> tuple[float, bool, float]:
+        share = sum(own.get(gate, 0) >= FEW_EVENTS for own in counts) / len(counts)
+        return min(share, _MOST), gate in cohort.populations, share
 
     return view.choice("gate", cohort.gates, max([*cohort.populations, *cohort.gates], key=shown))
 

@@ -11,7 +11,7 @@ from ...core.arrays import Floats
 from ...core.cohort import Space
 from ..page import Figure
 from .density import marker_scale
-from .theme import LEGEND_ABOVE, axis, figure, line, plain, subplot_title, subplots
+from .theme import axis, figure, line, plain, subplot_title, subplots
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,11 @@ def histograms_figure(
             traces.append(
                 line(_centres(edges).round(4), smooth, {}, xaxis=x, yaxis=y) | legend | look
             )
-    layout["legend"] = LEGEND_ABOVE | {"yref": "container", "yanchor": "top"}
-    margin = {"l": 14, "r": 14, "t": 68, "b": 26}
-    return figure(traces, height=height + 94, annotations=titles, margin=margin, **layout)
+    # A line a curve, since two long names do not fit side by side.
+    layout["legend"] = {"x": 0, "y": 1, "yref": "container", "yanchor": "top", "tracegroupgap": 0}
+    margin = {"l": 14, "r": 14, "t": 48 + 20 * len(looks), "b": 26}
+    height += margin["t"] + margin["b"]
+    return figure(traces, height=height, annotations=titles, margin=margin, **layout)
 
 
 def histograms_data(plots: Sequence[Histograms], space: Space, edges: Floats) -> pd.DataFrame:
