@@ -102,7 +102,7 @@ def map_figure(
         yaxis={**hidden, "scaleanchor": "x"},
         showlegend=True,
         annotations=names,
-        legend={"itemsizing": "constant"},
+        legend={"itemsizing": "constant", "tracegroupgap": 0},
         uirevision="map",
     )
 
