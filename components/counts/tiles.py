@@ -257,7 +257,7 @@ def _automatic(cohort: Cohort, sample: str) -> str:
 
 def _summary(cohort: Cohort, view: View) -> Children:
     if not (by := view.choice("by", list(cohort.sheet.columns), "")):
-        return None
+        return muted("Choose a column of the sample sheet under “Split by”.")
     table, cohort = summary_table(cohort, _measure(cohort, view), by), cohort.of_all_panels()
     headers = table.set_index(["population", "measure"]).T
     shown = table.assign(population=column_titles(cohort, headers))[list(_SUMMARY)]

@@ -9,7 +9,6 @@ from .tables import (
     count_table,
     gates_table,
     holds,
-    median_notes,
     stored_counts_table,
     unsteady,
     unsteady_note,

@@ -26,7 +26,7 @@ def has_volumes(cohort: Cohort) -> bool:
 @cached
 def volumes(cohort: Cohort) -> tuple[dict[str, float], list[Note]]:
     """Microlitres, for the samples of which they are known; and what to tell of them all."""
-    found, notes = {}, []
+    found, notes = {}, list[Note]()
     for name in cohort.samples:
         try:
             found[name] = microlitres(cohort.data.samples[name])
