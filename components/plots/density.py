@@ -101,7 +101,7 @@ def event_plots(
     title: str = "",
 ) -> Figure:
     """Event plots in a grid, under a ``title``. Their own break to fit ``width`` pixels in all."""
-    headings = [lines_of(plot.title, 0.95 * width / columns) for plot in plots]
+    headings = [lines_of(plot.title, 0.78 * width / columns) for plot in plots]
     extra = int(LINE_PIXELS * (max(map(len, headings), default=1) - 1))
     gap = 0.28 / columns, 78 + extra
     places, height = subplots(len(plots), columns, row_height=row_height, gap=gap)
