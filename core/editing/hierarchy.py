@@ -117,7 +117,7 @@ class Removal:
 
     @classmethod
     def of(cls, samples: Iterable[SampleGates], gate: str) -> "Removal":
-        held, others, name = [], dict[str, bool](), gate
+        held, others, name = list[str](), dict[str, bool](), gate
         for gates in (one for one in samples if gate in one.shapes):
             short = gates.cohort.index.short
             held, name = [*held, gates.sample], short[gate]
@@ -184,6 +184,7 @@ def _boolean_shapes(cohort: Cohort, how: str, gates: Sequence[str], name: str) -
     words, between = [(own, f"not {own}") for own in names], " & "
     if len(set(markers)) == len(names):
         words, between = [(f"{marker}+", f"{marker}-") for marker in markers], " "
-    sides = product(*((member, Not(member)) for member in members))
+    either: list[tuple[Shape, Shape]] = [(member, Not(member)) for member in members]
+    sides = product(*either)
     pairs = zip(product(*words), sides, strict=True)
     return {between.join(title): AllOf(shapes) for title, shapes in pairs}

@@ -314,7 +314,7 @@ class Gating:
     @cached_property
     def _relocations(self) -> dict[str, list[Decision]]:
         """By sample, the decisions that gave a gate another name or parent."""
-        found = defaultdict(list)
+        found = defaultdict[str, list[Decision]](list)
         for decision in filter(target_of, self.decisions.in_force(GATE)):
             found[decision.sample].append(decision)
         return dict(found)
