@@ -11,6 +11,7 @@ import numpy as np
 from cohorts import PublicCohort
 from lightgbm import LGBMClassifier
 from quapy.method.aggregative import CC, EMQ, PACC, KDEyML
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -55,10 +56,11 @@ def logistic() -> LogisticRegression:
 PEERS: dict[str, Callable[[], Any]] = {
     "Logistic CC": lambda: CC(logistic()),
     # Without a penalty on the leaves, boosting diverges now and then on hipc's rarest subset.
-    "Boosted CC": lambda: CC(LGBMClassifier(reg_lambda=1, random_state=0, verbose=-1)),
+    "LightGBM CC": lambda: CC(LGBMClassifier(reg_lambda=1, random_state=0, verbose=-1)),
     "Network CC": lambda: CC(
         make_pipeline(StandardScaler(), MLPClassifier((64, 64), max_iter=12, random_state=0))
     ),
+    "Boosted CC": lambda: CC(HistGradientBoostingClassifier(l2_regularization=1, random_state=0)),
     "QuaPy PACC": lambda: PACC(logistic()),
     "QuaPy EMQ": lambda: EMQ(logistic()),
     "QuaPy KDEyML": lambda: BlockedKDEyML(logistic(), random_state=0),
