@@ -32,7 +32,7 @@ _ROW_PIXELS, _MOST_PIXELS = 18, 1000
 _MOST_EXTRA_ROWS = 25
 # Across the plot: the root is at 0, the folded clusters at 1, then their bars, then their names.
 _LEFT, _BAR_START, _BAR_WIDTH, _TEXT_START = -0.05, 1.04, 0.3, 1.36
-_WIDTH_PIXELS, _LABEL_PIXELS = 640, 190  # The figure on a laptop, and a line of a label.
+_WIDTH_PIXELS, _LABEL_PIXELS = 590, 190  # The figure on a laptop, and a line of a label.
 _BRANCH_LEVELS = (0.02, 0.2, 0.5, 0.85)
 
 
@@ -95,7 +95,7 @@ def dendrogram(
     roomy = _ROW_PIXELS * len(rows) <= 1.3 * _MOST_PIXELS
     diameters = dict(zip(nodes, (5 + 11 * (sizes[nodes] / sizes[nodes].max()) ** 0.4), strict=True))
     texts = [_row_text(node, sizes, colouring) for node in rows] if roomy else [""]
-    for_text = min(0.85 * LETTER_PIXELS * max(map(len, texts)) / _WIDTH_PIXELS, 0.65)
+    for_text = min(0.88 * LETTER_PIXELS * max(map(len, texts)) / _WIDTH_PIXELS, 0.65)
     ranges = (_LEFT, _LEFT + (_TEXT_START - _LEFT) / (1 - for_text)), (len(rows) - 0.4, -1.2)
     hover = {node: _hover(node, sizes, colouring, labels) for node in nodes}
 
