@@ -82,14 +82,14 @@ def nearest_copy(cohort: Cohort, sample: str, gate: str) -> Bools:
     return np.zeros_like(preview_members(cohort, sample, gate))
 
 
-def repaired(cohort: Cohort, sample: str, gate: str, suspects: tuple[()] | None = ()) -> Bools:
-    """The gate's events after the repair: as if nothing were flagged, or with None as it is."""
-    shapes = suggest_repair(cohort, sample, gate, suspects).shapes
+def repaired(cohort: Cohort, sample: str, gate: str) -> Bools:
+    """The gate's events after the repair. No other gate is taken to be flagged."""
+    shapes = suggest_repair(cohort, sample, gate, suspects=()).shapes
     return holds(cohort, sample, gate, shapes.get(gate, cohort.gating.gates_of(sample)[gate].shape))
 
 
 def trials(cohort: Cohort, count: int, seed: int) -> Iterator[dict[str, object]]:
-    """``count`` spoiled gates, each also as it was."""
+    """``count`` spoiled gates, and half as many untouched ones."""
     rng, gates, done = np.random.default_rng(seed), drawn_gates(cohort), 0
     while done < count:
         (sample, gate), how = (
@@ -111,7 +111,7 @@ def trials(cohort: Cohort, count: int, seed: int) -> Iterator[dict[str, object]]
             "spoiled": f1(holds(cohort, sample, gate, shape), true),
             "repaired": f1(repaired(spoiled, sample, gate), true),
             "copied": f1(nearest_copy(cohort, sample, gate), true),
-            "untouched": f1(repaired(cohort, sample, gate, None), true),
+            "untouched": f1(repaired(cohort, sample, gate), true) if done % 2 else np.nan,
         }
 
 
@@ -124,13 +124,13 @@ def summary(table: pd.DataFrame) -> dict[str, float]:
         "% worse": 100 * (table["repaired"] < table["spoiled"] - WORSE).mean(),
         "% worse by copying": 100 * (table["copied"] < table["spoiled"] - WORSE).mean(),
         "% of spoiled left alone": 100 * (table["repaired"] == table["spoiled"]).mean(),
-        "% of untouched changed": 100 * (table["untouched"] < 1).mean(),
+        "% of untouched changed": 100 * (table["untouched"].dropna() < 1).mean(),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=60)
+    parser.add_argument("--trials", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as stores:

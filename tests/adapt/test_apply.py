@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study, write_demo
-from gatescope.core.adapt import hierarchy, references
+from gatescope.core.adapt import hierarchy, lock_proposal, references
 from gatescope.core.adapt.proposals import gates_proposal, propose_gates, samples_to_adapt
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
@@ -101,6 +101,7 @@ def test_a_locked_gate_is_copied_through_a_renaming_and_until_it_is_unlocked(tmp
     assert counts()["B cells"] == moved["B"]
     study.undo()
     assert study.lock()["locked"].sum() == 1
+    assert not lock_proposal(cohort_of(tmp_path), ["T"], locked=True).samples
 
 
 def test_a_correction_stays_takes_its_neighbours_along_and_improves_a_like_sample(tmp_path):
