@@ -307,6 +307,8 @@ def grid(
             longest = max(map(len, map(str, [*values, *str(name).split()])), default=0)
             column |= {"minWidth": min(7 * longest + 36, 340), "tooltipField": f"c{place}"}
             column |= {"flex": max(longest // 14, 1), "cellDataType": "text"}
+            if place and 7 * longest + 36 > 340:  # A sentence takes several lines.
+                column |= {"minWidth": 170, "wrapText": True, "autoHeight": True}
         pinned = {"pinned": True, "width": column["minWidth"], "flex": 0}
         columns.append({**column, **(pinned if place == 0 and table.shape[1] > 8 else {})})
     plain = table.astype(object).where(table.notna(), None)

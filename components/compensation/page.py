@@ -195,9 +195,10 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 def _folders(study: OpenStudy, view: View) -> Children:
     def offer(folder: Path) -> Children:
-        chosen = {"controls": str(folder), "matrix": _ELSEWHERE, "choosing": None, "browse": None}
-        holds_tubes = any(folder.glob("*.[Ff][Cc][Ss]"))
-        return go("Try its single stains", **chosen) if holds_tubes else None
+        if not any(folder.glob("*.[Ff][Cc][Ss]")):
+            return None
+        label = "Try its single stains"
+        return go(label, controls=str(folder), matrix=_ELSEWHERE, choosing=None, browse=None)
 
     if not view.get("choosing"):
         return None
