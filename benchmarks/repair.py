@@ -89,7 +89,7 @@ def repaired(cohort: Cohort, sample: str, gate: str) -> Bools:
 
 
 def trials(cohort: Cohort, count: int, seed: int) -> Iterator[dict[str, object]]:
-    """``count`` spoiled gates, and half as many untouched ones."""
+    """``count`` spoiled gates."""
     rng, gates, done = np.random.default_rng(seed), drawn_gates(cohort), 0
     while done < count:
         (sample, gate), how = (
@@ -111,20 +111,23 @@ def trials(cohort: Cohort, count: int, seed: int) -> Iterator[dict[str, object]]
             "spoiled": f1(holds(cohort, sample, gate, shape), true),
             "repaired": f1(repaired(spoiled, sample, gate), true),
             "copied": f1(nearest_copy(cohort, sample, gate), true),
-            "untouched": f1(repaired(cohort, sample, gate), true) if done % 2 else np.nan,
         }
 
 
-def summary(table: pd.DataFrame) -> dict[str, float]:
+def summary(cohort: Cohort, count: int, seed: int) -> dict[str, float]:
     """The figures that have targets, and the means beside the medians."""
-    columns = ["spoiled", "repaired", "copied", "untouched"]
+    table, columns = pd.DataFrame(trials(cohort, count, seed)), ["spoiled", "repaired", "copied"]
+    changed = [
+        (repaired(cohort, *one) != preview_members(cohort, *one)).any()
+        for one in drawn_gates(cohort)
+    ]
     return {
         **{f"median {name}": table[name].median() for name in columns},
         **{f"mean {name}": table[name].mean() for name in columns[1:]},
         "% worse": 100 * (table["repaired"] < table["spoiled"] - WORSE).mean(),
         "% worse by copying": 100 * (table["copied"] < table["spoiled"] - WORSE).mean(),
         "% of spoiled left alone": 100 * (table["repaired"] == table["spoiled"]).mean(),
-        "% of untouched changed": 100 * (table["untouched"].dropna() < 1).mean(),
+        "% of untouched changed": 100 * float(np.mean(changed)),
     }
 
 
@@ -135,9 +138,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as stores:
         found = {
-            name: summary(
-                pd.DataFrame(trials(open_cohort(name, Path(stores)), options.trials, options.seed))
-            )
+            name: summary(open_cohort(name, Path(stores)), options.trials, options.seed)
             for name in ("hipc", "tissues", "infants")
         }
     print(pd.DataFrame(found).round(3).to_string())
