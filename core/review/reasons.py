@@ -99,7 +99,7 @@ class Reasons:
         # A gate that overlaps this one anyway has not taken its events.
         members = self.sample.members
         apart = ~members[members[:, gate] & (self.sample.sizes >= SURE_EVENTS)].any(axis=0)
-        other = self._home(gate, rows, self.sample.membership & apart[:, None])
+        other = self._home(gate, rows, (self.sample.membership.T & apart).T)
         return Reason(share, words + (f" (now in {other})" if other else ""), order)
 
     def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:

@@ -102,7 +102,7 @@ def weigh_evidence(
     # However well a sample's other gates agree, a gate answers only for what is in dispute.
     raw = _combined(
         [
-            judged[..., None] * np.minimum(ratio - level, np.log1p(shares / floor))
+            np.where(judged[..., None], np.minimum(ratio - level, np.log1p(shares / floor)), 0)
             for ratio, (shares, floor, _) in zip(ratios, measured, strict=True)
         ]
     )
