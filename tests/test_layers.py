@@ -103,9 +103,9 @@ def test_a_feature_is_imported_through_its_init_alone():
 def test_a_features_init_offers_only_what_others_take_or_the_manual_promises():
     taken = {name for _, _, name in foreign_imports()}
     taken |= {f"{m}.{name}" for m in PUBLIC for name in import_module(f"gatescope.{m}").__all__}
-    for folder in (*SHARED, *FEATURES):
-        init = ROOT / folder.replace(".", "/") / "__init__.py"
-        assert {f"{folder}.{name.split('.')[-1]}" for name in imports_of(init)} - taken == set()
+    inits = {one: ROOT / one.replace(".", "/") / "__init__.py" for one in (*SHARED, *FEATURES)}
+    offered = {f"{one}.{n.split('.')[-1]}" for one in inits for n in imports_of(inits[one])}
+    assert offered - taken == set()
 
 
 def test_the_architecture_page_lists_each_arrow_between_features():

@@ -7,7 +7,6 @@ from .stretches import (
     check_runs,
     clean,
     decide_proposed,
-    find_runs,
     in_seconds,
     put_back,
     remove_stretch,

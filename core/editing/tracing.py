@@ -79,7 +79,7 @@ def outlines(
     regions = {gate: one for gate, shape in plot.drawn.items() if (one := drawn_region(shape))}
     corners = {gate: _corners(plot, regions[gate], place) for place, gate in enumerate(regions)}
     insides = {gate: _inside(plot, regions[gate], corners[gate]) for gate in regions}
-    depth, found = np.sum(list(insides.values()), axis=0), {}
+    depth, found = np.sum(list(insides.values()), axis=0), dict[str, Outline]()
     room = _Room(_clutter(plot, corners, insides), pixels, measure, keyed)
     # Small gates choose first, since they have the fewest places within reach.
     for gate in sorted(regions, key=lambda gate: insides[gate].sum()):

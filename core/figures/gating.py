@@ -87,8 +87,8 @@ def _steps(cohort: Cohort, sample: str, population: str) -> list[Panel]:
     for place, plot in enumerate(plots):
         source = sources.get(plot.parent or "")
         remarks = [events_remark(plot, "" if source is None else f", from {_letter(source)}")]
-        order = {"letter": _letter(place), "follows": source == place - 1}
-        panels.append(_marking(Panel(plot, gates.name(plot.parent), remarks, **order)))
+        panel = Panel(plot, gates.name(plot.parent), remarks, letter=_letter(place))
+        panels.append(_marking(replace(panel, follows=source == place - 1)))
     return panels
 
 

@@ -5,4 +5,4 @@ from .biology import NOTHING
 from .command import normalise, take_back
 from .files import write_normalised
 from .proposals import Normalisation, in_force, propose, withdraw_normalisation
-from .tables import EDGES, distributions, effect_table
+from .tables import distributions, effect_table

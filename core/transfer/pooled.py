@@ -79,7 +79,7 @@ class Pool:
         """Descend the cross-entropy of the events in ``rows``, one batch after another."""
         inputs, gates = self._inputs(examples.events).T.copy(), self.n_gates
         momenta = [np.zeros_like(layer) for layer in layers]
-        moments = [np.zeros((layer.shape[1],) * 2, np.float32) for layer in layers]
+        moments: list[Floats] = [np.zeros((layer.shape[1],) * 2, np.float32) for layer in layers]
         for step, batch in enumerate(rows.reshape(-1, _BATCH)[: training.steps]):
             *units, errors = self._forward(layers, inputs[batch].T)
             strata = examples.strata[batch]
@@ -150,7 +150,7 @@ def fit_pool(references: Sequence[Reference], parameters: Parameters) -> Pool:
         spread=some.std(axis=0).clip(min=parameters.least_width),
         network=_untrained([markers + 1, *parameters.network.hidden, columns], rng),
         linear=_untrained([markers + 1, columns], rng),
-        knows=valid.any(axis=0),
+        knows=np.asarray(valid.any(axis=0)),
         n_gates=gates,
     )
     rows = _draw([one.weights for one in samples], parameters, rng)

@@ -127,7 +127,8 @@ class Trial:
         own = self.chances[:, np.arange(len(self.labels)), self.labels]
         rest = (self.chances.sum(axis=2) - own > STRAY[0] * own).any(axis=0)
         settled = np.bincount(self.labels[~rest], self.weights[~rest], len(self.judged))
-        return settled, reconcile(self.chances[:, rest]), self.labels[rest], self.weights[rest]
+        chances = reconcile(self.chances[:, rest])
+        return settled.astype(float), chances, self.labels[rest], self.weights[rest]
 
     def _squares(self, errors: Floats, least: float) -> Floats:
         flat = errors[..., self.judged].reshape(len(errors), -1)
