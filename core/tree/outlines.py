@@ -55,7 +55,7 @@ def shape_offers(cohort: Cohort, sample: str, gate: str) -> list[Offer]:
 def give_shape(cohort: Cohort, gate: str, samples: Sequence[str], plots: int) -> Proposal:
     """Replace a list by the best of its `shape_offers` on at most so many plots."""
     if not isinstance(plots, int) or plots < 1:
-        raise InputError("`outline`", f"{plots!r} is no number of plots", "Give 1, 2, 3 or 4.")
+        raise InputError("outline", f"{plots!r} is no number of plots", "Give 1, 2, 3 or 4.")
     notes = []
 
     def decide(sample: str) -> list[Decision]:
