@@ -46,6 +46,6 @@ def test_edits_do_not_pile_embeddings_up(study, tmp_path):
     for low in (2, 2.5, 2.7, 2.9, 3.1, 3.3):
         study.edit("T", "S1", bounds={"CD3": (low, 9)})
         study.distances()
-    assert len(list(tmp_path.glob(".gatescope/**/embeddings/*"))) == 3 + 4
+    assert len(list(tmp_path.glob(".gatescope/**/*.embedded/*"))) == 3 + 4
     study.edit("T", "S1", restore=True)
     assert study.distances()["distance"].tolist() == pytest.approx(before["distance"], abs=1e-5)

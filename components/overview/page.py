@@ -60,9 +60,10 @@ def _names(cohort: Cohort) -> dict[str, str]:
     sources = [Path(origin).name if Path(origin).is_absolute() else origin for origin in files]
     origins = {origin for name in cohort.gated for origin in cohort.gating.origins(name).values()}
     sources += [words for origin, words in _MADE_HERE.items() if origin in origins]
+    usual = cohort.data.panel.default_markers
     names = {
         "Markers": cohort.markers,
-        "Markers left out": cohort.settings.exclude_markers,
+        "Markers left out": [marker for marker in usual if marker not in cohort.markers],
         "Gates from": sources,
     }
     return {title: ", ".join(dict.fromkeys(own)) for title, own in names.items() if own}

@@ -46,10 +46,11 @@ def within_drift(
     others = _negatives_shift(rising(reference.others)[1], rising(target.others)[1])
     valleys = _in_valley(ours, 0 * offsets) & _in_valley(theirs, np.where(upwards, 1, -1) * offsets)
     negative = ours[1][:, PLACES < 0].sum(axis=1) / ours[1].sum(axis=1).clip(min=1e-9)
+    closing = encloses(ours[0]) | (ours[0].sum(axis=1) < _FEWEST)  # or faces no cells at all
     thresholds = (
         (np.abs(borders.normals).max(axis=1) > _ONE_MARKER)
         & (negative > TAIL_SHARE)
-        & ~(upwards & encloses(ours[0]) & (borders.shared == 0))
+        & ~(upwards & closing & (borders.shared == 0))
         & ~valleys.any(axis=0)
     )
     lever = np.where(negative > 1 - TAIL_SHARE, _TAIL_LEVER, _LEVER)

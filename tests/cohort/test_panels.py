@@ -11,7 +11,7 @@ def test_the_tissues_open_as_one_study(public_data, tmp_path):
     study = Study.open(public_data / "workspaces/tissues", store=tmp_path, strict=True)
     assert len(study.samples) == study.gates()["sample"].nunique() == 11
     assert len(study.markers) == 16 and {"CD4", "CD8", "CD45RA", "CCR7"} <= set(study.markers)
-    assert "CD3-IgD in 412C" in notes_of(study, "warning")
+    assert "CD3-IgD in 412C" in " ".join(study.notes().query("level == 'warning'")["details"])
 
 
 def test_the_workspace_names_only_the_markers_that_the_file_does_not(tmp_path):

@@ -82,7 +82,8 @@ def test_without_a_gpu_torch_is_never_imported(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     script = (
         "import sys; from gatescope.core.embedding.backends import *;"
-        "describe_device(); choose_backend(); assert 'numba' not in sys.modules;"
+        "describe_device(); choose_backend();"
+        "assert 'gatescope.core.embedding.cpu' not in sys.modules;"
         "embed([[1.0, 2.0]], sigma=1); assert not {'torch', 'pykeops'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

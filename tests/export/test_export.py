@@ -62,7 +62,7 @@ def test_an_accepted_node_replaces_its_gate_and_a_small_one_wins_an_overlap(
 
     found = labels(export(open_cohort(folder), "labels", tmp_path / "out")[0])
 
-    np.testing.assert_array_equal(found == "Subset", leaves == inside_t)
+    np.testing.assert_array_equal(found == "T/Subset", leaves == inside_t)
     np.testing.assert_array_equal(found == "B", leaves == inside_b)
     np.testing.assert_array_equal(found == "T", (manual == "T") & (leaves != inside_t))
 

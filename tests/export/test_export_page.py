@@ -27,7 +27,7 @@ def test_the_report_lists_an_edit_with_its_before_and_after(edited):
     study, before, after = edited
     parts = list(edits(study._cohort()))
     (table,), (plots,) = ([p for p in parts if isinstance(p, kind)] for kind in (Table, Group))
-    assert [row[:5] for row in table.rows] == [("S1", "T", "Moved", str(before), str(after))]
+    assert [row[:5] for row in table.rows] == [["S1", "T", "Moved", str(before), str(after)]]
     outlines = [t["x"] for t in plots.parts[0].figure["data"] if t.get("mode") == "lines"]
     assert [min(x) for x in outlines] == [1.5, 3]
 

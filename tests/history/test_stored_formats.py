@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from gatescope.core import Study
-from gatescope.core.adapt import chosen_template
+from gatescope.core.adapt import chosen_template, locked_gates
 from gatescope.core.compare.question import kept_questions
 from gatescope.core.store.decisions import VALUES
 from support.studies import draw, write_sample
@@ -32,6 +32,7 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     )
     assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {
         "template",
+        "lock",
         "setting",
     }
     assert (
@@ -98,6 +99,7 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
     assert table["normalised median CD3"]["x2", "T"] == pytest.approx(4.658832, abs=1e-4)
     assert "".join(cohort.sheet["arm"]) == "abbaab" and cohort.settings.trusted_samples == ("y1",)
     assert [question.by for question in kept_questions(cohort)] == ["arm"]
+    assert locked_gates(cohort) == {"B"}
     assert chosen_template(cohort) == tmp_path / "old/study/gates.xml"
     history = study.history()
     assert set(history["author"]) == {"gatescope tests"} and not history["stale"].any()

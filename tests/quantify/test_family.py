@@ -175,7 +175,7 @@ def test_names_are_read_as_people_write_them(typed, method):
     "typed", ["", "best", "cc-soft", "kmm-pooled", "rffm-hard-soft", "quapy:no"]
 )
 def test_other_names_are_refused(typed):
-    with pytest.raises(InputError, match="`method`"):
+    with pytest.raises(InputError, match=r"`method[`=]"):
         parse_method(typed)
 
 

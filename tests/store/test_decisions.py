@@ -96,7 +96,7 @@ def test_a_full_disk_refuses_the_new_decision_and_keeps_the_old(
 def test_work_resumes_from_the_finished_samples_after_the_disk_was_full(tmp_path, monkeypatch):
     write_study(tmp_path / "a")
     write_study(tmp_path / "b")
-    save, room = np.savez, iter(range(7))
+    save, room = np.savez, iter(range(3))  # for the probes and two samples
 
     def fill(stream, **arrays):
         if next(room, None) is None:

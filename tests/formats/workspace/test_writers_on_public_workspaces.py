@@ -127,9 +127,10 @@ def test_gatingml_has_the_drawn_corners_and_flowkit_finds_their_events(public_da
     (path := tmp_path / "out.xml").write_bytes(as_gatingml([sample]))
     events = sample.source.read(0, sample.source.n_events).astype(np.float64)
     names = [channel.name for channel in sample.source.channels]
-    peer = flowkit.parse_gating_xml(str(path)).gate_sample(
-        flowkit.Sample(events, channel_labels=names, sample_id="one")
-    )
+    with np.errstate(invalid="ignore", divide="ignore"):  # FlowKit's log of values below zero
+        peer = flowkit.parse_gating_xml(str(path)).gate_sample(
+            flowkit.Sample(events, channel_labels=names, sample_id="one")
+        )
     ids = {
         node.findtext(".//name"): node.values()[0]
         for node in etree.parse(path).iterfind("*")
