@@ -696,8 +696,8 @@ class Study:
 
         Examples
         --------
-        >>> study.history()["step"].tolist()  # the verdict and the edit
-        [1, 2]
+        >>> study.history()["step"].tolist()  # the verdict, the lock and the edit
+        [1, 2, 3]
         """
         cohort = self._current()
         return history_table(cohort) if step is None else step_effect(cohort, step)

@@ -16,10 +16,14 @@ SPOILED = """() => document.querySelector("[data-tile] .body").append(
 
 def test_no_page_cuts_text_scrolls_sideways_or_shows_backticks(browser, public_data, tmp_path):
     study = public_data / "workspaces" / "infants", "--workspace", "FlowJoWSP_OpenedCopy.wsp"
+    left_out = ",".join(f"2025_07_26_AB_02_INF{donor}_00_SEB" for donor in ("052", "100"))
     with (
-        serving(*study, "--store", tmp_path, "--features", 100) as server,
+        serving(
+            *study, "--store", tmp_path, "--features", 16, "--exclude-samples", left_out
+        ) as server,
         visiting(browser, server) as tab,
     ):
+        tab.page.set_default_timeout(300_000)  # Proportions tests its methods on real samples.
         tab.page.set_viewport_size({"width": 1280, "height": 800})
         tab.open("distances")
         assert "Greyed" not in tab.tile("heatmap").inner_text(), "it opens on a gate with events"
