@@ -104,7 +104,8 @@ def test_a_features_init_offers_only_what_others_take_or_the_manual_promises():
     taken = {name for _, _, name in foreign_imports()}
     taken |= {f"{m}.{name}" for m in PUBLIC for name in import_module(f"gatescope.{m}").__all__}
     inits = {one: ROOT / one.replace(".", "/") / "__init__.py" for one in (*SHARED, *FEATURES)}
-    offered = {f"{one}.{n.split('.')[-1]}" for one in inits for n in imports_of(inits[one])}
+    own = ((one, name) for one in inits for name in imports_of(inits[one]) if name.startswith(one))
+    offered = {f"{one}.{name.split('.')[-1]}" for one, name in own}
     assert offered - taken == set()
 
 

@@ -1,5 +1,7 @@
 """Sets of events as the means of their random Fourier features."""
 
+from typing import TYPE_CHECKING
+
 from .backends import (
     Backend,
     bandwidth_grid,
@@ -48,6 +50,8 @@ from .heatmaps import (
 )
 from .map import DEFAULT_PERPLEXITY, MOST_LIVE_GATES, GateMap, gate_map
 from .marginals import BINS, HIGH, LOW, QUANTILES, histogram_quantiles, marker_histograms
-from .torch_device import Device
+
+if TYPE_CHECKING:  # It imports torch, which is optional and slow to load.
+    from .torch_device import Device
 
 __all__ = ["delta_min", "embed", "gate_distances", "lambda_min"]

@@ -1,24 +1,27 @@
 """The votes of `Labeller` on a torch device: the same steps as `Alignment.predict`."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from ..arrays import Bools, Floats
-from ..embedding import Device
 from .alignment import Alignment
 from .drift import undoing
 from .forest import Forest
 from .mixture import MIDDLE, RANGE
 from .voting import LEAST_SAY
 
+if TYPE_CHECKING:
+    from ..embedding import Device
+
 _STEPS_A_LOOK = 8
 """Levels that events descend before asking whether all are in a leaf, which stalls a GPU."""
 
 
 def torch_votes(
-    device: Device,
+    device: "Device",
     events: Floats,
     alignments: Sequence[Alignment],
     says: Floats,
@@ -52,7 +55,7 @@ def torch_votes(
 
 
 def _predict(
-    device: Device,
+    device: "Device",
     alignment: Alignment,
     events: torch.Tensor,
     terms: torch.Tensor,
@@ -70,7 +73,7 @@ def _predict(
     return blended + blend[3] * members @ owners, logs.logsumexp(dim=1)
 
 
-def _descend(device: Device, forest: Forest, events: torch.Tensor) -> torch.Tensor:
+def _descend(device: "Device", forest: Forest, events: torch.Tensor) -> torch.Tensor:
     roots, marker, children, leaf = (
         torch.from_numpy(one.astype(np.int64)).to(device.torch)
         for one in (forest.roots, forest.marker, forest.children, forest.leaf)
