@@ -18,11 +18,11 @@ from cohorts import COHORTS, PublicCohort, load_cohort
 from gatescope.core.arrays import Floats, Ints
 from gatescope.core.embedding.backends import stratum_sums
 from gatescope.core.embedding.features import draw_directions
+from gatescope.core.sampling.dendrogram import Dendrogram
 from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.model import Transfer
 from gatescope.core.tree import matching
-from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import DensityTree, grow_tree
 from gatescope.core.tree.matching import RECOVERED_F1, agreement, count_by_leaf, node_agreement
 from gatescope.core.tree.proposals import (

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.cytometry.label_layout import LETTER_PIXELS, Label, lines_of, spread_out
-from ...core.tree import Dendrogram
+from ...core.sampling.dendrogram import Dendrogram
 from ..page import Figure
 from ..plots.theme import (
     ACCENT,

@@ -1,1 +1,1 @@
-"""Nearest points, k-means, and weighted subsamples of events."""
+"""Nearest points, k-means, weighted subsamples of events, and trees of clusters."""

@@ -17,7 +17,6 @@ from .decisions import (
     refined_cluster,
     withdraw,
 )
-from .dendrogram import Dendrogram
 from .estimates import (
     chosen_nodes,
     labelling,

@@ -19,10 +19,10 @@ from ..embedding import (
     stratum_sums,
     sweep_sums,
 )
+from ..sampling.dendrogram import Dendrogram
 from ..sampling.landmarks import Landmarks
 from ..store.cache import Result, digest
 from ..transfer import Labeller, sample_landmarks
-from .dendrogram import Dendrogram
 from .density_tree import DensityTree, grow_tree
 from .matching import count_by_leaf
 from .proposals import refiner

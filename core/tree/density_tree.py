@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..sampling.dendrogram import Dendrogram, from_merges
 from ..sampling.kmeans import kmeans
 from ..sampling.landmarks import Landmarks
 from ..sampling.search import nearest_in_cluster, nearest_neighbours
-from .dendrogram import Dendrogram, from_merges
 from .tomato import join_islands, log_density, tomato
 
 OUTSIDERS = 320

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from ..agreement import f1
 from ..arrays import Floats, Ints
 from ..quantify import solve
-from .dendrogram import Dendrogram
+from ..sampling.dendrogram import Dendrogram
 
 RECOVERED_F1 = 0.6
 """Below this a population counts as not recovered, as in the thesis (section 5.3)."""

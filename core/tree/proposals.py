@@ -7,9 +7,9 @@ import numpy as np
 from ..agreement import f1
 from ..arrays import Bools, Floats, Ints
 from ..embedding import Backend
+from ..sampling.dendrogram import Dendrogram
 from ..sampling.search import nearest_neighbours, nearest_point
 from ..transfer import UNGATED, Labeller
-from .dendrogram import Dendrogram
 from .density_tree import DensityTree
 from .matching import agreement
 

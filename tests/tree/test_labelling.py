@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import f1_score
 
 from gatescope.core.embedding.features import draw_directions, feature_map
+from gatescope.core.sampling.dendrogram import Dendrogram
 from gatescope.core.sampling.landmarks import choose_landmarks
 from gatescope.core.tree import matching
-from gatescope.core.tree.dendrogram import Dendrogram
 from gatescope.core.tree.density_tree import grow_tree
 from gatescope.core.tree.matching import count_by_leaf, node_agreement
 from gatescope.core.tree.proposals import CONFIDENT, label_tree, likeliest, refiner, select_nodes

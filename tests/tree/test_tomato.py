@@ -4,7 +4,7 @@ from gudhi.clustering.tomato import Tomato
 from gudhi.point_cloud.dtm import DTMDensity
 from scipy.spatial import KDTree
 
-from gatescope.core.tree.dendrogram import from_merges
+from gatescope.core.sampling.dendrogram import from_merges
 from gatescope.core.tree.tomato import join_islands, log_density, tomato
 
 

@@ -13,9 +13,9 @@ from gatescope.components.tree.page import PAGE
 from gatescope.components.tree.view import TreeView, token
 from gatescope.core.cohort import Cohort
 from gatescope.core.errors import CannotAnswer
+from gatescope.core.sampling.dendrogram import Dendrogram
 from gatescope.core.tree import leaf_counts, nodes_cluster
 from gatescope.core.tree.data import sample_tree
-from gatescope.core.tree.dendrogram import Dendrogram
 from support.dashboard import serving, visiting
 from support.tree import blobs, open_cohort, write_sample, write_study
 
