@@ -293,6 +293,28 @@ def tree(study: "Study", **asked: Any) -> Answer:
 
 
 @study_command
+@click.option("--count", type=click.IntRange(1), metavar="N", help="How many populations.")
+@click.option("--split", multiple=True, metavar="P", help="Part this population in two.")
+@click.option("--merge", multiple=True, metavar="P", help="Join these; give it once for each.")
+@click.option("--rename", multiple=True, nargs=2, metavar="P NAME", help="Name a population.")
+@click.option("--anew", is_flag=True, help="Grow the tree again, from today's samples.")
+@click.option(
+    "--show",
+    type=click.Choice(["counts", "populations", "markers"]),
+    default="counts",
+    help="Each sample's counts, a row for each population, or the markers' roles.",
+)
+@click.option("--accept", is_flag=True, help="Make the populations gates in every sample.")
+def discover(study: "Study", rename: tuple[tuple[str, str], ...], **asked: Any) -> Answer:
+    """Find the populations that all samples share."""
+    table = study.discover(rename=dict(rename), **asked)
+    advice = "" if table.attrs["accepted"] else "This is a proposal. --accept makes them gates."
+    left_out = ("median ", "description", "suggestion")  # The names hold the last two.
+    brief = table[[name for name in table if not name.startswith(left_out)]]
+    return Answer(table, advice, brief=brief)
+
+
+@study_command
 @click.option(
     "--by",
     required=True,

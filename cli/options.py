@@ -41,6 +41,8 @@ _STUDY_OPTIONS = [
     click.option("--transform", metavar="NAME", help="auto, none, logicle or asinh:COFACTOR."),
     _names("--markers", "The markers to use, with commas between."),
     _names("--exclude-markers", "Markers to leave out."),
+    _names("--state-markers", "Markers that define no discovered population, or none."),
+    _names("--type-markers", "Or else the markers that do define them."),
     _names("--populations", "The gates to take as populations."),
     click.option("--parent", metavar="GATE", help="The gate to work within."),
     click.option("--group", metavar="NAME", help="A FlowJo group, or COLUMN=VALUE of the sheet."),
@@ -63,6 +65,7 @@ NO_EFFECT = {
     "gates": _ANALYSIS,
     "check": (*_EMBEDDING, *_POPULATIONS),
     "shifts": _EMBEDDING,
+    "discover": (*_EMBEDDING, "device"),
     "verdicts": _ANALYSIS,
     "history": _ANALYSIS,
     "lock": _ANALYSIS,
@@ -82,6 +85,8 @@ def without_effect(context: click.Context) -> list[str]:
     """The options that were given, and do nothing in this run of the command."""
     command, given = context.command.name or "", context.params
     idle = set(NO_EFFECT.get(command, ()))
+    if command not in ("discover", "compare", "presence", "export", "report"):
+        idle |= {"state_markers", "type_markers"}
     if given.get("medians") or given.get("measure"):
         idle -= set(_MARKERS)
     if command == "distances" and given.get("sigma"):

@@ -52,6 +52,8 @@ class Study:
         transform: str | None = None,
         markers: Names | None = None,
         exclude_markers: Names | None = None,
+        state_markers: Names | None = None,
+        type_markers: Names | None = None,
         populations: Names | None = None,
         parent: str | None = None,
         group: str | None = None,
@@ -79,6 +81,9 @@ class Study:
             ``auto``, ``none``, ``logicle`` or ``asinh:COFACTOR``. Gates keep their own scales.
         markers, exclude_markers
             The markers to embed, and those to leave out.
+        state_markers, type_markers
+            The markers that are only measured in the populations that `discover` finds, or
+            ``"none"``; or else those that define them. By default a split is proposed.
         populations, parent
             The gates to give proportions of, which must not overlap, and the gate to work within.
         group, panel, exclude_samples
@@ -104,6 +109,8 @@ class Study:
             "transform": transform,
             "markers": markers,
             "exclude_markers": exclude_markers,
+            "state_markers": state_markers,
+            "type_markers": type_markers,
             "populations": populations,
             "parent": parent,
             "group": group,
@@ -606,6 +613,58 @@ class Study:
             method=method,
             reference=reference,
             rule=labels,
+        )
+
+    def discover(
+        self,
+        *,
+        count: int | None = None,
+        split: Names = (),
+        merge: Names = (),
+        rename: Mapping[str, str] | None = None,
+        anew: bool = False,
+        show: str = "counts",
+        accept: bool = False,
+    ) -> pd.DataFrame:
+        """The populations that all samples share, within the ``parent``.
+
+        Parameters
+        ----------
+        count
+            How many. By default, as they were left, or else as many as the data suggest.
+        split, merge, rename
+            Populations to part in two; several to join; and then new names by the old ones. A
+            part of a name will do.
+        anew
+            Grow the tree again from today's samples, in place of the one that was worked on.
+        show
+            ``counts``; ``populations``, a row each with its ``stability`` and medians; or
+            ``markers``, each one's ``role``.
+        accept
+            Make them gates in every sample, also in those that are added later, as one step.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``population``, ``count``, ``percent_of_parent``, ``description``, the
+            usual name as a ``suggestion``, the gate that it ``matches``, ``f1`` and ``remarks``.
+
+        Examples
+        --------
+        >>> study.discover(count=8).query("sample == 'U01'")["count"].sum().item()
+        1000
+        """
+        from .discover import discover_table
+
+        return discover_table(
+            self._scaled(),
+            count=count,
+            split=_listed(split),
+            merge=_listed(merge),
+            rename=rename or {},
+            anew=anew,
+            show=show,
+            accept=accept,
         )
 
     def edit(

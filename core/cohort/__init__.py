@@ -16,6 +16,7 @@ from .columns import (
     sheet_columns,
 )
 from .detectors import Reading, readings
+from .found import Assigner, FittedTree, Grounds, assigners
 from .gating.gating import ACCEPTED, REJECTED, SURE
 from .gating.index import index_gates
 from .gating.populations import FEWEST_EVENTS, choose_populations
@@ -24,7 +25,7 @@ from .inspection import inspect
 from .loading.compensations import with_chosen_matrix
 from .loading.corrections import Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
-from .loading.edits import SAVED, GateEdit, apply_edits, followed
+from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_shape
 from .loading.folder import Request, Snapshot, StudyFolder
 from .loading.gate_sources import DrawnGates, LabelFile
 from .loading.sample import Sample

@@ -5,7 +5,7 @@ Nothing here passes over events, and nothing is written.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..notes import Note, listing, skipped
 from ..store.decisions import GATE, MASK, NODE, Decision
 from ..store.settings import Settings
+from .found import with_populations
 from .loading.compensations import recompensated_edit
 from .loading.corrections import Step, described, in_force, left_out, normalised
 from .loading.decisions import Decisions
@@ -40,6 +41,8 @@ class Dataset:
         What was skipped, repaired or assumed so far.
     normalisation, stale_normalisation
         The steps by which the samples are normalised; and what was accepted and is not applied.
+    stale_populations
+        By the step that accepted them, where the populations of the cohort are not applied.
     """
 
     snapshot: Snapshot
@@ -51,6 +54,7 @@ class Dataset:
     notes: tuple[Note, ...]
     normalisation: tuple[Step, ...] = ()
     stale_normalisation: str = ""
+    stale_populations: Mapping[int, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings) -> "Dataset":
@@ -69,7 +73,9 @@ class Dataset:
         own = {name: samples.pop(name) for name in selection.samples}
         steps, stale = _normalisation(snapshot, own.values(), notes)
         own = normalised(own, steps) if steps else own
-        return cls(snapshot, settings, own, samples, markers, transforms, (*notes,), steps, stale)
+        samples, lapsed = with_populations(own | samples, panels, decisions, notes)
+        own, rest = {name: samples.pop(name) for name in own}, (steps, stale, lapsed)
+        return cls(snapshot, settings, own, samples, markers, transforms, (*notes,), *rest)
 
     @property
     def folder(self) -> Path:

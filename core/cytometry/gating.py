@@ -180,7 +180,7 @@ class BoundGates:
         parents: dict[GatePath, _Events] = {(): _Events(block, np.arange(len(block)), listed)}
         with np.errstate(all="ignore"):
             for row, gate in enumerate(self.gates):
-                if isinstance(gate.shape, Listed):
+                if isinstance(gate.shape, Listed) and not gate.shape.in_parent:
                     inside[row] = listed(gate.shape.key)
                 else:
                     parent = parents[gate.path[:-1]]
@@ -211,7 +211,7 @@ class BoundGates:
 
 def needs(gate: Gate) -> set[GatePath]:
     """The gates that have to be applied before this one."""
-    if isinstance(gate.shape, Listed):
+    if isinstance(gate.shape, Listed) and not gate.shape.in_parent:
         return set()
     others = {part.path for part in parts(gate.shape) if isinstance(part, Member)}
     return others | ({gate.path[:-1]} if len(gate.path) > 1 else set())

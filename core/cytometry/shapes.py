@@ -128,10 +128,12 @@ class Member:
 class Listed:
     """Events that are given row by row under ``key``: a label's, or an accepted node's.
 
-    A gate of this shape alone holds exactly those events, whatever its parent holds.
+    A gate of this shape alone holds exactly those events, whatever its parent holds; unless it is
+    ``in_parent``, as a population that was found across the cohort is.
     """
 
     key: str
+    in_parent: bool = False
 
 
 @dataclass(frozen=True)

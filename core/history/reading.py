@@ -83,6 +83,8 @@ class Step:
             case kinds.TEMPLATE:
                 name = Path(value["path"]).name if value else "this study's own samples"
                 return f"Chose {name} as the template"
+            case kinds.DISCOVERY:
+                return _discovery(main)
             case kinds.LOCK:
                 names = list(map(_gate_name, self.decisions))
                 return f"{'Locked' if value else 'Unlocked'} {_few(names, 'gate', 4)}"
@@ -116,6 +118,7 @@ def steps(cohort: Cohort) -> list[Step]:
         by_reason = {why: [s for s in reasons if reasons[s] == why] for why in reasons.values()}
         stale = "; ".join(f"{listing(names)}: {why}" for why, names in by_reason.items())
         stale = cohort.data.stale_normalisation if normalisation in own else stale
+        stale = cohort.data.stale_populations.get(own[0].step, stale) if own else stale
         found += [Step(own, "" if own[0].undone else stale)] if own else []
     return found
 
@@ -200,6 +203,16 @@ def _after(snapshot: Snapshot, last: int) -> Snapshot:
 
 def _few(names: Sequence[str], noun: str, most: int) -> str:
     return ", ".join(names) if len(names) <= most else counted(len(names), noun)
+
+
+def _discovery(decision: Decision) -> str:
+    value: Mapping[str, Any] = decision.value or {}
+    where = f" within {decision.population.rpartition('/')[2]}" * bool(decision.population)
+    if not value["accepted"]:
+        return f"{value.get('how', 'Changed the populations')}{where}"
+    if not value["populations"]:
+        return f"Withdrew the cohort's populations{where}"
+    return f"Accepted {counted(len(value['populations']), 'population')}{where} as gates"
 
 
 def _setting(name: str, value: Any) -> str:

@@ -38,6 +38,7 @@ COMPARISON = "comparison"
 NORMALISATION = "normalisation"
 TEMPLATE = "template"
 LOCK = "lock"
+DISCOVERY = "discovery"
 SETTING = "setting"
 UNDO = "undo"
 REDO = "redo"
@@ -49,6 +50,7 @@ def _holding(**fields: Any) -> Any:
 
 _PATH = Annotated[list[str], msgspec.Meta(min_length=1)]
 _STRETCHES = list[_holding(first=int, last=int)]  # type: ignore[misc, valid-type]
+_POPULATIONS = list[_holding(name=str, leaves=list[int], named=bool)]  # type: ignore[misc, valid-type]
 VALUES = {
     VERDICT: _holding(verdict=str, fingerprint=str),
     NOTE: _holding(text=str),
@@ -62,6 +64,7 @@ VALUES = {
     NORMALISATION: _holding(steps=str),  # the name of an attachment
     TEMPLATE: _holding(path=str),
     LOCK: _holding(how=str),
+    DISCOVERY: _holding(tree=str, populations=_POPULATIONS, accepted=bool),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),

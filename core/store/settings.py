@@ -113,6 +113,8 @@ class Settings:
     trusted_samples: _Names = ()
     markers: _Names = ()
     exclude_markers: _Names = ()
+    state_markers: _Names = ()
+    type_markers: _Names = ()
     aliases: _Table = field(default_factory=dict)
     transform: _Transform = "auto"
     transforms: _Table = field(default_factory=dict)
@@ -154,6 +156,8 @@ TITLES = {
     "trusted_samples": "Trusted samples",
     "markers": "Markers",
     "exclude_markers": "Markers left out",
+    "state_markers": "State markers",
+    "type_markers": "Type markers",
     "aliases": "Aliases",
     "transform": "Transform",
     "transforms": "Transforms of single markers",
@@ -183,6 +187,8 @@ def load_settings(store: Store, options: Mapping[str, Any]) -> Settings:
         given.setdefault("transforms", {})
     if "markers" in given:
         given.setdefault("exclude_markers", ())
+    if given.keys() & {"state_markers", "type_markers"}:
+        given = {"state_markers": (), "type_markers": ()} | given
     return _with(settings, given, "`{name}`")
 
 

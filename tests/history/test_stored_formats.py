@@ -33,6 +33,7 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {
         "template",
         "lock",
+        "discovery",
         "setting",
     }
     assert (
@@ -85,7 +86,7 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
     shutil.copytree(FORMAT_3, tmp_path / "old")
     study = Study.open(tmp_path / "old/study", store=tmp_path / "old/store", strict=True)
     cohort, table = study._cohort(), study.gates(medians=True).set_index(["sample", "population"])
-    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES)
+    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {"discovery"}
     for name in study.samples:
         raw = flowio.FlowData(str(FORMAT_3 / f"study/{name}.fcs")).as_array()[:, :2]
         kept = np.delete(raw, range(400, 608) if name == "x0" else [], axis=0)

@@ -13,7 +13,7 @@ from ...cytometry.compensation import find_channel
 from ...cytometry.gates import Gate, GateSet, refuse_too_many
 from ...cytometry.markers import marker_key
 from ...cytometry.names import path_key
-from ...cytometry.shapes import GatePath, axes_of
+from ...cytometry.shapes import GatePath, Listed, axes_of
 from ...errors import InputError
 from ...lookup import not_found, resolve
 from ...notes import Note, skipped
@@ -175,6 +175,17 @@ class Gating:
         """The sample's gates that were proposed by gatescope, and accepted."""
         return {gate for gate, origin in self.origins(sample).items() if origin == "automatic"}
 
+    @cached_property
+    def found_gates(self) -> dict[str, str]:
+        """The gates that are populations found across the cohort, with the key of their shape."""
+        samples = (name for name in self.gated if self.data.samples[name].assigners)
+        return {
+            name: gate.shape.key
+            for sample in samples
+            for name, gate in self.gates_of(sample).items()
+            if isinstance(gate.shape, Listed) and gate.shape.in_parent
+        }
+
     @cached
     def confidences(self, sample: str) -> dict[str, float]:
         """How sure gatescope was of each `automatic` gate, where it said so."""
@@ -250,7 +261,10 @@ class Gating:
         """The gates that do not overlap. Automatic gates are among them only if all gates are."""
         drawn = {name: self._by_a_person(name) for name in self.references}
         settings = self.data.settings
-        names, parent = map(self._set_gate, settings.populations), self._set_gate(settings.parent)
+        names, parent = (
+            map(self.todays_name, settings.populations),
+            self.todays_name(settings.parent),
+        )
         settings = replace(settings, populations=tuple(names), parent=parent)
         return choose_populations(self.index, self.summaries, settings, drawn)
 
@@ -323,10 +337,10 @@ class Gating:
         later = (d for d in self._relocations.get(decision.sample, ()) if d.step > decision.step)
         return self.index.respell(followed(decision.population, later))
 
-    def _set_gate(self, typed: str) -> str:
-        """A gate that the settings name, also if it has been renamed or moved in all samples."""
+    def todays_name(self, typed: str) -> str:
+        """A gate that was named earlier, also if it has been renamed or moved in all samples."""
         names = (followed(typed, own) for own in self._relocations.values())
-        return next(filter(self.index.find, [typed, *names]), typed)
+        return next(filter(None, map(self.index.find, [typed, *names])), typed)
 
     def _by_a_person(self, sample: str) -> list[str]:
         return [g for g in self.index.columns[sample] if (sample, g) not in self.unconfirmed]

@@ -14,6 +14,18 @@ from ...store.shapes import read_shape
 Action = Literal["set", "rename", "reparent", "delete", "restore"]
 SAVED = "\0saved "
 """Begins the key of a `Listed` shape whose events are kept with the decisions."""
+_FOUND = "\0found "
+
+
+def found_shape(tree: str, leaves: Iterable[int]) -> Listed:
+    """The events of its parent that a kept tree of the cohort puts in these leaves."""
+    return Listed(_FOUND + " ".join([tree, *map(str, leaves)]), in_parent=True)
+
+
+def found_leaves(key: str) -> tuple[str, list[int]]:
+    """The tree and the leaves in the key of a `found_shape`; no tree for another key."""
+    tree, *leaves = key.split()[1:] if key.startswith(_FOUND) else [""]
+    return tree, list(map(int, leaves))
 
 
 @dataclass(frozen=True)
@@ -221,6 +233,10 @@ class _Editor:
 
     def current(self) -> tuple[Gate, ...]:
         gates = {path: gate for path, gate in self.gates.items() if path not in self.deleted}
+        # A population of the cohort waits until the sample has its parent.
+        lists = (p for p, g in gates.items() if isinstance(g.shape, Listed) and g.shape.in_parent)
+        for waiting in [path for path in lists if path[:-1] and path[:-1] not in gates]:
+            gates = {path: gate for path, gate in gates.items() if path[: len(waiting)] != waiting}
         changed = {path for path, gate in gates.items() if gate.origin != "imported"}
         while changed and (more := {p for p, g in gates.items() if _uses(g, changed)} - changed):
             changed |= more

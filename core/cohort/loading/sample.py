@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ...arrays import Bools, Floats
+from ...arrays import Bools, Floats, Ints
 from ...cytometry.compensation import Compensation
 from ...errors import InputError
 from ...formats.events import EventSource
@@ -30,6 +30,13 @@ class Normalisation(Protocol):
 
     def apply(self, compensated: Floats, /) -> Floats:
         """Events × channels in the instrument's units, corrected; the input stays as it is."""
+
+
+class Assignment(Protocol):
+    """A tree of the cohort, for one sample. It pickles, and its ``repr`` changes when it does."""
+
+    def assign(self, raw: Floats, /) -> Ints:
+        """The leaf of each event, as the file holds it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class Sample:
         Its events show that its matrix has been applied to them already.
     mask
         The first and last row of each stretch that was removed.
+    assigners
+        The trees of the accepted populations, by their names.
     """
 
     name: str
@@ -77,6 +86,7 @@ class Sample:
     workspace_keywords: Mapping[str, str] = field(default_factory=dict)
     looks_compensated: bool = False
     chosen_matrix: str = ""
+    assigners: Mapping[str, Assignment] = field(default_factory=dict)
 
     @property
     def compensated_already(self) -> bool:
@@ -114,7 +124,11 @@ class Sample:
     def gates_key(self) -> str:
         """Changes with the events in any of the sample's gates."""
         return digest(
-            self._compensated_key, self.gates and self.gates.key(), self.parents, self.edits
+            self._compensated_key,
+            self.gates and self.gates.key(),
+            self.parents,
+            self.edits,
+            self.assigners,
         )
 
     @cached_property

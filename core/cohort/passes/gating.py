@@ -25,9 +25,9 @@ from ...notes import listing
 from ...store.cache import Result
 from ...store.decisions import DecisionFile
 from ...threads import thread_count, thread_map
-from ..loading.edits import SAVED, apply_edits
+from ..loading.edits import SAVED, apply_edits, found_leaves
 from ..loading.gate_sources import EventList, OpenGates, nest_labels
-from ..loading.sample import Sample
+from ..loading.sample import Assignment, Sample
 from ..results import Job
 
 
@@ -35,7 +35,8 @@ from ..results import Job
 class CurrentGates:
     """``unused_edits`` are the places of the sample's edits that do not fit its file.
 
-    ``mask`` holds the stretches that its labels mark as removed.
+    ``mask`` holds the stretches that its labels mark as removed. ``found`` has the tree and the
+    leaves of each population that was found across the cohort.
     """
 
     bound: BoundGates
@@ -43,10 +44,14 @@ class CurrentGates:
     imported_paths: tuple[GatePath, ...]
     unused_edits: tuple[int, ...]
     mask: tuple[tuple[int, int], ...]
+    found: Mapping[str, tuple[Assignment, list[int]]]
 
     def apply(self, events: Floats, start: int) -> Bools:
         """Gates × events, for consecutive rows of the file from ``start``, as it holds them."""
-        return self.bound.apply(events, {k: find(events, start) for k, find in self.lists.items()})
+        listed = {key: find(events, start) for key, find in self.lists.items()}
+        leaves = {tree: tree.assign(events) for tree in {tree for tree, _ in self.found.values()}}
+        listed |= {key: np.isin(leaves[tree], own) for key, (tree, own) in self.found.items()}
+        return self.bound.apply(events, listed)
 
 
 def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
@@ -68,7 +73,11 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
             )
     edits = (edit for place, edit in enumerate(sample.edits) if place not in unused)
     gate_set = apply_edits(imported.gate_set, edits)
-    lost = {gate.path for gate in gate_set.gates if not _keys(gate) <= lists.keys()}
+    trees = {key: found_leaves(key) for gate in gate_set.gates for key in _keys(gate)}
+    found = {
+        k: (sample.assigners[t], own) for k, (t, own) in trees.items() if t in sample.assigners
+    }
+    lost = {gate.path for gate in gate_set.gates if _keys(gate).difference(lists, found)}
     # Accepting a node again settles the one that no longer fits.
     settled = {edit.path for place, edit in enumerate(sample.edits) if place not in unused}
     skipped = [text for place, text in unused.items() if sample.edits[place].path not in settled]
@@ -82,10 +91,11 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     )
     return CurrentGates(
         bind(gate_set, _without_blank(sample)),
-        {key: lists[key] for gate in gate_set.gates for key in _keys(gate)},
+        {key: lists[key] for gate in gate_set.gates for key in _keys(gate) - found.keys()},
         tuple(gate.path for gate in imported.gate_set.gates),
         tuple(unused),
         mask,
+        found,
     )
 
 

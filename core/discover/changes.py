@@ -1,0 +1,126 @@
+"""What a person does to the populations: more, fewer, split, merge, name, and accept."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..cohort import Cohort
+from ..editing import population_name, rename
+from ..errors import CannotAnswer, InputError
+from ..store.decisions import DISCOVERY, Decision
+from . import found
+from .populations import Discovery, Grouping, Leaves, checked_name, found_gates
+
+
+def with_count(grouping: Grouping, count: int) -> Grouping:
+    """More or fewer populations, at most one a leaf. A person's merges are the last to part."""
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise InputError("`count`", f"{count!r} is no number of populations", "Give 1 or more.")
+    if grouping.groups == Grouping.cut(grouping.fitted, len(grouping.groups)).groups:
+        return _regrouped(grouping, Grouping.cut(grouping.fitted, count).groups)
+    hierarchy = grouping.fitted.tree.hierarchy
+    while len(groups := grouping.groups) < min(count, hierarchy.n_leaves):
+        nodes = [_node(grouping, leaves) for leaves in groups]
+        whole = [
+            np.ptp(hierarchy.spans[n]) == len(g) > 1 for n, g in zip(nodes, groups, strict=True)
+        ]
+        grouping = split(grouping, int(np.lexsort((nodes, whole))[-1]))
+    while len(groups := grouping.groups) > count:
+        pairs = [(first, first + 1) for first in range(len(groups) - 1)]
+        grouping = merge(
+            grouping, min(pairs, key=lambda p: _node(grouping, groups[p[0]] + groups[p[1]]))
+        )
+    return grouping
+
+
+def split(grouping: Grouping, place: int) -> Grouping:
+    """Part a population where the tree first does."""
+    leaves, hierarchy = grouping.groups[place], grouping.fitted.tree.hierarchy
+    if len(leaves) == 1:
+        raise CannotAnswer(
+            "The tree does not part this population further. Accept the populations, and find "
+            "others within this one (`parent`), or draw a gate in it."
+        )
+    second = hierarchy.spans[
+        hierarchy.children[_node(grouping, leaves) - hierarchy.n_leaves], 0
+    ].max()
+    parts = tuple(at for at in leaves if at < second), tuple(at for at in leaves if at >= second)
+    return _regrouped(grouping, [*(own for own in grouping.groups if own != leaves), *parts])
+
+
+def merge(grouping: Grouping, places: Sequence[int]) -> Grouping:
+    """Join populations, wherever they are in the tree. The first name that one was given stays."""
+    joined = [grouping.groups[place] for place in dict.fromkeys(places)]
+    if len(joined) < 2:
+        raise InputError("`merge`", "it takes two populations", "Name another.")
+    leaves, given = tuple(sorted(sum(joined, ()))), dict(grouping.names)
+    name = [(leaves, given[own]) for own in joined if own in given][:1]
+    rest = (own for own in grouping.groups if own not in joined)
+    return _regrouped(replace(grouping, names=(*grouping.names, *name)), [*rest, leaves])
+
+
+def named(cohort: Cohort, own: Discovery, place: int, typed: str) -> Grouping:
+    name = population_name(typed, "The population's name")
+    if "/" in name:
+        raise InputError("The population's name", "a slash would make it a path", "Leave it out.")
+    names = dict(own.grouping.names)
+    names[own.grouping.groups[place]] = checked_name(cohort, own, place, name)
+    return replace(own.grouping, names=tuple(names.items()))
+
+
+def rename_population(cohort: Cohort, own: Discovery, place: int, typed: str) -> Grouping:
+    """Save a name: the gate's in all samples if the population is one, and else in the draft."""
+    grouping = named(cohort, own, place, typed)
+    name = dict(grouping.names)[grouping.groups[place]]
+    if own.populations[place].accepted:
+        rename(cohort, own.populations[place].gate, name, own.samples).accept()
+    return grouping
+
+
+def keep(cohort: Cohort, own: Discovery, how: str) -> None:
+    """Save the populations as they stand, as one step. No gate changes."""
+    _record(cohort, own, own.names, {"accepted": False, "how": how})
+
+
+def accept(cohort: Cohort, own: Discovery, *, withdraw: bool = False) -> None:
+    """Make them gates in every sample, as one step, in place of those that were accepted before."""
+    names, gating = [] if withdraw else own.names, cohort.gating
+    earlier = [cohort.index.paths[gate][-1] for gate in found_gates(cohort, own.parent).values()]
+    parents = {
+        cohort.data.samples[sample].content: gating.own_path(sample, own.parent)
+        if own.parent
+        else ()
+        for sample in own.samples
+    }
+    told = {
+        "accepted": True,
+        "parent": list(Counter(parents.values()).most_common(1)[0][0]),
+        "parents": {content: list(path) for content, path in parents.items()},
+        "replaces": [name for name in earlier if name not in names],
+    }
+    _record(cohort, own, names, told)
+
+
+def _record(cohort: Cohort, own: Discovery, names: Sequence[str], told: dict[str, object]) -> None:
+    given = dict(own.grouping.names)
+    populations = [
+        {"name": name, "leaves": list(leaves), "named": leaves in given}
+        for name, leaves in zip(names, own.grouping.groups, strict=False)
+    ]
+    value = {"tree": own.fitted.save(cohort.decisions.file), "populations": populations, **told}
+    # A parent that has been renamed since stays under the name that the first decision gave it.
+    parent = next((one.population for one in found.decided(cohort, own.parent)), own.parent)
+    cohort.decisions.record([Decision(DISCOVERY, "", parent, value)])
+
+
+def _regrouped(grouping: Grouping, groups: Iterable[Leaves]) -> Grouping:
+    ordered = tuple(sorted(groups))
+    return Grouping(grouping.fitted, ordered, tuple(n for n in grouping.names if n[0] in ordered))
+
+
+def _node(grouping: Grouping, leaves: Leaves) -> int:
+    """The lowest node that holds them all."""
+    spans = grouping.fitted.tree.hierarchy.spans
+    return int(np.argmax((spans[:, 0] <= min(leaves)) & (max(leaves) < spans[:, 1])))

@@ -1,0 +1,232 @@
+"""The cohort's tree within a parent, and the leaf of every event.
+
+Once a person has worked on a tree it is kept with the decisions, and stays in use for as long as
+its grounds hold. So one more sample is assigned without changing the others.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..cohort import (
+    Assigner,
+    Cohort,
+    FittedTree,
+    Grounds,
+    Work,
+    assigners,
+    cached,
+    cached_pass,
+    sample_state,
+)
+from ..embedding import Features, stratum_sums
+from ..errors import CannotAnswer, InputError
+from ..sampling.partition import PopulationTree
+from ..store.decisions import DISCOVERY, Decision
+from . import pool
+from .markers import chosen_markers, type_markers
+from .model import FEWEST_EVENTS, fit
+from .pool import Assigned, Events, Shown, cohort_key, filled_samples
+from .stability import Resamples, resample
+
+_GROWING, _ASSIGNING = "Growing the cohort's tree", "Assigning the events"
+
+
+def set_parent(cohort: Cohort) -> str:
+    """The gate that the settings say to work within; ``""`` for all events."""
+    return cohort.gating.populations.parent or ""
+
+
+@cached
+def decided(cohort: Cohort, parent: str) -> list[Decision]:
+    """What has been decided on the populations within a parent, oldest first."""
+    today, own = cohort.gating.todays_name, cohort.decisions.in_force(DISCOVERY)
+    return [one for one in own if (one.population and today(one.population)) == parent]
+
+
+def kept_tree(cohort: Cohort, parent: str) -> FittedTree | None:
+    """The tree that was worked on last."""
+    with suppress(InputError, IndexError):  # The study's notes tell of a damaged one.
+        name = (decided(cohort, parent)[-1].value or {})["tree"]
+        return FittedTree.load(name, cohort.decisions.file)
+    return None
+
+
+@cached
+def tree_in_use(cohort: Cohort, parent: str) -> FittedTree:
+    kept = kept_tree(cohort, parent)
+    return kept if kept and _holds(cohort, parent, kept) else new_tree(cohort, parent)
+
+
+def _holds(cohort: Cohort, parent: str, kept: FittedTree) -> bool:
+    """Whether it has the markers that are asked for, and sees the events as the cohort does."""
+    markers, (seed, *chosen), data = kept.space.markers, kept.grounds.asked, cohort.data
+    if seed != cohort.settings.seed or not set(markers) <= set(cohort.markers):
+        return False
+    asked = chosen_markers(cohort)
+    if tuple(chosen) != asked and not (any(asked) and type_markers(cohort, parent) == markers):
+        return False
+    ready = assigners(kept, data.samples, [data.panel], cohort.decisions)
+    return kept.space == pool.space_of(cohort, markers) and all(
+        isinstance(own := ready.get(name), Assigner)
+        and own.events_key == data.samples[name].events_key
+        and own.columns == tuple(data.panel.columns[name][marker] for marker in markers)
+        for name in filled_samples(cohort, parent)
+    )
+
+
+@cached
+def new_tree(cohort: Cohort, parent: str) -> FittedTree:
+    """The tree of today's samples, whatever was decided."""
+    _require_one_panel(cohort)
+    markers, data = type_markers(cohort, parent), cohort.data
+    samples = [data.samples[name] for name in cohort.samples]
+    columns = {s.name: tuple(data.panel.columns[s.name][m] for m in markers) for s in samples}
+    grounds = Grounds(
+        pool.space_of(cohort, markers).scalings,
+        data.normalisation,
+        {s.content: (sample_state(s), columns[s.name]) for s in samples},
+        tuple(sorted({sample.chosen_matrix for sample in samples})),
+        (cohort.settings.seed, *chosen_markers(cohort)),
+    )
+    return FittedTree.of(_grown(cohort, parent, markers), grounds)
+
+
+def _require_one_panel(cohort: Cohort) -> None:
+    if len(cohort.samples) == 1 and cohort.data.other_panels:
+        raise CannotAnswer(
+            f"The samples share too few markers: no other has the panel of {cohort.samples[0]}. "
+            "Join the markers that they name differently in Set-up, or choose one `panel`."
+        )
+
+
+def _seeded_key(cohort: Cohort, parent: str, *asked: object) -> object:
+    return cohort_key(cohort, parent, cohort.settings.seed, asked)
+
+
+@cached(key=_seeded_key, stage=_GROWING)
+def _grown(cohort: Cohort, parent: str, markers: tuple[str, ...]) -> PopulationTree:
+    landmarks = pool.cohort_landmarks(cohort, parent, markers)
+    if (count := sum(len(one.points) for one in landmarks)) < FEWEST_EVENTS:
+        where = f" in {cohort.index.short[parent]}" if parent else ""
+        raise CannotAnswer(
+            f"Too few events to find populations: the samples have {count} different ones{where}, "
+            f"and it takes {FEWEST_EVENTS}. Add samples, or work within a larger gate (`parent`)."
+        )
+    cohort.results.report(_GROWING)
+    return fit(landmarks, seed=cohort.settings.seed)
+
+
+@cached(key=_seeded_key, stage="Testing how stable the populations are")
+def resamples(cohort: Cohort, parent: str, fitted: FittedTree) -> Resamples:
+    landmarks = pool.cohort_landmarks(cohort, parent, fitted.space.markers)
+    return resample(fitted.tree, landmarks, seed=cohort.settings.seed)
+
+
+def _assigned_key(cohort: Cohort, sample: str, parent: str, *asked: object) -> object:
+    return pool.sample_key(cohort, sample, parent), asked
+
+
+@cached_pass(key=_assigned_key, stage=_ASSIGNING)
+def _assigned(
+    cohort: Cohort, sample: str, parent: str, fitted: FittedTree, shown: int
+) -> Work[Assigned]:
+    both = (Events.of(cohort, sample, parent, m) for m in (fitted.space.markers, cohort.markers))
+    return partial(pool.assign_events, *both, fitted.tree, shown)
+
+
+def _parts(cohort: Cohort, sample: str, parent: str, fitted: FittedTree, *names: str) -> Assigned:
+    shown = pool.shown_a_sample(len(filled_samples(cohort, parent)))
+    return _assigned.parts(names, cohort, sample, parent, fitted, shown)
+
+
+def event_leaves(cohort: Cohort, sample: str, parent: str, fitted: FittedTree) -> Ints:
+    """The leaf of each row of the file; -1 for an event that is left out, or outside the parent."""
+    if sample not in filled_samples(cohort, parent):
+        return np.full(cohort.data.samples[sample].source.n_events, -1, np.int16)
+    return _parts(cohort, sample, parent, fitted, "leaves")["leaves"]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The `filled_samples` together: their ``sizes`` (samples × leaves), and the events to show.
+
+    ``samples`` has the place among them of each event that is ``shown``.
+    """
+
+    sizes: Ints
+    shown: Shown
+    samples: Ints
+
+
+@cached(key=cohort_key)
+def pooled(cohort: Cohort, parent: str, fitted: FittedTree) -> Pooled:
+    samples = filled_samples(cohort, parent)
+    _assigned.ensure(cohort, samples, parent, fitted, pool.shown_a_sample(len(samples)))
+    found = [_parts(cohort, sample, parent, fitted, "sizes", "shown") for sample in samples]
+    arrays = zip(*(vars(one["shown"]).values() for one in found), strict=True)
+    places = np.repeat(range(len(found)), [len(one["shown"].rows) for one in found])
+    return Pooled(
+        np.array([one["sizes"] for one in found]), Shown(*map(np.concatenate, arrays)), places
+    )
+
+
+def _gates_key(cohort: Cohort, parent: str, fitted: FittedTree, gates: object) -> object:
+    prints = (
+        [(gate, cohort.gating.fingerprint(sample, gate)) for gate in own]
+        for sample, own in manual_gates(cohort, parent).items()
+    )
+    return cohort_key(cohort, parent, fitted, gates, *prints)
+
+
+@cached
+def manual_gates(cohort: Cohort, parent: str) -> Mapping[str, list[str]]:
+    """For each of the `filled_samples`, the gates that a person stands for, less the parent's."""
+    above = {
+        g for g in cohort.gates if parent and (g == parent or cohort.index.is_within(parent, g))
+    }
+    return {
+        sample: [
+            gate
+            for gate in cohort.gating.counts(sample)
+            if gate not in above and (sample, gate) not in cohort.gating.excluded
+        ]
+        for sample in filled_samples(cohort, parent)
+    }
+
+
+@cached(key=_gates_key, stage="Matching the populations with the gates")
+def gates_by_leaf(cohort: Cohort, parent: str, fitted: FittedTree, gates: tuple[str, ...]) -> Ints:
+    """2 × gates × leaves: a leaf's events in the gate, and in the samples that have the gate."""
+    n_leaves = fitted.tree.hierarchy.n_leaves
+    found = np.zeros((2, len(gates), n_leaves), np.int64)
+    for sample, own in manual_gates(cohort, parent).items():
+        if own := [gate for gate in own if gate in gates]:
+            leaves, members = (
+                event_leaves(cohort, sample, parent, fitted),
+                cohort.gating.summaries[sample].members,
+            )
+            codes = cohort.pipeline.reader(sample).strata().astype(np.int64) * n_leaves + leaves
+            table = np.bincount(codes[leaves >= 0], minlength=len(members) * n_leaves).reshape(
+                -1, n_leaves
+            )
+            rows, columns = map(gates.index, own), map(cohort.index.columns[sample].get, own)
+            found[0, (rows := list(rows))] += members[:, list(columns)].T @ table
+            found[1, rows] += table.sum(axis=0)
+    return found
+
+
+def _sums_key(cohort: Cohort, parent: str, fitted: FittedTree, sigma: float) -> object:
+    return cohort_key(cohort, parent, fitted, sigma, Features.of(cohort))
+
+
+@cached(key=_sums_key, stage="Embedding the tree")
+def leaf_embeddings(cohort: Cohort, parent: str, fitted: FittedTree, sigma: float) -> Floats:
+    """The mean features of each leaf's shown events. A node's are their mean, weighted by size."""
+    shown, n_leaves = pooled(cohort, parent, fitted).shown, fitted.tree.hierarchy.n_leaves
+    sums = stratum_sums(shown.events, shown.leaves, n_leaves, Features.of(cohort).directions, sigma)
+    return sums / np.bincount(shown.leaves, minlength=n_leaves).clip(min=1)[:, None]
