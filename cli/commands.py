@@ -8,6 +8,7 @@ import click
 from .. import core
 from .options import (
     PATH,
+    background_options,
     format_option,
     reference_option,
     store_option,
@@ -47,6 +48,7 @@ def serve(folder: Path | None, no_browser: bool, no_token: bool, **given: Any) -
 @click.option("--events", type=click.IntRange(1), help="Events in a sample.")
 @click.option("--gated", type=click.IntRange(1), help="Leave only so many patients gated.")
 @click.option("--seed", type=click.IntRange(0))
+@click.option("--controls", is_flag=True, help="Add the runs of a control donor, and FMO tubes.")
 def demo(folder: Path, **sizes: Any) -> None:
     """Write a simulated myeloma cohort, and truth.json with the faults planted in it."""
     core.write_demo(folder, **{name: size for name, size in sizes.items() if size is not None})
@@ -88,6 +90,7 @@ def clean(study: "Study", **asked: Any) -> Answer:
 )
 @click.option("--by", metavar="COLUMN", help="Sum the measure up in each group of this column.")
 @click.option("--patient", metavar="COLUMN", help="With --by: the column of patients, or none.")
+@background_options
 @click.option("--output", type=PATH, metavar="FILE", help="Write a .csv or .xlsx file.")
 def gates(study: "Study", output: Path | None, **asked: Any) -> Answer:
     """Count the events in each gate."""
@@ -143,6 +146,44 @@ def shifts(study: "Study") -> Answer:
     """Find groups of samples that differ, and the markers responsible."""
     table = study.shifts()
     return Answer(table, "No group of samples differs beyond chance." if table.empty else "")
+
+
+@study_command
+@click.option("--control", metavar="COLUMN=VALUE", help="Its runs; or a FlowJo group, or all.")
+@click.option("--population", metavar="GATE", help="Only this gate.")
+@click.option("--measure", metavar="NAME", help="As in gates; by default the share of the parent.")
+@click.option("--date", metavar="COLUMN", help="A column of dates, in place of the files' own.")
+@click.option("--baseline", metavar="N|DAY", help="Limits from the first N runs, or up to a day.")
+@click.option("--mean", type=float, help="The control's known mean, in place of a baseline.")
+@click.option("--sd", type=float, help="Its known standard deviation.")
+def over_time(study: "Study", **asked: Any) -> Answer:
+    """Judge each run of a repeated control by Westgard's rules."""
+    table = study.over_time(**asked)
+    rejected = ", ".join(table["sample"][table["status"] == "rejected"].unique())
+    return Answer(table, f"Rejected on some gate: {rejected or 'no run'}.")
+
+
+@study_command
+@click.option("--sample", metavar="S", help="Count its control tubes, in its own gates.")
+def controls(study: "Study", **asked: Any) -> Answer:
+    """List the FMO, isotype and unstained tubes, and the samples that each goes with."""
+    return Answer(study.controls(**asked), wrapped=not asked["sample"])
+
+
+@study_command
+@click.option("--population", metavar="GATE", help="A range or quadrant, or a new gate's path.")
+@click.option("--marker", metavar="M", help="The marker of the threshold.")
+@click.option("--percentile", type=float, default=99.0, help="Of the control (99).")
+@click.option("--control", metavar="TUBE", help="FMO, isotype, unstained, a name or COLUMN=VALUE.")
+@click.option("--by", metavar="COLUMN", help="What a sample shares with its control, or none.")
+@click.option("--within", metavar="GATE", help="Take the percentile here, and not in the parent.")
+@click.option("--accept", is_flag=True, help="Save it. It then follows the control.")
+@click.option("--release", is_flag=True, help="Leave the gate where it is, to follow no more.")
+def threshold(study: "Study", **asked: Any) -> Answer:
+    """Set a gate's side at a percentile of its control, or list those that follow one."""
+    waiting = asked["population"] and not (asked["accept"] or asked["release"])
+    closing = "This is a proposal. --accept saves it." if waiting else ""
+    return Answer(study.threshold(**asked), closing, wrapped=True)
 
 
 @study_command

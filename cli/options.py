@@ -32,6 +32,15 @@ reference_option = click.option(
     default="others",
     help="Learn from the other samples' gates, or from the sample's own.",
 )
+
+
+def background_options(command: Command) -> Command:
+    match = "What a sample shares with its background; by default the patient."
+    command = click.option("--match", multiple=True, metavar="COLUMNS", help=match)(command)
+    tubes = "Subtract the values of these unstimulated samples."
+    return click.option("--background", metavar="COLUMN=VALUE", help=tubes)(command)
+
+
 store_option = click.option(
     "--store", type=PATH, metavar="DIR", help="Where to keep results and decisions."
 )
@@ -69,6 +78,9 @@ NO_EFFECT = {
     "verdicts": _ANALYSIS,
     "history": _ANALYSIS,
     "lock": _ANALYSIS,
+    "over-time": _ANALYSIS,
+    "controls": _ANALYSIS,
+    "threshold": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),
     "repair": (*_EMBEDDING, "device"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import Floats
 from .cohort import Cohort, cached
+from .controls import threshold_notes
 from .counts import count_notes
 from .editing import conflict_notes
 from .errors import InputError
@@ -24,6 +25,7 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
         *cohort.gating.populations.notes,
         *count_notes(cohort),
         *conflict_notes(cohort),
+        *threshold_notes(cohort),
     ]
     if warning := cohort.data.snapshot.store.warning:
         notes.append(Note("warning", warning))

@@ -8,7 +8,8 @@ import pandas as pd
 
 from .attention import cohort_notes, refuse_skipped, scaling_notes
 from .cohort import Cohort, Progress, Request, StudyFolder
-from .counts import count_table, gates_table, wide_table
+from .controls import USUAL_PERCENTILE, Following, controls_table, threshold_table
+from .counts import Background, count_table, gates_table, wide_table, with_backgrounds
 from .embedding import (
     bandwidth_table,
     current_sigma,
@@ -211,6 +212,8 @@ class Study:
         measure: str | None = None,
         by: str | None = None,
         patient: str | None = None,
+        background: str | None = None,
+        match: Names = (),
     ) -> pd.DataFrame:
         """The events in each gate of each sample, of any panel.
 
@@ -230,6 +233,9 @@ class Study:
             Sum the measure up in each group of this column: ``n``, ``mean``, ``sd``, ``median`` and
             the quartiles. By default it is the share of the parent. The patient is the unit, as in
             `compare`.
+        background, match
+            Subtract from each share and intensity that of the unstimulated samples, given as
+            ``COLUMN=VALUE``, with the same values in these columns; by default, the patient's.
 
         Returns
         -------
@@ -243,6 +249,7 @@ class Study:
         >>> study.gates().loc[0, ["sample", "population"]].tolist()
         ['P01', 'Cells']
         """
+        less = Background.of(background, _listed(match))
         if by:
             from .compare import summary_table
 
@@ -250,12 +257,15 @@ class Study:
                 raise InputError(
                     "`by`", "a summary is of one measure", "Name it (`measure`) alone."
                 )
-            return summary_table(self._cohort(), measure or "", by, patient or "")
+            return summary_table(self._cohort(), measure or "", by, patient or "", less)
         if patient:
             raise InputError("`patient`", "only a summary has patients", "Name its groups (`by`).")
         if wide or measure:
-            return wide_table(self._cohort(), medians=medians, measure=measure or "")
-        return gates_table(self._cohort(), medians=medians)
+            return wide_table(
+                self._cohort(), medians=medians, measure=measure or "", background=less
+            )
+        table = gates_table(self._cohort(), medians=medians)
+        return with_backgrounds(self._cohort(), table, less) if less else table
 
     def bandwidth(self) -> pd.DataFrame:
         """Δ_min and λ_min at each bandwidth. ``sample`` is empty for the pooled curve.
@@ -442,6 +452,94 @@ class Study:
         from .shifts import shifts_table
 
         return shifts_table(self._scaled())
+
+    def over_time(
+        self,
+        control: str | None = None,
+        *,
+        population: str | None = None,
+        measure: str | None = None,
+        date: str | None = None,
+        baseline: int | str | None = None,
+        mean: float | None = None,
+        sd: float | None = None,
+    ) -> pd.DataFrame:
+        """A control's runs by date, each judged by Westgard's rules: a Levey-Jennings chart.
+
+        Parameters
+        ----------
+        control
+            Its runs: ``COLUMN=VALUE``, a FlowJo group, or ``all``. By default, those that the sheet
+            calls a control, QC or an anchor.
+        population, measure
+            One gate, and a measure as in `gates`. By default, every gate's share of its parent.
+        date
+            A column of dates, in place of the files' own.
+        baseline, mean, sd
+            The limits come from so many first runs, or from those up to a day; or are given.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``sample``, ``date``, ``population``, ``measure``, ``value``, the ``mean`` and ``sd`` of
+            the limits, ``z``, ``status``, the broken ``rules``, and ``baseline``.
+
+        Examples
+        --------
+        >>> study.over_time("all", population="Singlets", mean=96, sd=5)["status"].iloc[0]
+        'in control'
+        """
+        from .shifts import Series, over_time_table
+
+        typed = (str(text or "") for text in (control, population, measure, date, baseline))
+        return over_time_table(self._cohort(), Series(*typed, mean=mean, sd=sd))
+
+    def controls(self, sample: str | None = None) -> pd.DataFrame:
+        """The FMO, isotype and unstained tubes; or a sample's tubes, counted in its gates.
+
+        >>> study.controls().columns.tolist()
+        ['tube', 'kind', 'marker', 'events', 'samples']
+        """
+        return controls_table(self._cohort(), sample or "")
+
+    def threshold(
+        self,
+        population: str | None = None,
+        marker: str | None = None,
+        *,
+        percentile: float = USUAL_PERCENTILE,
+        control: str | None = None,
+        by: str | None = None,
+        within: str | None = None,
+        accept: bool = False,
+        release: bool = False,
+    ) -> pd.DataFrame:
+        """Set a gate's side at a percentile of its control, and list those that follow one.
+
+        Parameters
+        ----------
+        population, marker
+            A range, a rectangle or a quadrant, or the path of a new gate; and the side's marker.
+        control
+            ``FMO``, ``isotype`` or ``unstained``, by default the first that the marker has; or a
+            tube's name, or ``COLUMN=VALUE``.
+        by
+            What a sample shares with its control: a column such as the batch or the patient, a
+            keyword, ``acquisition date``, ``folder`` or ``none``. By default it is found.
+        within
+            The gate above in which the percentile is taken; by default the parent.
+        accept, release
+            Save it, for later samples too; or leave the gate where it is, to follow no more.
+
+        Examples
+        --------
+        >>> tried = study.threshold("Singlets/Bright", "CD38", percentile=90, control="P01")
+        >>> tried["percent_of_parent"].round().iloc[0].item()  # P01 is its own control
+        10.0
+        """
+        tubes = control or "", by or "", within or ""
+        asked = Following(population or "", marker or "", percentile, *tubes)
+        return threshold_table(self._cohort(), asked, accept=accept, freeing=release)
 
     def compensation(
         self,

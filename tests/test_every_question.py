@@ -67,10 +67,17 @@ def questions(study, out):
     exports = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")
     return {
         "clean": [{}],
-        "gates": [{"medians": True}, {"wide": True}],
+        "gates": [
+            {"medians": True},
+            {"wide": True},
+            {"background": "state=well", "match": "batch"},
+        ],
         "check": [{}, {"within": "batch"}],
         "apply": [{}, {"hide": first}],
         "lock": [{}],
+        "over_time": [{}, {"control": "all", "measure": "CD3"}],
+        "controls": [{}, {"sample": first}],
+        "threshold": [{}, {"population": "Bright", "marker": "CD3", "control": first}],
         "compensation": [{}, {"show": "pairs"}, {"single_stains": True}],
         "quantify": [{}, {"hide": first, "method": "rffm"}],
         "evaluate": [{"methods": ["auto", "rffm"]}],

@@ -10,10 +10,14 @@ from dash import html
 from ...core.cohort import NO_GATES, Cohort
 from ...core.compare import summary_table
 from ...core.counts import (
+    LESS,
     PERCENTILE,
+    Background,
     column_titles,
     further_measures,
     gates_table,
+    is_subtractable,
+    likely_backgrounds,
     measure_notes,
     measure_table,
     measures,
@@ -21,6 +25,7 @@ from ...core.counts import (
     unsteady,
     unsteady_note,
     wide_table,
+    with_backgrounds,
 )
 from ...core.cytometry.label_layout import LETTER_PIXELS
 from ...core.embedding import require_gates
@@ -58,7 +63,7 @@ _SUMMARY = {
     **{"population": "Gate", "group": "Group", "n": "n", "mean": "Mean", "sd": "SD"},
     **{"median": "Median", "lower_quartile": "Lower quartile", "upper_quartile": "Upper quartile"},
 }
-_MEASURE = ("measure", "percentile")
+_MEASURE = ("measure", "percentile", "background", "match")
 _EMPTY = "An empty cell means that the sample lacks the gate, its parent or the marker."
 
 
@@ -162,9 +167,28 @@ def _measures(cohort: Cohort, view: View) -> dict[str, str]:
         names.remove("percent_of_parent")
     names = names if cohort.gated else [name for name in names if name not in _SHARES]
     names += further_measures(cohort, _percentile(view))
+    names = list(filter(is_subtractable, names)) if chosen_background(cohort, view) else names
     # A percentile stays chosen while its number is changed.
     keys = (re.sub(rf"{PERCENTILE} [\d.]+", PERCENTILE, name, count=1) for name in names)
     return dict(zip(keys, names, strict=True))
+
+
+def chosen_background(cohort: Cohort, view: View) -> Background | None:
+    tubes = view.choice("background", likely_backgrounds(cohort), "")
+    match = view.choice("match", [*cohort.sheet, "none"], "")
+    return Background(tubes, (match,) if match else ()) if tubes else None
+
+
+def background_pickers(cohort: Cohort, view: View) -> list[Children]:
+    """There are none unless the sheet has a value that may mean unstimulated."""
+    columns = {str(name): str(name) for name in cohort.sheet} | {"none": "Nothing: their mean"}
+    match = optional_picker(view, "match", "Of the same", columns, "Automatic", 120)
+    return [
+        optional_picker(
+            view, "background", "Subtract background", likely_backgrounds(cohort), "None", 150
+        ),
+        match if chosen_background(cohort, view) else None,
+    ]
 
 
 def _percentile(view: View) -> float:
@@ -183,7 +207,7 @@ def _title(measure: str) -> str:
 def _wide(cohort: Cohort, view: View) -> tuple[str, pd.DataFrame]:
     """The chosen measure, and its values as samples × gates."""
     measure = _measure(cohort, view)
-    return measure, measure_table(cohort, measure).astype(float)
+    return measure, measure_table(cohort, measure, chosen_background(cohort, view)).astype(float)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -197,6 +221,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         select("percentile", "Percentile", percents, percent, width=80)
         if PERCENTILE in view.choice("measure", list(titles))
         else None,
+        *background_pickers(cohort, view),
         optional_picker(view, "by", "Split by", list(cohort.sheet.columns)),
         picker(view, "layout", "Download", _LAYOUTS, width=300),
         button("Excel", "download", argument="xlsx"),
@@ -212,18 +237,21 @@ def _strips(cohort: Cohort, view: View) -> Chart:
     log = bool(
         (table.fillna(1) > 0).all(axis=None) and table.max(axis=None) > 100 * table.min(axis=None)
     )
+    less = f", {LESS}" * bool(chosen_background(cohort, view))
     short = [cohort.index.short[gate] for gate, _ in table.columns]
     figure = strip_figure(
         table,
-        column_titles(cohort, table) if measure == "percent_of_parent" else short,
+        [title.removesuffix(less) for title in column_titles(cohort, table)]
+        if measure == "percent_of_parent"
+        else short,
         gate_colours(cohort),
-        title=_title(measure) + (" (log scale)" if log else ""),
+        title=_title(measure) + less + (" (log scale)" if log else ""),
         log=log,
         groups=cohort.sheet[by] if by else None,
         selected=view.get("sample", ""),
     )
     named = table.set_axis(column_titles(cohort, table), axis=1)
-    return Chart(showing(figure, measure), named.reset_index)
+    return Chart(showing(figure, measure + less), named.reset_index)
 
 
 def _table(cohort: Cohort, view: View) -> Children:
@@ -242,7 +270,7 @@ def _table(cohort: Cohort, view: View) -> Children:
             title: {"gate": gate} for title, (gate, _) in zip(titles, table.columns, strict=True)
         },
     )
-    notes = measure_notes(cohort, [measure])["notes"]
+    notes = measure_notes(cohort, [measure], chosen_background(cohort, view))["notes"]
     notes += [unsteady_note(percents)] if marks else []
     return [cells, muted(" ".join([*notes, _EMPTY if cohort.gated else NO_GATES])), _stored(cohort)]
 
@@ -258,7 +286,8 @@ def _automatic(cohort: Cohort, sample: str) -> str:
 def _summary(cohort: Cohort, view: View) -> Children:
     if not (by := view.choice("by", list(cohort.sheet.columns), "")):
         return muted("Choose a column of the sample sheet under “Split by”.")
-    table, cohort = summary_table(cohort, _measure(cohort, view), by), cohort.of_all_panels()
+    table = summary_table(cohort, _measure(cohort, view), by, "", chosen_background(cohort, view))
+    cohort = cohort.of_all_panels()
     headers = table.set_index(["population", "measure"]).T
     shown = table.assign(population=column_titles(cohort, headers))[list(_SUMMARY)]
     notes = " ".join(map(on_screen, table.attrs["notes"]))
@@ -286,29 +315,39 @@ def _stored(cohort: Cohort) -> Children:
 def download_chosen(cohort: Cohort, press: Press) -> Outcome:
     layout = press.view.choice("layout", list(_LAYOUTS))
     measure = _measure(cohort, press.view) if layout in ("shown", "summary") else ""
+    background = chosen_background(cohort, press.view)
     if layout != "summary":
-        return counts_download(cohort, layout, press.argument, measure)
+        return counts_download(cohort, layout, press.argument, measure, background)
     if not (by := press.view.choice("by", list(cohort.sheet.columns), "")):
         return Outcome("Choose the groups under “Split by” first.")
-    name = f"{download_name(cohort, f'{measure} by {by}')}.{press.argument}"
-    return Outcome(download=Download(name, table_file(summary_table(cohort, measure, by), name)))
+    shows = f"{measure}{f' {LESS}' * bool(background)} by {by}"
+    name = f"{download_name(cohort, shows)}.{press.argument}"
+    table = summary_table(cohort, measure, by, "", background)
+    return Outcome(download=Download(name, table_file(table, name)))
 
 
-def counts_download(cohort: Cohort, layout: str, form: str, measure: str = "") -> Outcome:
+def counts_download(
+    cohort: Cohort, layout: str, form: str, measure: str = "", background: Background | None = None
+) -> Outcome:
     """Counts and medians, ``wide`` or ``long``, or one ``measure``, as ``xlsx`` or ``csv``."""
     if layout == "long":
         table = gates_table(cohort, medians=True)
+        table = with_backgrounds(cohort, table, background) if background else table
     else:
-        table = wide_table(cohort, medians=True, measure=measure)
+        table = wide_table(cohort, medians=True, measure=measure, background=background)
     normalised = any(name.startswith("normalised") for name in measures(cohort))
     shows = measure or f"gates {layout}{' normalised' * normalised}"
-    name = f"{download_name(cohort, shows)}.{form}"
+    name = f"{download_name(cohort, shows + f' {LESS}' * bool(background))}.{form}"
     return Outcome(download=Download(name, table_file(table, name)))
 
 
 COUNTS = (
     Block(
-        "controls", _controls, uses=("measure",), reads=("percentile", "by", "layout"), partial=True
+        "controls",
+        _controls,
+        uses=("measure", "background"),
+        reads=("percentile", "match", "by", "layout"),
+        partial=True,
     ),
     Plot(
         "strips",

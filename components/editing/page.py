@@ -25,11 +25,13 @@ from ..page import Block, Children, FolderBlock, Page, Plot, View
 from ..plots.density import event_plots
 from ..plots.gate_plots import outlined_plot
 from ..report_parts import Group, Part, Picture, Table, Text, finding
+from ..samples.controls import CONTROLS
 from ..selection import gate_link, selected_gate
 from ..widgets import button, picker, row
 from .actions import ACTIONS
 from .editor import back_gating, conflict_notice, editor, hierarchy, plot_events, removals
 from .grid import card_pictures, grid, orders, scores
+from .threshold import THRESHOLD, THRESHOLD_ACTIONS
 
 MOST_WITH_PLOTS = 40
 _SELECTION = ("sample", "gate", *ADAPTING)
@@ -131,8 +133,16 @@ PAGE = Page(
         _block("list", hierarchy, "Gates"),
         _block("editor", editor, uses=(*_SELECTION, "parent", "x", "y"), leads=True),
         _block("grid", grid, needs=(all_samples, scores), uses=("gate", "order", *ADAPTING)),
+        THRESHOLD,
+        CONTROLS,
         Plot("back-gating", back_gating, "Back-gating", needs=(open_sample,), uses=_SELECTION),
     ),
-    actions={**ACTIONS, **PROPOSAL_ACTIONS, **EXPORT_ACTIONS, "repair": SAVE_REPAIR},
+    actions={
+        **ACTIONS,
+        **PROPOSAL_ACTIONS,
+        **EXPORT_ACTIONS,
+        **THRESHOLD_ACTIONS,
+        "repair": SAVE_REPAIR,
+    },
     feeds={"events": plot_events, "cards": card_pictures, "removals": removals},
 )

@@ -28,6 +28,7 @@ from ..widgets import (
     row,
     sample_picker,
 )
+from .controls import CONTROLS
 
 _MOST_PLOTS = 60
 _COLUMNS = {"count": "Events", "percent_of_parent": "% parent", "percent_of_total": "% total"}
@@ -192,6 +193,7 @@ PAGE = Page(
         Block("controls", _controls, reads=("sample", "x", "y", "other"), partial=True),
         Block("hierarchy", _hierarchy, "Gates", uses=_SHOWN, span=4, partial=True),
         Plot("events", _events, "Events", uses=(*_SHOWN, "x", "y"), span=8),
+        CONTROLS,
         Plot("gating", _gating, "Gating, step by step", uses=("sample", "gate")),
     ),
 )

@@ -16,6 +16,7 @@ from ..quantify import page as proportions
 from ..review import page as review
 from ..samples import page as samples
 from ..setup import page as setup
+from ..shifts import over_time
 from ..shifts import page as shifts
 from ..tree import page as tree
 
@@ -26,7 +27,7 @@ MENU: dict[str, list[tuple[Page, ...]]] = {
         (review.PAGE,),
         (gate_map.PAGE,),
         (distances.PAGE,),
-        (shifts.PAGE, normalise.PAGE),
+        (shifts.PAGE, over_time.PAGE, normalise.PAGE),
         (bandwidth.PAGE,),
     ],
     "Mend and gate": [(gates.PAGE,), (tree.PAGE, proportions.PAGE, presence.PAGE)],

@@ -2,7 +2,6 @@
 
 from .cohort import ALL_EVENTS, NO_GATES, Cohort
 from .columns import (
-    BY_DATE,
     FLOWJO_GROUP,
     batch_columns,
     find_column,
@@ -31,9 +30,12 @@ from .loading.gate_sources import DrawnGates, LabelFile
 from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers
+from .loading.thresholds import Rule, require_alike, rules_in_force
+from .loading.tubes import BY_DATE, BY_FOLDER, Tubes, group_members, tube_values
 from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
 from .passes.gating import CurrentGates, blocks, open_gates
 from .passes.reuse import Reuse
 from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space, asked_transforms, saved_scalings
+from .passes.thresholds import Bound, for_a_control
 from .proposal import Proposal
 from .results import Job, Pending, Progress, Results, Work, cached, cached_pass

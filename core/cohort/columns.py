@@ -10,10 +10,10 @@ from ..formats.fcs import acquired
 from ..lookup import not_found, only
 from ..store.decisions import SHEET, Decision
 from .cohort import Cohort
+from .loading.tubes import BY_DATE
 from .results import cached
 
 FLOWJO_GROUP = "FlowJo group"
-BY_DATE = "acquisition date"
 # Keywords that describe the file or the detectors, and not the specimen.
 _TECHNICAL = re.compile(
     r"\$?(P|G|PK|PKN)\d|\$(BEGIN|END|NEXTDATA|TOT|PAR|BYTEORD|DATATYPE|MODE|BTIM|ETIM|TIMESTEP)"

@@ -22,6 +22,7 @@ from .loading.edits import read_edits
 from .loading.folder import Snapshot
 from .loading.sample import Sample
 from .loading.selection import choose_markers
+from .loading.thresholds import with_thresholds
 from .passes.space import asked_transforms
 
 
@@ -65,7 +66,7 @@ class Dataset:
         samples |= selection.samples  # These have the matrix that the user chose.
         if parents := settings.parents:
             samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
-        for decided in (partial(_edited, snapshot), _masked):
+        for decided in (partial(_edited, snapshot), partial(with_thresholds, snapshot), _masked):
             samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)

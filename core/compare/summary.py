@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..cohort import NO_GATES, Cohort, batch_columns, find_column
 from ..column_roles import is_batch
-from ..counts import find_measures, gates_table, measure_notes, measure_table
+from ..counts import Background, find_measures, gates_table, measure_notes, measure_table
 from ..errors import CannotAnswer
 from ..notes import listing
 from .design import codes_of
@@ -17,7 +17,9 @@ _STATISTICS = {
 }
 
 
-def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> pd.DataFrame:
+def summary_table(
+    cohort: Cohort, measure: str, by: str, patient: str = "", background: Background | None = None
+) -> pd.DataFrame:
     """One row for each gate and group. Rejected gates and copies of files are left out.
 
     Without a ``measure`` it is the share of the parent, or of all events where no gate has one.
@@ -30,7 +32,7 @@ def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> p
     names, wanted = np.array(cohort.samples), find_measures(cohort, measure)
     left_out = copied_rows(cohort, groups)
     left_out[f"no {groups.name} is given"] = [r for r, own in enumerate(groups.values) if not own]
-    table = pd.concat([measure_table(cohort, one) for one in wanted], axis=1)
+    table = pd.concat([measure_table(cohort, one, background) for one in wanted], axis=1)
     if table.empty:
         raise CannotAnswer(NO_GATES)
     table = table.astype(float).reindex(names)
@@ -64,7 +66,7 @@ def summary_table(cohort: Cohort, measure: str, by: str, patient: str = "") -> p
         *(f"{listing(names[own])}: Left out: {why}." for why, own in left_out.items() if own),
         *["Rejected gates are left out."] * bool(cohort.gating.rejected),
     ]
-    own, general = measure_notes(cohort, wanted), gates_table(cohort).attrs
+    own, general = measure_notes(cohort, wanted, background), gates_table(cohort).attrs
     summary.attrs = {key: [*own[key], *general[key]] for key in own}
     summary.attrs["notes"][:0] = notes
     return summary

@@ -1,5 +1,6 @@
 """The events in each gate, and their medians."""
 
+from .background import LESS, Background, likely_backgrounds
 from .files import write_table
 from .intensities import PERCENTILE
 from .medians import sample_medians
@@ -18,8 +19,10 @@ from .wide import (
     column_titles,
     find_measures,
     further_measures,
+    is_subtractable,
     measure_notes,
     measure_table,
     measures,
     wide_table,
+    with_backgrounds,
 )

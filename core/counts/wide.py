@@ -10,6 +10,7 @@ import pandas as pd
 from ..cohort import ALL_EVENTS, Cohort, Reading
 from ..errors import CannotAnswer, InputError
 from ..lookup import not_found
+from .background import LESS, Background, backgrounds, matched
 from .intensities import GEOMETRIC_MEAN, PERCENTILE, ROBUST_CV, Statistic, sample_statistics
 from .tables import (
     PER_SAMPLE,
@@ -44,12 +45,21 @@ def further_measures(cohort: Cohort, percentile: float) -> list[str]:
     ]
 
 
-def measure_table(cohort: Cohort, measure: str) -> pd.DataFrame:
+def measure_table(
+    cohort: Cohort, measure: str, background: Background | None = None
+) -> pd.DataFrame:
     """Samples × (gate, what its values are) for a measure; NaN without the gate.
 
     ``percent_of_parent`` has a column for each gate that some sample's gate is a share of.
     """
     cohort = cohort.of_all_panels()
+    if background:
+        if not is_subtractable(measure):
+            cause = f"cannot be subtracted from the {measure}"
+            raise InputError("`background`", cause, "Choose a share or an intensity (`measure`).")
+        table = measure_table(cohort, measure)
+        net = table - backgrounds(cohort, table, background)
+        return net.rename(columns=lambda what: f"{what}, {LESS}", level=1)
     if measure not in SHARES and measure not in measures(cohort):
         table = _further(cohort, measure)
     else:
@@ -61,7 +71,14 @@ def measure_table(cohort: Cohort, measure: str) -> pd.DataFrame:
     return table.set_axis(pd.MultiIndex.from_product([table.columns, [what]]), axis=1)
 
 
-def measure_notes(cohort: Cohort, wanted: Sequence[str]) -> dict[str, list[str]]:
+def is_subtractable(measure: str) -> bool:
+    """A count depends on how many events were recorded, and a spread does not add up."""
+    return measure != "count" and ROBUST_CV not in measure
+
+
+def measure_notes(
+    cohort: Cohort, wanted: Sequence[str], background: Background | None = None
+) -> dict[str, list[str]]:
     """What to tell of some measures' values: the ``notes``, and the ``warnings`` among them."""
     cohort, notes, warnings = cohort.of_all_panels(), list[str](), list[str]()
     if PER_MICROLITRE in wanted:
@@ -73,6 +90,7 @@ def measure_notes(cohort: Cohort, wanted: Sequence[str]) -> dict[str, list[str]]
         notes = [asked[0].note, *median_notes(cohort, "Values")]
     elif not set(wanted) <= set(SHARES):
         notes = median_notes(cohort)
+    notes += matched(cohort, background).notes if background else ()
     return {"notes": notes, "warnings": warnings}
 
 
@@ -82,17 +100,26 @@ def column_titles(cohort: Cohort, table: pd.DataFrame) -> list[str]:
     return [short[gate] + f", {what}" * (what != "count") for gate, what in table.columns]
 
 
-def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> pd.DataFrame:
+def wide_table(
+    cohort: Cohort,
+    *,
+    medians: bool = False,
+    measure: str = "",
+    background: Background | None = None,
+) -> pd.DataFrame:
     """One row a sample: the sheet's columns, its ``events``, and then ``GATE | MEASURE``.
 
     With one ``measure`` a column is named after its gate alone, unless it must be told from others.
     """
     cohort = cohort.of_all_panels()
     wanted: Sequence[str] = measures(cohort) if medians else SHARES
+    wanted = [name for name in wanted if not background or is_subtractable(name)]
     wanted = find_measures(cohort, measure) if measure else wanted
     usual_ones = set(wanted) <= set(SHARES) or set(wanted) <= set(measures(cohort))
     long = gates_table(cohort, medians=usual_ones and not set(wanted) <= set(SHARES))
-    parts = {name: measure_table(cohort, name).reindex(cohort.samples) for name in wanted}
+    parts = {
+        name: measure_table(cohort, name, background).reindex(cohort.samples) for name in wanted
+    }
     alone = wanted[0] if len(wanted) == 1 and not wanted[0].startswith("normalised") else ""
     alone *= usual_ones
     columns = {}
@@ -104,7 +131,7 @@ def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> p
                 own.shape[1] == 1 and own.columns[0] in usual
             )
             for what, values in own.items():
-                header = name if is_usual else what
+                header = name if is_usual and not background else what
                 columns[gate if header == alone else f"{gate} | {header}"] = values
     if "confidence" in long:
         sure = _pivot(cohort, long, "confidence").dropna(axis=1, how="all")
@@ -118,7 +145,37 @@ def wide_table(cohort: Cohort, *, medians: bool = False, measure: str = "") -> p
     table = pd.concat([cohort.sheet, *rest], axis=1)
     table = table.rename_axis("sample").reset_index(allow_duplicates=True)
     more = {} if usual_ones else measure_notes(cohort, wanted)
+    more["notes"] = [
+        *more.get("notes", ()),
+        *(matched(cohort, background).notes if background else ()),
+    ]
     table.attrs = {key: [*own, *more.get(key, ())] for key, own in long.attrs.items()}
+    return table
+
+
+def with_backgrounds(cohort: Cohort, long: pd.DataFrame, background: Background) -> pd.DataFrame:
+    """`gates_table`, with a further column for each share and median, less its background."""
+    cohort, net = cohort.of_all_panels(), {}
+    rows = list(zip(long["sample"], long["population"], strict=True))
+    for name in (name for name in measures(cohort) if name in long and is_subtractable(name)):
+        table = measure_table(cohort, name, background)
+        if name == "percent_of_parent":  # The background is a share of the same whole.
+            wholes = (
+                whole_of(cohort, *row)
+                if row[1] in cohort.index.columns[row[0]]
+                else cohort.index.parents[row[1]]
+                for row in rows
+            )
+            whats = [f"{_share_of(cohort, whole)}, {LESS}" for whole in wholes]
+        else:
+            whats = [table.columns[0][1] for _ in rows]
+        values = table.stack([0, 1], future_stack=True).reindex(
+            [(*row, what) for row, what in zip(rows, whats, strict=True)]
+        )
+        net[f"{name}, {LESS}"] = np.where(long[name].notna(), values, np.nan)
+    tubes = {name: ", ".join(own) for name, own in matched(cohort, background).tubes.items()}
+    table = long.assign(**net, background=long["sample"].map(tubes).fillna(""))
+    table.attrs = long.attrs | {"notes": [*long.attrs["notes"], *matched(cohort, background).notes]}
     return table
 
 

@@ -6,8 +6,12 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from .markers import names_dye
+from .channels import Channel
+from .markers import marker_key, names_dye, stain
 
+STAINING = "FMO", "isotype", "unstained"
+"""The tubes that show where a marker's negative events end, the most telling first."""
+_FMO = "a fluorescence-minus-one control"
 _UNSTAINED, _SINGLE_STAIN = "an unstained control", "a single-stain control"
 _ISOTYPE, _BEADS, _BLANK = "an isotype control", "a bead control", "a blank"
 _KINDS = {
@@ -16,7 +20,7 @@ _KINDS = {
         r"single ?(stain(ed|s)?|colou?rs?)|stained controls?|compensation|comps?( controls?)?"
         r"|reference (group|controls?)"
     ),
-    "a fluorescence-minus-one control": r"fmo\w*|\w*fmos?|fluorescence minus one",
+    _FMO: r"fmo\w*|\w*fmos?|fluorescence minus one",
     _ISOTYPE: r"isotypes?",
     _BEADS: r"(comp|ultracomp|e)? ?beads?|cs ?t",
     _BLANK: r"blank",
@@ -137,6 +141,39 @@ def no_single_stain(name: str, reason: str) -> str | None:
         return "its name suggests beads for calibrating or counting"
     kind = next((kind for kind in _KINDS if kind in reason), _SINGLE_STAIN)
     return None if kind in (_UNSTAINED, _SINGLE_STAIN, _BEADS) else f"it is {kind}"
+
+
+def staining_kind(reason: str) -> str | None:
+    """Which of `STAINING` a tube is, by its `control_reason`."""
+    kinds = zip(STAINING, (_FMO, _ISOTYPE, _UNSTAINED), strict=True)
+    return next((kind for kind, words in kinds if words in reason), None)
+
+
+def is_placeholder(label: str) -> bool:
+    """Whether a channel's label says that its antibody was left out, or replaced by an isotype."""
+    return bool(re.search(r"fmo|^iso|isotype|^[mr]?igg\d|unstain|^(none|neg)$", marker_key(label)))
+
+
+def markers_named(text: str, channels: Mapping[str, Channel]) -> list[str]:
+    """The markers that a tube's name holds, as themselves or as their dyes or detectors.
+
+    Of several, those next to the word FMO or isotype count, as in ``CD4 T cells FMO CD25``.
+    """
+    words = _words(re.sub("(?i)fmo|isotype", " fmo ", text).lower()).split()
+    markers: dict[str, set[str]] = {}
+    for marker, channel in channels.items():
+        dye = channel.label.replace(stain(channel.label), "")
+        for name in (marker, re.sub(r"-[AH]$", "", channel.name), dye):
+            markers.setdefault(marker_key(name), set()).add(marker)
+    found, start = [], 0
+    while start < len(words):
+        ends = range(len(words), start, -1)
+        end = next((n for n in ends if marker_key(" ".join(words[start:n])) in markers), 0)
+        if end and len(own := markers[marker_key(" ".join(words[start:end]))]) == 1:
+            found.append((min(own), "fmo" in words[max(start - 1, 0) : end + 1]))
+        start = end or start + 1
+    nearest = [marker for marker, is_next in found if is_next]
+    return list(dict.fromkeys(nearest or [marker for marker, _ in found]))
 
 
 def _without_processing(name: str) -> str:

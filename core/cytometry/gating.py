@@ -130,6 +130,17 @@ def bind_axis(axis: Axis, shared: Compensation | None, source: Described) -> Bou
     return BoundAxis(axis, _mixture(axis.channel, axis, shared, source), below)
 
 
+def axis_column(axis: Axis, shared: Compensation | None, source: Described) -> int | None:
+    """The column whose marker an axis shows, if the sample has it."""
+    own = axis.compensation
+    matrix = own if isinstance(own, Compensation) else shared if own else None
+    names = [channel.name for channel in source.channels]
+    if matrix and (output := find_channel(axis.channel, matrix.outputs)) is not None:
+        return find_channel(matrix.places[output], names)
+    found = find_channel(axis.channel, names)
+    return find_channel(f"Comp-{axis.channel}", names) if found is None and own else found
+
+
 @dataclass
 class _Events:
     """One parent's events in a block, with their positions on the axes that its children use."""

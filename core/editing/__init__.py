@@ -33,6 +33,7 @@ from .command import typed_change
 from .decisions import (
     accept_node,
     delete_gate,
+    draw_gate,
     imported_gate,
     place_gate,
     population_name,

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..cohort import DEFAULT_TOP, Cohort, DrawnGates, cached
 from ..cytometry.compensation import Compensation, find_channel
-from ..cytometry.gating import bind_axis, stored_unit
+from ..cytometry.gating import axis_column, bind_axis, stored_unit
 from ..cytometry.markers import is_scatter
 from ..cytometry.redraw import on_axes
 from ..cytometry.scales import default_transform, parse_transform
@@ -261,22 +261,14 @@ def _lacks(sample: str, marker: str) -> CannotAnswer:
 
 
 @cached
-def _outputs(cohort: Cohort, sample: str, matrix: Compensation | None = None) -> dict[int, str]:
+def _outputs(cohort: Cohort, sample: str) -> dict[int, str]:
     """The output of the sample's matrix that takes each column."""
     own = cohort.data.samples[sample]
-    used = matrix or shared_matrix(cohort, sample)
+    used = shared_matrix(cohort, sample)
     names = [channel.name for channel in own.source.channels]
     pairs = zip(used.places, used.outputs, strict=True) if used else ()
     return {c: output for place, output in pairs if (c := find_channel(place, names)) is not None}
 
 
 def _column(cohort: Cohort, sample: str, axis: Axis) -> int | None:
-    names = [channel.name for channel in cohort.data.samples[sample].source.channels]
-    if axis.compensation:
-        own = axis.compensation if isinstance(axis.compensation, Compensation) else None
-        outputs = _outputs(cohort, sample, own)
-        if (place := find_channel(axis.channel, list(outputs.values()))) is not None:
-            return list(outputs)[place]
-    found = find_channel(axis.channel, names)
-    exported = found is None and axis.compensation
-    return find_channel(f"Comp-{axis.channel}", names) if exported else found
+    return axis_column(axis, shared_matrix(cohort, sample), cohort.data.samples[sample].source)

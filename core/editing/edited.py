@@ -45,7 +45,7 @@ class GateChange:
 @cached
 def gate_changes(cohort: Cohort) -> list[GateChange]:
     """Every gate that was edited, by sample. Those that only follow an edited parent are not."""
-    edited = [name for name in cohort.samples if cohort.data.samples[name].edits]
+    edited = [name for name in cohort.samples if _is_edited(cohort, name)]
     return [change for name in edited for change in _changes(cohort, name)]
 
 
@@ -115,9 +115,13 @@ def conflict_notes(cohort: Cohort) -> list[Note]:
 @cached
 def _unedited(cohort: Cohort) -> Cohort:
     """The cohort of the edited samples, with the gates that they came with."""
-    own = (cohort.data.samples[name] for name in cohort.samples)
-    samples = {sample.name: replace(sample, edits=()) for sample in own if sample.edits}
+    own = (cohort.data.samples[name] for name in cohort.samples if _is_edited(cohort, name))
+    samples = {sample.name: replace(sample, edits=(), thresholds=()) for sample in own}
     return cohort.with_data(replace(cohort.data, samples=samples))
+
+
+def _is_edited(cohort: Cohort, sample: str) -> bool:
+    return bool(cohort.data.samples[sample].edits or cohort.gating.summaries[sample].bounds)
 
 
 def _changes(cohort: Cohort, sample: str) -> list[GateChange]:
@@ -139,7 +143,7 @@ def _changes(cohort: Cohort, sample: str) -> list[GateChange]:
         if changes := _kinds(before, after, was):
             paths = [gate.path for gate in (before, after) if gate]
             own = [edit for edit in edits if edit.path in paths] or edits
-            time = own[-1].decision.time if own[-1].decision else ""
+            time = own[-1].decision.time if own and own[-1].decision else ""
             counts = counts_before.get(paths[0]), counts_after.get(paths[-1])
             sizes = counts[0] if before else None, counts[1] if after else None
             found.append(GateChange(sample, changes, before, after, *sizes, time))

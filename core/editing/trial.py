@@ -65,7 +65,7 @@ def exact_counts(
     cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape]
 ) -> dict[GatePath, int]:
     """The events that each of the sample's gates would hold; under ``()``, all its events."""
-    current = tried_gates(cohort, sample, shapes)
+    current = tried_gates(cohort, sample, shapes, "automatic")
     source, kept = cohort.data.samples[sample].source, _kept(cohort, sample)
 
     def count(rows: tuple[int, int]) -> list[int]:
@@ -90,9 +90,11 @@ def events_within(
         yield events[current.apply(events, ranges[at][0])[row] & kept[slice(*ranges[at])]]
 
 
-def tried_gates(cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape]) -> CurrentGates:
-    """The sample's gates with these shapes, ready for its events."""
-    own = with_shapes(cohort.data.samples[sample], shapes, "automatic")
+def tried_gates(
+    cohort: Cohort, sample: str, shapes: Mapping[GatePath, Shape], origin: Origin = "edited"
+) -> CurrentGates:
+    """The sample's gates with these shapes. An automatic one's threshold follows its control."""
+    own = with_shapes(cohort.data.samples[sample], shapes, origin)
     return open_gates(own, cohort.decisions.file)
 
 

@@ -174,7 +174,13 @@ class _Export:
             matrix = (
                 bool(chosen.matrix_source) and chosen.compensation != inventory[name].compensation
             )
-            if chosen.edits or chosen.mask or matrix or (chosen.gates and not own):
+            if (
+                chosen.edits
+                or chosen.thresholds
+                or chosen.mask
+                or matrix
+                or (chosen.gates and not own)
+            ):
                 sample = self._copied(name, _counted(cohort, name, applied_only=False), coded=False)
                 before = replace(entry.gates, gates=imported[name].gates if own else ())
                 document.relocate(places[entry.id], sample.source, self.base)

@@ -88,6 +88,14 @@ class Step:
             case kinds.LOCK:
                 names = list(map(_gate_name, self.decisions))
                 return f"{'Locked' if value else 'Unlocked'} {_few(names, 'gate', 4)}"
+            case kinds.THRESHOLD if not value:
+                return f"Released {_gate_name(main)} from its control"
+            case kinds.THRESHOLD:
+                rules = (one for one in self.decisions if one.kind == kinds.THRESHOLD)
+                gates = _few(list(map(_gate_name, rules)), "gate", 4)
+                place = f"the percentile {value['percentile']:g} of the {value['control']} tube"
+                by = f", by {value['by']}" * bool(value["by"])
+                return f"Set {value['marker']} in {gates} at {place}{by}"
             case kinds.SETTING:
                 changes = (_setting(d.population, (d.value or {})["after"]) for d in self.decisions)
                 return f"Set {'; '.join(changes)}"

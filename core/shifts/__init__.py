@@ -1,5 +1,17 @@
-"""Groups of samples that differ from the rest, and what explains them."""
+"""Groups of samples that differ from the rest, what explains them, and a control over time."""
 
+from .over_time import (
+    ALL,
+    IN_CONTROL,
+    NO_LIMITS,
+    REJECTED,
+    WARNED,
+    Series,
+    control_runs,
+    date_columns,
+    over_time_table,
+    repeated_controls,
+)
 from .tables import (
     FoundShift,
     MovedMarker,
@@ -10,3 +22,4 @@ from .tables import (
     shifts_table,
 )
 from .two_groups import EDGES, Contrast, Side, compare
+from .westgard import RULES

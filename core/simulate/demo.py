@@ -20,6 +20,7 @@ from ..formats.workspace.flowjo_writer import write_flowjo
 from ..formats.workspace.writing import GatedSample
 from ..threads import thread_map
 from .cohort import SIMULATED_KEYWORD, Patient, simulate_cohort
+from .controls import batch_of, control_tubes
 
 WORKSPACE = "myeloma.wsp"
 
@@ -36,12 +37,14 @@ def write_demo(
     seed: int = 0,
     faults: bool = True,
     gated: int | None = None,
+    controls: bool = False,
 ) -> Path:
     """Write FCS files, a FlowJo workspace, a sample sheet and the truth, and return the folder.
 
     The options are those of `simulate_cohort`. With ``gated``, only so many patients keep their
-    gates: rightly gated ones, from all over the study. An earlier demo in the folder is replaced; a
-    folder that holds anything else is refused.
+    gates: rightly gated ones, from all over the study. ``controls`` adds the runs of a control
+    donor and an FMO for each batch. An earlier demo in the folder is replaced; a folder that holds
+    anything else is refused.
 
     >>> write_demo("demo", samples=5, events=1000, faults=False, gated=4).name
     'demo'
@@ -49,19 +52,24 @@ def write_demo(
     folder = Path(folder)
     patients = simulate_cohort(samples=samples, events=events, seed=seed, faults=faults).patients
     patients = patients if gated is None else _few_gated(patients, gated)
+    kinds = dict(control_tubes(patients, seed)) if controls else {}
+    tubes = [*patients, *kinds]
     try:
         _make_room(folder)
-        gates, truths = zip(*thread_map(partial(_write_patient, folder), patients), strict=True)
+        gates, truths = zip(*thread_map(partial(_write_patient, folder), tubes), strict=True)
         drawn = [
             GatedSample(open_fcs(folder / patient.path)[0], own)
-            for patient, own in zip(patients, gates, strict=True)
+            for patient, own in zip(tubes, gates, strict=True)
             if own is not None
         ]
         write_flowjo(folder / WORKSPACE, drawn)
-        rows = "".join(f"{p.name},{p.diagnosis},{p.date.isoformat()}\n" for p in patients)
-        (folder / _SHEET).write_text(f"sample,diagnosis,date\n{rows}", encoding="utf-8")
+        rows = [["sample", "diagnosis", "date", *["batch", "control tube"] * controls]]
+        for one in tubes:
+            more = [batch_of(one.recipe, one.date), kinds.get(one, "")] * controls
+            rows.append([one.name, one.diagnosis, one.date.isoformat(), *more])
+        (folder / _SHEET).write_text("".join(",".join(r) + "\n" for r in rows), encoding="utf-8")
         truth = {"simulated": True, "seed": seed, **_planted(patients)}
-        truth["patients"] = {p.name: own for p, own in zip(patients, truths, strict=True)}
+        truth["patients"] = {p.name: own for p, own in zip(tubes, truths, strict=True)}
         (folder / _TRUTH).write_text(json.dumps(truth, indent=2) + "\n", encoding="utf-8")
     except OSError as error:
         cause = f"The demo cannot be written there ({error.strerror})"
@@ -96,7 +104,7 @@ def _make_room(folder: Path) -> None:
 
 def _is_simulated(path: Path) -> bool:
     """Whether this is a file that `write_demo` wrote, or was writing when it was stopped."""
-    if path.match(".[PU][0-9]*.fcs*.partial"):
+    if path.match(".[PUQC][0-9CD]*.fcs*.partial"):
         return True
     try:
         keywords = open_fcs(path)[0].keywords

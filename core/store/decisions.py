@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 import numpy as np
@@ -39,6 +39,7 @@ NORMALISATION = "normalisation"
 TEMPLATE = "template"
 LOCK = "lock"
 DISCOVERY = "discovery"
+THRESHOLD = "threshold"
 SETTING = "setting"
 UNDO = "undo"
 REDO = "redo"
@@ -65,6 +66,15 @@ VALUES = {
     TEMPLATE: _holding(path=str),
     LOCK: _holding(how=str),
     DISCOVERY: _holding(tree=str, populations=_POPULATIONS, accepted=bool),
+    THRESHOLD: _holding(
+        names=_PATH,
+        marker=str,
+        side=Literal["low", "high"],
+        percentile=Annotated[float, msgspec.Meta(ge=0, lt=100)],
+        control=str,
+        by=str,
+        above=Annotated[int, msgspec.Meta(ge=0)],
+    ),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),

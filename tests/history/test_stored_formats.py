@@ -33,6 +33,7 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
     assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {
         "template",
         "lock",
+        "threshold",
         "discovery",
         "setting",
     }
@@ -100,6 +101,12 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
     assert table["normalised median CD3"]["x2", "T"] == pytest.approx(4.658832, abs=1e-4)
     assert "".join(cohort.sheet["arm"]) == "abbaab" and cohort.settings.trusted_samples == ("y1",)
     assert [question.by for question in kept_questions(cohort)] == ["arm"]
+    (own,) = study.threshold().query("sample == 'y2'")["threshold"]
+    raw = flowio.FlowData(str(FORMAT_3 / "study/y2.fcs")).as_array()
+    assert (
+        own == pytest.approx(np.percentile(raw[:, 2], 90))
+        and table["count"]["y2", "Top"] == len(raw) // 10
+    )
     assert locked_gates(cohort) == {"B"}
     assert chosen_template(cohort) == tmp_path / "old/study/gates.xml"
     history = study.history()

@@ -27,6 +27,7 @@ from ..loading.gate_sources import DrawnGates, listed_gates
 from ..loading.samples import find_sample
 from ..loading.selection import nothing_left
 from ..passes.gating import Gated, GatingPass, SampleSummary, run_gating
+from ..passes.thresholds import with_bounds
 from ..results import Results, Work, cached, cached_pass
 from .index import GateIndex, index_gates
 from .matching import match_notes, match_populations
@@ -148,7 +149,8 @@ class Gating:
     @cached
     def gate_set(self, sample: str) -> GateSet:
         """The sample's gates as they stand, with their shapes, under the sample's own paths."""
-        return apply_edits(self.imported_gates(sample), self._used_edits(sample))
+        edited = apply_edits(self.imported_gates(sample), self._used_edits(sample))
+        return with_bounds(edited, self.summaries[sample].bounds)
 
     def shaping_edits(self, sample: str) -> dict[str, GateEdit]:
         """The edit that gave each of a sample's edited or automatic gates its shape."""

@@ -1,6 +1,6 @@
 """A sample's one set of gates: those imported, with a person's decisions applied in order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -112,6 +112,14 @@ def last_shapes(imported: GateSet, edits: Iterable[GateEdit]) -> dict[GatePath, 
     """The edit that gave each gate its present shape, by the gate's present path."""
     editor = _replayed(imported, edits)
     return {g.path: editor.shaped_by[g.path] for g in editor.current() if g.origin != "imported"}
+
+
+def without_old_counts(gates: Mapping[GatePath, Gate]) -> tuple[Gate, ...]:
+    """The gates, of which only those that still hold the imported events keep a stored count."""
+    changed = {path for path, gate in gates.items() if gate.origin != "imported"}
+    while changed and (more := {p for p, g in gates.items() if _uses(g, changed)} - changed):
+        changed |= more
+    return tuple(replace(g, stored_count=None) if p in changed else g for p, g in gates.items())
 
 
 def _replayed(imported: GateSet, edits: Iterable[GateEdit]) -> "_Editor":
@@ -237,10 +245,7 @@ class _Editor:
         lists = (p for p, g in gates.items() if isinstance(g.shape, Listed) and g.shape.in_parent)
         for waiting in [path for path in lists if path[:-1] and path[:-1] not in gates]:
             gates = {path: gate for path, gate in gates.items() if path[: len(waiting)] != waiting}
-        changed = {path for path, gate in gates.items() if gate.origin != "imported"}
-        while changed and (more := {p for p, g in gates.items() if _uses(g, changed)} - changed):
-            changed |= more
-        return tuple(replace(g, stored_count=None) if p in changed else g for p, g in gates.items())
+        return without_old_counts(gates)
 
     def _branch(self, path: GatePath) -> set[GatePath]:
         return {own for own in self.gates if own[: len(path)] == path}

@@ -40,6 +40,35 @@ class Assignment(Protocol):
 
 
 @dataclass(frozen=True)
+class Threshold:
+    """A side of a gate that lies at a percentile of the sample's control, on a marker's column.
+
+    Attributes
+    ----------
+    gates
+        The `path_key` of each path that the gate has had.
+    above
+        How many of the gates above it the control need not pass.
+    since
+        The sample's edits before it was set. One that a person made later overrules it.
+    tube, state, source, reason
+        The control, what changes with its file, and its events; or why there is none.
+    """
+
+    gates: tuple[str, ...]
+    marker: str
+    column: int
+    side: str
+    percentile: float
+    above: int
+    since: int
+    tube: str = ""
+    state: object = None
+    source: EventSource | None = field(default=None, repr=False, compare=False)
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Sample:
     """A sample's events, and the settings of each stage up to the scaling.
 
@@ -51,8 +80,9 @@ class Sample:
         Changes when the file does.
     content
         The fingerprint of its events; empty while they cannot be read.
-    gates, edits
-        Where its gates are imported from, and what a person has changed in them.
+    gates, edits, thresholds
+        Where its gates are imported from, what a person has changed in them, and what follows a
+        control.
     parents
         The settings' parent of each label.
     blank
@@ -79,6 +109,7 @@ class Sample:
     groups: tuple[str, ...] = ()
     matrix_source: str = ""
     edits: tuple[GateEdit, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
     parents: Mapping[str, str] = field(default_factory=dict)
     blank: frozenset[int] = frozenset()
     mask: tuple[tuple[int, int], ...] = ()
@@ -129,6 +160,7 @@ class Sample:
             self.parents,
             self.edits,
             self.assigners,
+            self.thresholds,
         )
 
     @cached_property

@@ -29,6 +29,7 @@ from ..loading.edits import SAVED, apply_edits, found_leaves
 from ..loading.gate_sources import EventList, OpenGates, nest_labels
 from ..loading.sample import Assignment, Sample
 from ..results import Job
+from .thresholds import Bound, find_bounds, with_bounds
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class CurrentGates:
     unused_edits: tuple[int, ...]
     mask: tuple[tuple[int, int], ...]
     found: Mapping[str, tuple[Assignment, list[int]]]
+    bounds: tuple[Bound, ...]
 
     def apply(self, events: Floats, start: int) -> Bools:
         """Gates × events, for consecutive rows of the file from ``start``, as it holds them."""
@@ -89,6 +91,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
         notes=(*gate_set.notes, *["Its events labelled (removed) are left out."] * bool(mask)),
         skipped=(*gate_set.skipped, *skipped),
     )
+    gate_set = with_bounds(gate_set, bounds := tuple(find_bounds(sample, gate_set)))
     return CurrentGates(
         bind(gate_set, _without_blank(sample)),
         {key: lists[key] for gate in gate_set.gates for key in _keys(gate) - found.keys()},
@@ -96,6 +99,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
         tuple(unused),
         mask,
         found,
+        bounds,
     )
 
 
@@ -148,6 +152,8 @@ class SampleSummary:
         Gates × sums: see `_sketches`.
     imported_paths, unused_edits
         The gates before any edit, and the places of the edits that do not fit the file.
+    bounds
+        Where the thresholds that follow a control have come to lie.
     """
 
     paths: tuple[GatePath, ...]
@@ -162,6 +168,7 @@ class SampleSummary:
     unused_edits: tuple[int, ...]
     notes: tuple[str, ...]
     skipped: tuple[str, ...]
+    bounds: tuple[Bound, ...] = ()
 
     @property
     def n_events(self) -> int:
@@ -295,6 +302,7 @@ def _gate(sample: Sample, current: CurrentGates) -> tuple[SampleSummary, Ints]:
         unused_edits=current.unused_edits,
         notes=tuple(notes),
         skipped=current.bound.skipped,
+        bounds=current.bounds,
     )
     return summary, strata
 

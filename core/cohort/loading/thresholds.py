@@ -1,0 +1,118 @@
+"""The thresholds that follow a control: the rules in force, and each sample's tube for them.
+
+A rule holds for the whole study, and so for the samples that come later.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import msgspec
+
+from ...cytometry.names import path_key
+from ...errors import CannotAnswer
+from ...notes import Note
+from ...store.decisions import GATE, THRESHOLD
+from .decisions import Decisions
+from .edits import followed
+from .folder import Snapshot
+from .sample import Sample, Threshold
+from .tubes import Tubes
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One side of a gate lies at a percentile of a control. A decision holds it as it is.
+
+    Attributes
+    ----------
+    names
+        Each path that the gate has had in a sample.
+    control, by
+        A kind of tube, a tube's name or a ``COLUMN=VALUE``; and what ties it to its samples.
+    above
+        How many of the gates above this one the control need not pass.
+    """
+
+    names: tuple[str, ...]
+    marker: str
+    side: Literal["low", "high"]
+    percentile: float
+    control: str
+    by: str
+    above: int = 0
+
+    @property
+    def keys(self) -> frozenset[str]:
+        return frozenset(path_key([name]) for name in self.names)
+
+
+def rules_in_force(decisions: Decisions) -> list[tuple[Rule, int]]:
+    """Each rule with its step. It follows its gate to a new name or parent."""
+    rules: list[tuple[Rule, int]] = []
+    for one in decisions.in_force(THRESHOLD, GATE):
+        if one.kind == GATE:
+            moved = ([*r.names, *(followed(name, [one]) for name in r.names)] for r, _ in rules)
+            pairs = zip(rules, moved, strict=True)
+            rules = [(replace(r, names=tuple(dict.fromkeys(n))), step) for (r, step), n in pairs]
+        elif one.value is None:
+            rules = [pair for pair in rules if path_key([one.population]) not in pair[0].keys]
+        else:
+            new = msgspec.convert(one.value, Rule)
+            rules = [(r, s) for r, s in rules if r.marker != new.marker or not r.keys & new.keys]
+            rules.append((new, one.step))
+    return rules
+
+
+def with_thresholds(
+    snapshot: Snapshot, samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
+) -> Iterable[Sample]:
+    """The samples with the rules on the markers that they have, each with its control."""
+    if not (rules := rules_in_force(decisions)):
+        return
+    tubes = Tubes(snapshot)
+    for panel in snapshot.selection.panels:
+        for sample in (samples[name] for name in panel.samples if name in samples):
+            columns = panel.columns[sample.name]
+            markers = ((panel.find(rule.marker, list(columns)), rule, at) for rule, at in rules)
+            own = [
+                (rule, step, marker, columns[marker]) for marker, rule, step in markers if marker
+            ]
+            yield replace(sample, thresholds=tuple(_thresholds(snapshot, tubes, sample, own)))
+
+
+def _thresholds(
+    snapshot: Snapshot, tubes: Tubes, sample: Sample, rules: Sequence[tuple[Rule, int, str, int]]
+) -> Iterator[Threshold]:
+    for rule, step, marker, column in rules:
+        since = sum(
+            edit.decision is not None and edit.decision.step <= step for edit in sample.edits
+        )
+        place = tuple(sorted(rule.keys)), marker, column, rule.side, rule.percentile, rule.above
+        try:
+            tube = snapshot.inventory.samples[
+                tubes.match(sample.name, rule.control, marker, rule.by)
+            ]
+            require_alike(sample, tube, column)
+            yield Threshold(*place, since, tube.name, (tube.file, tube.state), tube.source)
+        except CannotAnswer as reason:
+            yield Threshold(*place, since, reason=str(reason))
+
+
+def require_alike(sample: Sample, tube: Sample, column: int | None = None) -> None:
+    """Refuse a tube whose values are not on the sample's scale, on that column or in general."""
+    if sample.compensated_already != tube.compensated_already:
+        raise CannotAnswer(f"only one of the sample and its control, {tube.name}, was compensated")
+    for at, channel in enumerate(tube.source.channels):
+        if column is not None and channel.name == sample.source.channels[column].name:
+            texts = (
+                one.source.keywords.get(f"$P{n + 1}V", "")
+                for one, n in ((sample, column), (tube, at))
+            )
+            volts = {
+                round(float(text)) for text in texts if text.strip().replace(".", "", 1).isdecimal()
+            }
+            if len(volts) > 1:
+                raise CannotAnswer(
+                    f"its control, {tube.name}, has another voltage on {channel.name}"
+                )
