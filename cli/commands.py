@@ -268,6 +268,13 @@ def lock(study: "Study", **asked: Any) -> Answer:
 
 
 @study_command
+@click.option("--accept", is_flag=True, help="Accept its changes, which are then told no more.")
+def reference(study: "Study", **asked: Any) -> Answer:
+    """List the reference study's samples, with its state and what has changed in it."""
+    return Answer(study.reference(**asked))
+
+
+@study_command
 @click.option("--step", type=int, metavar="N", help="List the counts that this step changed.")
 def history(study: "Study", **asked: Any) -> Answer:
     """List every change that a person has made, with its time and author."""

@@ -57,6 +57,11 @@ _STUDY_OPTIONS = [
     click.option("--group", metavar="NAME", help="A FlowJo group, or COLUMN=VALUE of the sheet."),
     click.option("--panel", metavar="NAME", help="The panel to analyse, or one of its samples."),
     _names("--exclude-samples", "Samples to leave out."),
+    click.option(
+        "--reference-study",
+        metavar="FOLDER",
+        help="Another study, or its frozen file, whose gated samples serve as references; or none.",
+    ),
     click.option("--sigma", type=float, help="The bandwidth; by default the criterion's."),
     click.option("--features", type=int, help="The length of an embedding (1000)."),
     click.option("--seed", type=int, help="The seed of the random features (0)."),

@@ -33,6 +33,8 @@ def why_absent(cohort: Cohort, sample: str) -> str:
         return f"{sample} is not analysed: {on_screen(reason)}. Set-up can take it in."
     if sample in cohort.data.snapshot.inventory.samples:
         return f"{sample} could not be read. The Overview says why."
+    if sample in cohort.borrowed:
+        return f"{sample} is a sample of the reference study. Open that study to see it."
     return f"This study has no readable sample called {sample}."
 
 

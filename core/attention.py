@@ -11,6 +11,7 @@ from .counts import count_notes
 from .editing import conflict_notes
 from .errors import InputError
 from .notes import Note, listing, merged
+from .reference import reference_notes
 
 _FAR_OUTSIDE = 0.25
 
@@ -26,6 +27,7 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
         *count_notes(cohort),
         *conflict_notes(cohort),
         *threshold_notes(cohort),
+        *reference_notes(cohort),
     ]
     if warning := cohort.data.snapshot.store.warning:
         notes.append(Note("warning", warning))

@@ -23,6 +23,7 @@ from .embedding import (
 from .errors import InputError
 from .history import history_table, step_effect, undo
 from .notes import Note, by_kind, merged
+from .reference import reference_table
 from .setup import match_warnings
 
 Names = str | Sequence[str]
@@ -60,6 +61,7 @@ class Study:
         group: str | None = None,
         panel: str | None = None,
         exclude_samples: Names | None = None,
+        reference_study: Place | None = None,
         sigma: float | None = None,
         features: int | None = None,
         seed: int | None = None,
@@ -90,6 +92,9 @@ class Study:
         group, panel, exclude_samples
             Which samples to analyse: a FlowJo group or ``COLUMN=VALUE`` of the sample sheet, a
             panel by its name or one of its samples, and samples to leave out.
+        reference_study
+            Another study's folder or frozen file, whose gated samples serve as references, or
+            ``"none"``. It is only read, and its scaling and settings are used.
         sigma, features, seed
             The bandwidth σ, the length D of an embedding, and the seed of all that is random.
         device, scheduler
@@ -117,6 +122,7 @@ class Study:
             "group": group,
             "panel": panel,
             "exclude_samples": exclude_samples,
+            "reference_study": reference_study,
             "sigma": sigma,
             "features": features,
             "seed": seed,
@@ -432,6 +438,19 @@ class Study:
         from .adapt import lock_table
 
         return lock_table(self._cohort(), _listed(population), unlock=unlock)
+
+    def reference(self, *, accept: bool = False) -> pd.DataFrame:
+        """The reference study's samples, its ``state``, and each ``change`` in it.
+
+        A change is told against the state that this study first used, until ``accept`` puts today's
+        in its place, as one step of the history. ``gates`` are those that others learn from.
+
+        >>> from gatescope.core import write_demo
+        >>> _ = write_demo("week", samples=1, events=1000, faults=False, seed=1)
+        >>> Study.open("week", reference_study="demo").reference()["sample"].tolist()[:2]
+        ['P01 (reference)', 'P02']
+        """
+        return reference_table(self._cohort(), accept=accept)
 
     def worth_gating(self, count: int = 3) -> pd.DataFrame:
         """The samples to gate by hand next, so that every sample has a reference like it.

@@ -27,11 +27,11 @@ GATES = [
 NAMES = ("S1", "S2", "S3", "S4")
 
 
-def write(folder, names=NAMES, labelled=(), gates=False, other_panel=()):
+def write(folder, names=NAMES, labelled=(), gates=False, other_panel=(), first=0):
     """Two groups in two batches. The first sample's run has a fault."""
     rows = ["sample,state,batch"]
     for number, name in enumerate(names):
-        events, labels = draw(number, EVENTS)
+        events, labels = draw(first + number, EVENTS)
         events[:80, 2] += 6 * (number == 0)
         markers = [*MARKERS[:2], "CD14" if name in other_panel else MARKERS[2], "Time"]
         write_sample(folder / f"{name}.fcs", np.column_stack([events, range(EVENTS)]), markers)
@@ -51,11 +51,19 @@ def write_adapted(folder):
     shutil.rmtree(other)
 
 
+def write_with_reference(folder):
+    write(folder.with_name("other"), gates=True)
+    write(folder, NAMES[:1], first=len(NAMES))
+    with (folder / "gatescope.toml").open("a", encoding="utf-8") as settings:
+        settings.write('reference_study = "../other"\n')
+
+
 STUDIES = {
     "no gates": write,
     "one sample": partial(write, names=NAMES[:1], gates=True),
     "labels only": partial(write, labelled=NAMES[:3]),
     "adapted gates only": write_adapted,
+    "a reference study": write_with_reference,
     "controls only": partial(write, names=("Unstained", "CD3 FMO", "Isotype")),
     "mixed panels": partial(write, gates=True, other_panel=NAMES[3:]),
 }

@@ -62,7 +62,7 @@ def sources(cohort: Cohort, view: View) -> Sources:
 
 def overlay(cohort: Cohort, view: View) -> Overlay | None:
     """The proposals, if they are asked for and there is something to take gates from."""
-    if not (view.get("adapt") and (chosen_template(cohort) or cohort.references)):
+    if not (view.get("adapt") and (chosen_template(cohort) or cohort.joint.references)):
         return None
     return Overlay.of(cohort, sources(cohort, view))
 
@@ -119,7 +119,7 @@ def proposal_text(proposal: ProposedGate) -> str:
 
 def suggestions(cohort: Cohort, view: View) -> list[str]:
     """The samples most worth gating by hand, while the study has few that are."""
-    wanted = _ENOUGH_REFERENCES - len(cohort.references)
+    wanted = _ENOUGH_REFERENCES - len(cohort.joint.references)
     few = wanted > 0 and len(cohort.samples) > _ENOUGH_REFERENCES
     return worth_gating(cohort, wanted) if few else []
 
@@ -148,7 +148,8 @@ def invitation(cohort: Cohort, view: View) -> Children:
     ungated = sum(sample not in cohort.gated for sample in samples)
     label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
     label = f"Propose gates for {counted(ungated, 'sample')}" if ungated else label
-    return go(label, adapt="1", order="confidence", choosing=None if cohort.references else "1")
+    choosing = None if cohort.joint.references else "1"
+    return go(label, adapt="1", order="confidence", choosing=choosing)
 
 
 def summary(cohort: Cohort, view: View) -> Children:
@@ -238,7 +239,7 @@ def template_form(study: OpenStudy, view: View) -> Children:
     samples = () if path and path.is_dir() else tuple(cohort.data.samples)
     if not path:
         label, anywhere = "Model them on", "The most alike"
-        samples = if_ready(lambda: cohort.references) or ()
+        samples = if_ready(lambda: cohort.joint.references) or ()
     group = select(
         "group", "Group", groups, view.choice("group", groups, ""), placeholder="Choose one"
     )

@@ -71,8 +71,9 @@ def grid(cohort: Cohort, view: View) -> Children:
         cards.sort(key=lambda card: (card[order] is None, card[order] or 0))
     else:
         cards.sort(key=lambda card: (card[order] is None, -(card[order] or 0)))
-    holder = next(sample for sample in cohort.gated if gate in cohort.index.columns[sample])
-    plot = gate_plot(SampleGates(cohort, holder), gate, common=True)
+    gated = (*cohort.gated, *cohort.borrowed)
+    holder = next(sample for sample in gated if gate in cohort.index.columns[sample])
+    plot = gate_plot(SampleGates(cohort.joint, holder), gate, common=True)
     spec = {
         "gate": gate,
         "order": order,

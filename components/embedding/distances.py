@@ -73,14 +73,21 @@ def heatmap_figure(
     flagged: Collection[str],
     selected: tuple[str, str],
     groups: pd.Series | None,
+    borrowed: Collection[str] = (),
 ) -> Figure:
     """One gate's distances. Flagged samples are marked, and ``groups`` are ruled off and named.
 
-    The samples in ``few`` have their count beside their name, and their distances greyed.
+    The samples in ``few`` have their count beside their name, and their distances greyed. Those
+    that are ``borrowed`` from a reference study are named so.
     """
     samples, height = list(matrix.index), 520
     labels = [
-        plain("⚑ " * (name in flagged) + name + (f" (n = {few[name]})" if name in few else ""))
+        plain(
+            "⚑ " * (name in flagged)
+            + "ref. " * (name in borrowed)
+            + name
+            + (f" (n = {few[name]})" if name in few else "")
+        )
         for name in samples
     ]
     heat = {
@@ -194,12 +201,12 @@ def _box(
 
 
 def _order(cohort: Cohort, view: View) -> str:
-    return view.choice("order", [BY_NAME, BY_CLUSTER, *orderings(cohort)])
+    return view.choice("order", [BY_NAME, BY_CLUSTER, *orderings(cohort.joint)])
 
 
 def _gate(cohort: Cohort, view: View) -> str:
     """The selected gate, or else one that is large enough for distances, best a population."""
-    require_several(cohort)
+    require_several(cohort := cohort.joint)
     counts = [cohort.gating.counts(sample) for sample in cohort.gated]
 
     def shown(gate: str) -> tuple[float, bool, float]:
@@ -210,8 +217,10 @@ def _gate(cohort: Cohort, view: View) -> str:
 
 
 def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
+    cohort = cohort.joint
     matrix, order = gate_matrix(cohort, gate, current_sigma(cohort)), _order(cohort, view)
-    samples = list(matrix.index)
+    samples = sorted(matrix.index, key=set(cohort.borrowed).__contains__)  # The study's own first.
+    matrix = matrix.loc[samples, samples]
     if order == BY_CLUSTER:
         samples = [samples[place] for place in clustered(matrix.to_numpy())]
     elif order != BY_NAME:
@@ -221,11 +230,11 @@ def _matrix(cohort: Cohort, view: View, gate: str) -> pd.DataFrame:
 
 def embeddings(cohort: Cohort, view: View) -> None:
     """The need for every gate's embedding at the bandwidth in use."""
-    embed_samples(cohort, cohort.gated, current_sigma(cohort))
+    embed_samples(cohort.joint, cohort.joint.gated, current_sigma(cohort))
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    orders = [*dict.fromkeys([BY_NAME, *orderings(cohort), BY_CLUSTER])]
+    orders = [*dict.fromkeys([BY_NAME, *orderings(cohort.joint), BY_CLUSTER])]
     return row(
         gate_picker(cohort, cohort.gates, _gate(cohort, view)),
         picker(view, "order", "Order by", orders, width=160),
@@ -242,7 +251,7 @@ def heatmap_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
     if len(matrix) < 2:
         raise CannotAnswer(f"{name} holds events in fewer than two samples. Choose another gate.")
     flagged = (if_ready(flagged_gates, cohort) if flags else None) or {}
-    sample, other = view.get("sample", ""), view.get("other", "")
+    cohort, sample, other = cohort.joint, view.get("sample", ""), view.get("other", "")
     counts = {own: cohort.gating.counts(own)[gate] for own in matrix.index}
     few = {own: count for own, count in counts.items() if count < FEW_EVENTS}
     figure = heatmap_figure(
@@ -253,6 +262,7 @@ def heatmap_chart(cohort: Cohort, view: View, *, flags: bool = True) -> Chart:
         flagged={owner for owner, own in flagged if own == gate},
         selected=(sample, other),
         groups=orderings(cohort).get(_order(cohort, view)),
+        borrowed=cohort.borrowed,
     )
     lines = [*_selected(matrix, counts, sample, other), *_caveats(cohort, gate, few, sample)]
     if colour_limit(matrix) < matrix.max(axis=None):
@@ -314,7 +324,7 @@ def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
             "No gate holds events in two samples. Give the same gates the same names."
         )
     for gate, matrix in matrices.items():
-        few = np.array([cohort.gating.counts(name)[gate] < FEW_EVENTS for name in matrix.index])
+        few = np.array([cohort.joint.gating.counts(s)[gate] < FEW_EVENTS for s in matrix.index])
         matrices[gate] = matrix.mask(few[:, None] | few)
     figure = thumbnails_figure(matrices, cohort.index.short, selected=selected, columns=columns)
     caption = (
@@ -322,7 +332,7 @@ def thumbnails_chart(cohort: Cohort, view: View, columns: int = 3) -> Chart:
     )
     return Chart(
         showing(figure, "distances"),
-        partial(distances_table, cohort, current_sigma(cohort)),
+        partial(distances_table, cohort if cohort.gated else cohort.joint, current_sigma(cohort)),
         caption,
     )
 

@@ -21,6 +21,7 @@ from ...core.embedding import (
     suggested_bandwidth,
 )
 from ...core.errors import CannotAnswer
+from ...core.notes import listing
 from ...core.review import flagged_gates
 from ..page import Block, Chart, Children, Figure, Page, Plot, View, result
 from ..plots.theme import (
@@ -72,9 +73,10 @@ def map_figure(
 ) -> Figure:
     """One point a gate.
 
-    ``dots`` has the columns sample, gate, name, group, events, x, y, automatic and flag (the
-    reason, or empty). ``looks`` gives each group its colour and symbol. If ``named``, the
-    flagged gates' names are written beside them, which takes the page's whole width.
+    ``dots`` has the columns sample, gate, name, group, events, x, y, automatic, reference (of the
+    reference study) and flag (the reason, or empty). ``looks`` gives each group its colour and
+    symbol. If ``named``, the flagged gates' names are written beside them, which takes the page's
+    whole width.
     """
     size = 9 if len(dots) < 600 else 6 if len(dots) < 3000 else 4
     traces = []
@@ -83,6 +85,9 @@ def map_figure(
             symbols = [look["symbol"] + "-open" * automatic for automatic in rows["automatic"]]
             symbol = symbols if rows["automatic"].any() else look["symbol"]
             marker = {**look, "symbol": symbol, "size": size, "opacity": 0.85}
+            if dots["reference"].any():
+                marker["size"] = np.where(rows["reference"], 0.8 * size, size + 5).tolist()
+                marker["opacity"] = np.where(rows["reference"], 0.4, 1).tolist()
             traces.append(_trace(rows, marker, name=joined(lines_of(group, _LEGEND_PIXELS))))
     flagged = dots[dots["flag"] != ""]
     chosen = dots[(dots["sample"] == selected[0]) & (dots["gate"] == selected[1])]
@@ -132,7 +137,7 @@ def _trace(rows: pd.DataFrame, marker: dict[str, Any], **more: Any) -> dict[str,
 
 def _hover(point: Any) -> str:
     lines = [f"{point.sample} · {point.name}", f"{point.events:,} events"]
-    lines += ["automatic"] if point.automatic else []
+    lines += ["automatic"] * point.automatic + ["reference study"] * point.reference
     return "<br>".join(map(plain, [*lines, *([point.flag] if point.flag else [])]))
 
 
@@ -145,7 +150,7 @@ def _layout(view: View) -> str:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
-    require_gates(cohort)
+    require_gates(cohort := cohort.joint)
     return row(
         sigma_slider(cohort),
         slider(
@@ -158,7 +163,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
 
 
 def _map(cohort: Cohort, view: View) -> GateMap:
-    require_gates(cohort)
+    require_gates(cohort := cohort.joint)
     sigma, home = current_sigma(cohort), suggested_bandwidth(cohort).sigma
     sklearn = _layout(view) == "sklearn"
     return gate_map(cohort, sigma, _perplexity(view), home_sigma=home, sklearn=sklearn)
@@ -167,7 +172,7 @@ def _map(cohort: Cohort, view: View) -> GateMap:
 def layout(cohort: Cohort, view: View) -> None:
     """The need for the map's positions. A small map is laid out as it is drawn."""
     suggested_bandwidth(cohort)
-    gates = len(gate_embeddings(cohort, current_sigma(cohort)).counts)
+    gates = len(gate_embeddings(cohort.joint, current_sigma(cohort)).counts)
     if gates > MOST_LIVE_GATES or _layout(view) == "sklearn":
         _map(cohort, view)
 
@@ -175,13 +180,17 @@ def layout(cohort: Cohort, view: View) -> None:
 def map_chart(cohort: Cohort, view: View, *, flags: bool = True, named: bool = True) -> Chart:
     found = _map(cohort, view)
     flagged, caption = (if_ready(flagged_gates, cohort) if flags else None) or {}, ""
-    pairs = list(zip(found.gates.samples, found.gates.gates, strict=True))
+    if waiting := [name for name in cohort.samples if cohort.borrowed and name not in cohort.gated]:
+        caption += f" Not shown until their proposed gates are accepted: {listing(waiting)}."
+    caption += " The small, pale symbols are the reference study's." * bool(cohort.borrowed)
+    cohort, pairs = cohort.joint, list(zip(found.gates.samples, found.gates.gates, strict=True))
     automatic = {name: cohort.gating.automatic(name) for name in cohort.gated}
     dots = pd.DataFrame(pairs, columns=["sample", "gate"]).assign(
         events=found.gates.counts,
         x=found.positions[:, 0],
         y=found.positions[:, 1],
         automatic=[gate in automatic[sample] for sample, gate in pairs],
+        reference=np.isin(found.gates.samples, cohort.borrowed),
         flag=[flagged.get(pair, "") for pair in pairs],
     )
     names = dots["gate"].map(cohort.index.short)
@@ -206,7 +215,8 @@ def map_chart(cohort: Cohort, view: View, *, flags: bool = True, named: bool = T
 
 def _selected(cohort: Cohort, view: View) -> Children:
     sample, gate = view.get("sample", ""), view.get("gate", "")
-    require_gates(cohort)
+    flagged = if_ready(flagged_gates, cohort) or {}
+    require_gates(cohort := cohort.joint)
     if sample not in cohort.gated or not cohort.gating.counts(sample).get(gate):
         raise CannotAnswer(
             "Click a point to see which gate it is, and which gates it is nearest to."
@@ -216,12 +226,14 @@ def _selected(cohort: Cohort, view: View) -> Children:
         [[gate_label(cohort, name), html.Div(owner, className="muted")], f"{apart:.3f}"]
         for owner, name, apart in nearest
     ]
-    reason = (if_ready(flagged_gates, cohort) or {}).get((sample, gate))
+    reason = flagged.get((sample, gate))
     events = f"{cohort.gating.counts(sample)[gate]:,}"
     return [
         facts({"Sample": sample, "Gate": gate_label(cohort, gate), "Events": events}, small=True),
         muted([badge("Flagged", "bad"), f" {reason}"]) if reason else None,
-        row(
+        muted("It is of the reference study. Open that study to see its events.")
+        if sample in cohort.borrowed
+        else row(
             go("See its events", page="samples", other=None),
             go("See it in every sample", page="gates"),
             go("Review it", page="review"),

@@ -69,11 +69,11 @@ def _mend(cohort: Cohort) -> _State:
 
 
 def _gate(cohort: Cohort) -> _State:
-    if not cohort.gated:
+    if not cohort.joint.gated:
         return _State("Draw the first gates", True)
     if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
         text = f"{counted(len(ungated), 'sample')} without gates"
-        view = {"adapt": "1", "order": "confidence"} if cohort.references else {}
+        view = {"adapt": "1", "order": "confidence"} if cohort.joint.references else {}
         return _State(text, not cohort.decisions.latest(COMPARISON), view)
     if automatic := {sample for sample, _ in cohort.gating.unconfirmed}:
         return _State(f"Automatic gates in {counted(len(automatic), 'sample')}")

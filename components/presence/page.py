@@ -121,8 +121,8 @@ def _reported_call(row: pd.Series) -> str:
 def _population(cohort: Cohort, view: View) -> str:
     """By default the rarest."""
     sizes = dict.fromkeys(cohort.populations, 0)
-    for sample in cohort.references:
-        counts = cohort.gating.counts(sample)
+    for sample in cohort.joint.references:
+        counts = cohort.joint.gating.counts(sample)
         sizes = {gate: size + counts.get(gate, 0) for gate, size in sizes.items()}
     return view.choice("gate", sorted(sizes, key=sizes.__getitem__))
 

@@ -80,7 +80,8 @@ def proportions(cohort: Cohort) -> Iterator[Part]:
     manual = {s: [*map(percent, counted_proportions(cohort, s))] for s in cohort.references}
     tables = wide_tables(pd.DataFrame.from_dict(manual, orient="index", columns=names), short)
     remark = Text(f"Shares of {whole}. A dash is a gate that is rejected or was never drawn.")
-    yield Group("Counted, in the gated samples", [remark, *tables])
+    if manual:
+        yield Group("Counted, in the gated samples", [remark, *tables])
     yield Group("How far an estimate can be trusted", gathered(_tested(cohort)), whole=True)
 
 
@@ -110,6 +111,7 @@ def _method(view: View) -> str:
 
 def _hold_outs(cohort: Cohort) -> dict[str, str]:
     """The columns whose groups of gated samples can be hidden whole."""
+    cohort = cohort.joint
     sizes = cohort.sheet.loc[list(cohort.references)].nunique()
     columns = [name for name, size in sizes.items() if 1 < size < len(cohort.references)]
     return {"sample": "One sample", **{name: f"A whole {name}" for name in columns}}
@@ -161,7 +163,8 @@ def _so_far(cohort: Cohort, view: View, *, gated: bool) -> pd.DataFrame:
     if (whole := if_ready(rows, cohort, view)) is not None:
         return whole
     done = finished_samples(cohort, method=_method(view), hold_out=chosen_hold_out(cohort, view))
-    return rows(cohort, view, [name for name in done if (name in cohort.references) == gated])
+    done = [name for name in done if (name in cohort.joint.references) == gated]
+    return rows(cohort, view, done)
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
@@ -217,7 +220,7 @@ def agreement_chart(cohort: Cohort, view: View) -> Chart:
 
 def _breadth(cohort: Cohort, view: View) -> str:
     """Beyond a small study the other methods take minutes to test, so they wait to be asked for."""
-    first = "usual" if len(cohort.references) <= SMALL_STUDY else "few"
+    first = "usual" if len(cohort.joint.references) <= SMALL_STUDY else "few"
     return view.choice("compare", list(_COMPARED), first)
 
 

@@ -27,7 +27,7 @@ _MOST_DOTS = 150
 def events_chart(cohort: Cohort, finding: pd.Series) -> Chart:
     """The gate's events beside a typical sample's, on the two markers that tell most."""
     sample, gate, typical = finding["sample"], finding["population"], finding["typical_sample"]
-    markers = finding["marker"], finding["second_marker"]
+    cohort, markers = cohort.joint, (finding["marker"], finding["second_marker"])
     plots = [_gate_plot(cohort, sample, gate, markers, "This sample")]
     parent = cohort.index.parents[gate]
     caption = f"In grey, the rest of {cohort.index.short[parent] if parent else 'the sample'}."
@@ -59,7 +59,7 @@ def drawn_chart(cohort: Cohort, finding: pd.Series) -> Chart:
         ("Typical", finding["typical_sample"]),
     ):
         if sample:
-            gates = SampleGates(cohort, sample)
+            gates = SampleGates(cohort.joint, sample)
             plot, title = gate_plot(gates, gate), f"{role}: {sample}, {gates.count(gate):,} events"
             plots.append(outlined_plot(plot.showing(gate), title))
     figure = event_plots(plots, columns=2, row_height=296, width=840)
@@ -77,7 +77,7 @@ def histograms_chart(cohort: Cohort, finding: pd.Series) -> Chart:
         )
     if not finding["events"]:
         raise CannotAnswer(f"This gate holds no events in {sample}, so it has no histograms.")
-    contrast, _ = compare(cohort, Side((sample,), gate), Side((typical,), gate))
+    contrast, _ = compare(cohort.joint, Side((sample,), gate), Side((typical,), gate))
     table = contrast_data(contrast, cohort.markers)
     named = [finding["marker"]] if finding["flagged"] else []
     shown = [*dict.fromkeys([*named, *table["marker"]])][:4]

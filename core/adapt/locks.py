@@ -13,7 +13,7 @@ from ..store.decisions import GATE, LOCK, Decision
 def locked_gates(cohort: Cohort) -> frozenset[str]:
     """A lock holds for the whole study, and follows its gate to a new name or parent."""
     locks: dict[str, str] = {}  # each name that a locked gate has had: the one it was locked under
-    for one in cohort.decisions.in_force(LOCK, GATE):
+    for one in cohort.joint.decisions.in_force(LOCK, GATE):
         name, value = one.population, one.value or {}
         if one.kind == LOCK:
             earlier = {locks[n] for n in locks if cohort.index.respell(n) == name or n == name}

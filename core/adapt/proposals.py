@@ -76,7 +76,7 @@ def samples_to_adapt(cohort: Cohort) -> list[str]:
         if cohort.gating.imported_gates(sample).gates:
             return False
         own = cohort.index.columns[sample].keys()
-        lacking = any(cohort.index.columns[name].keys() > own for name in cohort.references)
+        lacking = any(cohort.index.columns[name].keys() > own for name in cohort.joint.references)
         return lacking or any((sample, gate) in cohort.gating.unconfirmed for gate in own)
 
     return list(filter(is_open, cohort.samples))
@@ -94,6 +94,7 @@ def propose_gates(
     method
         ``auto`` moves the gates to fit the sample. ``copy`` takes the nearest reference's.
     """
+    cohort = cohort.joint
     references = {one.name: one for one in _references(cohort, sample, sources)}
     found = _adapted(cohort, sample, list(references.values()), method)
     rows, curve = found["gates"], calibration(cohort, sources, method=method)
@@ -131,6 +132,7 @@ def skipped_gates(
     cohort: Cohort, sample: str, sources: Sources = OWN_SAMPLES, *, method: str = "auto"
 ) -> list[str]:
     """Why `propose_gates` leaves out any of the references' gates."""
+    cohort = cohort.joint
     return _adapted(cohort, sample, _references(cohort, sample, sources), method)["skipped"]
 
 
@@ -277,7 +279,7 @@ def _trial_key(_: Cohort, own: Reference, others: Sequence[Reference], method: s
     return own.key, _adapted_key(own.cohort, own.sample, others, method)
 
 
-@cached(key=_trial_key, stage=_MEASURING)
+@cached(key=_trial_key, stage=_MEASURING, shared=True)
 def _trial(_: Cohort, own: Reference, others: Sequence[Reference], method: str) -> Result:
     cohort, sample = own.cohort, own.sample
     work = Adaptation.of(cohort, sample, others, move=method == "auto")

@@ -221,9 +221,9 @@ def coverage_table(cohort: Cohort, count: int) -> pd.DataFrame:
     """`worth_gating`, with the samples that each would be the nearest reference of."""
     if count < 1:
         raise InputError("`count`", f"{count} is no number of samples", "Ask for one or more.")
-    samples = cohort.samples
-    distances = sample_distances(cohort, samples)
-    given = [samples.index(name) for name in cohort.references]
+    samples = (*cohort.samples, *(s for s in cohort.joint.references if s in cohort.borrowed))
+    distances = sample_distances(cohort.joint, samples)
+    given = [samples.index(name) for name in cohort.joint.references]
     chosen = medoids(distances, count, given)
     nearest = np.array([*given, *chosen])[distances[:, [*given, *chosen]].argmin(axis=1)]
     covered = [

@@ -79,6 +79,7 @@ def suggest_repair(
     suspects
         The samples' gates that are not to be learnt from; by default those that are flagged.
     """
+    cohort = cohort.joint
     own, count = cohort.gating.gates_of(sample), cohort.gating.counts(sample).get(gate, 0)
     found = Repair(sample, gate, "none", f"{_NOTHING}.", count, count)
     labelled = is_listed(own[gate]) if gate in own else cohort.data.samples[sample].has_labels

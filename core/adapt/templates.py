@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agreement import f1
-from ..cohort import Cohort, DrawnGates, Request, StudyFolder, cached
+from ..cohort import Cohort, DrawnGates, cached
 from ..cytometry.compensation import find_channel
 from ..cytometry.gates import GateSet
 from ..cytometry.gating import bind
@@ -16,9 +16,7 @@ from ..editing import bare_axis, channel_names
 from ..errors import CannotAnswer, InputError
 from ..formats.workspace import WorkspaceSample, read_templates
 from ..lookup import not_found, only
-from ..store.cache import digest
 from ..store.decisions import TEMPLATE, Decision
-from ..store.location import STORE_NAME, is_writable
 from .labels import learning_table, learnt_references
 from .references import Reference, matching_marker, medoids, sample_distances
 
@@ -34,7 +32,7 @@ class Sources:
     samples
         The references as they were typed; all of them if none is named.
     template, group
-        A file or another study's folder to take them from, and the FlowJo group in that file.
+        A file or another study to take them from, and the FlowJo group in that file.
     """
 
     samples: tuple[str, ...] = ()
@@ -65,7 +63,7 @@ def choose_template(cohort: Cohort, path: Path | None) -> None:
     """Save that choice, relative to the study so that they can move together."""
     if path and not path.exists():
         raise InputError(path, "there is no such file or folder", "Choose one from the list.")
-    if path and path.is_file():
+    if path and not is_study(path):
         read_templates(path)
     if path != chosen_template(cohort):
         value = (
@@ -78,16 +76,22 @@ def choose_template(cohort: Cohort, path: Path | None) -> None:
 def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
     """The references that were asked for. Raises `CannotAnswer` if there is none."""
     path = sources.template
-    if sources.group and (path is None or path.is_dir()):
+    if sources.group and (path is None or is_study(path)):
         remedy = "Name the .wsp or .wspt file (`template`)."
         raise InputError("`template_group`", "it chooses a group of a FlowJo file", remedy)
     if path is None:
-        return _of_study(cohort, sources.samples)
-    if not path.is_dir():
+        return _of_study(cohort.joint, sources.samples)
+    if not is_study(path):
         return _of_file(cohort, path, sources)
-    found = _of_study(_other_study(cohort, path), sources.samples)
+    # It is read as a reference study is; but for gates alone, it may be of another panel.
+    found = _of_study(Cohort.of(cohort.data.snapshot.read_other(path.resolve())), sources.samples)
     named = (replace(one, name=f"{path.name}/{one.name}") for one in found.references)
     return replace(found, references=tuple(named))
+
+
+def is_study(template: Path) -> bool:
+    """Whether a template is another study, and so has events."""
+    return template.is_dir()
 
 
 def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
@@ -117,16 +121,6 @@ def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:
         f"against the labels: {', '.join(f'{name} {score:.2f}' for name, score in scores.items())}."
     )
     return Template(tuple(learnt_references(cohort, tuple(labelled))), (note,))
-
-
-def _other_study(cohort: Cohort, folder: Path) -> Cohort:
-    """Another study with its own edits. One that was never opened gets no store of its own."""
-    folder, store = folder.resolve(), None
-    if is_writable(folder) and not (folder / STORE_NAME).exists():
-        store = cohort.results.cache.folder / f"study-{digest(folder)}"
-    request = Request(folder, store, {}, cohort.data.device)
-    other = StudyFolder(request, compute=cohort.results.compute, progress=cohort.results.progress)
-    return Cohort.of(other.snapshot())
 
 
 def _of_file(cohort: Cohort, path: Path, sources: Sources) -> Template:

@@ -27,6 +27,7 @@ from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_name
 from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_shape
 from .loading.folder import Request, Snapshot, StudyFolder
 from .loading.gate_sources import DrawnGates, LabelFile
+from .loading.reference import INHERITED
 from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers

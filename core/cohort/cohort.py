@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from .gating.gating import Gating
 from .gating.index import GateIndex
 from .loading.decisions import Decisions
 from .loading.folder import Snapshot
+from .loading.reference import joint_sheet
 from .pipeline import Pipeline
 from .results import Results, cached
 
@@ -51,7 +53,37 @@ class Cohort:
         """The cohort of a study folder, with its own settings or with others."""
         settings = settings or snapshot.settings
         data = Dataset.of(snapshot, settings)
-        return _assemble(settings, data, snapshot.decisions, snapshot.results, None)
+        if not (other := snapshot.reference):
+            return _assemble(settings, data, snapshot.decisions, snapshot.results, None)
+        borrowed = frozenset(data.reference_samples)
+        results = replace(snapshot.results, shared=other.results.cache, borrowed=borrowed)
+        joint = Gating(data, snapshot.decisions, results).joint  # It has a memo of its own.
+        scaled = replace(settings, scaling=other.settings.scaling)
+        theirs = replace(joint.data.only(borrowed), settings=scaled)
+        whole = Pipeline(replace(joint, data=theirs))
+        return _assemble(settings, data, snapshot.decisions, results, whole)
+
+    @cached_property
+    def joint(self) -> "Cohort":
+        """The cohort with the reference study's samples, as if all lay in one folder.
+
+        It is what a sample is learnt from or shown among. Without a reference study, or if it has
+        them already, it is this one.
+        """
+        if (gating := self.gating.joint) is self.gating:
+            return self
+        parts = gating.data, gating.decisions, gating.results
+        return Cohort(self.settings, *parts, gating, Pipeline(gating, self.pipeline))
+
+    @property
+    def borrowed(self) -> tuple[str, ...]:
+        """Those of the `joint` cohort's samples that are the reference study's."""
+        return tuple(name for name in self.joint.samples if name in self.results.borrowed)
+
+    @cached
+    def of_reference(self) -> "Cohort":
+        """The reference study's samples alone, which set the bandwidth; else this cohort."""
+        return self.joint.only(self.borrowed) if self.borrowed else self
 
     def hiding(self, names: Collection[str]) -> "Cohort":
         """The cohort as it would be if these samples had never been gated."""
@@ -98,13 +130,16 @@ class Cohort:
     @cached
     def sheet(self) -> pd.DataFrame:
         """The sample sheet as text, indexed by sample; ``""`` where it says nothing."""
-        return self.data.snapshot.sheet.loc[list(self.samples)]
+        snapshot = self.data.snapshot
+        sheet, other = snapshot.sheet, self.data.is_joint and snapshot.reference
+        sheet = joint_sheet(sheet, other.sheet, snapshot.borrowed) if other else sheet
+        return sheet.loc[list(self.samples)]
 
     @property
     @cached
     def key(self) -> str:
         """Changes with all that `Pipeline.key` does, and with the sheet."""
-        return digest(self.pipeline.key, self.sheet)
+        return digest(self.pipeline.key, self.joint.sheet)
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -117,7 +152,15 @@ class Cohort:
 
     @property
     def gates(self) -> tuple[str, ...]:
+        """With those that only the reference study has."""
         return self.index.names
+
+    @property
+    @cached
+    def own_gates(self) -> tuple[str, ...]:
+        """The gates that some sample has."""
+        held = {gate for sample in self.gated for gate in self.index.columns[sample]}
+        return tuple(filter(held.__contains__, self.gates))
 
     @property
     def populations(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from ..cytometry.names import natural_key
 from ..cytometry.panel import Panel
 from ..errors import InputError
 from ..notes import Note, listing, skipped
@@ -20,8 +21,9 @@ from .loading.corrections import Step, described, in_force, left_out, normalised
 from .loading.decisions import Decisions
 from .loading.edits import read_edits
 from .loading.folder import Snapshot
+from .loading.reference import before_all
 from .loading.sample import Sample
-from .loading.selection import choose_markers
+from .loading.selection import Selection, choose_markers
 from .loading.thresholds import with_thresholds
 from .passes.space import asked_transforms
 
@@ -44,6 +46,8 @@ class Dataset:
         The steps by which the samples are normalised; and what was accepted and is not applied.
     stale_populations
         By the step that accepted them, where the populations of the cohort are not applied.
+    reference_samples, is_joint
+        The reference study's samples, which are none of ``samples`` until `joint` makes them so.
     """
 
     snapshot: Snapshot
@@ -56,6 +60,8 @@ class Dataset:
     normalisation: tuple[Step, ...] = ()
     stale_normalisation: str = ""
     stale_populations: Mapping[int, str] = field(default_factory=dict)
+    reference_samples: Mapping[str, Sample] = field(default_factory=dict)
+    is_joint: bool = False
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings) -> "Dataset":
@@ -74,9 +80,12 @@ class Dataset:
         own = {name: samples.pop(name) for name in selection.samples}
         steps, stale = _normalisation(snapshot, own.values(), notes)
         own = normalised(own, steps) if steps else own
+        if other := snapshot.reference:
+            own = with_populations(own, [selection.panel], before_all(other.decisions), notes)[0]
         samples, lapsed = with_populations(own | samples, panels, decisions, notes)
         own, rest = {name: samples.pop(name) for name in own}, (steps, stale, lapsed)
-        return cls(snapshot, settings, own, samples, markers, transforms, (*notes,), *rest)
+        data = cls(snapshot, settings, own, samples, markers, transforms, (*notes,), *rest)
+        return replace(data, reference_samples=_borrowed(snapshot))
 
     @property
     def folder(self) -> Path:
@@ -88,12 +97,23 @@ class Dataset:
 
     @property
     def panel(self) -> Panel:
-        return self.snapshot.selection.panel
+        return self._selection.panel
 
     @property
     def panels(self) -> tuple[Panel, ...]:
         """Every panel of the study, the one in use first."""
-        return self.panel, *(p for p in self.snapshot.selection.panels if p is not self.panel)
+        return self.panel, *(p for p in self._selection.panels if p is not self.panel)
+
+    @property
+    def _selection(self) -> Selection:
+        own = self.snapshot.selection
+        return own.joint if own.joint and self.is_joint else own
+
+    def joint(self) -> "Dataset":
+        """With the reference study's samples among its own, as if they lay in one folder."""
+        both = {**self.reference_samples, **self.samples}
+        samples = {name: both[name] for name in sorted(both, key=natural_key)}
+        return replace(self, samples=samples, reference_samples={}, is_joint=True)
 
     def panel_of(self, sample: str) -> Panel:
         return next(panel for panel in self.panels if sample in panel.columns)
@@ -127,6 +147,18 @@ class Dataset:
         both = {**self.samples, **self.other_panels}
         samples = {name: both[name] for name in self.snapshot.inventory.samples if name in both}
         return replace(self, samples=samples, other_panels={})
+
+
+def _borrowed(snapshot: Snapshot) -> dict[str, Sample]:
+    """The reference study's samples, with all that was decided on them there."""
+    if not (other := snapshot.reference) or not (joint := snapshot.selection.joint):
+        return {}
+    theirs, kept = Dataset.of(other, other.settings).samples, other.store.decisions
+    return {
+        here: replace(theirs[there], name=here, attachments=kept)
+        for here, there in snapshot.borrowed.items()
+        if here in joint.samples
+    }
 
 
 def _normalisation(

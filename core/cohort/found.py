@@ -118,14 +118,19 @@ def assigners(
     for panel in (one for one in panels if not known or known.intersection(one.samples)):
         for name in filter(samples.__contains__, panel.samples):
             sample = samples[name] if extended else then[name]
-            if isinstance(columns := _columns(fitted, sample, panel), str):
+            if isinstance(
+                columns := _columns(fitted, sample, panel, decisions.file.read_only), str
+            ):
                 found[name] = columns
             else:
                 found[name] = Assigner(fitted, columns, sample, sample.events_key)
     return found
 
 
-def _columns(fitted: FittedTree, sample: Sample, panel: Panel) -> tuple[int, ...] | str:
+def _columns(
+    fitted: FittedTree, sample: Sample, panel: Panel, foreign: bool
+) -> tuple[int, ...] | str:
+    """A tree that is ``foreign`` is the reference study's, whose samples have other matrices."""
     if sample.content in fitted.grounds.samples:
         state, columns = fitted.grounds.samples[sample.content]
         return columns if state == sample_state(sample) else _OTHER_MATRIX
@@ -133,7 +138,7 @@ def _columns(fitted: FittedTree, sample: Sample, panel: Panel) -> tuple[int, ...
     names = {marker: panel.find(marker, list(own)) or "" for marker in fitted.space.markers}
     if lacking := [marker for marker, name in names.items() if not name]:
         return f"the sample lacks {listing(lacking)}"
-    same = sample.chosen_matrix in fitted.grounds.matrices
+    same = foreign or sample.chosen_matrix in fitted.grounds.matrices
     return tuple(own[name] for name in names.values()) if same else _OTHER_MATRIX
 
 

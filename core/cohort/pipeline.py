@@ -54,7 +54,7 @@ class Pipeline:
         data = self.gating.data
         if self.whole:
             self.whole.keep_scaling()
-        elif self._fitted:
+        elif not (data.is_joint or data.snapshot.store.cached_in) and self._fitted:
             samples = list(data.samples.values())
             save_scalings(list(self._fitted.values()), samples, data.panel, data.snapshot.store)
 
@@ -101,6 +101,8 @@ class Pipeline:
         samples = [(name, self.sample_key(name)) for name in gating.samples]
         gates = gating.index.columns, populations.names, populations.parent, gating.excluded
         settings = gating.data.settings
+        if gating.joint is not gating:
+            return digest(gating.samples, Pipeline(gating.joint, self).key)
         return digest(samples, self.space, settings.features, settings.seed, gates)
 
     @cached_property
@@ -134,7 +136,7 @@ def _scaling_key(gating: Gating, transforms: dict[str, str]) -> object:
     return transforms, keys
 
 
-@cached(key=_scaling_key, stage="Scaling the markers")
+@cached(key=_scaling_key, stage="Scaling the markers", shared=True)
 def _scalings(gating: Gating, transforms: dict[str, str]) -> list[Scaling]:
     samples = [gating.data.samples[name] for name in gating.samples]
     return fit_scalings(transforms, samples, gating.data.panel, gating.raw_preview)

@@ -98,13 +98,18 @@ class Memory:
 
 @dataclass(frozen=True)
 class Results:
-    """A cache and the means to fill it. With ``compute`` off, a missing result raises `Pending`."""
+    """A cache and the means to fill it. With ``compute`` off, a missing result raises `Pending`.
+
+    Results on the samples that are ``borrowed`` from a reference study go to its ``shared`` cache.
+    """
 
     cache: Cache
     memory: Memory
     compute: bool = True
     scheduler: str | None = None
     progress: Callable[[Progress], None] = lambda progress: None
+    shared: Cache | None = None
+    borrowed: frozenset[str] = frozenset()
     opened: float = field(default_factory=time.time)
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
@@ -156,9 +161,15 @@ class Stored(Generic[Arguments, Value]):
     """A function whose results are kept in the store, and those used last in memory too."""
 
     def __init__(
-        self, function: Callable[..., Any], key: Callable[..., object], stage: str, quiet: bool
+        self,
+        function: Callable[..., Any],
+        key: Callable[..., object],
+        stage: str,
+        quiet: bool,
+        shared: bool = False,
     ) -> None:
         wraps(function)(self)
+        self._shared = shared
         self._function, self._key, self._stage, self._quiet = function, key, stage, quiet
         self._values = _binder(function)
         self._name = f"{function.__module__.split('.', 2)[-1]}.{function.__name__.strip('_')}"
@@ -190,7 +201,9 @@ class Stored(Generic[Arguments, Value]):
         return results.cache.entry(f"{self._name}.latest", key)
 
     def _entry(self, values: tuple[Any, ...]) -> Entry:
-        return values[0].results.cache.entry(self._name, self._key(*values))
+        results, names = values[0].results, (one for one in values if isinstance(one, str))
+        shared = results.shared and (self._shared or not results.borrowed.isdisjoint(names))
+        return (results.shared if shared else results.cache).entry(self._name, self._key(*values))
 
     def _load(self, entry: Entry, values: tuple[Any, ...], parts: Collection[str] | None) -> Value:
         return _fetch(entry, self._kind, parts, partial(self._compute, entry, values))
@@ -226,6 +239,7 @@ class Pass(Stored[Arguments, Value]):
         if not results.compute:
             raise Pending(tuple(name for name in calls if name not in waiting), stage)
         known = cohort.data.snapshot.before_compensation.inventory.samples
+        known = {**known, **cohort.data.samples}
         sizes = {name: known[name].source.n_events for name in calls}
         total, left = max(sum(sizes.values()), 1), {name: sizes[name] for name in waiting}
         results.report(stage, waiting[0], 1 - sum(left.values()) / total, checkpoint=True)
@@ -253,7 +267,7 @@ def cached(
 ) -> Callable[[Callable[Arguments, Value]], Callable[Arguments, Value]]: ...
 @overload
 def cached(
-    *, key: Callable[..., object], stage: str, quiet: bool = False
+    *, key: Callable[..., object], stage: str, quiet: bool = False, shared: bool = False
 ) -> Callable[[Callable[Arguments, Value]], Stored[Arguments, Value]]: ...
 def cached(
     function: Callable[..., Any] | None = None,
@@ -262,6 +276,7 @@ def cached(
     key: Callable[..., object] | None = None,
     stage: str = "",
     quiet: bool = False,
+    shared: bool = False,
 ) -> Any:
     """Declare a result: a function whose first argument is a cohort, or else has its ``results``.
 
@@ -276,11 +291,13 @@ def cached(
         annotation says. A `CannotAnswer` is stored too.
     quiet
         Report no progress, so that threads may ask.
+    shared
+        It is learnt from references, and serves every study that has the same reference study.
     """
     if function is None:
-        return partial(cached, key=key, stage=stage, quiet=quiet)
+        return partial(cached, key=key, stage=stage, quiet=quiet, shared=shared)
     if key and stage:
-        return Stored(function, key, stage, quiet)
+        return Stored(function, key, stage, quiet, shared)
     bind = _binder(function)
 
     @wraps(function)

@@ -39,7 +39,7 @@ def further_measures(cohort: Cohort, percentile: float) -> list[str]:
     parents, short = set(cohort.index.parents.values()), cohort.index.short
     statistics = Statistic(GEOMETRIC_MEAN), Statistic(ROBUST_CV), Statistic(PERCENTILE, percentile)
     return [
-        *(_OF + short[gate] for gate in cohort.gates if gate in parents),
+        *(_OF + short[gate] for gate in cohort.own_gates if gate in parents),
         *[PER_MICROLITRE] * (has_volumes(cohort) and bool(cohort.gated)),
         *(one.header(reading) for one in statistics for reading in median_readings(cohort)),
     ]
@@ -96,7 +96,7 @@ def measure_notes(
 
 def column_titles(cohort: Cohort, table: pd.DataFrame) -> list[str]:
     """The headers of a `measure_table`, for a page."""
-    short = cohort.of_all_panels().index.short or {ALL_EVENTS: "All events"}
+    short = {ALL_EVENTS: "All events"} | cohort.of_all_panels().index.short
     return [short[gate] + f", {what}" * (what != "count") for gate, what in table.columns]
 
 
@@ -181,7 +181,7 @@ def with_backgrounds(cohort: Cohort, long: pd.DataFrame, background: Background)
 
 def _pivot(cohort: Cohort, long: pd.DataFrame, measure: str) -> pd.DataFrame:
     table = long.pivot(index="sample", columns="population", values=measure)
-    gates = cohort.gates or long["population"].unique()
+    gates = cohort.own_gates or long["population"].unique()
     return table.reindex(index=long["sample"].unique(), columns=list(gates))
 
 
@@ -192,14 +192,14 @@ def _further(cohort: Cohort, measure: str) -> pd.DataFrame:
         return counts.div(pd.Series(volumes(cohort)[0], dtype=float).reindex(counts.index), axis=0)
     if measure.startswith(_OF):
         whole = next(gate for gate in cohort.gates if _share_of(cohort, gate) == measure)
-        gates = [gate for gate in cohort.gates if _is_below(cohort, gate, whole)]
+        gates = [gate for gate in cohort.own_gates if _is_below(cohort, gate, whole)]
         within = [[holds(cohort, name, whole, gate) for gate in gates] for name in counts.index]
         return 100 * counts[gates].div(counts[whole], axis=0).where(np.array(within, bool))
     statistic, readings = _statistic_of(cohort, measure)
     reading = next(one for one in readings if statistic.header(one) == measure)
     values = sample_statistics(cohort, median_readings(cohort)[reading], reading.marker, statistic)
     return values.reindex(
-        list(cohort.gated or cohort.samples), columns=list(cohort.gates) or [ALL_EVENTS]
+        list(cohort.gated or cohort.samples), columns=list(cohort.own_gates) or [ALL_EVENTS]
     )
 
 
@@ -256,7 +256,8 @@ def find_measures(cohort: Cohort, typed: str) -> list[str]:
         return [PER_MICROLITRE]
     if words.startswith(_OF):
         whole = cohort.gating.find_gate(words.removeprefix(_OF), "`measure`")
-        if not any(_is_below(cohort, gate, whole) for gate in cohort.gates):
+        below = (gate for gate in cohort.own_gates if _is_below(cohort, gate, whole))
+        if whole not in cohort.own_gates or not any(below):
             raise InputError("`measure`", f"no gate lies below {whole}", "Name a parent gate.")
         return [_share_of(cohort, whole)]
     statistic, readings = _statistic_of(cohort, words)

@@ -75,9 +75,9 @@ def marker_axis(cohort: Cohort, sample: str, marker: str) -> Axis:
     """
     if own := workspace_axes(cohort, sample).get(marker):
         return own[0]
-    for other in spread(cohort.gated):
-        if axes := workspace_axes(cohort, other).get(marker):
-            return same_scale(cohort, axes[0], other, sample)
+    for other in (*spread(cohort.gated), *spread(cohort.borrowed)):
+        if axes := workspace_axes(cohort.joint, other).get(marker):
+            return same_scale(cohort.joint, axes[0], other, sample)
     transform = _fitted_scale(cohort, marker, sample)
     return replace(bare_axis(cohort, sample, marker), transform=transform, limits=WHOLE_PLOT)
 

@@ -45,9 +45,9 @@ def current_sigma(cohort: Cohort) -> float:
 
 
 def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
-    """The median of the samples' own best bandwidths."""
+    """The median of the samples' own best bandwidths; with a reference study, of its samples'."""
     try:
-        choice = _best(cohort)
+        choice = _best(cohort.of_reference())
     except CannotAnswer as reason:
         third = cohort.pipeline.space.typical_distance / 3
         sigma = min(sigma_grid(cohort), key=lambda s: abs(s - third))
@@ -62,7 +62,7 @@ def suggested_bandwidth(cohort: Cohort) -> Bandwidth:
 
 def curves(cohort: Cohort, sigma: float | None = None) -> Curves:
     """The criteria over the grid, or at ``sigma`` alone. Rejected gates take no part."""
-    own = own_curves(cohort, sigma)
+    own = own_curves(cohort := cohort.joint, sigma)
     rows = {"": _pooled_curve(cohort, sigma), **own}
     delta = np.array([row["delta"] for row in rows.values()])
     lambda_ = np.array([row["lambda"] for row in rows.values()])

@@ -19,13 +19,18 @@ FEW_EVENTS = 30
 
 def require_gates(cohort: Cohort) -> None:
     """Say what to add to a study that has no gates."""
+    if not cohort.gated and cohort.joint.gated:
+        raise CannotAnswer(
+            "No sample of this study has gates yet. Take the reference study's: have gates "
+            "proposed on the Gates page or by apply, and accept them."
+        )
     if not cohort.gated:
         raise CannotAnswer(NO_GATES)
 
 
 def require_several(cohort: Cohort) -> None:
     """Say what to add to a study that has no two samples to compare."""
-    require_gates(cohort)
+    require_gates(cohort := cohort.joint)
     if len(cohort.gated) < 2:
         raise CannotAnswer(
             f"Distances are between samples, and only {cohort.gated[0]} has gates. "
@@ -41,12 +46,15 @@ def gate_matrix(cohort: Cohort, gate: str, sigma: float) -> pd.DataFrame:
 
 
 def distances_table(cohort: Cohort, sigma: float) -> pd.DataFrame:
-    """One row for each gate and ordered pair of different samples."""
+    """One row for each gate and ordered pair of samples, of which the first is the study's."""
+    require_gates(cohort)
     require_several(cohort)
-    parts = []
+    own, cohort, parts = cohort.samples, cohort.joint, []
     for gate in cohort.gates:
         matrix = gate_matrix(cohort, gate, sigma)
-        first, second = np.nonzero(~np.eye(len(matrix), dtype=bool))
+        first, second = np.nonzero(
+            ~np.eye(len(matrix), dtype=bool) & matrix.index.isin(own)[:, None]
+        )
         pairs = {"sample": matrix.index[first], "other": matrix.index[second]}
         values = matrix.to_numpy()[first, second]
         events = np.array([cohort.gating.counts(name)[gate] for name in matrix.index], np.int64)

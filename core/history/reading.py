@@ -85,6 +85,8 @@ class Step:
                 return f"Chose {name} as the template"
             case kinds.DISCOVERY:
                 return _discovery(main)
+            case kinds.REFERENCE:
+                return f"Accepted the state {value['state']} of the reference study {value['name']}"
             case kinds.LOCK:
                 names = list(map(_gate_name, self.decisions))
                 return f"{'Locked' if value else 'Unlocked'} {_few(names, 'gate', 4)}"

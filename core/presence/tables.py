@@ -56,6 +56,7 @@ def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.D
 @cached
 def sample_presence(cohort: Cohort, sample: str) -> list[Presence]:
     """The call on each of the cohort's populations."""
+    cohort = cohort.joint
     ensemble, own = reference_ensemble(cohort), _evidence(cohort, sample)
     tested = (ensemble.references[place].name for place in ensemble.held_out())
     others = [name for name in tested if name != sample]
@@ -89,7 +90,7 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
 
 
 def _require_references(cohort: Cohort) -> None:
-    if len(cohort.references) < 2 or not cohort.populations:
+    if len(cohort.joint.references) < 2 or not cohort.populations:
         raise CannotAnswer(
             "Telling a population from its background takes two gated samples: one to learn the "
             "gates from, and one to measure the background on. Gate more samples."

@@ -54,7 +54,7 @@ def with_counted(cohort: Cohort, estimates: pd.DataFrame) -> pd.DataFrame:
 
 def row_names(cohort: Cohort) -> list[str]:
     """The populations that a table of proportions has a row for."""
-    if not cohort.references or not cohort.populations:
+    if not cohort.joint.references or not cohort.populations:
         raise CannotAnswer(
             "Proportions are learnt from gated samples, and none has a population to learn from. "
             "Add gates for at least one sample, or hide fewer."

@@ -104,7 +104,7 @@ def held_out_table(
     ``samples`` names those to test; by default they are all, or `MOST_HELD_OUT` of them.
     """
     chosen, column = parse_method(method), _hold_out_column(cohort, hold_out)
-    row_names(cohort)
+    row_names(cohort := cohort.joint)
     test = partial(_cross_validate, cohort, chosen, column, samples)
     key = (_key(cohort, chosen), "held out", column)
     result = test() if samples else _estimated(cohort, key, test)
@@ -114,6 +114,7 @@ def held_out_table(
 
 def finished_samples(cohort: Cohort, *, method: str, hold_out: str | None = None) -> list[str]:
     """The samples whose rows of `quantify_table` or `held_out_table` are computed already."""
+    cohort = cohort.joint
     key, column = _key(cohort, parse_method(method)), _hold_out_column(cohort, hold_out)
     keys = {True: (key, "held out", column), False: (key, "others")}
     entry, references = partial(_estimated.entry, cohort, compute=dict), set(cohort.references)
@@ -129,7 +130,7 @@ def evaluate_table(
     the share of the 90% intervals that hold the manual proportion. ``hold_out`` is a column or
     ``"sample"``, and by default the `usual_hold_out`.
     """
-    notes = []
+    cohort, notes = cohort.joint, []
     if not hold_out and (hold_out := usual_hold_out(cohort)) != "sample":
         notes.append(f"All samples of one {hold_out} are hidden at once, as a new one's would be.")
     asked = [methods] if isinstance(methods, str) else methods or USUAL_METHODS
@@ -146,6 +147,7 @@ def evaluate_table(
 
 def usual_hold_out(cohort: Cohort) -> str:
     """The finest grouping of patients or batches, as replicates flatter an error; or ``sample``."""
+    cohort = cohort.joint
     gated = cohort.sheet.loc[list(cohort.references)].nunique()
     columns = [
         name for name in hold_out_columns(cohort) if 1 < gated[name] < len(cohort.references)
@@ -180,7 +182,7 @@ def _errors(cohort: Cohort, table: pd.DataFrame) -> dict[str, float]:
 
 def _key(cohort: Cohort, method: Method) -> object:
     sigma = cohort.settings.sigma if method.family in ("rffm", "kmm") else None
-    return (cohort.key, method.name, sigma)
+    return (cohort.joint.key, cohort.borrowed, method.name, sigma)
 
 
 @cached(key=lambda _, key, compute: key, stage=_ESTIMATING)
@@ -192,11 +194,12 @@ def _estimated(cohort: Cohort, key: object, compute: Callable[[], Result]) -> Re
 def _hold_out_column(cohort: Cohort, typed: str | None) -> str | None:
     if not typed or typed.strip().casefold() == "sample":
         return None
-    return find_column(cohort, typed, "`hold_out`").name
+    return find_column(cohort.joint, typed, "`hold_out`").name
 
 
 def _from_others(cohort: Cohort, method: Method, samples: Sequence[str] = ()) -> Result:
     targets = samples or [sample for sample in cohort.samples if sample not in cohort.references]
+    cohort = cohort.joint
     learnt = cache(partial(learn, cohort, method, cohort.references))
     intervals = HeldOutIntervals(cohort, method)
 

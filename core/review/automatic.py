@@ -38,7 +38,7 @@ def _rows(cohort: Cohort, sample: str) -> Iterator[dict[str, Any]]:
         reason = _NO_CONFIDENCE if gate in automatic else _TOO_FEW
         if gate in confidences:
             reason = f"automatic, and {'only ' * (confidence < SURE)}{confidence:.0%} sure"
-        typical = next((name for name in _examples(cohort, gate) if name != sample), "")
+        typical = next((name for name in _examples(cohort.joint, gate) if name != sample), "")
         first, second = _axes(cohort, gate)
         yield {
             "sample": sample,

@@ -45,7 +45,7 @@ def check_table(
     if trusted:
         notes.append(f"Gates are judged by those of {listing(trusted)}, which you trust.")
     if trust is None and (
-        lost := set(cohort.settings.trusted_samples) - _still_trusted(cohort).keys()
+        lost := set(cohort.settings.trusted_samples) - _still_trusted(cohort.joint).keys()
     ):
         notes.append(f"{listing(sorted(lost))}: Trusted, but not among the samples with gates.")
     if borrowed := table["borrowed"].sum():
@@ -72,6 +72,7 @@ def check_table(
 
 def trusted_samples(cohort: Cohort, trust: str | Sequence[str] | None = None) -> list[str]:
     """The gated samples that are trusted: those given, or else those of the settings."""
+    cohort = cohort.joint
     if trust is None:
         names = set(_still_trusted(cohort).values())
     else:
@@ -96,18 +97,20 @@ def findings(
     so that a person can go on reviewing.
     """
     require_gates(cohort)
-    groups = None if within is None else _groups(cohort, within)
+    groups = None if within is None else _groups(cohort.joint, within)
     trusted = trusted_samples(cohort, trust)
-    asked = cohort, groups, trusted
+    asked = cohort.joint, groups, trusted
     waits = latest and not cohort.results.compute and not _score.entry(*asked).exists()
     earlier = _last(*asked).load() if waits else None
     automatic = any(map(cohort.gating.automatic, cohort.gated))
     try:
-        table = _score(*asked) if earlier is None else earlier
+        table = pd.DataFrame()  # A reference study's gates are scored only to judge these by.
+        if cohort.references:
+            table = _score(*asked) if earlier is None else earlier
+            table = table[table["sample"].isin(cohort.samples)]
     except CannotAnswer:
         if not automatic:
             raise
-        table = pd.DataFrame()
     table = with_automatic(cohort, table) if automatic else table.assign(confidence=np.nan)
     table = table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
     given = verdicts(cohort)
@@ -117,7 +120,7 @@ def findings(
 
 def is_scored(cohort: Cohort) -> bool:
     """Whether the gates, as they stand, have been scored; verdicts may have been given since."""
-    return _last(cohort, None, trusted_samples(cohort, None)).exists()
+    return _last(cohort.joint, None, trusted_samples(cohort, None)).exists()
 
 
 def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
@@ -145,7 +148,7 @@ def verdicts_table(cohort: Cohort) -> pd.DataFrame:
 
 def peer_columns(cohort: Cohort) -> list[str]:
     """The sheet's columns that part the gated samples into groups, some large enough to judge."""
-    gated = cohort.sheet.loc[list(cohort.references)]
+    gated = cohort.joint.sheet.loc[list(cohort.joint.references)]
     sizes = {str(name): values[values != ""].value_counts() for name, values in gated.items()}
     return [name for name, size in sizes.items() if len(size) > 1 and size.max() >= FEWEST_SAMPLES]
 
@@ -154,6 +157,7 @@ def disputed_examples(
     cohort: Cohort, sample: str, gate: str, peers: Sequence[str]
 ) -> tuple[Floats, Floats]:
     """Some events that these peers would take out of a gate, and some that they would add."""
+    cohort = cohort.joint
     ensemble, column = reference_ensemble(cohort), cohort.gates.index(gate)
     # The last scores stand for a moment after a verdict, and so do their peers.
     if not {sample, *peers} <= set(cohort.references):
@@ -170,7 +174,7 @@ def disputed_examples(
 @cached
 def samples_key(cohort: Cohort) -> object:
     """Changes with any sample's events or gates, but not with the verdicts."""
-    keys = [(sample, cohort.pipeline.sample_key(sample)) for sample in cohort.samples]
+    keys = [(sample, cohort.joint.pipeline.sample_key(sample)) for sample in cohort.joint.samples]
     return keys, cohort.gates, cohort.index.columns, cohort.settings.seed
 
 
@@ -208,7 +212,7 @@ def _unstained(cohort: Cohort) -> Bools:
     return np.array([[all(way - own for way in ways[g]) for g in ways] for own in stains.values()])
 
 
-@cached(key=lambda _, key, make: key, stage=_SCORING, quiet=True)
+@cached(key=lambda _, key, make: key, stage=_SCORING, quiet=True, shared=True)
 def _comparison(cohort: Cohort, key: Hashable, make: Callable[[], Comparison]) -> Comparison:
     return make()
 

@@ -96,7 +96,7 @@ def shift_notes(cohort: Cohort) -> list[str]:
 
 def _key(cohort: Cohort) -> object:
     gating = cohort.gating
-    return samples_key(cohort), cohort.populations, gating.populations.parent, gating.excluded
+    return samples_key(cohort), cohort.populations, gating.populations.parent, gating.joint.excluded
 
 
 @cached(
@@ -186,7 +186,7 @@ def _borrowed(cohort: Cohort, sample: str) -> Floats:
 
 
 def _learnable(cohort: Cohort) -> bool:
-    return any(known_populations(cohort, sample) for sample in cohort.references)
+    return any(known_populations(cohort.joint, sample) for sample in cohort.joint.references)
 
 
 def _described(cohort: Cohort, populations: list[str], shift: Shift) -> FoundShift:

@@ -87,16 +87,22 @@ def file_state(path: Path) -> tuple[int, int, int]:
 
 @dataclass(frozen=True)
 class Entry:
-    """The place of one result: a zip archive of JSON and arrays, whose checksums reveal damage."""
+    """The place of one result: a zip archive of JSON and arrays, whose checksums reveal damage.
+
+    ``elsewhere`` is its place in a cache that is only read.
+    """
 
     path: Path
+    elsewhere: Path | None = None
 
     def exists(self) -> bool:
-        return file_state(self.path)[0] >= 0
+        return any(file_state(path)[0] >= 0 for path in self._places())
 
     def remove(self) -> None:
         with suppress(OSError):
             self.path.unlink()
+        if self.elsewhere:
+            _passed_over.add(self.elsewhere)
 
     def save(self, result: object) -> None:
         """Save arrays, data frames and what JSON holds, in any nesting of dataclasses and dicts."""
@@ -130,7 +136,8 @@ class Entry:
             return _decode_frame(value[_FRAME]) if _FRAME in value else value
 
         try:
-            with zipfile.ZipFile(self.path) as archive:
+            path = next((one for one in self._places() if file_state(one)[0] >= 0), self.path)
+            with zipfile.ZipFile(path) as archive:
                 text = _read_array(archive, _TEXT).tobytes()
                 if parts is not None:
                     text = json.dumps({k: v for k, v in json.loads(text).items() if k in parts})
@@ -141,7 +148,12 @@ class Entry:
             self.remove()
             return None
 
+    def _places(self) -> list[Path]:
+        return [path for path in (self.path, self.elsewhere) if path and path not in _passed_over]
 
+
+_passed_over: set[Path] = set()
+"""What would have been removed, if its cache could be written."""
 _DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
 
 
@@ -155,12 +167,14 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
 
 @dataclass(frozen=True)
 class Cache:
-    """A folder of results."""
+    """A folder of results, and perhaps another study's, which is only read."""
 
     folder: Path
+    elsewhere: Path | None = None
 
     def entry(self, kind: str, key: object) -> Entry:
-        return Entry(self.folder / code_version() / kind / f"{digest(key)}.npz")
+        place = f"{code_version()}/{kind}/{digest(key)}.npz"
+        return Entry(self.folder / place, self.elsewhere and self.elsewhere / place)
 
     def sweep(self) -> None:
         """Remove what killed jobs left half written, and the old results of other versions."""

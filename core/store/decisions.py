@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -40,6 +40,7 @@ TEMPLATE = "template"
 LOCK = "lock"
 DISCOVERY = "discovery"
 THRESHOLD = "threshold"
+REFERENCE = "reference"
 SETTING = "setting"
 UNDO = "undo"
 REDO = "redo"
@@ -75,6 +76,7 @@ VALUES = {
         by=str,
         above=Annotated[int, msgspec.Meta(ge=0)],
     ),
+    REFERENCE: _holding(name=str, state=str, samples=dict[str, str], shared=str),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),
@@ -136,6 +138,7 @@ class DecisionFile:
     """The folder of a study's decisions: the log, and the attachments that it names."""
 
     folder: Path
+    read_only: bool = field(default=False, repr=False)
 
     @property
     def path(self) -> Path:
@@ -195,9 +198,9 @@ class DecisionFile:
             known = msgspec.json.decode(path.read_bytes(), type=dict[str, str])
         except (OSError, msgspec.DecodeError):
             known = {}
-        if contents.keys() - known.keys():
-            write_text(path, json.dumps(known := {**contents, **known}))
-        return known
+        if contents.keys() - known.keys() and not self.read_only:
+            write_text(path, json.dumps({**contents, **known}))
+        return {**contents, **known}
 
     def attach(self, content: bytes, kind: str, suffix: str) -> str:
         """Keep what is too large for the log, and return the name to find it by."""

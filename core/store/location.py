@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,26 +29,28 @@ class Store:
 
     ``warning`` says why this is not the store in the study's folder, where there is one.
     ``twin`` is the other place where its decisions go, as the folder can or cannot be written.
+    A store that is only read has its results ``cached_in`` another folder.
     """
 
     folder: Path
     settings_files: tuple[Path, ...]
     warning: str = ""
     twin: Path | None = None
+    cached_in: Path | None = None
 
     @property
     def cache(self) -> Cache:
-        return Cache(self.folder / "cache")
+        own = self.folder / "cache"
+        return Cache(self.cached_in, own) if self.cached_in else Cache(own)
 
     @property
     def decisions(self) -> DecisionFile:
-        return DecisionFile(self.folder / "decisions")
+        return DecisionFile(self.folder / "decisions", read_only=bool(self.cached_in))
 
 
 def open_store(study: Path, chosen: Path | None = None) -> Store:
     """The store of the folder ``study``, created if need be. A newer one is refused untouched."""
-    inside = study / STORE_NAME
-    outside = (user_folder() / "stores" / f"{study.name}-{digest(study)}").resolve()
+    inside, outside = _places(study)
     closed = chosen is None and _is_closed(inside)
     if chosen is None and not closed and is_writable(study):
         store = Store(inside, (study / SETTINGS_NAME,), twin=outside)
@@ -63,6 +66,43 @@ def open_store(study: Path, chosen: Path | None = None) -> Store:
             raise cannot_write(store.folder, error) from error
         write_text(store.folder / STORE_MARK, json.dumps({"format": FORMAT}) + "\n")
     return store if store.twin and _has_mark(store.twin) else replace(store, twin=None)
+
+
+def read_store(study: Path, cached_in: Path) -> Store:
+    """The store of a study that is only read. Nothing is made there, not even to try."""
+    inside, outside = _places(study)
+    if _is_unreadable(inside):
+        remedy = "Have its owner let you read it, or freeze the study for you."
+        raise InputError(inside, "cannot be read, and holds the edits and verdicts", remedy)
+    settings = study / SETTINGS_NAME, outside / SETTINGS_NAME
+    stores = [Store(place, settings, cached_in=cached_in) for place in (inside, outside)]
+    if not all([_has_mark(inside), _has_mark(outside)]):
+        return stores[_has_mark(outside)]
+    steps = [{one.step_id for one in store.decisions.history()} for store in stores]
+    if steps[0] - steps[1] and steps[1] - steps[0]:
+        cause = "some of its decisions were made while it was read-only, and are kept apart"
+        raise InputError(study, cause, "Open it once, which joins them.")
+    return stores[steps[1] > steps[0]]
+
+
+def reference_cache(reference: Path, store: Store, *, shared: bool) -> Path:
+    """Where results on a reference study go: if ``shared``, where the next study finds them."""
+    name = Path("references", f"{reference.name}-{digest(reference)}")
+    with suppress(OSError):
+        if shared:
+            (common := user_folder() / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+            if is_writable(common):
+                return common
+    return store.folder / name
+
+
+def _places(study: Path) -> tuple[Path, Path]:
+    outside = (user_folder() / "stores" / f"{study.name}-{digest(study)}").resolve()
+    return study / STORE_NAME, outside
+
+
+def _is_unreadable(store: Path) -> bool:
+    return store.is_dir() and not os.access(store, os.R_OK | os.X_OK)
 
 
 def user_folder() -> Path:

@@ -111,6 +111,7 @@ class Settings:
     exclude_samples: _Names = ()
     include_samples: _Names = ()
     trusted_samples: _Names = ()
+    reference_study: _Name = ""
     markers: _Names = ()
     exclude_markers: _Names = ()
     state_markers: _Names = ()
@@ -154,6 +155,7 @@ TITLES = {
     "exclude_samples": "Samples left out",
     "include_samples": "Samples taken in",
     "trusted_samples": "Trusted samples",
+    "reference_study": "Reference study",
     "markers": "Markers",
     "exclude_markers": "Markers left out",
     "state_markers": "State markers",
@@ -185,6 +187,9 @@ def load_settings(store: Store, options: Mapping[str, Any]) -> Settings:
     given = {name: value for name, value in options.items() if value is not None}
     if "transform" in given:
         given.setdefault("transforms", {})
+    if str(given.get("reference_study", "")).casefold() not in ("", "none"):
+        # A settings file names it from the study's folder, and an option from the current one.
+        given["reference_study"] = Path(given["reference_study"]).expanduser().absolute()
     if "markers" in given:
         given.setdefault("exclude_markers", ())
     if given.keys() & {"state_markers", "type_markers"}:

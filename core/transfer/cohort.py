@@ -73,12 +73,13 @@ def sample_transfer(
     Parameters
     ----------
     references
-        The samples to learn from; by default all the cohort's references but this one.
+        The samples to learn from; by default all of the joint cohort's references but this one.
     hold_out
         A column of the sheet to treat as a patient or batch, besides those named like one.
     validate
         Let held-out references choose the blend. The first time, that takes some seconds.
     """
+    cohort = cohort.joint
     ensemble, landmarks = reference_ensemble(cohort, hold_out), sample_landmarks(cohort, sample)
     key = digest(cohort.pipeline.events_key(sample), ensemble.parameters)
     return ensemble.fit(
@@ -98,6 +99,7 @@ def transfer_key(
     validate: bool = True,
 ) -> str:
     """Changes exactly when `sample_transfer` does, and fits nothing."""
+    cohort = cohort.joint
     ensemble, hidden = reference_ensemble(cohort, hold_out), _hidden(cohort, sample, references)
     quantiles = landmark_deciles(cohort, sample)
     near = [ensemble.references[place] for place in ensemble.candidates(quantiles, hidden)]
@@ -161,12 +163,12 @@ def _remembered(cohort: Cohort, key: Hashable, make: Callable[[], Any]) -> Any:
     return make()
 
 
-@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True)
+@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True, shared=True)
 def _tally(cohort: Cohort, key: Hashable, make: Callable[[], Tally]) -> Tally:
     return make()
 
 
-@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True)
+@cached(key=lambda _, key, make: key, stage=_LEARNING, quiet=True, shared=True)
 def _pool(cohort: Cohort, key: Hashable, make: Callable[[], Pool]) -> Pool:
     return make()
 

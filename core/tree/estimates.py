@@ -25,6 +25,7 @@ def reference_samples(cohort: Cohort, sample: str, reference: str) -> list[str]:
     """The samples whose manual gates are learnt from. It may be none."""
     if reference not in REFERENCES:
         raise InputError("`reference`", f"'{reference}' is not known", "Use 'others' or 'own'.")
+    cohort = cohort.joint
     wanted = (name for name in cohort.references if (name == sample) == (reference == "own"))
     return [name for name in wanted if known_populations(cohort, name)]
 
@@ -158,7 +159,7 @@ def _with_ungated(shares: Floats) -> Floats:
 
 
 def _known(cohort: Cohort, sample: str, reference: str) -> list[int]:
-    names = require_references(cohort, sample, reference)
+    names = require_references(cohort := cohort.joint, sample, reference)
     return sorted({population for name in names for population in known_populations(cohort, name)})
 
 
@@ -170,7 +171,7 @@ def _nodes(cohort: Cohort, sample: str) -> Floats:
 def _references(cohort: Cohort, sample: str, reference: str) -> tuple[Floats, Floats | None]:
     """The unweighted means, over the references, of the known populations and the other events."""
     names, sigma = require_references(cohort, sample, reference), current_sigma(cohort)
-    count = len(cohort.populations)
+    cohort, count = cohort.joint, len(cohort.populations)
     embed_samples(cohort, tuple(names), sigma)
     sums, seen = np.zeros((count + 1, cohort.settings.features)), np.zeros(count + 1)
     for name in names:

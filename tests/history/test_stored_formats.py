@@ -35,6 +35,7 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
         "lock",
         "threshold",
         "discovery",
+        "reference",
         "setting",
     }
     assert (

@@ -24,6 +24,7 @@ from ..data import Dataset
 from ..loading.decisions import Decisions
 from ..loading.edits import GateEdit, apply_edits, followed, last_shapes, target_of
 from ..loading.gate_sources import DrawnGates, listed_gates
+from ..loading.reference import joint_decisions
 from ..loading.samples import find_sample
 from ..loading.selection import nothing_left
 from ..passes.gating import Gated, GatingPass, SampleSummary, run_gating
@@ -44,12 +45,22 @@ _LITTLE = 0.05
 class Gating:
     """Counts, medians, plots, proportions, exports and the report all read these gates.
 
-    What may serve as a reference is a filter on them: see `references` and `excluded`.
+    What may serve as a reference is a filter on them: see `references` and `excluded`. With a
+    reference study, the gates' names and the populations are those of the `joint` gating.
     """
 
     data: Dataset
     decisions: Decisions
     results: Results
+
+    @cached_property
+    def joint(self) -> "Gating":
+        """With the reference study's samples; itself, if there is none."""
+        snapshot = self.data.snapshot
+        if not self.data.reference_samples or not (other := snapshot.reference):
+            return self
+        decisions = joint_decisions(self.decisions, other.decisions, snapshot.borrowed)
+        return Gating(self.data.joint(), decisions, self.results.with_new_memo())
 
     @cached_property
     def summaries(self) -> dict[str, SampleSummary]:
@@ -62,7 +73,7 @@ class Gating:
     @property
     def is_read(self) -> bool:
         """Whether every sample has been gated, so that asking for `summaries` reads no events."""
-        return all(_gated.entry(self, name).exists() for name in self.data.samples)
+        return all(_gated.entry(self.joint, name).exists() for name in self.joint.data.samples)
 
     @cached_property
     def samples(self) -> tuple[str, ...]:
@@ -76,6 +87,8 @@ class Gating:
     @cached_property
     def index(self) -> GateIndex:
         """Every gate's path, short name and parent."""
+        if self.joint is not self:
+            return self.joint.index
         paths = {name: summary.paths for name, summary in self.summaries.items()}
         index = index_gates(paths, self._matching[0])
         refuse_too_many(len(index.paths), self.data.folder, "the samples have together")
@@ -261,6 +274,8 @@ class Gating:
     @cached_property
     def populations(self) -> Populations:
         """The gates that do not overlap. Automatic gates are among them only if all gates are."""
+        if self.joint is not self:
+            return self.joint.populations
         drawn = {name: self._by_a_person(name) for name in self.references}
         settings = self.data.settings
         names, parent = (
@@ -317,6 +332,8 @@ class Gating:
     @cached_property
     def _matching(self) -> tuple[dict[str, str], list[Note]]:
         """Gates are matched within a panel, so that other panels change no name in this one."""
+        if self.joint is not self:
+            return self.joint._matching
         matches: dict[str, str] = {}
         notes, named = [], set[str]()
         for panel in dict.fromkeys(one.name for one in self.data.panels):
@@ -362,7 +379,7 @@ class Gating:
 
     @cached_property
     def _outcomes(self) -> dict[str, SampleSummary | InputError]:
-        _gated.ensure(self, self.data.samples)
+        _gated.ensure(self.joint, self.joint.data.samples)
         return {name: self._outcome(name) for name in self.data.samples}
 
     @cached(key=lambda self, sample: self.first_pass(sample).key)
@@ -375,7 +392,8 @@ class Gating:
 
 
 def _gates_key(gating: Gating, sample: str) -> object:
-    own, file = gating.data.samples[sample], gating.decisions.file
+    own = gating.data.samples[sample]
+    file = own.attachments or gating.decisions.file
     saved = (edit.saved_events for edit in own.edits if edit.saved_events)
     return own.gates_key, [file_state(file.events_path(name)) for name in saved]
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...errors import InputError
 from ...notes import Note
 from ...store.decisions import (
     GATE,
@@ -38,12 +39,18 @@ class Placed(Decision):
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """What has been decided so far. What is recorded here shows in the next cohort opened."""
+    """What has been decided so far. What is recorded here shows in the next cohort opened.
+
+    Where a cohort holds ``borrowed_samples`` of a reference study, that study's decisions on them
+    are ``borrowed`` too. They are in force, and no part of the history.
+    """
 
     file: DecisionFile
     log: Sequence[Decision]
     samples: Mapping[str, Sample]
     author: str
+    borrowed: Sequence[Placed] = ()
+    borrowed_samples: frozenset[str] = frozenset()
 
     @cached_property
     def history(self) -> tuple[Placed, ...]:
@@ -82,6 +89,9 @@ class Decisions:
         """Save decisions as one step that can be undone."""
 
         def tied(one: Decision) -> Decision:
+            if one.sample in self.borrowed_samples:
+                cause = "is a sample of the reference study, which is only read"
+                raise InputError(one.sample, cause, "Open that study to change it.")
             sample = self.samples.get(one.sample)
             return replace(one, file=sample.file, content=sample.content) if sample else one
 
@@ -114,7 +124,8 @@ class Decisions:
     def _in_force(self) -> list[Placed]:
         standing = [decision for decision in self.history if not decision.undone]
         shown = [d for d in standing if d.stale and d.kind in (VERDICT, NOTE)]
-        return shown + [decision for decision in standing if not decision.stale]
+        shown = [decision for decision in shown if decision.sample not in self.borrowed_samples]
+        return [*self.borrowed, *shown, *(decision for decision in standing if not decision.stale)]
 
     @cached_property
     def _by_file(self) -> dict[str, Sample]:

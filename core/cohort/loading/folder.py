@@ -16,11 +16,12 @@ from ...gpus import wanted_gpu
 from ...store.cache import file_state
 from ...store.decisions import SHEET, Decision
 from ...store.history import join_twin, save_settings
-from ...store.location import Store, open_store
+from ...store.location import Store, open_store, read_store, reference_cache
 from ...store.settings import NAMING_SAMPLES, Settings, load_settings
 from ..results import Memory, Progress, Results
 from .decisions import Decisions
 from .discovery import Files, find_files, require_folder
+from .reference import NO_REFERENCE, borrowed_names, inherited, reference_path
 from .selection import Inventory, Selection, nothing_left, select, take_inventory
 from .sheets import filled_in
 
@@ -41,7 +42,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The folder at one moment. Its properties raise `InputError` for what must be put right."""
+    """The folder at one moment. Its properties raise `InputError` for what must be put right.
+
+    ``read_other`` gives another study, from its folder or its frozen file, which is only read.
+    """
 
     request: Request
     store: Store
@@ -51,6 +55,7 @@ class Snapshot:
     state: object
     log: Callable[[], Sequence[Decision]]
     _inventory: Callable[["Snapshot"], Inventory]
+    read_other: Callable[[Path], "Snapshot"]
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -60,7 +65,45 @@ class Snapshot:
     def selection(self) -> Selection:
         if not self.inventory.samples:
             raise nothing_left(self.request.folder, self.inventory.notes)
-        return select(self.inventory, self.groups, self.settings)
+        return select(self.inventory, self.groups, self.settings, self._reference_inventory())
+
+    @cached_property
+    def reference(self) -> "Snapshot | None":
+        """The reference study. Whatever is wrong with it is put down to the setting."""
+        folder, source = self.request.folder, self.settings.origin("reference_study")
+        if (path := reference_path(folder, self.settings)) is None:
+            return None
+        try:
+            if path.is_dir() and path.is_relative_to(folder):
+                cause = "is this study itself" if path == folder else "lies within this study"
+                raise InputError(path, cause, "Choose a folder beside the study, or none.")
+            other = self.read_other(path)
+            if further := reference_path(path, load_settings(other.store, {})):
+                remedy = f"Choose that one; or freeze {path.name}, which takes in both."
+                raise InputError(path, f"has a reference study of its own, {further}", remedy)
+            other.selection  # noqa: B018
+        except InputError as error:
+            raise InputError(source, f"{error.source}: {error.cause}", error.remedy) from error
+        return other
+
+    @cached_property
+    def borrowed(self) -> dict[str, str]:
+        """The reference study's samples: their names here, and their names there."""
+        theirs = self.reference.selection.samples if self.reference else {}
+        return borrowed_names(self.decisions.samples.values(), theirs) if theirs else {}
+
+    def _reference_inventory(self) -> Inventory | None:
+        if not (other := self.reference):
+            return None
+        if not self.borrowed:
+            cause = "every sample of the reference study is in this study too"
+            remedy = "Choose a study of other samples, or none."
+            raise InputError(self.settings.origin("reference_study"), cause, remedy)
+        samples, rising = (
+            {here: own[there] for here, there in self.borrowed.items()}
+            for own in (other.selection.samples, other.inventory.rising)
+        )
+        return replace(other.inventory, samples=samples, rising=rising)  # type: ignore[arg-type]
 
     @cached_property
     def before_compensation(self) -> "Snapshot":
@@ -102,16 +145,18 @@ class StudyFolder:
         compute: bool = True,
         progress: Callable[[Progress], None] = lambda progress: None,
         memory_bytes: int = 64 << 20,
+        store: Store | None = None,
     ) -> None:
         self.request = request
         require_folder(request.folder)
         wanted_gpu(request.device)  # Refuses a device that is not there.
-        self.store = open_store(request.folder, request.store)
+        self.store = store or open_store(request.folder, request.store)
         join_twin(self.store)
         self._results = Results(
             self.store.cache, Memory(memory_bytes), compute, request.scheduler, progress
         )
         self._inventories = Memory(0)
+        self._others: dict[Path, StudyFolder] = {}
         self._snapshot: Snapshot | None = None
         self._scan_began = 0
         self._lock = threading.Lock()
@@ -127,22 +172,49 @@ class StudyFolder:
             watched = [*self.store.settings_files, self.store.decisions.path]
             state = (files.state, [file_state(path) for path in watched])
             last = self._snapshot
-            if last is None or last.state != (state, self._named_workspaces(last.settings)):
+            if last is None or last.state != (state, self._outside(last.settings)):
                 settings = load_settings(self.store, self.request.options)
-                whole = (state, self._named_workspaces(settings))
+                whole = (state, self._outside(settings))
                 last = self._snapshot = self._take(files, settings, whole)
             self._scan_began = began
             return last
 
     def _take(self, files: Files, settings: Settings, state: object) -> Snapshot:
         log = cache(self.store.decisions.history)
-        snapshot = Snapshot(
-            self.request, self.store, files, settings, self._results, state, log, self._inventory
-        )
-        if any(getattr(settings, name) for name in NAMING_SAMPLES):
-            with suppress(InputError):  # Whoever asks for the samples is told.
-                return replace(snapshot, settings=snapshot.decisions.followed(settings))
+        given = self._results, state, log, self._inventory, self._read_other
+        snapshot = Snapshot(self.request, self.store, files, settings, *given)
+        with suppress(InputError):  # Whoever asks for the samples is told.
+            if any(getattr(settings, name) for name in NAMING_SAMPLES):
+                snapshot = replace(snapshot, settings=snapshot.decisions.followed(settings))
+            if other := snapshot.reference:
+                settings = inherited(snapshot.settings, other.settings, snapshot.borrowed)
+                snapshot = replace(snapshot, settings=settings)
         return snapshot
+
+    def _outside(self, settings: Settings) -> object:
+        """Changes with what the settings name outside the folder."""
+        try:
+            path = reference_path(self.request.folder, settings)
+            reference = path and self._read_other(path).state
+        except InputError as error:
+            reference = str(error)
+        return self._named_workspaces(settings), reference
+
+    def _read_other(self, path: Path) -> Snapshot:
+        request, known = self.request, self._others.get(path)
+        if not path.exists():
+            remedy = "Name the folder of another study, or the file that it was frozen into."
+            raise InputError(path, "there is no such folder or file", remedy)
+        # The workers of a cluster may see nothing but the store.
+        shared = not (request.store or request.scheduler)
+        cached_in = known and known.store.cached_in
+        store = read_store(path, cached_in or reference_cache(path, self.store, shared=shared))
+        if known is None or known.store != store:
+            options = {"reference_study": NO_REFERENCE}
+            asked = Request(path, None, options, request.device, request.scheduler)
+            known = self._others[path] = StudyFolder(asked, store=store)
+            known._results = replace(self._results, cache=store.cache)
+        return known.snapshot()
 
     def _named_workspaces(self, settings: Settings) -> object:
         """A workspace that the settings name can lie outside the folder."""

@@ -19,6 +19,7 @@ from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs.keywords import is_compensated
 from ...store.cache import digest
+from ...store.decisions import DecisionFile
 from .edits import GateEdit
 from .gate_sources import DrawnGates, GateSource
 
@@ -97,6 +98,8 @@ class Sample:
         The first and last row of each stretch that was removed.
     assigners
         The trees of the accepted populations, by their names.
+    attachments
+        For a sample of the reference study, where the events that its edits name are kept.
     """
 
     name: str
@@ -118,6 +121,7 @@ class Sample:
     looks_compensated: bool = False
     chosen_matrix: str = ""
     assigners: Mapping[str, Assignment] = field(default_factory=dict)
+    attachments: DecisionFile | None = None
 
     @property
     def compensated_already(self) -> bool:

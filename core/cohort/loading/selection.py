@@ -74,13 +74,17 @@ class Inventory:
 
 @dataclass(frozen=True)
 class Selection:
-    """The samples of one panel, and for each of the others the reason it is set aside."""
+    """The samples of one panel, and for each of the others the reason it is set aside.
+
+    ``joint`` is the selection that has the reference study's samples too.
+    """
 
     samples: Mapping[str, Sample]
     set_aside: Mapping[str, str]
     panel: Panel
     panels: tuple[Panel, ...]
     notes: tuple[Note, ...]
+    joint: "Selection | None" = None
 
 
 def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache) -> Inventory:
@@ -126,8 +130,13 @@ def nothing_left(folder: Path, notes: Sequence[Note]) -> InputError:
     return InputError(folder, "no sample could be read", " ".join(causes[:3]) + more)
 
 
-def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selection:
-    """Set aside controls, other groups, other panels and what the user left out."""
+def select(
+    inventory: Inventory, groups: Groups, settings: Settings, reference: Inventory | None = None
+) -> Selection:
+    """Set aside controls, other groups, other panels and what the user left out.
+
+    The markers are matched with those of the ``reference`` study's samples, and its panel is used.
+    """
     notes: list[Note] = []
     aside = _set_aside(inventory, groups, settings, notes)
     kept = {name: sample for name, sample in inventory.samples.items() if name not in aside}
@@ -137,9 +146,13 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
             f"every sample is set aside ({listing(dict.fromkeys(aside.values()))})",
             "Leave out fewer samples, or tick the ones to analyse on the Set-up page.",
         )
-    channels = {name: sample.source.channels for name, sample in kept.items()}
-    panels = [without_clocks(p, inventory.rising) for p in match_panels(channels, settings.aliases)]
-    panel = _panel(panels, kept, settings)
+    theirs = reference.samples if reference else {}
+    channels = {name: sample.source.channels for name, sample in {**theirs, **kept}.items()}
+    rising = {**(reference.rising if reference else {}), **inventory.rising}
+    whole = [without_clocks(panel, rising) for panel in match_panels(channels, settings.aliases)]
+    panels = [own for panel in whole if (own := _without(panel, theirs)).samples]
+    shared = max(whole, key=lambda panel: len(theirs.keys() & panel.samples)) if theirs else None
+    panel = _panel(panels, kept, settings, shared)
     for other in panels:
         if other is not panel:
             reason = f"another panel, {other.name}, which can be chosen in Set-up (`panel`)"
@@ -164,11 +177,22 @@ def select(inventory: Inventory, groups: Groups, settings: Settings) -> Selectio
         chosen, matrix_notes = with_chosen_matrix(chosen, settings.compensation)
         notes += matrix_notes
     notes += compensation_notes(list(chosen.values()))
-    return Selection(chosen, aside, panel, tuple(panels), tuple(notes))
+    selection = Selection(chosen, aside, panel, tuple(panels), tuple(notes))
+    if not shared:
+        return selection
+    both = {name: theirs[name] for name in shared.samples if name in theirs} | chosen
+    joint = replace(selection, samples=both, panel=shared, panels=tuple(whole))
+    return replace(selection, joint=joint)
+
+
+def _without(panel: Panel, others: Mapping[str, Sample]) -> Panel:
+    columns = {name: own for name, own in panel.columns.items() if name not in others}
+    return replace(panel, samples=tuple(columns), columns=columns)
 
 
 def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str, ...], list[Note]]:
     """The markers to embed, in the panel's order."""
+    selection = selection.joint or selection
     panel = selection.panel
     notes: list[Note] = []
     wanted, unknown = resolve(settings.markers, panel.find)
@@ -248,7 +272,28 @@ def _set_aside(
     return aside
 
 
-def _panel(panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings) -> Panel:
+def _panel(
+    panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings, shared: Panel | None
+) -> Panel:
+    """The panel in use, which is the one that is ``shared`` with a reference study."""
+    fitting = [panel for panel in panels if shared and panel.name == shared.name]
+    panel = _chosen_panel(panels if settings.panel else fitting or panels, samples, settings)
+    if shared and panel not in fitting:
+        lacking = [marker for marker in shared.default_markers if marker not in panel.markers]
+        extra = [marker for marker in panel.default_markers if marker not in shared.markers]
+        raise InputError(
+            settings.origin("reference_study"),
+            f"the reference study is of another panel than {listing(panel.samples)}. Only it has "
+            f"{listing(lacking) or 'no marker'}, and only this study {listing(extra) or 'none'}",
+            "Choose a reference study of this panel, or none. If the markers are the same, give "
+            "them the same names in Set-up first.",
+        )
+    return panel
+
+
+def _chosen_panel(
+    panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings
+) -> Panel:
     if not settings.panel:
         return max(panels, key=lambda panel: sum(bool(samples[s].gates) for s in panel.samples))
     member = find_sample(settings.panel, samples.values())

@@ -59,7 +59,7 @@ class CurrentGates:
 def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     """Import a sample's gates, and apply its edits. What cannot be applied is noted as skipped."""
     imported = sample.gates.open(sample.source) if sample.gates else OpenGates()
-    mask = imported.mask
+    mask, decisions = imported.mask, sample.attachments or decisions
     if sample.has_labels:
         imported = nest_labels(imported, sample.parents)
     refuse_too_many(len(imported.gate_set.gates), sample.source.path)
