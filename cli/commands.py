@@ -385,6 +385,7 @@ def discover(study: "Study", rename: tuple[tuple[str, str], ...], **asked: Any) 
 @click.option("--clusters", is_flag=True, help="Compare shared clusters, although there are gates.")
 @click.option("--pairwise", is_flag=True, help="Test every two groups, in place of all at once.")
 @click.option("--interaction", metavar="COLUMN", help="Test whether the effect depends on this.")
+@background_options
 @click.option("--not-tested", is_flag=True, help="List what could not be tested, and why.")
 @click.option("--accept", is_flag=True, help="Keep this comparison for the report.")
 def compare(study: "Study", not_tested: bool, **asked: Any) -> Answer:

@@ -1,6 +1,7 @@
 """The Python interface: a study, with one method for each command."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -962,6 +963,8 @@ class Study:
         clusters: bool = False,
         pairwise: bool = False,
         interaction: str | None = None,
+        background: str | None = None,
+        match: Names = (),
         accept: bool = False,
     ) -> pd.DataFrame:
         """What differs between groups: each population's abundance, markers and distribution.
@@ -986,6 +989,8 @@ class Study:
             Test every two groups, in place of all at once. Numbers are then groups.
         interaction
             A second column. Test whether the effect of ``by`` depends on it.
+        background, match
+            Compare only the abundances, each less that of its unstimulated samples, as in `gates`.
         accept
             Keep this comparison for the report.
 
@@ -1005,6 +1010,7 @@ class Study:
         question = Question(
             by, pair or "", adjusted, patient or "", chosen, clusters, pairwise, interaction or ""
         )
+        question = replace(question, background=background or "", match=_listed(match))
         design_of(self._cohort(), question)  # A mistyped column is refused before any embedding.
         table = compare_table(self._scaled(), question)
         self._notes += match_warnings(self._cohort())

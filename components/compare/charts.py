@@ -23,16 +23,21 @@ from ...core.compare import (
     sample_points,
     with_flags,
 )
+from ...core.counts import LESS
 from ...core.cytometry.label_layout import lines_of
 from ...core.errors import CannotAnswer
 from ...core.lookup import resolve
+from ..counts.tiles import chosen_background
 from ..page import Chart, View
 from ..plots.theme import PALETTE, axis, gate_colours, joined, plain, showing
 from ..readiness import if_ready
 from .figures import marker_heatmap, q_text, ranked_figure
 from .sample_figures import dots_figure, extra_events_figure, sample_map_figure, value_scale
 
-QUESTION = ("by", "levels", "pair", "adjust", "patient", "within", "contrasts", "interaction")
+QUESTION = (
+    *("by", "levels", "pair", "adjust", "patient", "within", "contrasts", "interaction"),
+    *("background", "match"),
+)
 """The keys that change the comparison; `FINDING` also has those that choose one of its rows."""
 FINDING = (*QUESTION, "kind", "gate", "marker", "contrast")
 CLUSTERS, PAIRWISE = "clusters", "pairwise"
@@ -63,6 +68,7 @@ def question_of(cohort: Cohort, view: View) -> Question:
         return tuple(resolve([view.get(key, "")], {o: o for o in options}.get)[0])
 
     levels = several("levels", columns[by].levels)
+    background = chosen_background(cohort, view)
     return Question(
         by=by,
         pair=view.choice("pair", others, ""),
@@ -72,6 +78,8 @@ def question_of(cohort: Cohort, view: View) -> Question:
         clusters=view.get("within") == CLUSTERS,
         pairwise=view.get("contrasts") == PAIRWISE,
         interaction=view.choice("interaction", others, ""),
+        background=background.tubes if background else "",
+        match=background.match if background else (),
     )
 
 
@@ -79,7 +87,7 @@ def view_of(question: Question) -> dict[str, str | None]:
     """The changes to the view that ask a question."""
     values = [question.by, ",".join(question.levels), question.pair, ",".join(question.adjust)]
     values += [question.patient, CLUSTERS * question.clusters, PAIRWISE * question.pairwise]
-    values += [question.interaction]
+    values += [question.interaction, question.background, ",".join(question.match)]
     return {key: value or None for key, value in zip(QUESTION, values, strict=True)}
 
 
@@ -152,6 +160,7 @@ def dots_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: Vie
     population, marker = row["population"], _marker(cohort, table, row)
     points = _points(cohort, found, row, marker)
     measure = found.populations.readings[marker].median if marker else "percent_of_parent"
+    measure += f", {LESS}" * bool(found.question.background)
     if row["kind"] == ABUNDANCE:
         whole = plain(found.populations.wholes[population])
         y_axis = axis(f"% of {whole}", rangemode="tozero")
@@ -217,8 +226,14 @@ def effect_sentence(row: pd.Series) -> str:
     return f"{size[0].upper()}{size[1:]}, {row['contrast']}."
 
 
+def _require_events(found: Comparison) -> None:
+    if found.question.background:
+        raise CannotAnswer("With the background subtracted, only abundances are compared.")
+
+
 def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
     row, own, levels = selected(table, view), found.populations, found.design.levels
+    _require_events(found)
     first, second = levels.index(row["reference"]), levels.index(row["compared"])
     if found.design.trend is not None:
         first, second = 0, -1
@@ -260,6 +275,7 @@ def heatmap_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: 
 
 
 def map_chart(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> Chart:
+    _require_events(found)
     row = selected(table, view)
     place = found.populations.names.index(row["population"])
     title = found.populations.titles[row["population"]]
@@ -289,6 +305,7 @@ def event_axes(cohort: Cohort, table: pd.DataFrame, view: View) -> tuple[str, st
 
 
 def extra_of(cohort: Cohort, found: Comparison, table: pd.DataFrame, view: View) -> ExtraEvents:
+    _require_events(found)
     return extra_events(cohort, found, selected(table, view).name, event_axes(cohort, table, view))
 
 

@@ -27,6 +27,7 @@ from ...core.compare import (
     with_flags,
 )
 from ...core.errors import CannotAnswer
+from ..counts.tiles import background_pickers
 from ..page import Action, Block, Chart, Children, Need, Outcome, Page, Plot, Press, View
 from ..readiness import if_ready
 from ..report_parts import Group, Notes, Part, Table, Text, finding, gathered, picture
@@ -148,6 +149,7 @@ def _controls(cohort: Cohort, view: View) -> Children:
         multi_select("adjust", "Adjust for", adjustable, question.adjust, miw=120),
         optional_picker(view, "patient", "Patient", patients, "Automatic", width=120),
         segmented(view, "within", "Populations", within) if cohort.gated else None,
+        *background_pickers(cohort, view),
         go("Fill in the sheet", sheet=question.by if question.by in cohort.sheet else sheet.NEW),
     )
 
@@ -264,7 +266,7 @@ PAGE = Page(
         "marker's quantiles, permuting patients. One false discovery rate covers all three kinds."
     ),
     tiles=(
-        Block("controls", _controls, uses=("by",), reads=QUESTION),
+        Block("controls", _controls, uses=("by", "background"), reads=QUESTION),
         Block("sheet", sheet.sheet_form, "The sample sheet", uses=("sheet", "by")),
         _answer("summary", _summary, "The answer", needs=(compared, reviewed)),
         _plot("ranked", "Findings", charts.ranked_chart, 7),

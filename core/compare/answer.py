@@ -8,9 +8,11 @@ import pandas as pd
 
 from ..arrays import Bools, Floats
 from ..cohort import Cohort, cached
+from ..counts import LESS
 from ..embedding import Features, gate_distances
 from ..errors import CannotAnswer
 from ..store.cache import Result, digest
+from .background import responses
 from .design import Design
 from .findings import ABUNDANCE, DISTRIBUTION, LEVEL, MARKER, Finding, compare_groups
 from .gates import compared_gates
@@ -77,6 +79,8 @@ def comparison(cohort: Cohort, question: Question) -> Comparison:
     _require_possible(design)
     populations = _populations(cohort, question, bandwidths(cohort))
     key, result = _key(cohort, design, populations), _compare(cohort, design, populations)
+    if question.background:
+        result["table"]["unit"] += f", {LESS}"
     return Comparison(question, design, populations, key, **result)
 
 
@@ -111,9 +115,10 @@ def _require_possible(design: Design) -> None:
 def _populations(cohort: Cohort, question: Question, sigmas: object) -> ComparedPopulations:
     design = design_of(cohort, question)
     gated = np.isin(cohort.samples, cohort.gated)[design.units >= 0].any()
-    if gated and not question.clusters:
-        return on_one_scale(cohort, design, compared_gates(cohort, design))
-    return on_one_scale(cohort, design, compared_clusters(cohort))
+    counted = gated and not question.clusters
+    own = compared_gates(cohort, design) if counted else compared_clusters(cohort)
+    own = on_one_scale(cohort, design, own)
+    return responses(cohort, own, question.subtracted) if question.subtracted else own
 
 
 def _key(cohort: Cohort, design: Design, populations: ComparedPopulations) -> str:

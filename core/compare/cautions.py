@@ -121,6 +121,8 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
             whole_sample = own.are_clusters and name == ALL_EVENTS
             if (ABUNDANCE, name, "") not in tested and not whole_sample:
                 yield ABUNDANCE, name, "", _CONSTANT if suffices(counted) else lacking
+            if found.question.background:  # Only abundances are asked for.
+                continue
             gated = np.isfinite(own.counts[:, place]) & (own.errors[:, place] == 0)
             for at, marker in (*enumerate(cohort.markers), (None, "")):
                 if (kind := MARKER if marker else DISTRIBUTION, name, marker) in tested:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..cohort import Cohort
+from ..counts import LESS
 from ..store.cache import version
 from .answer import Comparison
 from .cautions import untested
@@ -27,7 +28,8 @@ def summary_sentence(found: Comparison) -> str:
         )
     words = {ABUNDANCE: "in abundance", MARKER: "in markers", DISTRIBUTION: "in distribution"}
     counted = ", ".join(f"{kinds[kind]} {text}" for kind, text in words.items() if kind in kinds)
-    return f"Differences by {design.asked}: {counted} (q < {LEVEL}, in {among})."
+    less = f", {LESS}" * bool(found.question.background)
+    return f"Differences by {design.asked}{less}: {counted} (q < {LEVEL}, in {among})."
 
 
 def methods_paragraph(cohort: Cohort, found: Comparison) -> str:
@@ -63,6 +65,11 @@ def _samples(cohort: Cohort, found: Comparison) -> Iterator[str]:
     yield "The samples of one unit were averaged before testing." * bool(used.sum() > len(units))
     yield f"Samples were paired by {design.paired_by}." * bool(design.paired_by)
     yield f"All models were adjusted for {' and '.join(design.adjusted)}." * bool(design.adjusted)
+    if background := found.question.background:
+        yield (
+            f"From each share, that of the matched unstimulated samples ({background}) was "
+            "subtracted, and negative differences were set to 0."
+        )
     if masked := sum(bool(cohort.data.samples[name].mask) for name in _used(cohort, found)):
         yield f"Unsteady stretches were removed from the runs of {masked} samples."
     if normalised := sum(one.normalised for one in found.populations.readings.values()):

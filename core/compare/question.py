@@ -25,10 +25,12 @@ from ..cohort import (
 )
 from ..column_roles import is_batch, is_nested, joined, nested_units, values_a_group
 from ..columns import Column
+from ..counts import Background
 from ..errors import CannotAnswer, InputError
 from ..lookup import not_found, only, resolve
 from ..notes import listing
 from ..store.decisions import COMPARISON, Decision
+from .background import rows_without_response
 from .design import FEWEST_IN_GROUP, Design, TooFew, crossed, make_design
 from .model import Model, is_confounded
 
@@ -52,6 +54,12 @@ class Question:
     clusters: bool = False
     pairwise: bool = False
     interaction: str = ""
+    background: str = ""
+    match: tuple[str, ...] = ()
+
+    @property
+    def subtracted(self) -> Background | None:
+        return Background.of(self.background, self.match)
 
 
 @cached
@@ -84,6 +92,8 @@ def design_of(cohort: Cohort, question: Question) -> Design:
             f"(`patient={NONE}`)."
         )
     copied = copied_rows(cohort, crossed(groups, second))
+    if background := question.subtracted:
+        copied |= rows_without_response(cohort, background)
     asked = partial(make_design, by, pair=pair, levels=levels, pairwise=question.pairwise)
     fixed = partial(asked, patient=patient, second=second, excluded=copied)
     try:
@@ -116,6 +126,7 @@ def kept_questions(cohort: Cohort) -> list[Question]:
 def keep_question(cohort: Cohort, question: Question, *, kept: bool = True) -> None:
     """Put a comparison in the report, in place of any other by its column; or take it out."""
     value = {**vars(question), "adjust": [*question.adjust], "levels": [*question.levels]}
+    value["match"] = [*question.match]
     column = find_column(cohort, question.by, "`by`").name
     cohort.decisions.record([Decision(COMPARISON, "", column, value if kept else None)])
 

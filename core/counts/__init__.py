@@ -1,6 +1,6 @@
 """The events in each gate, and their medians."""
 
-from .background import LESS, Background, likely_backgrounds
+from .background import LESS, Background, backgrounds, likely_backgrounds, matched
 from .files import write_table
 from .intensities import PERCENTILE
 from .medians import sample_medians

@@ -83,7 +83,7 @@ def matched(cohort: Cohort, background: Background) -> Matched:
     if not any(tubes.values()):
         raise CannotAnswer(f"No sample has one of {background.tubes}{same}. Choose how to `match`.")
     mean = "the mean of the samples" if max(map(len, tubes.values())) > 1 else "the sample"
-    notes = [f"The background is {mean} with {background.tubes}{same}. Those have no value."]
+    notes = [f"The background is {mean} with {background.tubes}{same}."]
     if alone := [name for name, own in tubes.items() if not own]:
         notes.append(f"{listing(alone)}: No unstimulated sample{same}, and so no value.")
     return Matched(tubes, unstimulated, tuple(notes))

@@ -1,11 +1,16 @@
 """Background subtraction, on tubes whose numbers of responding cells are planted."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
+from gatescope.components.compare.charts import question_of
+from gatescope.components.compare.page import PAGE
 from gatescope.components.counts.tiles import download_chosen
 from gatescope.components.page import Press, View
 from gatescope.core import CannotAnswer, InputError, Study
+from gatescope.core.compare import kept_questions
 from support.studies import range_gates, write_sample
 
 # Donor, visit: the positives among 200 T cells without and with the stimulus. Only the ill have
@@ -70,3 +75,22 @@ def test_named_columns_are_matched_and_several_backgrounds_averaged(study):
         study.gates(measure="count", background="stimulus=unstim")
     with pytest.raises(CannotAnswer, match="No sample has one"):
         study.gates(background="stimulus=unstim", match="stimulus")
+
+
+def test_compare_does_not_take_a_background_for_a_response(study):
+    asked = {"by": "state", "patient": "donor", "background": "stimulus=unstim"}
+    table = study.compare(**asked, accept=True).set_index("population")
+    row = table.loc["T/IFN"]
+    assert set(table["unit"]) == {"log2 odds, less background"} and row["p_value"] > 0.05
+    assert (
+        sorted(row[["reference_value", "compared_value"]]) == [10.5, 10.75] and row["samples"] == 8
+    )
+    plain = study.compare("state", patient="donor").query("kind == 'abundance'")
+    assert plain["p_value"].min() < 0.05
+    cohort, view = study._cohort(), View(asked)
+    assert kept_questions(cohort) == [question_of(cohort, view)]
+    for tile in PAGE.tiles:
+        with suppress(CannotAnswer):
+            tile.render(cohort, view)
+    dots = PAGE.tile("dots").render(cohort, View(view, gate="T/IFN")).data().set_index("sample")
+    assert dots[NET]["D4v1SEB"] == pytest.approx(10.5)
