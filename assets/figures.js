@@ -14,6 +14,13 @@ window.gatescope ??= {};
 
   const listeners = {
     plotly_click: ({ points }) => app.setView(selection(points[0])),
+    // A lasso's corners go into the view, as x_y_x_y and so on.
+    plotly_selected: (selected) => {
+      const [x, y] = Object.entries(selected?.lassoPoints ?? {}).sort().map(([, values]) => values);
+      const step = Math.ceil((x?.length ?? 0) / 60);
+      const corners = x?.flatMap((across, at) => (at % step ? [] : [across.toFixed(3), y[at].toFixed(3)]));
+      if (corners) app.setView({ lasso: corners.join("_") });
+    },
     plotly_hover: ({ points }) => document.body.classList.toggle("points", Boolean(points[0].data.meta?.select)),
     plotly_unhover: () => document.body.classList.remove("points"),
   };

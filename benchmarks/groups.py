@@ -19,7 +19,7 @@ from timing import print_table
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.compare.populations import bandwidths
-from gatescope.core.compare.ungated import shared_clusters
+from gatescope.core.discover import discovery, event_populations
 
 TRANSFORMS = {"hipc": "none", "gvhd": "none", "batches": "auto", "cytof": "asinh:5"}
 # Trials take turns between the two changes of a kind.
@@ -41,7 +41,8 @@ def load(name: str) -> trials.Trials:
             own = map(cohort.pipeline.labels, cohort.samples)
             labels = [np.where(one < len(cohort.populations), one, -1).astype(int) for one in own]
         else:
-            labels = list(map(shared_clusters(cohort).assign, events))
+            found, preview = discovery(cohort, ""), cohort.pipeline.preview
+            labels = [event_populations(cohort, found, s)[preview(s).rows] for s in cohort.samples]
         return trials.Trials.of(events, labels, bandwidths(cohort))
 
 

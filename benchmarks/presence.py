@@ -5,18 +5,21 @@ present when the default quantifier gives it 20 events or more, the usual rule o
 """
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from cohorts import COHORTS, PublicCohort, load_cohort
 from sklearn.neighbors import NearestNeighbors
 
+from gatescope.core import Study
 from gatescope.core.arrays import Floats, Ints
+from gatescope.core.cytometry.names import UNGATED
 from gatescope.core.presence.detection import PRESENT, Evidence, detect, gather_evidence
 from gatescope.core.presence.tables import BLANKS
-from gatescope.core.presence.unexplained import unexplained_clusters
 from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.model import Transfer
 
@@ -84,20 +87,34 @@ def thinned(cohort: PublicCohort, trials: int) -> Iterator[dict[str, object]]:
             yield from ({"level": name, "called": call} for name, call in calls.items())
 
 
+def unexplained(cohort: PublicCohort, added: dict[int, Floats]) -> pd.DataFrame:
+    """The product's answer on the cohort as event tables, with ungated events added to some."""
+    with tempfile.TemporaryDirectory() as folder:
+        for place, (events, labels) in enumerate(zip(cohort.events, cohort.labels, strict=True)):
+            rows = np.random.default_rng(SEED).permutation(len(events))[:OTHER_EVENTS]
+            extra = added.get(place, events[:0])
+            table = pd.DataFrame(np.vstack([events[rows], extra]), columns=list(cohort.markers))
+            names = [name.replace("/", " ") for name in cohort.populations]
+            table["label"] = [*np.array(names)[labels[rows]], *[UNGATED] * len(extra)]
+            table.to_parquet(Path(folder) / f"{place}.parquet")
+        return Study.open(folder, transform="none").presence(unexplained=True)
+
+
 def new_clusters(cohort: PublicCohort, trials: int) -> Iterator[dict[str, object]]:
-    """Some events of a population, moved by half the range on two markers."""
-    rng = np.random.default_rng(SEED)
-    for sample in rng.permutation(len(cohort.samples))[:trials]:
-        events = rng.permutation(cohort.events[sample])
+    """In each of some samples, events of a population moved by half the range on two markers."""
+    rng, added, moved = np.random.default_rng(SEED), {}, {}
+    for sample in rng.permutation(len(cohort.samples))[:trials].tolist():
         largest = np.bincount(cohort.labels[sample])[: len(cohort.population_gates)].argmax()
         new = cohort.events[sample][cohort.labels[sample] == largest][:NEW_CLUSTER].copy()
         markers = rng.permutation(new.shape[1])[:2]
         new[:, markers] += NEW_SHIFT * np.where(new[:, markers].mean(axis=0) < 0.5, 1, -1)
-        for level, extra in (("untouched: a cluster", new[:0]), ("new cluster named", new)):
-            own = np.vstack([events[:OTHER_EVENTS], extra])
-            found = unexplained_clusters(fitted(cohort, sample, own), own, np.ones(len(own)))
-            named = [one for one in found if not len(extra) or set(one.markers) & set(markers)]
-            yield {"level": level, "called": bool(named)}
+        added[sample], moved[sample] = new, {cohort.markers[marker] for marker in markers}
+    before, after = unexplained(cohort, {}), unexplained(cohort, added)
+    for sample in range(len(cohort.samples)):
+        yield {"level": "untouched: a cluster", "called": str(sample) in set(before["sample"])}
+    for sample, own in moved.items():
+        found = after.loc[after["sample"] == str(sample), "markers"]
+        yield {"level": "new cluster named", "called": any(own & {*m.split(";")} for m in found)}
 
 
 def main() -> None:

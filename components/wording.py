@@ -8,6 +8,7 @@ _CONTROLS = TITLES | {
     "anchors": "Anchors",
     "background": "Subtract background",
     "baseline": "Baseline until",
+    "anew": "Grow the tree again",
     "clusters": "Populations",
     "control": "Control",
     "controls": "Single stains from another folder",

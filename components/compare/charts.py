@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ...core.cohort import Cohort, grouping_columns, known_columns, likely_questions
+from ...core.cohort import ALL_EVENTS, Cohort, grouping_columns, known_columns, likely_questions
 from ...core.compare import (
     ABUNDANCE,
     DISTRIBUTION,
@@ -346,8 +346,14 @@ def _points(cohort: Cohort, found: Comparison, row: pd.Series, marker: str) -> p
 
 
 def _leads_to(found: Comparison, row: pd.Series) -> dict[str, str]:
-    gate = "" if found.populations.are_clusters else row["population"]
-    return {"page": "samples", "gate": gate, "x": row["marker"], "y": ""}
+    own, events = found.populations, {"gate": row["population"], "x": row["marker"], "y": ""}
+    if own.are_clusters and row["population"] != own.names[0]:
+        return {"page": "discover", "within": own.names[0], **events}
+    return {
+        "page": "samples",
+        **events,
+        "gate": row["population"] * (row["population"] != ALL_EVENTS),
+    }
 
 
 def _colours(cohort: Cohort, found: Comparison) -> Mapping[str, str]:
@@ -358,7 +364,7 @@ def _colours(cohort: Cohort, found: Comparison) -> Mapping[str, str]:
 
 def _key(found: Comparison, shown: str) -> list[str]:
     clusters = found.populations.are_clusters
-    drew = "names the cluster" if clusters else "drew the gate or one above it"
+    drew = "defines the clusters" if clusters else "drew the gate or one above it"
     meanings = {
         _DREW: f"The marker {drew}, so a difference may be the boundary's.",
         _ESTIMATED: "Some shares are estimated.",

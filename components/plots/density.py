@@ -152,7 +152,7 @@ def event_data(plots: Sequence[EventPlot], bins: int = BINS) -> pd.DataFrame:
 
 def density_image(plot: EventPlot, bins: int = BINS) -> str:
     """The plot's layers as a PNG, in a data address."""
-    return _png(_paint(plot, bins))
+    return png_address(_paint(plot, bins))
 
 
 def _paint(plot: EventPlot, bins: int) -> Ints:
@@ -181,7 +181,7 @@ def _paint(plot: EventPlot, bins: int) -> Ints:
     return pixels[::-1].round().astype(np.uint8)
 
 
-def _png(pixels: Ints) -> str:
+def png_address(pixels: Ints) -> str:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, "PNG", compress_level=1)  # the quickest
     return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()

@@ -24,6 +24,7 @@ from ...core.store.location import SETTINGS_NAME
 from ..cleaning.page import unsteady_runs
 from ..compare.page import comparisons
 from ..counts.tiles import counts
+from ..discover.page import accepted_populations
 from ..editing.page import edits
 from ..embedding.report import bandwidth, distances, gate_map
 from ..normalise.page import normalisation
@@ -85,6 +86,7 @@ _SECTIONS = {
     "flagged": ("Flagged gates", flagged),
     "verdicts": ("Verdicts and notes", all_verdicts),
     "edits": ("Edited gates", edits),
+    "populations": ("Discovered populations", accepted_populations),
     "shifts": ("Shifts", shifts),
     "normalisation": ("Normalisation", normalisation),
     "proportions": ("Proportions", proportions),

@@ -3,6 +3,7 @@
 from ..cleaning import page as runs
 from ..compare import page as compare
 from ..compensation import page as compensation
+from ..discover import page as discover
 from ..editing import page as gates
 from ..embedding import bandwidth, distances, gate_map
 from ..export import page as export
@@ -30,7 +31,7 @@ MENU: dict[str, list[tuple[Page, ...]]] = {
         (shifts.PAGE, over_time.PAGE, normalise.PAGE),
         (bandwidth.PAGE,),
     ],
-    "Mend and gate": [(gates.PAGE,), (tree.PAGE, proportions.PAGE, presence.PAGE)],
+    "Mend and gate": [(gates.PAGE,), (tree.PAGE, discover.PAGE, proportions.PAGE, presence.PAGE)],
     "Compare": [(compare.PAGE,)],
     "Hand on": [(export.PAGE, figures.PAGE)],
 }

@@ -166,6 +166,19 @@ def shape_tile(cohort: Cohort, view: View) -> Children:
     if not offers:
         text = f"{name} has a shape, so it goes to FlowJo as a gate. "
         return muted([text, link("Show it on Gates", page="gates", **own)])
+    text = (
+        f" It is a list of {cohort.gating.counts(shown.sample)[shown.gate]:,} events, and FlowJo "
+        "needs a shape. A shape on one plot can be dragged on Gates; several make a Boolean gate."
+    )
+    table = offers_table(offers, shown.sample, shown.gate)
+    return html.Div(
+        [html.Div([html.B(f"A shape for {name}."), text]), table], className="card", style=_OFFERS
+    )
+
+
+def offers_table(offers: Sequence[Offer], sample: str, gate: str) -> Children:
+    """Each shape with its F1, and a button for the action `SHAPE`."""
+    own = {"sample": sample, "gate": gate}
     rows = [
         [
             ", then ".join(offer.plots),
@@ -175,14 +188,7 @@ def shape_tile(cohort: Cohort, view: View) -> Children:
         ]
         for offer in offers
     ]
-    text = (
-        f" It is a list of {cohort.gating.counts(shown.sample)[shown.gate]:,} events, and FlowJo "
-        "needs a shape. A shape on one plot can be dragged on Gates; several make a Boolean gate."
-    )
-    table = plain_table(["Drawn on", "Events", "F1 with the list", ""], rows)
-    return html.Div(
-        [html.Div([html.B(f"A shape for {name}."), text]), table], className="card", style=_OFFERS
-    )
+    return plain_table(["Drawn on", "Events", "F1 with the list", ""], rows)
 
 
 def _shape(cohort: Cohort, asked: dict[str, Any]) -> Edit:
@@ -228,10 +234,11 @@ def _withdraw(cohort: Cohort, press: Press) -> Outcome:
     return Outcome(f"Withdrew {TreeView(cohort, press.view).name(gate)} in {sample}.")
 
 
+SHAPE = saving(_shape)
 ACTIONS = {
     "accept": Action(_accept_selected),
     "name": Action(_name),
     "confident": Action(_accept_confident),
-    "shape": saving(_shape),
+    "shape": SHAPE,
     "withdraw": Action(_withdraw),
 }

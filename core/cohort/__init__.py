@@ -24,7 +24,7 @@ from .inspection import inspect
 from .loading.compensations import with_chosen_matrix
 from .loading.corrections import Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
-from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_shape
+from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_leaves, found_shape
 from .loading.folder import Request, Snapshot, StudyFolder
 from .loading.gate_sources import DrawnGates, LabelFile
 from .loading.reference import INHERITED

@@ -100,6 +100,10 @@ class Assigner:
     sample: Sample = field(repr=False, compare=False)
     events_key: str
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        return self.fitted.space.markers
+
     def assign(self, raw: Floats, /) -> Ints:
         """The leaf of each event, as the file holds it."""
         linear = np.nan_to_num(self.sample.corrected(raw)[:, self.columns], posinf=0, neginf=0)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools, Floats
-from ..cohort import ALL_EVENTS, Cohort, batch_columns, cached, named_patients
+from ..cohort import Cohort, batch_columns, cached, named_patients
 from ..notes import Note, listing
 from ..review import flagged_gates, is_scored
 from .answer import SEPARATOR, STAGE, Comparison, comparison, measures_of
@@ -118,7 +118,7 @@ def untested(cohort: Cohort, found: Comparison) -> pd.DataFrame:
         lacking = _DETECTORS if own.are_clusters else _NO_GATE
         for place, name in enumerate(own.names):
             counted = (own.parents[:, place] > 0) & np.isfinite(own.counts[:, place])
-            whole_sample = own.are_clusters and name == ALL_EVENTS
+            whole_sample = own.are_clusters and place == 0
             if (ABUNDANCE, name, "") not in tested and not whole_sample:
                 yield ABUNDANCE, name, "", _CONSTANT if suffices(counted) else lacking
             if found.question.background:  # Only abundances are asked for.

@@ -13,7 +13,7 @@ from ..errors import CannotAnswer
 from ..transfer import NORMAL
 from .answer import Comparison
 from .measures import FEWEST_EVENTS
-from .ungated import random_events, shared_clusters
+from .ungated import cluster_events
 
 BINS = 64
 # More units a side change the picture too little to pay for loading their events.
@@ -99,9 +99,7 @@ def extra_events(
     def of_sample(row: int) -> tuple[Floats, Floats]:
         cohort.results.report(_STAGE, sample := cohort.samples[row])
         if own.are_clusters:
-            events = random_events(cohort, sample)
-            if place:
-                events = events[shared_clusters(cohort).assign(events) == place - 1]
+            events = cluster_events(cohort, sample, place)
             return events[:, columns], np.ones(len(events))
         preview = cohort.pipeline.preview(sample)
         inside = preview.members[preview.gates.index(population)]

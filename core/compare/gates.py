@@ -12,6 +12,7 @@ from ..cohort import ALL_EVENTS, Cohort, cached
 from ..counts import count_table, sample_medians
 from ..cytometry.compensation import find_channel
 from ..cytometry.shapes import axes_of
+from ..discover import defining_markers
 from ..embedding import QUANTILES, embed_samples, gate_quantiles, gate_sweep
 from ..errors import CannotAnswer
 from ..notes import listing
@@ -44,7 +45,11 @@ def compared_gates(cohort: Cohort, design: Design) -> ComparedPopulations:
         )
     if automatic := [s for s in cohort.gated if s in wanted and cohort.gating.automatic(s)]:
         notes.append(f"{listing(automatic)}: Automatic gates are counted like the others.")
-    ungated = [name for name in samples if name in wanted and name not in cohort.gated]
+    drawn = [gate not in cohort.gating.found_gates for gate in gates]
+    lacking = [
+        s for s in samples if cohort.gating.counts(s).keys() <= cohort.gating.found_gates.keys()
+    ]
+    ungated = [name for name in lacking if name in wanted and any(drawn)]
     if ungated and _follows_groups(design, np.isin(samples, ungated)):
         notes.append(
             f"{listing(ungated)}: Left out, for want of gates. Estimates are not used, because one "
@@ -53,7 +58,10 @@ def compared_gates(cohort: Cohort, design: Design) -> ComparedPopulations:
         )
     elif ungated:
         rows = [samples.index(name) for name in ungated]
-        counts[rows], parents[rows], errors[rows] = estimated_shares(cohort, ungated)
+        for own, estimated in zip(
+            (counts, parents, errors), estimated_shares(cohort, ungated), strict=True
+        ):
+            own[np.ix_(rows, drawn)] = estimated[:, drawn]
         notes.append(
             f"{listing(ungated)}: No gates, so abundances are estimated, and count for less the "
             "more uncertain they are. Markers and distributions are compared without these samples."
@@ -162,6 +170,8 @@ def _gating_markers(cohort: Cohort) -> dict[str, frozenset[str]]:
         for gate, own in cohort.gating.gates_of(sample).items():
             places = (find_channel(axis.channel, names) for axis in axes_of(own.shape))
             drawn[gate].update(markers[place] for place in places if place in markers)
+    for gate, types in defining_markers(cohort).items():
+        drawn[gate].update(types)
     for gate, parent in cohort.index.parents.items():  # Parents come before their children.
         drawn[gate] |= drawn[parent] if parent else set()
     return {gate: frozenset(drawn[gate]) for gate in cohort.gates}

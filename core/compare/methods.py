@@ -14,6 +14,7 @@ from .linear import FEWEST_TO_MODERATE
 from .measures import FEWEST_EVENTS
 from .model import PERMUTATIONS
 from .populations import bandwidths
+from .ungated import MEASURED_EVENTS
 
 
 def summary_sentence(found: Comparison) -> str:
@@ -82,9 +83,10 @@ def _populations(cohort: Cohort, found: Comparison) -> Iterator[str]:
     own, names = found.populations, _used(cohort, found)
     if own.are_clusters:
         yield (
-            f"Populations were whole samples and {len(own.names) - 1} k-means clusters, fitted to "
-            "events pooled from all samples without their groups, and measured on up to 100,000 "
-            "events a sample."
+            f"Populations were {own.titles[own.names[0]]} and {len(own.names) - 1} clusters of a "
+            "density tree, grown on all samples without their groups, on the markers "
+            f"{', '.join(m for m in cohort.markers if m in own.gating_markers[own.names[-1]])}. "
+            f"Markers were measured on up to {MEASURED_EVENTS:,} events of each in a sample."
         )
         return
     tested = found.table["population"].nunique()

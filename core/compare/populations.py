@@ -55,7 +55,7 @@ class ComparedPopulations:
 def on_one_scale(cohort: Cohort, design: Design, own: ComparedPopulations) -> ComparedPopulations:
     """The populations with each marker known in only one of its `readings`: that which tells most.
 
-    A cluster is drawn on all markers, so it is not known in a sample that lacks any.
+    A cluster is drawn on all type markers, so it is not known in a sample that lacks any.
     """
     measured = np.isfinite(own.medians).any(axis=(1, 2)) & (design.units >= 0)
 
@@ -69,14 +69,17 @@ def on_one_scale(cohort: Cohort, design: Design, own: ComparedPopulations) -> Co
         groups = {r: np.isin(cohort.samples, s) for r, s in readings(cohort, marker).items()}
         chosen[marker], kept = max(groups.items(), key=lambda group: merit(group[1]))
         medians[~kept, :, place] = np.nan
-        if own.are_clusters:
+        if own.are_clusters and marker in own.gating_markers[own.names[-1]]:
             counts[~kept] = np.nan
         if others := tuple(np.array(cohort.samples)[measured & ~kept].tolist()):
             apart.setdefault(others, []).append(chosen[marker].name)
+    unknown = {
+        name for name, row in zip(cohort.samples, counts, strict=True) if np.isnan(row).all()
+    }
     lost = "They take no part in its tests, nor in those of distributions"
     notes = [
         f"{listing(samples)}: Another detector, dye or scale than the others' {listing(markers)}. "
-        f"{'They take no part' if own.are_clusters else lost}. Normalising all joins them."
+        f"{'They take no part' if samples[0] in unknown else lost}. Normalising all joins them."
         for samples, markers in apart.items()
     ]
     key, said = digest(own.key, list(apart.items())), (*own.notes, *notes)

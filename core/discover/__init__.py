@@ -1,3 +1,35 @@
 """The populations of a whole cohort: found in one tree, named, and accepted as gates."""
 
-from .tables import discover_table
+from .cells import (
+    Cells,
+    cell_gates,
+    cell_map,
+    event_populations,
+    map_positions,
+    population_events,
+    shown_cells,
+)
+from .changes import accept, keep, merge, named, split, with_count, withdraw
+from .found import (
+    defining_markers,
+    gates_by_leaf,
+    last_parent,
+    new_tree,
+    pooled,
+    set_parent,
+)
+from .markers import STATE, TECHNICAL, TYPE, marker_roles, marker_settings
+from .pool import filled_samples
+from .populations import Discovery, Grouping, discovery, discovery_key, found_gates, most_alike
+from .tables import (
+    UNSTABLE,
+    counts_table,
+    discover_table,
+    discovery_notes,
+    found_anew,
+    is_outdated,
+    populations_table,
+    remarks,
+    roles,
+    stabilities,
+)

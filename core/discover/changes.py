@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..cohort import Cohort
-from ..editing import population_name, rename
+from ..editing import population_name
 from ..errors import CannotAnswer, InputError
 from ..store.decisions import DISCOVERY, Decision
 from . import found
@@ -22,7 +22,7 @@ def with_count(grouping: Grouping, count: int) -> Grouping:
         return _regrouped(grouping, Grouping.cut(grouping.fitted, count).groups)
     hierarchy = grouping.fitted.tree.hierarchy
     while len(groups := grouping.groups) < min(count, hierarchy.n_leaves):
-        nodes = [_node(grouping, leaves) for leaves in groups]
+        nodes = [grouping.node(leaves) for leaves in groups]
         whole = [
             np.ptp(hierarchy.spans[n]) == len(g) > 1 for n, g in zip(nodes, groups, strict=True)
         ]
@@ -30,7 +30,7 @@ def with_count(grouping: Grouping, count: int) -> Grouping:
     while len(groups := grouping.groups) > count:
         pairs = [(first, first + 1) for first in range(len(groups) - 1)]
         grouping = merge(
-            grouping, min(pairs, key=lambda p: _node(grouping, groups[p[0]] + groups[p[1]]))
+            grouping, min(pairs, key=lambda p: grouping.node(groups[p[0]] + groups[p[1]]))
         )
     return grouping
 
@@ -44,7 +44,7 @@ def split(grouping: Grouping, place: int) -> Grouping:
             "others within this one (`parent`), or draw a gate in it."
         )
     second = hierarchy.spans[
-        hierarchy.children[_node(grouping, leaves) - hierarchy.n_leaves], 0
+        hierarchy.children[grouping.node(leaves) - hierarchy.n_leaves], 0
     ].max()
     parts = tuple(at for at in leaves if at < second), tuple(at for at in leaves if at >= second)
     return _regrouped(grouping, [*(own for own in grouping.groups if own != leaves), *parts])
@@ -70,40 +70,37 @@ def named(cohort: Cohort, own: Discovery, place: int, typed: str) -> Grouping:
     return replace(own.grouping, names=tuple(names.items()))
 
 
-def rename_population(cohort: Cohort, own: Discovery, place: int, typed: str) -> Grouping:
-    """Save a name: the gate's in all samples if the population is one, and else in the draft."""
-    grouping = named(cohort, own, place, typed)
-    name = dict(grouping.names)[grouping.groups[place]]
-    if own.populations[place].accepted:
-        rename(cohort, own.populations[place].gate, name, own.samples).accept()
-    return grouping
-
-
 def keep(cohort: Cohort, own: Discovery, how: str) -> None:
     """Save the populations as they stand, as one step. No gate changes."""
-    _record(cohort, own, own.names, {"accepted": False, "how": how})
+    cohort.decisions.record([_decision(cohort, own, own.names, accepted=False, how=how)])
 
 
-def accept(cohort: Cohort, own: Discovery, *, withdraw: bool = False) -> None:
+def accept(cohort: Cohort, own: Discovery) -> None:
     """Make them gates in every sample, as one step, in place of those that were accepted before."""
-    names, gating = [] if withdraw else own.names, cohort.gating
+    cohort.decisions.record([_as_gates(cohort, own, own.names)])
+
+
+def withdraw(cohort: Cohort, own: Discovery) -> None:
+    """Delete the gates, and keep the populations as they stand."""
+    kept = _decision(cohort, own, own.names, accepted=False, how="Withdrew the populations' gates")
+    cohort.decisions.record([_as_gates(cohort, own, []), kept])
+
+
+def _as_gates(cohort: Cohort, own: Discovery, names: Sequence[str]) -> Decision:
     earlier = [cohort.index.paths[gate][-1] for gate in found_gates(cohort, own.parent).values()]
-    parents = {
-        cohort.data.samples[sample].content: gating.own_path(sample, own.parent)
-        if own.parent
-        else ()
-        for sample in own.samples
-    }
-    told = {
-        "accepted": True,
-        "parent": list(Counter(parents.values()).most_common(1)[0][0]),
-        "parents": {content: list(path) for content, path in parents.items()},
-        "replaces": [name for name in earlier if name not in names],
-    }
-    _record(cohort, own, names, told)
+    paths = {s: cohort.gating.own_path(s, own.parent) if own.parent else () for s in own.samples}
+    return _decision(
+        cohort,
+        own,
+        names,
+        accepted=True,
+        parent=list(Counter(paths.values()).most_common(1)[0][0]),
+        parents={cohort.data.samples[s].content: list(path) for s, path in paths.items()},
+        replaces=[name for name in earlier if name not in names],
+    )
 
 
-def _record(cohort: Cohort, own: Discovery, names: Sequence[str], told: dict[str, object]) -> None:
+def _decision(cohort: Cohort, own: Discovery, names: Sequence[str], **told: object) -> Decision:
     given = dict(own.grouping.names)
     populations = [
         {"name": name, "leaves": list(leaves), "named": leaves in given}
@@ -112,15 +109,9 @@ def _record(cohort: Cohort, own: Discovery, names: Sequence[str], told: dict[str
     value = {"tree": own.fitted.save(cohort.decisions.file), "populations": populations, **told}
     # A parent that has been renamed since stays under the name that the first decision gave it.
     parent = next((one.population for one in found.decided(cohort, own.parent)), own.parent)
-    cohort.decisions.record([Decision(DISCOVERY, "", parent, value)])
+    return Decision(DISCOVERY, "", parent, value)
 
 
 def _regrouped(grouping: Grouping, groups: Iterable[Leaves]) -> Grouping:
     ordered = tuple(sorted(groups))
     return Grouping(grouping.fitted, ordered, tuple(n for n in grouping.names if n[0] in ordered))
-
-
-def _node(grouping: Grouping, leaves: Leaves) -> int:
-    """The lowest node that holds them all."""
-    spans = grouping.fitted.tree.hierarchy.spans
-    return int(np.argmax((spans[:, 0] <= min(leaves)) & (max(leaves) < spans[:, 1])))

@@ -4,7 +4,6 @@ Once a person has worked on a tree it is kept with the decisions, and stays in u
 its grounds hold. So one more sample is assigned without changing the others.
 """
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +20,7 @@ from ..cohort import (
     assigners,
     cached,
     cached_pass,
+    found_leaves,
     sample_state,
 )
 from ..embedding import Features, stratum_sums
@@ -39,6 +39,21 @@ _GROWING, _ASSIGNING = "Growing the cohort's tree", "Assigning the events"
 def set_parent(cohort: Cohort) -> str:
     """The gate that the settings say to work within; ``""`` for all events."""
     return cohort.gating.populations.parent or ""
+
+
+def last_parent(cohort: Cohort) -> str:
+    """That gate, or else the one that populations were last worked on within."""
+    last = [one.population for one in cohort.decisions.in_force(DISCOVERY)][-1:]
+    names = (cohort.gating.todays_name(name) for name in last if name)
+    return set_parent(cohort) or next((name for name in names if name in cohort.gates), "")
+
+
+def defining_markers(cohort: Cohort) -> dict[str, tuple[str, ...]]:
+    """The type markers of each gate that is an accepted population."""
+    samples = cohort.data.samples.values()
+    trees = {name: own for one in samples for name, own in one.assigners.items()}
+    gates = cohort.gating.found_gates.items()
+    return {gate: trees[found_leaves(key)[0]].markers for gate, key in gates}
 
 
 @cached
@@ -175,49 +190,32 @@ def pooled(cohort: Cohort, parent: str, fitted: FittedTree) -> Pooled:
     )
 
 
-def _gates_key(cohort: Cohort, parent: str, fitted: FittedTree, gates: object) -> object:
-    prints = (
-        [(gate, cohort.gating.fingerprint(sample, gate)) for gate in own]
-        for sample, own in manual_gates(cohort, parent).items()
-    )
-    return cohort_key(cohort, parent, fitted, gates, *prints)
-
-
-@cached
-def manual_gates(cohort: Cohort, parent: str) -> Mapping[str, list[str]]:
-    """For each of the `filled_samples`, the gates that a person stands for, less the parent's."""
-    above = {
-        g for g in cohort.gates if parent and (g == parent or cohort.index.is_within(parent, g))
-    }
-    return {
-        sample: [
-            gate
-            for gate in cohort.gating.counts(sample)
-            if gate not in above and (sample, gate) not in cohort.gating.excluded
-        ]
-        for sample in filled_samples(cohort, parent)
-    }
+def _gates_key(cohort: Cohort, sample: str, parent: str, fitted: FittedTree) -> object:
+    return pool.sample_key(cohort, sample, parent), fitted, cohort.gating.first_pass(sample).key
 
 
 @cached(key=_gates_key, stage="Matching the populations with the gates")
-def gates_by_leaf(cohort: Cohort, parent: str, fitted: FittedTree, gates: tuple[str, ...]) -> Ints:
-    """2 × gates × leaves: a leaf's events in the gate, and in the samples that have the gate."""
-    n_leaves = fitted.tree.hierarchy.n_leaves
-    found = np.zeros((2, len(gates), n_leaves), np.int64)
-    for sample, own in manual_gates(cohort, parent).items():
-        if own := [gate for gate in own if gate in gates]:
-            leaves, members = (
-                event_leaves(cohort, sample, parent, fitted),
-                cohort.gating.summaries[sample].members,
-            )
-            codes = cohort.pipeline.reader(sample).strata().astype(np.int64) * n_leaves + leaves
-            table = np.bincount(codes[leaves >= 0], minlength=len(members) * n_leaves).reshape(
-                -1, n_leaves
-            )
-            rows, columns = map(gates.index, own), map(cohort.index.columns[sample].get, own)
-            found[0, (rows := list(rows))] += members[:, list(columns)].T @ table
-            found[1, rows] += table.sum(axis=0)
-    return found
+def _by_column(cohort: Cohort, sample: str, parent: str, fitted: FittedTree) -> Ints:
+    leaves, members = (
+        event_leaves(cohort, sample, parent, fitted),
+        cohort.gating.summaries[sample].members,
+    )
+    strata, n_leaves = cohort.pipeline.reader(sample).strata(), fitted.tree.hierarchy.n_leaves
+    codes = strata[leaves >= 0].astype(np.int64) * n_leaves + leaves[leaves >= 0]
+    return members.T @ np.bincount(codes, minlength=len(members) * n_leaves).reshape(-1, n_leaves)
+
+
+def gates_by_leaf(cohort: Cohort, sample: str, parent: str, fitted: FittedTree) -> dict[str, Ints]:
+    """Each leaf's events in each gate of a sample that a person stands for, but for the parents."""
+    gating, index = cohort.gating, cohort.index
+    gates = [
+        gate
+        for gate in gating.counts(sample)
+        if (sample, gate) not in gating.excluded
+        and gate not in gating.found_gates
+        and not (parent and (gate == parent or index.is_within(parent, gate)))
+    ]
+    return {g: _by_column(cohort, sample, parent, fitted)[index.columns[sample][g]] for g in gates}
 
 
 def _sums_key(cohort: Cohort, parent: str, fitted: FittedTree, sigma: float) -> object:

@@ -1,7 +1,7 @@
 """Type markers define the populations, and state markers are measured within them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -142,6 +142,15 @@ def marker_roles(cohort: Cohort, parent: str) -> Mapping[str, Role]:
             reason = "it differs more between samples than between kinds of cell"
             roles |= dict.fromkeys(varying, Role(STATE, reason))
     return roles
+
+
+def marker_settings(cohort: Cohort, types: Sequence[str]) -> dict[str, list[str]]:
+    """The settings under which exactly these markers define the populations."""
+    named = {marker: named_role(marker) for marker in cohort.markers}
+    technical = {marker for marker, role in named.items() if role and role.kind == TECHNICAL}
+    states = [marker for marker in cohort.markers if marker not in {*types, *technical}]
+    named_too = list(types) if technical.intersection(types) else []
+    return {"state_markers": states or [NONE], "type_markers": named_too}
 
 
 def type_markers(cohort: Cohort, parent: str) -> tuple[str, ...]:

@@ -50,6 +50,11 @@ class Grouping:
             places[list(leaves)] = place
         return places
 
+    def node(self, leaves: Leaves) -> int:
+        """The lowest node that holds them all."""
+        spans = self.fitted.tree.hierarchy.spans
+        return int(np.argmax((spans[:, 0] <= min(leaves)) & (max(leaves) < spans[:, 1])))
+
     def total(self, by_leaf: Ints | Floats) -> Floats:
         """Sums by population of an array whose last axis is the leaves."""
         return by_leaf @ np.eye(len(self.groups))[self.places]
@@ -125,7 +130,7 @@ def current_grouping(cohort: Cohort, parent: str) -> Grouping:
     """As a person left it; or else the tree's own cut."""
     fitted, decisions = found.tree_in_use(cohort, parent), found.decided(cohort, parent)
     value = (decisions[-1].value or {}) if decisions else {}
-    if value.get("tree") != fitted.name or not value["populations"]:
+    if value.get("tree") != fitted.name:
         return with_earlier_names(cohort, parent, Grouping.cut(fitted))
     groups = tuple(tuple(one["leaves"]) for one in value["populations"])
     return Grouping(fitted, groups, _given_names(cohort, parent))
@@ -211,6 +216,21 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     return Discovery(parent, grouping, tuple(populations), samples, counts, own.medians, compared)
 
 
+def discovery_key(cohort: Cohort, own: Discovery) -> object:
+    """Changes with the events of any population, but not with their names."""
+    return cohort_key(cohort, own.parent, own.fitted, own.grouping.groups)
+
+
+def most_alike(cohort: Cohort, own: Discovery, place: int) -> list[int]:
+    """The other populations, by the distance of their mean embeddings from this one's."""
+    sigma = cohort.pipeline.space.typical_distance / 2
+    leaves = found.leaf_embeddings(cohort, own.parent, own.fitted, sigma)
+    sizes = found.pooled(cohort, own.parent, own.fitted).sizes.sum(axis=0)
+    means = own.grouping.total(leaves.T * sizes) / own.grouping.total(sizes).clip(min=1)
+    distances = np.linalg.norm(means - means[:, [place]], axis=0)
+    return [other for other in np.argsort(distances).tolist() if other != place]
+
+
 def _other_gates(cohort: Cohort, parent: str) -> list[tuple[str, ...]]:
     ours = set(found_gates(cohort, parent).values())
     return [path for gate, path in cohort.index.paths.items() if gate not in ours]
@@ -288,11 +308,15 @@ def _term(marker: str, sign: str) -> str:
 def _matches(
     cohort: Cohort, parent: str, grouping: Grouping
 ) -> tuple[list[tuple[str, float, str]], bool]:
-    drawn = {gate for own in found.manual_gates(cohort, parent).values() for gate in own}
-    gates = tuple(g for g in cohort.gates if g in drawn and g not in cohort.gating.found_gates)
-    if not gates:
+    samples, sums = filled_samples(cohort, parent), dict[str, Ints]()
+    for sample, events in zip(
+        samples, found.pooled(cohort, parent, grouping.fitted).sizes, strict=True
+    ):
+        for gate, held in found.gates_by_leaf(cohort, sample, parent, grouping.fitted).items():
+            sums[gate] = sums.get(gate, 0) + np.array([held, events])
+    if not (gates := [gate for gate in cohort.gates if gate in sums]):
         return [("", np.nan, "")] * len(grouping.groups), False
-    both, sizes = grouping.total(found.gates_by_leaf(cohort, parent, grouping.fitted, gates))
+    both, sizes = grouping.total(np.stack([sums[gate] for gate in gates], axis=1))
     scores = f1(both, sizes, both.sum(axis=1, keepdims=True))
     shares = both / sizes.clip(min=1) * np.isin(gates, cohort.populations)[:, None]
     matches = []

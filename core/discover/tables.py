@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..cohort import Cohort, readings
 from ..errors import InputError
 from ..notes import Note, counted, listing
@@ -69,10 +69,11 @@ def found_anew(cohort: Cohort, parent: str) -> Grouping:
     return with_earlier_names(cohort, parent, Grouping.cut(found.new_tree(cohort, parent)))
 
 
-def event_populations(cohort: Cohort, own: Discovery, sample: str) -> Ints:
-    """The place of each row's population; -1 if it is left out, or outside the parent."""
-    leaves = found.event_leaves(cohort, sample, own.parent, own.fitted)
-    return np.append(own.grouping.places, -1).astype(np.int16)[leaves]
+def is_outdated(cohort: Cohort, own: Discovery) -> bool:
+    """Whether the tree was grown on other samples than today's."""
+    return {
+        cohort.data.samples[s].content for s in cohort.samples
+    } != own.fitted.grounds.samples.keys()
 
 
 def counts_table(cohort: Cohort, own: Discovery) -> pd.DataFrame:
@@ -153,6 +154,11 @@ def discovery_notes(cohort: Cohort, own: Discovery, *, accepting: bool = False) 
     if single := [one.name for one in own.populations if one.source]:
         text = "Each comes from one sample or one batch, and may be no kind of cell. Look at it."
         notes.append(Note("warning", text, about=listing(single, 4)))
+    if is_outdated(cohort, own):
+        text = (
+            "The tree is the one that was worked on, and was grown on other samples than today's."
+        )
+        notes.append(Note("info", f"{text} It may lack what only new ones hold (`anew`)."))
     staying = set(own.names)
     going = [
         gate

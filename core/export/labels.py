@@ -1,9 +1,11 @@
 """One population for each event, from gates or proposals; and the events with them as AnnData."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,14 @@ import pandas as pd
 from ..arrays import Ints
 from ..cohort import Cohort, cached, described
 from ..cytometry.names import UNGATED
-from ..errors import InputError
+from ..discover import Discovery, discovery, event_populations, last_parent, map_positions
+from ..errors import CannotAnswer, InputError
 from ..extras import install_command
 from ..notes import Note, listing
 from ..store.atomic import PARTIAL_SUFFIX
 from ..tree import Choice, accepted_gates, node_events
 
-PROPOSED = "proposed"
+PROPOSED, DISCOVERED = "proposed", "discovered"
 ORIGINS = {"imported": "manual", "edited": "edited", "automatic": "accepted"}
 """What the exports call each origin of a gate."""
 MOST_EVENTS = 20_000_000
@@ -34,9 +37,9 @@ class EventLabels:
 
 @cached
 def exported_populations(cohort: Cohort) -> tuple[str, ...]:
-    """The cohort's populations, then the other gates that are accepted nodes in any sample."""
+    """The cohort's populations, then the other gates that are accepted nodes or discovered."""
     accepted = sorted(gate for name in cohort.gated for gate in accepted_gates(cohort, name))
-    return tuple(dict.fromkeys([*cohort.populations, *accepted]))
+    return tuple(dict.fromkeys([*cohort.populations, *accepted, *cohort.gating.found_gates]))
 
 
 def event_labels(cohort: Cohort, sample: str, proposals: Sequence[Choice]) -> EventLabels:
@@ -86,7 +89,10 @@ def require_anndata() -> None:
 def write_anndata(
     cohort: Cohort, path: Path, samples: Sequence[str], labels: Iterable[tuple[str, EventLabels]]
 ) -> None:
-    """One file of the samples' usable events: compensated in ``X``, and scaled in a layer."""
+    """One file of the samples' usable events: compensated in ``X``, and scaled in a layer.
+
+    Where the cohort has populations to discover, it holds them and their map too.
+    """
     import anndata
 
     total = sum(cohort.gating.summaries[sample].n_events for sample in samples)
@@ -121,6 +127,8 @@ def write_anndata(
             }
         },
     )
+    with suppress(CannotAnswer):
+        _add_discovered(cohort, discovery(cohort, last_parent(cohort)), data)
     partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -128,6 +136,17 @@ def write_anndata(
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _add_discovered(cohort: Cohort, own: Discovery, data: Any) -> None:
+    places = np.full(data.n_obs, -1, np.int16)
+    positions = np.full((data.n_obs, 2), np.nan, np.float32)
+    for sample, at in data.obs.groupby("sample", observed=True).indices.items():
+        rows = data.obs["event"].to_numpy()[at]
+        places[at] = event_populations(cohort, own, sample)[rows]
+        positions[at] = map_positions(cohort, own, sample, rows, data.layers["scaled"][at])
+    data.obs[DISCOVERED], data.obsm["X_tsne"] = _categories(places, own.names), positions
+    data.var["type_marker"] = np.isin(cohort.markers, own.fitted.space.markers)
 
 
 def _stratum_codes(cohort: Cohort, sample: str) -> Ints:
@@ -157,7 +176,9 @@ def _observations(cohort: Cohort, sample: str, rows: Ints, own: EventLabels) -> 
     }
     for title, column in cohort.sheet.items():
         name = str(title).replace("/", "_")  # HDF5 reads a slash as a folder.
-        columns[f"sheet_{name}" if name in columns else name] = constant(column[sample], column)
+        columns[f"sheet_{name}" if name in (*columns, DISCOVERED) else name] = constant(
+            column[sample], column
+        )
     return pd.DataFrame(columns)
 
 

@@ -220,8 +220,6 @@ def _discovery(decision: Decision) -> str:
     where = f" within {decision.population.rpartition('/')[2]}" * bool(decision.population)
     if not value["accepted"]:
         return f"{value.get('how', 'Changed the populations')}{where}"
-    if not value["populations"]:
-        return f"Withdrew the cohort's populations{where}"
     return f"Accepted {counted(len(value['populations']), 'population')}{where} as gates"
 
 

@@ -1,7 +1,6 @@
 """Whether each population is in each sample, and the clusters that no gated sample explains."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -9,15 +8,15 @@ import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..cohort import Cohort, cached
+from ..discover import filled_samples, gates_by_leaf, new_tree, pooled, set_parent
 from ..errors import CannotAnswer
-from ..store.cache import Result
 from ..transfer import reference_ensemble, sample_landmarks, sample_transfer, transfer_key
 from .detection import Evidence, Presence, detect, gather_evidence
-from .unexplained import unexplained_clusters
+from .unexplained import Leaves, UnexplainedCluster, unexplained_clusters
 
 BLANKS = 8
 """Gated samples whose background is measured: enough for its middle and its spread."""
-_STAGE, _CLUSTERS = "Looking for rare populations", "Looking for unexplained clusters"
+_STAGE = "Looking for rare populations"
 
 
 def presence_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
@@ -69,22 +68,20 @@ def sample_presence(cohort: Cohort, sample: str) -> list[Presence]:
 
 
 def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> pd.DataFrame:
-    """One row for each cluster that is unlike all events of the other, gated samples.
+    """One row for each cluster that most of the other, gated samples lack, and none has gated.
 
     ``markers`` are those that set it apart from the ``nearest`` population, joined by ``;``.
     """
     _require_references(cohort)
 
-    chosen, rows = samples or cohort.samples, []
-    found = cohort.results.for_each(chosen, partial(_unexplained, cohort), stage=_CLUSTERS)
-    for sample, clusters in found.items():
-        for cluster in clusters:
-            markers, events = [cohort.markers[m] for m in cluster["markers"]], cluster["events"]
-            sides = zip(markers, cluster["above"], strict=True)
+    rows = []
+    for sample in samples or cohort.samples:
+        for cluster, markers in _unexplained(cohort, sample):
+            events, sides = cluster.events, zip(markers, cluster.above, strict=True)
             apart = ", ".join(f"{'more' if above else 'less'} {name}" for name, above in sides)
             percent = 100 * events / cohort.gating.summaries[sample].n_events
-            nearest = cohort.populations[cluster["nearest"]]
-            rows.append((sample, round(events), percent, nearest, ";".join(markers), apart))
+            nearest = cohort.populations[cluster.nearest]
+            rows.append((sample, events, percent, nearest, ";".join(markers), apart))
     columns = ["sample", "events", "percent", "nearest", "markers", "difference"]
     return pd.DataFrame(rows, columns=columns).astype({"events": int, "percent": float})
 
@@ -97,11 +94,47 @@ def _require_references(cohort: Cohort) -> None:
         )
 
 
-@cached(key=partial(transfer_key, validate=False), stage=_CLUSTERS)
-def _unexplained(cohort: Cohort, sample: str) -> list[Result]:
-    transfer = sample_transfer(cohort, sample, validate=False)
-    points = sample_landmarks(cohort, sample)
-    return list(map(asdict, unexplained_clusters(transfer, points.points, points.weights)))
+@cached
+def _unexplained(cohort: Cohort, sample: str) -> list[tuple[UnexplainedCluster, list[str]]]:
+    """Each cluster, and the markers that set it apart. A kept tree may be older than the sample."""
+    parent = set_parent(cohort)
+    fitted, samples = new_tree(cohort, parent), filled_samples(cohort, parent)
+    others = [name for name in cohort.references if name != sample and name in samples]
+    if sample not in samples or not others:
+        return []
+    found, markers = pooled(cohort, parent, fitted), fitted.space.markers
+    gated = _gated_leaves(cohort) - (
+        _own_gates(cohort, sample) if sample in cohort.references else 0
+    )
+    shown, rows = found.shown, found.samples == samples.index(sample)
+    known = Leaves(
+        found.sizes[list(map(samples.index, others))],
+        gated,
+        found.sizes[samples.index(sample)],
+        shown.events[rows][:, list(map(cohort.markers.index, markers))],
+        shown.weights[rows],
+        shown.leaves[rows],
+    )
+    clusters = unexplained_clusters(fitted.tree, known)
+    return [(one, [markers[place] for place in one.markers]) for one in clusters]
+
+
+@cached
+def _gated_leaves(cohort: Cohort) -> Floats:
+    filled = filled_samples(cohort, set_parent(cohort))
+    return np.sum(
+        [_own_gates(cohort, name) for name in cohort.references if name in filled], axis=0
+    )
+
+
+def _own_gates(cohort: Cohort, sample: str) -> Floats:
+    """Populations × leaves."""
+    fitted = new_tree(cohort, parent := set_parent(cohort))
+    own, none = (
+        gates_by_leaf(cohort, sample, parent, fitted),
+        np.zeros(fitted.tree.hierarchy.n_leaves),
+    )
+    return np.array([own.get(gate, none) for gate in cohort.populations], float)
 
 
 @cached

@@ -36,6 +36,10 @@ class Normalisation(Protocol):
 class Assignment(Protocol):
     """A tree of the cohort, for one sample. It pickles, and its ``repr`` changes when it does."""
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """Those that it goes by."""
+
     def assign(self, raw: Floats, /) -> Ints:
         """The leaf of each event, as the file holds it."""
 
