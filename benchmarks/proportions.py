@@ -1,6 +1,6 @@
 """The default method against its peers across patients: errors, and the coverage of intervals.
 
-    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...] [--events N] [--folds N]
+    python benchmarks/proportions.py [COHORT ...] [--peers NAME ...]
 
 Errors are in percentage points. ``--resampled`` also draws each sample at other proportions.
 """
@@ -22,15 +22,17 @@ from gatescope.core.transfer.alignment import Target
 from gatescope.core.transfer.estimate import Estimate, estimate_proportions
 
 SPLITS = {
-    "hipc": ("sample", "donor", "centre"),
-    "cytof": ("sample", "batch"),
-    "gvhd": ("sample",),
-    "activation": ("treatment",),
-    "tissues": ("donor",),
-    "infants": ("sample",),
-    "signalling": ("sample",),
-    **{name: ("batch" if kind.drift else "sample",) for name, kind in KINDS.items()},
+    "hipc": {"sample": 4, "donor": 3, "centre": 3},
+    "cytof": {"sample": 2, "batch": 2},
+    "gvhd": {"sample": 12},
+    "activation": {"treatment": 4},
+    "tissues": {"donor": 4},
+    "infants": {"sample": 6},
+    "signalling": {"sample": 4},
+    **{name: {"batch" if kind.drift else "sample": 2} for name, kind in KINDS.items()},
+    "marrows": {"sample": 4},
 }
+"""The columns that are hidden, and their folds. Peers that learn from all events take long."""
 
 
 def auto(cohort: PublicCohort, sample: int, hidden: Ints, target: Truth) -> Estimate:
@@ -57,9 +59,9 @@ def run_split(cohort: PublicCohort, column: str, options: argparse.Namespace) ->
     """One row for each hidden sample and method."""
     rows, count, gates = [], len(cohort.populations), len(cohort.population_gates)
     resampled = options.resampled
-    for hidden in folds(cohort, column, options.folds):
+    for hidden in folds(cohort, column, SPLITS[cohort.name][column]):
         theirs = {
-            peer: peer_estimates(cohort, hidden, peer, options.events, options.cache)
+            peer: peer_estimates(cohort, hidden, peer, resampled=resampled, cache=options.cache)
             for peer in options.peers
         }
         for position, sample in enumerate(hidden):
@@ -101,10 +103,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cohorts", nargs="*", default=list(SPLITS))
     parser.add_argument("--peers", nargs="*", default=list(PEERS)[:3], choices=list(PEERS))
-    parser.add_argument(
-        "--events", type=int, default=10**9, help="the most that a peer learns from"
-    )
-    parser.add_argument("--folds", type=int, default=10**9, help="hide several groups at once")
     parser.add_argument("--cache", type=Path, help="keep the peers' estimates here between runs")
     parser.add_argument("--resampled", action="store_true")
     options = parser.parse_args()

@@ -23,6 +23,8 @@ from gatescope.core.quantify.protocols import dirichlet_shift
 
 RESAMPLED_EVENTS = 10_000
 TAU = 10
+LEARNING_FROM_ALL, FEW_EVENTS = ("LightGBM CC", "Network CC"), 40_000
+"""The other peers are linear, or too slow, and learn from this many events."""
 
 
 @dataclass(frozen=True)
@@ -87,28 +89,32 @@ def targets(cohort: PublicCohort, sample: int) -> tuple[Truth, Truth]:
     return Truth(events, truth), Truth(events[rows], shifted)
 
 
-def training_set(cohort: PublicCohort, hidden: Ints, most: int) -> tuple[Floats, Ints]:
+def training_set(cohort: PublicCohort, hidden: Ints, most: int | None) -> tuple[Floats, Ints]:
     """At most ``most`` events of the samples that are not hidden."""
     kept = np.setdiff1d(np.arange(len(cohort.samples)), hidden)
-    events = np.vstack([cohort.events[sample] for sample in kept]).astype(float)
+    events = np.vstack([cohort.events[sample] for sample in kept])
     labels = np.concatenate([cohort.labels[sample] for sample in kept])
     rows = np.random.default_rng(0).permutation(len(labels))[:most]
     rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]  # boosting refuses a class of one
     return events[rows], labels[rows]
 
 
-def peer_estimates(cohort: PublicCohort, hidden: Ints, peer: str, most: int, cache: Path) -> Floats:
-    """Hidden samples × (as it is, resampled) × populations; computed once for each fold."""
+def peer_estimates(
+    cohort: PublicCohort, hidden: Ints, peer: str, *, resampled: bool, cache: Path
+) -> Floats:
+    """Hidden samples × (as it is, perhaps resampled) × populations; computed once for each fold."""
+    most = None if peer in LEARNING_FROM_ALL else FEW_EVENTS
     fold = "-".join(map(str, hidden))
-    path = cache / f"{cohort.name} {fold} {peer} {most} {version('quapy')}.npy"
+    path = cache / f"{cohort.name} {fold} {peer} {resampled} {version('quapy')}.npy"
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):
             events, labels = training_set(cohort, hidden, most)
             met, codes = np.unique(labels, return_inverse=True)
             model = PEERS[peer]().fit(events, codes)
-            found = np.zeros((len(hidden), 2, len(cohort.populations)))
+            found = np.zeros((len(hidden), 1 + resampled, len(cohort.populations)))
             found[..., met] = [
-                [model.predict(t.events) for t in targets(cohort, s)] for s in hidden
+                [model.predict(t.events) for t in targets(cohort, s)[: 1 + resampled]]
+                for s in hidden
             ]
         cache.mkdir(parents=True, exist_ok=True)
         np.save(path, found)

@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from gatescope.core.transfer.alignment import Target, align
-from gatescope.core.transfer.forest import fit_forest
+from gatescope.core.transfer.forest import grow_trees
 from gatescope.core.transfer.parameters import Parameters
 from gatescope.core.transfer.reference import fit_reference
 from gatescope.core.transfer.samples import GatedSample, GateHierarchy, thin, weighted_quantiles
@@ -34,16 +34,16 @@ def test_weighted_quantiles_are_numpys():
         np.testing.assert_array_equal(found[row], right.T)
 
 
-def test_the_flat_forest_gives_scikit_learns_probabilities(monkeypatch):
-    fitted, fit_tree = [], DecisionTreeClassifier.fit
-    spy = lambda tree, *given, **options: fitted.append(tree) or fit_tree(tree, *given, **options)  # noqa: E731
-    monkeypatch.setattr(DecisionTreeClassifier, "fit", spy)
+@pytest.mark.parametrize("digits", [1, 7], ids=["piled up", "distinct"])
+def test_the_trees_are_scikit_learns(digits):
     rng = np.random.default_rng(0)
-    events, new = rng.random((2, 700, 4), np.float32)
-    classes = (3 * events[:, 0] + rng.random(700)).astype(int)
-    forest = fit_forest(events, classes, rng.random(700), trees=3, seed=0)
-    right = np.mean([tree.predict_proba(new) for tree in fitted], axis=0)
-    np.testing.assert_allclose(forest.probabilities(new), right, atol=1e-6)
+    events = rng.random((700, 2), np.float32).round(digits)
+    classes = (3 * events[:, 0] + events[:, 1] + rng.random(700)).astype(int)
+    weights = rng.random((1, 700)) * (rng.random(700) < 0.8)
+    tree = DecisionTreeClassifier(min_samples_leaf=2, random_state=0)
+    right = tree.fit(events, classes, weights[0]).predict_proba(events[weights[0] > 0])
+    found = grow_trees(events, classes, weights, rng).probabilities(events[weights[0] > 0])
+    np.testing.assert_allclose(found, right, atol=1e-6)
 
 
 @pytest.mark.parametrize(("most", "right"), [(256, 0.97), (3, 0.9)])
