@@ -206,7 +206,9 @@ def normalise(study: "Study", by: str | None, **asked: Any) -> Answer:
 @study_command
 @click.option(
     "--show",
-    type=click.Choice(["samples", "matrices", "pairs", "controls", "counts"]),
+    type=click.Choice(
+        ["samples", "matrices", "pairs", "spectra", "similarity", "residuals", "controls", "counts"]
+    ),
     help="The table to print: samples, or with another matrix the counts that it changes.",
 )
 @click.option("--matrix", type=PATH, metavar="FILE", help="Try the matrix in a CSV or xlsx file.")
@@ -216,7 +218,10 @@ def normalise(study: "Study", by: str | None, **asked: Any) -> Answer:
 @click.option("--accept", is_flag=True, help="Use the matrix that was tried, from now on.")
 @click.option("--output", type=PATH, metavar="FILE", help="Write the matrix as CSV.")
 def compensation(study: "Study", **asked: Any) -> Answer:
-    """Show each sample's matrix and the pairs that look wrong, or try another matrix."""
+    """Show each sample's matrix and the pairs that look wrong, or try another matrix.
+
+    Raw spectral files are unmixed in the same way, with a matrix of spectra.
+    """
     return Answer(study.compensation(**asked))
 
 

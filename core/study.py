@@ -579,12 +579,13 @@ class Study:
         show
             ``samples`` (each one's matrix), ``matrices`` (their entries), ``pairs`` (those that
             look wrong), ``controls`` (each tube, used or not) or ``counts`` (those that another
-            matrix changes). By default ``counts`` if another matrix is named, and else ``samples``.
+            matrix changes); and of unmixed samples ``spectra``, ``similarity`` or ``residuals``.
+            By default ``counts`` if another matrix is named, and else ``samples``.
         matrix, single_stains, controls, imported
             At most one other matrix to try: that of a CSV or xlsx file, of the study's single
             stains, of the single stains in a folder, or the workspace's and the files' own.
         accept
-            Use that matrix from now on.
+            Use that matrix for this panel from now on. Raw spectral files are then unmixed.
         output
             A CSV file to write the matrix to.
 

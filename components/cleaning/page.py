@@ -85,8 +85,14 @@ def unsteady_runs(cohort: Cohort) -> Iterator[Part]:
         run, stretches = run_check(cohort, sample), sample_stretches(cohort, sample)
         markers = shown_markers(run, stretches, _MARKERS)
         figure = run_figure(run, markers, stretches, in_seconds=in_seconds(cohort, sample))
-        caption = "Quartiles, before compensation. Red is removed, grey kept and amber proposed."
+        caption = (
+            f"Quartiles, {_stage(cohort, sample)}. Red is removed, grey kept and amber proposed."
+        )
         yield Group(sample, [Picture(figure, caption)], whole=True)
+
+
+def _stage(cohort: Cohort, sample: str) -> str:
+    return "unmixed" if runs(cohort)[sample].unmixed else "before compensation"
 
 
 def _reported_row(one: pd.Series) -> list[str]:
@@ -213,8 +219,9 @@ def _curves(cohort: Cohort, view: View) -> Chart:
     figure = run_figure(run, markers, others, chosen=chosen, in_seconds=seconds)
     figure["layout"]["meta"]["run"]["sample"] = sample
     caption = (
-        "Lines are medians and grey bands hold half of the events, before compensation. Amber is "
-        "proposed, red is removed, grey is kept, and blue is your choice, which is not removed yet."
+        f"Lines are medians and grey bands hold half of the events, {_stage(cohort, sample)}. "
+        "Amber is proposed, red is removed, grey is kept, and blue is your choice, which is not "
+        "removed yet."
     )
     return Chart(showing(figure, sample, "run"), lambda: run_data(run), caption)
 

@@ -1,6 +1,5 @@
 """Compensation: each sample's matrix, the pairs that look wrong, and the choice of another."""
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,13 +7,13 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.arrays import Floats
 from ...core.cohort import Cohort, Proposal
 from ...core.compensation import (
     IMPORTED,
     changes_summary,
     changes_table,
     channel_marker,
+    chosen_matrices,
     compensated_markers,
     controls_table,
     matrix_choices,
@@ -26,18 +25,21 @@ from ...core.compensation import (
     pairs_summary,
     pairs_table,
     proposal_named,
+    refuse_raw,
+    residual_notes,
+    residual_summary,
+    residuals_table,
     sample_matrix,
     samples_table,
+    similarity_table,
 )
-from ...core.cytometry.scales import axis_ticks
-from ...core.cytometry.transforms import Logicle
+from ...core.cytometry.dyes import spectral_detectors
 from ...core.errors import CannotAnswer
 from ..page import (
     Action,
     Block,
     Chart,
     Children,
-    Figure,
     FolderBlock,
     Outcome,
     Page,
@@ -45,100 +47,29 @@ from ..page import (
     Press,
     View,
 )
-from ..plots.density import EventPlot, Layer, Scale, event_data, event_plots
-from ..plots.theme import (
-    ACCENT,
-    CLEAR,
-    FLAG,
-    HIGHLIGHT,
-    INK,
-    axis,
-    each,
-    figure,
-    line,
-    plain,
-    selects,
-    showing,
-)
+from ..plots.density import event_data, event_plots
+from ..plots.theme import showing
 from ..selection import chosen_sample, listed_sample
 from ..setup.folder import folder_list
-from ..widgets import button, csv_download, go, grid, muted, note_list, picker, row, sample_picker
+from ..widgets import (
+    button,
+    csv_download,
+    go,
+    grid,
+    muted,
+    note_list,
+    picker,
+    row,
+    sample_picker,
+    segmented,
+)
 from ..workbench import OpenStudy
+from .figures import matrix_figure, pair_plots, residuals_figure, similarity_figure, spectra_figure
 
-_FULL_COLOUR = 50  # percent
-_MOST_NUMBERED = 16  # detectors: beyond this the numbers do not fit their squares
-_LINEAR_DECADES = 1.0  # wide, so that negative values, which show over-compensation, stay in view
-_DECADES = 4.5
 _IN_USE, _ELSEWHERE = "in use", "other single stains"
 _TRIED = ("matrix", "controls")
 _PAIR = (*_TRIED, "sample", "dye", "detector")
-
-
-def matrix_figure(
-    percent: Floats,
-    dyes: Sequence[str],
-    detectors: Sequence[str],
-    *,
-    marked: Mapping[tuple[str, str], str],
-    selected: tuple[str, str],
-) -> Figure:
-    """Dyes × detectors. The ``marked`` pairs are outlined; their text shows on hovering."""
-    shown = np.where(np.array(dyes)[:, None] == np.array(detectors), np.nan, percent)
-    numbers = [["" if not abs(v) >= 0.05 else f"{v:.1f}" for v in row] for row in shown.tolist()]
-    heat = {
-        "type": "heatmap",
-        "z": np.where(np.isnan(shown), None, shown.round(3)).tolist(),  # type: ignore[call-overload]
-        "x": list(map(plain, detectors)),
-        "y": list(map(plain, dyes)),
-        "zmin": -_FULL_COLOUR,
-        "zmax": _FULL_COLOUR,
-        "colorscale": [[0, "#e69f00"], [0.5, "#f4f6f9"], [1, "#56b4e9"]],
-        "showscale": False,
-        "xgap": 1,
-        "ygap": 1,
-        "text": numbers,
-        "texttemplate": "%{text}" if len(detectors) <= _MOST_NUMBERED else "",
-        "textfont": {"size": 10, "color": "#20262f"},
-        "customdata": [[marked.get((dye, d), "") for d in detectors] for dye in dyes],
-        "hoverongaps": False,
-        "hovertemplate": "%{y} into %{x}: %{z:.2f}%<br>%{customdata}<extra></extra>",
-        "meta": selects(dye=each(dyes, "row"), detector=each(detectors, "column")),
-    }
-    outlines = [(pair, FLAG, 0.5) for pair in marked] + [(selected, ACCENT, 0.38)]
-    shapes = [
-        {"type": "rect", "fillcolor": CLEAR, "line": {"color": colour, "width": 2}}
-        | {"x0": detectors.index(d) - half, "x1": detectors.index(d) + half}
-        | {"y0": dyes.index(dye) - half, "y1": dyes.index(dye) + half}
-        | (HIGHLIGHT if colour == ACCENT else {})
-        for (dye, d), colour, half in outlines
-        if dye in dyes and d in detectors
-    ]
-    side = {"type": "category", "showgrid": False, "tickfont": {"size": 10}, "dtick": 1}
-    return figure(
-        [heat],
-        height=max(420, 14 * len(dyes) + 120),
-        xaxis=axis("Detector", **side),
-        yaxis=axis("Dye", autorange="reversed", **side),
-        shapes=shapes,
-    )
-
-
-def pair_plots(
-    versions: Mapping[str, tuple[Floats, Floats]], dye: str, detector: str
-) -> list[EventPlot]:
-    """A pair's compensated events under each title, on the same axes and with a line at zero."""
-    top = max(
-        float(np.nanmax(values, initial=1000)) for pair in versions.values() for values in pair
-    )
-    logicle = Logicle(max(top, 2.0**18), _LINEAR_DECADES, _DECADES, 0.5)
-    x, y = (Scale(name, 0, 1, *axis_ticks(logicle, 0, 1)) for name in (dye, detector))
-    zero = float(logicle.apply(np.zeros(1))[0])
-    level = line([0, 1], [zero, zero], {"color": INK, "width": 1, "dash": "dot"})
-    layers = [
-        Layer(title, logicle.apply(across), logicle.apply(up), np.ones(len(up)))
-        for title, (across, up) in versions.items()
-    ]
-    return [EventPlot(x, y, [layer], layer.name, [level]) for layer in layers]
+_OF_SPECTRA = {"spectra": "Spectra", "similarity": "Similarity", "residuals": "Residuals"}
 
 
 def _folder(cohort: Cohort, view: View) -> Path | None:
@@ -147,10 +78,15 @@ def _folder(cohort: Cohort, view: View) -> Path | None:
 
 
 def _choices(cohort: Cohort, view: View) -> dict[str, str]:
-    choices = {_IN_USE: "In use"} | matrix_choices(cohort)
+    """Raw spectra open on the first way to unmix them."""
+    choices = matrix_choices(cohort)
     if folder := _folder(cohort, view):
         choices[_ELSEWHERE] = f"From the single stains in {folder.name}"
-    return choices
+    return choices if choices and _is_raw(cohort) else {_IN_USE: "In use"} | choices
+
+
+def _is_raw(cohort: Cohort) -> bool:
+    return all(sample.awaits_unmixing for sample in cohort.data.samples.values())
 
 
 def _choice(cohort: Cohort, view: View) -> str:
@@ -169,11 +105,14 @@ def _tried(cohort: Cohort, view: View) -> Proposal:
 
 
 def _results(cohort: Cohort, view: View) -> None:
-    pairs_table(_tried(cohort, view).after)
+    tried = _tried(cohort, view).after
+    pairs_table(tried)
+    residual_notes(tried)
 
 
 def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
     """The pair that the view names, or else the one that looks worst."""
+    refuse_raw(cohort, sample)
     markers, pairs = list(compensated_markers(cohort, sample)), pairs_table(cohort)
     if len(markers) < 2:
         raise CannotAnswer("Fewer than two stains are analysed, so there is no pair to show.")
@@ -185,9 +124,12 @@ def _pair(cohort: Cohort, view: View, sample: str) -> tuple[str, str]:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
+    samples = cohort.data.samples.values()
+    spectral = any(one.unmixed or spectral_detectors(one.source.channels) for one in samples)
     return row(
         sample_picker(cohort.samples, listed_sample(view, cohort.samples)),
         picker(view, "matrix", "Matrix to show", _choices(cohort, view)),
+        segmented(view, "showing", "Show", _OF_SPECTRA) if spectral else None,
         go("Single stains from another folder", choosing="1"),
         button("Download this matrix", "download"),
     )
@@ -208,10 +150,15 @@ def _folders(study: OpenStudy, view: View) -> Children:
 
 def _changes(cohort: Cohort, view: View) -> Children:
     if _choice(cohort, view) == _IN_USE:
-        files = [note_list(found)] if (found := matrix_file_notes(cohort)) else []
-        if chosen := cohort.settings.compensation:
+        files = (
+            [note_list(found)]
+            if (found := [*matrix_file_notes(cohort), *residual_notes(cohort)])
+            else []
+        )
+        if chosen := chosen_matrices(cohort):
+            user = "This panel" if len(cohort.data.panels) > 1 else "The study"
             return [
-                muted(f"The study uses the matrix from {chosen.source}, as you chose."),
+                muted(f"{user} uses the matrix from {chosen[-1].source}, as you chose."),
                 row(button("Back to the imported matrices", "use", argument=IMPORTED)),
                 *files,
             ]
@@ -231,12 +178,16 @@ def _changes(cohort: Cohort, view: View) -> Children:
         views=[{"sample": sample} for sample in changes["sample"]],
         most_rows=6,
     )
-    use = button("Use this matrix", "use", argument=_choice(cohort, view), primary=True)
-    summary = muted(f"{changes_summary(cohort, changes)} Nothing is saved yet.")
+    label = "Unmix with these spectra" if _is_raw(cohort) else "Use this matrix"
+    use = button(label, "use", argument=_choice(cohort, view), primary=True)
+    first = "The files hold raw spectra, and the next step is to unmix them. " * _is_raw(cohort)
+    said = changes_summary(cohort, proposal.after, changes)
+    summary, doubts = muted(f"{first}{said} Nothing is saved yet."), residual_notes(proposal.after)
     return [
         summary,
         table if len(changes) else None,
         *(muted(str(note)) for note in proposal.notes),
+        note_list(doubts) if doubts else None,
         row(use),
     ]
 
@@ -252,26 +203,53 @@ def _matrix_chart(cohort: Cohort, view: View) -> Chart:
         (pair.dye, pair.detector): f"Looks {pair.looks} by {abs(pair.error):.1%}"
         for pair in pairs[pairs["sample"] == sample].itertuples()
     }
+    numbers = list((found := matrix_numbers(tried)).values())
+    source = (
+        f"From {matrix_source(tried.data.samples[sample])}; in {numbers.count(found[sample])} of "
+        f"{len(tried.samples)} samples."
+    )
+    if tried.data.samples[sample].unmixed:
+        return _spectral_chart(tried, view, sample, dyes, source)
     percent = 100 * np.array(table.iloc[:, 1:])
     selected = _pair(tried, view, sample)
     figure = matrix_figure(percent, dyes, detectors, marked=marked, selected=selected)
-    numbers = list((found := matrix_numbers(tried)).values())
     caption = (
-        f"From {matrix_source(tried.data.samples[sample])}; in {numbers.count(found[sample])} of "
-        f"{len(tried.samples)} samples. Red outlines look wrong. Click a square to see its events."
+        f"Spillover, in percent. {source} Red outlines look wrong. "
+        "Click a square to see its events."
     )
     return Chart(showing(figure, sample, "spillover"), lambda: table, caption)
+
+
+def _spectral_chart(cohort: Cohort, view: View, sample: str, dyes: list[str], source: str) -> Chart:
+    table, shown = sample_matrix(cohort, sample), view.choice("showing", list(_OF_SPECTRA))
+    spectra = np.array(table.iloc[:, 1:])
+    if shown == "residuals":
+        table = residuals_table(cohort).query("sample == @sample")
+        figure = residuals_figure(table)
+        caption = (
+            f"{residual_summary(cohort, sample)} The line is the median, and the band holds 98% of "
+            "the events. A peak on one side points to a dye that lacks its control."
+        )
+    elif shown == "similarity":
+        figure = similarity_figure(spectra, dyes, _pair(cohort, view, sample))
+        table = similarity_table(cohort.only([sample])).drop(columns="matrix")
+        caption = (
+            "The cosine between two spectra. From 0.98, outlined in red, two dyes are hard to tell "
+            "apart. Click a square to see its events."
+        )
+    else:
+        figure, caption = spectra_figure(spectra, dyes, list(table.columns[1:])), source
+    return Chart(showing(figure, sample, shown), lambda: table, caption)
 
 
 def _pair_chart(cohort: Cohort, view: View) -> Chart:
     tried, sample = _tried(cohort, view).after, chosen_sample(cohort, view)
     dye, detector = _pair(tried, view, sample)
-    cohorts = {sample: cohort} if tried is cohort else {"In use": cohort, "Tried": tried}
+    both = tried is not cohort and {dye, detector} <= set(cohort.markers)
+    cohorts = {"In use": cohort, "Tried": tried} if both else {sample: tried}
     values = {title: compensated_markers(own, sample) for title, own in cohorts.items()}
     plots = pair_plots({title: (v[dye], v[detector]) for title, v in values.items()}, dye, detector)
-    figure = event_plots(
-        plots, columns=len(plots), row_height=350 if tried is cohort else 260, width=560
-    )
+    figure = event_plots(plots, columns=len(plots), row_height=260 if both else 350, width=560)
     caption = (
         f"Events without {detector} should stay level along the dotted line, though they spread. "
         "A rising tail is under-compensation, and a falling one over-compensation."
@@ -282,7 +260,9 @@ def _pair_chart(cohort: Cohort, view: View) -> Chart:
 
 
 def _pairs(cohort: Cohort, view: View) -> Children:
-    summary = pairs_summary(_tried(cohort, view).after)
+    summary = pairs_summary(tried := _tried(cohort, view).after)
+    if _is_raw(tried):
+        return muted("Pairs are judged once the files are unmixed.")
     if summary.empty:
         return muted(
             "No pair looks wrong. Only bright dyes can be judged, and only on values that are not "
@@ -313,8 +293,8 @@ def _tubes(cohort: Cohort, view: View) -> Children:
 
 def _use(cohort: Cohort, press: Press) -> Outcome:
     proposal = _proposal(cohort, press.view, str(press.argument))
-    changed, matrix = len(changes_table(cohort, proposal.after)), proposal.settings["compensation"]
-    which = f"the matrix from {matrix.source}" if matrix else "the imported matrices"
+    changed, chosen = len(changes_table(cohort, proposal.after)), chosen_matrices(proposal.after)
+    which = f"the matrix from {chosen[-1].source}" if chosen else "the imported matrices"
     message = f"Using {which}. Counts that changed: {changed:,}."
     return Outcome(message, {"matrix": None}, proposal.settings)
 
@@ -322,7 +302,8 @@ def _use(cohort: Cohort, press: Press) -> Outcome:
 def _download(cohort: Cohort, press: Press) -> Outcome:
     sample = chosen_sample(cohort, press.view)
     table = sample_matrix(_tried(cohort, press.view).after, sample)
-    return Outcome(download=csv_download(cohort, f"{sample} spillover", table))
+    kind = "spectra" if len(table) + 1 < len(table.columns) else "spillover"
+    return Outcome(download=csv_download(cohort, f"{sample} {kind}", table))
 
 
 _square = partial(Plot, needs=(_results,), uses=_PAIR, span=6)
@@ -337,10 +318,10 @@ PAGE = Page(
         "every band, by 2% or more and by at least twice their own spread."
     ),
     tiles=(
-        Block("controls", _controls, uses=("controls",), reads=("sample", "matrix")),
+        Block("controls", _controls, uses=("controls",), reads=("sample", "matrix", "showing")),
         FolderBlock("folders", _folders, uses=("choosing", "browse")),
         Block("changes", _changes, needs=(_results,), uses=_TRIED),
-        _square("matrix", _matrix_chart, "Spillover, in percent"),
+        _square("matrix", _matrix_chart, "The matrix", uses=(*_PAIR, "showing")),
         _square("pair", _pair_chart, "One pair"),
         Block("pairs", _pairs, "Pairs that look wrong", needs=(_results,), uses=_TRIED),
         Block("samples", _samples, "Each sample's matrix", needs=(_results,), uses=_TRIED),

@@ -36,6 +36,8 @@ class _State:
 
 
 def _clean(cohort: Cohort) -> _State:
+    if any(sample.awaits_unmixing for sample in cohort.data.samples.values()):
+        return _State("Unmix the raw spectral files", True, {"page": "compensation"})
     table, unsteady = stretches_table(cohort), waiting_percents(cohort)
     if len(waiting := unsteady.index[unsteady >= _NOTABLE_PERCENT]):
         # Whoever has gone on to the gates is not sent back.
@@ -105,7 +107,7 @@ def next_steps(cohort: Cohort, view: View) -> Children:
         state = if_ready(find, cohort)
         is_next = bool(state and state.waiting and not passed)
         passed = passed or state is None or is_next
-        name = link(html.B(f"{number}. {title}"), page=page, **(state.view if state else {}))
+        name = link(html.B(f"{number}. {title}"), **{"page": page} | (state.view if state else {}))
         said = html.Div(state.text if state else "Not checked yet", className="muted small")
         mark = badge("Next", "warning") if is_next else None
         items.append(html.Li([name, " ", mark, said], className="next" * is_next))

@@ -82,6 +82,10 @@ def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
             without = ""  # It has been saved since this address was left.
         if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
+        if any(one.awaits_unmixing for one in study.cohort(View()).data.samples.values()):
+            shown = link("Raw spectra: unmix them next", page="compensation")
+            title = "Until then the channels are detectors, and no result is about markers."
+            parts.append(html.Span(shown, className="trial", title=title))
         if study.cohort(View()).data.normalisation:
             shown = link("Normalised", page="normalise")
             title = "Medians, embeddings and estimates use normalised values."

@@ -168,7 +168,7 @@ def _chosen_group(path: Path, typed: str | None) -> WorkspaceSample:
 def _in_sample(cohort: Cohort, sample: str, template: WorkspaceSample) -> GateSet:
     """The template on a sample's channels: by marker where it names them, else by detector."""
     markers, keywords = channel_names(cohort, sample), template.keywords
-    channels = [channel.name for channel in cohort.data.samples[sample].source.channels]
+    channels = [channel.name for channel in cohort.data.samples[sample].channels]
     stains = {
         name: stain(keywords.get(f"{key[:-1]}S", ""))
         for key, name in keywords.items()
@@ -178,7 +178,9 @@ def _in_sample(cohort: Cohort, sample: str, template: WorkspaceSample) -> GateSe
     def on_sample(axis: Axis) -> Axis:
         column = find_channel(axis.channel, channels)
         marker = matching_marker(stains.get(axis.channel) or axis.channel, markers)
-        if axis.ratio or marker is None or markers[marker] == column:
+        if axis.ratio or marker is None:
+            return axis
+        if markers[marker] == column and not cohort.data.samples[sample].unmixed:
             return axis
         bare = bare_axis(cohort, sample, marker, compensated=bool(axis.compensation))
         return replace(axis, channel=bare.channel, compensation=bare.compensation)

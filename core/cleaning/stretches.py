@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..arrays import Floats
 from ..cohort import Cohort, Sample, StudyFolder, Work, cached, cached_pass, find_sample
 from ..cytometry.markers import sample_markers, time_column
 from ..errors import CannotAnswer, InputError
-from ..formats.events import EventSource
 from ..formats.fcs.keywords import read_timed
 from ..lookup import not_found, resolve
 from ..notes import Note, merged
@@ -64,8 +64,7 @@ def runs(cohort: Cohort) -> Mapping[str, Sample]:
     snapshot = cohort.data.snapshot.before_compensation
     if cohort.settings.panel:
         return snapshot.selection.samples
-    names = {name for panel in snapshot.selection.panels for name in panel.samples}
-    return {name: one for name, one in snapshot.inventory.samples.items() if name in names}
+    return snapshot.selection.of_all_panels
 
 
 def find_runs(cohort: Cohort, typed: Sequence[str]) -> list[str]:
@@ -84,14 +83,19 @@ def in_seconds(cohort: Cohort, sample: str) -> bool:
 
 def _run_key(cohort: Cohort, name: str) -> object:
     sample = runs(cohort)[name]
-    return sample.file, sample.state, _watched(cohort, sample)
+    return (
+        sample.file,
+        sample.state,
+        _watched(cohort, sample),
+        sample.unmixed and sample.compensation,
+    )
 
 
 @cached_pass(key=_run_key, stage=_STAGE)
 def run_check(cohort: Cohort, name: str) -> Work[RunCheck]:
     """What was found in one sample's run. This needs no gates, and sees all the events."""
     sample = runs(cohort)[name]
-    return partial(_check, sample.source, _watched(cohort, sample))
+    return partial(_check, sample, _watched(cohort, sample))
 
 
 def check_runs(cohort: Cohort, samples: Sequence[str] = ()) -> None:
@@ -278,7 +282,7 @@ def _watched(cohort: Cohort, sample: Sample) -> dict[str, int]:
     own, settings = panel.columns[sample.name], cohort.settings
     if settings.markers and set(cohort.markers) <= set(own):
         return {marker: own[marker] for marker in cohort.markers}
-    roles = {marker.column: marker.role for marker in sample_markers(sample.source.channels, {})}
+    roles = {marker.column: marker.role for marker in sample_markers(sample.channels, {})}
     wanted = ("scatter", "stain" if "stain" in roles.values() else "detector")
     left_out, _ = resolve(settings.exclude_markers, lambda typed: panel.find(typed, list(own)))
     usual = {m: c for m, c in own.items() if roles.get(c) in wanted or m in panel.default_markers}
@@ -295,11 +299,17 @@ def _all_rows(cohort: Cohort, samples: tuple[str, ...]) -> list[Any]:
     return list(_rows(cohort, samples))
 
 
-def _check(source: EventSource, columns: Mapping[str, int]) -> RunCheck:
+def _check(sample: Sample, columns: Mapping[str, int]) -> RunCheck:
+    source = sample.source
+
+    def read(start: int, stop: int) -> Floats:
+        """Uncompensated, unless only unmixing gives the markers."""
+        events = read_timed(source, start, stop)
+        return sample.compensated(events) if sample.unmixed else events
+
     try:
         if not (source.n_events and columns):
             raise InputError(source.path, "holds no events of any marker", "Leave it out.")
-        read = partial(read_timed, source)
         return check_run(read, source.n_events, columns, time_column(source.channels))
     except InputError as error:
         raise CannotAnswer(f"Its run cannot be checked: {error}") from error

@@ -21,7 +21,7 @@ from .gating.index import index_gates
 from .gating.populations import FEWEST_EVENTS, choose_populations
 from .identical import copies, originals
 from .inspection import inspect
-from .loading.compensations import with_chosen_matrix
+from .loading.chosen_matrices import with_chosen_matrix
 from .loading.corrections import Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
 from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_leaves, found_shape
@@ -31,6 +31,7 @@ from .loading.reference import INHERITED
 from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers
+from .loading.sheets import find_group
 from .loading.thresholds import Rule, require_alike, rules_in_force
 from .loading.tubes import BY_DATE, BY_FOLDER, Tubes, group_members, tube_values
 from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name

@@ -16,7 +16,7 @@ from ..notes import Note, listing, skipped
 from ..store.decisions import GATE, MASK, NODE, Decision
 from ..store.settings import Settings
 from .found import with_populations
-from .loading.compensations import recompensated_edit
+from .loading.chosen_matrices import recompensated_edit
 from .loading.corrections import Step, described, in_force, left_out, normalised
 from .loading.decisions import Decisions
 from .loading.edits import read_edits
@@ -68,8 +68,7 @@ class Dataset:
         selection, decisions = snapshot.selection, snapshot.decisions
         notes = [*snapshot.inventory.notes, *selection.notes, *decisions.notes()]
         panels = [selection.panel] if settings.panel else selection.panels
-        samples = {n: snapshot.inventory.samples[n] for panel in panels for n in panel.samples}
-        samples |= selection.samples  # These have the matrix that the user chose.
+        samples = {n: selection.of_all_panels[n] for panel in panels for n in panel.samples}
         if parents := settings.parents:
             samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
         for decided in (partial(_edited, snapshot), partial(with_thresholds, snapshot), _masked):

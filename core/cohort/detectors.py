@@ -52,7 +52,7 @@ def readings(cohort: Cohort, marker: str) -> dict[Reading, list[str]]:
 
 def _detectors(cohort: Cohort, columns: Mapping[str, int]) -> dict[str, str]:
     """What tells each sample's channel from the others'; ``""`` for all if nothing does."""
-    own = {n: _described(cohort.data.samples[n].source.channels)[at] for n, at in columns.items()}
+    own = {n: _described(cohort.data.samples[n].channels)[at] for n, at in columns.items()}
     dyes: dict[str, set[str]] = {}
     for detector, dye in own.values():
         dyes.setdefault(marker_key(detector), set()).update([_dye_key(dye)] if dye else [])

@@ -165,7 +165,7 @@ def _gating_markers(cohort: Cohort) -> dict[str, frozenset[str]]:
     """The markers on the axes of each gate and of those above it, in any sample."""
     drawn: defaultdict[str, set[str]] = defaultdict(set)
     for sample in cohort.gated:
-        names = [channel.name for channel in cohort.data.samples[sample].source.channels]
+        names = [channel.name for channel in cohort.data.samples[sample].channels]
         markers = {place: marker for marker, place in cohort.data.panel.columns[sample].items()}
         for gate, own in cohort.gating.gates_of(sample).items():
             places = (find_channel(axis.channel, names) for axis in axes_of(own.shape))

@@ -2,14 +2,14 @@
 
 from .choices import (
     IMPORTED,
+    chosen_matrices,
     controls_table,
     matrix_choices,
     matrix_file_notes,
     matrix_from_controls,
-    matrix_proposal,
-    proposal_named,
 )
 from .command import compensation_table
+from .proposals import matrix_proposal, proposal_named
 from .tables import (
     changes_summary,
     changes_table,
@@ -19,6 +19,8 @@ from .tables import (
     matrix_source,
     pairs_summary,
     pairs_table,
+    refuse_raw,
     sample_matrix,
     samples_table,
 )
+from .unmixing import residual_notes, residual_summary, residuals_table, similarity_table

@@ -7,24 +7,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..cohort import Cohort, Proposal, Sample, cached, find_files, sample_names, with_chosen_matrix
-from ..cytometry.compensation import Compensation
+from ..cohort import Cohort, Sample, cached, find_files, find_group, sample_names
+from ..cytometry.compensation import Compensation, from_spillover
 from ..cytometry.controls import control_reason, is_unstained, no_single_stain
+from ..cytometry.dyes import are_spectral, spectral_detectors
+from ..cytometry.spectra import ALIKE, similarity
 from ..errors import CannotAnswer, InputError
 from ..formats.fcs import open_fcs
 from ..formats.fcs.keywords import match_channels
 from ..formats.matrix_table import matrix_titles, read_matrix_table
 from ..formats.tables import title_key
-from ..notes import Note, listing, merged, skipped
+from ..notes import Note, listing, skipped
 from ..store.cache import Result, file_state
 from ..store.settings import ChosenMatrix
-from .controls import UNSTAINED, measure_spillover
+from .controls import UNSTAINED, counts_ions, measure_spillover
+from .spectra import measure_spectra
 
 SINGLE_STAINS, IMPORTED = "single stains", "imported"
 _DIGITS = 6  # that are kept of a measured share
 _MOST_TABLES = 50  # that are tried as matrices, nearest to the study's top first
 # A dye can be a few times brighter in a neighbour's detector, where that one's voltage is high.
 _DOUBTFUL_SHARE, _IMPOSSIBLE_SHARE = 1, 10
+_INSEPARABLE = 0.999  # the cosine: two tubes of one dye are as alike
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,25 @@ def matrix_from_table(cohort: Cohort, path: Path) -> OfferedMatrix:
     """The matrix in a file, which must name channels of the study."""
     matrix = read_matrix_table(path)
     sources = [sample.source for sample in cohort.data.samples.values()]
-    found = max(
-        (match_channels(matrix.detectors, source.channels) for source in sources),
-        key=lambda own: -own.count(""),
+    spellings = matrix.detectors, [f"{name}-A" for name in matrix.detectors]
+    layouts = dict.fromkeys(source.channels for source in sources)
+    found = min(
+        (match_channels(names, layout) for names in spellings for layout in layouts),
+        key=lambda own: own.count(""),
     )
     channels = dict(zip(matrix.detectors, found, strict=True))
-    if missing := [name for name in matrix.outputs if not channels[name]]:
+    spectra = matrix.unmixes and (
+        are_spectral(matrix.detectors) or not set(matrix.outputs) <= set(matrix.detectors)
+    )
+    needed = _frame(matrix).idxmax(axis=1).unique() if spectra else matrix.outputs
+    if missing := [name for name in needed if not channels[name]]:
         known = listing([channel.name for channel in sources[0].channels], most=40)
         raise InputError(path, f"no channel is called {listing(missing)}", f"Use these: {known}.")
+    if spectra:
+        absent = [name for name in matrix.detectors if not channels[name]]
+        table = _frame(matrix).drop(columns=absent).rename(columns=channels)
+        note = f"The files lack these detectors, and are unmixed without them: {listing(absent)}."
+        return _offer(cohort, path.name, table, [note] * bool(absent))
     notes = _large_entries(cohort, matrix, channels, path)
     if receiving := [name for name in matrix.detectors if name not in matrix.outputs]:
         notes.append(f"Without a row, these channels only receive: {listing(receiving)}.")
@@ -54,7 +69,7 @@ def matrix_from_table(cohort: Cohort, path: Path) -> OfferedMatrix:
     names = [name for name in matrix.detectors if channels[name]]
     square = pd.DataFrame(np.eye(len(names)), names, names)
     square.loc[list(matrix.outputs)] = _frame(matrix)[names]
-    return OfferedMatrix(_chosen(path.name, square), tuple(notes))
+    return _offer(cohort, path.name, square.rename(index=channels, columns=channels), notes)
 
 
 def _large_entries(
@@ -80,8 +95,24 @@ def _frame(matrix: Compensation) -> pd.DataFrame:
     return pd.DataFrame(matrix.matrix, matrix.outputs, matrix.detectors)
 
 
-def _chosen(source: str, square: pd.DataFrame) -> ChosenMatrix:
-    return ChosenMatrix(source, tuple(square.columns), tuple(map(tuple, square.values.tolist())))
+def _offer(cohort: Cohort, source: str, table: pd.DataFrame, notes: list[str]) -> OfferedMatrix:
+    """A table of dyes × detectors. It is of spectra, unless its rows are called as its columns."""
+    detectors, rows = tuple(table.columns), tuple(map(tuple, table.values.tolist()))
+    if tuple(table.index) == detectors:
+        ions = counts_ions(_specimen(cohort), detectors)
+        return OfferedMatrix(ChosenMatrix(source, detectors, rows, non_negative=ions), (*notes,))
+    dyes, alike = tuple(table.index), similarity(table.values)
+    if len(dyes) >= len(detectors):
+        cause = f"there are {len(dyes)} spectra, and unmixing needs more detectors than that"
+        raise InputError(source, cause, "Leave out the dyes that the samples do not have.")
+    for one, other in np.argwhere(np.triu(alike, 1) >= ALIKE):
+        pair = f"{dyes[one]} and {dyes[other]} have a similarity of {alike[one, other]:.3f}"
+        if alike[one, other] >= _INSEPARABLE:
+            remedy = "Leave out the one that the samples do not have."
+            raise InputError(source, f"{pair}, and cannot be told apart", remedy)
+        notes = [*notes, f"{pair}. Both will spread widely: do not gate one against the other."]
+    from_spillover(detectors, table.values, source, outputs=dyes)
+    return OfferedMatrix(ChosenMatrix(source, detectors, rows, dyes), (*notes,))
 
 
 @cached
@@ -97,7 +128,7 @@ def matrix_tables(cohort: Cohort) -> dict[str, OfferedMatrix | InputError]:
             found[name] = matrix_from_table(cohort, path)
         except InputError as error:
             titles = [title for title in matrix_titles(path) if not title.isdecimal()]
-            called = any(word in title_key(path.stem) for word in ("matrix", "spill"))
+            called = any(word in title_key(path.stem) for word in ("matrix", "spill", "spectra"))
             if called or sum(map(bool, match_channels(titles, channels))) > 1:
                 found[name] = error
     return found
@@ -120,8 +151,15 @@ def _specimen(cohort: Cohort) -> Sample:
 
 def _study_controls(cohort: Cohort) -> list[tuple[Sample, str]]:
     """Also those whose own matrix is unusable, which a control does not need."""
-    inventory = cohort.data.snapshot.before_compensation.inventory
-    return [(inventory.samples[name], reason) for name, reason in inventory.controls.items()]
+    snapshot = cohort.data.snapshot.before_compensation
+    names = list(reasons := snapshot.inventory.controls)
+    if spectral_detectors(_specimen(cohort).source.channels):
+        # Raw files of two panels look alike, so a group that has controls takes only its own.
+        members = snapshot.groups.get(find_group(cohort.settings.group, snapshot.groups) or "", ())
+        own = [name for name in names if name in members]
+        if not all(is_unstained(name, reasons[name]) for name in own):
+            names = [name for name in names if name in own or is_unstained(name, reasons[name])]
+    return [(snapshot.inventory.samples[name], reasons[name]) for name in names]
 
 
 def _measured(cohort: Cohort, folder: Path | None) -> Result:
@@ -162,14 +200,20 @@ def matrix_from_controls(cohort: Cohort, folder: Path | None = None) -> OfferedM
         f"{name} as the unstained tube" if use == UNSTAINED else f"{name} for {use}"
         for name, use in found["used"].items()
     )
-    square = pd.DataFrame(found["matrix"].round(_DIGITS), columns=found["detectors"])
-    notes = f"The controls are {used}.", *unused, *found["notes"]
-    return OfferedMatrix(_chosen(SINGLE_STAINS, square), notes)
+    table = pd.DataFrame(found["matrix"].round(_DIGITS), found["dyes"], found["detectors"])
+    listed = [f"The controls are {used}."] if found["dyes"] == found["detectors"] else []
+    return _offer(cohort, SINGLE_STAINS, table, [*listed, *unused, *found["notes"]])
+
+
+def chosen_matrices(cohort: Cohort) -> list[ChosenMatrix]:
+    """The user's matrices that are for samples of the panel in use."""
+    matrices = cohort.data.snapshot.selection.matrices
+    return list(dict.fromkeys(matrices[name] for name in cohort.data.samples if name in matrices))
 
 
 def matrix_choices(cohort: Cohort) -> dict[str, str]:
     """The other matrices that the study folder offers, each with a title."""
-    choices = {IMPORTED: "As imported"} if cohort.settings.compensation else {}
+    choices = {IMPORTED: "As imported"} if chosen_matrices(cohort) else {}
     for sample, reason in _study_controls(cohort):
         if not (no_single_stain(sample.name, reason) or is_unstained(sample.name, reason)):
             choices[SINGLE_STAINS] = "From the single stains"
@@ -177,34 +221,17 @@ def matrix_choices(cohort: Cohort) -> dict[str, str]:
     return choices | {name: name for name, one in tables.items() if isinstance(one, OfferedMatrix)}
 
 
-def proposal_named(cohort: Cohort, choice: str) -> Proposal:
-    """The use of one of `matrix_choices`."""
-    if choice == SINGLE_STAINS:
-        return matrix_proposal(cohort, matrix_from_controls(cohort))
-    found = OfferedMatrix(None) if choice == IMPORTED else matrix_tables(cohort).get(choice)
-    if not isinstance(found, OfferedMatrix):
-        raise InputError(choice, "is no usable matrix in the study folder", "Reload the page.")
-    return matrix_proposal(cohort, found)
-
-
-@cached
-def matrix_proposal(cohort: Cohort, offer: OfferedMatrix) -> Proposal:
-    """The use of a matrix. One that fits no sample is refused."""
-    fits = merged(with_chosen_matrix(cohort.data.samples, offer.matrix)[1]) if offer.matrix else []
-    unfit = [note for note in fits if note.level == "skipped"]
-    if offer.matrix and len(unfit) == len(fits):
-        raise CannotAnswer(str(unfit[0]))
-    notes = [*(Note("info", text) for text in offer.notes), *unfit]
-    return Proposal(cohort, settings={"compensation": offer.matrix}, notes=notes)
-
-
 def _controls_key(cohort: Cohort, controls: list[tuple[Sample, str]]) -> object:
     tubes = [(s.name, s.state, s.looks_compensated, reason) for s, reason in controls]
-    return tubes, _specimen(cohort).source.channels, _specimen(cohort).compensation
+    specimen = _specimen(cohort)
+    return tubes, specimen.file, specimen.state, specimen.source.channels, specimen.compensation
 
 
 @cached(key=_controls_key, stage="Measuring single stains")
 def _spillover(cohort: Cohort, controls: list[tuple[Sample, str]]) -> Result:
-    found = asdict(measure_spillover(controls, _specimen(cohort)))
-    table = found.pop("matrix")
-    return found if table is None else found | {"detectors": list(table), "matrix": table.values}
+    specimen = _specimen(cohort)
+    measure = measure_spectra if spectral_detectors(specimen.source.channels) else measure_spillover
+    found = asdict(measure(controls, specimen))
+    if (table := found.pop("matrix")) is None:
+        return found
+    return found | {"dyes": list(table.index), "detectors": list(table), "matrix": table.values}

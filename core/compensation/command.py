@@ -10,6 +10,7 @@ from ..cohort import Cohort
 from ..errors import CannotAnswer, InputError
 from ..formats.matrix_table import read_matrix_table
 from ..formats.spreadsheet import csv_text
+from ..notes import merged
 from ..store.atomic import write_text
 from .choices import (
     OfferedMatrix,
@@ -17,22 +18,27 @@ from .choices import (
     matrix_file_notes,
     matrix_from_controls,
     matrix_from_table,
-    matrix_proposal,
 )
+from .proposals import matrix_proposal
 from .tables import (
     changes_summary,
     changes_table,
     matrices_table,
     matrix_numbers,
     pairs_table,
+    refuse_raw,
     sample_matrix,
     samples_table,
 )
+from .unmixing import residual_notes, residuals_table, similarity_table, spectra_table
 
 _TABLES: dict[str, Callable[[Cohort], pd.DataFrame]] = {
     "samples": samples_table,
     "matrices": matrices_table,
     "pairs": pairs_table,
+    "spectra": spectra_table,
+    "similarity": similarity_table,
+    "residuals": residuals_table,
 }
 
 
@@ -61,7 +67,9 @@ def compensation_table(
     if not any(asked):
         _write(cohort, output)
         table = tables[show or "samples"](cohort)
-        table.attrs["notes"] = list(map(str, matrix_file_notes(cohort)))
+        table.attrs["notes"] = list(
+            map(str, [*matrix_file_notes(cohort), *merged(residual_notes(cohort))])
+        )
         return table
     if matrix is not None:
         offer = matrix_from_table(cohort, matrix)
@@ -74,8 +82,11 @@ def compensation_table(
     if accept:
         proposal.accept()
     state = "The study now uses it." if accept else "Nothing is saved; add `accept` to use it."
-    summary = f"{changes_summary(cohort, changes)} {state}"
-    table.attrs["notes"] = [*map(str, proposal.notes), summary]
+    summary = f"{changes_summary(cohort, proposal.after, changes)} {state}"
+    table.attrs["notes"] = [
+        *map(str, [*proposal.notes, *merged(residual_notes(proposal.after))]),
+        summary,
+    ]
     return table
 
 
@@ -83,6 +94,8 @@ def _write(cohort: Cohort, output: Path | None) -> None:
     if output is None:
         return
     numbers = matrix_numbers(cohort)
+    if not numbers:
+        refuse_raw(cohort, cohort.samples[0])
     if (count := len(set(numbers.values()))) != 1:
         raise CannotAnswer(
             f"`output` writes one matrix, and the samples have {count}. "

@@ -10,7 +10,15 @@ import pandas as pd
 from ..cohort import Sample
 from ..cytometry.controls import is_unstained, no_single_stain
 from ..cytometry.markers import marker_key, sample_markers
-from ..cytometry.spillover import Tube, assign_detectors, brightness, dye_spillover, only_glow
+from ..cytometry.scales import is_mass_cytometry
+from ..cytometry.spillover import (
+    Tube,
+    assign_detectors,
+    brightness,
+    dye_spillover,
+    ion_spillover,
+    only_glow,
+)
 from ..errors import InputError
 from ..formats.fcs.keywords import match_channels
 from ..notes import listing
@@ -25,7 +33,8 @@ _NAMES_SHOWN = 20
 class Measured:
     """What control tubes gave. Without any single stain that serves, there is no ``matrix``.
 
-    ``used`` has each single stain's detector, or ``unstained``; ``unused`` each other's reason.
+    ``used`` has each single stain's detector or dye, or ``unstained``; ``unused`` each other's
+    reason.
     """
 
     matrix: pd.DataFrame | None
@@ -42,22 +51,12 @@ def measure_spillover(controls: Sequence[tuple[Sample, str]], specimen: Sample) 
     """
     channels = specimen.source.channels
     markers = {channels[marker.column].name: marker for marker in sample_markers(channels, {})}
-    scatter = [name for name, marker in markers.items() if marker.role == "scatter"]
     matrix = _imported(specimen, [n for n, m in markers.items() if m.role in ("stain", "detector")])
     detectors = list(matrix.columns)
-    tubes, used, unused = {}, {}, {}
-    for sample, reason in controls:
-        if why := no_single_stain(sample.name, reason):
-            unused[sample.name] = why
-            continue
-        try:
-            tubes[sample.name] = _tube(sample, detectors, scatter)
-        except InputError as error:
-            unused[sample.name] = error.cause
-            continue
-        if is_unstained(sample.name, reason):
-            used[sample.name] = UNSTAINED
-    negative = _pooled([tubes.pop(name) for name in used])
+    tubes, unstained, unused = read_tubes(controls, detectors, scatter_channels(specimen))
+    if counts_ions(specimen, detectors):
+        return _of_ions(matrix, tubes, unused | dict.fromkeys(unstained, "ions need no negative"))
+    used, negative = dict.fromkeys(unstained, UNSTAINED), _pooled(list(unstained.values()))
     titles = [(name, markers[name].name) if name in markers else (name,) for name in detectors]
     for name, column in _detectors_of(tubes, negative, titles).items():
         if isinstance(column, str):
@@ -75,10 +74,55 @@ def measure_spillover(controls: Sequence[tuple[Sample, str]], specimen: Sample) 
     return Measured(None if rest == detectors else matrix, used, unused, notes)
 
 
+def counts_ions(sample: Sample, detectors: Sequence[str]) -> bool:
+    """Whether these channels of a sample are a mass cytometer's."""
+    own = [channel for channel in sample.source.channels if channel.name in detectors]
+    return len(own) > 1 and all(is_mass_cytometry(one, sample.source.keywords) for one in own)
+
+
+def scatter_channels(sample: Sample) -> list[str]:
+    channels = sample.source.channels
+    return [channels[m.column].name for m in sample_markers(channels, {}) if m.role == "scatter"]
+
+
+def read_tubes(
+    controls: Sequence[tuple[Sample, str]], detectors: Sequence[str], scatter: Sequence[str]
+) -> tuple[dict[str, Tube], dict[str, Tube], dict[str, str]]:
+    """The stained tubes and the unstained ones; and for each other control, why it is neither."""
+    stained: dict[str, Tube] = {}
+    unstained: dict[str, Tube] = {}
+    unused = {}
+    for sample, reason in controls:
+        if why := no_single_stain(sample.name, reason):
+            unused[sample.name] = why
+            continue
+        try:
+            kind = unstained if is_unstained(sample.name, reason) else stained
+            kind[sample.name] = read_tube(sample, detectors, scatter)
+        except InputError as error:
+            unused[sample.name] = error.cause
+    return stained, unstained, unused
+
+
+def _of_ions(matrix: pd.DataFrame, tubes: Mapping[str, Tube], unused: dict[str, str]) -> Measured:
+    """A mass cytometer's single stains are often pooled in one tube."""
+    used = {}
+    for name, tube in tubes.items():
+        for column, row in (rows := ion_spillover(tube.light)).items():
+            matrix.iloc[column] = row
+        if rows:
+            used[name] = listing(matrix.columns[list(rows)], len(matrix))
+        else:
+            unused[name] = "too few of its events have many ions of one metal alone"
+    rest = [name for name in matrix if not any(name in own.split(", ") for own in used.values())]
+    note = f"These have no control, and are taken to spill nowhere: {listing(rest, _NAMES_SHOWN)}."
+    return Measured(matrix if used else None, used, unused, [note] * bool(rest))
+
+
 def _imported(specimen: Sample, detectors: Sequence[str]) -> pd.DataFrame:
     """The specimen's square matrix, with the identity for the detectors that it leaves out."""
     own = specimen.compensation
-    if own is None or len(own.outputs) < len(own.detectors):
+    if own is None or own.unmixes:
         return pd.DataFrame(np.eye(len(detectors)), detectors, detectors)
     rows = match_channels(own.places, specimen.source.channels)
     columns = match_channels(own.detectors, specimen.source.channels)
@@ -88,7 +132,8 @@ def _imported(specimen: Sample, detectors: Sequence[str]) -> pd.DataFrame:
     return matrix
 
 
-def _tube(sample: Sample, detectors: Sequence[str], scatter: Sequence[str]) -> Tube:
+def read_tube(sample: Sample, detectors: Sequence[str], scatter: Sequence[str]) -> Tube:
+    """A tube's first events, as its file holds them."""
     source = sample.source
     names, wanted = [channel.name for channel in source.channels], [*detectors, *scatter]
     if sample.compensated_already:

@@ -14,14 +14,18 @@ from ..cytometry.scales import default_transform
 from ..cytometry.spillover import residual_spillover
 from ..errors import CannotAnswer
 from ..formats.matrix_table import matrix_table
+from ..notes import listing
 
 OVER, UNDER = "over-compensated", "under-compensated"
 _STAGE = "Checking the compensation"
+_MARKERS_SHOWN = 60
 _PAIR_COLUMNS = ["sample", "dye", "detector", "looks", "error", "shift"]
 
 
 def matrix_source(sample: Sample) -> str:
     """Where the sample's matrix comes from, in the user's words."""
+    if sample.awaits_unmixing and sample.compensation is None:
+        return "none: not unmixed yet"
     if sample.compensation is None:
         return "none: compensated already" if sample.compensated_already else "none"
     return sample.matrix_source or "the FCS file"
@@ -39,7 +43,7 @@ def matrix_numbers(cohort: Cohort) -> dict[str, int]:
 
 def channel_marker(cohort: Cohort, sample: str, channel: str) -> str:
     """The marker on one of a matrix's channels, or the channel itself if it carries none."""
-    names = [own.name for own in cohort.data.samples[sample].source.channels]
+    names = [own.name for own in cohort.data.samples[sample].channels]
     markers = {column: marker for marker, column in cohort.data.panel.columns[sample].items()}
     column = find_channel(channel, names)
     return channel if column is None else markers.get(column, channel)
@@ -91,10 +95,21 @@ def pairs_summary(cohort: Cohort) -> pd.DataFrame:
     return table.sort_values("samples", ascending=False, kind="stable", ignore_index=True)
 
 
+def refuse_raw(cohort: Cohort, sample: str) -> None:
+    """Refuse a question on the dyes of a sample that is still to be unmixed."""
+    if cohort.data.samples[sample].awaits_unmixing:
+        raise CannotAnswer(
+            f"{sample} holds raw spectra, and is not unmixed yet. Put its reference controls or a "
+            "table of spectra in the study folder and try them, or name the controls' folder with "
+            "`controls`."
+        )
+
+
 def sample_matrix(cohort: Cohort, sample: str) -> pd.DataFrame:
     """One sample's matrix, as it is written to CSV."""
     own = cohort.data.samples[sample]
     if own.compensation is None:
+        refuse_raw(cohort, sample)
         why = "is compensated already" if own.compensated_already else "is not compensated"
         raise CannotAnswer(f"{sample} {why}, and has no matrix to show.")
     return matrix_table(own.compensation)
@@ -121,9 +136,11 @@ def changes_table(cohort: Cohort, proposed: Cohort) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype(kinds)
 
 
-def changes_summary(cohort: Cohort, changes: pd.DataFrame) -> str:
+def changes_summary(cohort: Cohort, proposed: Cohort, changes: pd.DataFrame) -> str:
     """One sentence on `changes_table`."""
     total = sum(len(cohort.gating.counts(name)) for name in cohort.samples)
+    if changes.empty and proposed.markers != cohort.markers:
+        return f"The markers become {listing(proposed.markers, _MARKERS_SHOWN)}. No count changes."
     if changes.empty:
         return "This matrix changes no count, only medians, embeddings and estimates."
     worst = changes.loc[(changes["proposed_count"] - changes["count"]).abs().idxmax()]
@@ -149,6 +166,8 @@ def _pairs_key(cohort: Cohort, sample: str) -> object:
 
 @cached(key=_pairs_key, stage=_STAGE)
 def _find_pairs(cohort: Cohort, sample: str) -> list[list[Any]]:
+    if cohort.data.samples[sample].awaits_unmixing:
+        return []
     source, columns = cohort.data.samples[sample].source, cohort.data.panel.columns[sample]
     values = compensated_markers(cohort, sample)
     # Only light on its linear scale can be judged: not ions, nor values that are transformed.

@@ -177,7 +177,8 @@ def _with_medians(cohort: Cohort) -> pd.DataFrame:
 def _values(cohort: Cohort, sample: str) -> str:
     """Whether a sample's values are compensated, and on which scale."""
     if cohort.data.samples[sample].compensation:
-        return "compensated, on the linear scale"
+        done = "unmixed" if cohort.data.samples[sample].unmixed else "compensated"
+        return f"{done}, on the linear scale"
     scale = "the file's own" if cohort.settings.transform == "none" else "the linear"
     return f"no matrix applied, on {scale} scale"
 

@@ -1,6 +1,7 @@
 """A channel of a sample."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -15,8 +16,11 @@ class Channel:
         The stain (``$PnS``), or ``""``.
     range
         The top of the scale, in the linear units of the values that are read.
+    unmixed
+        What a channel that unmixing has made stands for. Its label is then its marker as it is.
     """
 
     name: str
     label: str = ""
     range: float = 262144.0
+    unmixed: Literal["", "stain", "auxiliary"] = ""

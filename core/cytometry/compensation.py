@@ -37,20 +37,26 @@ def find_channel(name: str, channels: Sequence[str]) -> int | None:
 class Compensation:
     """A spillover matrix: one row for each output (a dye), one column for each detector.
 
-    With more detectors than outputs, events are unmixed by least squares. Build one with
-    `from_spillover`, which checks it.
+    With more detectors than outputs, events are unmixed by least squares. If it is
+    ``non_negative``, as for counts of ions, no output may fall below zero, and `unmixing` does not
+    give them. Build one with `from_spillover`, which checks it.
     """
 
     detectors: tuple[str, ...]
     outputs: tuple[str, ...]
     matrix: tuple[tuple[float, ...], ...]
+    non_negative: bool = False
+
+    @property
+    def unmixes(self) -> bool:
+        """Whether its rows are spectra, over more detectors than there are dyes."""
+        return len(self.outputs) < len(self.detectors)
 
     @cached_property
     def unmixing(self) -> Floats:
         """Detectors × outputs: the detectors' values times this are the outputs."""
         matrix = np.array(self.matrix)
-        square = len(self.detectors) == len(self.outputs)
-        return np.linalg.inv(matrix) if square else np.linalg.pinv(matrix)
+        return np.linalg.pinv(matrix) if self.unmixes else np.linalg.inv(matrix)
 
     @cached_property
     def places(self) -> tuple[str, ...]:
@@ -79,6 +85,12 @@ class Compensation:
         events = as_floats(events)
         columns = self.columns(channel_names)
         places = [columns[self.detectors.index(name)] for name in self.places]
+        if self.non_negative:
+            from .non_negative import non_negative_amounts
+
+            solved = events.copy()
+            solved[:, places] = non_negative_amounts(events[:, columns], np.array(self.matrix))
+            return solved
         # One product over all columns is several times faster than gathering and scattering some.
         weights = np.eye(events.shape[1])
         weights[:, places] = 0
@@ -93,9 +105,8 @@ class Compensation:
 
     @cached_property
     def _digest(self) -> str:
-        return hashlib.sha256(
-            repr((self.detectors, self.outputs, self.matrix)).encode()
-        ).hexdigest()
+        fields = self.detectors, self.outputs, self.matrix, *["non-negative"] * self.non_negative
+        return hashlib.sha256(repr(fields).encode()).hexdigest()
 
     def __hash__(self) -> int:
         return hash(self._digest)

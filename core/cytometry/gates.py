@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from ..errors import InputError
 from .compensation import Compensation
+from .dyes import same_dye
 from .shapes import Axis, GatePath, Listed, Member, Region, Shape, with_parts
 
 MOST_GATES = 2000
@@ -123,6 +124,8 @@ def recompensated(gates: GateSet, matrix: Compensation | None) -> GateSet:
 
     def moved(axis: Axis) -> Axis:
         old = gates.compensation if axis.compensation is True else axis.compensation
+        if matrix and matrix.unmixes:
+            return _on_its_dye(axis, old or None, matrix)
         # Gating-ML names a compensated axis after its dye, and the new matrix knows detectors.
         places = dict(zip(old.outputs, old.places, strict=True)) if old else {}
         ratio = axis.ratio and replace(
@@ -141,3 +144,13 @@ def recompensated(gates: GateSet, matrix: Compensation | None) -> GateSet:
         for g in gates.gates
     )
     return replace(gates, gates=tuple(changed), compensation=matrix)
+
+
+def _on_its_dye(axis: Axis, old: Compensation | None, spectra: Compensation) -> Axis:
+    """An axis that is on none of the dyes keeps the values that it was drawn on."""
+    names = [axis.channel, *([axis.ratio.denominator] if axis.ratio else [])]
+    dyes = [dye for name in names if axis.compensation and (dye := same_dye(name, old, spectra))]
+    if len(dyes) < len(names):
+        return replace(axis, compensation=old or False)
+    ratio = axis.ratio and replace(axis.ratio, denominator=dyes[-1])
+    return replace(axis, channel=dyes[0], ratio=ratio, compensation=True)

@@ -65,14 +65,24 @@ def _weighted_sum(events: Floats, rows: Ints, columns: Ints, weights: Floats, ou
         out[i] = total
 
 
+Solved = dict[Compensation, Floats]
+"""Some events under each matrix that is `non_negative`, so that their axes share the work."""
+
+
 @dataclass(frozen=True)
 class _Mixture:
-    """A channel as a weighted sum of the file's columns."""
+    """A channel as a weighted sum of the file's columns, or of those that a matrix gives."""
 
     columns: Ints
     weights: Floats
+    matrix: Compensation | None = None
+    names: tuple[str, ...] = ()
 
-    def values(self, events: Floats, rows: Ints) -> Floats:
+    def values(self, events: Floats, rows: Ints, solved: Solved) -> Floats:
+        if self.matrix is not None:
+            if self.matrix not in solved:
+                solved[self.matrix] = self.matrix.apply(events, self.names)
+            events = solved[self.matrix]
         result = np.empty(len(rows))
         _weighted_sum(events, rows, self.columns, self.weights, result)
         return result
@@ -83,12 +93,17 @@ def _mixture(name: str, axis: Axis, shared: Compensation | None, source: Describ
     matrix = own if isinstance(own, Compensation) else shared if own else None
     names = [channel.name for channel in source.channels]
     output = None if matrix is None else find_channel(name, matrix.outputs)
+    solver = None
     if matrix is not None and output is not None:
         try:
             columns = np.array(matrix.columns(names))
         except InputError as error:
             raise ValueError(f"its compensation matrix does not fit: {error.cause}") from None
         weights = matrix.unmixing[:, output]
+        if matrix.non_negative:
+            weights, solver = 1.0 * (np.array(matrix.detectors) == matrix.places[output]), matrix
+    elif matrix and matrix.unmixes and find_channel(name, matrix.detectors) is not None:
+        raise ValueError(f"{name} is a raw detector, and none of the dyes that are unmixed")
     elif (column := find_channel(name, names)) is not None:
         columns, weights = np.array([column]), np.ones(1)
     elif own and (column := find_channel(f"Comp-{name}", names)) is not None:
@@ -97,7 +112,8 @@ def _mixture(name: str, axis: Axis, shared: Compensation | None, source: Describ
         raise ValueError(f"the sample has no channel {name}")
     if axis.gain is not None:
         weights = weights * [axis.gain / stored_unit(source, column) for column in columns]
-    return _Mixture(columns[weights != 0].astype(np.int64), weights[weights != 0])
+    used = weights != 0
+    return _Mixture(columns[used].astype(np.int64), weights[used], solver, tuple(names))
 
 
 @dataclass(frozen=True)
@@ -108,11 +124,12 @@ class BoundAxis:
     numerator: _Mixture
     denominator: _Mixture | None
 
-    def positions(self, events: Floats, rows: Ints) -> Floats:
+    def positions(self, events: Floats, rows: Ints, solved: Solved | None = None) -> Floats:
         """Where ``rows`` of ``events`` lie on the axis, in float64."""
-        values = self.numerator.values(events, rows)
+        solved = {} if solved is None else solved
+        values = self.numerator.values(events, rows, solved)
         if self.denominator is not None and (ratio := self.axis.ratio) is not None:
-            below = self.denominator.values(events, rows) - ratio.denominator_offset
+            below = self.denominator.values(events, rows, solved) - ratio.denominator_offset
             values = np.clip(ratio.factor * (values - ratio.offset) / below, *ratio.limits)
         values = self.axis.transform.apply(values)
         if self.axis.limits != (-np.inf, np.inf):
@@ -148,6 +165,7 @@ class _Events:
     block: Floats
     rows: Ints
     listed: Callable[[str], Bools]
+    solved: Solved
     positions: dict[Axis, Floats] = field(default_factory=dict)
 
 
@@ -188,7 +206,10 @@ class BoundGates:
 
     def _gate_block(self, block: Floats, listed: Callable[[str], Bools], inside: Bools) -> None:
         last_child = {gate.path[:-1]: row for row, gate in enumerate(self.gates)}
-        parents: dict[GatePath, _Events] = {(): _Events(block, np.arange(len(block)), listed)}
+        solved: Solved = {}
+        parents: dict[GatePath, _Events] = {
+            (): _Events(block, np.arange(len(block)), listed, solved)
+        }
         with np.errstate(all="ignore"):
             for row, gate in enumerate(self.gates):
                 if isinstance(gate.shape, Listed) and not gate.shape.in_parent:
@@ -197,7 +218,7 @@ class BoundGates:
                     parent = parents[gate.path[:-1]]
                     inside[row][parent.rows.compress(self._test(gate.shape, parent, inside))] = True
                 if gate.path in last_child:
-                    parents[gate.path] = _Events(block, np.flatnonzero(inside[row]), listed)
+                    parents[gate.path] = _Events(block, np.flatnonzero(inside[row]), listed, solved)
                 if last_child[gate.path[:-1]] == row:
                     parents.pop(gate.path[:-1], None)
 
@@ -216,7 +237,9 @@ class BoundGates:
             return verdicts
         for axis in shape.axes:
             if axis not in events.positions:
-                events.positions[axis] = self._axes[axis].positions(events.block, events.rows)
+                events.positions[axis] = self._axes[axis].positions(
+                    events.block, events.rows, events.solved
+                )
         return self._tests[shape]([events.positions[axis] for axis in shape.axes])
 
 

@@ -23,7 +23,7 @@ _DYES = (
     r"Texas ?Red|TxRed|Vio ?(?:Blue|Green|Bright)",
 )
 _DYE = "(?:" + "|".join(_DYES) + ")"
-_TANDEM = rf"{_DYE}(?:{_GAP}(?:{_DYE}|H7|TR|Dazzle))*"
+FLUOROCHROME = rf"{_DYE}(?:{_GAP}(?:{_DYE}|H7|TR|Dazzle))*"
 _ELEMENTS = "Rh|Pd|Ag|In|Sn|Te|I|Xe|Cs|Ba|La|Ce|Pr|Nd|Sm|Eu|Gd|Tb|Dy|Ho|Er|Tm|Yb|Lu|Os|Ir|Pt|Pb|Bi"
 _MASS = r"(?:1\d\d|20\d)"
 # Case matters here: Cd114 is cadmium, and CD114 a marker.
@@ -32,11 +32,12 @@ _METAL = (
     rf"|{_MASS}(?:{_ELEMENTS}|Cd)(?:D[id])?|Y89(?:D[id])?|89Y(?:D[id])?"
 )
 _FILTER = r"\d{3}/\d{2}(?:@\d{3}(?:/[A-Z])?)?"
-_TAG = re.compile(rf"(?<![^\W_])(?:(?i:{_TANDEM})|{_METAL}|{_FILTER})(?![^\W_])")
+_TAG = re.compile(rf"(?<![^\W_])(?:(?i:{FLUOROCHROME})|{_METAL}|{_FILTER})(?![^\W_])")
 # What detectors are called: FL1 Log, B530-A, YG3, L1 740LP, Red Fluorescence Width.
 _DETECTOR_WORD = re.compile(
     r"(?:FL|UV?|YG|[BGLVRY]|[BVRY]L|AF)?(?:\d{1,2}|[3-8]\d\d)?(?:[LBS]P)?[AHW]?|H?(?:Lin|Log)"
-    r"|INT|PEAK|Area|Height|Width|Fluorescence|Violet|Blue?|Green|GRN|Yellow|YEL|Orange|Red|NIR",
+    r"|\d{3}CH\d\d?|INT|PEAK|Area|Height|Width|Fluorescence"
+    r"|Violet|Blue?|Green|GRN|Yellow|YEL|Orange|Red|NIR",
     re.IGNORECASE,
 )
 _VIABILITY = re.compile(
@@ -180,8 +181,9 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
     """The sample's markers under unique names. ``aliases`` is keyed by `marker_key`."""
     detectors = [_COMPENSATED.sub("", channel.name) for channel in channels]
     compensated = {d for d, c in zip(detectors, channels, strict=True) if d != c.name}
-    identities = [
-        _identify(c.label.lstrip("*"), d) for c, d in zip(channels, detectors, strict=True)
+    identities: list[tuple[str, Role]] = [
+        (c.label, c.unmixed) if c.unmixed else _identify(c.label.lstrip("*"), d)
+        for c, d in zip(channels, detectors, strict=True)
     ]
     starred = {channel.name[1:] for channel in channels if channel.name.startswith("*")}
     main_pulse = _main_pulses(detectors, [role for _, role in identities])
@@ -192,7 +194,7 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
         keys = (marker_key(text) for text in (channel.label, name, channel.name, detector) if text)
         alias = next((aliases[key] for key in keys if key in aliases), None)
         # The Influx records each detector twice, the second time compensated and with a star.
-        if channel.name in starred or (alias is None and is_bookkeeping(channel)):
+        if channel.name in ("", *starred) or (alias is None and is_bookkeeping(channel)):
             continue
         if alias is not None:
             name, role = alias, "scatter" if is_scatter(alias) else "stain"
@@ -200,7 +202,7 @@ def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> l
         dye = ""
         if role == "detector" and names_dye(channel.label) and not names_dye(detector):
             dye = _without_pulse(channel.label, pulse) + (f"-{pulse}" if pulse else "")
-        if pulse and pulse != main_pulse[stem]:
+        if pulse and pulse != main_pulse[stem] and not channel.unmixed:
             name = f"{name}-{pulse}" if role == "stain" else name
             role = "auxiliary"
         if channel.name in compensated:

@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 
 from ..notes import Note, counted, listing
 from .channels import Channel
+from .dyes import are_spectral
 from .markers import Marker, is_viability, marker_key, sample_markers, stain
 from .names import unique_names
 
-_RAW_SPECTRAL = re.compile(r"(UV|V|B|YG|R)\d{1,2}( \(\d+\))?-A")
-_MIN_RAW_DETECTORS = 14  # the smallest spectral cytometer has one laser with this many
 # Tubes of one study often share a backbone of half their markers, and must still be kept apart.
 _LEAST_SHARED = 0.6  # of the larger set of stains
 _MOST_EXCHANGED = 0.15  # of the larger set; one stain may always be exchanged
@@ -89,6 +88,19 @@ def find_marker(typed: str, markers: Sequence[str]) -> str | None:
     by_key = {marker_key(marker): marker for marker in markers}
     spellings = (typed, stain(typed), stain(re.sub("-[Aa]$", "", typed)))
     return next((by_key[key] for key in map(marker_key, spellings) if key in by_key), None)
+
+
+def defining_markers(channels: Sequence[Channel]) -> tuple[str, ...]:
+    """The markers by which a sample's panel is known again, whatever other samples there are."""
+    markers = sample_markers(channels, {})
+    signature = _signature(markers)
+    return tuple(marker.name for marker in markers if marker.key in signature)
+
+
+def likeness(defining: Sequence[str], channels: Sequence[Channel]) -> float:
+    """The share of `defining_markers` that a sample has in common; 0 if its panel is another."""
+    core, own = frozenset(map(marker_key, defining)), _signature(sample_markers(channels, {}))
+    return len(own & core) / len(own | core) if _is_variant(own, core, core) else 0.0
 
 
 def _viability_names(
@@ -219,11 +231,7 @@ def _default(common: list[Marker], shown: Mapping[str, str]) -> tuple[list[Marke
     notes = []
     if stained and detectors:
         notes.append(f"Detectors that name no stain are left out by default: {listing(detectors)}.")
-    elif sum(bool(_RAW_SPECTRAL.fullmatch(name)) for name in detectors) >= _MIN_RAW_DETECTORS:
-        notes.append(
-            "The channels are raw spectral detectors. Export unmixed files to see markers."
-        )
-    elif detectors and not stained:
+    elif detectors and not (stained or are_spectral(detectors)):
         notes.append(
             f"No stain is named for {listing(detectors)}. An alias can give each its marker."
         )

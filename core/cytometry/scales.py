@@ -77,7 +77,7 @@ def is_transformed_in_r(channel: Channel, keywords: Mapping[str, str]) -> bool:
     return False
 
 
-def _is_mass_cytometry(channel: Channel, keywords: Mapping[str, str]) -> bool:
+def is_mass_cytometry(channel: Channel, keywords: Mapping[str, str]) -> bool:
     """Whether the instrument is one, or this channel or most of its file's are named for metals."""
     if _MASS_CYTOMETER.search(keywords.get("$CYT", "")) or _METAL.search(channel.name):
         return True
@@ -89,7 +89,7 @@ def _nature(values: Floats, channel: Channel, keywords: Mapping[str, str]) -> st
     """``counts`` of ions, raw ``light``, a few ``units`` of a transform, or a plot's ``steps``."""
     lowest, low, median, high, highest = np.percentile(values, [0, 5, 50, 99.5, 100])
     named = "$CYT" in keywords
-    mass = _is_mass_cytometry(channel, keywords)
+    mass = is_mass_cytometry(channel, keywords)
     # Counts of ions are often zero, and never below -1, even with the jitter that is added to them.
     if mass or (
         not named and lowest >= -1 and highest < _MOST_IONS and np.mean(values <= 0) > _LEAST_ZEROS

@@ -22,16 +22,18 @@ from scipy.spatial import KDTree
 from ..arrays import Bools, Floats
 
 _BRIGHT_SHARE = 0.03  # of a control: small enough for a dye that few cells take up
-_LEAST_BRIGHT = 20  # events, for a median
+LEAST_BRIGHT = 20  # events, for a median
 _NEIGHBOURS = 10  # unstained events whose median is one bright event's background
-_LEAST_SEPARATION = 5  # robust standard deviations between a bright event and its background
+LEAST_SEPARATION = 5  # robust standard deviations between a bright event and its background
 # Unstained events that lie this many times further off in scatter than the control's own dim
 # events are of another kind, as cells are beside beads.
-_OTHER_KIND = 4
+OTHER_KIND = 4
 # A dye may be brighter in a neighbour's detector than in its own, but not twice as bright.
 _LEAST_OWN_SIGNAL = 0.5
 _BROAD_SHARE, _BROAD_DETECTORS = 0.25, 3  # a glow has this share of its peak in as many detectors
 _SAME_SPECTRUM = 0.97  # the cosine
+_LEAST_IONS = 50  # with fewer, a spillover of 1% is mostly counted as none
+_MOST_ION_SPILLOVER = 0.15  # isotopes' impurities and oxides stay well below this
 MAD_TO_SD = 1.4826
 _BRIGHTEST = 0.995  # the quantile at which the bands end, below aggregates and saturated events
 # Bands of brightness, each ending at half of the next, in which the slope must be the same. More
@@ -117,24 +119,39 @@ def dye_spillover(stained: Tube, detector: int, unstained: Tube | None) -> Float
         Without it, or if it is of another kind, the control's dimmer half is the background.
     """
     order = np.argsort(stained.light[:, detector], kind="stable")
-    if len(order) < 2 * _LEAST_BRIGHT:
+    if len(order) < 2 * LEAST_BRIGHT:
         return None
-    bright = order[-max(int(_BRIGHT_SHARE * len(order)), _LEAST_BRIGHT) :]
+    bright = order[-max(int(_BRIGHT_SHARE * len(order)), LEAST_BRIGHT) :]
     dim = order[: len(order) // 2]
     negative = Tube(stained.light[dim], stained.scatter[dim])
-    background, distance = _background(stained.scatter[bright], negative)
+    glow, distance = background(stained.scatter[bright], negative)
     if unstained is not None:
-        theirs, their_distance = _background(stained.scatter[bright], unstained)
-        if their_distance <= _OTHER_KIND * distance:
-            background, negative = theirs, unstained
+        theirs, their_distance = background(stained.scatter[bright], unstained)
+        if their_distance <= OTHER_KIND * distance:
+            glow, negative = theirs, unstained
     own = negative.light[:, detector]
     noise = MAD_TO_SD * np.median(np.abs(own - np.median(own)))
-    light = stained.light[bright] - background
-    light = light[light[:, detector] > _LEAST_SEPARATION * noise]
-    return np.median(light / light[:, [detector]], axis=0) if len(light) >= _LEAST_BRIGHT else None
+    light = stained.light[bright] - glow
+    light = light[light[:, detector] > LEAST_SEPARATION * noise]
+    return np.median(light / light[:, [detector]], axis=0) if len(light) >= LEAST_BRIGHT else None
 
 
-def _background(scatter: Floats, negative: Tube) -> tuple[Floats, float]:
+def ion_spillover(counts: Floats) -> dict[int, Floats]:
+    """The row of each metal's column, from events × channels of pooled single stains.
+
+    An event belongs to the metal of its highest count, unless it has much of a second one.
+    """
+    second, first = np.sort(counts, axis=1)[:, -2:].T
+    single = counts[(first >= _LEAST_IONS) & (second <= _MOST_ION_SPILLOVER * first)]
+    metals = single.argmax(axis=1)
+    return {
+        int(metal): np.maximum(np.median(own / own[:, [metal]], axis=0), 0)
+        for metal in np.unique(metals)
+        if len(own := single[metals == metal]) >= LEAST_BRIGHT
+    }
+
+
+def background(scatter: Floats, negative: Tube) -> tuple[Floats, float]:
     """For each event, the light of negative events like it; and how far off those typically are."""
     if not scatter.shape[1]:
         return np.median(negative.light, axis=0), 0.0

@@ -44,8 +44,10 @@ _FLOWJO_GRID = 256
 def channel_names(cohort: Cohort, sample: str) -> dict[str, int]:
     """Every column of a sample by its marker, or by its own name if it has none, such as Time."""
     markers = {column: name for name, column in cohort.data.panel.columns[sample].items()}
-    channels = cohort.data.samples[sample].source.channels
-    return {markers.get(column, one.name): column for column, one in enumerate(channels)}
+    channels = cohort.data.samples[sample].channels
+    return {
+        markers.get(column, one.name): column for column, one in enumerate(channels) if one.name
+    }
 
 
 def axis_name(cohort: Cohort, sample: str, axis: Axis) -> str:
@@ -53,6 +55,10 @@ def axis_name(cohort: Cohort, sample: str, axis: Axis) -> str:
     if axis.ratio:
         return f"{axis.channel} / {axis.ratio.denominator}"
     column, names = _column(cohort, sample, axis), channel_names(cohort, sample)
+    if column is not None and cohort.data.samples[sample].channels[column].unmixed:
+        shared = axis.compensation in (True, shared_matrix(cohort, sample))
+        if not shared or find_channel(axis.channel, [_outputs(cohort, sample)[column]]) is None:
+            return axis.channel  # A raw detector is not the dye that has taken its column.
     return next((name for name in names if names[name] == column), axis.channel)
 
 
@@ -123,8 +129,12 @@ def spread(samples: Sequence[str]) -> list[str]:
 def bare_axis(cohort: Cohort, sample: str, marker: str, *, compensated: bool = True) -> Axis:
     """A marker's values in the instrument's units."""
     if (column := channel_names(cohort, sample).get(marker)) is None:
+        own = cohort.data.samples[sample]
+        if own.unmixed and marker in (channel.name for channel in own.source.channels):
+            return Axis(marker)
         raise _lacks(sample, marker)
-    output = _outputs(cohort, sample).get(column) if compensated else None
+    dye = cohort.data.samples[sample].channels[column].unmixed  # It has no raw values of its own.
+    output = _outputs(cohort, sample).get(column) if compensated or dye else None
     if output is None:
         return Axis(cohort.data.samples[sample].source.channels[column].name)
     return Axis(output, compensation=True)

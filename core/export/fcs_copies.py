@@ -21,6 +21,7 @@ from ..formats.fcs.data import FcsData
 from ..formats.fcs.writer import write_extended
 from ..formats.workspace.writing import GatedSample, with_paths
 from ..store.atomic import atomic_write
+from .applied import write_applied
 from .time_gates import as_counted
 
 POPULATION_CHANNEL = "Population"
@@ -33,11 +34,12 @@ def removal_keywords(sample: Sample) -> dict[str, str]:
 
 
 def write_with_populations(
-    path: Path, sample: Sample, codes: Ints, names: Mapping[int, str]
+    path: Path, sample: Sample, codes: Ints, names: Mapping[int, str], *, applied: bool = False
 ) -> Channel:
     """Write the copy, without the removed stretches, and return its new channel.
 
-    ``codes`` has one for each row of the file, and ``names`` says what each code means.
+    ``codes`` has one for each row of the file, and ``names`` says what each code means. The
+    values are the file's, unless the sample's matrix is to be ``applied``.
     """
     source, kept = sample.source, sample.kept(0, sample.source.n_events)
     name = unique_names([*(channel.name for channel in source.channels), POPULATION_CHANNEL])[-1]
@@ -45,7 +47,9 @@ def write_with_populations(
     keywords = {f"GATESCOPE_POPULATION_{code}": text for code, text in names.items()}
     keywords |= removal_keywords(sample)
     path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(source, FcsData) and not source.packed:
+    if applied:
+        write_applied(path, replace(sample, normalisation=None), keywords, {channel: codes})
+    elif isinstance(source, FcsData) and not source.packed:
         with atomic_write(path) as stream:
             write_extended(stream, source, channel, codes, keywords, kept)
     else:

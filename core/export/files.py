@@ -14,6 +14,7 @@ from ..formats.spreadsheet import csv_text
 from ..notes import Note
 from ..store.atomic import cannot_write, write_text
 from ..tree import Choice, open_proposals
+from .applied import is_applied_on_export
 from .destination import Exported, check_folder, file_name, prepare_folder
 from .embeddings import FILES, write_embedding_archive, write_embedding_tables
 from .fcs_copies import write_with_populations
@@ -67,7 +68,14 @@ def export(
     if kind == "fcs" and cohort.data.normalisation:
         text = "These files are not normalised. For those that are, see Normalise, or normalise."
         notes.append(Note("warning", text))
+    if kind == "fcs" and (applied := _applied(cohort)):
+        text = "The files hold the values that your matrix gives. Do not apply it to them again."
+        notes.append(Note("info", text, applied))
     return Exported(files, notes)
+
+
+def _applied(cohort: Cohort) -> tuple[str, ...]:
+    return tuple(name for name in cohort.samples if is_applied_on_export(cohort.data.samples[name]))
 
 
 def _write_events(cohort: Cohort, kind: str, output: Path, proposed: bool) -> list[Path]:
@@ -78,6 +86,7 @@ def _write_events(cohort: Cohort, kind: str, output: Path, proposed: bool) -> li
         check_folder(cohort, output)
     proposals = open_proposals(cohort, cohort.samples, least_confidence=0) if proposed else []
     labelled = {*cohort.gated, *(choice.sample for choice in proposals)}
+    labelled.update(_applied(cohort) if kind == "fcs" else ())
     samples = [sample for sample in cohort.samples if sample in labelled]
     if not samples and kind != "anndata":
         raise CannotAnswer(
@@ -140,4 +149,5 @@ def _write_labels(cohort: Cohort, path: Path, sample: str, labels: EventLabels) 
 
 def _write_fcs(cohort: Cohort, path: Path, sample: str, labels: EventLabels) -> None:
     names = dict(enumerate((UNGATED, *exported_populations(cohort))))
-    write_with_populations(path, as_counted(cohort, sample), labels.codes + 1, names)
+    own = as_counted(cohort, sample)
+    write_with_populations(path, own, labels.codes + 1, names, applied=is_applied_on_export(own))

@@ -114,6 +114,9 @@ def write_anndata(
     observations = pd.concat(tables, ignore_index=True)
     observations.index = observations.index.astype(str).astype(object)
     markers = pd.DataFrame([asdict(scaling) for scaling in cohort.pipeline.space.scalings])
+    if (first := cohort.data.samples[samples[0]]).unmixed:
+        columns = cohort.data.columns(first.name)
+        markers["channel"] = [first.channels[columns[marker]].name for marker in cohort.markers]
     markers = markers.astype({"marker": object, "channel": object, "transform": object})
     data = anndata.AnnData(
         values,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..cohort import EXPORT_MARK, Cohort, DrawnGates
 from ..cytometry.gating import bind
-from ..cytometry.shapes import GatePath, Listed, parts
+from ..cytometry.shapes import GatePath, Listed, axes_of, parts
 from ..errors import CannotAnswer
 from ..formats.fcs.data import FcsData
 from ..formats.workspace import match_samples, read_workspace, workspace_kind
@@ -17,7 +17,7 @@ from ..formats.workspace.flowjo_writer import FlowJoDocument
 from ..formats.workspace.flowjo_writer_gates import node_tag
 from ..formats.workspace.gatingml_writer import gatingml_content, standard_gates
 from ..formats.workspace.matching import pair_samples
-from ..formats.workspace.writing import GatedSample, needs, with_dependents
+from ..formats.workspace.writing import GatedSample, matrix_of, needs, with_dependents
 from ..notes import Note, counted, listing, merged
 from ..store.atomic import atomic_write
 from .destination import Exported, check_folder, file_name, prepare_folder, prepare_gate_file
@@ -52,6 +52,7 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
     With ``portable``, the files that are written beside it have addresses relative to it.
     """
     cohort = cohort.of_all_panels()
+    _refuse_non_negative(cohort, "FlowJo")
     originals = own_workspaces(cohort)
     paths = [output, *(output.with_stem(f"{output.stem}-{path.stem}") for path in originals[1:])]
     for path in paths:
@@ -79,6 +80,7 @@ def write_workspace(cohort: Cohort, output: Path, *, portable: bool = False) -> 
 def write_gatingml(cohort: Cohort, output: Path) -> Exported:
     """Write one file for all samples, or, if ``output`` has no extension, a folder of one each."""
     cohort = cohort.of_all_panels()
+    _refuse_non_negative(cohort, "Gating-ML")
     samples, notes = {}, []
     for done, name in enumerate(cohort.gated):
         cohort.results.report(_STAGE, name, done / len(cohort.gated))
@@ -256,6 +258,18 @@ def _counted(cohort: Cohort, name: str, *, applied_only: bool) -> GatedSample:
     return GatedSample(
         sample.source, replace(gate_set, gates=gates, compensation=matrix), sample.groups, above
     )
+
+
+def _refuse_non_negative(cohort: Cohort, program: str) -> None:
+    for name in cohort.gated:
+        if (own := cohort.data.samples[name].compensation) and own.non_negative:
+            gates = replace(cohort.gating.gate_set(name), compensation=own)
+            if any(matrix_of(axis, gates) for gate in gates.gates for axis in axes_of(gate.shape)):
+                raise CannotAnswer(
+                    f"{name} is compensated so that no count of ions falls below zero. {program} "
+                    "can only invert the matrix, so its gates would hold other events. Export FCS "
+                    "files, which hold the compensated values and each event's population."
+                )
 
 
 def _needs_a_copy(sample: GatedSample) -> bool:

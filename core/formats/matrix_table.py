@@ -1,4 +1,4 @@
-"""A spillover matrix in a file: FlowJo's ``.mtx``, or a table with one row a dye."""
+"""Spillover or spectra in a file: FlowJo's ``.mtx``, or a table with one row a dye."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..arrays import Floats
 from ..cytometry.compensation import Compensation, from_spillover
+from ..cytometry.dyes import are_spectral
 from ..errors import InputError
 from .cells import decimal_marks, is_number, plain_numbers
 from .spreadsheet import from_text
@@ -20,13 +21,16 @@ from .workspace.flowjo_axes import read_matrix
 
 MAX_MATRIX_BYTES = 2**20
 _REMEDY = "Give one row for each dye and one column for each detector, with 1 on the diagonal."
+_SPECTRA_REMEDY = "Give each dye a row, with its name first and a peak of 1 among the detectors."
+_HIGHEST_PEAK = 2  # times the usual one: a dye may be scaled to another detector than its brightest
 
 
 def read_matrix_table(path: str | PathLike[str]) -> Compensation:
     """Read a matrix from mtx, CSV or xlsx, as FlowJo, flowCore, CATALYST and spreadsheets write it.
 
     The rows follow the columns' order, unless a column names them. Then a detector that only
-    receives needs no row. A diagonal of 100 means percentages.
+    receives needs no row. A diagonal of 100 means percentages. Rows that are named after dyes, and
+    are fewer than the detectors, are spectra.
     """
     path = Path(path)
     if path.suffix.lower() == ".mtx":
@@ -37,7 +41,18 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
     numeric = [at for at, title in enumerate(header) if numbered[at] and not is_index(title)]
     names = [_detector(header[at]) for at in numeric]
     keys, own = list(map(title_key, names)), list(range(len(names)))
-    for dyes in (column for column, numbers in zip(columns, numbered, strict=True) if not numbers):
+    texts = [column for column, numbers in zip(columns, numbered, strict=True) if not numbers]
+    for titles in (column for column in texts if len(set(column) - {""}) == len(rows)):
+        if len(rows) > len(names) and are_spectral(detectors := list(map(_detector, titles))):
+            values = _numbers(path, [columns[at] for at in numeric])
+            return _spectra(path, [header[at] for at in numeric], detectors, values)
+        if len(rows) < len(names) and (
+            are_spectral(names) or not {title_key(_detector(one)) for one in titles} & set(keys)
+        ):
+            return _spectra(path, titles, names, _numbers(path, [columns[at] for at in numeric]).T)
+    if len(rows) < len(names) and are_spectral(names):
+        raise InputError(path, "No column gives each spectrum a name of its own", _SPECTRA_REMEDY)
+    for dyes in texts:
         named = [title_key(_detector(dye)) for dye in dyes]
         if len(set(named) & set(keys)) == len(rows):
             own = [keys.index(key) for key in named]
@@ -54,6 +69,22 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
         cause = f"Its diagonal has {diagonal[odd[0]]:g} for {names[own[odd[0]]]}, and not {scale}"
         raise InputError(path, cause + "; it may be the inverse" * (len(odd) > 1), _REMEDY)
     return from_spillover(names, values / scale, path, outputs=[names[at] for at in own])
+
+
+def _spectra(path: Path, dyes: Sequence[str], names: Sequence[str], values: Floats) -> Compensation:
+    """Spectra keep their scale, unless they are percentages or the instrument's own units."""
+    dyes = [from_text(dye).rpartition("::")[2].strip() or _detector(dye) for dye in dyes]
+    peaks = values.max(axis=1)
+    usual = float(np.median(peaks))
+    scaled = any(np.isclose(peaks, top, rtol=1e-3).mean() > 0.5 for top in (1, 100))
+    for dye, row, peak in zip(dyes, values, peaks, strict=True):
+        if peak <= -row.min() or (scaled and peak > _HIGHEST_PEAK * usual):
+            at = int(np.abs(row).argmax())
+            cause = f"The spectrum of {dye[:40]} reaches {row[at]:g} in {names[at]}"
+            raise InputError(path, cause, _SPECTRA_REMEDY)
+    if usual > _HIGHEST_PEAK:
+        values = values / (usual if scaled else peaks[:, None])
+    return from_spillover(names, values, path, outputs=dyes)
 
 
 def _read_mtx(path: Path) -> Compensation:
@@ -82,9 +113,9 @@ def _cells(path: Path) -> tuple[Sequence[str], list[list[str]]]:
 
 
 def matrix_table(matrix: Compensation) -> pd.DataFrame:
-    """The table that `read_matrix_table` reads, with the rows' names in an untitled column."""
+    """The table that `read_matrix_table` reads, with the rows' names in its first column."""
     rows = [(dye, *row) for dye, row in zip(matrix.outputs, matrix.matrix, strict=True)]
-    return pd.DataFrame(rows, columns=["", *matrix.detectors])
+    return pd.DataFrame(rows, columns=["dye" * matrix.unmixes, *matrix.detectors])
 
 
 def _is_header(row: Sequence[str]) -> bool:

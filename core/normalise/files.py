@@ -9,7 +9,14 @@ import numpy as np
 from ..arrays import Floats
 from ..cohort import Cohort, Sample, blocks, described
 from ..errors import CannotAnswer
-from ..export import check_folder, file_name, prepare_folder, removal_keywords
+from ..export import (
+    check_folder,
+    file_name,
+    is_applied_on_export,
+    prepare_folder,
+    removal_keywords,
+    write_applied,
+)
 from ..formats.fcs import write_fcs
 from ..formats.fcs.keywords import SPILLOVER_KEYS
 from ..store.atomic import cannot_write, write_text
@@ -35,8 +42,12 @@ def write_normalised(cohort: Cohort, output: Path) -> list[Path]:
                 "GATESCOPE_NORMALISED": described([step for step, _ in own]) or "no",
                 "GATESCOPE_BATCH": "; ".join(entry["batch"] for _, entry in own),
             }
-            keywords = _keywords(sample) | record | removal_keywords(sample)
+            record |= removal_keywords(sample)
             path.parent.mkdir(parents=True, exist_ok=True)
+            if is_applied_on_export(sample):
+                write_applied(path, sample, record)
+                continue
+            keywords = _keywords(sample) | record
             n_events = int(sample.kept(0, sample.source.n_events).sum())
             write_fcs(path, sample.source.channels, _chunks(sample), n_events, keywords)
     except OSError as error:
@@ -68,7 +79,7 @@ def _chunks(sample: Sample) -> Iterator[Floats]:
 def _keywords(sample: Sample) -> dict[str, str]:
     """The file's keywords, with the matrix in use, if that is another and FCS can hold it."""
     keywords, matrix = dict(sample.source.keywords), sample.compensation
-    if matrix is None or not sample.matrix_source or len(matrix.outputs) < len(matrix.detectors):
+    if matrix is None or not sample.matrix_source or matrix.unmixes:
         return keywords
     names = [channel.name for channel in sample.source.channels]
     rows = [matrix.matrix[matrix.places.index(name)] for name in matrix.detectors]

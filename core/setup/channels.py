@@ -45,9 +45,9 @@ def layouts(snapshot: Snapshot) -> list[Layout]:
     found: dict[object, Layout] = {}
     for panel in selection.panels:
         for sample in panel.samples:
-            channels, columns = snapshot.inventory.samples[sample].source.channels, panel.columns
+            channels, columns = selection.of_all_panels[sample].channels, panel.columns
             markers = {marker: channels[column] for marker, column in columns[sample].items()}
-            skipped = tuple(channel for channel in channels if channel not in markers.values())
+            skipped = tuple(one for one in channels if one.name and one not in markers.values())
             key = panel.name, frozenset((channel.name, channel.label) for channel in channels)
             found.setdefault(key, Layout(panel, [], markers, skipped)).samples.append(sample)
     return sorted(found.values(), key=lambda one: (one.panel != selection.panel, -len(one.samples)))

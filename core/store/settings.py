@@ -56,15 +56,25 @@ class Scaling:
 
 @dataclass(frozen=True)
 class ChosenMatrix:
-    """A spillover matrix that takes the place of the imported ones, with a row for each dye."""
+    """A matrix that takes the place of the imported ones, with a row for each dye.
+
+    It is square, unless ``dyes`` names its rows, which are then spectra. It is for the panel with
+    the markers ``panel``, or without them for the one in use; and there for the samples of
+    ``group``, if it names one.
+    """
 
     source: str
     detectors: tuple[str, ...]
     matrix: tuple[tuple[float, ...], ...]
+    dyes: tuple[str, ...] = ()
+    non_negative: bool = False
+    panel: tuple[str, ...] = ()
+    group: str = ""
 
     def __post_init__(self) -> None:
-        if {len(self.matrix), *map(len, self.matrix)} != {len(self.detectors) or None}:
-            raise ValueError("the matrix is not square")
+        rows, widths = len(self.dyes or self.detectors), set(map(len, self.matrix))
+        if len(self.matrix) != rows or widths != {len(self.detectors)}:
+            raise ValueError("the matrix lacks a row for each dye, or a column for each detector")
 
 
 def _give(what: str) -> msgspec.Meta:
@@ -91,7 +101,8 @@ _Features = Annotated[
 ]
 _Seed = Annotated[int, msgspec.Meta(ge=0), _give("a whole number, 0 or more")]
 _Matrix = Annotated[
-    ChosenMatrix | None, _give('a source, detectors and a square matrix, or "auto"')
+    ChosenMatrix | tuple[ChosenMatrix, ...] | None,
+    _give('a source, detectors and a matrix that is square or has its dyes named, or "auto"'),
 ]
 _Scalings = Annotated[
     tuple[Scaling, ...],
@@ -137,6 +148,12 @@ class Settings:
         with suppress(OSError, KeyError):  # A container's user may have no name.
             return self.author or getpass.getuser()
         return ""
+
+    @property
+    def matrices(self) -> tuple[ChosenMatrix, ...]:
+        """The chosen matrices, the latest last."""
+        chosen = self.compensation
+        return (chosen,) if isinstance(chosen, ChosenMatrix) else chosen or ()
 
     def origin(self, name: str) -> str:
         """What to blame for a bad value of the setting ``name``."""
@@ -246,6 +263,8 @@ def shown(value: Any) -> str:
         value = tuple(f"{key} → {item}" for key, item in value.items())
     if value in (None, "", ()):
         return "the default"
+    if isinstance(value, tuple) and isinstance(value[0], ChosenMatrix):
+        return f"from {listing(one.source for one in value)}, each for its panel"
     if isinstance(value, tuple) and isinstance(value[0], Scaling):
         return f"fitted for {listing(dict.fromkeys(scaling.marker for scaling in value))}"
     return listing(value, 12) if isinstance(value, tuple) else str(value)
@@ -258,11 +277,13 @@ def as_toml(value: Any, *, inline: bool = False) -> Any:
     if isinstance(value, Scaling | ChosenMatrix) or (inline and isinstance(value, Mapping)):
         table = tomlkit.inline_table()
         items = value if isinstance(value, Mapping) else vars(value)
+        if isinstance(value, ChosenMatrix):
+            items = {key: item for key, item in items.items() if item or key == "source"}
         table.update({key: as_toml(item) for key, item in items.items()})
         return table
     if isinstance(value, tuple):
         array = tomlkit.array()
-        array.multiline(any(isinstance(item, Scaling | tuple) for item in value))
+        array.multiline(any(isinstance(item, Scaling | ChosenMatrix | tuple) for item in value))
         array.extend(map(as_toml, value))
         return array
     return value

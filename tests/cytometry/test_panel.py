@@ -197,10 +197,10 @@ def test_the_channel_that_an_export_adds_is_no_marker():
     assert only_panel("CD3", "Population", "Population (2)").markers == ("CD3",)
 
 
-def test_raw_spectral_detectors_are_pointed_out():
+def test_raw_spectral_detectors_are_not_asked_for_their_stains():
     panel = only_panel(*(f"V{n}-A" for n in range(1, 17)))
     assert len(panel.default_markers) == 16
-    assert "raw spectral" in panel.notes[0].text
+    assert not panel.notes
 
 
 @pytest.mark.parametrize(

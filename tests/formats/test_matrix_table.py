@@ -1,7 +1,9 @@
+import pandas as pd
 import pytest
 
 from gatescope.core.errors import InputError
 from gatescope.core.formats.matrix_table import read_matrix_table
+from support.spectral import AURORA, SPECTRA
 
 
 @pytest.fixture
@@ -69,3 +71,29 @@ def test_flowjos_mtx_is_read_although_it_declares_no_namespace(tmp_path):
     path.write_text("<gatingML/>")
     with pytest.raises(InputError, match="holds no spillover matrix"):
         read_matrix_table(path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dye,A-A,B-A,C-A\nCD3 PB,1,0.25,0\nCD4 PE,0.02,0.5,1\n",
+        "Spectra\n;A-A;B-A;C-A\nCD3 PB;100%;25%;0%\nCD4 PE;2%;50%;100%\n",
+        ",A-A,B-A,C-A,lot\nCD3 PB,8000,2000,0,new\nCD4 PE,1000,25000,50000,new\n",
+    ],
+)
+def test_spellings_of_spectra(read, text):
+    matrix = read(text)
+    assert (matrix.outputs, matrix.matrix) == (("CD3 PB", "CD4 PE"), ((1, 0.25, 0), (0.02, 0.5, 1)))
+
+
+def test_spectra_in_columns_or_named_as_flowjo_does_are_read_and_a_slip_is_refused(read):
+    table = pd.DataFrame([*SPECTRA.values()], list(SPECTRA), AURORA).round(4)
+    expected = read(table.to_csv())
+    assert expected.matrix == tuple(map(tuple, table.values)) and read(table.T.to_csv()) == expected
+    titles = [f"{peak} :: {dye}" for dye, peak in table.idxmax(axis=1).items()]
+    assert read(table.set_axis(titles).to_csv()) == expected
+    with pytest.raises(InputError, match="gives each spectrum a name"):
+        read(table.to_csv(index=False))
+    table.loc["PE", "V3-A"] = 25
+    with pytest.raises(InputError, match="PE reaches 25 in V3-A"):
+        read(table.to_csv())

@@ -107,7 +107,7 @@ class Gating:
 
     def axis_names(self, sample: str, path: GatePath) -> frozenset[str]:
         """The detectors and markers on which one of a sample's gates is drawn, as keys."""
-        channels = self.data.samples[sample].source.channels
+        channels = self.data.samples[sample].channels
         shapes = (gate.shape for gate in self.gate_set(sample).gates if gate.path == path)
         names = {axis.channel for shape in shapes for axis in axes_of(shape)}
         columns = {find_channel(name, [channel.name for channel in channels]) for name in names}

@@ -1,4 +1,4 @@
-"""Which matrix each sample gets: none where one has been applied, its panel's, or the user's."""
+"""Which matrix each sample gets: none where one has been applied, its own or its panel's."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,23 +10,26 @@ import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.compensation import Compensation, from_spillover
-from ...cytometry.gates import Gate, GateSet, recompensated
+from ...cytometry.controls import control_reason, is_unstained
+from ...cytometry.dyes import may_be_single_stain, spectral_detectors
+from ...cytometry.gates import GateSet, recompensated
 from ...cytometry.gating import bind
+from ...cytometry.spectra import has_one_dye
 from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs import spillover
-from ...formats.fcs.keywords import match_channels
 from ...notes import Note
-from ...store.cache import digest
-from ...store.settings import ChosenMatrix
-from .edits import GateEdit
 from .gate_sources import DrawnGates
 from .probe import Probes, probe
 from .sample import Sample
 
 _RUN_EVENTS = 512  # in each of a probe's runs
 _LEAST_PAIRS = 2  # that speak for a whole file: one may be a wrong entry, or biology
+_UNMIX_NEXT = (
+    "The channels are raw spectral detectors, and no markers yet. The next step is to unmix them, "
+    "on the Compensation tab of Runs or with the command compensation."
+)
 _BORROWED, _CORRECTED = "the other samples", "the workspace, as in the other samples"
 _ASSUMED = {
     _BORROWED: (
@@ -49,6 +52,28 @@ def compensated_once(samples: Mapping[str, Sample], probes: Probes) -> dict[str,
         for step in (_corrected, _compensated_already, _borrowing):
             result |= {one.name: one for one in step([result[n] for n in names], probes)}
     return result
+
+
+def spectral_single_stains(samples: Mapping[str, Sample], probes: Probes) -> dict[str, str]:
+    """The raw spectral tubes that only a dye in their name suggests to be controls, and why.
+
+    Their events must show one dye alone, and the study must have an unstained tube.
+    """
+    raw = {s.tube_name: s for s in samples.values() if spectral_detectors(s.source.channels)}
+    reasons = {name: control_reason(name, sample.groups) or "" for name, sample in raw.items()}
+    if not any(map(is_unstained, reasons, reasons.values())):
+        return {}
+    return {
+        sample.name: "Its name and its events suggest a single-stain control."
+        for name, sample in raw.items()
+        if not reasons[name] and may_be_single_stain(name) and probes.ask(sample, _has_one_dye)
+    }
+
+
+def _has_one_dye(source: EventSource) -> bool:
+    detectors = spectral_detectors(source.channels)
+    light = _events(source)[:, [channel.name in detectors for channel in source.channels]]
+    return has_one_dye(light[np.isfinite(light).all(axis=1)])
 
 
 def _corrected(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
@@ -119,7 +144,7 @@ def _pairs_spilled(source: EventSource, matrix: Compensation) -> int:
 def _pairs(
     count: Callable[[Floats, Floats], int], source: EventSource, matrix: Compensation
 ) -> int:
-    if len(matrix.outputs) < len(matrix.detectors):
+    if matrix.unmixes:
         return 0  # Unmixed events are written to channels of their own.
     columns = matrix.columns([channel.name for channel in source.channels])
     rows = [matrix.places.index(detector) for detector in matrix.detectors]
@@ -168,7 +193,9 @@ def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
     corrected = any(map(_differs_from_file, from_elsewhere))
     others = any(sample.compensation for sample in samples)
     for sample in samples:
-        if sample.looks_compensated:
+        if sample.awaits_unmixing:
+            text = _UNMIX_NEXT
+        elif sample.looks_compensated:
             text = "Its events are compensated already, so its matrix is not applied again."
             if isinstance(sample.gates, DrawnGates) and sample.gates.gate_set.compensation:
                 text += (
@@ -192,52 +219,3 @@ def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
             continue
         notes.append(Note("warning", text, (sample.name,)))
     return notes
-
-
-def with_chosen_matrix(
-    samples: Mapping[str, Sample], chosen: ChosenMatrix
-) -> tuple[dict[str, Sample], list[Note]]:
-    """The samples compensated with the user's matrix, and notes on those that cannot be."""
-    result, notes = dict(samples), []
-    used = (
-        f"Compensated with the matrix from {chosen.source}, as you chose, and not with the "
-        "imported one."
-    )
-    for name, sample in samples.items():
-        try:
-            result[name] = _recompensated(sample, chosen)
-            notes.append(Note("info", used, (name,)))
-        except ValueError as error:
-            cause = error.cause if isinstance(error, InputError) else error
-            text = f"The matrix from {chosen.source} is not used here: {cause}."
-            notes.append(Note("skipped", text, (name,)))
-    return result, notes
-
-
-def _recompensated(sample: Sample, chosen: ChosenMatrix) -> Sample:
-    old, detectors = sample.compensation, match_channels(chosen.detectors, sample.source.channels)
-    if sample.compensated_already:
-        raise ValueError("the file is compensated already")
-    if old is not None and len(old.outputs) < len(old.detectors):
-        raise ValueError("its spectra are unmixed, which takes more detectors than dyes")
-    if "" in detectors:
-        missing = chosen.detectors[detectors.index("")]
-        raise ValueError(f"the file has no channel {missing}")
-    for column in sample.blank:
-        if (name := sample.source.channels[column].name) in detectors:
-            raise ValueError(f"its channel {name} holds no numbers")
-    matrix = from_spillover(detectors, np.array(chosen.matrix), chosen.source)
-    gates = sample.gates
-    if isinstance(gates, DrawnGates):
-        gates = replace(gates, gate_set=recompensated(gates.gate_set, matrix))
-    sample = replace(sample, compensation=matrix, gates=gates, matrix_source=chosen.source)
-    return replace(sample, chosen_matrix=digest(chosen.detectors, chosen.matrix))
-
-
-def recompensated_edit(edit: GateEdit, imported: Sample, matrix: Compensation | None) -> GateEdit:
-    """An edit where it was drawn, with the chosen matrix behind its compensated axes."""
-    if edit.shape is None:
-        return edit
-    drawn = imported.gates.gate_set.compensation if isinstance(imported.gates, DrawnGates) else None
-    alone = GateSet((Gate(edit.path, edit.shape),), drawn or imported.compensation)
-    return replace(edit, shape=recompensated(alone, matrix).gates[0].shape)

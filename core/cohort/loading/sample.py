@@ -14,7 +14,9 @@ from typing import Protocol
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
+from ...cytometry.channels import Channel
 from ...cytometry.compensation import Compensation
+from ...cytometry.dyes import awaits_unmixing, spectral_detectors, unmixed_channels
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs.keywords import is_compensated
@@ -131,6 +133,25 @@ class Sample:
     def compensated_already(self) -> bool:
         """Whether its file holds compensated values, to which no matrix may be applied."""
         return self.looks_compensated or is_compensated(self.source)
+
+    @property
+    def unmixed(self) -> bool:
+        """Whether its matrix turns raw spectra into dyes."""
+        return self.compensation is not None and self.compensation.unmixes
+
+    @property
+    def awaits_unmixing(self) -> bool:
+        """Whether it holds raw spectra, which say nothing of markers until they are unmixed."""
+        return awaits_unmixing(self.source.channels, self.compensation)
+
+    @cached_property
+    def channels(self) -> tuple[Channel, ...]:
+        """What each column holds after compensation. Unmixing puts dyes where detectors were."""
+        own = self.source.channels
+        if self.compensation is None or not self.unmixed:
+            return own
+        alone = bool(self.chosen_matrix and spectral_detectors(own))
+        return unmixed_channels(own, self.compensation, alone=alone)
 
     @property
     def has_labels(self) -> bool:

@@ -15,8 +15,9 @@ from ...errors import InputError
 from ...lookup import Finder, not_found, resolve
 from ...notes import Level, Note, listing, skipped
 from ...store.cache import Cache
-from ...store.settings import Settings
-from .compensations import compensated_once, compensation_notes, with_chosen_matrix
+from ...store.settings import ChosenMatrix, Settings
+from .chosen_matrices import matrices_by_sample, unused_notes, with_chosen_matrices
+from .compensations import compensated_once, compensation_notes, spectral_single_stains
 from .discovery import Files
 from .probe import Probes, odd_columns, without_clocks
 from .sample import Sample, content_id
@@ -32,7 +33,8 @@ class Inventory:
     """Every sample that opened, and the sample sheet, indexed by their names.
 
     ``rising`` holds each sample's columns that rise with the event number. ``uncompensable``
-    holds the samples that are skipped only because they cannot be compensated.
+    holds the samples that are skipped only because they cannot be compensated, and
+    ``single_stains`` the raw spectral tubes that their events show to be such.
     """
 
     samples: Mapping[str, Sample]
@@ -40,6 +42,7 @@ class Inventory:
     notes: tuple[Note, ...]
     rising: Mapping[str, frozenset[int]]
     uncompensable: Mapping[str, Sample] = field(default_factory=dict)
+    single_stains: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def controls(self) -> dict[str, str]:
@@ -50,6 +53,9 @@ class Inventory:
             for name, sample in self.samples.items()
             if (reason := control_reason(sample.tube_name, sample.groups, sheet[name]))
         }
+        for name, reason in self.single_stains.items():
+            if control_reason("single stain", (), sheet[name]):  # The sheet has the last word.
+                reasons.setdefault(name, reason)
         arms = treatment_arms(reasons, sheet)
         return {name: reason for name, reason in reasons.items() if name not in arms}
 
@@ -76,7 +82,9 @@ class Inventory:
 class Selection:
     """The samples of one panel, and for each of the others the reason it is set aside.
 
-    ``joint`` is the selection that has the reference study's samples too.
+    ``of_all_panels`` has the other panels' samples too, and ``matrices`` the matrix that the user
+    chose for each of those that have one. ``joint`` is the selection that has the reference study's
+    samples too.
     """
 
     samples: Mapping[str, Sample]
@@ -84,6 +92,8 @@ class Selection:
     panel: Panel
     panels: tuple[Panel, ...]
     notes: tuple[Note, ...]
+    of_all_panels: Mapping[str, Sample]
+    matrices: Mapping[str, ChosenMatrix]
     joint: "Selection | None" = None
 
 
@@ -102,10 +112,11 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     if not gated:
         raise nothing_left(folder, notes)
     samples = compensated_once(samples, probes)
+    single_stains = spectral_single_stains(samples, probes)
     probes.save()
     sheet = sample_sheet(files, list(samples.values()), notes)
     all_notes = (*files.notes, *notes, *workspace_notes)
-    return Inventory(samples, sheet, all_notes, rising, uncompensable)
+    return Inventory(samples, sheet, all_notes, rising, uncompensable, single_stains)
 
 
 def _with_blank(sample: Sample, blank: frozenset[int], notes: list[Note]) -> Sample:
@@ -147,11 +158,13 @@ def select(
             "Leave out fewer samples, or tick the ones to analyse on the Set-up page.",
         )
     theirs = reference.samples if reference else {}
-    channels = {name: sample.source.channels for name, sample in {**theirs, **kept}.items()}
     rising = {**(reference.rising if reference else {}), **inventory.rising}
-    whole = [without_clocks(panel, rising) for panel in match_panels(channels, settings.aliases)]
-    panels = [own for panel in whole if (own := _without(panel, theirs)).samples]
-    shared = max(whole, key=lambda panel: len(theirs.keys() & panel.samples)) if theirs else None
+    whole, panels, shared = _panels(kept, theirs, rising, settings)
+    in_use = partial(_panel, panels, kept, settings, shared)
+    matrices = matrices_by_sample(kept, panels, groups, settings.matrices, in_use)
+    kept, matrix_notes = with_chosen_matrices(kept, matrices)
+    if any(matrix.dyes for matrix in matrices.values()):
+        whole, panels, shared = _panels(kept, theirs, rising, settings)
     panel = _panel(panels, kept, settings, shared)
     for other in panels:
         if other is not panel:
@@ -173,16 +186,28 @@ def select(
         notes.append(Note(level, text, (name,)))
     notes += panel.notes
     chosen = {name: sample for name, sample in kept.items() if name in panel.samples}
-    if settings.compensation:
-        chosen, matrix_notes = with_chosen_matrix(chosen, settings.compensation)
-        notes += matrix_notes
+    notes += [note for note in matrix_notes if not settings.panel or note.subjects[0] in chosen]
+    notes += unused_notes(chosen, matrices, settings.matrices)
     notes += compensation_notes(list(chosen.values()))
-    selection = Selection(chosen, aside, panel, tuple(panels), tuple(notes))
+    selection = Selection(chosen, aside, panel, tuple(panels), tuple(notes), kept, matrices)
     if not shared:
         return selection
     both = {name: theirs[name] for name in shared.samples if name in theirs} | chosen
     joint = replace(selection, samples=both, panel=shared, panels=tuple(whole))
     return replace(selection, joint=joint)
+
+
+def _panels(
+    own: Mapping[str, Sample],
+    theirs: Mapping[str, Sample],
+    rising: Mapping[str, frozenset[int]],
+    settings: Settings,
+) -> tuple[list[Panel], list[Panel], Panel | None]:
+    """The panels with the reference study's samples, those without them, and that study's."""
+    channels = {name: sample.channels for name, sample in {**theirs, **own}.items()}
+    whole = [without_clocks(panel, rising) for panel in match_panels(channels, settings.aliases)]
+    shared = max(whole, key=lambda panel: len(theirs.keys() & panel.samples)) if theirs else None
+    return whole, [ours for panel in whole if (ours := _without(panel, theirs)).samples], shared
 
 
 def _without(panel: Panel, others: Mapping[str, Sample]) -> Panel:
@@ -209,23 +234,12 @@ def choose_markers(selection: Selection, settings: Settings) -> tuple[tuple[str,
         cause = f"{empty[0]} holds no numbers in {blank[empty[0]]}"
         raise InputError(settings.origin("markers"), cause, "Leave out the marker or the sample.")
     if not wanted:
-        mixed = {m for sample in selection.samples.values() for m in _still_mixed(sample, panel)}
-        wanted = [marker for marker in panel.default_markers if marker not in {*mixed, *blank}]
+        wanted = [marker for marker in panel.default_markers if marker not in blank]
     markers = tuple(m for m in panel.markers if m in wanted and m not in unwanted)
     if not markers:
         remedy = "Leave out fewer, or join markers that the samples name differently, in Set-up."
         raise InputError(settings.origin("exclude_markers"), "no marker is left to analyse", remedy)
     return markers, notes
-
-
-def _still_mixed(sample: Sample, panel: Panel) -> list[str]:
-    """The detectors of a spectral sample that hold no dye's values after unmixing."""
-    matrix = sample.compensation
-    if matrix is None or len(matrix.outputs) == len(matrix.detectors):
-        return []
-    names = [channel.name for channel in sample.source.channels]
-    spare = {find_channel(d, names) for d in matrix.detectors if d not in matrix.places}
-    return [marker for marker, column in panel.columns[sample.name].items() if column in spare]
 
 
 def _named(
@@ -295,7 +309,9 @@ def _chosen_panel(
     panels: Sequence[Panel], samples: Mapping[str, Sample], settings: Settings
 ) -> Panel:
     if not settings.panel:
-        return max(panels, key=lambda panel: sum(bool(samples[s].gates) for s in panel.samples))
+        # An export may hold each tube both raw and unmixed.
+        ordered = sorted(panels, key=lambda panel: samples[panel.samples[0]].awaits_unmixing)
+        return max(ordered, key=lambda panel: sum(bool(samples[s].gates) for s in panel.samples))
     member = find_sample(settings.panel, samples.values())
     for panel in panels:
         if panel.name.casefold() == settings.panel.casefold() or member in panel.samples:

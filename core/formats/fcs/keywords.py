@@ -18,6 +18,7 @@ from .text import to_number
 
 Spillover = tuple[tuple[str, ...], Floats]
 SPILLOVER_KEYS = ("$SPILLOVER", "SPILL", "$SPILL", "SPILLOVER")
+APPLIED_KEY = "GATESCOPE_COMPENSATED"
 _COMPENSATED = re.compile(r"(FJ)?Comp[-_]|<.+>$", re.IGNORECASE)
 _MAX_CONDITION = 1e10
 _IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
@@ -48,8 +49,8 @@ def spillover(source: EventSource) -> Spillover | None:
 
 
 def is_compensated(source: EventSource) -> bool:
-    """Whether the channels' names, or a transform in R, show that the values are compensated."""
-    return any(
+    """Whether a keyword, the channels' names or a transform in R show compensated values."""
+    return APPLIED_KEY in source.keywords or any(
         _COMPENSATED.match(channel.name)
         or channel.name.startswith("*")
         or (channel.label and is_transformed_in_r(channel, source.keywords))

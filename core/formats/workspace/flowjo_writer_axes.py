@@ -15,6 +15,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.compensation import Compensation, find_channel
+from ...cytometry.dyes import AUTOFLUORESCENCE, dye_markers, is_autofluorescence
 from ...cytometry.gating import stored_unit
 from ...cytometry.markers import is_scatter, sample_markers
 from ...cytometry.redraw import AxisChange
@@ -134,7 +135,19 @@ class Parameters:
             _share_stored_scales(root, old.get(qualified(old, "transforms:id")), identifier)
             node.remove(old)
         node.insert(len(node.findall("DataSet")), deepcopy(element))
+        if matrix.unmixes:
+            self._name_dyes(matrix)
         self._axes = _read_axes(node)
+
+    def _name_dyes(self, matrix: Compensation) -> None:
+        """FlowJo calls a dye after a detector, so that detector's stain says which dye it is."""
+        keywords, markers = child(self._node, "Keywords"), dye_markers(matrix.outputs)
+        for dye, place, marker in zip(matrix.outputs, matrix.places, markers, strict=True):
+            if dye != place and (column := column_of(place, self._sample.source)) is not None:
+                for old in keywords.findall(f"Keyword[@name='$P{column + 1}S']"):
+                    keywords.remove(old)
+                stain = AUTOFLUORESCENCE if is_autofluorescence(marker) else marker
+                add(keywords, "Keyword", name=f"$P{column + 1}S", value=stain)
 
     def _name(self, axis: Axis) -> str:
         matrix, source = matrix_of(axis, self._sample.gates), self._sample.source
@@ -340,20 +353,29 @@ def _output_names(matrix: Compensation, written: Compensation | None) -> Sequenc
 
 def _alike(matrix: Compensation, written: Compensation | None) -> bool:
     """Whether two matrices differ only in their names. No ``written`` one stands for the file's."""
-    return written is None or matrix.matrix == written.matrix
+    ordered = np.array(matrix.matrix)[:, _columns_written(matrix)]
+    return written is None or any(
+        np.array_equal(m, written.matrix) for m in (matrix.matrix, ordered)
+    )
+
+
+def _columns_written(matrix: Compensation) -> list[int]:
+    """Spectra begin with the detectors that their dyes are called after, as in FlowJo's files."""
+    names = dict.fromkeys([*(matrix.places if matrix.unmixes else ()), *matrix.detectors])
+    return [matrix.detectors.index(name) for name in names]
 
 
 def _add_matrix(holder: Node, matrix: Compensation, marks: Matrix) -> Node:
     element = add(holder, "transforms:spilloverMatrix", prefix=marks.prefix, suffix=marks.suffix)
-    spectral = int(len(matrix.detectors) > len(matrix.outputs))
+    spectral = int(matrix.unmixes)
     put(element, spectral=spectral, weightOptAlgorithmType="OLS", editable=1, status="FINALIZED")
     parameters = add(element, "data-type:parameters")
     for place, spectrum in zip(matrix.places, matrix.matrix, strict=True):
         add(parameters, "data-type:parameter", "data-type:", name=place.replace("/", "_"))
         row = add(element, "transforms:spillover", "data-type:", parameter=place.replace("/", "_"))
-        for detector, value in zip(matrix.detectors, spectrum, strict=True):
-            entry = add(row, "transforms:coefficient", "transforms:", value=value)
-            put(entry, "data-type:", parameter=detector.replace("/", "_"))
+        for column in _columns_written(matrix):
+            entry = add(row, "transforms:coefficient", "transforms:", value=spectrum[column])
+            put(entry, "data-type:", parameter=matrix.detectors[column].replace("/", "_"))
     return element
 
 
