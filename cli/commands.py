@@ -16,7 +16,7 @@ from .options import (
     take_settings,
     with_flags,
 )
-from .output import Answer, note, with_short_names
+from .output import Answer, briefly, note, with_short_names
 from .running import gatescope, opened, study_command
 
 if TYPE_CHECKING:
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = ("flowjo", "gatingml", "labels", "fcs", "anndata", "embeddings")
 _FIGURES = ("strategy", "backgating", "grid", "ridge", "overlay")
+_against = click.option(
+    "--against", metavar="COLUMN=VALUE", help="The references that give the range, or all."
+)
 
 
 @gatescope.command()
@@ -160,7 +163,8 @@ def over_time(study: "Study", **asked: Any) -> Answer:
     """Judge each run of a repeated control by Westgard's rules."""
     table = study.over_time(**asked)
     rejected = ", ".join(table["sample"][table["status"] == "rejected"].unique())
-    return Answer(table, f"Rejected on some gate: {rejected or 'no run'}.")
+    brief = briefly(table, "sample date population measure value mean sd z status rules")
+    return Answer(table, f"Rejected on some gate: {rejected or 'no run'}.", brief)
 
 
 @study_command
@@ -183,7 +187,9 @@ def threshold(study: "Study", **asked: Any) -> Answer:
     """Set a gate's side at a percentile of its control, or list those that follow one."""
     waiting = asked["population"] and not (asked["accept"] or asked["release"])
     closing = "This is a proposal. --accept saves it." if waiting else ""
-    return Answer(study.threshold(**asked), closing, wrapped=True)
+    table = study.threshold(**asked)
+    brief = briefly(table, "sample population marker threshold percent_of_parent control note")
+    return Answer(table, closing, brief, wrapped=True)
 
 
 @study_command
@@ -432,14 +438,36 @@ def figure(study: "Study", **asked: Any) -> Answer:
     return Answer.listing({"file": [str(study.figure(**asked))]})
 
 
+@study_command
+@click.option("--sample", required=True, metavar="S", help="The sample.")
+@_against
+def patient(study: "Study", **asked: Any) -> Answer:
+    """Give one sample's populations beside their range in other patients."""
+    table = study.patient(**asked)
+    brief = "population count percent low high patients outside origin verdict flag"
+    return Answer(table, brief=briefly(table, brief), wrapped=True)
+
+
+@study_command
+@click.option("--sample", metavar="S", help="Sign its report off.")
+@_against
+@click.option("--withdraw", is_flag=True, help="Take its sign-off back instead.")
+def sign_off(study: "Study", **asked: Any) -> Answer:
+    """Sign a patient's report off, and list the sign-offs that stand or are withdrawn."""
+    return Answer(study.sign_off(**asked), wrapped=True)
+
+
 @gatescope.command()
 @click.argument("folder", type=PATH)
-@click.option("--output", required=True, type=PATH, help="The HTML file to write.")
+@click.option("--output", type=PATH, help="The HTML file to write; by default [S-]report.html.")
+@click.option("--sample", metavar="S", help="Write this patient's report, on one or two pages.")
+@_against
 @study_options
-def report(folder: Path, output: Path, **options: Any) -> None:
-    """Write one self-contained HTML file to hand on."""
+def report(folder: Path, output: Path | None, **given: Any) -> None:
+    """Write one self-contained HTML file to hand on: of the study, or of one patient."""
     from ..components import write_report
 
-    with opened(folder, options) as study:
-        write_report(study, output)
+    output = output or Path(f"{Path(given['sample'] or '').name}-report.html".lstrip("-"))
+    with opened(folder, take_settings(given)) as study:
+        write_report(study, output, **given)
     note(f"Wrote {output}.")

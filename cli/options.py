@@ -85,6 +85,8 @@ NO_EFFECT = {
     "lock": _ANALYSIS,
     "over-time": _ANALYSIS,
     "controls": _ANALYSIS,
+    "patient": _EMBEDDING,
+    "sign-off": _EMBEDDING,
     "threshold": (*_EMBEDDING, *_POPULATIONS, "seed", "device"),
     "presence": _EMBEDDING,
     "apply": (*_EMBEDDING, "device"),

@@ -68,13 +68,17 @@ class Answer:
 
 def with_short_names(rows: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
     """Some rows of the table of scores, with each gate's name in place of its whole path."""
+    table = table.assign(reason=(table["reason"] + " " + table["note"]).str.strip())
+    return briefly(table, "sample population score flagged marker reason").loc[rows.index]
+
+
+def briefly(table: "pd.DataFrame", columns: str) -> "pd.DataFrame":
+    """Some columns for a terminal, with each gate's name in place of its whole path."""
     from ..core.cohort import shortest_unique
 
     gates = table["population"].unique()
     short = dict(zip(gates, shortest_unique([tuple(g.split("/")) for g in gates]), strict=True))
-    reasons = (rows["reason"] + " " + rows["note"]).str.strip()
-    rows = rows.assign(population=rows["population"].map(short), reason=reasons)
-    return rows[["sample", "population", "score", "flagged", "marker", "reason"]]
+    return table.assign(population=table["population"].map(short))[columns.split()]
 
 
 def _texts(values: "pd.Series") -> list[str]:

@@ -5,6 +5,7 @@ from ..core.store.settings import TITLES
 
 _CONTROLS = TITLES | {
     "adjust": "Adjust for",
+    "against": "Reference group",
     "anchors": "Anchors",
     "background": "Subtract background",
     "baseline": "Baseline until",

@@ -1019,6 +1019,50 @@ class Study:
             keep_question(self._cohort(), question)
         return table
 
+    def patient(self, sample: str, *, against: str | None = None) -> pd.DataFrame:
+        """A sample's populations beside their range in other patients, as its report has them.
+
+        Parameters
+        ----------
+        sample
+            If it has no gates, the references' are adapted to it, and not saved.
+        against
+            The references that give the range: ``COLUMN=VALUE``, a FlowJo group or ``all``. By
+            default the group of the last sign-off, or else a healthy one, or else all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``population``, ``count``, ``percent`` and ``percent_of``; the range from ``low`` to
+            ``high`` among so many ``patients``; and its ``origin``, ``flag`` and ``verdict``.
+
+        Examples
+        --------
+        >>> study.patient("P01", against="all").loc[0, ["patients", "range"]].tolist()
+        [3, 'observed spread']
+        """
+        from .patient import patient_table
+
+        cohort = self._scaled()
+        return patient_table(cohort, cohort.gating.find_sample(sample), against or "")
+
+    def sign_off(
+        self, sample: str | None = None, *, against: str | None = None, withdraw: bool = False
+    ) -> pd.DataFrame:
+        """Sign a sample's report off, as one step of the history, and list all sign-offs.
+
+        Any later change to the sample or its references withdraws it; ``withdrawn`` says which.
+
+        >>> study.sign_off("P01")[["sample", "signed"]].to_numpy().tolist()
+        [['P01', True]]
+        """
+        from .patient import sign_off, sign_offs_table
+
+        if sample or against or withdraw:
+            name = (cohort := self._scaled()).gating.find_sample(sample or "")
+            sign_off(cohort, name, against or "", withdraw=withdraw).accept()
+        return sign_offs_table(self._cohort())
+
     def export(self, to: str, output: Place, *, proposed: bool = False) -> list[Path]:
         """Write the gates for another program, and return the files.
 

@@ -83,6 +83,7 @@ def questions(study, out):
         "check": [{}, {"within": "batch"}],
         "apply": [{}, {"hide": first}],
         "lock": [{}],
+        "patient": [{"sample": study.samples[-1]}],
         "over_time": [{}, {"control": "all", "measure": "CD3"}],
         "controls": [{}, {"sample": first}],
         "threshold": [{}, {"population": "Bright", "marker": "CD3", "control": first}],
@@ -121,6 +122,7 @@ def decisions(study, dashboard, out):
             partial(study.edit, "High", first, bounds={"CD19": (2, 9)}),
             partial(study.apply, accept=True),
             partial(study.repair, sample=first, accept=True),
+            partial(study.sign_off, first),
             partial(study.judge, "High", first, "rejected"),
         ],
         "rejecting and taking back": [
@@ -142,6 +144,7 @@ def calls(study, dashboard, out):
             for given in arguments.get(name, [{}]):
                 yield name, partial(member, study, **given)
     yield "report", partial(ask_report, study, out / "report.html")
+    yield "patient", partial(write_report, study, out / "one.html", sample=study.samples[-1])
     chosen = View(sample=study.samples[-1], gate=next(iter(study.populations), ""))
     for page, view in product(PAGES.values(), (View(), chosen)):
         for tile in page.tiles:

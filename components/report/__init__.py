@@ -1,5 +1,5 @@
 """The report: one HTML file that opens offline, asks no host for anything, and prints."""
 
-from .document import report_html, save_report
+from .document import report_html
 
-__all__ = ["report_html", "save_report"]
+__all__ = ["report_html"]

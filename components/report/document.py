@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
-from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 from plotly.io.json import to_json_plotly
@@ -15,10 +14,8 @@ from plotly.offline import get_plotlyjs
 
 from ...core.cohort import Cohort
 from ...core.embedding import device_report
-from ...core.errors import InputError
 from ...core.export import checksum_of, input_files, settings_text
 from ...core.notes import Note, by_kind
-from ...core.store.atomic import write_text
 from ...core.store.cache import version
 from ...core.store.location import SETTINGS_NAME
 from ..cleaning.page import unsteady_runs
@@ -122,14 +119,6 @@ def report_html(cohort: Cohort) -> str:
         scripts=scripts,
         hashes=" ".join(map(_script_hash, scripts)),
     )
-
-
-def save_report(cohort: Cohort, path: Path) -> None:
-    """Write the report, whole or not at all. It replaces only an HTML file."""
-    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
-        cause = "is there already, and is no HTML file"
-        raise InputError(path, cause, "Give the report a name of its own, such as report.html.")
-    write_text(path, report_html(cohort))
 
 
 def _source(name: str) -> str:

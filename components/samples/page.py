@@ -12,6 +12,7 @@ from ...core.counts import UNMASKED, count_table
 from ...core.editing import SampleGates, gating_steps, separating_markers
 from ...core.errors import CannotAnswer
 from ..page import Block, Chart, Children, Page, Plot, View
+from ..patient.tile import REPORT, REPORT_ACTIONS
 from ..plots.density import EventPlot, event_data, event_plots
 from ..plots.gate_plots import STEP_PIXELS, marker_plot, outlined_plot
 from ..plots.theme import GREY, gate_colours, showing
@@ -191,9 +192,11 @@ PAGE = Page(
     reading="The arrow keys go from sample to sample. Click a gate to see it among the rest.",
     tiles=(
         Block("controls", _controls, reads=("sample", "x", "y", "other"), partial=True),
+        REPORT,
         Block("hierarchy", _hierarchy, "Gates", uses=_SHOWN, span=4, partial=True),
         Plot("events", _events, "Events", uses=(*_SHOWN, "x", "y"), span=8),
         CONTROLS,
         Plot("gating", _gating, "Gating, step by step", uses=("sample", "gate")),
     ),
+    actions=REPORT_ACTIONS,
 )

@@ -11,15 +11,35 @@ from ..cohort import Cohort
 from ..editing import GatePlot, SampleGates, drawn_region, gate_plot, gating_steps
 from ..errors import CannotAnswer
 from .panels import BLUE, RED, Panel, draw_panels, events_remark
-from .paper import GREY, Sheet
+from .paper import GREY, Sheet, in_style
 
 _SHARES = "Percentages are of the plot's events."
+_ROOM = 45, 54  # The millimetres that a plot usually takes, with its heading.
+_LEAST_SCALE = 0.66  # at which its text can still be read
 
 
 def strategy(cohort: Cohort, sample: str, population: str) -> Sheet:
     """A sample's plots down its hierarchy; with a ``population``, only those that lead to it."""
     panels = _steps(cohort, sample, population)
     return draw_panels(f"Gating strategy of {sample}", panels, [_about(cohort, sample), _SHARES])
+
+
+def fitted_strategy(
+    cohort: Cohort, sample: str, width: float, height: float
+) -> tuple[bytes, float]:
+    """The strategy as SVG, for a room of so many millimetres; and how wide it is to be printed."""
+
+    def scale(columns: int, plots: int) -> float:
+        return min(width / (columns * _ROOM[0]), height / (-(-plots // columns) * _ROOM[1]), 1)
+
+    with in_style():
+        panels = _steps(cohort, sample, "")
+        most = int(width / _LEAST_SCALE / _ROOM[0]) * int(height / _LEAST_SCALE / _ROOM[1])
+        shown, notes = panels[:most], [_about(cohort, sample), _SHARES]
+        notes += [f"There is no room for {len(panels) - most} more plots."] * (len(panels) > most)
+        columns = 5 if len(shown) == 5 else max((4, 5, 6), key=lambda n: scale(n, len(shown)))
+        sheet = draw_panels(f"Gating strategy of {sample}", shown, notes, columns)
+        return sheet.saved("svg"), min(sheet.width, width, sheet.width * height / sheet.height)
 
 
 def backgating(cohort: Cohort, sample: str, population: str) -> Sheet:

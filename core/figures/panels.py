@@ -84,8 +84,10 @@ def events_remark(plot: GatePlot, more: str = "") -> tuple[str, str]:
     return counted(plot.gates.count(plot.parent), "event") + more, GREY
 
 
-def draw_panels(title: str, panels: Sequence[Panel], notes: Sequence[str]) -> Sheet:
-    rows = [panels[at : at + _COLUMNS] for at in range(0, len(panels), _COLUMNS)]
+def draw_panels(
+    title: str, panels: Sequence[Panel], notes: Sequence[str], columns: int = _COLUMNS
+) -> Sheet:
+    rows = [panels[at : at + columns] for at in range(0, len(panels), columns)]
     heads = [3 + _HEADING_STEP * max(len(one.heading + one.key) for one in row) for row in rows]
     across = _LEFT + _SIDE + _RIGHT
     height = sum(heads) + len(rows) * (_SIDE + _BOTTOM)

@@ -12,6 +12,7 @@ import pandas as pd
 from ..cohort import Cohort, Snapshot, followed
 from ..errors import InputError
 from ..notes import counted, listing
+from ..patient import sign_offs
 from ..store import decisions as kinds
 from ..store.decisions import Decision, step_to_redo, step_to_undo, switched, with_undone
 from ..store.history import switch, switched_settings
@@ -90,6 +91,11 @@ class Step:
             case kinds.LOCK:
                 names = list(map(_gate_name, self.decisions))
                 return f"{'Locked' if value else 'Unlocked'} {_few(names, 'gate', 4)}"
+            case kinds.SIGN_OFF if not value:
+                return f"Withdrew the sign-off of {samples}"
+            case kinds.SIGN_OFF:
+                gates = ", with its proposed gates" * (len(self.decisions) > 1)
+                return f"Signed off {samples}{gates}, against {value['against']}"
             case kinds.THRESHOLD if not value:
                 return f"Released {_gate_name(main)} from its control"
             case kinds.THRESHOLD:
@@ -125,6 +131,9 @@ def steps(cohort: Cohort) -> list[Step]:
         for one in own:
             if id(one) in verdicts and cohort.gating.is_stale(one):
                 reasons.setdefault(one.sample, "the gate holds other events than it did then")
+            if one.kind == kinds.SIGN_OFF and (signed := sign_offs(cohort).get(one.sample)):
+                why = signed.withdrawn if signed.step == one.step else "it was signed off again"
+                reasons |= {one.sample: f"withdrawn, as {why}"} if why and one.value else {}
         by_reason = {why: [s for s in reasons if reasons[s] == why] for why in reasons.values()}
         stale = "; ".join(f"{listing(names)}: {why}" for why, names in by_reason.items())
         stale = cohort.data.stale_normalisation if normalisation in own else stale

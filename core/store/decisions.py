@@ -40,6 +40,7 @@ TEMPLATE = "template"
 LOCK = "lock"
 DISCOVERY = "discovery"
 THRESHOLD = "threshold"
+SIGN_OFF = "sign-off"
 REFERENCE = "reference"
 SETTING = "setting"
 UNDO = "undo"
@@ -77,6 +78,7 @@ VALUES = {
         above=Annotated[int, msgspec.Meta(ge=0)],
     ),
     REFERENCE: _holding(name=str, state=str, samples=dict[str, str], shared=str),
+    SIGN_OFF: _holding(against=str, references=list[str], state=dict[str, str]),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),

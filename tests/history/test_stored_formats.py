@@ -34,6 +34,7 @@ def test_a_study_of_format_2_opens_whole(tmp_path):
         "template",
         "lock",
         "threshold",
+        "sign-off",
         "discovery",
         "reference",
         "setting",
@@ -108,6 +109,7 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
         own == pytest.approx(np.percentile(raw[:, 2], 90))
         and table["count"]["y2", "Top"] == len(raw) // 10
     )
+    assert study.sign_off()[["sample", "signed"]].to_numpy().tolist() == [["x0", True]]
     assert locked_gates(cohort) == {"B"}
     assert chosen_template(cohort) == tmp_path / "old/study/gates.xml"
     history = study.history()

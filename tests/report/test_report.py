@@ -6,8 +6,9 @@ import lxml.html
 import numpy as np
 import pytest
 
-from gatescope.components.report import report_html, save_report
-from gatescope.core import write_demo
+from gatescope.components import write_report
+from gatescope.components.report import report_html
+from gatescope.core import Study, write_demo
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.editing.decisions import accept_node
@@ -49,7 +50,7 @@ def reviewed(tmp_path_factory):
     write_note(cohort_of(folder), "S2", "T", MARKUP)
     cohort = cohort_of(folder)
     cohort.decisions.record([accept_node(cohort, "S7", "T", truth["S7"][1] == "T", count=1)])
-    save_report(cohort_of(folder, features=100), folder / "report.html")
+    write_report(Study.open(folder, features=100), folder / "report.html")
     return folder, truth, lxml.html.parse(folder / "report.html").getroot()
 
 
@@ -163,4 +164,4 @@ def test_simulated_data_is_called_so_at_the_top_and_at_every_figure(tmp_path):
 def test_the_report_replaces_no_input_file(tmp_path):
     write_study(tmp_path, samples=1, events=100)
     with pytest.raises(InputError, match="no HTML file"):
-        save_report(cohort_of(tmp_path), tmp_path / "S1.fcs")
+        write_report(Study.open(tmp_path), tmp_path / "S1.fcs")

@@ -1,0 +1,1 @@
+"""One patient's report, and its part of the Samples page."""

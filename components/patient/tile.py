@@ -1,0 +1,63 @@
+"""On Samples: one patient's report, and its sign-off."""
+
+from ...core.cohort import Cohort
+from ...core.history import Step
+from ...core.patient import reference_groups, sign_off, sign_offs, usual_group
+from ..page import Action, Block, Children, Download, Outcome, Press, View
+from ..selection import chosen_sample
+from ..widgets import badge, button, download_name, muted, row, select
+
+
+def _report(cohort: Cohort, view: View) -> Children:
+    sample, groups = chosen_sample(cohort, view), reference_groups(cohort)
+    if not cohort.joint.gated:
+        return None
+    group = view.choice("against", list(groups), usual_group(cohort, sample))
+    signed, asked = sign_offs(cohort).get(sample), {"sample": sample, "against": group}
+    stands = signed is not None and not signed.withdrawn
+    state = (
+        ("Signed off", "good")
+        if stands
+        else ("Withdrawn", "bad")
+        if signed
+        else ("Not signed off",)
+    )
+    told = str(signed or "") + f" Against {signed.against}." * stands if signed else ""
+    return row(
+        select(
+            "against", "Reference group", {g: g for g in groups} | {"all": "All references"}, group
+        ),
+        button("Patient's report", "patient", argument=asked),
+        button("Sign off", "sign-off", argument=asked)
+        if not (signed and stands and signed.against == group)
+        else None,
+        button("Withdraw the sign-off", "sign-off", argument={**asked, "withdraw": True})
+        if stands
+        else None,
+        muted([badge(*state), " ", told]),
+    )
+
+
+def _download(cohort: Cohort, press: Press) -> Outcome:
+    from .document import patient_html
+
+    sample = cohort.gating.find_sample(press.argument["sample"])
+    content = patient_html(cohort, sample, press.argument["against"])
+    file = Download(f"{download_name(cohort, f'{sample} report')}.html", content)
+    return Outcome(f"The report of {sample} is ready. Open it to print it.", download=file)
+
+
+def _sign(cohort: Cohort, press: Press) -> Outcome:
+    sample, against = cohort.gating.find_sample(press.argument["sample"]), press.argument["against"]
+    proposal = sign_off(cohort, sample, against, withdraw="withdraw" in press.argument)
+    proposal.accept()
+    return Outcome(
+        f"{Step(proposal.decisions)}." if proposal.decisions else "It is signed off already."
+    )
+
+
+REPORT = Block("patient", _report, uses=("sample", "against"))
+REPORT_ACTIONS = {
+    "patient": Action(_download, heavy=True),
+    "sign-off": Action(_sign, in_order=True),
+}
