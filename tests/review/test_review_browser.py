@@ -87,10 +87,11 @@ def opened(tab):
 
 def test_keys_outlive_lagging_saves_a_reload_and_a_cut_connection(folder, server, saved, browser):
     with visiting(browser, server) as tab, visiting(browser, server) as other:
-        page, keyboard, gates = tab.page, tab.page.keyboard, queued(tab.open("review"))
-        page.get_by_text("As it was drawn").click()
-        held = []
+        page, keyboard, held = tab.page, tab.page.keyboard, []
+        # Before the page opens: on a busy machine a first route can come too late for a request.
         page.route("**/press", lambda route: held.append(route))
+        gates = queued(tab.open("review"))
+        page.get_by_text("As it was drawn").click()
         keyboard.type("aaurnwrong one\naauuynnot finished")
         while not held:
             page.wait_for_timeout(20)
