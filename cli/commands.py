@@ -286,6 +286,14 @@ def reference(study: "Study", **asked: Any) -> Answer:
 
 
 @study_command
+@click.option("--output", required=True, type=PATH, help="The file to write: .gsref.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Groups of the sheet to keep.")
+def freeze(study: "Study", **asked: Any) -> Answer:
+    """Write one file that serves another site as its reference study, and names no patient."""
+    return Answer(study.freeze(**asked))
+
+
+@study_command
 @click.option("--step", type=int, metavar="N", help="List the counts that this step changed.")
 def history(study: "Study", **asked: Any) -> Answer:
     """List every change that a person has made, with its time and author."""

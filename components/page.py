@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..core.cohort import Cohort
 from ..core.errors import CannotAnswer
+from ..core.reference import reference_state
 
 Figure = dict[str, Any]
 Children = Any
@@ -116,7 +117,7 @@ class Tile:
 
 
 def _gated_and_scaled(cohort: Cohort) -> object:
-    return cohort.samples, cohort.pipeline.space
+    return cohort.samples, cohort.pipeline.space, reference_state(cohort)
 
 
 @dataclass(frozen=True)

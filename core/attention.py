@@ -14,6 +14,11 @@ from .notes import Note, listing, merged
 from .reference import reference_notes
 
 _FAR_OUTSIDE = 0.25
+_FIT_AGAIN = (
+    "If the instrument or the data have changed, fit the scaling again in Set-up, or delete it "
+    "from gatescope.toml."
+)
+_OTHER_INSTRUMENT = "It is the reference study's, which may be of another instrument."
 
 
 @cached
@@ -56,9 +61,7 @@ def scaling_notes(cohort: Cohort) -> list[Note]:
         if far := np.array(cohort.markers)[shares > _FAR_OUTSIDE].tolist():
             text = (
                 f"Over a quarter of the events lie far outside the scaling of {listing(far)}. "
-                "If the instrument or the data have changed, fit the scaling again in Set-up, or "
-                "delete it from gatescope.toml."
-            )
+            ) + (_OTHER_INSTRUMENT if cohort.borrowed else _FIT_AGAIN)
             notes.append(Note("warning", text, (sample,), effect=float(shares.max())))
     return merged(notes)
 

@@ -333,7 +333,7 @@ class Study:
         """
         from .review import check_table
 
-        return check_table(self._scaled(), within=within, trust=trust)
+        return check_table(self._referred(), within=within, trust=trust)
 
     def verdicts(self) -> pd.DataFrame:
         """The verdicts and notes given on the Review page.
@@ -388,7 +388,7 @@ class Study:
         """
         from .adapt import repair_table
 
-        return repair_table(self._scaled(), _listed(sample), _listed(population), accept=accept)
+        return repair_table(self._referred(), _listed(sample), _listed(population), accept=accept)
 
     def apply(
         self,
@@ -426,7 +426,7 @@ class Study:
         if file and not template:
             self._notes.append(Note("info", f"The gates come from the chosen template, {file}."))
         sources = Sources(_listed(references), file, template_group)
-        return apply_table(self._scaled(), _listed(hide), sources, method=method, accept=accept)
+        return apply_table(self._referred(), _listed(hide), sources, method=method, accept=accept)
 
     def lock(self, population: Names = (), *, unlock: bool = False) -> pd.DataFrame:
         """Lock gates, as one step of the history, and list which are locked.
@@ -452,6 +452,19 @@ class Study:
         ['P01 (reference)', 'P02']
         """
         return reference_table(self._cohort(), accept=accept)
+
+    def freeze(self, output: Place, *, keep: Names = ()) -> pd.DataFrame:
+        """Write a ``.gsref`` file that serves as a reference study, and names no patient.
+
+        ``keep`` names the sheet's columns of groups that it is to hold. The table tells which
+        ``sample`` is ``frozen_as`` which number, and its ``attrs["notes"]`` what the file holds.
+
+        >>> study.freeze("demo.gsref")["frozen_as"].tolist()[:2]
+        ['R01', 'R02']
+        """
+        from .freeze import freeze
+
+        return freeze(self._scaled(), Path(output), _listed(keep))
 
     def worth_gating(self, count: int = 3) -> pd.DataFrame:
         """The samples to gate by hand next, so that every sample has a reference like it.
@@ -665,6 +678,7 @@ class Study:
 
         cohort = self._scaled()
         chosen = cohort.gating.find_samples(_listed(samples), "`sample`")
+        self._referred(chosen or None)
         return (unexplained_table if unexplained else presence_table)(cohort, chosen)
 
     def evaluate(
@@ -1142,6 +1156,14 @@ class Study:
         cohort = self._cohort()
         cohort.pipeline.keep_scaling()
         self._notes += scaling_notes(cohort)
+        return cohort
+
+    def _referred(self, samples: Sequence[str] | None = None) -> Cohort:
+        """The scaled cohort, with a note on the samples that its reference study does not fit."""
+        if (cohort := self._scaled()).borrowed:
+            from .quantify import unlike_notes
+
+            self._notes += unlike_notes(cohort, samples)
         return cohort
 
     def _embedded(self) -> Cohort:

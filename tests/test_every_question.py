@@ -84,6 +84,7 @@ def questions(study, out):
         "apply": [{}, {"hide": first}],
         "lock": [{}],
         "patient": [{"sample": study.samples[-1]}],
+        "freeze": [{"output": out / "study.gsref"}],
         "over_time": [{}, {"control": "all", "measure": "CD3"}],
         "controls": [{}, {"sample": first}],
         "threshold": [{}, {"population": "Bright", "marker": "CD3", "control": first}],

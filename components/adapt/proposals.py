@@ -15,6 +15,7 @@ from ...core.adapt import (
     Sources,
     choose_template,
     chosen_template,
+    is_study,
     lock_proposal,
     locked_gates,
     open_template,
@@ -22,7 +23,7 @@ from ...core.adapt import (
     skipped_gates,
     worth_gating,
 )
-from ...core.cohort import SURE, Cohort
+from ...core.cohort import FROZEN_SUFFIX, SURE, Cohort
 from ...core.editing import SampleGates
 from ...core.errors import CannotAnswer
 from ...core.formats.workspace import read_templates
@@ -52,7 +53,7 @@ _UNSURE = 0.5
 _ENOUGH_REFERENCES = 3
 _MOST_LISTED = 3
 _MOST_TEMPLATES = 200
-_TEMPLATE_FILES = (".wsp", ".wspt", ".xml")
+_TEMPLATE_FILES = (".wsp", ".wspt", ".xml", FROZEN_SUFFIX)
 
 
 def sources(cohort: Cohort, view: View) -> Sources:
@@ -221,7 +222,7 @@ def template_form(study: OpenStudy, view: View) -> Children:
         return html.Div(className="closed")
     cohort = study.cohort(View())
     path, groups = sources(cohort, view).template, []
-    if path and path.is_file():
+    if path and path.is_file() and not is_study(path):
         groups = [group.name for group in read_templates(path)]
     field = dmc.Autocomplete(
         id=field_id("template"),
@@ -236,7 +237,7 @@ def template_form(study: OpenStudy, view: View) -> Children:
         **kept(path),
     )
     label, anywhere = "It was drawn on", "The most typical"
-    samples = () if path and path.is_dir() else tuple(cohort.data.samples)
+    samples = () if path and is_study(path) else tuple(cohort.data.samples)
     if not path:
         label, anywhere = "Model them on", "The most alike"
         samples = if_ready(lambda: cohort.joint.references) or ()

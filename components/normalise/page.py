@@ -117,6 +117,7 @@ def _effect(cohort: Cohort, view: View) -> object:
 
 
 def _controls(cohort: Cohort, view: View) -> Children:
+    cohort = cohort.joint
     columns, asked = known_columns(cohort), view.get("batch", "")
     batches = {SHIFTS: "The groups that Shifts found"}
     if is_shifts(asked) and ":" in asked:

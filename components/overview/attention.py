@@ -13,6 +13,7 @@ from ...core.cohort import Cohort, likely_questions
 from ...core.embedding import device_report
 from ...core.errors import CannotAnswer
 from ...core.notes import Note, counted, merged
+from ...core.quantify import unlike_notes
 from ...core.review import check_table, findings
 from ...core.setup import match_warnings
 from ...core.shifts import shifts_table
@@ -121,7 +122,7 @@ def _attention(cohort: Cohort, view: View) -> Children:
 
 
 def _warnings(cohort: Cohort) -> list[Note]:
-    notes = [*scaling_notes(cohort), *match_warnings(cohort)]
+    notes = [*scaling_notes(cohort), *match_warnings(cohort), *unlike_notes(cohort)]
     notes += [Note("warning", text) for text in device_report(cohort)[1]]
     return [note for note in merged(notes) if note.level == "warning"]
 

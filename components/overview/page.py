@@ -11,6 +11,8 @@ from ...core.attention import cohort_notes, scaling_notes
 from ...core.cleaning import check_runs
 from ...core.cohort import Cohort
 from ...core.notes import Note, counted, merged
+from ...core.quantify import unlike_notes
+from ...core.reference import reference_state
 from ...core.review import check_table
 from ..counts.tiles import COUNTS, download_chosen
 from ..page import Action, Block, Children, Page, View, result
@@ -23,9 +25,8 @@ _MADE_HERE = {"edited": "edits made here", "automatic": "accepted proposals"}
 
 
 def loaded(cohort: Cohort) -> Iterator[Part]:
-    notes = [
-        _local(cohort, note) for note in merged([*cohort_notes(cohort), *scaling_notes(cohort)])
-    ]
+    notes = [*cohort_notes(cohort), *scaling_notes(cohort), *unlike_notes(cohort)]
+    notes = [_local(cohort, note) for note in merged(notes)]
     events = sum(summary.n_events for summary in cohort.gating.summaries.values())
     skipped = sum(note.level == "skipped" for note in notes)
     aside = cohort.data.snapshot.selection.set_aside
@@ -65,6 +66,7 @@ def _names(cohort: Cohort) -> dict[str, str]:
         "Markers": cohort.markers,
         "Markers left out": [marker for marker in usual if marker not in cohort.markers],
         "Gates from": sources,
+        "Reference study": [str(found)] if (found := reference_state(cohort)) else [],
     }
     return {title: ", ".join(dict.fromkeys(own)) for title, own in names.items() if own}
 
@@ -82,7 +84,7 @@ def _loaded(cohort: Cohort, view: View) -> Children:
         "Samples": len(cohort.samples),
         "With gates": len(cohort.gated),
         "Events": events,
-        "Gates": len(cohort.gates),
+        "Gates": len(cohort.own_gates),
         "Populations": len(cohort.populations),
     }
     notes = cohort_notes(cohort)

@@ -58,7 +58,9 @@ def in_use(cohort: Cohort, view: View) -> Children:
     return [
         table(("Marker", "Transform in use", "0 stands for", "1 stands for"), rows),
         note_list(scaling_notes(cohort)),
-        foot(
+        muted("It is the reference study's, and can only be fitted again there.")
+        if cohort.borrowed
+        else foot(
             button("Fit the scaling again", "refit"),
             muted("To today's samples. Distances and scores will change."),
         ),

@@ -17,6 +17,7 @@ from ..page import Action, Block, Children, FolderBlock, Outcome, Page, Press, T
 from ..widgets import badge, button, go, link, muted, row
 from ..wording import flag, on_screen
 from ..workbench import OpenStudy
+from . import reference
 from .folder import browser, uploader
 from .markers import (
     download_matches,
@@ -37,6 +38,7 @@ _STEPS = {
     "markers": "Markers",
     "transforms": "Transforms",
     "populations": "Populations",
+    "reference": "Reference study",
     "settings": "All settings",
 }
 
@@ -69,7 +71,8 @@ def saved(study: OpenStudy, view: View) -> Children:
         if value != default(name) or in_use != value:
             text = [shown(value)]
             if in_use != value:
-                text += [" ", badge(f"This run uses {shown(in_use)}", "warning")]
+                why = "This run uses" if snapshot.settings.is_option(name) else "The reference has"
+                text += [" ", badge(f"{why} {shown(in_use)}", "warning")]
             rows.append(cells(title, text, button("Reset", "reset", argument=name)))
     return [
         table(("Setting", "Saved", ""), rows) if rows else muted("Every setting has its default."),
@@ -213,6 +216,9 @@ PAGE = Page(
             hint="The bandwidth and the proportions use these gates. Every gate is checked anyway.",
         ),
         _tile("populations-trees", "Gating trees", trees, kind=Block, needs=(_matches,)),
+        _tile("reference-choice", "Reference study", reference.choice, span=6),
+        _tile("reference-state", "In use", reference.in_use, kind=Block, span=6),
+        _tile("reference-freeze", "Freeze this study", reference.freezing, kind=Block),
         _tile("settings-saved", "Saved settings", saved, span=8),
         _tile("settings-form", "Features, seed and author", randomness, span=4),
     ),
@@ -230,6 +236,11 @@ PAGE = Page(
             "randomness": save_randomness,
             "reset": reset,
             "repair": repair,
+            "reference": reference.save_choice,
         }.items()
+    }
+    | {
+        "reference-state": Action(reference.accept_state),
+        "freeze": Action(reference.download_frozen, heavy=True),
     },
 )

@@ -6,4 +6,4 @@ from .proposals import Overlay, ProposedGate, samples_to_adapt, skipped_gates
 from .references import coverage_table, worth_gating
 from .repairs import Repair, repairs_proposal, suggest_repair
 from .tables import apply_table, repair_table
-from .templates import Sources, choose_template, chosen_template, open_template
+from .templates import Sources, choose_template, chosen_template, is_study, open_template

@@ -21,6 +21,7 @@ from ..editing import (
 )
 from ..errors import CannotAnswer, InputError
 from ..notes import Note, counted
+from ..reference import reference_state
 from ..store.cache import Result
 from ..store.decisions import Decision
 from .confidence import Calibration, log_risk, tolerance
@@ -161,6 +162,7 @@ def gates_proposal(
     decisions, wanted = list[Decision](), dict[str, dict[str, ProposedGate]]()
     for one in proposals:
         wanted.setdefault(one.sample, {})[path_key(one.path)] = one
+    state = {"reference_state": found.state} if (found := reference_state(cohort)) else {}
     for sample, own in wanted.items():
         gates = cohort.gating.gates_of(sample)
         present = {path_key(gate.path): gate for gate in gates.values()}
@@ -172,7 +174,7 @@ def gates_proposal(
                 raise CannotAnswer(f"Accept {one.parent} in {sample} first: {one.gate} lies in it.")
             if key not in present or present[key].shape != one.shape:
                 told = {"origin": "automatic", "how": "adapted", "confidence": one.confidence}
-                told["references"] = one.references
+                told |= {"references": one.references, **state}
                 decisions.append(place_gate(cohort, sample, one.gate, one.path, one.shape, **told))
     unsure = sum((one.value or {}).get("confidence", 1) < SURE for one in decisions)
     text = f"Under {SURE:.0%} sure, and flagged until you have looked: {counted(unsure, 'gate')}."

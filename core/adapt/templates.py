@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agreement import f1
-from ..cohort import Cohort, DrawnGates, cached
+from ..cohort import FROZEN_SUFFIX, Cohort, DrawnGates, cached
 from ..cytometry.compensation import find_channel
 from ..cytometry.gates import GateSet
 from ..cytometry.gating import bind
@@ -91,7 +91,7 @@ def open_template(cohort: Cohort, sources: Sources = OWN_SAMPLES) -> Template:
 
 def is_study(template: Path) -> bool:
     """Whether a template is another study, and so has events."""
-    return template.is_dir()
+    return template.is_dir() or template.suffix.lower() == FROZEN_SUFFIX
 
 
 def _of_study(cohort: Cohort, typed: Sequence[str]) -> Template:

@@ -15,19 +15,27 @@ from .columns import (
     sheet_columns,
 )
 from .detectors import Reading, readings
-from .found import Assigner, FittedTree, Grounds, assigners
-from .gating.gating import ACCEPTED, REJECTED, SURE
+from .found import Assigner, FittedTree, Grounds, assigners, portable_populations
+from .gating.gating import ACCEPTED, FINAL, REJECTED, SURE
 from .gating.index import index_gates
 from .gating.populations import FEWEST_EVENTS, choose_populations
 from .identical import copies, originals
 from .inspection import inspect
 from .loading.chosen_matrices import with_chosen_matrix
-from .loading.corrections import Step, described, left_out, sample_state, save_steps
+from .loading.corrections import Correction, Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
 from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_leaves, found_shape
 from .loading.folder import Request, Snapshot, StudyFolder
+from .loading.frozen import (
+    FROZEN_SUFFIX,
+    Contents,
+    FrozenArrays,
+    FrozenGate,
+    FrozenSample,
+    write_frozen,
+)
 from .loading.gate_sources import DrawnGates, LabelFile
-from .loading.reference import INHERITED
+from .loading.reference import INHERITED, reference_path
 from .loading.sample import Sample
 from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers

@@ -81,6 +81,7 @@ class Dataset:
         own = normalised(own, steps) if steps else own
         if other := snapshot.reference:
             own = with_populations(own, [selection.panel], before_all(other.decisions), notes)[0]
+        panels = () if snapshot.is_frozen else panels  # Its samples' gates are complete.
         samples, lapsed = with_populations(own | samples, panels, decisions, notes)
         own, rest = {name: samples.pop(name) for name in own}, (steps, stale, lapsed)
         data = cls(snapshot, settings, own, samples, markers, transforms, (*notes,), *rest)

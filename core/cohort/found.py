@@ -208,6 +208,22 @@ def _shared_changes(accepted: Decision, decisions: Decisions) -> Iterator[list[D
     return (step for step in steps.values() if holders <= {one.content for one in step})
 
 
+def portable_populations(decisions: Decisions, file: DecisionFile) -> Iterator[Decision]:
+    """The accepted populations for another study's samples, with nothing on those of this one."""
+    for one in decisions.in_force(DISCOVERY):
+        if (value := one.value or {}).get("accepted"):
+            fitted = FittedTree.load(value["tree"], decisions.file)
+            grounds = replace(fitted.grounds, normalisation=(), samples={}, matrices=())
+            kept = {name: value[name] for name in ("accepted", "populations", "parent", "replaces")}
+            tree = FittedTree.of(fitted.tree, grounds).save(file)
+            yield Decision(DISCOVERY, "", one.population, kept | {"tree": tree, "parents": {}})
+            for step in _shared_changes(one, decisions):
+                for change in (d for d in step if d.sample == step[0].sample):
+                    told = change.value or {}
+                    kept = {name: told[name] for name in ("action", "path", "name") if name in told}
+                    yield Decision(GATE, "", change.population, kept)
+
+
 def tree_path(name: str, file: DecisionFile) -> Path:
     return file.folder / FOLDER / f"{Path(name).name}.npz"
 

@@ -18,6 +18,8 @@ from .effects import Design
 SHIFTS = "shifts"
 """Stands for the groups of all found shifts in place of a column, and ``shifts:2`` for one."""
 REST = "the other samples"
+REFERENCE = "the reference study"
+"""Its samples are one batch, which stays as it is and is the goal."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def is_shifts(by: str) -> bool:
 
 def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     """The batches. Those that cannot be told from the samples' own differences are refused."""
+    borrowed = () if is_shifts(plan.by) and plan.by not in cohort.sheet else cohort.borrowed
+    cohort = cohort.joint if borrowed else cohort
     named = [name for name in plan.keep if name.strip().casefold() != NOTHING]
     guarded = len(named) == len(plan.keep)
     asked = list(dict.fromkeys(find_column(cohort, name, "`keep`") for name in named))
@@ -72,10 +76,13 @@ def find_batches(cohort: Cohort, plan: Plan) -> Batches:
     else:
         column = find_column(cohort, plan.by, "`by`")
         by, title, table["batch"] = column.name, column.name, list(column.values)
-        anchored = set(table["batch"][table["anchor"]]) >= set(column.levels)
+        table.loc[list(borrowed), "batch"] = REFERENCE
+        anchored = set(table["batch"][table["anchor"]]) >= set(table["batch"]) - {""}
         if guarded and not anchored and len(column.levels) > 1 and is_biology(cohort, column):
             raise refuse_biology(column)
-        if from_shifts := (table["batch"].value_counts() == 1).sum() > len(table) / 2:
+        if borrowed:
+            title = f"{by}, onto {REFERENCE}"
+        elif from_shifts := (table["batch"].value_counts() == 1).sum() > len(table) / 2:
             title, table["batch"] = _shift_groups(cohort, column=column)
             text = f"Most samples have a {by} of their own, so the batches are those of {title}."
             notes.append(Note("info", text))

@@ -25,7 +25,7 @@ from ..errors import CannotAnswer
 from ..notes import Note
 from ..store.cache import Result
 from ..store.decisions import NORMALISATION, Decision
-from .batches import REST, Batches, Plan, find_batches, is_shifts
+from .batches import REFERENCE, REST, Batches, Plan, find_batches, is_shifts
 from .curves import KNOTS
 from .effects import Design
 from .fit import fit_curves, signals
@@ -59,7 +59,9 @@ class Normalisation(Proposal):
     def batches(self) -> pd.Series:
         """The batch of each sample that has one."""
         entries = {s: self.steps[-1].entry(self.after.data.samples[s]) for s in self.before.samples}
-        return pd.Series({name: entry["batch"] for name, entry in entries.items() if entry})
+        goal = self.before.borrowed if REFERENCE in self.steps[-1].curves else ()
+        own = {name: entry["batch"] for name, entry in entries.items() if entry}
+        return pd.Series(dict.fromkeys(goal, REFERENCE) | own)
 
     def __str__(self) -> str:
         return described(self.steps, self.after.data.samples.values())
@@ -88,7 +90,7 @@ def propose(cohort: Cohort, plan: Plan) -> Normalisation:
     current = cohort.data.normalisation
     earlier: tuple[Step, ...] = current
     if not is_shifts(plan.by):
-        by = find_column(cohort, plan.by, "`by`").name
+        by = find_column(cohort.joint, plan.by, "`by`").name
         place = next((at for at, step in enumerate(current) if step.by == by), 0)
         earlier = current[:place]
     before = _with_steps(cohort, earlier)
@@ -104,7 +106,7 @@ def propose(cohort: Cohort, plan: Plan) -> Normalisation:
         step, later = old[0], old[1:]
     step = _fitted(cohort, earlier, step, batches)
     steps, accepted = (*earlier, step), (*earlier, step, *later) == current
-    placed = [cohort.data.samples[name] for name in batches.of.index]
+    placed = [cohort.data.samples[name] for name in batches.of.index if name in cohort.samples]
     notes = [*batches.notes, *left_out([step], placed)]
     if later and not accepted:
         text = f"This takes the place of the normalisation {described(later)}."
@@ -129,7 +131,8 @@ def uniform_events(cohort: Cohort, sample: str, most: int) -> Floats:
 def _is_continued(step: Step, batches: Batches) -> bool:
     """Whether the plan is this step's, and leaves its samples in their batches."""
     placed = (step.samples[n]["batch"] == of for n, of in batches.of.items() if n in step.samples)
-    return Plan(step.by, step.anchors, step.keep) == batches.plan and all(placed)
+    same_goal = (REFERENCE in step.curves) == (REFERENCE in set(batches.of))
+    return Plan(step.by, step.anchors, step.keep) == batches.plan and same_goal and all(placed)
 
 
 def _with_steps(cohort: Cohort, steps: Sequence[Step]) -> Cohort:
@@ -141,8 +144,9 @@ def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batche
     """The step with every sample placed, and with curves for the batches that have none."""
     entries, new = {}, []
     used = (step.by, *step.keep, *(text.partition("=")[0] for text in step.anchors))
-    sheet = cohort.sheet[[column for column in cohort.sheet if column in used]].to_dict("index")
-    for name in batches.of.index:
+    columns_used = [column for column in cohort.sheet if column in used]
+    sheet = {name: cohort.sheet.loc[name, columns_used].to_dict() for name in cohort.samples}
+    for name in filter(sheet.__contains__, batches.of.index):
         sample, columns = cohort.data.samples[name], cohort.data.columns(name)
         entry = {"batch": batches.of[name], "file": sample.file, "content": sample.content}
         entry |= {"state": sample_state(sample), "sheet": sheet[name]}
@@ -159,14 +163,15 @@ def _fitted(cohort: Cohort, earlier: Sequence[Step], step: Step, batches: Batche
     names = list(batches.of.unique())
     if batches.from_shifts and REST in names:
         curves.setdefault(REST, {})
+    curves |= {REFERENCE: {}} if REFERENCE in names else {}
     fixed = np.array([name in curves for name in names])
     curves = {name: curves.get(name, {}) for name in (*step.curves, *names)}
     step = replace(step, samples={**step.samples, **entries}, curves=curves)
     if not new and fixed.all():
         return step
     placed = _with_steps(cohort, (*earlier, step))
-    found = _curves(placed, list(entries), replace(batches.design, fixed=fixed))
-    for name, live in zip(list(entries), found["signals"], strict=True):
+    found = _curves(placed.joint, list(batches.of.index), replace(batches.design, fixed=fixed))
+    for name, live in zip(batches.of.index, found["signals"], strict=True):
         if name in new:
             having = compress(entries[name]["channels"].items(), live)
             entries[name] = {**entries[name], "channels": dict(having)}

@@ -50,7 +50,7 @@ class Distributions:
 @cached(key=lambda proposal: _events_key(proposal), stage=STAGE)
 def distributions(proposal: Normalisation) -> Distributions:
     """Of the samples that have a batch."""
-    cohorts, samples = (proposal.before, proposal.after), list(proposal.batches.index)
+    cohorts, samples = (proposal.before.joint, proposal.after.joint), list(proposal.batches.index)
 
     def one(sample: str) -> tuple[Floats, Floats]:
         both = [uniform_events(cohort, sample, _EVENTS) for cohort in cohorts]
@@ -77,7 +77,7 @@ def effect_table(proposal: Normalisation) -> pd.DataFrame:
     ``replicates_left`` between one patient's runs in different batches, ``donors_kept`` between
     patients within a batch, and ``groups_kept`` between the kept groups within a batch.
     """
-    cohort, batches = proposal.before, proposal.batches
+    cohort, batches = proposal.before.joint, proposal.batches
 
     columns = [
         one.values for one in known_columns(cohort).values() if one.name in proposal.steps[-1].keep
@@ -89,7 +89,7 @@ def effect_table(proposal: Normalisation) -> pd.DataFrame:
 
 
 def _events_key(proposal: Normalisation, *rest: object) -> object:
-    cohorts, batches = (proposal.before, proposal.after), proposal.batches
+    cohorts, batches = (proposal.before.joint, proposal.after.joint), proposal.batches
     events = [cohort.pipeline.events_key(name) for cohort in cohorts for name in batches.index]
     return events, list(batches), proposal.before.settings.seed, rest
 

@@ -76,7 +76,7 @@ def unexplained_table(cohort: Cohort, samples: Sequence[str] | None = None) -> p
 
     rows = []
     for sample in samples or cohort.samples:
-        for cluster, markers in _unexplained(cohort, sample):
+        for cluster, markers in _unexplained(cohort.joint, sample):
             events, sides = cluster.events, zip(markers, cluster.above, strict=True)
             apart = ", ".join(f"{'more' if above else 'less'} {name}" for name, above in sides)
             percent = 100 * events / cohort.gating.summaries[sample].n_events

@@ -9,6 +9,7 @@ from .kernels import KMM, Energy
 from .methods import parse_method
 from .protocols import absolute_error, compare_methods, dirichlet_shift, relative_error
 from .quapy_adapter import QuaPy
+from .rows import unlike_notes
 from .solver import solve
 from .sources import counted_proportions, row_names
 from .tables import (

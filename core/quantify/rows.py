@@ -1,12 +1,15 @@
 """An answer as rows of a table: its interval, and what the user should know about it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
 from ..cohort import Cohort
+from ..errors import CannotAnswer
+from ..notes import Note
 from ..sampling.priority import steady_choice
 from ..transfer import (
     LOST_SHARE,
@@ -17,6 +20,7 @@ from ..transfer import (
     known_populations,
     limits,
     plan_hold_out,
+    sample_labels,
 )
 from .answers import Answer, learn
 from .methods import Method
@@ -41,15 +45,31 @@ def answer_rows(cohort: Cohort, sample: str, answer: Answer) -> pd.DataFrame:
     )
 
 
+def unlike_notes(cohort: Cohort, samples: Sequence[str] | None = None) -> list[Note]:
+    """With a reference study: a warning on each sample that is unlike every reference."""
+    joint, notes = cohort.joint, []
+    for sample in (cohort.samples if samples is None else samples) if cohort.borrowed else ():
+        with suppress(CannotAnswer):
+            found = sample_labels(joint, sample, [n for n in joint.references if n != sample])
+            if found.estimate.unlike:
+                text = _unlike(joint, found.estimate, found.nearest)
+                notes.append(Note("warning", f"{text} Look at its gates.", (sample,), effect=1))
+    return notes
+
+
+def _unlike(cohort: Cohort, details: Estimate, nearest: str) -> str:
+    marker = int(np.abs(details.shift).argmax())
+    side = "brighter" if details.shift[marker] > 0 else "dimmer"
+    return (
+        f"Unlike every reference: the nearest is {nearest}, and the largest difference from it is "
+        f"a {side} {cohort.markers[marker]}."
+    )
+
+
 def _warnings(cohort: Cohort, details: Estimate, nearest: str) -> list[str]:
     found = []
     if details.unlike:
-        marker = int(np.abs(details.shift).argmax())
-        side = "brighter" if details.shift[marker] > 0 else "dimmer"
-        found.append(
-            f"Unlike every reference: the nearest is {nearest}, and the "
-            f"largest difference from it is a {side} {cohort.markers[marker]}."
-        )
+        found.append(_unlike(cohort, details, nearest))
     if details.unexplained:
         found.append(f"No reference explains {details.unexplained:.1%} of its cells.")
     if not details.calibrated and details.unexplained <= LOST_SHARE:

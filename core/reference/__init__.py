@@ -1,3 +1,3 @@
-"""A reference study: the state that results rest on, samples unlike it, and freezing one."""
+"""A reference study: the state that results rest on, and its changes."""
 
-from .state import reference_notes, reference_state, reference_table
+from .state import reference_notes, reference_state, reference_table, state_proposal

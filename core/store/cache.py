@@ -132,19 +132,19 @@ class Entry:
 
         def restored(value: dict[str, Any]) -> Any:
             if _ARRAY in value:
-                return _read_array(archive, value[_ARRAY])
+                return read_array(archive, value[_ARRAY])
             return _decode_frame(value[_FRAME]) if _FRAME in value else value
 
         try:
             path = next((one for one in self._places() if file_state(one)[0] >= 0), self.path)
             with zipfile.ZipFile(path) as archive:
-                text = _read_array(archive, _TEXT).tobytes()
+                text = read_array(archive, _TEXT).tobytes()
                 if parts is not None:
                     text = json.dumps({k: v for k, v in json.loads(text).items() if k in parts})
                 return json.loads(text, object_hook=restored)
         except FileNotFoundError:
             return None
-        except _DAMAGE:
+        except DAMAGE:
             self.remove()
             return None
 
@@ -154,10 +154,10 @@ class Entry:
 
 _passed_over: set[Path] = set()
 """What would have been removed, if its cache could be written."""
-_DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
+DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
+def read_array(archive: zipfile.ZipFile, name: str) -> Any:
     member = archive.getinfo(f"{name}.npy")
     if member.compress_type != zipfile.ZIP_STORED:
         raise ValueError("results are never compressed")

@@ -155,7 +155,7 @@ class DecisionFile:
 
         An unnamed step that repeats the last one, as a double click gives, is not saved again.
         """
-        new = [_checked(decision) for decision in decisions]
+        new = [checked_decision(decision) for decision in decisions]
         named = _step_id.get()
         self.append(lambda history: new if named or not _repeats(new, history) else [], author)
 
@@ -206,12 +206,16 @@ class DecisionFile:
 
     def attach(self, content: bytes, kind: str, suffix: str) -> str:
         """Keep what is too large for the log, and return the name to find it by."""
-        name = hashlib.sha256(content).hexdigest()[:32]
+        name = self.name_of(content)
         path = self.folder / kind / f"{name}{suffix}"
         if not path.is_file() or path.read_bytes() != content:
             with atomic_write(path) as stream:
                 stream.write(content)
         return name
+
+    @staticmethod
+    def name_of(attachment: bytes) -> str:
+        return hashlib.sha256(attachment).hexdigest()[:32]
 
     def save_events(self, members: Bools) -> str:
         """Keep one flag for each row of a file, and return the name to find them by."""
@@ -239,7 +243,9 @@ class DecisionFile:
             if found <= FORMAT:
                 entries = msgspec.convert(content, _LOG)["decisions"]
                 return [
-                    _checked(one if one.step_id else replace(one, step_id=f"{one.step} {one.time}"))
+                    checked_decision(
+                        one if one.step_id else replace(one, step_id=f"{one.step} {one.time}")
+                    )
                     for one in entries
                 ]
         except FileNotFoundError:
@@ -333,7 +339,7 @@ def _text(entries: list[Decision]) -> str:
     return f'{{"format": {FORMAT}, "decisions": [\n{records}\n]}}\n'
 
 
-def _checked(decision: Decision) -> Decision:
+def checked_decision(decision: Decision) -> Decision:
     if decision.value is not None and decision.kind in VALUES:
         msgspec.convert(decision.value, VALUES[decision.kind])
     return decision

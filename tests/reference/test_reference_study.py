@@ -7,6 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.store.decisions import VERDICT, Decision
+from support import studies
 from support.drifting import MARKERS, draw, tree, write_drifting
 from support.studies import notes_of, write_sample
 from support.workspaces import box, flowjo, sample, saved, scale
@@ -131,6 +132,36 @@ def test_a_reference_that_cannot_serve_is_refused_by_name(old, tmp_path):
             Study.open(folder, reference_study=reference)
     with pytest.raises(CannotAnswer, match="gated samples"):
         Study.open(tmp_path / "chain", reference_study="none").quantify()
+
+
+def test_a_sample_unlike_every_reference_is_named(old, tmp_path):
+    study = Study.open(new_sample(new_sample(tmp_path / "new"), "far", 9, 45), reference_study=old)
+    study.apply()
+    notes = study.notes()
+    assert list(notes["subjects"][notes["note"].str.contains("Unlike every")]) == [("far",)]
+
+
+def test_a_run_is_moved_onto_the_reference_by_its_control_alone(tmp_path):
+    """The new patient's T cells are truly brighter by 1, and the day makes all brighter by half."""
+    for folder, specimens in {
+        "old": {"c1": (1, 0), "c2": (1, 0), "p1": (1, 0), "p2": (1, 0)},
+        "new": {"c3": (1.5, 0), "p3": (1.5, 1)},
+    }.items():
+        for name, (gain, more) in specimens.items():
+            events, labels = studies.draw(int(name[1]) + 10 * (name[0] == "c"), 1500)
+            events[labels == "T", 0] += more
+            write_sample(tmp_path / folder / f"{name}.fcs", events * [gain, 1, 1])
+            studies.write_labels(tmp_path / folder / f"{name}.labels.csv", labels)
+        rows = "".join(f"{n},{n[1]},{'yes' * (n[0] == 'c')}\n" for n in specimens)
+        saved(tmp_path / folder / "samples.csv", f"sample,batch,anchor\n{rows}")
+    saved(tmp_path / "old/gatescope.toml", 'transform = "none"\nfeatures = 16\n')
+    Study.open(tmp_path / "old").freeze(tmp_path / "old.gsref", keep="anchor")
+    for reference in ("old", "old.gsref"):
+        store = tmp_path / f"store of {reference}"
+        study = Study.open(tmp_path / "new", store=store, reference_study=tmp_path / reference)
+        assert study.normalise("batch", anchors="anchor=yes", accept=True)["batch_left"][0] < 0.8
+        medians = study.gates(medians=True).query("population == 'T'")["normalised median CD3"]
+        assert list(medians) == pytest.approx([3, 4], abs=0.25)
 
 
 def test_populations_that_were_accepted_there_are_gates_here_once_their_parent_is(old, tmp_path):

@@ -361,3 +361,24 @@ def test_browsing_stays_below_the_root_and_writes_nothing(folder, tmp_path_facto
         assert "3 FCS files" in listed and "secret" not in listed and "way out" not in listed
     assert "3 FCS files" in shown(study, "folder-open", browse="study")
     assert not (folder / ".gatescope").exists()
+
+
+def test_a_study_is_frozen_and_then_chosen_as_the_reference(folder, tmp_path):
+    study = opened(folder, features=16)
+    action, argument = buttons(drawn(study, "reference-freeze"))[0]
+    press(study, action, argument)
+    (file,) = study.downloads.rglob("*.gsref")
+    file.rename(tmp_path / "site.gsref")
+    write_sample(tmp_path / "new/S9.fcs", draw(9)[0])
+    new = opened(tmp_path / "new")
+    with pytest.raises(InputError, match=r"Not saved: .* is this study itself"):
+        press(new, "reference", fields={"reference": "new"})
+    press(new, "reference", fields={"reference": "site.gsref"})
+    assert saved(tmp_path / "new") == {"reference_study": "../site.gsref"}
+    assert now(new).borrowed == ("R01", "R02", "R03") and not buttons(drawn(new, "reference-state"))
+    press(new, "reference", fields={"reference": "study"})
+    assert "it was site.gsref; new S1, S2, S3" in shown(new, "reference-state")
+    press(new, *buttons(drawn(new, "reference-state"))[0])
+    assert "has changed" not in shown(new, "reference-state")
+    (tmp_path / "study").rename(tmp_path / "moved")
+    assert buttons(drawn(new, "steps")) == [("reset", "reference_study")]

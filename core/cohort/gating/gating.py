@@ -35,6 +35,8 @@ from .matching import match_notes, match_populations
 from .populations import Populations, choose_populations
 
 ACCEPTED, REJECTED = "accepted", "rejected"
+FINAL = "final"
+"""In place of a fingerprint, in the verdict on a frozen gate, which cannot change."""
 SURE = 0.8
 """An automatic gate of less confidence is flagged for a person to look at."""
 _LITTLE = 0.05
@@ -89,7 +91,9 @@ class Gating:
         """Every gate's path, short name and parent."""
         if self.joint is not self:
             return self.joint.index
-        paths = {name: summary.paths for name, summary in self.summaries.items()}
+        # The gates keep the reference study's order, whatever a new sample is called.
+        ordered = sorted(self.summaries, key=lambda name: name not in self.results.borrowed)
+        paths = {name: self.summaries[name].paths for name in ordered}
         index = index_gates(paths, self._matching[0])
         refuse_too_many(len(index.paths), self.data.folder, "the samples have together")
         return index
@@ -236,7 +240,9 @@ class Gating:
         If only the gates that it is built on have moved, `_LITTLE` of its events may have changed.
         """
         sample, gate, then = verdict.sample, self._gate_of(verdict), verdict.value or {}
-        if sample not in self.summaries or then["fingerprint"] == self.fingerprint(sample, gate):
+        if sample not in self.summaries:
+            return False
+        if then["fingerprint"] in (self.fingerprint(sample, gate), FINAL):
             return False
         now = self.judged(sample, gate)
         if "sketch" not in then or then.get("drawn") != now.get("drawn"):

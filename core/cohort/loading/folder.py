@@ -21,6 +21,7 @@ from ...store.settings import NAMING_SAMPLES, Settings, load_settings
 from ..results import Memory, Progress, Results
 from .decisions import Decisions
 from .discovery import Files, find_files, require_folder
+from .frozen import read_frozen
 from .reference import NO_REFERENCE, borrowed_names, inherited, reference_path
 from .selection import Inventory, Selection, nothing_left, select, take_inventory
 from .sheets import filled_in
@@ -56,6 +57,10 @@ class Snapshot:
     log: Callable[[], Sequence[Decision]]
     _inventory: Callable[["Snapshot"], Inventory]
     read_other: Callable[[Path], "Snapshot"]
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.request.folder.is_file()
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -156,7 +161,7 @@ class StudyFolder:
             self.store.cache, Memory(memory_bytes), compute, request.scheduler, progress
         )
         self._inventories = Memory(0)
-        self._others: dict[Path, StudyFolder] = {}
+        self._others: dict[Path, StudyFolder | Snapshot] = {}
         self._snapshot: Snapshot | None = None
         self._scan_began = 0
         self._lock = threading.Lock()
@@ -208,13 +213,24 @@ class StudyFolder:
         # The workers of a cluster may see nothing but the store.
         shared = not (request.store or request.scheduler)
         cached_in = known and known.store.cached_in
-        store = read_store(path, cached_in or reference_cache(path, self.store, shared=shared))
-        if known is None or known.store != store:
-            options = {"reference_study": NO_REFERENCE}
-            asked = Request(path, None, options, request.device, request.scheduler)
+        cached_in = cached_in or reference_cache(path, self.store, shared=shared)
+        asked = Request(path, None, {"reference_study": NO_REFERENCE}, request.device)
+        if path.is_file():
+            if not isinstance(known, Snapshot) or known.state != file_state(path):
+                known = self._others[path] = self._thawed(asked, cached_in)
+            return known
+        store = read_store(path, cached_in)
+        if not isinstance(known, StudyFolder) or known.store != store:
             known = self._others[path] = StudyFolder(asked, store=store)
             known._results = replace(self._results, cache=store.cache)
         return known.snapshot()
+
+    def _thawed(self, request: Request, cached_in: Path) -> Snapshot:
+        state, store = file_state(request.folder), Store(cached_in, (), cached_in=cached_in)
+        inventory, settings, log = read_frozen(request.folder, store.decisions)
+        files, results = Files((), (), {}, (), (), ()), replace(self._results, cache=store.cache)
+        given = lambda: log, lambda _: inventory, self._read_other
+        return Snapshot(request, store, files, settings, results, state, *given)
 
     def _named_workspaces(self, settings: Settings) -> object:
         """A workspace that the settings name can lie outside the folder."""

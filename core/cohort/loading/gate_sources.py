@@ -50,10 +50,14 @@ class GateSource(Protocol):
 
 @dataclass(frozen=True)
 class DrawnGates:
-    """Gates drawn in FlowJo, FACSDiva or a program that writes Gating-ML."""
+    """Gates drawn in FlowJo, FACSDiva or a program that writes Gating-ML.
+
+    Those of a frozen study may have been ``labels``.
+    """
 
     origin: str
     gate_set: GateSet
+    labels: bool = False
 
     def key(self) -> object:
         read = {parameter for plugin in self.gate_set.plugins for parameter in plugin.parameters}

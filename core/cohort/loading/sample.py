@@ -156,7 +156,7 @@ class Sample:
     @property
     def has_labels(self) -> bool:
         """Whether its gates are imported as lists of events, without shapes."""
-        return self.gates is not None and not isinstance(self.gates, DrawnGates)
+        return self.gates.labels if isinstance(self.gates, DrawnGates) else self.gates is not None
 
     @property
     def tube_name(self) -> str:

@@ -26,7 +26,7 @@ from ...store.cache import Result
 from ...store.decisions import DecisionFile
 from ...threads import thread_count, thread_map
 from ..loading.edits import SAVED, apply_edits, found_leaves
-from ..loading.gate_sources import EventList, OpenGates, nest_labels
+from ..loading.gate_sources import DrawnGates, EventList, OpenGates, nest_labels
 from ..loading.sample import Assignment, Sample
 from ..results import Job
 from .thresholds import Bound, find_bounds, with_bounds
@@ -60,7 +60,7 @@ def open_gates(sample: Sample, decisions: DecisionFile) -> CurrentGates:
     """Import a sample's gates, and apply its edits. What cannot be applied is noted as skipped."""
     imported = sample.gates.open(sample.source) if sample.gates else OpenGates()
     mask, decisions = imported.mask, sample.attachments or decisions
-    if sample.has_labels:
+    if sample.has_labels and not isinstance(sample.gates, DrawnGates):
         imported = nest_labels(imported, sample.parents)
     refuse_too_many(len(imported.gate_set.gates), sample.source.path)
     lists, unused = dict(imported.lists), {}
