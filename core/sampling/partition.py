@@ -5,30 +5,39 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numba import njit
 
 from ..arrays import Floats, Ints
+from ..simd import LANES, fma, load, load_one, splat, store
+from ..threads import thread_map
 from .dendrogram import Dendrogram
-from .search import nearest_point
+from .search import EVENTS_A_TASK, if_less
 
 
 @dataclass(frozen=True)
 class PopulationTree:
-    """A binary tree of populations, and the points that mark out its leaves.
+    """A binary tree of populations. An event goes to its likeliest component, which is a node,
+    and from there down by thresholds to a leaf.
 
     Attributes
     ----------
-    centres, centre_leaves
-        An event belongs to the leaf of its nearest centre.
+    shapes, components
+        Each component as `likeliest` takes it, and its node.
     children, prominence
-        As in `Dendrogram`.
+        As in `Dendrogram`, but the prominence is the score of the split.
+    markers, thresholds
+        For each row of ``children`` below a component: an event that is above the threshold on
+        this marker goes to the second child.
     count
         The number of populations that the data suggest.
     """
 
-    centres: Floats
-    centre_leaves: Ints
+    shapes: Floats
+    components: Ints
     children: Ints
     prominence: Floats
+    markers: Ints
+    thresholds: Floats
     count: int
 
     @cached_property
@@ -37,7 +46,14 @@ class PopulationTree:
 
     def assign(self, events: Floats) -> Ints:
         """The leaf of each scaled event."""
-        return self.centre_leaves[nearest_point(events, self.centres)[0]]
+        nodes, leaves = self.components[likeliest(events, self.shapes)[0]], len(self.children) + 1
+        rows = np.flatnonzero(nodes >= leaves)
+        while len(rows):
+            splits = nodes[rows] - leaves
+            above = events[rows, self.markers[splits]] > self.thresholds[splits]
+            nodes[rows] = self.children[splits, above.view(np.int8)]
+            rows = rows[nodes[rows] >= leaves]
+        return nodes.astype(np.int16)
 
     def cut(self, count: int | None = None) -> tuple[int, ...]:
         """``count`` nodes that hold every leaf once, from left to right; at most all the leaves."""
@@ -54,5 +70,48 @@ class PopulationTree:
         return places
 
     def distinct(self) -> tuple[int, ...]:
-        """The populations that a deep valley parts from all others, from left to right."""
-        return self.cut()
+        """The nodes that have a component of their own, from left to right."""
+        return self.cut(len(self.components))
+
+
+def likeliest(events: Floats, shapes: Floats) -> tuple[Ints, Floats]:
+    """For each event ``x``, the ``k`` for which ``shapes[k] @ (1, x)`` is shortest, and its
+    squared length. The matrices are lower triangular."""
+    padded = np.pad(shapes, ((0, 0), (0, -shapes.shape[1] % 4), (0, 0))).astype(np.float32)
+    events = np.require(events, np.float32, ["C", "W"])
+    found, squared = np.empty(len(events), np.int32), np.empty(len(events), np.float32)
+    parts = [slice(start, start + EVENTS_A_TASK) for start in range(0, len(events), EVENTS_A_TASK)]
+    thread_map(lambda part: _shortest(events[part], padded, found[part], squared[part]), parts)
+    return found, squared
+
+
+@njit(cache=True, nogil=True)
+def _shortest(events: Floats, shapes: Floats, found: Ints, squared: Floats) -> None:
+    """One event in each lane, and four rows of a lower triangular matrix at once."""
+    count, rows, width = shapes.shape
+    block, places = np.ones((width, LANES), np.float32), np.empty(LANES, np.int32)
+    lengths, zero = np.empty(LANES, np.float32), splat(np.float32(0))
+    for start in range(0, len(events), LANES):
+        size = min(LANES, len(events) - start)
+        for lane in range(size):
+            for m in range(1, width):
+                block[m, lane] = events[start + lane, m - 1]
+        best, winner = splat(np.float32(np.inf)), zero
+        for k in range(count):
+            length = zero
+            for row in range(0, rows, 4):
+                at = (k * rows + row) * width
+                a = b = c = d = zero
+                for m in range(min(row + 4, width)):
+                    values = load(block, m * LANES)
+                    a = fma(values, load_one(shapes, at + m), a)
+                    b = fma(values, load_one(shapes, at + width + m), b)
+                    c = fma(values, load_one(shapes, at + 2 * width + m), c)
+                    d = fma(values, load_one(shapes, at + 3 * width + m), d)
+                length = length + fma(a, a, b * b) + fma(c, c, d * d)
+            winner = if_less(length, best, splat(np.float32(k)), winner)
+            best = if_less(length, best, length, best)
+        store(places, 0, winner)
+        store(lengths, 0, best)
+        squared[start : start + size] = lengths[:size]
+        found[start : start + size] = places[:size]

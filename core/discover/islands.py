@@ -1,0 +1,69 @@
+"""Small populations that stand clear of all others, in any direction."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..sampling.search import nearest_neighbours, nearest_point
+from .mixture import Mixture
+from .thresholds import FEWEST, Pool
+
+REMOTE_SHARE, MOST_REMOTE, MOST_USUAL = 0.03, 6_000, 30_000
+"""The share of the events that the mixture explains least, and the landmarks that are compared."""
+NEIGHBOURS, SEEDS = 6, 24
+LARGEST = 0.02
+"""The share of the events above which a population needs no help to be found."""
+PROBES, PROBED_SHARE = 24, 1 / 3
+"""Members around which a ball is drawn, and the share of the other members that it holds."""
+DOUBT = 4
+"""Imaginary members with no member near them: a few events often form a knot by chance."""
+
+
+def whitened(pool: Pool, mixture: Mixture) -> Floats:
+    """The landmarks, in units of a typical population's width in each direction."""
+    return pool.points @ np.linalg.inv(np.linalg.cholesky(mixture.typical)).T.astype(np.float32)
+
+
+def seed_islands(pool: Pool, mixture: Mixture, points: Floats) -> Ints:
+    """The mixture's cells, and a new one for each knot of events that it does not explain.
+
+    The best knots are those that lie furthest from the explained events, for their own width.
+    """
+    order, cells = np.argsort(-mixture.remoteness, kind="stable"), mixture.cells.copy()
+    count = np.searchsorted(pool.weights[order].cumsum(), REMOTE_SHARE * pool.weights.sum())
+    remote, usual = _thinned(order[:count], MOST_REMOTE), _thinned(order[count:], MOST_USUAL)
+    if len(remote) <= NEIGHBOURS:
+        return cells
+    own = points[remote]
+    tight = nearest_neighbours(own, NEIGHBOURS + 1, cells[remote])[1][:, -1] + 1e-6
+    clear = nearest_point(own, points[usual])[1]
+    promise = clear / tight
+    for cell in range(len(mixture.shapes), len(mixture.shapes) + SEEDS):
+        if promise[best := promise.argmax()] <= 0:
+            break
+        squared = np.square(own - own[best]).sum(axis=1)
+        cells[remote[(squared <= max(tight[best], clear[best] / 2)) & (promise > 0)]] = cell
+        promise[squared <= max(tight[best], clear[best])] = 0
+    return cells
+
+
+def isolation(pool: Pool, cells: Ints, points: Floats) -> Floats:
+    """For each small cell, the share of its members' neighbours that are members too; else 0."""
+    sizes, counts = np.bincount(cells, pool.weights), np.bincount(cells, pool.copies)
+    shares, halves = np.zeros(len(sizes)), np.square(points).sum(axis=1) / 2
+    weights = pool.weights.astype(np.float32)
+    for cell in np.flatnonzero((sizes < LARGEST * sizes.sum()) & (counts >= FEWEST)):
+        members = np.flatnonzero(cells == cell)
+        probes = _thinned(members, PROBES)
+        closeness = points[probes] @ points.T - halves
+        rank = min(max(int(PROBED_SHARE * len(members)), NEIGHBOURS), len(members) - 1)
+        edge = -np.partition(-closeness[:, members], rank, axis=1)[:, rank, None]
+        near = (closeness >= edge).astype(np.float32)
+        near[np.arange(len(probes)), probes] = 0
+        own = near[:, members] @ weights[members] / (near @ weights).clip(min=1e-9)
+        trust = counts[cell] / (counts[cell] + DOUBT)
+        shares[cell] = trust * np.average(own, weights=weights[probes])
+    return shares
+
+
+def _thinned(rows: Ints, most: int) -> Ints:
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
