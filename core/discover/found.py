@@ -133,7 +133,7 @@ def _grown(cohort: Cohort, parent: str, markers: tuple[str, ...]) -> PopulationT
             f"and it takes {FEWEST_EVENTS}. Add samples, or work within a larger gate (`parent`)."
         )
     cohort.results.report(_GROWING)
-    return fit(landmarks, seed=cohort.settings.seed)
+    return fit(landmarks)
 
 
 @cached(key=_seeded_key, stage="Testing how stable the populations are")

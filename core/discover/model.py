@@ -18,13 +18,12 @@ FEWEST_EVENTS = 200
 """Fewer distinct events than this have no density to speak of."""
 CONVINCING = -3.0
 """The score from which a split is made without being asked for."""
-FEWEST_CELLS, MOST_CELLS = 20, 32
+FEWEST_CELLS, MOST_CELLS = 24, 32
 """The cells that become components, however few or many splits are convincing."""
 ISOLATED, MOST_ISLANDS = 0.7, 8
 ROUNDS, ISLAND_ROUNDS = 10, 4
 SPLITS_A_COMPONENT, SPLITS_BY_SHARE = 2, 60
 """The further splits that are kept ready: for each component, and for all by their sizes."""
-LIFT = 1.0
 _RANGE = (-1, 3)
 
 
@@ -76,7 +75,7 @@ def _with_islands(
     for cell in islands:
         host = int(np.bincount(first.cells[cells == cell]).argmax())
         split = splits[cell - 1] if cell < known else Split(host, -np.inf)
-        splits[cell - 1] = split._replace(score=bar + LIFT * (shares[cell] - ISOLATED))
+        splits[cell - 1] = split._replace(score=bar + shares[cell] - ISOLATED)
     stays = (cells < known) | np.isin(cells, islands)
     stays &= np.bincount(cells, pool.copies)[cells] >= FEWEST / 2
     return refine(pool, np.where(stays, cells, -1), ISLAND_ROUNDS), splits
@@ -105,9 +104,7 @@ def _finer(pool: Pool, cells: Ints, order: list[int]) -> list[Split]:
     return [one._replace(cell=number.get((place, one.cell), place)) for place, _, one in found]
 
 
-def _tree(
-    shapes: Floats, upper: list[Split], lower: list[Split], count: int
-) -> PopulationTree:
+def _tree(shapes: Floats, upper: list[Split], lower: list[Split], count: int) -> PopulationTree:
     """Read backwards, the splits are merges."""
     splits = [*upper, *lower]
     leaves = len(splits) + 1
@@ -123,6 +120,4 @@ def _tree(
     own = np.append(renumbered, np.arange(leaves, 2 * leaves - 1))[components]
     markers = np.array([split.marker for split in reversed(splits)], np.int64)
     thresholds = np.array([split.threshold for split in reversed(splits)])
-    return PopulationTree(
-        shapes, own, hierarchy.children, scores, markers, thresholds, count
-    )
+    return PopulationTree(shapes, own, hierarchy.children, scores, markers, thresholds, count)

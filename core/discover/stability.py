@@ -31,8 +31,8 @@ def resample(tree: PopulationTree, samples: Sequence[Landmarks], *, seed: int = 
     points = np.concatenate([one.points for one in samples])
     weights = np.concatenate([one.weights for one in samples])
     leaves, tables = tree.assign(points), []
-    for turn in range(RESAMPLES):
-        other = fit([_half(one, rng) for one in samples], seed=seed + turn + 1)
+    for _ in range(RESAMPLES):
+        other = fit([_half(one, rng) for one in samples])
         table = np.zeros((other.hierarchy.n_leaves, tree.hierarchy.n_leaves), np.float32)
         np.add.at(table, (other.assign(points), leaves), weights)
         tables.append(other.hierarchy.sum_up(table).T)
