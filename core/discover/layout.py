@@ -7,7 +7,6 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..sampling.priority import random_stream
-from ..threads import thread_count
 
 ANCHORS, _FEWEST_A_LEAF = 3000, 6
 """The cells that the t-SNE is fitted to."""
@@ -63,7 +62,7 @@ def lay_out(
         neighbors="exact",
         negative_gradient_method="bh",
         initialization="pca" if events.shape[1] > 1 else "random",
-        n_jobs=min(thread_count(), 4),
+        n_jobs=1,  # At this size, threads wait for each other longer than they work.
         random_state=seed % 2**32,
         callbacks=lambda *_: progress(next(steps, _EARLY + _LATE) / (_EARLY + _LATE)),
     )
