@@ -10,6 +10,7 @@ from ..arrays import Bools, Floats, Ints
 LEAST_GAP, GAP_WIDTHS = 0.2, 2.0
 """Positive and negative cells lie this share of the marker's range apart, and this many widths."""
 _POSITIVE_TERMS, _TERMS = 3, 4
+_SHADES = {1: ("+", "++"), -1: ("-", "dim"), 0: ("lo", "hi")}
 _LEAST_WIDTH = 0.02  # of the range: mass cytometry piles events on 0
 
 
@@ -56,7 +57,7 @@ def thresholds(leaves: Profiles, sizes: Floats) -> Floats:
 def descriptions(
     own: Profiles, limits: Floats, preferred: Bools, leading: Bools
 ) -> list[dict[int, str]]:
-    """For each population, the markers that describe it, each with ``+``, ``-``, ``hi`` or ``lo``.
+    """For each population, the markers that describe it, each with its sign or shade.
 
     ``limits`` are the `thresholds`. Markers that are ``leading`` in a population (populations ×
     markers) come first, and then those that are ``preferred``.
@@ -78,14 +79,16 @@ def descriptions(
             best = int(rank[ruled_out[rank].argmax()])
             terms[best] = "+" if signs[best] else "-"
         found.append(terms)
-    _tell_apart(found, medians, np.nan_to_num(own.widths, nan=1.0), positive)
+    _tell_apart(found, medians, np.nan_to_num(own.widths, nan=1.0), np.sign(margins).astype(int))
     return found
 
 
-def _tell_apart(
-    found: list[dict[int, str]], medians: Floats, widths: Floats, positive: Bools
-) -> None:
-    """Part those with the same terms at the widest gap in a marker, for as long as that helps."""
+def _tell_apart(found: list[dict[int, str]], medians: Floats, widths: Floats, sides: Ints) -> None:
+    """Part those with the same terms at the widest gap in a marker, for as long as that helps.
+
+    ``sides`` is 1 where a marker is positive, -1 where it is negative, and 0 where it has no limit.
+    """
+    unused = np.ones(medians.shape)
     for _ in range(medians.shape[1]):
         alike = defaultdict(list)
         for place, terms in enumerate(found):
@@ -93,10 +96,12 @@ def _tell_apart(
         for same in (places for places in alike.values() if len(places) > 1):
             ordered = np.sort(medians[same], axis=0)
             gaps = np.diff(ordered, axis=0) / widths[same].mean(axis=0).clip(min=0.05)
-            gaps[:, [m for m, sign in found[same[0]].items() if sign in ("hi", "lo")]] = 0
+            # Shades of negative say least.
+            gaps *= unused[same].min(axis=0) * np.where(sides[same].max(axis=0) < 0, 0.5, 1)
             step, marker = map(int, np.unravel_index(gaps.argmax(), gaps.shape))
-            above = medians[same, marker] > ordered[step, marker]
-            signs = ("-", "+") if (above == positive[same, marker]).all() else ("lo", "hi")
-            for place, high in zip(same, above.tolist(), strict=True):
+            above, own = medians[same, marker] > ordered[step, marker], sides[same, marker]
+            plain = (above == (own > 0)).all() and own.all()
+            for place, high, side in zip(same, above.tolist(), own.tolist(), strict=True):
                 if gaps[step, marker] > 0:
-                    found[place][marker] = signs[high]
+                    found[place][marker] = "-+"[high] if plain else _SHADES[side][high]
+            unused[same, marker] = 0

@@ -53,7 +53,7 @@ def named_role(marker: str) -> Role | None:
     key = antigen(marker)
     if is_viability(marker) or _TECHNICAL.fullmatch(key):
         return Role(TECHNICAL, "it describes the measurement, by its name")
-    if _PHOSPHO.fullmatch(key) or re.match(r"p[-_ ](?!sel)\w|p[A-Z](?!DC)|.*\(p[STY]\d", marker):
+    if _PHOSPHO.fullmatch(key) or re.match(r"p[-_ ](?![Ss]el)\w|p(?!DC)[A-Z]|.*\(p[STY]\d", marker):
         return Role(STATE, "a phospho-marker, by its name")
     if _RESPONSE.fullmatch(key):
         return Role(STATE, "it marks a response, by its name")

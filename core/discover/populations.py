@@ -301,7 +301,11 @@ def _labels(markers: Sequence[str]) -> list[str]:
 
 
 def _term(marker: str, sign: str) -> str:
-    sign = {"+": "hi", "-": "lo"}.get(sign, sign) if is_scatter(marker) else sign
+    sign = (
+        {"++": "very hi", "+": "hi", "dim": "mid", "-": "lo"}.get(sign, sign)
+        if is_scatter(marker)
+        else sign
+    )
     return f"{marker}{' ' * sign.isalpha()}{sign}"
 
 
