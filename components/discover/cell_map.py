@@ -18,6 +18,7 @@ from ...core.notes import counted
 from ..page import Chart, Children, Figure, View
 from ..plots.density import png_address
 from ..plots.theme import (
+    ACCENT,
     COLOUR_BAR,
     GREY,
     HIGHLIGHT,
@@ -124,7 +125,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
     if not np.isfinite(places).any():
         raise CannotAnswer("There are no cells to show.")
     columns = 1 if len(titles) == 1 else 2 if len(titles) <= 4 else 3
-    frames, height = subplots(len(titles), columns, row_height=560 // columns + 20, gap=(0.02, 26))
+    frames, height = subplots(len(titles), columns, row_height=480 // columns + 20, gap=(0.02, 26))
     # Every sample counts alike, so that the groups' densities can be compared.
     weights = cells.weights / np.bincount(cells.samples, cells.weights)[cells.samples]
     rgb, traces, layout = colouring.rgb(), [], dict[str, Any](images=[], annotations=[])
@@ -207,10 +208,10 @@ def _numbers(shown: Shown, places: Floats, x: str, y: str, *, every: bool) -> li
         if len(own):
             at = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()].tolist()
             chosen = place == shown.place and not shown.view.get("lasso")
-            look = {"bgcolor": "#20262f" if chosen else "rgba(255,255,255,0.75)", "borderpad": 1}
-            text = f"<span style='fill:{'#fff' if chosen else '#20262f'}'><b>{place + 1}</b></span>"
+            look = {"bordercolor": ACCENT, "borderwidth": 2, "borderpad": 2} if chosen else {}
+            text = f"<b>{place + 1}</b>"
             where = {"x": at[0], "y": at[1], "xref": x, "yref": y, "showarrow": False}
-            labels.append({"text": text, "font": {"size": 11}, **where, **look})
+            labels.append({"text": text, "font": {"size": 13, "shadow": "auto"}, **where, **look})
     return labels
 
 

@@ -73,11 +73,17 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
         "text": texts,
         **{"hoverinfo": "text", "hoverongaps": False, "xgap": 1, "ygap": 1},
         **{"colorscale": SEQUENTIAL, "zmin": 0, "zmax": 1},
-        "colorbar": {**COLOUR_BAR, "x": -0.05, "tickvals": [0, 1], "ticktext": ["low", "high"]}
+        "colorbar": {
+            **COLOUR_BAR,
+            "xref": "container",
+            "x": 0,
+            "tickvals": [0, 1],
+            "ticktext": ["low", "high"],
+        }
         | {"lenmode": "pixels", "len": 110, "y": 1, "yanchor": "top", "xanchor": "left"},
         "meta": selects(gate=chooses("row"), **_ANEW),
     }
-    count, shares = len(own.names), np.nanmedian(own.percents, axis=0)
+    count, shares = len(own.names), np.nanmean(own.percents, axis=0)
     tips = points(np.zeros(count), range(count), {"color": shown.colours, "size": 12}, xaxis="x2")
     tips |= {"text": [*map(plain, own.names)], "hoverinfo": "text", "showlegend": False}
     tips["meta"] = selects(gate=chooses(), **_ANEW)
@@ -90,7 +96,7 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
     drawn = figure(
         [cells, _tree(own.grouping), tips],
         height=max(_ROW * count, 110) + 110,
-        margin={"l": 50, "r": 10, "t": 24, "b": 10},
+        margin={"l": 62, "r": 10, "t": 24, "b": 10},
         xaxis=category_axis([*map(plain, markers)])
         | {"domain": [_TREE, 1], "tickangle": -55, "fixedrange": True},
         xaxis2={
@@ -104,7 +110,7 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
         annotations=headings,
         shapes=[box],
     )
-    text = f"Each marker's median within its range, and the median share of {shown.whole}."
+    text = f"Each marker's median within its range, and the mean share of {shown.whole}."
     text += " ⚠ comes from one sample or one batch." * any(one.source for one in own.populations)
     table = partial(populations_table, cohort, own, stable=False)
     return Chart(
@@ -165,7 +171,7 @@ def events_chart(cohort: Cohort, view: View) -> Chart:
     plots = [EventPlot(marker_scale(space, x), marker_scale(space, y), layers)]
     where = shown.sample or counted(len(shown.own.samples), "sample")
     text = f"{counted(int((inside & rows).sum()), 'cell')} of {name} in {where}, over the others."
-    drawn = showing(event_plots(plots, row_height=280), shown.sample, name, x, y)
+    drawn = showing(event_plots(plots, row_height=400), shown.sample, name, x, y)
     return Chart(drawn, partial(event_data, plots), text)
 
 
@@ -201,10 +207,11 @@ def shares_chart(cohort: Cohort, view: View) -> Chart:
     named = len(names) <= _MOST_NAMED and max(map(len, names)) <= 24
     drawn = figure(
         [*traces, rings(chosen.index, chosen["percent"])],
-        height=350,
+        height=320,
         showlegend=bool(by),
-        legend={**LEGEND_ABOVE, "title": {"text": plain(by)}},
-        xaxis=category_axis(names) | {"showticklabels": named, "tickfont": {"size": 10}},
+        legend=LEGEND_ABOVE,
+        xaxis=category_axis(names)
+        | {"showticklabels": named, "tickangle": -45, "tickfont": {"size": 10}},
         yaxis=axis(f"% of {plain(shown.whole)}", rangemode="tozero"),
     )
     name = own.names[shown.place]

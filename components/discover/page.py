@@ -44,7 +44,6 @@ from ..widgets import (
     muted,
     note_list,
     optional_picker,
-    plain_table,
     row,
     select,
     submitting,
@@ -94,7 +93,7 @@ def _markers(cohort: Cohort, view: View) -> Children:
         value=types,
         size="xs",
         searchable=True,
-        style={"flex": "1 1 420px"},
+        style={"flex": "1 1 300px"},
         **kept(types),
     )
     chosen = cohort.settings.state_markers or cohort.settings.type_markers
@@ -142,18 +141,23 @@ def _selection(cohort: Cohort, view: View) -> Children:
         events = np.bincount(
             shown.cells.populations, shown.cells.weights * inside, len(shown.labels)
         )
-        places = [at for at in np.argsort(-events)[:_MOST_LISTED].tolist() if events[at]]
-        rows = [[_link(shown, at), f"{events[at] / events.sum():.0%}"] for at in places]
+        places = [
+            at
+            for at in np.argsort(-events)[:_MOST_LISTED].tolist()
+            if events[at] > events.sum() / 200
+        ]
+        shares = [
+            html.Span([_link(shown, at), f" {events[at] / events.sum():.0%}"]) for at in places
+        ]
         return [
             html.P(html.B(f"The lasso holds about {counted(round(events.sum()), 'event')}.")),
-            plain_table(["Population", "Share of them"], rows),
-            row(go("Drop the lasso", lasso=None)),
+            row(*shares, go("Drop the lasso", lasso=None)),
         ]
     own, place = shown.own, shown.place
     one, stable = own.populations[place], if_ready(_stable, cohort, view)
     told = {
         "Events": f"{own.counts[:, place].sum():,}",
-        f"Median % of {shown.whole}": f"{np.nanmedian(own.percents[:, place]):.3g}",
+        f"Mean % of {shown.whole}": f"{np.nanmean(own.percents[:, place]):.3g}",
         "In samples": f"{np.count_nonzero(own.counts[:, place])} of {len(own.samples)}",
         "Stability": badge(
             f"{stable[place]:.2f}", "good" if stable[place] >= UNSTABLE else "warning"
@@ -168,10 +172,11 @@ def _selection(cohort: Cohort, view: View) -> Children:
     )
     said += [f"Suggested name: {one.suggestion}"] * (bool(one.suggestion) and not one.matches)
     said += [text[:1].upper() + text[1:] for text in remarks(cohort, own, one).split("; ") if text]
+    said = [one.description] * (not one.name.startswith(one.description)) + said
     named = own.grouping.groups[place] in dict(own.grouping.names)
     free = one.suggestion not in own.names and not one.matches
     start = one.name if named or not (one.suggestion and free) else one.suggestion
-    look = {"size": "xs", "w": 270, **kept((own.names, place))}
+    look = {"size": "xs", "w": 240, **kept((own.names, place))}
     others = {own.populations[at].gate: shown.labels[at] for at in _alike(cohort, view)}
     other = dmc.Select(
         id=field_id("other"),
@@ -191,22 +196,22 @@ def _selection(cohort: Cohort, view: View) -> Children:
         )
     ] * bool(likely_questions(cohort))
     onward += [link("Show it on Samples", page="samples", gate=one.gate)] * one.accepted
+    name = dmc.TextInput(id=field_id("name"), label="Name", value=start, **look)
+    is_leaf = len(own.grouping.groups[place]) == 1
     return [
-        html.P([swatch(shown.colours[place]), html.B(shown.labels[place])]),
-        facts(told, small=True),
-        muted(" ".join(f"{text}." for text in [one.description, *said])),
-        submitting(
-            dmc.TextInput(id=field_id("name"), label="Name", value=start, **look),
-            button("Name it", "name", argument=one.gate),
+        html.P(
+            [
+                swatch(shown.colours[place]),
+                html.B(shown.labels[place]),
+                " ",
+                " ".join(f"{text}." for text in said),
+            ]
         ),
-        row(other, button("Merge", "merge", argument=one.gate)) if others else None,
+        facts(told, small=True),
         row(
-            button(
-                "Split in two",
-                "split",
-                argument=one.gate,
-                disabled=len(own.grouping.groups[place]) == 1,
-            ),
+            submitting(name, button("Name it", "name", argument=one.gate)),
+            *([other, button("Merge", "merge", argument=one.gate)] if others else []),
+            button("Split in two", "split", argument=one.gate, disabled=is_leaf),
             *onward,
         ),
     ]
@@ -247,14 +252,15 @@ def _rows(cohort: Cohort, shown: Shown, stable: list[float] | None) -> pd.DataFr
     own, short = shown.own, cohort.index.short
     table = {
         "Population": shown.labels,
-        "Description": [one.description for one in own.populations],
+        "Description": [
+            p.description * (not p.name.startswith(p.description)) for p in own.populations
+        ],
         "Events": own.counts.sum(axis=0),
-        "Median %": np.nanmedian(own.percents, axis=0),
+        "Mean %": np.nanmean(own.percents, axis=0),
         "Stability": stable or np.full(len(own.names), np.nan),
         "Matches": [
             one.matches and f"{short[one.matches]} (F1 {one.f1:.2f})" for one in own.populations
         ],
-        "Suggested name": [one.suggestion for one in own.populations],
         "Remarks": [remarks(cohort, own, one) for one in own.populations],
     }
     return pd.DataFrame({title: cells for title, cells in table.items() if any(cells)})
@@ -264,7 +270,7 @@ def _table(cohort: Cohort, view: View) -> Children:
     shown = Shown(cohort, view)
     views = [{"gate": one.gate, "lasso": None} for one in shown.own.populations]
     table = _rows(cohort, shown, if_ready(_stable, cohort, view))
-    return grid(table, formats={"Stability": ".2f", "Median %": ".3~r"}, views=views, most_rows=20)
+    return grid(table, formats={"Stability": ".2f", "Mean %": ".3~r"}, views=views, most_rows=20)
 
 
 def accepted_populations(cohort: Cohort) -> Iterator[Part]:
@@ -287,7 +293,7 @@ def accepted_populations(cohort: Cohort) -> Iterator[Part]:
     table = _rows(cohort, shown, _stable(cohort, View()))
     table = table.assign(Events=table["Events"].map("{:,}".format))
     rows = table.map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell)
-    yield Table(list(rows), rows.to_numpy().tolist(), ["Events", "Median %", "Stability"])
+    yield Table(list(rows), rows.to_numpy().tolist(), ["Events", "Mean %", "Stability"])
 
 
 _block = partial(Block, needs=(populations,), uses=("within",), prefetch=False)
@@ -317,6 +323,13 @@ PAGE = Page(
             uses=("within", "gate"),
         ),
         _block(
+            "selection",
+            _selection,
+            "Selection",
+            needs=(_alike, lassoed, _stable),
+            uses=_SELECTED,
+        ),
+        _block(
             "map-controls", cell_map.controls, needs=(), uses=(), reads=("colour", "split"), span=7
         ),
         _block(
@@ -337,21 +350,12 @@ PAGE = Page(
             uses=(*_SELECTED, "sample", "x", "y"),
             span=5,
         ),
-        _block(
-            "selection",
-            _selection,
-            "Selection",
-            needs=(_alike, lassoed, _stable),
-            uses=_SELECTED,
-            span=5,
-        ),
         _plot(
             "shares",
             charts.shares_chart,
             "Its share, by sample",
             needs=(populations,),
             uses=("within", "gate", "sample", "split"),
-            span=7,
         ),
         _block("table", _table, "Every population", needs=(populations, _stable)),
         _block(

@@ -11,7 +11,7 @@ from ..agreement import f1
 from ..arrays import Floats, Ints
 from ..cohort import Cohort, FittedTree, batch_columns, cached, found_shape
 from ..cytometry.markers import is_scatter
-from ..cytometry.names import population_key
+from ..cytometry.names import natural_key, population_key
 from ..errors import InputError
 from ..lookup import not_found, only
 from ..store.cache import file_state
@@ -282,9 +282,10 @@ def _words(
     leading = np.array([np.isin(antigens, list(rule.positive)) for rule in usual_or_none])
     terms = descriptions(typed, limits, np.isin(antigens, list(lineage_antigens())), leading)
     labels, said = _labels(markers), list[str]()
-    for one in terms:
-        text = " ".join(_term(labels[at], sign) for at, sign in one.items()) or "All cells"
-        said.append(text)
+    for one, first in zip(terms, leading, strict=True):
+        order = sorted((at for at in one if first[at]), key=lambda at: natural_key(labels[at]))
+        order += [at for at in one if not first[at]]
+        said.append(" ".join(_term(labels[at], one[at]) for at in order) or "All cells")
     said = [
         f"{text} {said[: at + 1].count(text)}" if said.count(text) > 1 else text
         for at, text in enumerate(said)

@@ -54,6 +54,9 @@ def discover_table(
     notes = discovery_notes(cohort, own, accepting=accept)
     if count and len(first.names) < count and not merge:
         notes.append(Note("warning", f"The tree has only {counted(len(own.names), 'population')}."))
+    if single := [one.name for one in own.populations if one.source]:
+        text = "Each comes from one sample or one batch, and may be no kind of cell. Look at it."
+        notes.append(Note("warning", text, about=listing(single, 4)))
     tables = {"counts": counts_table, "populations": populations_table, "markers": markers_table}
     table = tables[show](cohort, own)
     if accept:
@@ -87,10 +90,10 @@ def counts_table(cohort: Cohort, own: Discovery) -> pd.DataFrame:
 
 
 def populations_table(cohort: Cohort, own: Discovery, *, stable: bool = True) -> pd.DataFrame:
-    """One row a population, with the median of its percentages, and of each marker."""
+    """One row a population, with the mean of its percentages, and each marker's median."""
     table = pd.DataFrame([_described(cohort, own, one) for one in own.populations])
     table.insert(1, "count", own.counts.sum(axis=0))
-    table.insert(2, "percent_of_parent", np.nanmedian(own.percents, axis=0))
+    table.insert(2, "percent_of_parent", np.nanmean(own.percents, axis=0))
     table.insert(3, "stability", stabilities(cohort, own) if stable else np.nan)
     medians = {
         f"median {marker}": cohort.pipeline.space.unscale(marker, np.nan_to_num(values))
@@ -151,9 +154,6 @@ def discovery_notes(cohort: Cohort, own: Discovery, *, accepting: bool = False) 
     if mixed := [marker for marker in types if len(readings(cohort, marker)) > 1]:
         text = "The samples differ in its detector, dye or scale, which can part like cells."
         notes.append(Note("warning", f"{text} Normalise first.", about=listing(mixed)))
-    if single := [one.name for one in own.populations if one.source]:
-        text = "Each comes from one sample or one batch, and may be no kind of cell. Look at it."
-        notes.append(Note("warning", text, about=listing(single, 4)))
     if is_outdated(cohort, own):
         text = (
             "The tree is the one that was worked on, and was grown on other samples than today's."

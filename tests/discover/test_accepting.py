@@ -106,5 +106,6 @@ def test_another_matrix_or_a_lost_tree_leaves_them_unused_and_says_so(tmp_path):
     study.undo()
     assert gated(study) == found
     next(folder.glob(".gatescope/decisions/trees/*")).write_bytes(b"damaged")
-    assert "missing or damaged" in notes_of(study := Study.open(folder), "skipped")
+    study = Study.open(folder)
+    assert "missing or damaged" in notes_of(study, "skipped")
     assert counts(study.discover(accept=True)) == found == gated(study)
