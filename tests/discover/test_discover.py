@@ -166,8 +166,7 @@ def test_in_bcrxl_the_finding_is_pS6_in_B_cells(public_data, tmp_path):
     assert (found["kind"] == "abundance").sum() <= 2 < (found["kind"] == "marker").sum()
 
 
-def test_anndata_has_each_events_population_and_its_place_on_the_map(cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr("gatescope.core.discover.layout.ANCHORS", 300)
+def test_anndata_has_each_events_population_and_its_place_on_the_map(cohort, tmp_path):
     folder, truth = cohort
     study = Study.open(folder)
     data = anndata.read_h5ad(study.export("anndata", tmp_path / "all.h5ad")[0])
