@@ -46,6 +46,14 @@ def _own_home(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _small_map():
+    """A map of cells in a tenth of the time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gatescope.core.discover.layout.ANCHORS", 200)
+        yield
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     """With GATESCOPE_NO_SKIPS, as in CI, only a test that needs a GPU may skip."""

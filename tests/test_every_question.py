@@ -92,6 +92,7 @@ def questions(study, out):
         "quantify": [{}, {"hide": first, "method": "rffm"}],
         "evaluate": [{"methods": ["auto", "rffm"]}],
         "presence": [{}, {"unexplained": True}],
+        "discover": [{}, {"show": "populations", "count": 3}],
         "tree": [{"sample": first}],
         "normalise": [{}, {"by": "shifts"}],
         "compare": [{"by": "state"}],
@@ -125,6 +126,7 @@ def decisions(study, dashboard, out):
             partial(study.repair, sample=first, accept=True),
             partial(study.sign_off, first),
             partial(study.judge, "High", first, "rejected"),
+            partial(study.discover, count=3, accept=True),
         ],
         "rejecting and taking back": [
             study.undo,

@@ -23,6 +23,7 @@ from ..readiness import if_ready
 from ..widgets import badge, link, note_list
 from ..wording import on_screen
 
+_MANY_MARKERS = 15  # With so many, few people begin by drawing gates.
 _NOTABLE_PERCENT = 1.0  # of a run: less hardly moves a count, and need not hold up the work
 _MOST_LISTED = 4
 
@@ -72,13 +73,19 @@ def _mend(cohort: Cohort) -> _State:
 
 
 def _gate(cohort: Cohort) -> _State:
+    if not cohort.joint.gated and len(cohort.markers) >= _MANY_MARKERS:
+        return _State("Discover the populations", True, {"page": "discover"})
     if not cohort.joint.gated:
         return _State("Draw the first gates", True)
     if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
         text = f"{counted(len(ungated), 'sample')} without gates"
         view = {"adapt": "1", "order": "confidence"} if cohort.joint.references else {}
         return _State(text, not cohort.decisions.latest(COMPARISON), view)
-    if automatic := {sample for sample, _ in cohort.gating.unconfirmed}:
+    if automatic := {
+        sample
+        for sample, gate in cohort.gating.unconfirmed
+        if gate not in cohort.gating.found_gates
+    }:
         return _State(f"Automatic gates in {counted(len(automatic), 'sample')}")
     return _State("Every sample has gates")
 

@@ -130,10 +130,8 @@ def _gated_leaves(cohort: Cohort) -> Floats:
 def _own_gates(cohort: Cohort, sample: str) -> Floats:
     """Populations × leaves."""
     fitted = new_tree(cohort, parent := set_parent(cohort))
-    own, none = (
-        gates_by_leaf(cohort, sample, parent, fitted),
-        np.zeros(fitted.tree.hierarchy.n_leaves),
-    )
+    own = gates_by_leaf(cohort, sample, parent, fitted)
+    none = np.zeros(fitted.tree.hierarchy.n_leaves)
     return np.array([own.get(gate, none) for gate in cohort.populations], float)
 
 
