@@ -220,7 +220,8 @@ def _lasso(shown: Shown) -> list[Figure]:
     if inside is None:
         return []
     corners = np.array(shown.view["lasso"].split("_"), float).reshape(-1, 2)
-    return [line(*np.vstack([corners, corners[:1]]).T, {"color": INK, "width": 2}, **HIGHLIGHT)]
+    x, y = np.vstack([corners, corners[:1]]).T
+    return [line(x, y, {"color": INK, "width": 2}, **HIGHLIGHT)]
 
 
 def _colour_bar(cohort: Cohort, marker: str) -> Figure:

@@ -123,7 +123,7 @@ def _tree(grouping: Grouping) -> Figure:
     firsts = [leaves[0] for leaves in grouping.groups]
     joins = [grouping.node(pair) for pair in pairwise(firsts)]
     ends = [(0.0, float(row)) for row in range(len(firsts))]
-    owners, x, y = list(range(len(firsts))), [], []
+    owners, x, y = list(range(len(firsts))), list[float](), list[float]()
     for gap in np.argsort(joins).tolist():
         upper, lower = owners[gap], owners[gap + 1]
         (x0, y0), (x1, y1) = ends[upper], ends[lower]
@@ -132,8 +132,8 @@ def _tree(grouping: Grouping) -> Figure:
         owners = [upper if owner == lower else owner for owner in owners]
         ends[upper] = depth, (y0 + y1) / 2
     across = -np.array(x) / max(ends[0][0], 1)
-    broken = (np.where(np.isnan(one), None, one) for one in (across, np.array(y)))  # type: ignore[call-overload]
-    return line(*broken, {"color": INK, "width": 1}, xaxis="x2")
+    across, up = (np.where(np.isnan(one), np.array(None), one) for one in (across, np.array(y)))
+    return line(across, up, {"color": INK, "width": 1}, xaxis="x2")
 
 
 def selected_cells(shown: Shown) -> Bools:
@@ -165,7 +165,8 @@ def events_chart(cohort: Cohort, view: View) -> Chart:
         (name, inside, ACCENT if by_lasso else shown.colours[shown.place]),
     )
     layers = [
-        Layer(n, *(v[own & rows] for v in (across, up, cells.weights)), c) for n, own, c in parts
+        Layer(n, across[own & rows], up[own & rows], cells.weights[own & rows], c)
+        for n, own, c in parts
     ]
     space = cohort.pipeline.space
     plots = [EventPlot(marker_scale(space, x), marker_scale(space, y), layers)]

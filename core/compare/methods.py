@@ -81,6 +81,9 @@ def _samples(cohort: Cohort, found: Comparison) -> Iterator[str]:
 
 def _populations(cohort: Cohort, found: Comparison) -> Iterator[str]:
     own, names = found.populations, _used(cohort, found)
+    if own.are_clusters and len(own.names) == 1:
+        yield f"The one population was {own.titles[own.names[0]]}."
+        return
     if own.are_clusters:
         yield (
             f"Populations were {own.titles[own.names[0]]} and {len(own.names) - 1} clusters of a "

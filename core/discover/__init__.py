@@ -6,6 +6,7 @@ from .cells import (
     cell_map,
     event_populations,
     map_positions,
+    parent_events,
     population_events,
     shown_cells,
 )
@@ -19,8 +20,8 @@ from .found import (
     set_parent,
 )
 from .markers import STATE, TECHNICAL, TYPE, marker_roles, marker_settings
-from .pool import filled_samples
-from .populations import Discovery, Grouping, discovery, discovery_key, found_gates, most_alike
+from .pool import cohort_key, filled_samples, parent_sizes
+from .populations import Discovery, Grouping, discovery, found_gates, most_alike
 from .tables import (
     UNSTABLE,
     counts_table,

@@ -42,14 +42,21 @@ def event_populations(cohort: Cohort, own: Discovery, sample: str) -> Ints:
     return np.append(own.grouping.places, -1).astype(np.int16)[leaves]
 
 
+def parent_events(cohort: Cohort, parent: str, sample: str, most: int) -> Floats:
+    """Up to ``most`` of a sample's scaled events in the parent, at random."""
+    if sample not in filled_samples(cohort, parent):
+        return np.empty((0, len(cohort.markers)), np.float32)
+    events = Events.of(cohort, sample, parent, cohort.markers)
+    return events.read(events.draw(most, cohort.settings.seed))
+
+
 def population_events(
-    cohort: Cohort, own: Discovery, sample: str, most: int, *, together: bool = False
+    cohort: Cohort, own: Discovery, sample: str, most: int
 ) -> tuple[Floats, Ints]:
-    """Up to ``most`` scaled events of each population, or of all ``together``, and their places."""
-    places = event_populations(cohort, own, sample)
+    """Up to ``most`` scaled events of each population, and the place of each one's."""
+    places, rng = event_populations(cohort, own, sample), random_stream(cohort.settings.seed)
     if places.max() < 0:
-        return np.empty((0, len(cohort.markers)), np.float32), places[:0]
-    places, rng = places.clip(max=0) if together else places, random_stream(cohort.settings.seed)
+        return parent_events(cohort, own.parent, sample, 0), places[:0]
     groups = (np.flatnonzero(places == place) for place in range(places.max() + 1))
     rows = np.sort(np.concatenate([rng.permutation(group)[:most] for group in groups]))
     return Events.of(cohort, sample, own.parent, cohort.markers).read(rows), places[rows]

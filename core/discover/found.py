@@ -150,8 +150,10 @@ def _assigned_key(cohort: Cohort, sample: str, parent: str, *asked: object) -> o
 def _assigned(
     cohort: Cohort, sample: str, parent: str, fitted: FittedTree, shown: int
 ) -> Work[Assigned]:
-    both = (Events.of(cohort, sample, parent, m) for m in (fitted.space.markers, cohort.markers))
-    return partial(pool.assign_events, *both, fitted.tree, shown)
+    typed, whole = (
+        Events.of(cohort, sample, parent, m) for m in (fitted.space.markers, cohort.markers)
+    )
+    return partial(pool.assign_events, typed, whole, fitted.tree, shown)
 
 
 def _parts(cohort: Cohort, sample: str, parent: str, fitted: FittedTree, *names: str) -> Assigned:

@@ -114,6 +114,13 @@ def chosen_markers(cohort: Cohort) -> tuple[tuple[str, ...], tuple[str, ...]]:
     return found[0], found[1]
 
 
+def unused_names(cohort: Cohort) -> list[str]:
+    """Those in the settings that name no marker, or as a type one that is not analysed."""
+    find, settings = cohort.data.panel.find, cohort.settings
+    lost = resolve(settings.state_markers, lambda typed: find(typed) or _none(typed))[1]
+    return lost + resolve(settings.type_markers, lambda typed: find(typed, cohort.markers))[1]
+
+
 def _none(typed: str) -> str | None:
     return NONE if typed.casefold() == NONE else None
 

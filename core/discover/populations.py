@@ -216,11 +216,6 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     return Discovery(parent, grouping, tuple(populations), samples, counts, own.medians, compared)
 
 
-def discovery_key(cohort: Cohort, own: Discovery) -> object:
-    """Changes with the events of any population, but not with their names."""
-    return cohort_key(cohort, own.parent, own.fitted, own.grouping.groups)
-
-
 def most_alike(cohort: Cohort, own: Discovery, place: int) -> list[int]:
     """The other populations, by the distance of their mean embeddings from this one's."""
     sigma = cohort.pipeline.space.typical_distance / 2

@@ -10,7 +10,7 @@ from ..cohort import Cohort, readings
 from ..errors import InputError
 from ..notes import Note, counted, listing
 from . import changes, found
-from .markers import STATE, TECHNICAL, TYPE, Role, marker_roles, named_role
+from .markers import STATE, TECHNICAL, TYPE, Role, marker_roles, named_role, unused_names
 from .populations import Discovery, Grouping, Population, discovery, found_gates, with_earlier_names
 
 SHOWN = ("counts", "populations", "markers")
@@ -148,6 +148,9 @@ def discovery_notes(cohort: Cohort, own: Discovery, *, accepting: bool = False) 
     if states := [m for m in types if (role := named_role(m)) and role.kind == STATE]:
         text = "By their names these are states, so a response may read as a change in abundance."
         notes.append(Note("warning", text, about=listing(states)))
+    if unused := unused_names(cohort):
+        text = "Named as a type or a state in the settings, but not among the analysed `markers`."
+        notes.append(Note("warning", text, about=listing(unused)))
     if lacking := tuple(sample for sample in cohort.samples if sample not in own.samples):
         text = f"Left out until they have the gate {cohort.index.short[own.parent]}."
         notes.append(Note("warning", text, lacking))

@@ -156,6 +156,11 @@ def test_compare_counts_what_discover_does_and_finds_the_response(cohort):
     assert set(row[["reference_value", "compared_value"]].iloc[0].round(6)) == expected
 
 
+def test_without_a_type_marker_whole_samples_are_still_compared(cohort):
+    table = Study.open(cohort[0], markers="pS6").compare("condition")
+    assert set(table["population"]) == {"all events"} and "No type marker" in str(table.attrs)
+
+
 def test_in_bcrxl_the_finding_is_pS6_in_B_cells(public_data, tmp_path):
     table = Study.open(public_data / "cohorts/bcrxl", store=tmp_path, features=100).compare(
         "condition"

@@ -65,4 +65,5 @@ def test_a_finding_a_click_and_a_lasso_lead_to_the_events(opened):
     corners = [*low, low[0], high[1], *high, high[0], low[1]]
     events = draw(study, "events", lasso="_".join(map(str, corners))).data()
     inside = ((cells[["x", "y"]] > low) & (cells[["x", "y"]] < high)).all(axis=1).sum()
-    assert events.loc[events["events_of"] == "the lasso", "events"].sum() == pytest.approx(inside, abs=4)
+    held = events.loc[events["events_of"] == "the lasso", "events"].sum()
+    assert held == pytest.approx(inside, abs=4)
