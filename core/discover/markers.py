@@ -63,14 +63,18 @@ def named_role(marker: str) -> Role | None:
 def state_shares(events: Floats, samples: Ints) -> Floats:
     """For each marker, the share of its variance that lies between the samples' like cells.
 
-    Cells are alike if the other markers put them in one small cluster. The share is 0 for a marker
-    that differs more between those clusters than between the samples.
+    Cells are alike if the steadier half of the markers, less this one, put them in one small
+    cluster: states that rise together would hide each other. The share is 0 for a marker that
+    differs more between those clusters than between the samples. It takes three markers.
     """
     shares = np.zeros(events.shape[1])
-    centres = kmeans(events, min(_CELLS, len(events)), spread=True)[0]
-    for marker, values in enumerate(events.T.astype(float) if events.shape[1] > 1 else ()):
-        others = np.arange(events.shape[1]) != marker
-        cells = nearest_point(events[:, others], centres[:, others])[0]
+    columns = events.T.astype(float)
+    within = [_unexplained(values, samples)[0] / (values.var() or 1) for values in columns]
+    steady = np.argsort(within)[-max(len(columns) // 2, 3) :]
+    centres = kmeans(events[:, steady], min(_CELLS, len(events)), spread=True)[0]
+    for marker, values in enumerate(columns):
+        others = steady != marker
+        cells = nearest_point(events[:, steady[others]], centres[:, others])[0]
         by_cell, _ = _unexplained(values, cells)
         by_both, used = _unexplained(values, cells * (samples.max() + 1) + samples)
         between = by_cell - by_both
