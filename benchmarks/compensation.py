@@ -1,16 +1,19 @@
-"""The matrix from single stains, and the pairs that look wrongly compensated.
+"""The matrix and the spectra from single stains, and the pairs that look wrongly compensated.
 
 Run with GATESCOPE_DATA naming the folder of public data.
 """
 
 import os
+import shutil
 import tempfile
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
 from gatescope.core import InputError, Study
 from gatescope.core.arrays import Floats
@@ -20,6 +23,8 @@ from gatescope.core.cohort.loading.folder import Request, StudyFolder
 from gatescope.core.cohort.loading.probe import Probes
 from gatescope.core.cohort.loading.sample import Sample
 from gatescope.core.compensation.tables import compensated_markers
+from gatescope.core.cytometry.non_negative import non_negative_amounts
+from gatescope.core.cytometry.spectra import similarity
 from gatescope.core.cytometry.spillover import Tube, dye_spillover, residual_spillover
 from gatescope.core.formats.event_table import open_event_table
 from gatescope.core.formats.fcs import open_fcs, spillover
@@ -73,6 +78,46 @@ def planted_dye(light: Floats, scatter: Floats) -> None:
         print(f"Planted on {cells}: ours {errors[0]:.3f}, plain medians {errors[1]:.3f}")
 
 
+def spectra(place: Path) -> None:
+    """Ours beside the published ones, also without unstained tubes; and each dye left out."""
+    folder, store = DATA / "spectral/study", place / "spectral"
+    published = pd.read_csv(folder.parent / "published_spectra.csv", index_col=0)
+    published = published.rename(index={"Autofluo": "Autofluorescence"})
+    shutil.copytree(folder, place / "stained", ignore=shutil.ignore_patterns("*unstained*"))
+    study = Study.open(folder, store=store)
+    whole, alone = (
+        study.compensation(controls=own, show="spectra").set_index("dye")[published.columns]
+        for own in (folder, place / "stained")
+    )
+    alone = alone.rename(index=lambda dye: dye.removeprefix("Dead_"))
+    print("| Dye | Cosine | Without unstained tubes | Noticed if left out |")
+    for dye, row in published.iterrows():
+        cosines = [
+            f"{similarity(np.array([row, ours.loc[dye]]))[0, 1]:.5f}" if dye in ours.index else ""
+            for ours in (whole, alone)
+        ]
+        published.drop(dye).to_csv(place / "fewer.csv")
+        notes = " ".join(study.compensation(matrix=place / "fewer.csv").attrs["notes"])
+        print("|", dye, "|", " | ".join(cosines), "|", "do not explain" in notes, "|")
+
+
+def ions() -> None:
+    """Non-negative least squares beside SciPy's, on simulated counts of 50 metals."""
+    rng, size, events, compared = np.random.default_rng(0), 50, 1_000_000, 20_000
+    spills = {-1: 0.005, 1: 0.03, 2: 0.005, 16: 0.02}
+    matrix = np.eye(size) + sum(share * np.eye(size, k=step) for step, share in spills.items())
+    amounts = rng.lognormal(3.5, 1.5, (events, size)) * (rng.random((events, size)) < 0.4)
+    counts = rng.poisson(amounts @ matrix).astype(np.float32)
+    non_negative_amounts(counts[:1], matrix)
+    start = time.process_time()
+    ours = non_negative_amounts(counts, matrix)
+    middle = time.process_time()
+    theirs = [nnls(matrix.T, event)[0] for event in counts[:compared]]
+    ratio = (time.process_time() - middle) / compared / ((middle - start) / events)
+    gap = np.abs(ours[:compared] - theirs).max()
+    print(f"A million events in {middle - start:.1f} s, {ratio:.0f} times SciPy; gap {gap:.1g}")
+
+
 def planted_errors(folder: str, store: str) -> None:
     """Add a share of one marker to another, and see whether that pair is reported."""
     cohort = Cohort.of(StudyFolder(Request(DATA / folder, Path(store), COHORTS[folder])).snapshot())
@@ -123,6 +168,8 @@ def main() -> None:
     """Print the tables of docs/benchmarks/compensation.md."""
     with tempfile.TemporaryDirectory() as store:
         single_stains(store)
+        spectra(Path(store))
+        ions()
         compensated_already(store)
     print("| Cohort |", " | ".join(f"{error:+.0%}" for error in ERRORS), "| Untouched |")
     for folder in COHORTS:

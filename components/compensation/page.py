@@ -157,9 +157,10 @@ def _changes(cohort: Cohort, view: View) -> Children:
         )
         if chosen := chosen_matrices(cohort):
             user = "This panel" if len(cohort.data.panels) > 1 else "The study"
+            back = "Stop unmixing" if chosen[-1].dyes else "Back to the imported matrices"
             return [
                 muted(f"{user} uses the matrix from {chosen[-1].source}, as you chose."),
-                row(button("Back to the imported matrices", "use", argument=IMPORTED)),
+                row(button(back, "use", argument=IMPORTED)),
                 *files,
             ]
         hint = (
@@ -228,7 +229,7 @@ def _spectral_chart(cohort: Cohort, view: View, sample: str, dyes: list[str], so
         figure = residuals_figure(table)
         caption = (
             f"{residual_summary(cohort, sample)} The line is the median, and the band holds 98% of "
-            "the events. A peak on one side points to a dye that lacks its control."
+            "the events. A peak points to a dye that lacks its control, or differs from it."
         )
     elif shown == "similarity":
         figure = similarity_figure(spectra, dyes, _pair(cohort, view, sample))

@@ -180,7 +180,12 @@ def _in_sample(cohort: Cohort, sample: str, template: WorkspaceSample) -> GateSe
         marker = matching_marker(stains.get(axis.channel) or axis.channel, markers)
         if axis.ratio or marker is None:
             return axis
-        if markers[marker] == column and not cohort.data.samples[sample].unmixed:
+        own = cohort.data.samples[sample]
+        if own.unmixed:  # Its dyes lie in detectors' columns, but are not those detectors.
+            recorded = [channel.name for channel in own.source.channels]
+            if not axis.compensation and find_channel(axis.channel, recorded) is not None:
+                return axis
+        elif markers[marker] == column:
             return axis
         bare = bare_axis(cohort, sample, marker, compensated=bool(axis.compensation))
         return replace(axis, channel=bare.channel, compensation=bare.compensation)

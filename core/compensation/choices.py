@@ -45,11 +45,9 @@ def matrix_from_table(cohort: Cohort, path: Path) -> OfferedMatrix:
     sources = [sample.source for sample in cohort.data.samples.values()]
     spellings = matrix.detectors, [f"{name}-A" for name in matrix.detectors]
     layouts = dict.fromkeys(source.channels for source in sources)
-    found = min(
-        (match_channels(names, layout) for names in spellings for layout in layouts),
-        key=lambda own: own.count(""),
-    )
-    channels = dict(zip(matrix.detectors, found, strict=True))
+    matches = ((names, match_channels(names, own)) for names in spellings for own in layouts)
+    spelling, found = min(matches, key=lambda pair: pair[1].count(""))
+    spelt, channels = (dict(zip(matrix.detectors, one, strict=True)) for one in (spelling, found))
     spectra = matrix.unmixes and (
         are_spectral(matrix.detectors) or not set(matrix.outputs) <= set(matrix.detectors)
     )
@@ -69,7 +67,7 @@ def matrix_from_table(cohort: Cohort, path: Path) -> OfferedMatrix:
     names = [name for name in matrix.detectors if channels[name]]
     square = pd.DataFrame(np.eye(len(names)), names, names)
     square.loc[list(matrix.outputs)] = _frame(matrix)[names]
-    return _offer(cohort, path.name, square.rename(index=channels, columns=channels), notes)
+    return _offer(cohort, path.name, square.rename(index=spelt, columns=spelt), notes)
 
 
 def _large_entries(
@@ -99,7 +97,8 @@ def _offer(cohort: Cohort, source: str, table: pd.DataFrame, notes: list[str]) -
     """A table of dyes × detectors. It is of spectra, unless its rows are called as its columns."""
     detectors, rows = tuple(table.columns), tuple(map(tuple, table.values.tolist()))
     if tuple(table.index) == detectors:
-        ions = counts_ions(_specimen(cohort), detectors)
+        specimen = _specimen(cohort)
+        ions = counts_ions(specimen, match_channels(detectors, specimen.source.channels))
         return OfferedMatrix(ChosenMatrix(source, detectors, rows, non_negative=ions), (*notes,))
     dyes, alike = tuple(table.index), similarity(table.values)
     if len(dyes) >= len(detectors):
@@ -108,7 +107,7 @@ def _offer(cohort: Cohort, source: str, table: pd.DataFrame, notes: list[str]) -
     for one, other in np.argwhere(np.triu(alike, 1) >= ALIKE):
         pair = f"{dyes[one]} and {dyes[other]} have a similarity of {alike[one, other]:.3f}"
         if alike[one, other] >= _INSEPARABLE:
-            remedy = "Leave out the one that the samples do not have."
+            remedy = "Remove the control, or the row, of the one that the samples do not have."
             raise InputError(source, f"{pair}, and cannot be told apart", remedy)
         notes = [*notes, f"{pair}. Both will spread widely: do not gate one against the other."]
     from_spillover(detectors, table.values, source, outputs=dyes)

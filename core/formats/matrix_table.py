@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from .workspace.document import read_document
 from .workspace.flowjo_axes import read_matrix
 
 MAX_MATRIX_BYTES = 2**20
-_REMEDY = "Give one row for each dye and one column for each detector, with 1 on the diagonal."
+_REMEDY = "Give one row for each dye and one column for each detector, with 1 in the dye's own."
 _SPECTRA_REMEDY = "Give each dye a row, with its name first and a peak of 1 among the detectors."
 _HIGHEST_PEAK = 2  # times the usual one: a dye may be scaled to another detector than its brightest
 
@@ -41,15 +42,16 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
     numeric = [at for at, title in enumerate(header) if numbered[at] and not is_index(title)]
     names = [_detector(header[at]) for at in numeric]
     keys, own = list(map(title_key, names)), list(range(len(names)))
-    texts = [column for column, numbers in zip(columns, numbered, strict=True) if not numbers]
+    texts = [column for column, has in zip(columns, numbered, strict=True) if not has]
+    numbers = partial(_numbers, path, [columns[at] for at in numeric], names)
     for titles in (column for column in texts if len(set(column) - {""}) == len(rows)):
         if len(rows) > len(names) and are_spectral(detectors := list(map(_detector, titles))):
-            values = _numbers(path, [columns[at] for at in numeric])
+            values = numbers()
             return _spectra(path, [header[at] for at in numeric], detectors, values)
         if len(rows) < len(names) and (
             are_spectral(names) or not {title_key(_detector(one)) for one in titles} & set(keys)
         ):
-            return _spectra(path, titles, names, _numbers(path, [columns[at] for at in numeric]).T)
+            return _spectra(path, titles, names, numbers().T)
     if len(rows) < len(names) and are_spectral(names):
         raise InputError(path, "No column gives each spectrum a name of its own", _SPECTRA_REMEDY)
     for dyes in texts:
@@ -62,7 +64,7 @@ def read_matrix_table(path: str | PathLike[str]) -> Compensation:
             raise InputError(path, f"No column is called '{strays[0][:40]}', as a row is", _REMEDY)
     if len(own) != len(rows) or len(rows) < 2:
         raise InputError(path, f"It has {len(rows)} rows for {len(names)} detectors", _REMEDY)
-    values, own = _numbers(path, [columns[at] for at in numeric]).T[np.argsort(own)], sorted(own)
+    values, own = numbers().T[np.argsort(own)], sorted(own)
     diagonal = np.diag(values[:, own])
     scale = 100 if np.isclose(np.median(diagonal), 100, rtol=1e-3) else 1
     if len(odd := np.flatnonzero(~np.isclose(diagonal, scale, rtol=1e-3))):
@@ -127,13 +129,16 @@ def _detector(title: str) -> str:
     return from_text(title).partition("::")[0].strip().removeprefix("Comp-")
 
 
-def _numbers(path: Path, columns: list[list[str]]) -> Floats:
+def _numbers(path: Path, columns: list[list[str]], titles: Sequence[str]) -> Floats:
     cells = [cell.removesuffix("%").strip() for column in columns for cell in column]
     proven, ambiguous = decimal_marks(cells)
     # No spillover runs into thousands, so the mark of 1,234 parts decimals.
     decimal = "," if proven == {","} or (not proven and "," in ambiguous) else "."
     plain, stray = plain_numbers(pa.chunked_array([cells]), decimal)
-    if stray is not None or plain.null_count:
-        cause = f"It holds '{stray[:40]}', which is no number" if stray else "A cell has no number"
+    if stray is not None:
+        raise InputError(path, f"It holds '{stray[:40]}', which is no number", _REMEDY)
+    if plain.null_count:
+        column, row = divmod(plain.to_pylist().index(None), len(columns[0]))
+        cause = f"Row {row + 1} below the header has no number for {titles[column]}"
         raise InputError(path, cause, _REMEDY)
     return plain.cast(pa.float64()).to_numpy().reshape(len(columns), -1)

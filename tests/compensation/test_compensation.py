@@ -14,9 +14,10 @@ from gatescope.cli import gatescope
 from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.cohort.cohort import Cohort
 from gatescope.core.cohort.loading.folder import Request, StudyFolder
+from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.gating import bind
 from gatescope.core.export.provenance import settings_text
-from gatescope.core.formats.fcs import open_fcs, spillover
+from gatescope.core.formats.fcs import open_fcs, spillover, write_fcs
 from gatescope.core.formats.workspace import read_workspace
 from support import workspaces as wsp
 from support.spillover import DETECTORS, TRUE, WRONG, tube, write_spilled_study
@@ -283,3 +284,31 @@ def test_an_arm_called_isotype_is_analysed_or_asked_about(tmp_path, column):
     else:
         with pytest.raises(InputError, match="control tube"):
             Study.open(tmp_path, strict=True).gates()
+
+
+def numbers(matrix):
+    return ",".join(map(str, matrix.flat))
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"$COMP": f"3,{numbers(TRUE)}"},
+        {"$COMP": f"3,{numbers(100 * TRUE.T)}"},
+        {"$COMP": f"3,{numbers(100 * (TRUE - np.eye(3)))}"},
+        {"$COMP": f"3,{numbers(np.linalg.inv(TRUE))}"},
+        {"$COMP": f"3,{','.join(DETECTORS)},{numbers(TRUE)}"},
+        {"SPILL": f"3,FITC-A,PE-A,APC-A,{numbers(TRUE)}"},
+        {"SPILL": f"3,FL1-A,PE-A,FL3-A,{numbers(TRUE)}"},
+    ],
+)
+def test_a_matrix_without_the_files_names_is_applied_where_the_events_need_it(tmp_path, keywords):
+    raw = tube(0, [0, 1, 2], 4000)
+    values = raw @ np.linalg.inv(TRUE)
+    for folder, events in {"raw": raw, "compensated": values}.items():
+        channels = list(map(Channel, DETECTORS))
+        (tmp_path / folder).mkdir()
+        write_fcs(tmp_path / folder / "a.fcs", channels, [events], len(events), keywords)
+    assert_allclose(medians(tmp_path / "raw"), [np.median(values, axis=0)], rtol=1e-3)
+    if "FL1-A,PE-A" not in keywords.get("SPILL", ""):  # Two named channels are too few to judge.
+        assert_allclose(medians(tmp_path / "compensated"), [np.median(values, axis=0)], rtol=1e-3)

@@ -19,6 +19,8 @@ from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs import spillover
+from ...formats.fcs.keywords import possible_spillovers
+from ...formats.workspace.matching import NO_FILE_MATRIX
 from ...notes import Note
 from .gate_sources import DrawnGates
 from .probe import Probes, probe
@@ -31,7 +33,12 @@ _UNMIX_NEXT = (
     "on the Compensation tab of Runs or with the command compensation."
 )
 _BORROWED, _CORRECTED = "the other samples", "the workspace, as in the other samples"
+_BY_ORDER = "the FCS file, by the channels' order"
 _ASSUMED = {
+    _BY_ORDER: (
+        "The file's matrix does not name its channels as they are called. The events show its "
+        "spillover if it is for the channels in their order, so it is applied to those."
+    ),
     _BORROWED: (
         "The file has no matrix, and its events show the spillover that the other samples' matrix "
         "removes, so that one is applied."
@@ -49,7 +56,7 @@ def compensated_once(samples: Mapping[str, Sample], probes: Probes) -> dict[str,
     for name, sample in samples.items():
         layouts[sample.source.channels].append(name)
     for names in layouts.values():
-        for step in (_corrected, _compensated_already, _borrowing):
+        for step in (_corrected, _by_order, _compensated_already, _borrowing):
             result |= {one.name: one for one in step([result[n] for n in names], probes)}
     return result
 
@@ -91,6 +98,35 @@ def _corrected(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
             match list(replaced.get(sample.compensation, ())):
                 case [matrix] if matrix and not _alike(matrix, sample.compensation):
                     yield replace(sample, compensation=matrix, matrix_source=_CORRECTED)
+
+
+def _by_order(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
+    """Samples with a matrix that does not name their channels, if one reading fits their events.
+
+    Files with the same matrix are judged together, so that a dim one is compensated as the others.
+    """
+    alike = defaultdict(list)
+    for sample in samples:
+        with suppress(InputError):
+            if not (sample.matrix_source or sample.blank):
+                readings = possible_spillovers(sample.source)
+                own = dict.fromkeys(from_spillover(*one, sample.file) for one in readings)
+                alike[*own,].append(sample)
+    for matrices, group in alike.items():
+        if not matrices:
+            continue
+        rivals = [*filter(None, [group[0].compensation]), *matrices]
+        shown = [sum(probes.ask(one, _pairs_spilled, rival) for one in group) for rival in rivals]
+        best = rivals[shown.index(max(shown))]
+        if max(shown) and shown.count(max(shown)) == 1 and best in matrices:
+            for sample in group:
+                gates = sample.gates
+                if isinstance(gates, DrawnGates):
+                    old = gates.gate_set
+                    new = recompensated(old, best) if old.compensation else old
+                    notes = tuple(note for note in old.notes if note != NO_FILE_MATRIX)
+                    gates = replace(gates, gate_set=replace(new, notes=notes))
+                yield replace(sample, compensation=best, matrix_source=_BY_ORDER, gates=gates)
 
 
 def _compensated_already(samples: Sequence[Sample], probes: Probes) -> Iterator[Sample]:
@@ -189,7 +225,7 @@ def _differs_from_file(sample: Sample) -> bool:
 def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
     """What was assumed, and which samples are compensated unlike the rest."""
     notes = []
-    from_elsewhere = (s for s in samples if s.matrix_source not in ("", _BORROWED))
+    from_elsewhere = (s for s in samples if s.matrix_source not in ("", _BORROWED, _BY_ORDER))
     corrected = any(map(_differs_from_file, from_elsewhere))
     others = any(sample.compensation for sample in samples)
     for sample in samples:

@@ -292,6 +292,10 @@ def _panel(
     """The panel in use, which is the one that is ``shared`` with a reference study."""
     fitting = [panel for panel in panels if shared and panel.name == shared.name]
     panel = _chosen_panel(panels if settings.panel else fitting or panels, samples, settings)
+    if shared and panel not in fitting and samples[panel.samples[0]].awaits_unmixing:
+        cause = "the reference study has markers, and this study's files are not unmixed yet"
+        remedy = "Unmix them first, without a reference study: on Compensation, or by that command."
+        raise InputError(settings.origin("reference_study"), cause, remedy)
     if shared and panel not in fitting:
         lacking = [marker for marker in shared.default_markers if marker not in panel.markers]
         extra = [marker for marker in panel.default_markers if marker not in shared.markers]

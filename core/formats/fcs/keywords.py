@@ -4,12 +4,14 @@ import datetime
 import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.channels import Channel
-from ...cytometry.markers import time_words
+from ...cytometry.markers import sample_markers, time_words
 from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
 from ..cells import date_readings
@@ -24,6 +26,8 @@ _MAX_CONDITION = 1e10
 _IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
 _ALREADY = "The channels are already compensated, and are not compensated again."
 _REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
+_IF_SHOWN = "not applied unless the events show its spillover"
+_NOTABLE_SPILLOVER = 0.01
 _LARGEST_SIZE = 64  # the search grows with the fourth power of the size at worst
 _LARGEST_SPILLOVER = 10  # times the diagonal: beyond it, no dye could be compensated
 _WHOLE = re.compile(r"[+-]?(?:0|[1-9]\d{0,3}|[1-9]([eE][+-]?\d{1,2}))")
@@ -62,10 +66,9 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     """`spillover`, with notes on what was assumed."""
     if any(_COMPENSATED.match(channel.name) for channel in source.channels):
         return None, [_ALREADY]
-    key = next((k for k in SPILLOVER_KEYS if source.keywords.get(k, "").strip("0, ")), None)
-    if key is None:
-        unread = "The $COMP matrix names no channels, and is not applied."
-        return None, [unread] if source.keywords.get("$COMP") else []
+    if (key := _named_key(source)) is None:
+        unread = f"The $COMP matrix names no channels, and is {_IF_SHOWN}."
+        return None, [unread] if source.keywords.get("$COMP", "").strip("0, ") else []
     listed, matrix, notes = _parse(source, key)
     if np.allclose(np.diag(matrix), 100):
         matrix = matrix / 100
@@ -75,7 +78,7 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     found = match_channels(listed, source.channels)
     kept = [i for i, name in enumerate(found) if name]
     if not kept:
-        return None, [f"The {key} matrix names none of the file's channels, and is not applied."]
+        return None, [f"The {key} matrix names none of the file's channels, and is {_IF_SHOWN}."]
     if any(name.startswith("*") for name in found):  # The Influx's compensated channels.
         return None, [_ALREADY]
     spilling = [channel for channel in source.channels if channel.name in found]
@@ -85,10 +88,17 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
             f"The {key} matrix that is left in the file is not applied."
         ]
     if missing := [name for name, match in zip(listed, found, strict=True) if not match]:
-        notes.append(
-            f"The {key} matrix names channels that the file lacks ({', '.join(missing)}); "
-            "spillover from their dyes is not removed."
-        )
+        spills = np.abs(np.delete(matrix, kept, axis=0)).max(axis=0) >= _NOTABLE_SPILLOVER
+        if reached := [found[i] for i in kept if spills[i]]:
+            renamed = (
+                "Unless the events show them under other names, what"
+                if _in_order(found, source)
+                else "What"
+            )
+            notes.append(
+                f"The {key} matrix names channels that the file lacks ({', '.join(missing)}). "
+                f"{renamed} their dyes spill stays in {', '.join(reached)}."
+            )
     names, matrix = tuple(found[i] for i in kept), matrix[np.ix_(kept, kept)]
     if len(set(names)) < len(names):
         raise InputError(
@@ -97,6 +107,60 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     if not np.linalg.cond(matrix) < _MAX_CONDITION:
         raise InputError(source.path, f"Its spillover matrix ({key}) is singular", _REMEDY)
     return (names, matrix), notes
+
+
+def possible_spillovers(source: EventSource) -> list[Spillover]:
+    """What a matrix may mean whose channels are not named as the file's. Only events can tell.
+
+    It may be for the fluorescence channels in their order. ``$COMP`` may also be for all channels,
+    be written by columns, or hold the inverse.
+    """
+    if is_compensated(source):
+        return []
+    with suppress(InputError, np.linalg.LinAlgError):
+        if key := _named_key(source):
+            listed, matrix, _ = _parse(source, key)
+            names = _in_order(match_channels(listed, source.channels), source)
+            return [(names, _with_unit_diagonal(matrix))] if names else []
+        numbers = [
+            to_number(piece)
+            for piece in source.keywords.get("$COMP", "").split(",")
+            if piece.strip()
+        ]
+        size = math.isqrt(max(len(numbers) - 1, 0))
+        every = tuple(channel.name for channel in source.channels)
+        names = every if size == len(every) else _in_order([""] * size, source)
+        if names and None not in numbers and numbers[0] == size and len(numbers) == size**2 + 1:
+            matrix = np.array(numbers[1:], np.float64).reshape(size, size)
+            if not np.diag(matrix).any():  # Percentages, without a diagonal.
+                matrix += 100 * np.eye(size)
+            spills = matrix - np.diag(np.diag(matrix))
+            mixed = spills.any(axis=0) | spills.any(axis=1)
+            names, matrix = tuple(compress(names, mixed)), matrix[np.ix_(mixed, mixed)]
+            matrix = np.linalg.inv(matrix) if spills.sum() < 0 else matrix
+            return [(names, _with_unit_diagonal(one)) for one in (matrix, matrix.T) if names]
+    return []
+
+
+def _named_key(source: EventSource) -> str | None:
+    """The keyword of a matrix with names. Some instruments write one under ``$COMP``."""
+    named = re.match(r"\s*\d+\s*,[^,]*[a-df-z]", source.keywords.get("$COMP", ""), re.IGNORECASE)
+    keys = (*SPILLOVER_KEYS, "$COMP") if named else SPILLOVER_KEYS
+    return next((key for key in keys if source.keywords.get(key, "").strip("0, ")), None)
+
+
+def _in_order(found: Sequence[str], source: EventSource) -> tuple[str, ...]:
+    """The names with their gaps filled by the other fluorescence channels, if there are as many."""
+    light = (m for m in sample_markers(source.channels, {}) if m.role in ("stain", "detector"))
+    others = [name for m in light if (name := source.channels[m.column].name) not in found]
+    if not others or len(others) != list(found).count(""):
+        return ()
+    return tuple(name or others.pop(0) for name in found)
+
+
+def _with_unit_diagonal(matrix: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return matrix / np.diag(matrix)[:, None]
 
 
 def _parse(source: EventSource, key: str) -> tuple[list[str], Floats, list[str]]:

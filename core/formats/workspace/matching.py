@@ -26,6 +26,9 @@ from .gatingml_dialects import header_hash
 from .model import Workspace, WorkspaceSample
 
 _EXTENSION = re.compile(r"\.(fcs|lmd)$")
+NO_FILE_MATRIX = (
+    "The gates ask for the file's compensation, but it has none to apply: it is gated as is."
+)
 
 
 def _fold(name: str) -> str:
@@ -262,8 +265,7 @@ def _with_matrix(gates: GateSet, source: EventSource) -> GateSet:
             return replace(gates, compensation=from_spillover(*found, source.path))
     except InputError as error:
         return _without_matrix(gates, error.cause)
-    note = "The gates ask for the file's compensation, but it has none to apply: it is gated as is."
-    return replace(gates, notes=(*gates.notes, note))
+    return replace(gates, notes=(*gates.notes, NO_FILE_MATRIX))
 
 
 def _with_stains(source: EventSource, sample: WorkspaceSample) -> tuple[Channel, ...]:
