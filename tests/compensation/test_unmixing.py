@@ -178,7 +178,9 @@ def test_a_dye_twice_counts_once_and_lookalikes_are_named(folder, samples):
 def test_a_file_that_is_both_raw_and_unmixed_keeps_its_dyes_until_others_are_chosen(tmp_path):
     events, amounts = specimen(1)
     both, labels = np.column_stack([events, 2 * amounts[:, 2:4]]), {"FITC-A": "CD4", "PE-A": "CD19"}
-    write_raw(tmp_path / "a.fcs", both, [*AURORA, *labels], labels)
+    padded = np.vstack([PLANTED, np.zeros((len(AURORA) - len(PLANTED), len(AURORA)))])
+    spill = ",".join(map(str, [len(AURORA), *AURORA, *padded.flat]))
+    write_raw(tmp_path / "a.fcs", both, [*AURORA, *labels], labels, {"spill": spill})
     range_gates(tmp_path / "gates.xml", [("own", "", "FITC-A", 40_000, 1e7)])
     study = Study.open(tmp_path)
     assert stains(study) == ["CD4", "CD19"] and "unmix" not in notes_of(study, "warning")

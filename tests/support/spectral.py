@@ -44,14 +44,16 @@ def specimen(seed, events=1500):
     return light(rng, amounts @ np.array(list(SPECTRA.values())))[0], amounts
 
 
-def write_raw(path, events, detectors=AURORA, labels=None):
+def write_raw(path, events, detectors=AURORA, labels=None, keywords=()):
     path.parent.mkdir(parents=True, exist_ok=True)
     names = ["FSC-A", "SSC-A", *detectors, "Time"]
     timed = np.column_stack([events, np.arange(len(events)) / 100])
     ranges = {f"p{n}r": "4194304" for n in range(1, len(names) + 1)}
     stains = [(labels or {}).get(name, "") for name in names]
     with path.open("wb") as stream:
-        flowio.create_fcs(stream, timed.ravel().tolist(), names, stains, metadata_dict=ranges)
+        flowio.create_fcs(
+            stream, timed.ravel().tolist(), names, stains, metadata_dict=ranges | dict(keywords)
+        )
 
 
 def write_spectral_study(folder, detectors=AURORA, stains=STAINS):

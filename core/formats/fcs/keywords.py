@@ -11,6 +11,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...cytometry.channels import Channel
+from ...cytometry.dyes import are_spectral
 from ...cytometry.markers import sample_markers, time_words
 from ...cytometry.scales import is_transformed_in_r
 from ...errors import InputError
@@ -26,6 +27,7 @@ _MAX_CONDITION = 1e10
 _IDENTITY_TOLERANCE = 2e-6  # Cytek writes an identity with 0.000001 in places.
 _ALREADY = "The channels are already compensated, and are not compensated again."
 _REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
+_BD_SPECTRA = "BDSPECTRAL UNMIXED"
 _IF_SHOWN = "not applied unless the events show its spillover"
 _NOTABLE_SPILLOVER = 0.01
 _LARGEST_SIZE = 64  # the search grows with the fourth power of the size at worst
@@ -75,6 +77,9 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
         notes.append(f"The {key} matrix was read as percentages.")
     if np.abs(matrix - np.eye(len(matrix))).max() < _IDENTITY_TOLERANCE:
         return None, []
+    # BD writes its dyes' spectra as the first rows of a square matrix.
+    if are_spectral(listed) and (_BD_SPECTRA in source.keywords or not matrix.any(axis=1).all()):
+        return None, [f"The {key} matrix holds the instrument's spectra, and is not applied."]
     found = match_channels(listed, source.channels)
     kept = [i for i, name in enumerate(found) if name]
     if not kept:
