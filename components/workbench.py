@@ -16,8 +16,9 @@ from ..core.attention import refuse_skipped
 from ..core.cohort import Cohort, Progress, Request, Snapshot, StudyFolder, WorkspaceChoice
 from ..core.errors import InputError
 from ..core.store.atomic import write_text
-from ..core.store.cache import digest, file_state, version
+from ..core.store.cache import digest, file_state
 from ..core.store.location import user_folder
+from ..core.store.versions import version
 from .jobs.queue import JobQueue, JobRequest, Priority, Work
 from .page import View
 from .readiness import attempt
@@ -66,6 +67,9 @@ class OpenStudy:
     def snapshot(self) -> Snapshot:
         return self._folder.snapshot()
 
+    def look_again(self) -> None:
+        self._folder.look_again()
+
     def revision(self) -> str:
         """Changes whenever what the pages show may have."""
         try:
@@ -79,12 +83,12 @@ class OpenStudy:
 
     def work(self, **asked: Any) -> tuple[str, Work]:
         """A key and the work for a `JobRequest`, on the study as the server sees it now."""
-        work = {**asked, "study": self.described()}
-        return digest(json.dumps(work, sort_keys=True), self.revision()), work
+        work = {**asked, "study": self.described(), "revision": self.revision()}
+        return digest(json.dumps(work, sort_keys=True)), work
 
     def tidy(self) -> None:
-        """Delete old downloads, and what killed jobs and other versions left in the cache."""
-        self._folder.store.cache.sweep()
+        """Delete old downloads, and what the cache no longer needs."""
+        self._folder.tidy()
         for old in self.downloads.glob("*"):
             if time.time_ns() - file_state(old)[1] > _DOWNLOAD_SECONDS * 1e9:
                 shutil.rmtree(old, ignore_errors=True)
@@ -122,7 +126,9 @@ class OpenStudy:
     def _open(self, request: Request) -> StudyFolder:
         progress = self._progress or (lambda step: None)
         compute = self._progress is not None
-        return StudyFolder(request, compute=compute, progress=progress, memory_bytes=_MEMORY_BYTES)
+        return StudyFolder(
+            request, compute=compute, progress=progress, memory_bytes=_MEMORY_BYTES, patient=True
+        )
 
 
 class Workbench:
@@ -150,6 +156,11 @@ class Workbench:
                 if not store:  # Opened without its --store, it would seem to have lost its work.
                     remember_study(folder)
             return self._studies[folder]
+
+    def look_again(self) -> None:
+        """A file was added, to whichever study."""
+        for study in list(self._studies.values()):
+            study.look_again()
 
     def resume(self, study: OpenStudy) -> None:
         """Forget a stop, and ask for all that the study's pages will need."""

@@ -133,6 +133,7 @@ class Study:
         study = cls(StudyFolder(request, progress=progress or (lambda progress: None)))
         if study._folder.snapshot().inventory.samples:  # Without any, only `clean` has an answer.
             study._current()
+        study._folder.tidy()
         return study
 
     @property

@@ -15,7 +15,7 @@ from ...core.figures import fitted_strategy
 from ...core.formats.fcs import acquired
 from ...core.notes import by_kind
 from ...core.patient import Findings, findings_of
-from ...core.store.cache import version
+from ...core.store.versions import version
 from ..wording import on_screen
 
 # In millimetres, as `patient.html` prints on A4 or Letter.

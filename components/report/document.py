@@ -16,8 +16,8 @@ from ...core.cohort import Cohort
 from ...core.embedding import device_report
 from ...core.export import checksum_of, input_files, settings_text
 from ...core.notes import Note, by_kind
-from ...core.store.cache import version
 from ...core.store.location import SETTINGS_NAME
+from ...core.store.versions import version
 from ..cleaning.page import unsteady_runs
 from ..compare.page import comparisons
 from ..counts.tiles import counts

@@ -43,6 +43,7 @@ def install_upload(server: Flask, bench: Workbench) -> None:
             target = upload_target(bench.root, folder, name, size)
             if sending:
                 receive(request.stream, target, size)
+                bench.look_again()
         except InputError as error:
             # A refusal is an answer here, which the page lists beside the files that were copied.
             return {"refused": f"{error.cause}. {error.remedy}"}, 200

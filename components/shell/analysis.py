@@ -31,6 +31,8 @@ class _Analysis:
         try:
             study = self._open(work["study"])
             if not work.get("planned"):
+                if "action" in work or work["revision"] != study.revision():
+                    study.look_again()
                 self._plan(study)
             if "action" in work:
                 press = Press(View(work["view"]), **work["press"])

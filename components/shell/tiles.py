@@ -48,6 +48,8 @@ def draw_tile(
         place = f"{study.request.folder}/{page.name}", page.tiles.index(tile)
         key, work = study.work(page=page.name, tile=tile.name, view=view)
         stop = _ask(queue, JobRequest(key, work, priority, *place, stage), began=began, fresh=fresh)
+        if work.get("round"):  # The analysis may have seen newer files.
+            study.look_again()
         if found.ended:
             return Drawn("partial", found.value, messages.unfinished(stage, stop))
         if tile.partial and done and (drawn := _finished_samples(study, tile, view, done, stop)):

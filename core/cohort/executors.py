@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..extras import install_command
-from ..store.cache import code_version
+from ..store.versions import code_version
 
 Result = TypeVar("Result")
 

@@ -117,6 +117,12 @@ class Results:
         """The same cache, for a cohort of other data."""
         return replace(self, memo={})
 
+    def has(self, entry: Entry) -> bool:
+        """Whether a result is stored. The pages ask all the time, so they remember a yes."""
+        if self.compute or not self.memo.get(entry):
+            self.memo[entry] = entry.exists()
+        return self.memo[entry]
+
     def report(
         self, stage: str, sample: str = "", fraction: float = 0.0, *, checkpoint: bool = False
     ) -> None:
@@ -233,7 +239,7 @@ class Pass(Stored[Arguments, Value]):
         """Run the pass for the samples that lack its result; on a cluster, all at once."""
         results, stage = cohort.results, self._stage
         calls = {name: self._values((cohort, name, *rest), {}) for name in samples}
-        waiting = [name for name, values in calls.items() if not self._entry(values).exists()]
+        waiting = [name for name, values in calls.items() if not results.has(self._entry(values))]
         if not waiting:
             return
         if not results.compute:
@@ -256,6 +262,7 @@ class Pass(Stored[Arguments, Value]):
         return _memo(self, values, partial(super()._entry, values))  # A page asks for thousands.
 
     def _compute(self, entry: Entry, values: tuple[Any, ...]) -> None:
+        values[0].results.memo.pop(entry, None)
         self.ensure(values[0], values[1:2], *values[2:])
 
 

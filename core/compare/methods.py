@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cohort import Cohort
 from ..counts import LESS
-from ..store.cache import version
+from ..store.versions import version
 from .answer import Comparison
 from .cautions import untested
 from .findings import ABUNDANCE, DISTRIBUTION, HALF_WEIGHT_EVENTS, LEVEL, MARKER

@@ -1,56 +1,32 @@
 """Results on disk, keyed by everything that they depend on. Any of them can be deleted."""
 
 import hashlib
-import io
 import json
+import os
 import shutil
+import struct
 import time
-import zipfile
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
-from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
+from xxhash import xxh3_64_intdigest as checksum
 
-from .. import errors
 from .atomic import PARTIAL_SUFFIX, atomic_write
-
-
-@cache
-def version(package: str = "gatescope") -> str:
-    """The installed version of a package."""
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return "unknown"
-
-
-@cache
-def code_version() -> str:
-    """A fingerprint of the library's source, which a cached result must have been computed by.
-
-    The version number would not do: it stays the same between two installs from git.
-    """
-    hasher = hashlib.sha256(version().encode())
-    for path in sorted(Path(errors.__file__).parent.rglob("*.py")):
-        hasher.update(path.read_bytes())
-    return hasher.hexdigest()[:12]
-
+from .versions import code_version, parts
 
 Result = dict[str, Any]
 """Names mapped to arrays, data frames, or values that JSON can hold."""
 
-_TEXT = "json"
+_HEAD = struct.Struct("<QQ")  # the length of the JSON, and its checksum
 _ARRAY, _FRAME = "\0array", "\0frame"  # No name of a sample or a gate is like these.
-# No job takes an hour over writing one result.
-_ABANDONED_NS = 3600e9
+_DAY_NS = 86400e9
 # Another version's results stay a week, since two installations may share a store.
-_OTHER_VERSION_NS = 7 * 86400e9
+_OTHER_VERSION_NS = 7 * _DAY_NS
 
 
 def digest(*parts: object) -> str:
@@ -87,7 +63,7 @@ def file_state(path: Path) -> tuple[int, int, int]:
 
 @dataclass(frozen=True)
 class Entry:
-    """The place of one result: a zip archive of JSON and arrays, whose checksums reveal damage.
+    """The place of one result: JSON and then its arrays, whose checksums reveal damage.
 
     ``elsewhere`` is its place in a cache that is only read.
     """
@@ -106,23 +82,24 @@ class Entry:
 
     def save(self, result: object) -> None:
         """Save arrays, data frames and what JSON holds, in any nesting of dataclasses and dicts."""
-        arrays: dict[str, Any] = {}
+        arrays: list[np.ndarray[Any, Any]] = []
 
         def plain(value: Any) -> Any:
             if isinstance(value, np.ndarray):
-                name = str(len(arrays))
-                arrays[name] = value.astype(str) if value.dtype == object else value
-                return {_ARRAY: name}
+                value = value.astype(str) if value.dtype == object else value
+                order = "F" if value.flags.fnc else "C"
+                start, data = sum(map(len, arrays)), np.ravel(value, order).view(np.uint8)
+                arrays.append(data)
+                return {_ARRAY: [value.dtype.str, value.shape, order, start, checksum(data)]}
             if isinstance(value, pd.DataFrame):
                 return {_FRAME: _encode_frame(value)}
             if is_dataclass(value):
                 return {field.name: getattr(value, field.name) for field in fields(value)}
             return value.item()
 
-        text = json.dumps(result, default=plain)
-        arrays[_TEXT] = np.frombuffer(text.encode(), np.uint8)
+        text = json.dumps(result, default=plain).encode()
         with atomic_write(self.path, durable=False) as stream:
-            np.savez(stream, **arrays)
+            stream.writelines([_HEAD.pack(len(text), checksum(text)), text, *arrays])
 
     def load(self, parts: Collection[str] | None = None) -> Any:
         """The result, or these parts of a dict; ``None`` if it is missing or damaged.
@@ -132,21 +109,30 @@ class Entry:
 
         def restored(value: dict[str, Any]) -> Any:
             if _ARRAY in value:
-                return read_array(archive, value[_ARRAY])
+                return _read_array(stream, _HEAD.size + length, *value[_ARRAY])
             return _decode_frame(value[_FRAME]) if _FRAME in value else value
 
-        try:
-            path = next((one for one in self._places() if file_state(one)[0] >= 0), self.path)
-            with zipfile.ZipFile(path) as archive:
-                text = read_array(archive, _TEXT).tobytes()
-                if parts is not None:
-                    text = json.dumps({k: v for k, v in json.loads(text).items() if k in parts})
-                return json.loads(text, object_hook=restored)
-        except FileNotFoundError:
-            return None
-        except DAMAGE:
-            self.remove()
-            return None
+        for path in self._places():
+            try:
+                with path.open("rb") as stream:
+                    status = os.fstat(stream.fileno())
+                    length, expected = _HEAD.unpack(stream.read(_HEAD.size))
+                    if checksum(text := stream.read(min(length, status.st_size))) != expected:
+                        raise ValueError("damaged")
+                    if parts is not None:
+                        wanted = {k: v for k, v in json.loads(text).items() if k in parts}
+                        text = json.dumps(wanted).encode()
+                    found = json.loads(text, object_hook=restored)
+            except FileNotFoundError:
+                continue
+            except (OSError, ValueError, struct.error):
+                self.remove()
+                break
+            if path == self.path and time.time_ns() - status.st_mtime_ns > _DAY_NS / 2:
+                with suppress(OSError):
+                    os.utime(path)  # tells `Cache.sweep` that it is in use
+            return found
+        return None
 
     def _places(self) -> list[Path]:
         return [path for path in (self.path, self.elsewhere) if path and path not in _passed_over]
@@ -154,15 +140,17 @@ class Entry:
 
 _passed_over: set[Path] = set()
 """What would have been removed, if its cache could be written."""
-DAMAGE = (OSError, ValueError, KeyError, EOFError, TypeError, RuntimeError, zipfile.BadZipFile)
 
 
-def read_array(archive: zipfile.ZipFile, name: str) -> Any:
-    member = archive.getinfo(f"{name}.npy")
-    if member.compress_type != zipfile.ZIP_STORED:
-        raise ValueError("results are never compressed")
-    # Reading the whole member checks its checksum, before numpy believes a byte of its header.
-    return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)
+def _read_array(
+    stream: BinaryIO, base: int, dtype: str, shape: list[int], order: Any, start: int, expected: int
+) -> Any:
+    array = np.empty(shape, dtype, order)
+    stream.seek(base + start)
+    stream.readinto(data := np.ravel(array, order).view(np.uint8))  # type: ignore[attr-defined]
+    if checksum(data) != expected:
+        raise ValueError("damaged")
+    return array
 
 
 @dataclass(frozen=True)
@@ -173,18 +161,31 @@ class Cache:
     elsewhere: Path | None = None
 
     def entry(self, kind: str, key: object) -> Entry:
-        place = f"{code_version()}/{kind}/{digest(key)}.npz"
+        """The place of a result. ``kind`` begins with the library's folder that computes it."""
+        place = f"{code_version(kind.partition('.')[0])}/{kind}/{digest(key)}.result"
         return Entry(self.folder / place, self.elsewhere and self.elsewhere / place)
 
-    def sweep(self) -> None:
-        """Remove what killed jobs left half written, and the old results of other versions."""
-        for path in self.folder.glob(f"*/*/.*{PARTIAL_SUFFIX}"):
-            if time.time_ns() - file_state(path)[1] > _ABANDONED_NS:
-                Entry(path).remove()
-        for other in set(self.folder.glob("*")) - {self.folder / code_version()}:
-            written = max((file_state(kind)[1] for kind in other.glob("*")), default=0)
-            if time.time_ns() - written > _OTHER_VERSION_NS:
+    def sweep(self, most_bytes: int) -> None:
+        """Once a day, remove what killed jobs left, and what was not used for longest.
+
+        A result that was used within a day stays whatever the bound, so no analysis loses its own.
+        """
+        mark, now = self.folder / ".swept", time.time_ns()
+        if now - file_state(mark)[1] < _DAY_NS:
+            return
+        with suppress(OSError):
+            mark.touch()
+        states = ((path, file_state(path)) for path in self.folder.glob("*/*/*"))
+        newest_first = sorted(states, key=lambda item: -item[1][1])
+        last_used = {path.parents[1]: used for path, (_, used, _) in reversed(newest_first)}
+        for other in last_used.keys() - {self.folder / code_version(part) for part in parts()}:
+            if now - last_used[other] > _OTHER_VERSION_NS:
                 shutil.rmtree(other, ignore_errors=True)
+        kept = 0
+        for path, (size, used, _) in newest_first:
+            kept += size
+            if now - used > _DAY_NS and (kept > most_bytes or path.suffix == PARTIAL_SUFFIX):
+                Entry(path).remove()
 
 
 def _encode_frame(frame: pd.DataFrame) -> list[list[Any]]:

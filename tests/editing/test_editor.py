@@ -160,7 +160,7 @@ def test_an_edit_embeds_and_takes_medians_of_only_what_it_touches(gated, tmp_pat
         results(study)
     assert embedded == [counts(study)["T/low"]]
     assert sorted_ == [(3, counts(study)["T/low"])]
-    for cached in tmp_path.glob(".gatescope/cache/*/*/*.npz"):
+    for cached in tmp_path.glob(".gatescope/cache/*/*/*.result"):
         cached.unlink()
     for reused, fresh in zip(after, results(Study.open(tmp_path)), strict=True):
         np.testing.assert_allclose(reused, fresh, atol=1e-5)

@@ -56,7 +56,8 @@ def has_ended(process):
 
 def cached(folder):
     return {
-        path: path.stat().st_mtime_ns for path in folder.glob(".gatescope/cache/*/*.embedded/*.npz")
+        path: path.stat().st_mtime_ns
+        for path in folder.glob(".gatescope/cache/*/*.embedded/*.result")
     }
 
 

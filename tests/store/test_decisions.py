@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ import pytest
 
 from gatescope.core import InputError, Study
 from gatescope.core.editing.decisions import accept_node
+from gatescope.core.store import cache
+from gatescope.core.store.atomic import atomic_write
 from gatescope.core.store.decisions import NOTE, VERDICT, Decision, DecisionFile
 from gatescope.core.store.history import switch
 from gatescope.core.store.location import open_store
@@ -96,16 +99,18 @@ def test_a_full_disk_refuses_the_new_decision_and_keeps_the_old(
 def test_work_resumes_from_the_finished_samples_after_the_disk_was_full(tmp_path, monkeypatch):
     write_study(tmp_path / "a")
     write_study(tmp_path / "b")
-    save, room = np.savez, iter(range(3))  # for the probes and two samples
+    room = iter(range(3))  # for the probes and two samples
 
-    def fill(stream, **arrays):
-        if next(room, None) is None:
-            stream.write(b"PK half a file")
-            raise OSError(errno.ENOSPC, "No space left on device")
-        save(stream, **arrays)
+    @contextmanager
+    def fill(path, **options):
+        with atomic_write(path, **options) as stream:
+            if next(room, None) is None:
+                stream.write(b"half a file")
+                raise OSError(errno.ENOSPC, "No space left on device")
+            yield stream
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="Free some disk space"):
-        patch.setattr(np, "savez", fill)
+        patch.setattr(cache, "atomic_write", fill)
         Study.open(tmp_path / "a").distances()
     steps = []
     assert (

@@ -95,7 +95,7 @@ def test_an_open_study_notices_a_changed_or_removed_file(tmp_path):
 def test_a_damaged_cache_is_rebuilt(tmp_path, damage):
     write_study(tmp_path)
     expected = analyse(tmp_path)
-    for path in (tmp_path / ".gatescope" / "cache").rglob("*.npz"):
+    for path in (tmp_path / ".gatescope" / "cache").rglob("*.result"):
         content = bytearray(path.read_bytes())
         content[200::97] = bytes(len(content[200::97]))
         path.write_bytes({"cut": path.read_bytes()[:-40], "flipped": content}.get(damage, b""))

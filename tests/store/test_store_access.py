@@ -22,7 +22,7 @@ NOBODY = 65534
 
 @pytest.mark.parametrize("change", [0x01, 0x08, 0xFF])
 def test_no_changed_byte_of_a_result_crashes_or_gives_other_values(tmp_path, change):
-    entry, values = Entry(tmp_path / "result.npz"), np.arange(9000.0).reshape(90, 100)
+    entry, values = Entry(tmp_path / "one.result"), np.arange(9000.0).reshape(90, 100)
     entry.save({"values": values, "name": "S1"})
     sound = entry.path.read_bytes()
     refused = 0

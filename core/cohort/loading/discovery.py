@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections import Counter
+import time
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -19,6 +20,7 @@ from ...store.location import STORE_MARK
 
 EXPORT_MARK = ".gatescope-export"
 
+_QUICK_SECONDS, _RESTS = 0.03, 20
 _FCS = {".fcs", ".lmd"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".parquet"}
 _WORKSPACES = {".wsp", ".wspt", ".xml", ".jo", ".flowjo", ".acs"}
@@ -50,9 +52,43 @@ class Files:
     @cached_property
     def state(self) -> str:
         """Changes when a file is added, removed or changed."""
+        return digest(repr(self._states), self.notes)
+
+    @property
+    def size(self) -> int:
+        """Their bytes."""
+        return sum(state[0] for _, state in self._states)
+
+    @cached_property
+    def _states(self) -> list[tuple[str, tuple[int, int, int]]]:
         paths = (*self.fcs, *self.tables, *self.labels, *self.workspaces, *self.sheets)
-        paths += self.workbooks
-        return digest(repr([(str(path), file_state(path)) for path in paths]), self.notes)
+        return [(str(path), file_state(path)) for path in (*paths, *self.workbooks)]
+
+
+class Listing:
+    """A folder's files. The dashboard is ``patient``, since it asks several times a second.
+
+    Where listing is slow, as on a network share, it then takes a twentieth of the time at most.
+    """
+
+    def __init__(self, folder: Path, *, patient: bool) -> None:
+        self.folder, self.patient = folder, patient
+        self._last: Files | None = None
+        self._due = 0.0
+        self._seconds = deque([0.0], maxlen=2)  # One slow listing may only mean a busy computer.
+
+    def files(self, asked: float) -> Files:
+        """Threads that waited for their turn share a listing, if it began after they ``asked``."""
+        if self._last is None or asked >= self._due:
+            began, self._last = time.perf_counter(), find_files(self.folder)
+            self._last.state  # noqa: B018 - the dearer half of the work
+            self._seconds.append(time.perf_counter() - began)
+            slow = self.patient and min(self._seconds) > _QUICK_SECONDS
+            self._due = began + _RESTS * min(self._seconds) * slow
+        return self._last
+
+    def forget(self) -> None:
+        self._due = 0.0
 
 
 def export_mark(workspace: Path) -> Path:

@@ -20,12 +20,13 @@ from ...store.location import Store, open_store, read_store, reference_cache
 from ...store.settings import NAMING_SAMPLES, Settings, load_settings
 from ..results import Memory, Progress, Results
 from .decisions import Decisions
-from .discovery import Files, find_files, require_folder
+from .discovery import Files, Listing, require_folder
 from .frozen import read_frozen
 from .reference import NO_REFERENCE, borrowed_names, inherited, reference_path
 from .selection import Inventory, Selection, nothing_left, select, take_inventory
 from .sheets import filled_in
 
+_CACHE_BYTES = 2 << 30  # beyond the size of the study's own files
 _READ_BY_INVENTORY = ("workspace", "event_tables", "gate_files")
 
 
@@ -141,7 +142,10 @@ class Snapshot:
 
 
 class StudyFolder:
-    """Gives the current snapshot, and a new one as soon as any file of the study has changed."""
+    """Gives the current snapshot, and a new one as soon as any file of the study has changed.
+
+    If ``patient``, a folder that is slow to list is not listed for every snapshot: see `Listing`.
+    """
 
     def __init__(
         self,
@@ -151,6 +155,7 @@ class StudyFolder:
         progress: Callable[[Progress], None] = lambda progress: None,
         memory_bytes: int = 64 << 20,
         store: Store | None = None,
+        patient: bool = False,
     ) -> None:
         self.request = request
         require_folder(request.folder)
@@ -163,17 +168,13 @@ class StudyFolder:
         self._inventories = Memory(0)
         self._others: dict[Path, StudyFolder | Snapshot] = {}
         self._snapshot: Snapshot | None = None
-        self._scan_began = 0
+        self._listing = Listing(request.folder, patient=patient)
         self._lock = threading.Lock()
 
     def snapshot(self) -> Snapshot:
-        asked = time.perf_counter_ns()
+        asked = time.perf_counter()
         with self._lock:
-            # Threads that waited here share one look at the files, if it began after they asked.
-            if self._snapshot and self._scan_began > asked:
-                return self._snapshot
-            began = time.perf_counter_ns()
-            files = find_files(self.request.folder)
+            files = self._listing.files(asked)
             watched = [*self.store.settings_files, self.store.decisions.path]
             state = (files.state, [file_state(path) for path in watched])
             last = self._snapshot
@@ -181,8 +182,20 @@ class StudyFolder:
                 settings = load_settings(self.store, self.request.options)
                 whole = (state, self._outside(settings))
                 last = self._snapshot = self._take(files, settings, whole)
-            self._scan_began = began
             return last
+
+    def look_again(self) -> None:
+        """Have the next snapshot see the files as they are then, however slow that is."""
+        self._listing.forget()
+        for other in list(self._others.values()):
+            if isinstance(other, StudyFolder):
+                other.look_again()
+
+    def tidy(self) -> None:
+        """Keep the cache within its bound, and likewise that of the reference study."""
+        for one in (self, *self._others.values()):
+            if seen := one._snapshot if isinstance(one, StudyFolder) else one:
+                seen.store.cache.sweep(_CACHE_BYTES + seen.files.size)
 
     def _take(self, files: Files, settings: Settings, state: object) -> Snapshot:
         log = cache(self.store.decisions.history)
@@ -221,7 +234,9 @@ class StudyFolder:
             return known
         store = read_store(path, cached_in)
         if not isinstance(known, StudyFolder) or known.store != store:
-            known = self._others[path] = StudyFolder(asked, store=store)
+            known = self._others[path] = StudyFolder(
+                asked, store=store, patient=self._listing.patient
+            )
             known._results = replace(self._results, cache=store.cache)
         return known.snapshot()
 

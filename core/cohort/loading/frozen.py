@@ -4,6 +4,7 @@ The file is an uncompressed zip of NumPy arrays, whose checksums reveal damage. 
 JSON of `Contents`; the names of its classes' fields are part of the stored format.
 """
 
+import io
 import json
 import math
 import zipfile
@@ -26,7 +27,7 @@ from ...cytometry.shapes import GatePath, Listed
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...store.atomic import atomic_write
-from ...store.cache import DAMAGE, digest, file_state, read_array
+from ...store.cache import digest, file_state
 from ...store.decisions import Decision, DecisionFile, checked_decision
 from ...store.settings import Settings, checked
 from ...store.shapes import read_shape
@@ -37,7 +38,10 @@ from .selection import Inventory
 
 FORMAT = 1
 FROZEN_SUFFIX = ".gsref"
-_DAMAGE = (*DAMAGE, LookupError, ArithmeticError, msgspec.ValidationError)
+_DAMAGE = (
+    *(OSError, ValueError, LookupError, EOFError, TypeError, RuntimeError, ArithmeticError),
+    *(zipfile.BadZipFile, msgspec.ValidationError),
+)
 
 
 @dataclass(frozen=True)
@@ -172,7 +176,7 @@ def read_frozen(path: Path, file: DecisionFile) -> tuple[Inventory, Settings, li
     """Check the whole file, and give its study. Its attachments are put in ``file``."""
     try:
         with zipfile.ZipFile(path) as archive:
-            found = json.loads(read_array(archive, "contents").tobytes())
+            found = json.loads(_read_array(archive, "contents").tobytes())
             if found["format"] <= FORMAT:
                 return _study(path, msgspec.convert(found, Contents), archive, file)
     except _DAMAGE as error:
@@ -195,7 +199,7 @@ def _study(
     for number, (kind, suffix) in enumerate(contents.attachments):
         if not (kind + suffix.removeprefix(".")).isalpha():
             raise ValueError("an attachment has no valid name")
-        file.attach(read_array(archive, f"attachment {number}").tobytes(), kind, suffix)
+        file.attach(_read_array(archive, f"attachment {number}").tobytes(), kind, suffix)
     samples = {
         one.name: _sample(path, contents, at, file) for at, one in enumerate(contents.samples)
     }
@@ -244,7 +248,7 @@ def _sample(path: Path, contents: Contents, number: int, file: DecisionFile) -> 
 def _arrays(path: Path, state: object, number: int) -> FrozenArrays:
     with zipfile.ZipFile(path) as archive:
         own = FrozenArrays(
-            *(read_array(archive, f"{n} {number}") for n in FrozenArrays.__annotations__)
+            *(_read_array(archive, f"{n} {number}") for n in FrozenArrays.__annotations__)
         )
     kinds = "".join(array.dtype.kind for array in vars(own).values())
     sound = kinds == "fiib" and own.events.shape[:-1] == own.repeats.shape == own.strata.shape
@@ -255,3 +259,11 @@ def _arrays(path: Path, state: object, number: int) -> FrozenArrays:
     ):
         raise ValueError("its arrays do not belong together")
     return own
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Any:
+    member = archive.getinfo(f"{name}.npy")
+    if member.compress_type != zipfile.ZIP_STORED:
+        raise ValueError("a frozen study is never compressed")
+    # Reading the whole member checks its checksum, before numpy believes a byte of its header.
+    return np.load(io.BytesIO(archive.read(member)), allow_pickle=False)

@@ -29,7 +29,7 @@ class Probes:
     """What was found in a few events of each file. A file is probed once, until it changes."""
 
     def __init__(self, cache: Cache) -> None:
-        self._entry = cache.entry("probes", ())
+        self._entry = cache.entry("cohort.probes", ())
         self._known: dict[str, Any] = self._entry.load() or {}
         self._asked: dict[str, Any] = {}
 
