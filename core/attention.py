@@ -28,7 +28,7 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     notes = [
         *gating.notes(),
         *gating.matching_notes(),
-        *cohort.gating.populations.notes,
+        *_own(cohort, cohort.gating.populations.notes),
         *count_notes(cohort),
         *conflict_notes(cohort),
         *threshold_notes(cohort),
@@ -39,6 +39,12 @@ def cohort_notes(cohort: Cohort) -> list[Note]:
     if cohort.data.simulated:
         notes.append(Note("info", "These data are simulated. They come from no patient."))
     return merged(notes)
+
+
+def _own(cohort: Cohort, notes: Sequence[Note]) -> list[Note]:
+    """Without those that are only about samples of the reference study."""
+    borrowed = set(cohort.borrowed)
+    return [note for note in notes if not note.subjects or not borrowed.issuperset(note.subjects)]
 
 
 def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:

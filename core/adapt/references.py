@@ -112,15 +112,7 @@ class Reference:
             for name, gate in self.gates.items()
             for region in regions_of(gate)
         )
-        return {
-            (parent, axes): plot_positions(
-                self.cohort,
-                self.sample,
-                preview_members(self.cohort, self.sample, parent),
-                axes,
-            )
-            for parent, axes in keys
-        }
+        return dict(zip(keys, _plots(self.cohort, self.sample, tuple(keys)), strict=True))
 
     def axes_in(self, cohort: Cohort, sample: str, axes: Sequence[Axis]) -> tuple[Axis, ...]:
         """Its axes in another sample, matched by marker. `CannotAnswer` if one is lacking."""
@@ -188,6 +180,19 @@ def whole_sample(cohort: Cohort, sample: str, axis: Axis) -> Floats:
     """The positions of some events that were drawn without regard to gates."""
     rows = _even_rows(cohort, sample)
     return np.nan_to_num(positions(cohort, sample, axis, rows), posinf=0, neginf=0)
+
+
+@cached(
+    key=lambda cohort, sample, keys: (
+        cohort.gating.first_pass(sample).key,
+        [(cohort.index.columns[sample].get(parent or ""), axes) for parent, axes in keys],
+    ),
+    stage=_STAGE,
+    quiet=True,
+)
+def _plots(cohort: Cohort, sample: str, keys: tuple[PlotKey, ...]) -> list[PlotPositions]:
+    inside = partial(preview_members, cohort, sample)
+    return [plot_positions(cohort, sample, inside(parent), axes) for parent, axes in keys]
 
 
 def candidates(cohort: Cohort, sample: str, references: Sequence[Reference]) -> list[Reference]:

@@ -14,6 +14,7 @@ from ..editing import SampleGates
 from ..errors import CannotAnswer, InputError
 from ..notes import Note, counted, listing, merged
 from ..presence import presence_table
+from ..quantify import unlike_notes
 from ..reference import reference_state
 from ..review import findings, verdicts
 from ..store.decisions import SIGN_OFF, VERDICT, Decision
@@ -74,6 +75,7 @@ def findings_of(cohort: Cohort, sample: str, against: str = "") -> Findings:
         signed = replace(signed, withdrawn=f"it is for the report against {signed.against}")
     alone = read.only([sample])
     found = [*cohort_notes(alone), *scaling_notes(alone), *run_notes(cohort, [sample])]
+    found += unlike_notes(read, [sample])
     own = (one for one in found if sample in one.subjects)
     notes = [replace(one, subjects=(), details=()) for one in own if one.level != "info"]
     table = patient_table(cohort, sample, against)

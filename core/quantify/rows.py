@@ -15,12 +15,12 @@ from ..transfer import (
     LOST_SHARE,
     Estimate,
     angle,
+    departure,
     groups_of,
     half_widths,
     known_populations,
     limits,
     plan_hold_out,
-    sample_labels,
 )
 from .answers import Answer, learn
 from .methods import Method
@@ -47,19 +47,19 @@ def answer_rows(cohort: Cohort, sample: str, answer: Answer) -> pd.DataFrame:
 
 def unlike_notes(cohort: Cohort, samples: Sequence[str] | None = None) -> list[Note]:
     """With a reference study: a warning on each sample that is unlike every reference."""
-    joint, notes = cohort.joint, []
+    notes = []
     for sample in (cohort.samples if samples is None else samples) if cohort.borrowed else ():
         with suppress(CannotAnswer):
-            found = sample_labels(joint, sample, [n for n in joint.references if n != sample])
-            if found.estimate.unlike:
-                text = _unlike(joint, found.estimate, found.nearest)
-                notes.append(Note("warning", f"{text} Look at its gates.", (sample,), effect=1))
+            nearest, shift = departure(cohort, sample)
+            if nearest:
+                text = f"{_unlike(cohort, shift, nearest)} Look at its gates."
+                notes.append(Note("warning", text, (sample,), effect=1))
     return notes
 
 
-def _unlike(cohort: Cohort, details: Estimate, nearest: str) -> str:
-    marker = int(np.abs(details.shift).argmax())
-    side = "brighter" if details.shift[marker] > 0 else "dimmer"
+def _unlike(cohort: Cohort, shift: Floats, nearest: str) -> str:
+    marker = int(np.abs(shift).argmax())
+    side = "brighter" if shift[marker] > 0 else "dimmer"
     return (
         f"Unlike every reference: the nearest is {nearest}, and the largest difference from it is "
         f"a {side} {cohort.markers[marker]}."
@@ -69,7 +69,7 @@ def _unlike(cohort: Cohort, details: Estimate, nearest: str) -> str:
 def _warnings(cohort: Cohort, details: Estimate, nearest: str) -> list[str]:
     found = []
     if details.unlike:
-        found.append(_unlike(cohort, details, nearest))
+        found.append(_unlike(cohort, details.shift, nearest))
     if details.unexplained:
         found.append(f"No reference explains {details.unexplained:.1%} of its cells.")
     if not details.calibrated and details.unexplained <= LOST_SHARE:

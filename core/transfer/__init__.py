@@ -2,6 +2,7 @@
 
 from .alignment import Target
 from .cohort import (
+    departure,
     groups_of,
     hold_out_columns,
     known_populations,

@@ -32,6 +32,7 @@ from .reference import (
     marker_quantiles,
 )
 from .samples import GatedSample, GateHierarchy, thin
+from .validation import is_beyond
 
 _LEARNING = "Learning how each sample was gated"
 
@@ -129,6 +130,19 @@ def sample_labels(
     estimate = estimate_proportions(transfer, found, landmarks.weights, total=total)
     nearest = transfer.references[0].name
     return SampleLabels(found.labels, found.familiar, transfer.least_shares, estimate, nearest)
+
+
+@cached(key=transfer_key, stage="Comparing with the references")
+def departure(cohort: Cohort, sample: str) -> tuple[str, Floats]:
+    """The nearest reference, if the sample is unlike them all; and each marker's shift from it.
+
+    It agrees with the ``unlike`` of `sample_labels`, and learns no pool.
+    """
+    cohort = cohort.joint
+    transfer = sample_transfer(cohort, sample, validate=False)
+    spacing = reference_ensemble(cohort).spacing(_hidden(cohort, sample, None))
+    unlike = is_beyond(transfer.vote.distance, spacing)
+    return transfer.references[0].name if unlike else "", transfer.alignments[0].shift
 
 
 @cached

@@ -85,6 +85,13 @@ class ReferenceEnsemble:
         """The references that are cross-validated. One more sample seldom changes them."""
         return sorted(self._usable(self._shuffled, hidden)[: self.parameters.held_out])
 
+    def spacing(self, hidden: Collection[int] = ()) -> float:
+        """How far the more isolated references lie from their nearest neighbours."""
+        places = self.held_out(hidden)
+        tallies = (self._cross_tallies(place, places).values() for place in places)
+        nearest = [min((tally.distance for tally in own), default=0.0) for own in tallies]
+        return float(np.quantile(nearest, _ISOLATED))
+
     def fit(
         self,
         target: Target,
@@ -238,9 +245,7 @@ class ReferenceEnsemble:
                 learnt, pool = pools[fold]
                 make = partial(self._trial, place, {voter: own[voter] for voter in voters}, pool)
                 trials.append(self.remember(("trial", key, learnt), make))
-        nearest = [min((t.distance for t in own.values()), default=0.0) for own in tallies]
-        spacing = float(np.quantile(nearest, _ISOLATED))
-        tested = Validation(tuple(trials), plan, is_beyond(distance, spacing))
+        tested = Validation(tuple(trials), plan, is_beyond(distance, self.spacing(hidden)))
         return tested, tuple(pool for _, pool in pools)
 
     def _trial(self, place: int, tallies: dict[int, Tally], pool: Pool) -> Trial:

@@ -139,6 +139,7 @@ def test_a_sample_unlike_every_reference_is_named(old, tmp_path):
     study.apply()
     notes = study.notes()
     assert list(notes["subjects"][notes["note"].str.contains("Unlike every")]) == [("far",)]
+    assert set(study.quantify().query("warning.str.startswith('Unlike')")["sample"]) == {"far"}
 
 
 def test_a_run_is_moved_onto_the_reference_by_its_control_alone(tmp_path):
