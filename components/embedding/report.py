@@ -19,6 +19,8 @@ def bandwidth(cohort: Cohort) -> Iterator[Part]:
     chart, suggested = curve_chart(cohort, View()), suggested_bandwidth(cohort)
     how = f"chosen by hand; the curves suggest {suggested.sigma:g}"
     how = how if cohort.settings.sigma else "the median of the samples' own best"
+    if cohort.borrowed and (not cohort.settings.sigma or cohort.settings.is_inherited("sigma")):
+        how = "the reference study's"
     yield finding(f"σ = {current_sigma(cohort):g}, {how}.")
     caption = "Higher is better. The pooled curve is in colour, and each sample's in grey."
     yield picture(chart, caption)

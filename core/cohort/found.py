@@ -119,12 +119,11 @@ def assigners(
     known = {name for name, sample in samples.items() if sample.content in grounds.samples}
     # Normalising again leaves the others as they are, and then serves a later sample too.
     extended = all(then[name].normalisation == samples[name].normalisation for name in known)
+    foreign = decisions.file.read_only or not known
     for panel in (one for one in panels if not known or known.intersection(one.samples)):
         for name in filter(samples.__contains__, panel.samples):
             sample = samples[name] if extended else then[name]
-            if isinstance(
-                columns := _columns(fitted, sample, panel, decisions.file.read_only), str
-            ):
+            if isinstance(columns := _columns(fitted, sample, panel, foreign), str):
                 found[name] = columns
             else:
                 found[name] = Assigner(fitted, columns, sample, sample.events_key)
@@ -209,19 +208,23 @@ def _shared_changes(accepted: Decision, decisions: Decisions) -> Iterator[list[D
 
 
 def portable_populations(decisions: Decisions, file: DecisionFile) -> Iterator[Decision]:
-    """The accepted populations for another study's samples, with nothing on those of this one."""
-    for one in decisions.in_force(DISCOVERY):
-        if (value := one.value or {}).get("accepted"):
+    """The decisions on populations for another study, with nothing on the samples of this one."""
+
+    def kept(decision: Decision, *names: str) -> dict[str, Any]:
+        return {name: value for name, value in (decision.value or {}).items() if name in names}
+
+    every = decisions.in_force(DISCOVERY)
+    last = {one.population: one for one in every}
+    for one in every:
+        value = kept(one, "tree", "accepted", "populations", "parent", "replaces")
+        if value["accepted"] or one is last[one.population]:
             fitted = FittedTree.load(value["tree"], decisions.file)
             grounds = replace(fitted.grounds, normalisation=(), samples={}, matrices=())
-            kept = {name: value[name] for name in ("accepted", "populations", "parent", "replaces")}
-            tree = FittedTree.of(fitted.tree, grounds).save(file)
-            yield Decision(DISCOVERY, "", one.population, kept | {"tree": tree, "parents": {}})
-            for step in _shared_changes(one, decisions):
-                for change in (d for d in step if d.sample == step[0].sample):
-                    told = change.value or {}
-                    kept = {name: told[name] for name in ("action", "path", "name") if name in told}
-                    yield Decision(GATE, "", change.population, kept)
+            value |= {"tree": FittedTree.of(fitted.tree, grounds).save(file), "parents": {}}
+            yield Decision(DISCOVERY, "", one.population, value)
+        for step in _shared_changes(one, decisions) if value["accepted"] else ():
+            for change in (own for own in step if own.sample == step[0].sample):
+                yield Decision(GATE, "", change.population, kept(change, "action", "path", "name"))
 
 
 def tree_path(name: str, file: DecisionFile) -> Path:

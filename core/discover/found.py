@@ -26,7 +26,7 @@ from ..cohort import (
 from ..embedding import Features, stratum_sums
 from ..errors import CannotAnswer, InputError
 from ..sampling.partition import PopulationTree
-from ..store.decisions import DISCOVERY, Decision
+from ..store.decisions import DISCOVERY, Decision, DecisionFile
 from . import pool
 from .markers import chosen_markers, type_markers
 from .model import FEWEST_EVENTS, fit
@@ -43,8 +43,8 @@ def set_parent(cohort: Cohort) -> str:
 
 def last_parent(cohort: Cohort) -> str:
     """That gate, or else the one that populations were last worked on within."""
-    last = [one.population for one in cohort.decisions.in_force(DISCOVERY)][-1:]
-    names = (cohort.gating.todays_name(name) for name in last if name)
+    last = [one.population for _, one in _decisions(cohort)][-1:]
+    names = (cohort.joint.gating.todays_name(name) for name in last if name)
     return set_parent(cohort) or next((name for name in names if name in cohort.gates), "")
 
 
@@ -59,16 +59,24 @@ def defining_markers(cohort: Cohort) -> dict[str, tuple[str, ...]]:
 @cached
 def decided(cohort: Cohort, parent: str) -> list[Decision]:
     """What has been decided on the populations within a parent, oldest first."""
-    today, own = cohort.gating.todays_name, cohort.decisions.in_force(DISCOVERY)
+    today, own = cohort.joint.gating.todays_name, (one for _, one in _decisions(cohort))
     return [one for one in own if (one.population and today(one.population)) == parent]
 
 
 def kept_tree(cohort: Cohort, parent: str) -> FittedTree | None:
     """The tree that was worked on last."""
     with suppress(InputError, IndexError):  # The study's notes tell of a damaged one.
-        name = (decided(cohort, parent)[-1].value or {})["tree"]
-        return FittedTree.load(name, cohort.decisions.file)
+        last = decided(cohort, parent)[-1]
+        file = next(file for file, one in _decisions(cohort) if one is last)
+        return FittedTree.load((last.value or {})["tree"], file)
     return None
+
+
+def _decisions(cohort: Cohort) -> list[tuple[DecisionFile, Decision]]:
+    """On populations, each with the place of its tree. The reference study's come first."""
+    other = cohort.data.snapshot.reference
+    logs = [other.decisions, cohort.decisions] if other else [cohort.decisions]
+    return [(log.file, one) for log in logs for one in log.in_force(DISCOVERY)]
 
 
 @cached
@@ -96,8 +104,8 @@ def _holds(cohort: Cohort, parent: str, kept: FittedTree) -> bool:
 
 @cached
 def new_tree(cohort: Cohort, parent: str) -> FittedTree:
-    """The tree of today's samples, whatever was decided."""
-    _require_one_panel(cohort)
+    """The tree of today's samples and the reference study's, whatever was decided."""
+    _require_one_panel(cohort := cohort.joint)
     markers, data = type_markers(cohort, parent), cohort.data
     samples = [data.samples[name] for name in cohort.samples]
     columns = {s.name: tuple(data.panel.columns[s.name][m] for m in markers) for s in samples}
@@ -120,7 +128,7 @@ def _require_one_panel(cohort: Cohort) -> None:
 
 
 def _seeded_key(cohort: Cohort, parent: str, *asked: object) -> object:
-    return cohort_key(cohort, parent, cohort.settings.seed, asked)
+    return cohort_key(cohort.joint, parent, cohort.settings.seed, asked)
 
 
 @cached(key=_seeded_key, stage=_GROWING)
@@ -138,7 +146,7 @@ def _grown(cohort: Cohort, parent: str, markers: tuple[str, ...]) -> PopulationT
 
 @cached(key=_seeded_key, stage="Testing how stable the populations are")
 def resamples(cohort: Cohort, parent: str, fitted: FittedTree) -> Resamples:
-    landmarks = pool.cohort_landmarks(cohort, parent, fitted.space.markers)
+    landmarks = pool.cohort_landmarks(cohort.joint, parent, fitted.space.markers)
     return resample(fitted.tree, landmarks, seed=cohort.settings.seed)
 
 

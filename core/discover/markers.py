@@ -132,6 +132,8 @@ def _none(typed: str) -> str | None:
 @cached
 def marker_roles(cohort: Cohort, parent: str) -> Mapping[str, Role]:
     """Each marker's role: as the settings say, or else as its name and its variation suggest."""
+    if cohort.joint is not cohort:
+        return marker_roles(cohort.joint, parent)
     types, states = chosen_markers(cohort)
     roles = {}
     for marker in cohort.markers:

@@ -188,9 +188,11 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     pooled = found.pooled(cohort, parent, grouping.fitted)
     counts = np.zeros((len(samples), len(grouping.groups)), np.int64)
     counts[np.isin(samples, filled)] = grouping.total(pooled.sizes)
-    own = population_profiles(cohort, parent, grouping.fitted, tuple(grouping.places.tolist()))
-    matches, compared = _matches(cohort, parent, grouping)
-    words = _words(cohort, parent, grouping, own)
+    asked = parent, grouping.fitted, tuple(grouping.places.tolist())
+    own, joint = population_profiles(cohort, *asked), cohort.joint
+    # One new sample says too little of a population to name it by.
+    matches, compared = _matches(joint, parent, grouping)
+    words = _words(joint, parent, grouping, population_profiles(joint, *asked))
     sources = _sources(cohort, samples, counts)
     taken = {population_key(path[-1]) for path in _other_gates(cohort, parent)}
     given, populations = dict(grouping.names), []

@@ -74,9 +74,8 @@ def found_anew(cohort: Cohort, parent: str) -> Grouping:
 
 def is_outdated(cohort: Cohort, own: Discovery) -> bool:
     """Whether the tree was grown on other samples than today's."""
-    return {
-        cohort.data.samples[s].content for s in cohort.samples
-    } != own.fitted.grounds.samples.keys()
+    samples = map(cohort.joint.data.samples.__getitem__, cohort.joint.samples)
+    return {sample.content for sample in samples} != own.fitted.grounds.samples.keys()
 
 
 def counts_table(cohort: Cohort, own: Discovery) -> pd.DataFrame:

@@ -25,6 +25,7 @@ FORMAT = 1
 MOST_FEATURES = 100_000
 # Markers span 0 to 1. Below the range float32 phases fail; above it all gates look the same.
 SIGMA_RANGE = (1e-3, 1e6)
+FROM_REFERENCE = "the reference study"
 
 
 class NotUtf8(InputError):
@@ -161,6 +162,9 @@ class Settings:
 
     def is_option(self, name: str) -> bool:
         return self.origin(name).startswith("`")
+
+    def is_inherited(self, name: str) -> bool:
+        return self.origin(name).startswith(FROM_REFERENCE)
 
 
 TITLES = {

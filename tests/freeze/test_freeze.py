@@ -71,6 +71,8 @@ def test_it_serves_as_the_folder_does(analysed, tmp_path):
     notes = [study.apply(accept=True).set_index("population")["note"] for study in (thawed, live)]
     assert notes[0]["B"] == "copied: it is locked" and len(thawed.gates()) == 6 + 2
     assert_frame_equal(thawed.gates(), live.gates())
+    within = Study.open(tmp_path / "b", reference_study=analysed.with_name("old.gsref"), parent="T")
+    assert list(within.discover()["count"]) == list(live.gates()["count"][5:7])
     assert_frame_equal(thawed.presence(), live.presence())
 
 

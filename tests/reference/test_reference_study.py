@@ -175,3 +175,7 @@ def test_populations_that_were_accepted_there_are_gates_here_once_their_parent_i
     counts = together.gates().query("sample == 'D'").reset_index(drop=True)
     assert len(counts) == 6 + 3
     assert_frame_equal(apart.gates(), counts)
+    new = Study.open(tmp_path / "new", reference_study=old, parent="T")
+    for anew in (False, True):
+        whole = Study.open(one, parent="T").discover(anew=anew).query("sample == 'D'")
+        assert_frame_equal(new.discover(anew=anew), whole.reset_index(drop=True))

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ...store.decisions import DISCOVERY, GATE, LOCK, VERDICT
-from ...store.settings import Settings
+from ...store.settings import FROM_REFERENCE, Settings
 from .decisions import Decisions, Placed
 from .sample import Sample
 from .sheets import filled_in
@@ -21,7 +21,6 @@ INHERITED = (
     *("state_markers", "type_markers", "trusted_samples"),
 )
 """The settings that a study shares with its reference study, unless it has its own."""
-FROM_REFERENCE = "the reference study"
 
 
 def reference_path(folder: Path, settings: Settings) -> Path | None:
