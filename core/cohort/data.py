@@ -46,6 +46,8 @@ class Dataset:
         The steps by which the samples are normalised; and what was accepted and is not applied.
     stale_populations
         By the step that accepted them, where the populations of the cohort are not applied.
+    found_teach
+        Whether those populations count as a person's gates. They do only in order to be reviewed.
     reference_samples, is_joint
         The reference study's samples, which are none of ``samples`` until `joint` makes them so.
     """
@@ -62,6 +64,7 @@ class Dataset:
     stale_populations: Mapping[int, str] = field(default_factory=dict)
     reference_samples: Mapping[str, Sample] = field(default_factory=dict)
     is_joint: bool = False
+    found_teach: bool = False
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings) -> "Dataset":

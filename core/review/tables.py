@@ -97,20 +97,26 @@ def findings(
     so that a person can go on reviewing.
     """
     require_gates(cohort)
-    groups = None if within is None else _groups(cohort.joint, within)
-    trusted = trusted_samples(cohort, trust)
-    asked = cohort.joint, groups, trusted
-    waits = latest and not cohort.results.compute and not _score.entry(*asked).exists()
-    earlier = _last(*asked).load() if waits else None
+    trusted, found = trusted_samples(cohort, trust), list(cohort.gating.found_gates)
     automatic = any(map(cohort.gating.automatic, cohort.gated))
-    try:
-        table = pd.DataFrame()  # A reference study's gates are scored only to judge these by.
-        if cohort.references:
+
+    def scores(judged: Cohort, *, of_found: bool) -> pd.DataFrame:
+        asked = judged, None if within is None else _groups(judged, within), trusted
+        waits = latest and not cohort.results.compute and not _score.entry(*asked).exists()
+        earlier = _last(*asked).load() if waits else None
+        try:
             table = _score(*asked) if earlier is None else earlier
-            table = table[table["sample"].isin(cohort.samples)]
-    except CannotAnswer:
-        if not automatic:
-            raise
+        except CannotAnswer:
+            if not automatic:
+                raise
+            return pd.DataFrame()
+        # A reference study's gates are scored only to judge these by.
+        own = table["sample"].isin(cohort.samples)
+        return table[own & (table["population"].isin(found) == of_found)]
+
+    parts = [scores(cohort.joint, of_found=False)] if cohort.references else []
+    parts += [scores(_judging_found(cohort), of_found=True)] if found else []
+    table = pd.concat([part for part in parts if len(part)] or [pd.DataFrame()])
     table = with_automatic(cohort, table) if automatic else table.assign(confidence=np.nan)
     table = table.sort_values(["flagged", "score"], ascending=False, ignore_index=True)
     given = verdicts(cohort)
@@ -118,9 +124,16 @@ def findings(
     return table.assign(verdict=[given.get(gate, Verdict()).standing for gate in gates])
 
 
+@cached
+def _judging_found(cohort: Cohort) -> Cohort:
+    """One tree assigns every sample, so the others show where it misses one that has drifted."""
+    return cohort.joint.with_data(replace(cohort.joint.data, found_teach=True))
+
+
 def is_scored(cohort: Cohort) -> bool:
     """Whether the gates, as they stand, have been scored; verdicts may have been given since."""
-    return _last(cohort.joint, None, trusted_samples(cohort, None)).exists()
+    judged = _judging_found(cohort) if cohort.gating.found_gates else cohort.joint
+    return _last(judged, None, trusted_samples(cohort, None)).exists()
 
 
 def flagged_gates(cohort: Cohort) -> dict[tuple[str, str], str]:
@@ -157,7 +170,7 @@ def disputed_examples(
     cohort: Cohort, sample: str, gate: str, peers: Sequence[str]
 ) -> tuple[Floats, Floats]:
     """Some events that these peers would take out of a gate, and some that they would add."""
-    cohort = cohort.joint
+    cohort = _judging_found(cohort) if gate in cohort.gating.found_gates else cohort.joint
     ensemble, column = reference_ensemble(cohort), cohort.gates.index(gate)
     # The last scores stand for a moment after a verdict, and so do their peers.
     if not {sample, *peers} <= set(cohort.references):
@@ -219,11 +232,19 @@ def _comparison(cohort: Cohort, key: Hashable, make: Callable[[], Comparison]) -
 
 def _last(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> Entry:
     """The place of the last scores of these gates, whatever the verdicts were."""
-    return _score.latest(cohort.results, (samples_key(cohort), groups, trusted))
+    return _score.latest(
+        cohort.results, (samples_key(cohort), groups, trusted, cohort.data.found_teach)
+    )
 
 
 @cached(
-    key=lambda cohort, *asked: (samples_key(cohort), asked, cohort.gating.excluded), stage=_SCORING
+    key=lambda cohort, *asked: (
+        samples_key(cohort),
+        asked,
+        cohort.gating.excluded,
+        cohort.data.found_teach,
+    ),
+    stage=_SCORING,
 )
 def _score(cohort: Cohort, groups: list[str] | None, trusted: list[str]) -> pd.DataFrame:
     samples, gates, markers = cohort.references, cohort.gates, cohort.markers

@@ -58,6 +58,15 @@ def test_a_later_sample_is_assigned_without_changing_the_others_and_follows_rena
     assert "B" in set(study.discover(anew=True)["population"])  # A new tree keeps the names.
 
 
+def test_review_flags_a_later_sample_that_the_tree_misses(tmp_path):
+    write_cohort(tmp_path)
+    study = Study.open(tmp_path)
+    study.discover(accept=True)
+    write_sample(tmp_path / "dim.fcs", sample(9)[0] * [1, 0.5, 1, 1, 1], MARKERS)
+    flagged = study.check().query("flagged")
+    assert set(flagged["sample"]) == {"dim"} and B in set(flagged["population"])
+
+
 def test_accepting_again_replaces_them_and_keeps_what_was_drawn_in_those_that_stay(tmp_path):
     write_cohort(tmp_path)
     study = Study.open(tmp_path)

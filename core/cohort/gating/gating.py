@@ -265,6 +265,8 @@ class Gating:
     def unconfirmed(self) -> frozenset[tuple[str, str]]:
         """The samples' automatic gates that no verdict has accepted."""
         automatic = {(sample, gate) for sample in self.gated for gate in self.automatic(sample)}
+        if self.data.found_teach:
+            automatic = {key for key in automatic if key[1] not in self.found_gates}
         return frozenset(automatic - self._verdicts[ACCEPTED])
 
     @cached_property
