@@ -92,7 +92,10 @@ class Column:
         if typed in (levels := self.levels):
             return typed
         *read, wanted = Column.of(self.name, [*levels, typed]).values
-        return levels[read.index(wanted)] if wanted and wanted in read else None
+        if wanted and wanted in read:
+            return levels[read.index(wanted)]
+        equal = [level for level in levels if _number(level) == _number(wanted)]  # 0 for 0.0
+        return equal[0] if len(equal) == 1 else None
 
     def numbers(self) -> Floats | None:
         """The values of a column of numbers, with NaN for a missing cell or a stray; else None."""

@@ -35,7 +35,7 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
     remarks = list(map(on_screen, found.gates.attrs["notes"]))
     lines = sum(1 + len(gate["state"] + gate["warning"]) // _LETTERS_A_STATE for gate in gates)
     lines += sum(1 + len(text) // _LETTERS_A_LINE for text in (*notes, *remarks))
-    lines += 1 if isinstance(rare, str) else len(rare) + 2
+    lines += 1 if isinstance(rare, str) else 4 + sum(1 + bool(r["reason"]) for r in rare)
     room = np.clip(2 * _PAGE - _HEADINGS - _LINE * lines, _LEAST_ROOM, _PAGE)
     picture, width = fitted_strategy(found.cohort, sample, _WIDTH, room)
     kinds = found.gates["range"][found.gates["range"] != ""]
@@ -109,19 +109,24 @@ def _gate(found: Findings, row: pd.Series) -> dict[str, Any]:
     }
 
 
-def _rare(cohort: Cohort, table: pd.DataFrame) -> Iterator[list[str]]:
+def _rare(cohort: Cohort, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     def events(count: float, percent: float | None = None) -> str:
         share = "" if percent is None else f" ({_number(percent, 2)}%)"
         return "–" if pd.isna(count) else f"{count:,.0f}{share}"
 
     for _, row in table.iterrows():
-        yield [
-            cohort.index.short[row["population"]],
-            f"{row['call'].capitalize()}. {row['reason']}".strip(),
-            *map(events, row[["gate_count", "events", "background"]]),
+        numbers = [
+            *map(events, row[["events", "background"]]),
             events(row["limit"], row["limit_percent"]),
             events(row["quantification_limit"], row["quantification_percent"]),
         ]
+        yield {
+            "name": cohort.index.short[row["population"]],
+            "gate": events(row["gate_count"]),
+            "call": row["call"].capitalize(),
+            "reason": row["reason"],
+            "numbers": numbers if pd.notna(row["events"]) else [],
+        }
 
 
 def _number(percent: float, digits: int = 3) -> str:

@@ -1,11 +1,13 @@
 """On Samples: one patient's report, and its sign-off."""
 
+from dash import html
+
 from ...core.cohort import Cohort
 from ...core.history import Step
 from ...core.patient import reference_groups, sign_off, sign_offs, usual_group
 from ..page import Action, Block, Children, Download, Outcome, Press, View
 from ..selection import chosen_sample
-from ..widgets import badge, button, download_name, muted, row, select
+from ..widgets import button, download_name, row, select
 
 
 def _report(cohort: Cohort, view: View) -> Children:
@@ -15,26 +17,15 @@ def _report(cohort: Cohort, view: View) -> Children:
     group = view.choice("against", list(groups), usual_group(cohort, sample))
     signed, asked = sign_offs(cohort).get(sample), {"sample": sample, "against": group}
     stands = signed is not None and not signed.withdrawn
-    state = (
-        ("Signed off", "good")
-        if stands
-        else ("Withdrawn", "bad")
-        if signed
-        else ("Not signed off",)
-    )
-    told = str(signed or "") + f" Against {signed.against}." * stands if signed else ""
+    is_done = signed is not None and stands and signed.against == group
+    names = {name: name for name in groups} | {"all": "All references"}
+    told = f"{signed}" + f" Against {signed.against}." * (stands and not is_done) if signed else ""
     return row(
-        select(
-            "against", "Reference group", {g: g for g in groups} | {"all": "All references"}, group
-        ),
+        select("against", "Reference group", names, group),
         button("Patient's report", "patient", argument=asked),
-        button("Sign off", "sign-off", argument=asked)
-        if not (signed and stands and signed.against == group)
-        else None,
-        button("Withdraw the sign-off", "sign-off", argument={**asked, "withdraw": True})
-        if stands
-        else None,
-        muted([badge(*state), " ", told]),
+        None if is_done else button("Sign off", "sign-off", argument=asked),
+        button("Withdraw", "sign-off", argument={**asked, "withdraw": True}) if stands else None,
+        html.Span(told, className=f"signed {'good' if stands else 'bad'}") if told else None,
     )
 
 

@@ -21,6 +21,7 @@ from ...core.shifts import (
     date_columns,
     over_time_table,
     repeated_controls,
+    run_groups,
 )
 from ..page import Action, Block, Chart, Children, Figure, Outcome, Page, Plot, Press, View
 from ..plots.theme import (
@@ -55,7 +56,7 @@ _MOST_OFFERED = 200
 
 
 def _groups(cohort: Cohort) -> dict[str, str]:
-    groups = cohort.data.snapshot.groups
+    groups = run_groups(cohort)
     others = sorted((g for g in groups if len(groups[g]) > 2), key=lambda g: -len(groups[g]))
     names = dict.fromkeys([*repeated_controls(cohort), *others[:_MOST_OFFERED]])
     return {name: f"{name} ({len(groups[name])} runs)" for name in names} | {ALL: "All samples"}

@@ -41,7 +41,7 @@ from .loading.samples import find_sample
 from .loading.selection import Selection, choose_markers
 from .loading.sheets import find_group
 from .loading.thresholds import Rule, require_alike, rules_in_force
-from .loading.tubes import BY_DATE, BY_FOLDER, Tubes, group_members, tube_values
+from .loading.tubes import BY_DATE, BY_FOLDER, Tubes, group_members
 from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
 from .passes.gating import CurrentGates, blocks, open_gates
 from .passes.reuse import Reuse

@@ -33,8 +33,8 @@ def tubes_of(cohort: Cohort, sample: str) -> list[str]:
     """The tubes that set the sample's thresholds, and then the others that go with it."""
     if sample not in cohort.data.snapshot.inventory.samples:
         return []
-    used = (one.tube for one in cohort.data.samples[sample].thresholds if one.tube != sample)
-    return list(dict.fromkeys(filter(None, [*used, *study_tubes(cohort).beside(sample)])))
+    used = (tube for one in cohort.data.samples[sample].thresholds for tube in one.tubes)
+    return [n for n in dict.fromkeys([*used, *study_tubes(cohort).beside(sample)]) if n != sample]
 
 
 def control_options(cohort: Cohort) -> list[str]:

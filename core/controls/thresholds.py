@@ -262,7 +262,13 @@ def _control(cohort: Cohort, asked: Following, marker: str) -> tuple[str, str]:
         )
     own = tubes.of(control, marker)
     if asked.by.casefold() in ("", _NONE):
-        return control, "" if asked.by or control in own else tubes.usual_column(own)
+        by = "" if asked.by or control in own else tubes.usual_column(own)
+        if not (asked.by or by) and len(own) > 1 and control not in STAINING:
+            raise CannotAnswer(
+                f"Nothing says which sample with {control} belongs to which other. Name the column "
+                "that they share, or choose none to pool them all."
+            )
+        return control, by
     if not any(tubes.values(asked.by)[name] for name in own):
         remedy = f"Add them to the sample sheet, or choose {BY_DATE}, {BY_FOLDER} or {_NONE}."
         raise InputError("`by`", f"the control tubes have no {asked.by}", remedy)

@@ -157,25 +157,24 @@ def with_backgrounds(cohort: Cohort, long: pd.DataFrame, background: Background)
     """`gates_table`, with a further column for each share and median, less its background."""
     cohort, net = cohort.of_all_panels(), {}
     rows = list(zip(long["sample"], long["population"], strict=True))
-    for name in (name for name in measures(cohort) if name in long and is_subtractable(name)):
-        table = measure_table(cohort, name, background)
-        if name == "percent_of_parent":  # The background is a share of the same whole.
-            wholes = (
-                whole_of(cohort, *row)
-                if row[1] in cohort.index.columns[row[0]]
-                else cohort.index.parents[row[1]]
-                for row in rows
-            )
-            whats = [f"{_share_of(cohort, whole)}, {LESS}" for whole in wholes]
-        else:
-            whats = [table.columns[0][1] for _ in rows]
-        values = table.stack([0, 1], future_stack=True).reindex(
-            [(*row, what) for row, what in zip(rows, whats, strict=True)]
-        )
-        net[f"{name}, {LESS}"] = np.where(long[name].notna(), values, np.nan)
-    tubes = {name: ", ".join(own) for name, own in matched(cohort, background).tubes.items()}
-    table = long.assign(**net, background=long["sample"].map(tubes).fillna(""))
-    table.attrs = long.attrs | {"notes": [*long.attrs["notes"], *matched(cohort, background).notes]}
+
+    def header(sample: str, gate: str) -> str:
+        """The background must be a share of the same whole."""
+        has = gate in cohort.index.columns[sample]
+        whole = whole_of(cohort, sample, gate) if has else cohort.index.parents[gate]
+        return f"{_share_of(cohort, whole)}, {LESS}"
+
+    for name in filter(is_subtractable, measures(cohort)):
+        if name in long and long[name].count() and (cohort.gated or name not in SHARES):
+            table = measure_table(cohort, name, background)
+            usual = None if name == "percent_of_parent" else table.columns[0][1]
+            cells = table.stack([0, 1], future_stack=True)
+            values = cells.reindex([(*row, usual or header(*row)) for row in rows])
+            net[f"{name}, {LESS}"] = np.where(long[name].notna(), values, np.nan)
+    found = matched(cohort, background)
+    tubes = [", ".join(found.tubes.get(sample, ())) for sample in long["sample"]]
+    table = long.assign(**net, background=tubes)
+    table.attrs = long.attrs | {"notes": [*long.attrs["notes"], *found.notes]}
     return table
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from ..cohort import Cohort, Snapshot, followed
 from ..errors import InputError
 from ..notes import counted, listing
-from ..patient import sign_offs
 from ..store import decisions as kinds
 from ..store.decisions import Decision, step_to_redo, step_to_undo, switched, with_undone
 from ..store.history import switch, switched_settings
@@ -131,15 +130,22 @@ def steps(cohort: Cohort) -> list[Step]:
         for one in own:
             if id(one) in verdicts and cohort.gating.is_stale(one):
                 reasons.setdefault(one.sample, "the gate holds other events than it did then")
-            if one.kind == kinds.SIGN_OFF and (signed := sign_offs(cohort).get(one.sample)):
-                why = signed.withdrawn if signed.step == one.step else "it was signed off again"
-                reasons |= {one.sample: f"withdrawn, as {why}"} if why and one.value else {}
+            if one.kind == kinds.SIGN_OFF and one.value and (why := _withdrawn(cohort, one)):
+                reasons[one.sample] = f"withdrawn, as {why}"
         by_reason = {why: [s for s in reasons if reasons[s] == why] for why in reasons.values()}
         stale = "; ".join(f"{listing(names)}: {why}" for why, names in by_reason.items())
         stale = cohort.data.stale_normalisation if normalisation in own else stale
         stale = cohort.data.stale_populations.get(own[0].step, stale) if own else stale
         found += [Step(own, "" if own[0].undone else stale)] if own else []
     return found
+
+
+def _withdrawn(cohort: Cohort, signature: Decision) -> str:
+    from ..patient import sign_offs  # It imports much that most commands do without.
+
+    if not (last := sign_offs(cohort).get(signature.sample)):
+        return ""
+    return last.withdrawn if last.step == signature.step else "it was signed off again"
 
 
 def history_table(cohort: Cohort) -> pd.DataFrame:

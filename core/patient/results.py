@@ -62,7 +62,7 @@ def patient_table(cohort: Cohort, sample: str, against: str = "") -> pd.DataFram
     among = peers(cohort, sample, group, read.joint.references)
     flags, said = _flags(read, sample)
     table = pd.DataFrame(_rows(read, sample, among, flags), columns=list(_COLUMNS)).astype(_COLUMNS)
-    table.attrs["notes"] = [_range_note(cohort, group, among), *said]
+    table.attrs["notes"] = [_range_note(cohort, sample, group, among), *said]
     if sample not in cohort.gated:
         table.attrs["notes"].append("The gates were proposed for this report, and are not saved.")
     return table
@@ -159,7 +159,7 @@ def _rows(
         )
 
 
-def _range_note(cohort: Cohort, group: str, among: dict[str, str]) -> str:
+def _range_note(cohort: Cohort, sample: str, group: str, among: dict[str, str]) -> str:
     size, state = len(set(among.values())), reference_state(cohort)
     who = "all references" if group == ALL else f"the references with {group}"
     source = f" The reference study is {state}." if state else ""
@@ -175,8 +175,8 @@ def _range_note(cohort: Cohort, group: str, among: dict[str, str]) -> str:
         )
         chance = f": another patient like them lies outside the spread 2 times in {size + 1}."
         text += chance if size >= FEWEST_TO_MARK else f", and under {FEWEST_TO_MARK} mark nothing."
-    if not all(map(patients(cohort).get, among)):
-        text += " A sample whose patient the sheet does not name counts as a patient of its own."
+    if not all(map(patients(cohort).get, [sample, *among])):
+        text += " Where the sheet names no patient, each sample is taken for another patient."
     return text + source
 
 

@@ -11,6 +11,7 @@ from .over_time import (
     date_columns,
     over_time_table,
     repeated_controls,
+    run_groups,
 )
 from .tables import (
     FoundShift,

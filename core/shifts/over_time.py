@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Bools
-from ..cohort import BY_DATE, Cohort, cached, group_members, originals, tube_values
+from ..cohort import BY_DATE, Cohort, cached, find_group, originals, sheet_columns
 from ..columns import Column
 from ..counts import find_measures, measure_table
 from ..cytometry.names import natural_key
 from ..errors import CannotAnswer, InputError
+from ..formats.fcs import acquired
+from ..lookup import not_found
 from ..notes import counted, listing
 from .westgard import WARNING, broken_rules, sound_runs
 
@@ -40,9 +42,20 @@ class Series:
     sd: float | None = None
 
 
+@cached
+def run_groups(cohort: Cohort) -> dict[str, list[str]]:
+    """Each FlowJo group and ``COLUMN=VALUE``, with its tubes here and in the reference study."""
+    groups = {group: list(own) for group, own in cohort.data.snapshot.groups.items()}
+    for name in cohort.borrowed:
+        cells = (f"{column}={v}" for column, v in cohort.joint.sheet.loc[name].items() if v)
+        for group in (*cohort.joint.data.samples[name].groups, *cells):
+            groups.setdefault(group, []).append(name)
+    return groups
+
+
 def repeated_controls(cohort: Cohort) -> list[str]:
     """The groups that the sheet or the workspace calls a control, the one with most runs first."""
-    groups = cohort.data.snapshot.groups
+    groups = run_groups(cohort)
     named = (g for g in groups if _CONTROL_COLUMN.match(g.casefold()) and len(groups[g]) > 1)
     return sorted(named, key=lambda group: -len(groups[group]))
 
@@ -54,26 +67,25 @@ def control_runs(cohort: Cohort, control: str) -> Cohort:
     Its values are not normalised, which would take out the very drift that is looked for.
     """
     snapshot, settings = cohort.data.snapshot, cohort.settings
-    whole = cohort.of_all_panels()
-    names = list(whole.data.samples)
-    if control.casefold() != ALL:
-        names = group_members(snapshot, control, "`control`")
-    if tubes := [name for name in names if name in snapshot.inventory.controls]:
+    groups = {**run_groups(cohort), ALL: [*cohort.of_all_panels().samples, *cohort.borrowed]}
+    if (group := find_group(control, groups)) is None:
+        raise not_found("`control`", "FlowJo group or COLUMN=VALUE", control, list(groups))
+    if tubes := [name for name in groups[group] if name in snapshot.inventory.controls]:
         taken_in = replace(settings, include_samples=(*settings.include_samples, *tubes))
-        whole = Cohort.of(replace(snapshot, settings=taken_in)).of_all_panels()
-    if not (data := whole.data.only(names)).samples:
+        cohort = Cohort.of(replace(snapshot, settings=taken_in))
+    whole = cohort.of_all_panels().joint
+    if not (data := whole.data.only(groups[group])).samples:
         raise CannotAnswer(f"Every run of {control} is left out of the study. See Set-up.")
     return whole.with_data(data.normalised(()))
 
 
 def date_columns(runs: Cohort) -> dict[str, dict[str, str]]:
     """Each source of the runs' dates: the one that dates most first, and of those the files'."""
-    names = [BY_DATE, *(str(name) for name in runs.sheet if "birth" not in str(name).casefold())]
-    found = {name: tube_values(runs.data.snapshot, name) for name in names}
-    own = {name: Column(name, tuple(map(v.__getitem__, runs.samples))) for name, v in found.items()}
-    dated = (column for column in own.values() if column.kind == "date")
+    days = (str(acquired(runs.data.samples[name].source) or "") for name in runs.samples)
+    columns = [Column(BY_DATE, tuple(days)), *sheet_columns(runs)]
+    dated = (one for one in columns if one.kind == "date" and "birth" not in one.name.casefold())
     ranked = sorted(dated, key=lambda one: (len(one.levels) < 2, one.values.count("")))
-    return {column.name: found[column.name] for column in ranked}
+    return {one.name: dict(zip(runs.samples, one.values, strict=True)) for one in ranked}
 
 
 def over_time_table(cohort: Cohort, series: Series) -> pd.DataFrame:
@@ -98,7 +110,7 @@ def over_time_table(cohort: Cohort, series: Series) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=[*_COLUMNS, "rules", "baseline"])
     notes.insert(0, f"{counted(len(values), 'run')} of {control}, by {source}. {limits}")
-    if cohort.data.normalisation:
+    if any(one.normalisation for one in cohort.joint.data.samples.values()):
         notes.append("The values are as they were acquired, and not normalised.")
     if any(map(runs.gating.automatic, runs.gated)):
         notes.append("Automatic gates move with the events, so look at medians as well as shares.")

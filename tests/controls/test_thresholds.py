@@ -182,3 +182,10 @@ def test_the_page_sets_what_the_library_does_and_shows_the_tube(study):
 def test_a_tubes_name_tells_its_marker(name, named):
     dyes = {"CD4": "PE-A", "CD45": "FITC-A", "CD45RA": "PE-Cy7-A", "IFN-γ": "APC-A"}
     assert markers_named(name, {m: Channel(dye, m) for m, dye in dyes.items()}) == named
+
+
+def test_replicates_of_an_unstimulated_sample_are_pooled(study):
+    study.sheet(stimulus={"S1": "none", "S2": "none", "S3": "SEB"})
+    table = study.threshold("Pos", control="stimulus=none", by="none", percentile=90)
+    pooled = line(np.vstack([TUBES["S1"], TUBES["S2"]]), 90)
+    assert table["threshold"].tolist() == pytest.approx([pooled] * 6)

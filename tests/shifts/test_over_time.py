@@ -1,5 +1,7 @@
 """A repeated control, with faults planted at known distances from its mean."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -85,3 +87,13 @@ def test_a_bad_run_widens_no_limits_whether_in_the_baseline_or_after_it(folder):
 def test_limits_that_cannot_be_had_are_refused(folder, asked, said):
     with pytest.raises((CannotAnswer, InputError), match=said):
         Study.open(folder).over_time(**asked)
+
+
+def test_this_weeks_run_is_judged_by_those_of_the_reference_study(folder, tmp_path_factory):
+    sheet = (folder / "samples.csv").read_text().replace("control tube", "anchor")
+    (folder / "samples.csv").write_text(sheet)
+    together, week = Study.open(folder).over_time(), tmp_path_factory.mktemp("week")
+    (folder / "run9.fcs").rename(week / "run9.fcs")
+    (week / "samples.csv").write_text("sample,Run date,anchor\nrun9,2024-01-24,QC\n")
+    shutil.copy(folder / "gates.xml", week)
+    assert Study.open(week, reference_study=folder).over_time().equals(together)

@@ -58,8 +58,9 @@ class Threshold:
         How many of the gates above it the control need not pass.
     since
         The sample's edits before it was set. One that a person made later overrules it.
-    tube, state, source, reason
-        The control, what changes with its file, and its events; or why there is none.
+    tubes, states, sources, reason
+        The control or its replicates, what changes with the files, and the events; or why there is
+        none.
     """
 
     gates: tuple[str, ...]
@@ -69,10 +70,14 @@ class Threshold:
     percentile: float
     above: int
     since: int
-    tube: str = ""
-    state: object = None
-    source: EventSource | None = field(default=None, repr=False, compare=False)
+    tubes: tuple[str, ...] = ()
+    states: object = None
+    sources: tuple[EventSource, ...] = field(default=(), repr=False, compare=False)
     reason: str = ""
+
+    @property
+    def tube(self) -> str:
+        return " + ".join(self.tubes)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A rule holds for the whole study, and so for the samples that come later.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -90,29 +91,26 @@ def _thresholds(
         )
         place = tuple(sorted(rule.keys)), marker, column, rule.side, rule.percentile, rule.above
         try:
-            tube = snapshot.inventory.samples[
-                tubes.match(sample.name, rule.control, marker, rule.by)
-            ]
-            require_alike(sample, tube, column)
-            yield Threshold(*place, since, tube.name, (tube.file, tube.state), tube.source)
+            names = tubes.match(sample.name, rule.control, marker, rule.by)
+            own = [snapshot.inventory.samples[name] for name in names]
+            for tube in own:
+                require_alike(sample, tube, sample.source.channels[column].name)
+            states = tuple((tube.file, tube.state) for tube in own)
+            yield Threshold(*place, since, (*names,), states, tuple(tube.source for tube in own))
         except CannotAnswer as reason:
             yield Threshold(*place, since, reason=str(reason))
 
 
-def require_alike(sample: Sample, tube: Sample, column: int | None = None) -> None:
-    """Refuse a tube whose values are not on the sample's scale, on that column or in general."""
+def require_alike(sample: Sample, tube: Sample, channel: str = "") -> None:
+    """Refuse a tube whose values are not on the sample's scale, in general or on a channel."""
     if sample.compensated_already != tube.compensated_already:
         raise CannotAnswer(f"only one of the sample and its control, {tube.name}, was compensated")
-    for at, channel in enumerate(tube.source.channels):
-        if column is not None and channel.name == sample.source.channels[column].name:
-            texts = (
-                one.source.keywords.get(f"$P{n + 1}V", "")
-                for one, n in ((sample, column), (tube, at))
-            )
-            volts = {
-                round(float(text)) for text in texts if text.strip().replace(".", "", 1).isdecimal()
-            }
-            if len(volts) > 1:
-                raise CannotAnswer(
-                    f"its control, {tube.name}, has another voltage on {channel.name}"
-                )
+    if len({_voltage(sample, channel), _voltage(tube, channel)} - {None}) > 1:
+        raise CannotAnswer(f"its control, {tube.name}, has another voltage on {channel}")
+
+
+def _voltage(sample: Sample, channel: str) -> int | None:
+    numbers = {one.name: number for number, one in enumerate(sample.source.channels, 1)}
+    with suppress(KeyError, ValueError, OverflowError):
+        return round(float(sample.source.keywords[f"$P{numbers[channel]}V"]))
+    return None

@@ -108,20 +108,23 @@ class Tubes:
             tubes = [name for name in tubes if values[sample] and values[name] == values[sample]]
         return [name for name in tubes if not self._other_stain(sample, name)]
 
-    def match(self, sample: str, control: str, marker: str, by: str) -> str:
-        """The sample's one control. Raises `CannotAnswer` with the reason why it has none."""
+    def match(self, sample: str, control: str, marker: str, by: str) -> list[str]:
+        """The sample's one control, or its replicates among the samples of a ``COLUMN=VALUE``.
+
+        Raises `CannotAnswer` with the reason why it has none.
+        """
         what = f"{control} control of {marker}" if control in STAINING else f"control {control}"
         if not (tubes := self.of(control, marker)):
             raise CannotAnswer(f"the study has no {what}")
         if by and not self.values(by)[sample]:
             raise CannotAnswer(f"the sample has no {by}, by which its {what} is found")
         found = self.fitting(sample, tubes, by)
-        if len(found) > 1:
+        if len(found) > 1 and control in STAINING:
             raise CannotAnswer(f"several tubes could be its control ({listing(found, 3)})")
         if not found:
             own = f" the {by} {self.values(by)[sample]} and" if by else ""
             raise CannotAnswer(f"no {what} has{own} this panel")
-        return found[0]
+        return found
 
     def beside(self, sample: str) -> list[str]:
         """The tubes of any kind that go with a sample."""
@@ -139,7 +142,7 @@ class Tubes:
         texts, found = [tube.rpartition("/")[2], *cells], list[str]()
         recorded = {channel.name for channel in self._samples[tube].source.channels}
         for panel in self._snapshot.selection.panels:
-            channels = self._samples[model := panel.samples[0]].source.channels
+            channels = self._snapshot.selection.of_all_panels[model := panel.samples[0]].channels
             own = {marker: channels[at] for marker, at in panel.columns[model].items()}
             without = (self._stains(model).keys() & recorded) - self._stains(tube).keys()
             bare = [marker for marker, channel in own.items() if channel.name in without]

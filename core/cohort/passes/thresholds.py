@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -104,7 +105,7 @@ def for_a_control(gate_set: GateSet) -> GateSet:
 
     def carried(gate: Gate) -> Gate:
         timed = any(axis.channel.strip().casefold() == "time" for axis in axes_of(gate.shape))
-        return Gate(gate.path, AllOf(()) if timed else gate.shape)
+        return Gate(gate.path, AllOf(()) if timed else gate.shape, origin=gate.origin)
 
     shaped = (g for g in gate_set.gates if not any(isinstance(p, Listed) for p in parts(g.shape)))
     return GateSet(tuple(map(carried, shaped)), gate_set.compensation, axes=gate_set.axes)
@@ -127,11 +128,12 @@ def _percentile(
     threshold: Threshold, gate_set: GateSet, within: GatePath, axis: Axis
 ) -> tuple[float, int]:
     """The least value that is above the control's percentile; and the events that tell it."""
-    if threshold.source is None:
+    if not threshold.sources:
         raise CannotAnswer(threshold.reason)
     try:
         linear = replace(axis, transform=Identity(), limits=(-math.inf, math.inf))
-        values = np.concatenate([[], *_values(threshold.source, gate_set, within, linear)])
+        found = (_values(source, gate_set, within, linear) for source in threshold.sources)
+        values = np.concatenate([np.empty(0), *chain(*found)])
     except (InputError, ValueError) as error:
         cause = error.cause if isinstance(error, InputError) else error
         raise CannotAnswer(
