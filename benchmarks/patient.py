@@ -1,4 +1,4 @@
-"""One new sample, from its file to its report: ``python benchmarks/patient.py``.
+"""Reports in a folder that fills with patients: ``python benchmarks/patient.py``.
 
 The reference study is the simulated demo. Each report is written by a new process, as from the
 command line, so its times include the imports. The peer is FlowKit, which only loads, compensates
@@ -6,27 +6,14 @@ and gates the same file, with gates that were drawn for it.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from reference import FLOWKIT, timed
 from timing import hardware, print_table
 
 from gatescope.core import write_demo
-
-_PEER = "import sys, flowkit; flowkit.Workspace(*sys.argv[1:]).analyze_samples(use_mp=False)"
-
-
-def timed(*arguments: object) -> tuple[str, str]:
-    """A Python process's seconds on the clock, and of the processor."""
-    began, before = time.perf_counter(), os.times()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
-    used = sum(os.times()[2:4]) - sum(before[2:4])
-    return f"{time.perf_counter() - began:.1f}", f"{used:.1f}"
 
 
 def main(work: Path, events: int) -> None:
@@ -34,7 +21,7 @@ def main(work: Path, events: int) -> None:
     new = write_demo(work / "new", samples=2, events=events, seed=1, faults=False)
     week.mkdir()
 
-    def report(sample: str, *files: str) -> tuple[str, str]:
+    def report(sample: str, *files: str) -> tuple[float, float]:
         for name in (f"{sample}.fcs", *files):
             shutil.copy(new / name, week)
         options = "--sample", sample, "--output", work / "report.html"
@@ -48,11 +35,12 @@ def main(work: Path, events: int) -> None:
         "The first sample that was gated by hand": lambda: report("P01", "myeloma.wsp"),
         "The second": lambda: report("P02"),
         "A sample without gates, after those two became references": lambda: report("U03"),
-        "FlowKit, gating alone": lambda: timed("-c", _PEER, new / "myeloma.wsp", new / "P01.fcs"),
+        "FlowKit, gating alone": lambda: timed("-c", FLOWKIT, new / "myeloma.wsp", new / "P01.fcs"),
     }
     print(hardware())
     print_table(
-        ["Step", "Clock, s", "Processor, s"], ((name, *run()) for name, run in steps.items())
+        ["Step", "Clock, s", "Processor, s"],
+        ((name, *(f"{time:.1f}" for time in run())) for name, run in steps.items()),
     )
 
 

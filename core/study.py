@@ -525,8 +525,8 @@ class Study:
         """
         from .shifts import Series, over_time_table
 
-        typed = (str(text or "") for text in (control, population, measure, date, baseline))
-        return over_time_table(self._cohort(), Series(*typed, mean=mean, sd=sd))
+        typed = control or "", population or "", measure or "", date or "", str(baseline or "")
+        return over_time_table(self._cohort(), Series(*typed, mean, sd))
 
     def controls(self, sample: str | None = None) -> pd.DataFrame:
         """The FMO, isotype and unstained tubes; or a sample's tubes, counted in its gates.

@@ -27,7 +27,7 @@ from ...core.counts import LESS
 from ...core.cytometry.label_layout import lines_of
 from ...core.errors import CannotAnswer
 from ...core.lookup import resolve
-from ..counts.tiles import chosen_background
+from ..counts.background import chosen_background
 from ..page import Chart, View
 from ..plots.theme import PALETTE, axis, gate_colours, joined, plain, showing
 from ..readiness import if_ready

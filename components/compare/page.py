@@ -27,7 +27,7 @@ from ...core.compare import (
     with_flags,
 )
 from ...core.errors import CannotAnswer
-from ..counts.tiles import background_pickers
+from ..counts.background import background_pickers
 from ..page import Action, Block, Chart, Children, Need, Outcome, Page, Plot, Press, View
 from ..readiness import if_ready
 from ..report_parts import Group, Notes, Part, Table, Text, finding, gathered, picture

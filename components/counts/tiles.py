@@ -17,7 +17,6 @@ from ...core.counts import (
     further_measures,
     gates_table,
     is_subtractable,
-    likely_backgrounds,
     measure_notes,
     measure_table,
     measures,
@@ -49,6 +48,7 @@ from ..readiness import if_ready
 from ..report_parts import Group, Notes, Part, Picture, Table, Text, percent, wide_tables
 from ..widgets import button, download_name, grid, muted, optional_picker, picker, row, select
 from ..wording import on_screen
+from .background import background_pickers, chosen_background
 
 _WIDTH_PIXELS = 1100
 _MOST_SLANTED = 30  # More names than this would touch each other at a slant.
@@ -171,24 +171,6 @@ def _measures(cohort: Cohort, view: View) -> dict[str, str]:
     # A percentile stays chosen while its number is changed.
     keys = (re.sub(rf"{PERCENTILE} [\d.]+", PERCENTILE, name, count=1) for name in names)
     return dict(zip(keys, names, strict=True))
-
-
-def chosen_background(cohort: Cohort, view: View) -> Background | None:
-    tubes = view.choice("background", likely_backgrounds(cohort), "")
-    match = view.choice("match", [*cohort.sheet, "none"], "")
-    return Background(tubes, (match,) if match else ()) if tubes else None
-
-
-def background_pickers(cohort: Cohort, view: View) -> list[Children]:
-    """There are none unless the sheet has a value that may mean unstimulated."""
-    columns = {str(name): str(name) for name in cohort.sheet} | {"none": "Nothing: their mean"}
-    match = optional_picker(view, "match", "Of the same", columns, "Automatic", 120)
-    return [
-        optional_picker(
-            view, "background", "Subtract background", likely_backgrounds(cohort), "None", 150
-        ),
-        match if chosen_background(cohort, view) else None,
-    ]
 
 
 def _percentile(view: View) -> float:

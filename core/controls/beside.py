@@ -88,7 +88,7 @@ def control_plots(cohort: Cohort, sample: str, gate: str) -> Beside:
     gates, tubes = SampleGates(cohort, sample), study_tubes(cohort)
     if not (tubes.kinds or tubes_of(cohort, sample)):
         raise CannotAnswer(_NONE)
-    if not (regions := {g: own for g, s in gates.shapes.items() if (own := drawn_region(s))}):
+    if not (regions := {g: one for g, s in gates.shapes.items() if (one := drawn_region(s))}):
         raise CannotAnswer(f"{sample} has no gate with an outline to show its controls in.")
     if gate not in regions:
         about = {m for tube in tubes_of(cohort, sample) for m in tubes.lacking.get(tube, ())}

@@ -331,7 +331,7 @@ def _nearer_to_low(
 ) -> bool:
     for side in ("low", "high"):
         try:
-            tried = replace(rule, names=names, side=side)  # type: ignore[arg-type]
+            tried = replace(rule, names=names, side=side)
             bounds = _bounds(_proposal(cohort, [tried]).after, tried)
         except CannotAnswer:
             continue

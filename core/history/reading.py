@@ -93,16 +93,16 @@ class Step:
             case kinds.SIGN_OFF if not value:
                 return f"Withdrew the sign-off of {samples}"
             case kinds.SIGN_OFF:
-                gates = ", with its proposed gates" * (len(self.decisions) > 1)
-                return f"Signed off {samples}{gates}, against {value['against']}"
+                more = ", with its proposed gates" * (len(self.decisions) > 1)
+                return f"Signed off {samples}{more}, against {value['against']}"
             case kinds.THRESHOLD if not value:
                 return f"Released {_gate_name(main)} from its control"
             case kinds.THRESHOLD:
                 rules = (one for one in self.decisions if one.kind == kinds.THRESHOLD)
-                gates = _few(list(map(_gate_name, rules)), "gate", 4)
+                moved = _few(list(map(_gate_name, rules)), "gate", 4)
                 place = f"the percentile {value['percentile']:g} of the {value['control']} tube"
                 by = f", by {value['by']}" * bool(value["by"])
-                return f"Set {value['marker']} in {gates} at {place}{by}"
+                return f"Set {value['marker']} in {moved} at {place}{by}"
             case kinds.SETTING:
                 changes = (_setting(d.population, (d.value or {})["after"]) for d in self.decisions)
                 return f"Set {'; '.join(changes)}"

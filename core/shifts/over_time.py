@@ -104,7 +104,7 @@ def over_time_table(cohort: Cohort, series: Series) -> pd.DataFrame:
     days = [dates[name] for name in values.index]
     baseline, limits = _baseline(days, series, values.shape[1])
     rows = [
-        (name, dates[name], gate, what, *judged)
+        (name, dates[str(name)], gate, what, *judged)
         for (gate, what), own in values.items()
         for name, *judged in _judged(own, baseline, series)
     ]

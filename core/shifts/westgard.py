@@ -5,7 +5,6 @@ chemistry* (Clinical Chemistry, 1981), for one control in each run.
 """
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ..arrays import Bools, Floats
 
@@ -51,6 +50,8 @@ def sound_runs(values: Floats) -> Bools:
     This is Rosner's generalised extreme Studentised deviate (Technometrics, 1983), by which two bad
     runs do not hide each other. At most a fifth of the runs go.
     """
+    from scipy.special import stdtrit
+
     kept = np.ones(len(values), bool)
     sound = kept.copy()
     for n in range(len(values), len(values) - len(values) // _RUNS_AN_OUTLIER, -1):
