@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..cohort import Sample
 from ..cytometry.controls import is_unstained, no_single_stain
+from ..cytometry.dyes import are_spectral
 from ..cytometry.markers import marker_key, sample_markers
 from ..cytometry.scales import is_mass_cytometry
 from ..cytometry.spillover import (
@@ -25,6 +26,7 @@ from ..notes import listing
 
 UNSTAINED = "unstained"
 _MOST_EVENTS = 200_000  # of a control
+_MOST_SPECTRAL_VALUES = 4_000_000  # of a control, since dozens are held at once
 _AT_LIMIT = 0.999  # of a detector's range: events from here to its end are saturated
 _NAMES_SHOWN = 20
 
@@ -141,7 +143,8 @@ def read_tube(sample: Sample, detectors: Sequence[str], scatter: Sequence[str]) 
     if missing := [name for name in wanted if name not in names]:
         raise InputError(source.path, f"it lacks {listing(missing)}", "Use this panel's controls.")
     columns, lights = [names.index(name) for name in wanted], len(detectors)
-    events = source.read(0, _MOST_EVENTS)[:, columns].astype(np.float64)
+    most = _MOST_SPECTRAL_VALUES // lights if are_spectral(detectors) else _MOST_EVENTS
+    events = source.read(0, most)[:, columns].astype(np.float64)
     tops = np.array([source.channels[column].range for column in columns])
     saturated = ((events >= _AT_LIMIT * tops) & (events <= tops))[:, :lights].any(axis=1)
     events = events[np.isfinite(events).all(axis=1) & ~saturated]

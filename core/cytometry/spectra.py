@@ -128,7 +128,7 @@ def has_one_dye(light: Floats) -> bool:
         return False
     count = max(int(_TOP_SHARE * len(light)), LEAST_BRIGHT)
     tops = np.argpartition(-light, count, axis=0)[:count]
-    strengths = np.linalg.svd(np.median(light[tops], axis=0), compute_uv=False)
+    strengths = np.linalg.svd([np.median(light[own], axis=0) for own in tops.T], compute_uv=False)
     return len(strengths) < 3 or bool(strengths[2] < _THIRD_DIRECTION * strengths[0])
 
 

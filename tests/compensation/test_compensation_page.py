@@ -1,7 +1,13 @@
 import pytest
 
+from gatescope.components.compensation.page import PAGE
+from gatescope.components.page import Press, View
+from gatescope.components.shell.actions import perform
+from gatescope.components.workbench import OpenStudy
 from gatescope.core import Study
+from gatescope.core.cohort import Request
 from support.dashboard import serving, visiting
+from support.spectral import SPECTRA, cosine, write_spectral_study
 from support.spillover import write_spilled_study
 
 
@@ -22,3 +28,21 @@ def test_a_wrong_pair_is_seen_and_the_single_stains_mend_it(tmp_path, browser):
         assert table["count"].tolist() == expected["proposed_count"].tolist()
         tab.press("Back to the imported").toast("Using the imported")
         assert "under-compensated" in tab.text()
+
+
+def test_raw_files_open_on_their_spectra_and_one_press_unmixes_them(tmp_path):
+    write_spectral_study(folder := tmp_path / "study")
+    dashboard = OpenStudy(Request(folder), tmp_path, lambda step: None)
+
+    def drawn(name, **view):
+        return PAGE.tile(name).render(dashboard.cohort(View()), View(view))
+
+    assert "Unmix with these spectra" in str(drawn("changes"))
+    lines = {trace["name"]: trace["y"] for trace in drawn("matrix").figure["data"]}
+    assert cosine(lines["CD19"], SPECTRA["PE"]) > 0.999
+    perform(PAGE.actions["use"], dashboard, Press(View(), "single stains", {}))
+    study = Study.open(folder)
+    assert "CD19" in study.markers and "Stop unmixing" in str(drawn("changes"))
+    for name, column in (("similarity", "similarity"), ("residuals", "high")):
+        shown, listed = drawn("matrix", showing=name).data(), study.compensation(show=name)
+        assert shown[column].tolist() == listed[column].tolist()[: len(shown)] != []
