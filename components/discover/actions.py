@@ -78,7 +78,7 @@ def _merge(cohort: Cohort, own: Discovery, place: int, press: Press) -> Outcome:
 
 def _name(cohort: Cohort, own: Discovery, place: int, press: Press) -> Outcome:
     grouping = named(cohort, own, place, press.fields.get("name") or "")
-    one, name = own.populations[place], dict(grouping.names)[grouping.groups[place]]
+    one, name = own.populations[place], grouping.given[grouping.groups[place]]
     if not one.accepted:
         return _regrouped(
             cohort, own, grouping, f"Named {one.description} as {name}", grouping.groups[place][0]

@@ -139,7 +139,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         size = {"sizex": _SPAN, "sizey": _SPAN, "sizing": "stretch"}
         layout["images"].append({"source": image, **corner, **size})
         layout["annotations"] += [subplot_title(plain(title), suffix)] * bool(title)
-        layout["annotations"] += _numbers(shown, places, x, y, every=columns < 3)
+        layout["annotations"] += _numbers(shown, places, x, y, every=columns == 1)
         own = [_targets(shown, places[rows], cells.populations[rows]), *_lasso(shown)]
         traces += [{**trace, "xaxis": x, "yaxis": y} for trace in own]
     traces += [] if colouring.names else [_colour_bar(cohort, colouring.title)]
@@ -211,6 +211,7 @@ def _numbers(shown: Shown, places: Floats, x: str, y: str, *, every: bool) -> li
             look = {"bordercolor": ACCENT, "borderwidth": 2, "borderpad": 2} if chosen else {}
             text = f"<b>{place + 1}</b>"
             where = {"x": at[0], "y": at[1], "xref": x, "yref": y, "showarrow": False}
+            where |= {"xshift": 10, "yshift": 12}  # It must not hide a small island.
             labels.append({"text": text, "font": {"size": 13, "shadow": "auto"}, **where, **look})
     return labels
 

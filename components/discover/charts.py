@@ -87,10 +87,11 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
     tips = points(np.zeros(count), range(count), {"color": shown.colours, "size": 12}, xaxis="x2")
     tips |= {"text": [*map(plain, own.names)], "hoverinfo": "text", "showlegend": False}
     tips["meta"] = selects(gate=chooses(), **_ANEW)
-    rows = [
-        f"{plain(label)}  ·  {share:.2g}%{'  ⚠' * bool(one.source)}"
-        for label, share, one in zip(shown.labels, shares.round(3), own.populations, strict=True)
-    ]
+    rows = []
+    for label, share, one in zip(shown.labels, shares.round(3), own.populations, strict=True):
+        gate = one.matches and cohort.index.short[one.matches]
+        words = [label, f"≈ {gate}" * bool(gate), f"{share:.2g}%", "⚠" * bool(one.source)]
+        rows.append(plain("  ·  ".join(filter(None, words))))
     box = {"type": "rect", "xref": "x domain", "x0": 0, "x1": 1, **HIGHLIGHT}
     box |= {"y0": shown.place - 0.5, "y1": shown.place + 0.5, "line": {"color": ACCENT, "width": 3}}
     drawn = figure(
@@ -111,6 +112,7 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
         shapes=[box],
     )
     text = f"Each marker's median within its range, and the mean share of {shown.whole}."
+    text += " ≈ is the gate that it matches." * any(one.matches for one in own.populations)
     text += " ⚠ comes from one sample or one batch." * any(one.source for one in own.populations)
     table = partial(populations_table, cohort, own, stable=False)
     return Chart(
@@ -171,7 +173,7 @@ def events_chart(cohort: Cohort, view: View) -> Chart:
     space = cohort.pipeline.space
     plots = [EventPlot(marker_scale(space, x), marker_scale(space, y), layers)]
     where = shown.sample or counted(len(shown.own.samples), "sample")
-    text = f"{counted(int((inside & rows).sum()), 'cell')} of {name} in {where}, over the others."
+    text = f"{counted(int((inside & rows).sum()), 'cell')} drawn from {name}, in {where}."
     drawn = showing(event_plots(plots, row_height=400), shown.sample, name, x, y)
     return Chart(drawn, partial(event_data, plots), text)
 

@@ -21,6 +21,7 @@ from ...core.discover import (
     most_alike,
     remarks,
     roles,
+    set_parent,
     stabilities,
 )
 from ...core.errors import CannotAnswer
@@ -173,7 +174,7 @@ def _selection(cohort: Cohort, view: View) -> Children:
     said += [f"Suggested name: {one.suggestion}"] * (bool(one.suggestion) and not one.matches)
     said += [text[:1].upper() + text[1:] for text in remarks(cohort, own, one).split("; ") if text]
     said = [one.description] * (not one.name.startswith(one.description)) + said
-    named = own.grouping.groups[place] in dict(own.grouping.names)
+    named = own.grouping.groups[place] in own.grouping.given
     free = one.suggestion not in own.names and not one.matches
     start = one.name if named or not (one.suggestion and free) else one.suggestion
     look = {"size": "xs", "w": 240, **kept((own.names, place))}
@@ -194,7 +195,7 @@ def _selection(cohort: Cohort, view: View) -> Children:
             gate=one.gate,
             within=None if one.accepted else "clusters",
         )
-    ] * bool(likely_questions(cohort))
+    ] * (bool(likely_questions(cohort)) and (one.accepted or own.parent == set_parent(cohort)))
     onward += [link("Show it on Samples", page="samples", gate=one.gate)] * one.accepted
     name = dmc.TextInput(id=field_id("name"), label="Name", value=start, **look)
     is_leaf = len(own.grouping.groups[place]) == 1

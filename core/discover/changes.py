@@ -55,7 +55,7 @@ def merge(grouping: Grouping, places: Sequence[int]) -> Grouping:
     joined = [grouping.groups[place] for place in dict.fromkeys(places)]
     if len(joined) < 2:
         raise InputError("`merge`", "it takes two populations", "Name another.")
-    leaves, given = tuple(sorted(sum(joined, ()))), dict(grouping.names)
+    leaves, given = tuple(sorted(sum(joined, ()))), grouping.given
     name = [(leaves, given[own]) for own in joined if own in given][:1]
     rest = (own for own in grouping.groups if own not in joined)
     return _regrouped(replace(grouping, names=(*grouping.names, *name)), [*rest, leaves])
@@ -65,9 +65,8 @@ def named(cohort: Cohort, own: Discovery, place: int, typed: str) -> Grouping:
     name = population_name(typed, "The population's name")
     if "/" in name:
         raise InputError("The population's name", "a slash would make it a path", "Leave it out.")
-    names = dict(own.grouping.names)
-    names[own.grouping.groups[place]] = checked_name(cohort, own, place, name)
-    return replace(own.grouping, names=tuple(names.items()))
+    given = own.grouping.groups[place], checked_name(cohort, own, place, name)
+    return replace(own.grouping, names=(*own.grouping.names, given))
 
 
 def keep(cohort: Cohort, own: Discovery, how: str) -> None:
@@ -101,7 +100,7 @@ def _as_gates(cohort: Cohort, own: Discovery, names: Sequence[str]) -> Decision:
 
 
 def _decision(cohort: Cohort, own: Discovery, names: Sequence[str], **told: object) -> Decision:
-    given = dict(own.grouping.names)
+    given = own.grouping.given
     populations = [
         {"name": name, "leaves": list(leaves), "named": leaves in given}
         for name, leaves in zip(names, own.grouping.groups, strict=False)
@@ -113,5 +112,4 @@ def _decision(cohort: Cohort, own: Discovery, names: Sequence[str], **told: obje
 
 
 def _regrouped(grouping: Grouping, groups: Iterable[Leaves]) -> Grouping:
-    ordered = tuple(sorted(groups))
-    return Grouping(grouping.fitted, ordered, tuple(n for n in grouping.names if n[0] in ordered))
+    return replace(grouping, groups=tuple(sorted(groups)))

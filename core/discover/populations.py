@@ -43,6 +43,13 @@ class Grouping:
         return cls(fitted, tuple(tuple(range(*span)) for span in spans.tolist()))
 
     @cached_property
+    def given(self) -> dict[Leaves, str]:
+        """The names of today's populations. One that is split and joined again has its name back."""
+        latest = {leaves: name for leaves, name in self.names if leaves in self.groups}
+        owners = {population_key(name): one for one, name in self.names if latest.get(one) == name}
+        return {leaves: latest[leaves] for leaves in owners.values()}
+
+    @cached_property
     def places(self) -> Ints:
         """The population of each leaf."""
         places = np.zeros(self.fitted.tree.hierarchy.n_leaves, np.int64)
@@ -137,14 +144,14 @@ def current_grouping(cohort: Cohort, parent: str) -> Grouping:
 
 
 def _given_names(cohort: Cohort, parent: str) -> tuple[tuple[Leaves, str], ...]:
-    """Those of the last decision, and those that its gates have been given since."""
-    value, names = found.decided(cohort, parent)[-1].value or {}, []
-    for one in value["populations"]:
-        gate = found_gates(cohort, parent).get(found_shape(value["tree"], one["leaves"]).key)
+    """All that were given in the kept tree, or to its gates, the latest last."""
+    values, names = [one.value or {} for one in found.decided(cohort, parent)], []
+    for one in (p for v in values if v["tree"] == values[-1]["tree"] for p in v["populations"]):
+        gate = found_gates(cohort, parent).get(found_shape(values[-1]["tree"], one["leaves"]).key)
         name = cohort.index.paths[gate][-1] if gate else one["name"]
         if one["named"] or name != one["name"]:
             names.append((tuple(one["leaves"]), name))
-    return tuple(names)
+    return tuple(dict.fromkeys(names[::-1]))[::-1]
 
 
 def with_earlier_names(cohort: Cohort, parent: str, grouping: Grouping) -> Grouping:
@@ -195,7 +202,7 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     words = _words(joint, parent, grouping, population_profiles(joint, *asked))
     sources = _sources(cohort, samples, counts)
     taken = {population_key(path[-1]) for path in _other_gates(cohort, parent)}
-    given, populations = dict(grouping.names), []
+    given, populations = grouping.given, []
     gates = [
         found_gates(cohort, parent).get(found_shape(grouping.fitted.name, g).key, "")
         for g in grouping.groups
