@@ -1,5 +1,6 @@
 """The cohort's populations: groups of the tree's leaves, each with its name and description."""
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +45,7 @@ class Grouping:
 
     @cached_property
     def given(self) -> dict[Leaves, str]:
-        """The names of today's populations. One that is split and joined again has its name back."""
+        """Today's names. A population that is split and joined again has its name back."""
         latest = {leaves: name for leaves, name in self.names if leaves in self.groups}
         owners = {population_key(name): one for one, name in self.names if latest.get(one) == name}
         return {leaves: latest[leaves] for leaves in owners.values()}
@@ -201,28 +202,40 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     matches, compared = _matches(joint, parent, grouping)
     words = _words(joint, parent, grouping, population_profiles(joint, *asked))
     sources = _sources(cohort, samples, counts)
-    taken = {population_key(path[-1]) for path in _other_gates(cohort, parent)}
-    given, populations = grouping.given, []
-    gates = [
-        found_gates(cohort, parent).get(found_shape(grouping.fitted.name, g).key, "")
-        for g in grouping.groups
+    keys = (found_shape(grouping.fitted.name, leaves).key for leaves in grouping.groups)
+    gates = [found_gates(cohort, parent).get(key, "") for key in keys]
+    proposed = [
+        f"{text} (likely {usual})" if usual and not match[0] else text
+        for (text, _, usual), match in zip(words, matches, strict=True)
     ]
-    fixed = [
-        cohort.index.paths[gate][-1] if gate else given.get(g, "")
-        for g, gate in zip(grouping.groups, gates, strict=True)
+    names = _names(cohort, parent, grouping, gates, proposed)
+    populations = [
+        Population(name, f"{parent}/{name}" if parent else name, *said, *match, source, bool(gate))
+        for name, gate, said, match, source in zip(
+            names, gates, words, matches, sources, strict=True
+        )
     ]
-    taken |= set(map(population_key, fixed))
-    for name, gate, (text, markers, usual), match, source in zip(
-        fixed, gates, words, matches, sources, strict=True
-    ):
-        if not name:
-            name = plain = f"{text} (likely {usual})" if usual and not match[0] else text
-            for number in range(2, len(taken) + 2):
-                name = f"{plain} ({number})" if population_key(name) in taken else name
-            taken.add(population_key(name))
-        path = f"{parent}/{name}" if parent else name
-        populations.append(Population(name, path, text, markers, usual, *match, source, bool(gate)))
     return Discovery(parent, grouping, tuple(populations), samples, counts, own.medians, compared)
+
+
+def _names(
+    cohort: Cohort, parent: str, grouping: Grouping, gates: Sequence[str], proposed: Sequence[str]
+) -> list[str]:
+    """A gate's name, or a given one, or else the proposed; with a number if it is taken.
+
+    A proposed name is none that a gate has anywhere, since people name gates by their last part.
+    """
+    names = [cohort.index.paths[gate][-1] if gate else "" for gate in gates]
+    given = [grouping.given.get(leaves, "") for leaves in grouping.groups]
+    others = _other_gates(cohort, parent)
+    siblings = [path for path in others if "/".join(path[:-1]) == parent]
+    for wanted, rivals in ((given, siblings), (proposed, others)):
+        for place, name in enumerate(wanted):
+            if name and not names[place]:
+                taken = set(map(population_key, [*names, *(path[-1] for path in rivals)]))
+                numbered = (name + f" ({n})" * (n > 1) for n in itertools.count(1))
+                names[place] = next(one for one in numbered if population_key(one) not in taken)
+    return names
 
 
 def most_alike(cohort: Cohort, own: Discovery, place: int) -> list[int]:

@@ -89,7 +89,7 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
     shutil.copytree(FORMAT_3, tmp_path / "old")
     study = Study.open(tmp_path / "old/study", store=tmp_path / "old/store", strict=True)
     cohort, table = study._cohort(), study.gates(medians=True).set_index(["sample", "population"])
-    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES) - {"discovery"}
+    assert {decision.kind for decision in cohort.decisions.history} == set(VALUES)
     for name in study.samples:
         raw = flowio.FlowData(str(FORMAT_3 / f"study/{name}.fcs")).as_array()[:, :2]
         kept = np.delete(raw, range(400, 608) if name == "x0" else [], axis=0)
@@ -99,6 +99,8 @@ def test_a_study_of_format_3_opens_whole(tmp_path):
     either = (raw[:, :2] @ np.linalg.inv([[1, 0.4], [0.5, 1]]) >= 1.5).any(axis=1)
     # It was confirmed while Wide ended at 0.5, and the history below has no stale step.
     assert table["count"]["y1", "Wide/Either"] == (either & (raw[:, 2] < 0.52)).sum()
+    cd3 = (raw[:, :2] @ np.linalg.inv([[1, 0.4], [0.5, 1]]))[raw[:, 2] < 0.52, 0]
+    assert table["count"]["y1", "Wide/CD3+"] == 208 == pytest.approx((cd3 >= 1.5).sum(), abs=3)
     assert table["count"]["y0", "Odd"] == 25 and cohort.gating.rejected == {("x2", "B")}
     assert table["normalised median CD3"]["x2", "T"] == pytest.approx(4.658832, abs=1e-4)
     assert "".join(cohort.sheet["arm"]) == "abbaab" and cohort.settings.trusted_samples == ("y1",)
