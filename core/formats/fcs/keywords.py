@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import compress
 
 import numpy as np
 
@@ -140,8 +139,8 @@ def possible_spillovers(source: EventSource) -> list[Spillover]:
             if not np.diag(matrix).any():  # Percentages, without a diagonal.
                 matrix += 100 * np.eye(size)
             spills = matrix - np.diag(np.diag(matrix))
-            mixed = spills.any(axis=0) | spills.any(axis=1)
-            names, matrix = tuple(compress(names, mixed)), matrix[np.ix_(mixed, mixed)]
+            mixed = np.flatnonzero(spills.any(axis=0) | spills.any(axis=1))
+            names, matrix = tuple(names[at] for at in mixed), matrix[np.ix_(mixed, mixed)]
             matrix = np.linalg.inv(matrix) if spills.sum() < 0 else matrix
             return [(names, _with_unit_diagonal(one)) for one in (matrix, matrix.T) if names]
     return []
