@@ -28,14 +28,14 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
     """The report. Whatever it needs and is not cached is computed."""
     found = findings_of(cohort, sample, against)
     gates = [_gate(found, row) for _, row in found.gates.iterrows()]
-    rare = found.rare if isinstance(found.rare, str) else list(_rare(found.cohort, found.rare))
+    rare = list(_rare(found.cohort, found.rare))
     notes = [on_screen(kind.first) for kind in by_kind(found.notes)]
     if more := len(notes[_MOST_NOTES:]):
         notes[_MOST_NOTES:] = [f"The Overview has {more} more notes on this sample."]
     remarks = list(map(on_screen, found.gates.attrs["notes"]))
     lines = sum(1 + len(gate["state"] + gate["warning"]) // _LETTERS_A_STATE for gate in gates)
     lines += sum(1 + len(text) // _LETTERS_A_LINE for text in (*notes, *remarks))
-    lines += 1 if isinstance(rare, str) else 4 + sum(1 + bool(r["reason"]) for r in rare)
+    lines += 5 + sum(1 + bool(r["reason"]) for r in rare)
     room = np.clip(2 * _PAGE - _HEADINGS - _LINE * lines, _LEAST_ROOM, _PAGE)
     picture, width = fitted_strategy(found.cohort, sample, _WIDTH, room)
     kinds = found.gates["range"][found.gates["range"] != ""]
@@ -55,6 +55,7 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
         gates=gates,
         remarks=remarks,
         rare=rare,
+        untested=on_screen(found.untested),
         run=found.run,
         notes=notes,
         picture=base64.b64encode(picture).decode(),

@@ -259,6 +259,7 @@ def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], metho
     shapes = {plan[name].path: gate.shape for name, gate in placed.items() if name not in kept}
     counts = exact_counts(cohort, sample, shapes) if shapes else {}
     risks = _risks(cohort, sample, plan, placed)[0]
+    thresholds = cohort.data.samples[sample].thresholds
     rows = [
         {
             "gate": name,
@@ -267,10 +268,12 @@ def _adapted(cohort: Cohort, sample: str, references: Sequence[Reference], metho
             "source": plan[name].source.name,
             "regions": [_record(part) for part in parts(gate.shape) if isinstance(part, Region)],
             "count": counts.get(plan[name].path, 0),
-            "parent_count": counts.get(plan[name].path[:-1], 0),
+            "parent_count": counts.get(plan[name].path[:-1], 0) * (plan[name].path in counts),
             "risk": risk,
             "references": gate.references,
             "locked": work.is_locked(name),
+            "follows": any(path_key(plan[name].path) in one.gates for one in thresholds),
+            "counted": not thresholds or plan[name].path in counts,
         }
         for (name, gate), risk in zip(placed.items(), risks.tolist(), strict=True)
     ]
@@ -313,6 +316,10 @@ def _share(weights: Floats, inside: Bools, parent: Bools) -> float:
 
 
 def _note(row: Result) -> str:
+    if not row["counted"]:
+        return "not counted: it, or a gate above it, lacks its control"
+    if row["follows"]:
+        return "its threshold is set by its control"
     if row["locked"]:
         return "copied: it is locked"
     if any(len(region.get("low") or region.get("centre") or ()) > 2 for region in row["regions"]):

@@ -52,6 +52,7 @@ _NOT_FOLLOWING = {
     "by hand": "It was changed by hand, and follows its control no more. Set the threshold again.",
     "no side": "It has no straight side on the marker, and so does not follow its control.",
 }
+_NOT_SET = "It follows a control in the reference study, but not here. Set its threshold here too."
 
 
 @dataclass(frozen=True)
@@ -182,13 +183,17 @@ def thresholds_table(cohort: Cohort) -> pd.DataFrame:
 
 
 def threshold_notes(cohort: Cohort) -> list[Note]:
-    """The gates that are counted, though they do not follow their control as the others do."""
-    return merged(
-        Note("warning", f"The gate {one.path[-1]}: {_NOT_FOLLOWING[one.state]}", (sample,))
-        for sample, summary in cohort.of_all_panels().gating.summaries.items()
-        for one in summary.bounds
-        if one.state in _NOT_FOLLOWING
-    )
+    """The gates that are counted, though they do not follow a control as their likes do."""
+    other, notes = cohort.data.snapshot.reference, []
+    theirs = {
+        key for rule, _ in (rules_in_force(other.decisions) if other else ()) for key in rule.keys
+    }
+    for sample, summary in cohort.of_all_panels().gating.summaries.items():
+        said = {path: _NOT_SET for path in summary.paths if theirs and path_key(path) in theirs}
+        said |= {one.path: _NOT_FOLLOWING.get(one.state, "") for one in summary.bounds}
+        texts = (f"The gate {path[-1]}: {text}" for path, text in said.items() if text)
+        notes += [Note("warning", text, (sample,)) for text in texts]
+    return merged(notes)
 
 
 def _has_no_shape_yet(cohort: Cohort, sample: str, keys: set[str]) -> bool:

@@ -40,8 +40,8 @@ class Findings:
         Its last sign-off, which may be withdrawn.
     gates
         The table of `Study.patient`. Its notes say what the ranges are.
-    rare
-        The rows of `presence_table` for the rare populations; or why there are none.
+    rare, untested
+        The rows of `presence_table` for the rare populations; and why some or all have none.
     run, notes
         The run's quality in words, and what else a reader must know of this sample.
     """
@@ -50,7 +50,8 @@ class Findings:
     sample: str
     signed: SignOff | None
     gates: pd.DataFrame
-    rare: pd.DataFrame | str
+    rare: pd.DataFrame
+    untested: str
     run: str
     notes: Sequence[Note]
 
@@ -80,7 +81,7 @@ def findings_of(cohort: Cohort, sample: str, against: str = "") -> Findings:
     notes = [replace(one, subjects=(), details=()) for one in own if one.level != "info"]
     table = patient_table(cohort, sample, against)
     return Findings(
-        read, sample, signed, table, _rare(read, sample), _run(cohort, sample), merged(notes)
+        read, sample, signed, table, *_rare(read, sample), _run(cohort, sample), merged(notes)
     )
 
 
@@ -180,14 +181,23 @@ def _range_note(cohort: Cohort, sample: str, group: str, among: dict[str, str]) 
     return text + source
 
 
-def _rare(cohort: Cohort, sample: str) -> pd.DataFrame | str:
+def _rare(cohort: Cohort, sample: str) -> tuple[pd.DataFrame, str]:
     try:
         table = presence_table(cohort, [sample])
     except CannotAnswer as reason:
-        return str(reason)
+        return pd.DataFrame(), str(reason)
     few = _RARE * cohort.gating.summaries[sample].n_events
     rows = table[table[["events", "gate_count"]].astype(float).min(axis=1) < few]
-    return rows if len(rows) else f"No population is under {_RARE:.0%} of the events."
+    counts, short = cohort.gating.counts(sample), cohort.index.short
+    others = [
+        short[gate] for gate, n in counts.items() if n < few and gate not in cohort.populations
+    ]
+    if others:
+        return (
+            rows,
+            f"Rare too, but none of the study's populations, and not tested: {listing(others)}.",
+        )
+    return rows, f"No population is under {_RARE:.0%} of the events." * rows.empty
 
 
 def _run(cohort: Cohort, sample: str) -> str:

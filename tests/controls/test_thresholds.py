@@ -8,7 +8,7 @@ from gatescope.components.page import Press, View
 from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.cytometry.channels import Channel
 from gatescope.core.cytometry.controls import markers_named
-from support.studies import MARKERS, range_gates, write_sample
+from support.studies import MARKERS, notes_of, range_gates, write_sample
 
 SHEET = "sample,batch\nS1,a\nS2,b\nS3,c\nCD56 FMO a,a\nCD56 FMO b,b\nCD19 FMO,a\n"
 GATES = [("T", None, "FL1-A", 1.5, 9), ("Pos", "T", "FL3-A", 2, 9), ("Neg", "T", "FL3-A", -9, 2)]
@@ -189,3 +189,20 @@ def test_replicates_of_an_unstimulated_sample_are_pooled(study):
     table = study.threshold("Pos", control="stimulus=none", by="none", percentile=90)
     pooled = line(np.vstack([TUBES["S1"], TUBES["S2"]]), 90)
     assert table["threshold"].tolist() == pytest.approx([pooled] * 6)
+
+
+def test_a_later_sample_follows_its_own_control_and_another_study_is_told(study, tmp_path):
+    study.threshold("T/Bright", "CD56", accept=True)
+    (tmp_path / "gates.xml").rename(template := tmp_path.with_suffix(".xml"))
+    study.apply(template=template, accept=True)
+    study.edit("T", "S1", bounds={"CD3": (1.5, 9)})
+    write_sample(tmp_path / "S4.fcs", late := events(8, 1, 100))
+    (tmp_path / "samples.csv").write_text(f"{SHEET}S4,b\n")
+    proposed = study.apply(method="copy", accept=True).set_index(["sample", "population"])
+    expected = above(late, line(TUBES["CD56 FMO b"]))
+    assert counts(study, "T/Bright")["S4"] == proposed["count"]["S4", "T/Bright"] == expected
+    assert "lacks its control" in proposed["note"]["S3", "T/Bright"]
+    write_sample((folder := tmp_path.with_suffix(".week")) / "N.fcs", late[::-1])
+    week = Study.open(folder, reference_study=tmp_path)
+    week.apply(method="copy", accept=True)
+    assert "Bright: It follows a control in the reference study" in notes_of(week, "warning")
