@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from .columns import Column, is_control
 
@@ -92,8 +91,10 @@ def joined(columns: Sequence[Column], by: Column) -> Column:
         first: dict[object, int] = {}
         keys = ((column.values[row] or row, by.values[row]) for row in rows)
         links += [(row, first.setdefault(key, row)) for row, key in enumerate(keys)]
-    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), (len(rows),) * 2)
-    labels = connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array(
+        (np.ones(len(links)), tuple(np.transpose(links))), (len(rows),) * 2
+    )
+    labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     whole = Column(" and ".join(one.name for one in columns), tuple(map(str, labels)))
     alike = (one for one in columns if values_a_group(one, by) == values_a_group(whole, by))
     return next(alike, whole)

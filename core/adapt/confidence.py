@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from ..arrays import Bools, Floats
 
@@ -54,11 +54,12 @@ class Calibration:
         # A fixed bound on the curvature makes every step an ascent (Böhning and Lindsay, 1988).
         step = np.linalg.inv(terms.T @ terms / 4 + precision)
         for _ in range(200):
-            slope = terms.T @ (close - expit(terms @ found)) - precision @ (found - _USUAL)
+            misses = close - scipy.special.expit(terms @ found)
+            slope = terms.T @ misses - precision @ (found - _USUAL)
             found += step @ slope
         return cls(float(found[0]), min(float(found[1]), -0.1), len(risks), distance)
 
     def confidence(self, risks: Floats, distance: float) -> Floats:
         """For the gates of a sample at this ``distance`` from its nearest reference."""
         unlike = np.log(max(distance / max(self.distance, _NOISE), 1))
-        return _SURE * expit(self.intercept + self.slope * risks - _UNLIKE * unlike)
+        return _SURE * scipy.special.expit(self.intercept + self.slope * risks - _UNLIKE * unlike)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter, gaussian_filter1d, maximum_filter1d
 
 from ..arrays import Bools, Floats
+from ..kernels import kernel
 from .borders import TOUCH, Borders
 
 STEP = 1 / 150
@@ -92,7 +92,8 @@ class PlotEvents:
         bins = ((self.points - low) / (high - low) * _IMAGE_BINS).clip(0, _IMAGE_BINS - 1)
         places = bins.astype(int) @ (_IMAGE_BINS, 1)
         counts = np.bincount(places, self.weights, _IMAGE_BINS**2).reshape(_IMAGE_BINS, -1)
-        return np.sqrt(gaussian_filter(counts / max(self.weights.sum(), 1e-9), 1)).ravel()
+        shares = counts / max(self.weights.sum(), 1e-9)
+        return np.sqrt(scipy.ndimage.gaussian_filter(shares, 1)).ravel()
 
     @cached_property
     def others(self) -> "PlotEvents":
@@ -166,7 +167,7 @@ def side_movement(borders: Borders, reference: PlotEvents, target: PlotEvents) -
 def sample_drift(reference: PlotEvents, target: PlotEvents) -> Floats:
     """The shift of the whole sample on each of the plot's axes."""
     ours, theirs = reference.marginals, target.marginals
-    smooth = gaussian_filter1d(np.array([ours, theirs]), 1.5)
+    smooth = scipy.ndimage.gaussian_filter1d(np.array([ours, theirs]), 1.5)
     shares = smooth / smooth.sum(axis=2, keepdims=True).clip(min=1e-9)
     distances = np.sqrt((1 - np.sqrt(shares.prod(axis=0)).sum(axis=1)).clip(min=0))
     mismatch = _mismatches(ours, theirs, np.ones(2 * _SIGHT + 1))
@@ -199,8 +200,8 @@ def _tails(
     far towards the tail to look. One that has grown hides the peak's near slope, which is left out.
     """
     counts = np.array([np.where(enclosing[:, None], *both) for both in (ours, theirs)])
-    smooth = gaussian_filter1d(counts, width := _BANDWIDTH / STEP)
-    tops = smooth == maximum_filter1d(smooth, 2 * round(width) + 1)
+    smooth = scipy.ndimage.gaussian_filter1d(counts, width := _BANDWIDTH / STEP)
+    tops = smooth == scipy.ndimage.maximum_filter1d(smooth, 2 * round(width) + 1)
     tops &= smooth > _LEAST_PEAK * smooth.max(axis=2, keepdims=True) + _STRAY
     own = np.where(enclosing[:, None], tops[0] * (PLACES + 1), smooth[0]).argmax(axis=1)
     shifts = PLACES - PLACES[own, None]
@@ -224,7 +225,7 @@ def encloses(facing: Floats) -> Bools:
 
 def _clear_of(facing: Floats, offsets: Floats) -> Floats:
     """The offsets, taken outwards to the end of any population that they would cut through."""
-    smooth = gaussian_filter1d(facing, _BANDWIDTH / STEP)
+    smooth = scipy.ndimage.gaussian_filter1d(facing, _BANDWIDTH / STEP)
     empty = smooth <= _STRAY_SHARE * smooth.max(axis=1, keepdims=True) + _STRAY / 2
     ends = empty & (offsets[:, None] - STEP / 2 <= PLACES)
     first = PLACES[ends.argmax(axis=1)]
@@ -232,7 +233,7 @@ def _clear_of(facing: Floats, offsets: Floats) -> Floats:
 
 
 def _slopes(profiles: Floats) -> Floats:
-    smooth = gaussian_filter1d(profiles, _BANDWIDTH / STEP)
+    smooth = scipy.ndimage.gaussian_filter1d(profiles, _BANDWIDTH / STEP)
     floor = _FLOOR * STEP * profiles.sum(axis=-1, keepdims=True) + _STRAY
     return np.tanh(np.gradient(np.log(smooth + floor), STEP, axis=-1) / _STEEPEST)
 
@@ -282,7 +283,7 @@ def _count(
     return counts
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _fill(
     points: Floats, weights: Floats, normals: Floats, starts: Floats, spans: Floats, counts: Floats
 ) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from ..cohort import Cohort, Results, cached
@@ -246,7 +246,7 @@ def sample_distances(cohort: Cohort, samples: Sequence[str]) -> Floats:
 
     found = cohort.results.for_each(samples, partial(_deciles, cohort), stage=_STAGE)
     rows = np.array([one.ravel() for one in found.values()])
-    return cdist(rows, rows, "cityblock") / rows.shape[1]
+    return scipy.spatial.distance.cdist(rows, rows, "cityblock") / rows.shape[1]
 
 
 def medoids(distances: Floats, count: int, given: Sequence[int] = ()) -> list[int]:

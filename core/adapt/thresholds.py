@@ -6,7 +6,7 @@ the other populations. An instrument moves both, and a response leaves at least 
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from ..arrays import Bools, Floats
 from .borders import Borders
@@ -74,7 +74,8 @@ def _negatives_shift(ours: Floats, theirs: Floats) -> Floats:
 
 def _in_valley(profiles: Floats, places: Floats) -> Bools:
     """Whether each side's profiles have a peak on either hand of its place."""
-    smooth = gaussian_filter1d(profiles, _SMOOTHING) * 2 * np.sqrt(np.pi) * _SMOOTHING  # events
+    smooth = scipy.ndimage.gaussian_filter1d(profiles, _SMOOTHING)
+    smooth *= 2 * np.sqrt(np.pi) * _SMOOTHING  # events
     beyond = PLACES - places[:, None]
     peak = np.minimum((smooth * (beyond < 0)).max(axis=2), (smooth * (beyond > 0)).max(axis=2))
     here = smooth[:, np.arange(len(places)), np.abs(beyond).argmin(axis=1)]

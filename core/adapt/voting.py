@@ -4,7 +4,7 @@ from collections.abc import Container, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from ..cytometry.redraw import with_coordinates
@@ -211,7 +211,7 @@ def _robust_mean(offsets: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 def _misplaced(borders: Borders, spreads: Floats, target: PlotEvents) -> Floats:
     facing = target.profiles(borders, np.zeros(2), margin=0)[0]
-    crossing = (facing * ndtr(-np.abs(PLACES) / spreads[:, None])).sum(axis=1)
+    crossing = (facing * scipy.special.ndtr(-np.abs(PLACES) / spreads[:, None])).sum(axis=1)
     return np.bincount(borders.owners, crossing, len(borders.regions)) / max(len(target.points), 1)
 
 

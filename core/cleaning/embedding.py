@@ -8,7 +8,7 @@ a distance has both a known noise and a meaning: for a plain shift, it is in sta
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from .windows import Windows
@@ -91,10 +91,10 @@ def beyond_chance(differences: Floats, share: Floats | float = 1.0) -> Floats:
     grouped = differences.reshape(*differences.shape[:-1], -1, FREQUENCIES)
     squares = np.einsum("...k,...k->...", grouped, grouped)
     groups = squares.shape[-1]
-    single = squares.max(axis=-1) / chdtri(FREQUENCIES, chance / groups * 10)
+    single = squares.max(axis=-1) / scipy.special.chdtri(FREQUENCIES, chance / groups * 10)
     freedom = FREQUENCIES * groups / 2
     excess = squares[..., groups // 2 :].sum(axis=-1) - freedom
-    return np.maximum(single, excess / (chdtri(freedom, chance) - freedom))
+    return np.maximum(single, excess / (scipy.special.chdtri(freedom, chance) - freedom))
 
 
 def distances(differences: Floats, events: Floats | Ints) -> Floats:

@@ -9,7 +9,7 @@ knowing the groups, and permuted together, so their combination is one exact tes
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from ..arrays import Floats, Ints
 from ..embedding import BINS, HIGH, LOW
@@ -65,7 +65,7 @@ def distribution_difference(
     def rough_p(share: Floats) -> Floats:
         """That of an F-test, corrected for the number of shapes."""
         ratio = share / (1 - share) * model.df / columns
-        return special.fdtrc(columns, model.df, ratio) * shares.shape[1]
+        return scipy.special.fdtrc(columns, model.df, ratio) * shares.shape[1]
 
     by_marker = rough_p(shares.max(axis=1))
     # The harmonic mean of p-values follows the smallest, and lets several small ones add up.
@@ -103,7 +103,7 @@ def _kernel_p(embeddings: Floats, shuffled: Floats) -> Floats:
     root = np.cbrt(statistic)
     if root.std() < 1e-9:
         return np.ones(len(root))
-    return special.ndtr((root.mean() - root) / root.std())
+    return scipy.special.ndtr((root.mean() - root) / root.std())
 
 
 def _distance(embeddings: Floats, model: Model) -> tuple[float, float, float, tuple[int, ...]]:
@@ -122,7 +122,7 @@ def _distance(embeddings: Floats, model: Model) -> tuple[float, float, float, tu
     squared = change @ change - scale * trace
     along = max(np.square(residuals @ change).sum() / df - scale * trace_of_square, 0)
     error = np.sqrt(4 * scale * along + 2 * scale**2 * trace_of_square * (1 + 1 / df))
-    margin = special.stdtrit(df, (1 + CONFIDENCE) / 2) * error
+    margin = scipy.special.stdtrit(df, (1 + CONFIDENCE) / 2) * error
     size, low, high = np.sqrt(np.maximum([squared, squared - margin, max(squared, 0) + margin], 0))
     return float(size), float(low), float(high), pairs[best]
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter
-from scipy.special import expit, logit
+import scipy
 
 from ..arrays import Bools, Floats
 from ..cohort import Cohort, cached
@@ -42,7 +41,10 @@ def sample_points(cohort: Cohort, found: Comparison, test: int, marker: str) -> 
     else:
         y = value = own.percents[:, column]
         margin = NORMAL * np.sqrt(errors)
-        low, high = (100 * expit(logit(y / 100) + side * margin) for side in (-1, 1))
+        low, high = (
+            100 * scipy.special.expit(scipy.special.logit(y / 100) + side * margin)
+            for side in (-1, 1)
+        )
     groups = design.groups[design.units]
     columns = {
         "sample": cohort.samples,
@@ -126,5 +128,5 @@ def extra_events(
     limits = np.column_stack([low - margin, high + margin])
     binned = [np.histogramdd(x, BINS, limits.tolist(), weights=w / w.sum())[0].T for x, w in both]
     width = max(_SMOOTHING_BINS / min(len(x) for x, _ in both) ** (1 / 6), 1)
-    smooth = [gaussian_filter(one, width) for one in binned]
+    smooth = [scipy.ndimage.gaussian_filter(one, width) for one in binned]
     return ExtraEvents(np.array(smooth), limits, sides)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import optimize, special
+import scipy
 
 from ..arrays import Floats
 from .model import PERMUTATIONS, ROUNDING, Model, explained, same_groups, shuffled_designs
@@ -82,8 +82,8 @@ def effects(
         df, tested = one.model.df + prior_df, len(one.coefficients)
         variance = np.maximum((one.model.df * own + prior_df * prior) / df, floor)
         squares = one.coefficients * np.linalg.solve(one.unscaled_covariance, one.coefficients)
-        p_values = special.fdtrc(tested, df, squares.sum(axis=0) / tested / variance)
-        critical = variance * tested * special.fdtri(tested, df, CONFIDENCE)
+        p_values = scipy.special.fdtrc(tested, df, squares.sum(axis=0) / tested / variance)
+        critical = variance * tested * scipy.special.fdtri(tested, df, CONFIDENCE)
         least_p, least_critical = _by_permutation(one, permutations, seed)
         p_values, critical = np.maximum(p_values, least_p), np.maximum(critical, least_critical)
         found.append(_clearest(one, p_values, critical))
@@ -122,9 +122,9 @@ def _prior(variances: Sequence[Floats], dfs: Sequence[int]) -> tuple[float, floa
     halves = np.repeat(dfs, list(map(len, variances))) / 2
     if len(halves) < FEWEST_TO_MODERATE:
         return 0.0, 0.0
-    logs = np.log(np.concatenate(variances)) - special.digamma(halves) + np.log(halves)
-    excess = logs.var(ddof=1) - special.polygamma(1, halves).mean()
+    logs = np.log(np.concatenate(variances)) - scipy.special.digamma(halves) + np.log(halves)
+    excess = logs.var(ddof=1) - scipy.special.polygamma(1, halves).mean()
     half = _MOST_PRIOR_DF / 2
-    if excess > special.polygamma(1, half):
-        half = optimize.brentq(lambda x: special.polygamma(1, x) - excess, 1e-6, half)
-    return float(np.exp(logs.mean() + special.digamma(half) - np.log(half))), 2 * half
+    if excess > scipy.special.polygamma(1, half):
+        half = scipy.optimize.brentq(lambda x: scipy.special.polygamma(1, x) - excess, 1e-6, half)
+    return float(np.exp(logs.mean() + scipy.special.digamma(half) - np.log(half))), 2 * half

@@ -5,8 +5,7 @@ from functools import lru_cache
 from itertools import combinations, product
 
 import numpy as np
-from scipy import linalg, special, stats
-from scipy.sparse import csr_array
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from ..columns import Column
@@ -73,7 +72,11 @@ class Model:
         df = len(rows) - int(blocks.max()) - 1 - covariates.shape[1] - tested.shape[1]
         model = cls(rows, mass, blocks, groups, is_trend, tested, covariates, df, second)
         rest = model.adjusted(tested)
-        if df <= 0 or not rest.size or linalg.svdvals(rest).min() <= ROUNDING * np.ptp(tested):
+        if (
+            df <= 0
+            or not rest.size
+            or scipy.linalg.svdvals(rest).min() <= ROUNDING * np.ptp(tested)
+        ):
             return None
         # Shuffling the raw products would mostly shuffle the main effects, which are not tested.
         return replace(model, tested=rest / np.sqrt(mass)[:, None]) if second else model
@@ -154,7 +157,7 @@ def is_confounded(design: Design, batch: Column) -> bool:
     levels = np.unique(values[(design.units >= 0) & (values != "")])
     tables = [np.where(values[:, None] != "", values[:, None] == levels, np.nan)]
     if (days := batch.days()) is not None:
-        ranks = stats.rankdata(days, nan_policy="omit")
+        ranks = scipy.stats.rankdata(days, nan_policy="omit")
         tables.append(ranks[:, None] / len(days))
     return len(levels) > 1 and any(_explains(design, design.average(table)) for table in tables)
 
@@ -173,7 +176,8 @@ def _comparable(design: Design, rows: Ints) -> Ints:
 def _centred(values: Floats, blocks: Ints, weights: Floats) -> Floats:
     shares = weights / np.bincount(blocks, weights)[blocks]
     if blocks.any():
-        means = (csr_array((shares, (blocks, np.arange(len(blocks))))) @ values)[blocks]
+        averaging = scipy.sparse.csr_array((shares, (blocks, np.arange(len(blocks)))))
+        means = (averaging @ values)[blocks]
     else:
         means = shares @ values
     return (values - means) * np.sqrt(weights)[:, None]
@@ -201,6 +205,6 @@ def _explains(design: Design, batches: Floats) -> bool:
     contrasts = tested @ np.linalg.solve(tested.T @ tested, model.contrasts()[1].T)
     share = (np.square(axes.T @ contrasts).sum(axis=0) / np.square(contrasts).sum(axis=0)).max()
     beyond_chance = 1 - (1 - share) * (used + left) / left
-    p_value = special.betaincc(used / 2, left / 2, min(share, 1)) * contrasts.shape[1]
+    p_value = scipy.special.betaincc(used / 2, left / 2, min(share, 1)) * contrasts.shape[1]
     clear = beyond_chance >= _NOTICEABLE_SHARE and p_value < _LEVEL
     return bool(clear or (beyond_chance >= _CONFOUNDED_SHARE and (share > 0.99 or p_value < 0.05)))

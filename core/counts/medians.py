@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from ..arrays import Bools, Floats, Ints
 from ..cohort import CHUNK_VALUES, Cohort, Reader, Reuse, Work, cached, cached_pass
+from ..kernels import kernel
 from ..lookup import resolve
 from ..store.cache import Result
 from ..threads import thread_map
@@ -72,7 +72,7 @@ def _histograms(reader: Reader, members: Bools, prefixes: Ints, shift: int, bits
     return histograms
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count(
     words: Ints,
     marker: int,

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import InputError
+from ..kernels import kernel
 from ..threads import thread_map
 from .channels import Channel
 from .compensation import Compensation, find_channel
@@ -55,7 +55,7 @@ def stored_unit(source: Described, column: int) -> float:
     return 1 / _positive_keyword(source.keywords, f"$P{column + 1}G")
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _weighted_sum(events: Floats, rows: Ints, columns: Ints, weights: Floats, out: Floats) -> None:
     for i in range(rows.size):
         event = events[rows[i]]

@@ -5,9 +5,9 @@ metals stay at zero, and cost nothing.
 """
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats
+from ..kernels import kernel
 
 _TOLERANCE = 1e-9  # of an event's highest count
 _MOST_SWEEPS = 10_000
@@ -25,7 +25,7 @@ def non_negative_amounts(counts: Floats, matrix: Floats) -> Floats:
     return amounts
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _descend(events: Floats, gram: Floats) -> None:
     """Replace each event's products with the rows by its amounts."""
     size = len(gram)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Bools, Floats
+from ..kernels import kernel
 from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 from .transforms import Biex, Linear, Log
 
@@ -75,7 +75,7 @@ def _in_ellipsoid(centre: Sequence[float], form: Floats, positions: Sequence[Flo
     return distance <= 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _in_polygon(xs: Floats, ys: Floats, vertices: Floats, inside: Bools) -> None:
     """Even-odd rule, one side at a time over runs of events, so that the loop is vectorised."""
     state = np.empty(1024, dtype=np.int64)  # bit 0: inside; bit 1: on a side
@@ -115,7 +115,7 @@ def grid_offsets(region: Polygon | Ellipsoid) -> Floats:
     return np.array([0.5 * rounded + _TIE for rounded in rounds])
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _look_up(
     xs: Floats, ys: Floats, bins: int, offsets: Floats, mask: Bools, inside: Bools
 ) -> None:

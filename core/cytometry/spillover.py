@@ -16,8 +16,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
+import scipy
 
 from ..arrays import Bools, Floats
 
@@ -99,7 +98,7 @@ def assign_detectors(signals: Floats, named: Bools) -> list[int | None]:
     plausible = shares >= _LEAST_OWN_SIGNAL
     # A name outweighs the signal. Of two controls for one detector, the brighter is taken.
     merit = plausible * (shares + named + 1e-3 * peaks / peaks.max())
-    chosen = dict(zip(*linear_sum_assignment(merit, maximize=True), strict=True))
+    chosen = dict(zip(*scipy.optimize.linear_sum_assignment(merit, maximize=True), strict=True))
     return [
         int(chosen[row]) if row in chosen and plausible[row, chosen[row]] else None
         for row in range(len(signals))
@@ -155,7 +154,7 @@ def background(scatter: Floats, negative: Tube) -> tuple[Floats, float]:
     """For each event, the light of negative events like it; and how far off those typically are."""
     if not scatter.shape[1]:
         return np.median(negative.light, axis=0), 0.0
-    tree = KDTree(np.arcsinh(negative.scatter))
+    tree = scipy.spatial.KDTree(np.arcsinh(negative.scatter))
     ranks = np.arange(1, min(_NEIGHBOURS, len(negative.light)) + 1)
     distances, rows = tree.query(np.arcsinh(scatter), ranks)
     return np.median(negative.light[rows], axis=1), float(np.median(distances))

@@ -17,9 +17,9 @@ from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 
 _BITS_OF_ONE = 0x3FF0000000000000
 _CUBIC_SHIFT = 52 - 6  # 64 intervals an octave: the cubic is then within 1e-9 of the curve
@@ -49,7 +49,7 @@ def _map(kernel: Callable[..., None], values: Floats, *table: Any) -> Floats:
     return result
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _odd_cubic(values: Floats, per_unit: float, centre: float, intervals: Floats) -> None:
     last = intervals.shape[0] - 1
     for i in range(values.size):
@@ -99,7 +99,7 @@ class OddCurve:
         return _map(_odd_cubic, values, 1 / self.unit, self.centre, self.intervals)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _broken_line(values: Floats, per_unit: float, guide: Ints, knots: Floats) -> None:
     steps = knots.size - 1
     last = guide.shape[1] - 1

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 
 LOW, STEP, BINS = -0.3, 0.0125, 128
 """The thresholds that are tried, on the scale where most events lie between 0 and 1."""
@@ -93,7 +93,7 @@ def divide(pool: Pool, rows: Ints, most: int) -> tuple[list[Split], Ints]:
     return splits, cells[rows]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _tally(
     points: Floats, weights: Floats, copies: Ints, groups: Ints, n_groups: int, rows: Ints
 ) -> Floats:
@@ -114,7 +114,7 @@ def _tally(
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _best_threshold(sums: Floats, total: float, scoring: Scoring) -> tuple[float, int, int]:
     """The highest score, its marker (-1 if nothing can be split), and the last bin below."""
     markers, both = len(sums), sums[0].astype(np.float64).sum(axis=0)
@@ -133,7 +133,7 @@ def _best_threshold(sums: Floats, total: float, scoring: Scoring) -> tuple[float
     return best
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _score(
     sums: Floats, marker: int, last: int, low: Floats, high: Floats, total: float, by: Scoring
 ) -> float:

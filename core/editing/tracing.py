@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import binary_erosion, distance_transform_edt, uniform_filter
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from ..cytometry.label_layout import lines_of, text_size
@@ -114,9 +114,10 @@ class _Room:
         On ``foreign`` squares it would be taken for another gate's.
         """
         sizes = (np.array([*map(self.measure, forms)]) + 2 * _MARGIN_PIXELS) * _GRID / self.pixels
-        halves, inner = np.ceil(sizes / 2 - 0.5).astype(int), binary_erosion(own, iterations=2)
+        halves = np.ceil(sizes / 2 - 0.5).astype(int)
+        inner = scipy.ndimage.binary_erosion(own, iterations=2)
         aim = next(one for one in (inner & ~foreign, inner, own) if one.any())
-        away, nearest = distance_transform_edt(~aim, return_indices=True)
+        away, nearest = scipy.ndimage.distance_transform_edt(~aim, return_indices=True)
         places = np.indices(own.shape)[::-1].transpose(1, 2, 0)
         pull = _PULL * np.linalg.norm(places - places[aim].mean(axis=0), axis=2)
         costs = np.array([self._hidden(half) for half in halves])
@@ -144,7 +145,8 @@ class _Room:
     def _hidden(self, half: Ints) -> Floats:
         """The cost of what a box around each square would hide."""
         size = 2 * half[::-1] + 1
-        under = uniform_filter(self.clutter, size, mode="constant", cval=_BLOCKED) * size.prod()
+        mean = scipy.ndimage.uniform_filter(self.clutter, size, mode="constant", cval=_BLOCKED)
+        under = mean * size.prod()
         if self.strict:
             return np.where(under > 0.99, _BLOCKED, 4 * under)
         return np.where(under > 0.99, _HIDING + _HIDDEN * under, 4 * under)

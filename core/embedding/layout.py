@@ -6,10 +6,10 @@ and repulsion is exact: with SIMD that is the quicker way up to tens of thousand
 """
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
+from ..kernels import kernel
 
 # The exaggeration, the momenta and the changes of gain are t-SNE's usual ones, as in scikit-learn.
 _EXAGGERATION = 12.0
@@ -130,7 +130,7 @@ def _descend(
     return points.T.astype(np.float64)
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _forces(
     points: Floats, neighbours: Ints, affinities: Floats, pull: Floats, push: Floats
 ) -> float:

@@ -4,9 +4,9 @@ Histograms add up as sums of features do, so they are gathered in the same pass 
 """
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 
 # Scaled markers span 0 to 1, and a rare population can lie as far again outside that. A bin is
 # under 1% of the span, a fifth of a tight population's standard deviation.
@@ -32,7 +32,7 @@ def histogram_quantiles(histograms: Floats | Ints) -> Floats:
         return LOW + (bins + 1 - beyond / inside) * (HIGH - LOW) / BINS
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _count(events: Floats, strata: Ints, histograms: Ints) -> None:
     for row in range(len(strata)):
         if strata[row] >= 0:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import scipy
 
 from ..arrays import Floats
 from ..cohort import Cohort, Reading, readings
@@ -78,7 +78,7 @@ def _shares(gates: SampleGates, population: str, marker: str, scale: GatePlot) -
         places = axis.transform.apply(values * axis_unit(cohort, scale.gates.sample, axis))
     places = np.nan_to_num(scale.shares(0, places)).clip(0, 1)
     counts = np.histogram(places, _BINS, (0, 1), weights=preview["weights"][rows])[0].astype(float)
-    counts[1:-1] = gaussian_filter(counts[1:-1], 0.05 * _BINS * len(places) ** -0.2)
+    counts[1:-1] = scipy.ndimage.gaussian_filter(counts[1:-1], 0.05 * _BINS * len(places) ** -0.2)
     return np.asarray(counts / counts.sum())
 
 

@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, grey_dilation
+import scipy
 
 from ..arrays import Bools, Floats
 from ..editing import PEAK, GatePlot, Outline, outlines
@@ -127,7 +127,7 @@ def _draw_events(axes: Any, panel: Panel) -> None:
     for events, colour in [(None, _BACKGROUND), *panel.layers]:
         curve = heights * plot.counts(_CURVE_BINS, events) / everything.clip(1e-9)
         edges = np.linspace(0, 1, _CURVE_BINS + 1)
-        axes.stairs(gaussian_filter(curve, 1), edges, fill=True, color=colour)
+        axes.stairs(scipy.ndimage.gaussian_filter(curve, 1), edges, fill=True, color=colour)
 
 
 def _image(panel: Panel) -> Floats:
@@ -141,7 +141,8 @@ def _image(panel: Panel) -> Floats:
         for own, colour in [rest, *panel.layers]:
             pixels[_dots(plot.counts(_BINS, own), int(own.sum())) > 0] = colors.to_rgba(colour)
         return pixels
-    density = np.sqrt(gaussian_filter(counts, 0.09 * _BINS * events**-0.2)) * (counts > 0)
+    smooth = scipy.ndimage.gaussian_filter(counts, 0.09 * _BINS * events**-0.2)
+    density = np.sqrt(smooth) * (counts > 0)
     levels = _dots(density / np.percentile(density[counts > 0], 99.5), events)
     pixels[levels > 0] = colormaps["turbo"](0.03 + 0.91 * levels[levels > 0].clip(0, 1))
     return pixels
@@ -151,7 +152,7 @@ def _dots(image: Floats, events: int) -> Floats:
     """Each bin's value spread over a disc, which is the larger the fewer the events are."""
     width = next(width for most, width in _DOT_BINS.items() if events <= most)
     disc = np.hypot(*(np.indices((width, width)) - (width - 1) / 2)) <= width / 2
-    return np.asarray(grey_dilation(image, footprint=disc))
+    return np.asarray(scipy.ndimage.grey_dilation(image, footprint=disc))
 
 
 def _draw_gates(axes: Any, gates: Sequence[tuple[Outline, str]]) -> None:

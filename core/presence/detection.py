@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import gamma, poisson
+import scipy
 
 from ..arrays import Floats, Ints
 from ..sampling.priority import random_stream
@@ -177,8 +177,9 @@ def detect(sample: Evidence, blanks: Sequence[Evidence], population: int) -> Pre
         return Presence(CANNOT_TELL, reason="The markers do not tell it from its neighbours.")
     background, highest = _background(sample, blanks, population)
     grain = sample.grain[population]
-    critical = grain * poisson.ppf(_CONFIDENCE, highest / grain)
-    needed = grain * gamma.ppf(_CONFIDENCE, critical / grain + 1)  # the mean that passes so often
+    critical = grain * scipy.stats.poisson.ppf(_CONFIDENCE, highest / grain)
+    # The mean that passes so often.
+    needed = grain * scipy.stats.gamma.ppf(_CONFIDENCE, critical / grain + 1)
     limits = np.maximum(needed - background, DETECTED_FROM) / recovery.clip(min=LEAST_RECOVERY)
     level = int(np.where(recovery < LEAST_RECOVERY, np.inf, limits).argmin())
     events, limit = sample.seen[population, 1 + level], limits[level]

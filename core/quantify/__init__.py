@@ -1,14 +1,12 @@
 """Estimate the proportions of populations in a sample from the gates of others."""
 
-from .auto import Auto
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from .bounds import bernstein_bound, contamination_bound, hoeffding_bound, hull_gap
-from .classifiers import ClassifyAndCount
-from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
-from .estimator import InseparableWarning
-from .kernels import KMM, Energy
+from .lookalikes import InseparableWarning
 from .methods import parse_method
 from .protocols import absolute_error, compare_methods, dirichlet_shift, relative_error
-from .quapy_adapter import QuaPy
 from .rows import unlike_notes
 from .solver import solve
 from .sources import counted_proportions, row_names
@@ -22,6 +20,13 @@ from .tables import (
     quantify_table,
     usual_hold_out,
 )
+
+if TYPE_CHECKING:
+    from .auto import Auto
+    from .classifiers import ClassifyAndCount
+    from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
+    from .kernels import KMM, Energy
+    from .quapy_adapter import QuaPy
 
 __all__ = [
     "BBSE",
@@ -44,3 +49,12 @@ __all__ = [
     "hull_gap",
     "relative_error",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators import scikit-learn, for which no page should wait.
+    modules = ("auto", "classifiers", "dfm", "kernels", "quapy_adapter") if name in __all__ else ()
+    for module in modules:
+        if found := getattr(import_module(f".{module}", __name__), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

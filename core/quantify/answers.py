@@ -27,8 +27,12 @@ from ..transfer import (
     sample_labels,
     taught,
 )
-from .estimator import InseparableWarning
-from .lookalikes import LOOKALIKE_REFERENCES, lookalike_sentence, shared_lookalikes
+from .lookalikes import (
+    LOOKALIKE_REFERENCES,
+    InseparableWarning,
+    lookalike_sentence,
+    shared_lookalikes,
+)
 from .methods import EXACT, Method
 from .solver import inseparable, solve
 from .sources import manual_proportions, target_events, training_events

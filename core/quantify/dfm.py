@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+import scipy
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from .classifiers import Classifier, held_out_outputs
-from .estimator import Quantifier, class_shares
+from .estimator import Quantifier
 from .fourier import FourierMap, best_bandwidth
-from .lookalikes import warn_of_lookalikes
+from .lookalikes import class_shares, warn_of_lookalikes
 from .solver import inseparable, solve, solve_gram
 
 Metric = Literal["identity", "pooled", "optimal"]
@@ -209,7 +209,8 @@ def metric_problem(
 ) -> tuple[Floats, Floats]:
     """G and q of the quadratic program under the pooled metric (Σ + γI)⁻¹, or the optimal one."""
     regular = covariance + max(gamma, GAMMAS[0] * np.trace(covariance)) * np.eye(len(covariance))
-    weighted = cho_solve(cho_factor(regular, overwrite_a=True, check_finite=False), means.T).T
+    factor = scipy.linalg.cho_factor(regular, overwrite_a=True, check_finite=False)
+    weighted = scipy.linalg.cho_solve(factor, means.T).T
     if metric == "pooled":
         return weighted @ means.T, weighted @ target
     matrix = optimal_matrix(means, weighted)

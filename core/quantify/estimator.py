@@ -12,18 +12,6 @@ from ..arrays import Floats, Ints
 from ..errors import CannotAnswer, InputError
 
 
-class InseparableWarning(UserWarning):
-    """Some populations look the same to a method, so only their sum means anything.
-
-    >>> import warnings
-    >>> from gatescope.core.quantify import MeanDFM
-    >>> with warnings.catch_warnings(action="error"):
-    ...     MeanDFM().fit([[0], [0], [1]], ["B", "NK", "T"])
-    Traceback (most recent call last):
-    InseparableWarning: B and NK cannot be told apart
-    """
-
-
 @dataclass(eq=False)
 class Quantifier(BaseEstimator, ABC):
     """Learns populations from labelled events, and estimates their proportions in other events.
@@ -114,12 +102,6 @@ def _checked_weights(weights: ArrayLike | None, count: int) -> Floats:
     if not (np.isfinite(mass).all() and mass.min() >= 0 and mass.any()):
         raise InputError("weights", "some are negative or infinite, or all are 0", "Give counts.")
     return mass
-
-
-def class_shares(codes: Ints, weights: Floats) -> Floats:
-    """Classes × events: the rows that average over each class."""
-    members = (np.arange(codes.max() + 1)[:, None] == codes) * weights
-    return members / members.sum(axis=1, keepdims=True)
 
 
 def deal(codes: Ints, hands: int, seed: int) -> Ints:

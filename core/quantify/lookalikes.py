@@ -8,7 +8,6 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..embedding import draw_directions, feature_map
 from ..transfer import Reference
-from .estimator import InseparableWarning, class_shares
 from .solver import inseparable
 
 EVENTS_A_POPULATION, FEWEST_EVENTS = 500, 20
@@ -16,6 +15,24 @@ LOOKALIKE_REFERENCES = 3
 """Populations must look alike in this many references before the user is told."""
 FEATURES, BANDWIDTH = 400, 0.7
 """A small embedding is enough, at this share of the events' spread."""
+
+
+class InseparableWarning(UserWarning):
+    """Some populations look the same to a method, so only their sum means anything.
+
+    >>> import warnings
+    >>> from gatescope.core.quantify import MeanDFM
+    >>> with warnings.catch_warnings(action="error"):
+    ...     MeanDFM().fit([[0], [0], [1]], ["B", "NK", "T"])
+    Traceback (most recent call last):
+    InseparableWarning: B and NK cannot be told apart
+    """
+
+
+def class_shares(codes: Ints, weights: Floats) -> Floats:
+    """Classes × events: the rows that average over each class."""
+    members = (np.arange(codes.max() + 1)[:, None] == codes) * weights
+    return members / members.sum(axis=1, keepdims=True)
 
 
 def shared_lookalikes(references: Sequence[Reference], n_gates: int) -> list[list[int]]:

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from .classifiers import ClassifyAndCount
-from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM, Metric
-from .estimator import Quantifier
-from .kernels import KMM, Energy
-from .quapy_adapter import QuaPy, quapy_class
+
+if TYPE_CHECKING:
+    from .dfm import Metric
+    from .estimator import Quantifier
 
 TITLES = {
     "auto": "Automatic",
@@ -32,7 +32,7 @@ class Method:
     """A family, such as ``rffm`` or ``quapy:EMQ``, and its variant."""
 
     family: str
-    metric: Metric = "identity"
+    metric: "Metric" = "identity"
     soft: bool = False
 
     @property
@@ -55,8 +55,13 @@ class Method:
         features: int = 1000,
         seed: int = 0,
         device: str = "auto",
-    ) -> Quantifier:
+    ) -> "Quantifier":
         """An estimator for pooled events. ``auto`` and ``average`` need samples, and have none."""
+        from .classifiers import ClassifyAndCount
+        from .dfm import BBSE, PACC, RFFM, FourierClassifier, MeanDFM
+        from .kernels import KMM, Energy
+        from .quapy_adapter import QuaPy
+
         soft, metric = self.soft, self.metric
         match self.family:
             case "rffm" | "fourier-classifier":
@@ -85,6 +90,8 @@ def parse_method(text: str) -> Method:
     """The method that ``rffm``, ``rffm-pooled-soft`` or ``quapy:EMQ`` names, in any letter case."""
     text = text.strip()
     if text.lower().startswith("quapy:"):
+        from .quapy_adapter import quapy_class
+
         return Method(f"quapy:{quapy_class(text[len('quapy:') :].strip()).__name__}")
     words = re.findall(r"[a-z0-9]+", text.lower())
     variant = {"hard", "soft", "pooled", "optimal"}.intersection(words)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import quadprog
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from ..arrays import Floats
 
@@ -76,6 +76,6 @@ def inseparable(gram: Floats, *, soft: bool, noise: Floats | None = None) -> lis
         floor += 3 * noise @ moves**2
     flat = moves[:, values <= floor]
     linked = np.abs(flat @ flat.T) > 0.02
-    groups = connected_components(linked, directed=False)[1]
+    groups = scipy.sparse.csgraph.connected_components(linked, directed=False)[1]
     members = [np.flatnonzero(groups == group).tolist() for group in np.unique(groups)]
     return [group for group in members if len(group) > 1]

@@ -1,7 +1,7 @@
 """Where a gate lies on each marker, as a few quantiles."""
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from ..arrays import Bools, Floats
 from ..transfer import Transfer, weighted_quantiles
@@ -21,4 +21,4 @@ def gate_quantiles(events: Floats, weights: Floats, membership: Bools) -> Floats
 def expected_quantiles(transfer: Transfer) -> Floats:
     """The same for the references' gates, once moved with the sample's drift."""
     means, widths = transfer.positions()
-    return means[..., None] + widths[..., None] * ndtri(LEVELS)
+    return means[..., None] + widths[..., None] * scipy.special.ndtri(LEVELS)

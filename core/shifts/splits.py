@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from ..arrays import Bools, Floats
 
@@ -116,7 +116,7 @@ def _cut(places: Floats) -> tuple[Bools, Floats, Floats]:
     sums, squares = ranked.cumsum(axis=1)[:, :-1], np.square(ranked).cumsum(axis=1)[:, :-1]
     below = np.arange(1, samples)
     between = np.minimum(np.square(sums) / (below * (samples - below)), 0.9999)
-    entropy = entr(below / samples) + entr(1 - below / samples)
+    entropy = scipy.special.entr(below / samples) + scipy.special.entr(1 - below / samples)
     likelihood = -0.5 * np.log1p(-between) - entropy
     # The likelihood finds small groups, but where groups overlap it only trims a tail.
     best = np.where(likelihood.max(axis=1) > CLEAR_GAIN, likelihood.argmax(1), between.argmax(1))

@@ -8,7 +8,7 @@ and a stretch of the whole sample, and a local movement that neighbouring compon
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from ..arrays import Floats
 from ..sampling.kmeans import kmeans
@@ -47,7 +47,8 @@ def summarise(events: Floats, weights: Floats, parameters: Parameters) -> Summar
     clusters = kmeans(events, parameters.drift_clusters, seed=parameters.seed)[1]
     shares = np.bincount(clusters, weights)
     parts = (weights / shares[clusters]).astype(np.float32)
-    means = csr_array((parts, (clusters, np.arange(len(events))))) @ quadratic_terms(events).T
+    averaging = scipy.sparse.csr_array((parts, (clusters, np.arange(len(events)))))
+    means = averaging @ quadratic_terms(events).T
     terms = np.ascontiguousarray(means.T)
     return Summary(terms, (shares / shares.sum()).astype(np.float32), len(events))
 

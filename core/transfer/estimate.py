@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+import scipy
 
 from ..arrays import Floats
 from .model import Probabilities, Transfer
@@ -13,7 +14,7 @@ from .validation import is_beyond
 from .voting import Vote, angle
 
 LEVEL = 0.9
-NORMAL = float(ndtri(0.5 + LEVEL / 2))
+NORMAL = NormalDist().inv_cdf(0.5 + LEVEL / 2)
 # A population's own errors count for half of its width once this many samples were held out.
 POOLING = 15
 INDEPENDENT_POPULATIONS = 3
@@ -50,7 +51,7 @@ def half_widths(scores: Sequence[Floats], independent: int) -> Floats | None:
     totals, counts = errors.sum(axis=0) + POOLING * typical, known.sum(axis=0) + POOLING
     ratios = (errors / ((totals - errors) / (counts - 1)))[known]
     freedom = (independent - 1) * np.clip(errors.shape[1] - 1, 1, INDEPENDENT_POPULATIONS)
-    allowance = stdtrit(freedom, 0.5 + LEVEL / 2) / NORMAL
+    allowance = scipy.special.stdtrit(freedom, 0.5 + LEVEL / 2) / NORMAL
     return np.quantile(ratios, LEVEL) * allowance * totals / counts
 
 

@@ -7,9 +7,9 @@ sorted once for the whole forest, they take a tenth of the time.
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 
 _MOST_MARKERS_A_SPLIT = 10
 """Half of the markers are tried at each split, so that the trees find those that bound a gate."""
@@ -86,7 +86,7 @@ def grow_trees(events: Floats, classes: Ints, weights: Floats, rng: np.random.Ge
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _grow(
     values: Floats,
     classes: Ints,
@@ -157,7 +157,7 @@ def _grow(
     return used
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _descend(
     events: Floats,
     roots: Ints,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from ..arrays import Bools, Floats, Ints
 from .alignment import BY_REFERENCE
@@ -183,7 +183,7 @@ def choose_blend(tested: Validation | None, distance: float, parameters: Paramet
     loss += sum(_likeness(trial, distance, parameters) * trial.loss for trial in tested.trials)
     # The least of a quadratic form on the simplex is a multiple of this solution.
     design = np.vstack([np.linalg.cholesky(loss).T, np.ones(len(default))])
-    blend = nnls(design, np.eye(len(design))[-1])[0]
+    blend = scipy.optimize.nnls(design, np.eye(len(design))[-1])[0]
     blend[blend < NEGLIGIBLE * blend.sum()] = 0
     return blend / blend.sum()
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from ..agreement import f1
 from ..arrays import Floats, Ints
@@ -51,7 +51,7 @@ def node_embeddings(hierarchy: Dendrogram, leaf_sums: Floats, leaf_sizes: Floats
 
 def nearest_nodes(nodes: Floats, references: Floats) -> Ints:
     """For each population, the node whose embedding is nearest to its reference."""
-    return cdist(nodes, references).argmin(axis=0)
+    return scipy.spatial.distance.cdist(nodes, references).argmin(axis=0)
 
 
 def hybrid_nodes(
@@ -63,7 +63,7 @@ def hybrid_nodes(
     the one with the best score is taken.
     """
     allowed = scores >= np.minimum(floor, scores.max(axis=0))
-    return np.where(allowed, cdist(nodes, references), np.inf).argmin(axis=0)
+    return np.where(allowed, scipy.spatial.distance.cdist(nodes, references), np.inf).argmin(axis=0)
 
 
 def matched_proportions(

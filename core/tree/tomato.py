@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
+import scipy
 
 from ..arrays import Floats, Ints
 
@@ -129,7 +129,7 @@ def join_islands(modes: Modes, points: Floats) -> Modes:
     centres = np.array([points[island_of == island].mean(axis=0) for island in islands])
     cluster = [*islands, *range(n_clusters, 2 * n_modes - 1)]
     summit, joins = list(summits), []
-    for pair in linkage(centres, "average")[:, :2].astype(int):
+    for pair in scipy.cluster.hierarchy.linkage(centres, "average")[:, :2].astype(int):
         high, low = sorted(pair, key=summit.__getitem__)
         joins.append((cluster[high], cluster[low]))
         summit.append(summit[high])
