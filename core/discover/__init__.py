@@ -19,9 +19,10 @@ from .found import (
     pooled,
     set_parent,
 )
+from .grouping import Grouping, found_gates
 from .markers import STATE, TECHNICAL, TYPE, marker_roles, marker_settings
 from .pool import cohort_key, filled_samples, parent_sizes
-from .populations import Discovery, Grouping, discovery, found_gates, most_alike
+from .populations import Discovery, discovery, most_alike
 from .tables import (
     UNSTABLE,
     counts_table,

@@ -11,7 +11,8 @@ from ..editing import population_name
 from ..errors import CannotAnswer, InputError
 from ..store.decisions import DISCOVERY, Decision
 from . import found
-from .populations import Discovery, Grouping, Leaves, checked_name, found_gates
+from .grouping import Grouping, Leaves, found_gates
+from .populations import Discovery, checked_name
 
 
 def with_count(grouping: Grouping, count: int) -> Grouping:

@@ -1,71 +1,22 @@
 """The cohort's populations: groups of the tree's leaves, each with its name and description."""
 
 import itertools
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..agreement import f1
 from ..arrays import Floats, Ints
-from ..cohort import Cohort, FittedTree, batch_columns, cached, found_shape
-from ..cytometry.markers import is_scatter
-from ..cytometry.names import natural_key, population_key
+from ..cohort import Cohort, FittedTree, cached, found_shape
+from ..cytometry.names import population_key
 from ..errors import InputError
 from ..lookup import not_found, only
 from ..store.cache import file_state
 from . import found
-from .describe import Profiles, descriptions, profiles, thresholds
-from .names import TABLE, Rule, antigen, lineage_antigens, study_rules, suggest
-from .pool import cohort_key, filled_samples, parent_sizes, space_of
-
-MATCH_F1, WITHIN = 0.5, 0.8
-"""A population matches a gate from this F1, or else lies in one that holds this share of it."""
-ONE_SOURCE = 0.9
-"""A sample or batch with this share of a population, all counting alike, is its only source."""
-_PLAINLY_POSITIVE = {"asinh": 2.5, "logicle": 0.5}  # transformed values, well above the background
-
-Leaves = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """The leaves of each population, from left to right, and the names that a person gave."""
-
-    fitted: FittedTree
-    groups: tuple[Leaves, ...]
-    names: tuple[tuple[Leaves, str], ...] = ()
-
-    @classmethod
-    def cut(cls, fitted: FittedTree, count: int | None = None) -> "Grouping":
-        spans = fitted.tree.hierarchy.spans[list(fitted.tree.cut(count))]
-        return cls(fitted, tuple(tuple(range(*span)) for span in spans.tolist()))
-
-    @cached_property
-    def given(self) -> dict[Leaves, str]:
-        """Today's names. A population that is split and joined again has its name back."""
-        latest = {leaves: name for leaves, name in self.names if leaves in self.groups}
-        owners = {population_key(name): one for one, name in self.names if latest.get(one) == name}
-        return {leaves: latest[leaves] for leaves in owners.values()}
-
-    @cached_property
-    def places(self) -> Ints:
-        """The population of each leaf."""
-        places = np.zeros(self.fitted.tree.hierarchy.n_leaves, np.int64)
-        for place, leaves in enumerate(self.groups):
-            places[list(leaves)] = place
-        return places
-
-    def node(self, leaves: Leaves) -> int:
-        """The lowest node that holds them all."""
-        spans = self.fitted.tree.hierarchy.spans
-        return int(np.argmax((spans[:, 0] <= min(leaves)) & (max(leaves) < spans[:, 1])))
-
-    def total(self, by_leaf: Ints | Floats) -> Floats:
-        """Sums by population of an array whose last axis is the leaves."""
-        return by_leaf @ np.eye(len(self.groups))[self.places]
+from .grouping import Grouping, current_grouping, found_gates
+from .names import TABLE
+from .pool import filled_samples, parent_sizes
+from .words import gate_matches, in_words, only_sources, population_profiles
 
 
 @dataclass(frozen=True)
@@ -134,60 +85,10 @@ class Discovery:
         raise not_found(source, "population", typed, self.names)
 
 
-def current_grouping(cohort: Cohort, parent: str) -> Grouping:
-    """As a person left it; or else the tree's own cut."""
-    fitted, decisions = found.tree_in_use(cohort, parent), found.decided(cohort, parent)
-    value = (decisions[-1].value or {}) if decisions else {}
-    if value.get("tree") != fitted.name:
-        return with_earlier_names(cohort, parent, Grouping.cut(fitted))
-    groups = tuple(tuple(one["leaves"]) for one in value["populations"])
-    return Grouping(fitted, groups, _given_names(cohort, parent))
-
-
-def _given_names(cohort: Cohort, parent: str) -> tuple[tuple[Leaves, str], ...]:
-    """All that were given in the kept tree, or to its gates, the latest last."""
-    values, names = [one.value or {} for one in found.decided(cohort, parent)], []
-    for one in (p for v in values if v["tree"] == values[-1]["tree"] for p in v["populations"]):
-        gate = found_gates(cohort, parent).get(found_shape(values[-1]["tree"], one["leaves"]).key)
-        name = cohort.index.paths[gate][-1] if gate else one["name"]
-        if one["named"] or name != one["name"]:
-            names.append((tuple(one["leaves"]), name))
-    return tuple(dict.fromkeys(names[::-1]))[::-1]
-
-
-def with_earlier_names(cohort: Cohort, parent: str, grouping: Grouping) -> Grouping:
-    """A new tree's populations take the names of the kept tree's that hold much the same cells."""
-    kept = found.kept_tree(cohort, parent)
-    if not kept or not set(kept.space.markers) <= set(cohort.markers):
-        return grouping
-    shown, space = found.pooled(cohort, parent, grouping.fitted).shown, cohort.pipeline.space
-    linear = [
-        space.unscale(m, shown.events[:, cohort.markers.index(m)]) for m in kept.space.markers
-    ]
-    earlier = kept.tree.assign(kept.space.scale(np.column_stack(linear)))
-    places, count, names = grouping.places[shown.leaves], len(grouping.groups), []
-    for leaves, name in _given_names(cohort, parent):
-        both = np.bincount(places, shown.weights * np.isin(earlier, leaves), count)
-        scores = f1(both, both.sum(), np.bincount(places, shown.weights, count))
-        if scores.max() >= WITHIN:
-            names.append((grouping.groups[scores.argmax()], name))
-    return replace(grouping, names=tuple(names))
-
-
-@cached
-def found_gates(cohort: Cohort, parent: str) -> Mapping[str, str]:
-    """The parent's gates that are accepted populations, by the key of their shape."""
-    gates = cohort.gating.found_gates.items()
-    return {key: gate for gate, key in gates if (cohort.index.parents[gate] or "") == parent}
-
-
 def discovery(cohort: Cohort, parent: str, grouping: Grouping | None = None) -> Discovery:
     """The populations within a parent: as they stand, or with another ``grouping``."""
-    grouping = grouping or _current(cohort, parent)
+    grouping = grouping or current_grouping(cohort, parent)
     return _discovery(cohort, parent, grouping, file_state(cohort.data.folder / TABLE))
-
-
-_current = cached(current_grouping)
 
 
 @cached
@@ -199,9 +100,9 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     asked = parent, grouping.fitted, tuple(grouping.places.tolist())
     own, joint = population_profiles(cohort, *asked), cohort.joint
     # One new sample says too little of a population to name it by.
-    matches, compared = _matches(joint, parent, grouping)
-    words = _words(joint, parent, grouping, population_profiles(joint, *asked))
-    sources = _sources(cohort, samples, counts)
+    matches, compared = gate_matches(joint, parent, grouping)
+    words = in_words(joint, parent, grouping, population_profiles(joint, *asked))
+    sources = only_sources(cohort, samples, counts)
     keys = (found_shape(grouping.fitted.name, leaves).key for leaves in grouping.groups)
     gates = [found_gates(cohort, parent).get(key, "") for key in keys]
     proposed = [
@@ -262,108 +163,3 @@ def checked_name(cohort: Cohort, own: Discovery, place: int, name: str) -> str:
         remedy = "Choose another name, or merge the two."
         raise InputError("The population's name", f"there is a {name} already", remedy)
     return name
-
-
-@cached(key=cohort_key)
-def population_profiles(
-    cohort: Cohort, parent: str, fitted: FittedTree, places: tuple[int, ...]
-) -> Profiles:
-    """Of the populations that ``places`` gives to the leaves, on all markers."""
-    shown = found.pooled(cohort, parent, fitted).shown
-    return profiles(shown.events, shown.weights, np.array(places)[shown.leaves], max(places) + 1)
-
-
-@cached(key=cohort_key)
-def _thresholds(cohort: Cohort, parent: str, fitted: FittedTree) -> Floats:
-    sizes = found.pooled(cohort, parent, fitted).sizes.sum(axis=0)
-    return thresholds(population_profiles(cohort, parent, fitted, (*range(len(sizes)),)), sizes)
-
-
-def _words(
-    cohort: Cohort, parent: str, grouping: Grouping, own: Profiles
-) -> list[tuple[str, tuple[str, ...], str]]:
-    """Each population's description, the markers in it, and its usual name."""
-    markers = grouping.fitted.space.markers
-    columns = [cohort.markers.index(marker) for marker in markers]
-    typed = Profiles(own.medians[:, columns], own.widths[:, columns])
-    limits = _thresholds(cohort, parent, grouping.fitted)[columns]
-    # Within T cells, CD3 has no negative cells to be told from.
-    plain = [
-        (_PLAINLY_POSITIVE.get(s.transform.split(":")[0], np.inf) - s.low) / (s.high - s.low)
-        for s in space_of(cohort, markers).scalings
-    ]
-    positive = typed.medians > np.where(np.isnan(limits), plain, limits)
-    rules, antigens = study_rules(cohort.data.folder), list(map(antigen, markers))
-    usual = [suggest(rules, dict(zip(markers, row, strict=True))) for row in positive.tolist()]
-    usual_or_none = [rule or Rule("", frozenset(), frozenset()) for rule in usual]
-    leading = np.array([np.isin(antigens, list(rule.positive)) for rule in usual_or_none])
-    terms = descriptions(typed, limits, np.isin(antigens, list(lineage_antigens())), leading)
-    labels, said = _labels(markers), list[str]()
-    for one, first in zip(terms, leading, strict=True):
-        order = sorted((at for at in one if first[at]), key=lambda at: natural_key(labels[at]))
-        order += [at for at in one if not first[at]]
-        said.append(" ".join(_term(labels[at], one[at]) for at in order) or "All cells")
-    said = [
-        f"{text} {said[: at + 1].count(text)}" if said.count(text) > 1 else text
-        for at, text in enumerate(said)
-    ]
-    used = [tuple(markers[at] for at in one) for one in terms]
-    return list(zip(said, used, (rule.name for rule in usual_or_none), strict=True))
-
-
-def _labels(markers: Sequence[str]) -> list[str]:
-    """The markers' names as they can stand in a gate's, in which a slash would make a path."""
-    short = [re.sub(r"(?<=.) ?\(.*\)$", "", marker) for marker in markers]
-    names = (own if short.count(own) == 1 else m for own, m in zip(short, markers, strict=True))
-    return [name.replace("/", "_") for name in names]
-
-
-def _term(marker: str, sign: str) -> str:
-    sign = (
-        {"++": "very hi", "+": "hi", "dim": "mid", "-": "lo"}.get(sign, sign)
-        if is_scatter(marker)
-        else sign
-    )
-    return f"{marker}{' ' * sign.isalpha()}{sign}"
-
-
-def _matches(
-    cohort: Cohort, parent: str, grouping: Grouping
-) -> tuple[list[tuple[str, float, str]], bool]:
-    samples, sums = filled_samples(cohort, parent), dict[str, Ints]()
-    for sample, events in zip(
-        samples, found.pooled(cohort, parent, grouping.fitted).sizes, strict=True
-    ):
-        for gate, held in found.gates_by_leaf(cohort, sample, parent, grouping.fitted).items():
-            sums[gate] = sums.get(gate, 0) + np.array([held, events])
-    if not (gates := [gate for gate in cohort.gates if gate in sums]):
-        return [("", np.nan, "")] * len(grouping.groups), False
-    both, sizes = grouping.total(np.stack([sums[gate] for gate in gates], axis=1))
-    scores = f1(both, sizes, both.sum(axis=1, keepdims=True))
-    shares = both / sizes.clip(min=1) * np.isin(gates, cohort.populations)[:, None]
-    matches = []
-    for own, held in zip(scores.T, shares.T, strict=True):
-        best = len(own) - 1 - int(own[::-1].argmax())  # Of equals, the deepest.
-        holder = gates[held.argmax()] if held.max() >= WITHIN else ""
-        # Half of all cells overlap much with a gate of all cells, and yet are a gated population.
-        if own[best] >= MATCH_F1 and not (holder and cohort.index.is_within(holder, gates[best])):
-            matches.append((gates[best], float(own[best]), ""))
-        else:
-            matches.append(("", np.nan, holder))
-    return matches, True
-
-
-def _sources(cohort: Cohort, samples: Sequence[str], counts: Ints) -> list[str]:
-    filled = counts.sum(axis=1) > 0
-    shares = counts[filled] / counts[filled].sum(axis=1, keepdims=True)
-    rows = [cohort.samples.index(sample) for sample in np.array(samples)[filled]]
-    columns = {"sample": cohort.samples} | {one.name: one.values for one in batch_columns(cohort)}
-    sources = [""] * counts.shape[1]
-    for name, values in columns.items():
-        own = np.array(values)[rows]
-        if len(levels := sorted(set(own.tolist()) - {""})) > 1:
-            means = np.array([shares[own == level].mean(axis=0) for level in levels])
-            for place in np.flatnonzero(means.max(axis=0) > ONE_SOURCE * means.sum(axis=0)):
-                level = levels[means[:, place].argmax()]
-                sources[place] = sources[place] or f"one {name.lstrip('$')}: {level}"
-    return sources

@@ -10,8 +10,9 @@ from ..cohort import Cohort, readings
 from ..errors import InputError
 from ..notes import Note, counted, listing
 from . import changes, found
+from .grouping import Grouping, found_gates, with_earlier_names
 from .markers import STATE, TECHNICAL, TYPE, Role, marker_roles, named_role, unused_names
-from .populations import Discovery, Grouping, Population, discovery, found_gates, with_earlier_names
+from .populations import Discovery, Population, discovery
 
 SHOWN = ("counts", "populations", "markers")
 UNSTABLE = 0.6
