@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from ...core.cohort import NO_GATES, Cohort
+from ...core.cohort import Cohort, no_gates
 from ...core.compare import summary_table
 from ...core.counts import (
     LESS,
@@ -254,7 +254,11 @@ def _table(cohort: Cohort, view: View) -> Children:
     )
     notes = measure_notes(cohort, [measure], chosen_background(cohort, view))["notes"]
     notes += [unsteady_note(percents)] if marks else []
-    return [cells, muted(" ".join([*notes, _EMPTY if cohort.gated else NO_GATES])), _stored(cohort)]
+    return [
+        cells,
+        muted(" ".join([*notes, _EMPTY if cohort.gated else no_gates(cohort)])),
+        _stored(cohort),
+    ]
 
 
 def _automatic(cohort: Cohort, sample: str) -> str:

@@ -57,7 +57,7 @@ def _check(cohort: Cohort) -> _State:
     try:
         table = findings(cohort, latest=True)
     except CannotAnswer:
-        return _State("Needs three gated samples")
+        return _State("Needs gates here" if cohort.borrowed else "Needs three gated samples")
     if waiting := int((table["flagged"] & (table["verdict"] == "")).sum()):
         return _State(f"{counted(waiting, 'flagged gate')} to judge", True)
     return _State("No flag awaits a verdict")

@@ -16,6 +16,7 @@ from ...core.cohort import Cohort
 from ...core.embedding import device_report
 from ...core.export import checksum_of, input_files, settings_text
 from ...core.notes import Note, by_kind
+from ...core.reference import reference_state
 from ...core.store.location import SETTINGS_NAME
 from ...core.store.versions import version
 from ..cleaning.page import unsteady_runs
@@ -43,6 +44,8 @@ def provenance(cohort: Cohort) -> Iterator[Part]:
         f"Put the files listed below in one folder, save these settings there as {SETTINGS_NAME}, "
         "and run: gatescope report FOLDER --output report.html. This run's options are included."
     )
+    if state := reference_state(cohort):
+        yield Text(f"It also takes the reference study, where the settings name it: {state}.")
     yield Group("Settings", [Code(settings_text(cohort))])
     titles = ["Marker", "Transform", "0 stands for", "1 stands for"]
     yield Group("The scaling, in words", [Table(titles, scaling_rows(cohort), titles[2:])])

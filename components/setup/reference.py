@@ -98,6 +98,7 @@ def freezing(cohort: Cohort, view: View) -> Children:
     )
     return [
         muted(f"One file, which another site can choose as its reference study. {HOLDS}"),
+        muted("It takes in the reference study's samples too.") if cohort.borrowed else None,
         section("Columns to keep", hint, form.ticks("keep", columns, ())) if columns else None,
         foot(button("Download the frozen study", "freeze", argument=form.shown)),
     ]

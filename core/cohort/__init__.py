@@ -1,6 +1,6 @@
 """The study's folder, samples and sheet, its one set of gates, and the pipeline of its events."""
 
-from .cohort import ALL_EVENTS, NO_GATES, Cohort
+from .cohort import ALL_EVENTS, Cohort, no_gates
 from .columns import (
     FLOWJO_GROUP,
     batch_columns,

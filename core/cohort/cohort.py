@@ -18,10 +18,6 @@ from .pipeline import Pipeline
 from .results import Results, cached
 
 ALL_EVENTS = "all events"
-NO_GATES = (
-    "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a <sample>.labels.csv for "
-    "each gated sample, in the study's folder; or draw gates on the Gates page."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +162,19 @@ class Cohort:
     def populations(self) -> tuple[str, ...]:
         """The gates that do not overlap, of which proportions are given."""
         return self.gating.populations.names
+
+
+def no_gates(cohort: Cohort) -> str:
+    """What to do in a study whose samples have no gates."""
+    if cohort.joint.gated:
+        return (
+            "No sample of this study has gates yet. Take the reference study's: have them proposed "
+            "on the Gates page or with gatescope apply, and accept them."
+        )
+    return (
+        "No sample has gates. Put a FlowJo, Gating-ML or FACSDiva file, or a <sample>.labels.csv "
+        "for each gated sample, in the study's folder; or draw gates on the Gates page."
+    )
 
 
 def _assemble(

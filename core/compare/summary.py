@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..cohort import NO_GATES, Cohort, batch_columns, find_column
+from ..cohort import Cohort, batch_columns, find_column, no_gates
 from ..column_roles import is_batch
 from ..counts import Background, find_measures, gates_table, measure_notes, measure_table
 from ..errors import CannotAnswer
@@ -34,7 +34,7 @@ def summary_table(
     left_out[f"no {groups.name} is given"] = [r for r, own in enumerate(groups.values) if not own]
     table = pd.concat([measure_table(cohort, one, background) for one in wanted], axis=1)
     if table.empty:
-        raise CannotAnswer(NO_GATES)
+        raise CannotAnswer(no_gates(cohort))
     table = table.astype(float).reindex(names)
     for sample, gate in cohort.gating.rejected:
         table.loc[table.index == sample, table.columns.get_level_values(0) == gate] = np.nan

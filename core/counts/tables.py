@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..cleaning import waiting_percents
-from ..cohort import ALL_EVENTS, NO_GATES, Cohort, Reading, cached, readings
+from ..cohort import ALL_EVENTS, Cohort, Reading, cached, no_gates, readings
 from ..notes import Note, listing
 from .medians import median_markers, sample_medians
 
@@ -237,7 +237,7 @@ def _rows(cohort: Cohort, sample: str, labels: set[str]) -> Iterator[tuple[objec
 
 def _table_notes(cohort: Cohort) -> Iterator[str]:
     if not cohort.gated:
-        yield NO_GATES
+        yield no_gates(cohort)
     elif ungated := [name for name in cohort.samples if name not in cohort.gated]:
         yield f"{listing(ungated)}: No gates."
     labelled = any(cohort.data.samples[name].has_labels for name in cohort.gated)

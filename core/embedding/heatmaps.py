@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
-from ..cohort import BY_DATE, NO_GATES, Cohort, cached
+from ..cohort import BY_DATE, Cohort, cached, no_gates
 from ..columns import Column
 from ..errors import CannotAnswer
 from ..formats.fcs import acquired
@@ -19,13 +19,8 @@ FEW_EVENTS = 30
 
 def require_gates(cohort: Cohort) -> None:
     """Say what to add to a study that has no gates."""
-    if not cohort.gated and cohort.joint.gated:
-        raise CannotAnswer(
-            "No sample of this study has gates yet. Take the reference study's: have gates "
-            "proposed on the Gates page or by apply, and accept them."
-        )
     if not cohort.gated:
-        raise CannotAnswer(NO_GATES)
+        raise CannotAnswer(no_gates(cohort))
 
 
 def require_several(cohort: Cohort) -> None:

@@ -80,7 +80,7 @@ def reference_notes(cohort: Cohort) -> list[Note]:
         text = (
             f"The reference study has changed, from state {found.earlier} to {found.state}: "
             f"{found.changes}. Results follow it as it is now, and may differ from those given "
-            "before. This is said until the change is accepted: in Set-up, or by the command "
+            "before. This warning stays until you accept the change, in Set-up or with gatescope "
             "reference."
         )
         notes.append(Note("warning", text, effect=1))

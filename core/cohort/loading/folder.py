@@ -225,12 +225,13 @@ class StudyFolder:
             raise InputError(path, "there is no such folder or file", remedy)
         # The workers of a cluster may see nothing but the store.
         shared = not (request.store or request.scheduler)
-        cached_in = known and known.store.cached_in
+        if isinstance(known, Snapshot) and known.state == file_state(path):
+            return known
+        cached_in = known.store.cached_in if isinstance(known, StudyFolder) else None
         cached_in = cached_in or reference_cache(path, self.store, shared=shared)
         asked = Request(path, None, {"reference_study": NO_REFERENCE}, request.device)
         if path.is_file():
-            if not isinstance(known, Snapshot) or known.state != file_state(path):
-                known = self._others[path] = self._thawed(asked, cached_in)
+            known = self._others[path] = self._thawed(asked, cached_in)
             return known
         store = read_store(path, cached_in)
         if not isinstance(known, StudyFolder) or known.store != store:
@@ -241,7 +242,8 @@ class StudyFolder:
         return known.snapshot()
 
     def _thawed(self, request: Request, cached_in: Path) -> Snapshot:
-        state, store = file_state(request.folder), Store(cached_in, (), cached_in=cached_in)
+        state = file_state(request.folder)
+        store = Store(cached_in, (), cached_in=cached_in / "results")  # Only those are swept.
         inventory, settings, log = read_frozen(request.folder, store.decisions)
         files, results = Files((), (), {}, (), (), ()), replace(self._results, cache=store.cache)
         given = lambda: log, lambda _: inventory, self._read_other
