@@ -82,13 +82,13 @@ class Entry:
 
     def save(self, result: object) -> None:
         """Save arrays, data frames and what JSON holds, in any nesting of dataclasses and dicts."""
-        arrays: list[np.ndarray[Any, Any]] = []
+        arrays: list[memoryview] = []
 
         def plain(value: Any) -> Any:
             if isinstance(value, np.ndarray):
                 value = value.astype(str) if value.dtype == object else value
                 order = "F" if value.flags.fnc else "C"
-                start, data = sum(map(len, arrays)), np.ravel(value, order).view(np.uint8)
+                start, data = sum(map(len, arrays)), _bytes(value, order)
                 arrays.append(data)
                 return {_ARRAY: [value.dtype.str, value.shape, order, start, checksum(data)]}
             if isinstance(value, pd.DataFrame):
@@ -142,12 +142,16 @@ _passed_over: set[Path] = set()
 """What would have been removed, if its cache could be written."""
 
 
+def _bytes(array: Any, order: Any) -> memoryview:
+    return np.ravel(array, order).view(np.uint8).data
+
+
 def _read_array(
     stream: BinaryIO, base: int, dtype: str, shape: list[int], order: Any, start: int, expected: int
 ) -> Any:
     array = np.empty(shape, dtype, order)
     stream.seek(base + start)
-    stream.readinto(data := np.ravel(array, order).view(np.uint8))  # type: ignore[attr-defined]
+    stream.readinto(data := _bytes(array, order))  # type: ignore[attr-defined]
     if checksum(data) != expected:
         raise ValueError("damaged")
     return array
@@ -189,11 +193,20 @@ class Cache:
 
 
 def _encode_frame(frame: pd.DataFrame) -> list[list[Any]]:
-    return [
-        [name, str(column.dtype), column.astype(object).where(column.notna(), None).tolist()]
-        for name, column in frame.items()
-    ]
+    return [[name, str(column.dtype), _cells(column)] for name, column in frame.items()]
+
+
+def _cells(column: pd.Series) -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy()
+    return column.to_numpy(object, na_value=None).tolist()
 
 
 def _decode_frame(columns: list[list[Any]]) -> pd.DataFrame:
-    return pd.DataFrame({name: pd.Series(values, dtype=dtype) for name, dtype, values in columns})
+    return pd.DataFrame(
+        {
+            name: pd.Series(cells, dtype=dtype) if isinstance(cells, list) else cells
+            for name, dtype, cells in columns
+        },
+        copy=False,
+    )

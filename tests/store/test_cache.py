@@ -4,6 +4,7 @@ import os
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gatescope.components.workbench import OpenStudy
@@ -103,3 +104,18 @@ def test_the_dashboard_seldom_lists_a_slow_folder_and_a_program_always_does(tmp_
     assert served.revision() == before and study.samples == ["S1", "S2"]
     clock[0] += 20
     assert served.revision() != before
+
+
+def test_a_table_comes_back_as_it_was(tmp_path):
+    table = pd.DataFrame(
+        {
+            "sample": ["S1", None],
+            "share": [0.1, np.nan],
+            "count": pd.array([3, None], "Int64"),
+            "flagged": [True, False],
+            "anything": pd.Series(["a", None], dtype=object),
+        }
+    )
+    for one in (table, table[:0]):
+        (entry := Entry(tmp_path / "one")).save(one)
+        pd.testing.assert_frame_equal(entry.load(), one)
