@@ -69,22 +69,21 @@ def run_server(
         bench = open_workbench(folder, dict(options), root, job.queue)
         if job.queue.requests():
             job.call("analyse")  # It need not wait for the browser, whose call attaches to this.
-        with importing():  # The job is at work while the pages are imported.
-            from .callbacks import create_dashboard
-
         secret = secrets.token_urlsafe(24) if token else None
-        app = create_dashboard(bench, job, token=secret, host=host)
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        server = create_server(
-            app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES
-        )
         address = _address(host, listener.getsockname()[1], secret)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         print(f"gatescope is at {address}", flush=True)
         print("Press Ctrl+C to stop it.", file=sys.stderr, flush=True)
         if browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        server.run()
+        with importing():  # Meanwhile the job is at work, and the browser starts and waits.
+            from .callbacks import create_dashboard
+
+        app = create_dashboard(bench, job, token=secret, host=host)
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        create_server(
+            app.server, sockets=[listener], threads=8, max_request_body_size=MOST_REQUEST_BYTES
+        ).run()
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
