@@ -13,6 +13,7 @@ from ..cytometry.names import natural_key
 from ..cytometry.panel import Panel
 from ..errors import InputError
 from ..notes import Note, listing, skipped
+from ..sampling.priority import lot_of
 from ..store.decisions import GATE, MASK, NODE, Decision
 from ..store.settings import Settings
 from .found import with_populations
@@ -158,7 +159,12 @@ def _borrowed(snapshot: Snapshot) -> dict[str, Sample]:
         return {}
     theirs, kept = Dataset.of(other, other.settings).samples, other.store.decisions
     return {
-        here: replace(theirs[there], name=here, attachments=kept)
+        here: replace(
+            theirs[there],
+            name=here,
+            attachments=kept,
+            lot=theirs[there].lot or lot_of(there, snapshot.settings.seed),
+        )
         for here, there in snapshot.borrowed.items()
         if here in joint.samples
     }

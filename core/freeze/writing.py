@@ -32,6 +32,7 @@ from ..cytometry.shapes import Listed, parts
 from ..embedding import current_sigma
 from ..errors import InputError
 from ..notes import counted, listing
+from ..sampling.priority import lot_of
 from ..store.decisions import LOCK, VERDICT, Decision, DecisionFile
 from ..store.shapes import shape_record
 from .anonymity import codes, frozen_sheet, group_columns, refuse_names
@@ -65,8 +66,8 @@ def freeze(cohort: Cohort, output: Path, keep: Sequence[str] = ()) -> pd.DataFra
     cohort, attached = cohort.joint, _Attachments(Path())
     names = dict(zip(cohort.samples, codes(cohort.samples, "R"), strict=True))
     sheet, settings = frozen_sheet(cohort, keep), _settings(cohort, names)
-    rows = sheet.to_dict("index")
-    samples = [_sample(cohort, name, names[name], rows[name], attached) for name in names]
+    rows, lots = sheet.to_dict("index"), _lots(cohort)
+    samples = [_sample(cohort, n, names[n], rows[n], lots[n], attached) for n in names]
     decisions = list(_decisions(cohort, names, attached))
     contents = Contents(
         simulated=cohort.data.simulated,
@@ -111,8 +112,15 @@ def _settings(cohort: Cohort, names: Mapping[str, str]) -> dict[str, Any]:
     }
 
 
+def _lots(cohort: Cohort) -> dict[str, int]:
+    """Only their order is kept, since a lot is a checksum of the sample's name."""
+    samples, seed = cohort.data.samples, cohort.settings.seed
+    ordered = sorted(cohort.samples, key=lambda name: samples[name].lot or lot_of(name, seed))
+    return {name: (at << 32) // (len(ordered) + 1) for at, name in enumerate(ordered, 1)}
+
+
 def _sample(
-    cohort: Cohort, name: str, code: str, row: dict[str, str], attached: _Attachments
+    cohort: Cohort, name: str, code: str, row: dict[str, str], lot: int, attached: _Attachments
 ) -> FrozenSample:
     own, gate_set = cohort.data.samples[name], cohort.gating.gate_set(name)
     by_path, snapshot = {gate.path: gate for gate in gate_set.gates}, cohort.data.snapshot
@@ -139,6 +147,7 @@ def _sample(
         gates=tuple(frozen(by_path[path]) for path in cohort.gating.summaries[name].paths),
         has_labels=own.has_labels,
         sheet=row,
+        lot=lot,
     )
 
 

@@ -5,6 +5,7 @@ chance. Weighted sums over the kept events are then unbiased, whatever the impor
 """
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,11 @@ def steady_choice(names: Sequence[str], most: int) -> list[str]:
     ranked = sorted(names, key=lambda name: hashlib.sha256(name.encode(errors="replace")).digest())
     chosen = set(ranked[:most])
     return [name for name in names if name in chosen]
+
+
+def lot_of(name: str, seed: int) -> int:
+    """A sample's place in a random order, from 0 to 2³². No other sample changes it."""
+    return zlib.crc32(f"{name} {seed}".encode())
 
 
 _STREAM = 2**31 - 1

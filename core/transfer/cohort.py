@@ -240,6 +240,7 @@ def _reference(cohort: Cohort, sample: str) -> Reference:
         quantiles=_deciles(cohort, sample),
         sample=lambda: replace(_thinned(cohort, sample), members=members, drawn=drawn),
         model=partial(_model, cohort, sample),
+        lot=cohort.data.samples[sample].lot,
     )
 
 

@@ -5,7 +5,6 @@ cheap to cross-validate afresh for each sample, at that sample's own distance fr
 The pools serve twice: each is tried on the fold that it left out, and all of them label the sample.
 """
 
-import zlib
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
@@ -16,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..arrays import Floats
 from ..errors import CannotAnswer
+from ..sampling.priority import lot_of
 from ..threads import thread_map
 from .alignment import CERTAIN, Alignment, Tally, Target, align, tally
 from .mixture import quadratic_terms
@@ -172,9 +172,7 @@ class ReferenceEnsemble:
 
     @cached_property
     def _shuffled(self) -> list[int]:
-        draws = [
-            zlib.crc32(f"{one.name} {self.parameters.seed}".encode()) for one in self.references
-        ]
+        draws = [one.lot or lot_of(one.name, self.parameters.seed) for one in self.references]
         return np.argsort(draws, kind="stable").tolist()
 
     def _gaps(self, quantiles: Floats) -> Floats:

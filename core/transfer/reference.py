@@ -93,6 +93,8 @@ class Reference:
         Give its thinned events, and `fit_reference` of them.
     groups
         Its patient, batch and the like, as column name to value.
+    lot
+        Its place in the order in which references are drawn, if its name does not give it.
     """
 
     name: str
@@ -105,6 +107,7 @@ class Reference:
     sample: Callable[[], GatedSample]
     model: Callable[[], ReferenceModel]
     groups: Mapping[str, str] = field(default_factory=dict)
+    lot: int = 0
 
     @cached_property
     def counts(self) -> Floats:

@@ -13,6 +13,7 @@ from gatescope.core.adapt import locked_gates
 from gatescope.core.cohort import Cohort, patients_of
 from gatescope.core.cohort.loading import frozen
 from gatescope.core.freeze import thinning
+from gatescope.core.transfer import reference_ensemble
 from support import studies
 from support.drifting import MARKERS, draw, write_drifting
 from support.studies import write_sample
@@ -59,6 +60,8 @@ def test_it_serves_as_the_folder_does(analysed, tmp_path):
     assert list(codes.values()) == ["R01", "R02", "R03", "R04", "R05"]
     assert all(ours.gating.counts(codes[n]) == theirs.gating.counts(n) for n in codes)
     assert ours.gating.excluded == {(codes[name], gate) for name, gate in theirs.gating.excluded}
+    ensembles = [reference_ensemble(joint) for joint in (ours, theirs)]
+    assert ensembles[0]._shuffled == ensembles[1]._shuffled  # Beyond 16, only the first are tried.
     assert (thawed.sigma, ours.pipeline.space) == (live.sigma, theirs.pipeline.space)
     assert [patients_of(ours)[name] for name in ours.borrowed] == [
         "RP01",

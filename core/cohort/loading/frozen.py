@@ -80,6 +80,7 @@ class FrozenSample:
     gates: tuple[FrozenGate, ...]
     has_labels: bool
     sheet: dict[str, str]
+    lot: int
 
 
 @dataclass(frozen=True)
@@ -239,6 +240,7 @@ def _sample(path: Path, contents: Contents, number: int, file: DecisionFile) -> 
         own.content,
         own.compensation,
         blank=own.blank,
+        lot=own.lot,
         chosen_matrix=own.chosen_matrix,
         normalisation=Correction(digest(curves), curves) if curves else None,
     )

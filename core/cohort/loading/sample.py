@@ -109,8 +109,9 @@ class Sample:
         The first and last row of each stretch that was removed.
     assigners
         The trees of the accepted populations, by their names.
-    attachments
-        For a sample of the reference study, where the events that its edits name are kept.
+    attachments, lot
+        For a sample of the reference study: where the events that its edits name are kept, and the
+        `lot_of` its name there, so that the same references are drawn whatever it is called here.
     """
 
     name: str
@@ -133,6 +134,7 @@ class Sample:
     chosen_matrix: str = ""
     assigners: Mapping[str, Assignment] = field(default_factory=dict)
     attachments: DecisionFile | None = None
+    lot: int = 0
 
     @property
     def compensated_already(self) -> bool:
