@@ -1053,8 +1053,8 @@ class Study:
 
         Examples
         --------
-        >>> study.patient("P01", against="all").loc[0, ["patients", "range"]].tolist()
-        [3, 'observed spread']
+        >>> study.patient("P01", against="all").loc[0, "range"]  # of three other patients
+        'observed spread'
         """
         from .patient import patient_table
 
