@@ -16,7 +16,7 @@ COHORT_LANDMARKS, FEWEST_LANDMARKS = 240_000, 500
 """The landmarks of all samples together, and the fewest that a sample is given."""
 FEWEST_EVENTS = 200
 """Fewer distinct events than this have no density to speak of."""
-CONVINCING = -3.0
+CONVINCING = -3.1
 """The score from which a split is made without being asked for."""
 FEWEST_CELLS, MOST_CELLS = 24, 32
 """The cells that become components, however few or many splits are convincing."""
@@ -24,6 +24,7 @@ ISOLATED, MOST_ISLANDS = 0.7, 8
 ROUNDS, ISLAND_ROUNDS = 10, 4
 SPLITS_A_COMPONENT, SPLITS_BY_SHARE = 2, 60
 """The further splits that are kept ready: for each component, and for all by their sizes."""
+CAUTION = 0.1
 _RANGE = (-1, 3)
 
 
@@ -42,6 +43,11 @@ def fit(samples: Sequence[Landmarks]) -> PopulationTree:
     for cell in range(len(splits), kept, -1):
         cells[cells == cell] = splits.pop().cell
     mixture, splits = _with_islands(pool, refine(pool, cells, ROUNDS), splits, bar)
+    sizes = np.bincount(mixture.cells, pool.weights, len(splits) + 1)
+    splits = [
+        one._replace(score=one.score - (one.score < bar) * CAUTION * np.log1p(size))
+        for one, size in zip(splits, sizes[1:], strict=True)
+    ]
     alive = np.unique(mixture.cells).tolist()
     order = sorted(alive, key=lambda cell: -splits[cell - 1].score if cell else -np.inf)
     upper = _lineage(splits, order)
