@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..sampling.search import nearest_neighbours, nearest_point
 from .mixture import Mixture
-from .thresholds import FEWEST, Pool
+from .thresholds import Pool
 
 REMOTE_SHARE, MOST_REMOTE, MOST_USUAL = 0.03, 6_000, 30_000
 """The share of the events that the mixture explains least, and the landmarks that are compared."""
 NEIGHBOURS, SEEDS = 6, 24
 LARGEST = 0.02
 """The share of the events above which a population needs no help to be found."""
-PROBES, PROBED_SHARE = 24, 1 / 3
+PROBES, PROBED_SHARE = 32, 1 / 3
 """Members around which a ball is drawn, and the share of the other members that it holds."""
-DOUBT = 4
+DOUBT = 6
 """Imaginary members with no member near them: a few events often form a knot by chance."""
 
 
@@ -46,23 +46,26 @@ def seed_islands(pool: Pool, mixture: Mixture, points: Floats) -> Ints:
     return cells
 
 
-def isolation(pool: Pool, cells: Ints, points: Floats) -> Floats:
-    """For each small cell, the share of its members' neighbours that are members too; else 0."""
-    sizes, counts = np.bincount(cells, pool.weights), np.bincount(cells, pool.copies)
-    shares, halves = np.zeros(len(sizes)), np.square(points).sum(axis=1) / 2
-    weights = pool.weights.astype(np.float32)
-    for cell in np.flatnonzero((sizes < LARGEST * sizes.sum()) & (counts >= FEWEST)):
-        members = np.flatnonzero(cells == cell)
-        probes = _thinned(members, PROBES)
-        closeness = points[probes] @ points.T - halves
-        rank = min(max(int(PROBED_SHARE * len(members)), NEIGHBOURS), len(members) - 1)
-        edge = -np.partition(-closeness[:, members], rank, axis=1)[:, rank, None]
-        near = (closeness >= edge).astype(np.float32)
-        near[np.arange(len(probes)), probes] = 0
-        own = near[:, members] @ weights[members] / (near @ weights).clip(min=1e-9)
-        trust = counts[cell] / (counts[cell] + DOUBT)
-        shares[cell] = trust * np.average(own, weights=weights[probes])
-    return shares
+def isolation(pool: Pool, inside: Bools, points: Floats) -> float:
+    """The share of a small cell's neighbours that are in the cell too; 0 for a large cell.
+
+    Only neighbours from a member's own sample count, so a population that a few samples have is
+    not drowned by the stray events of all the others.
+    """
+    members, weights = np.flatnonzero(inside), pool.weights
+    if weights[members].sum() >= LARGEST * weights.sum() or len(members) <= NEIGHBOURS:
+        return 0.0
+    rank, own, every = max(int(PROBED_SHARE * len(members)), NEIGHBOURS), 0.0, 1e-9
+    for probe in _thinned(members, PROBES):
+        squared = nearest_point(points[members], points[probe, None])[1]
+        first, end = np.searchsorted(pool.groups, pool.groups[probe] + np.arange(2))
+        near = nearest_point(points[first:end], points[probe, None])[1]
+        rows = first + np.flatnonzero(near <= np.partition(squared, rank)[rank])
+        rows = rows[rows != probe]
+        if len(rows):
+            own += weights[probe] * np.average(inside[rows], weights=weights[rows])
+            every += weights[probe]
+    return float(own / every * len(members) / (len(members) + DOUBT))
 
 
 def _thinned(rows: Ints, most: int) -> Ints:

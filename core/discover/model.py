@@ -8,7 +8,7 @@ from ..arrays import Floats, Ints
 from ..sampling.dendrogram import from_merges
 from ..sampling.landmarks import Landmarks
 from ..sampling.partition import PopulationTree
-from .islands import isolation, seed_islands, whitened
+from .islands import SEEDS, isolation, seed_islands, whitened
 from .mixture import Mixture, refine
 from .thresholds import FEWEST, SAMPLE_GROUPS, Pool, Split, divide
 
@@ -18,13 +18,17 @@ FEWEST_EVENTS = 200
 """Fewer distinct events than this have no density to speak of."""
 CONVINCING = -3.1
 """The score from which a split is made without being asked for."""
-FEWEST_CELLS, MOST_CELLS = 24, 32
-"""The cells that become components, however few or many splits are convincing."""
-ISOLATED, MOST_ISLANDS = 0.7, 8
+CELLS, SMALL_CELLS, LARGE_CELLS = 24, 28, 48
+"""The first cells always become components. Convincing ones do up to these ranks."""
+LARGE = 0.02
+"""The share of the events from which a cell is large."""
+CAUTION = 0.1
+"""Of the splits that do not convince, the larger wait longer: by this power of their size."""
+ISOLATED, MOST_ISLANDS = 0.6, 10
+"""The `isolation` from which a small population is suggested, and how many are at most."""
 ROUNDS, ISLAND_ROUNDS = 10, 4
 SPLITS_A_COMPONENT, SPLITS_BY_SHARE = 2, 60
 """The further splits that are kept ready: for each component, and for all by their sizes."""
-CAUTION = 0.1
 _RANGE = (-1, 3)
 
 
@@ -36,24 +40,17 @@ def landmarks_a_sample(n_samples: int) -> int:
 def fit(samples: Sequence[Landmarks]) -> PopulationTree:
     """Grow the tree from each sample's landmarks."""
     pool = _pooled(samples)
-    rows = np.arange(len(pool.points))
-    splits, cells = divide(pool, rows, MOST_CELLS - 1)
-    bar = max(CONVINCING, splits[-1].score) if splits else CONVINCING
-    kept = max(sum(split.score >= bar for split in splits), FEWEST_CELLS - 1)
-    for cell in range(len(splits), kept, -1):
-        cells[cells == cell] = splits.pop().cell
-    mixture, splits = _with_islands(pool, refine(pool, cells, ROUNDS), splits, bar)
-    sizes = np.bincount(mixture.cells, pool.weights, len(splits) + 1)
-    splits = [
-        one._replace(score=one.score - (one.score < bar) * CAUTION * np.log1p(size))
-        for one, size in zip(splits, sizes[1:], strict=True)
+    splits, cells = _first_cells(pool)
+    mixture, scores, parents = _with_islands(pool, refine(pool, cells, ROUNDS), splits)
+    sizes = np.bincount(mixture.cells, pool.weights, len(scores))
+    scores -= (scores < CONVINCING) * CAUTION * np.log1p(sizes)
+    order = [cell for cell in np.argsort(-scores, kind="stable").tolist() if sizes[cell]]
+    upper = [
+        Split(_forebear(cell, parents, order[:place]), float(scores[cell]))
+        for place, cell in enumerate(order[1:], 1)
     ]
-    alive = np.unique(mixture.cells).tolist()
-    order = sorted(alive, key=lambda cell: -splits[cell - 1].score if cell else -np.inf)
-    upper = _lineage(splits, order)
-    lower = _finer(pool, mixture.cells, order)
-    count = 1 + sum(bool(split.score >= bar) for split in upper)
-    return _tree(mixture.shapes[order], upper, lower, count)
+    count = 1 + sum(split.score >= CONVINCING for split in upper)
+    return _tree(mixture.shapes[order], upper, _finer(pool, mixture.cells, order), count)
 
 
 def _pooled(samples: Sequence[Landmarks]) -> Pool:
@@ -68,34 +65,48 @@ def _pooled(samples: Sequence[Landmarks]) -> Pool:
     )
 
 
-def _with_islands(
-    pool: Pool, first: Mixture, splits: list[Split], bar: float
-) -> tuple[Mixture, list[Split]]:
-    """Give each island a component, and a split from its host that just passes the ``bar``."""
+def _first_cells(pool: Pool) -> tuple[list[Split], Ints]:
+    """The splits by thresholds, with the cells that get no component given back."""
+    splits, cells = divide(pool, np.arange(len(pool.points)), LARGE_CELLS - 1)
+    for cell in range(len(splits), CELLS - 1, -1):
+        split, members = splits[cell - 1], cells == cell
+        large = pool.weights[members].sum() >= LARGE * pool.weights.sum()
+        if split.score < CONVINCING or not (large or cell < SMALL_CELLS):
+            cells[members] = split.cell
+    return splits[: cells.max()], cells
+
+
+def _with_islands(pool: Pool, first: Mixture, splits: list[Split]) -> tuple[Mixture, Floats, Ints]:
+    """Give each island a component, and a score that just convinces.
+
+    Returns the mixture, and for each cell the score of its split and the cell that it left.
+    """
     points, known = whitened(pool, first), len(splits) + 1
     cells = refine(pool, seed_islands(pool, first, points), ISLAND_ROUNDS).cells
-    shares = isolation(pool, cells, points)
-    shares[: 1 + sum(split.score >= bar for split in splits)] = 0
-    islands = [int(c) for c in np.argsort(-shares)[:MOST_ISLANDS] if shares[c] >= ISOLATED]
-    splits = splits + [Split(0, -np.inf)] * (len(shares) - known)
-    for cell in islands:
-        host = int(np.bincount(first.cells[cells == cell]).argmax())
-        split = splits[cell - 1] if cell < known else Split(host, -np.inf)
-        splits[cell - 1] = split._replace(score=bar + shares[cell] - ISOLATED)
-    stays = (cells < known) | np.isin(cells, islands)
-    stays &= np.bincount(cells, pool.copies)[cells] >= FEWEST / 2
-    return refine(pool, np.where(stays, cells, -1), ISLAND_ROUNDS), splits
+    scores, parents = np.full(known + SEEDS, -np.inf), np.zeros(known + SEEDS, int)
+    scores[:known] = np.inf, *(split.score for split in splits)
+    parents[1:known] = [split.cell for split in splits]
+    counts = np.bincount(cells, pool.copies, len(scores))
+    islands = []
+    for cell in np.flatnonzero((scores < CONVINCING) & (counts >= FEWEST)):
+        share = isolation(pool, cells == cell, points)
+        if cell >= known and share >= ISOLATED:
+            parents[cell] = np.bincount(first.cells[cells == cell]).argmax()
+            # Part of an island that has a component already is no new one.
+            share *= share > isolation(pool, first.cells == parents[cell], points)
+        if share >= ISOLATED:
+            islands.append((share, cell))
+    for share, cell in sorted(islands, reverse=True)[:MOST_ISLANDS]:
+        scores[cell] = CONVINCING + (share - ISOLATED) / 10
+    stays = (scores > -np.inf) & (counts >= min(FEWEST / 2, counts.max()))
+    return refine(pool, np.where(stays[cells], cells, -1), ISLAND_ROUNDS), scores, parents
 
 
-def _lineage(splits: list[Split], order: list[int]) -> list[Split]:
-    """The splits that make the cells of ``order`` in that order, each from its nearest forebear."""
-    lineage = []
-    for place, cell in enumerate(order[1:], 1):
-        parent = splits[cell - 1].cell
-        while parent and parent not in order[:place]:
-            parent = splits[parent - 1].cell
-        lineage.append(Split(order.index(parent) if parent else 0, splits[cell - 1].score))
-    return lineage
+def _forebear(cell: int, parents: Ints, earlier: list[int]) -> int:
+    """The place in ``earlier`` of the nearest cell that this one descends from."""
+    while cell and cell not in earlier:
+        cell = parents[cell]
+    return earlier.index(cell) if cell else 0
 
 
 def _finer(pool: Pool, cells: Ints, order: list[int]) -> list[Split]:
