@@ -4,12 +4,14 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..sampling.search import nearest_neighbours, nearest_point
-from .mixture import Mixture
-from .thresholds import Pool
+from .mixture import Mixture, refine
+from .thresholds import FEWEST, Pool
 
 REMOTE_SHARE, MOST_REMOTE, MOST_USUAL = 0.03, 6_000, 30_000
 """The share of the events that the mixture explains least, and the landmarks that are compared."""
-NEIGHBOURS, SEEDS = 6, 24
+NEIGHBOURS, SEEDS, ROUNDS = 6, 24, 4
+ISOLATED, MOST_ISLANDS = 0.6, 8
+"""The `isolation` from which a cell is an island, and how many are kept at most."""
 LARGEST = 0.02
 """The share of the events above which a population needs no help to be found."""
 PROBES, PROBED_SHARE = 32, 1 / 3
@@ -18,12 +20,33 @@ DOUBT = 6
 """Imaginary members with no member near them: a few events often form a knot by chance."""
 
 
-def whitened(pool: Pool, mixture: Mixture) -> Floats:
-    """The landmarks, in units of a typical population's width in each direction."""
-    return pool.points @ np.linalg.inv(np.linalg.cholesky(mixture.typical)).T.astype(np.float32)
+def find_islands(
+    pool: Pool, mixture: Mixture, doubtful: Bools
+) -> tuple[Ints, list[tuple[int, int, float]]]:
+    """Look for islands among the mixture's ``doubtful`` cells, and among what it does not explain.
+
+    Returns each landmark's cell (-1 in a new one that is no island), and for each island its cell,
+    the cell that it came out of (-1 if it is not new) and its `isolation`.
+    """
+    points = pool.points @ np.linalg.inv(np.linalg.cholesky(mixture.typical)).T.astype(np.float32)
+    cells, known, found = (
+        refine(pool, _seeded(pool, mixture, points), ROUNDS).cells,
+        len(doubtful),
+        [],
+    )
+    for cell in np.flatnonzero(np.bincount(cells, pool.copies) >= FEWEST).tolist():
+        if cell >= known or doubtful[cell]:
+            share = isolation(pool, cells == cell, points)
+            host = int(np.bincount(mixture.cells[cells == cell]).argmax()) if cell >= known else -1
+            # Part of an island that has a component already is no new one.
+            if share >= ISOLATED and share > isolation(pool, mixture.cells == host, points):
+                found.append((cell, host, share))
+    found = sorted(found, key=lambda island: -island[2])[:MOST_ISLANDS]
+    stays = (cells < known) | np.isin(cells, [cell for cell, _, _ in found])
+    return np.where(stays, cells, -1), found
 
 
-def seed_islands(pool: Pool, mixture: Mixture, points: Floats) -> Ints:
+def _seeded(pool: Pool, mixture: Mixture, points: Floats) -> Ints:
     """The mixture's cells, and a new one for each knot of events that it does not explain.
 
     The best knots are those that lie furthest from the explained events, for their own width.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 from ..sampling.partition import likeliest
 from .thresholds import Pool
 
@@ -35,6 +35,7 @@ def refine(pool: Pool, cells: Ints, rounds: int) -> Mixture:
 
     Landmarks of cell -1 have no say in the first fit. A component that empties stays empty.
     """
+    cells = cells.astype(np.int32)
     width = pool.points.shape[1] + 1
     moments, before = np.zeros((cells.max() + 1, width, width)), np.full(len(cells), -1, np.int32)
     for _ in range(rounds):
@@ -65,7 +66,7 @@ def _shapes(moments: Floats, counts: Floats) -> tuple[Floats, Floats]:
     return shapes.astype(np.float32), typical
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _move(points: Floats, weights: Floats, before: Ints, after: Ints, moments: Floats) -> None:
     """Update each cell's sum of ``(1, x)(1, x)ᵀ`` for the landmarks that have changed cell."""
     terms = np.ones(points.shape[1] + 1)

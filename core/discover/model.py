@@ -8,25 +8,22 @@ from ..arrays import Floats, Ints
 from ..sampling.dendrogram import from_merges
 from ..sampling.landmarks import Landmarks
 from ..sampling.partition import PopulationTree
-from .islands import SEEDS, isolation, seed_islands, whitened
-from .mixture import Mixture, refine
+from .islands import find_islands
+from .mixture import refine
 from .thresholds import FEWEST, SAMPLE_GROUPS, Pool, Split, divide
 
 COHORT_LANDMARKS, FEWEST_LANDMARKS = 240_000, 500
 """The landmarks of all samples together, and the fewest that a sample is given."""
 FEWEST_EVENTS = 200
 """Fewer distinct events than this have no density to speak of."""
-CONVINCING = -3.1
-"""The score from which a split is made without being asked for."""
-CELLS, SMALL_CELLS, LARGE_CELLS = 24, 28, 48
-"""The first cells always become components. Convincing ones do up to these ranks."""
-LARGE = 0.02
-"""The share of the events from which a cell is large."""
+CONVINCING, PLENTY, DOUBT, SURE = -3.1, 80_000, 0.35, -1.8
+"""The score from which a split is suggested. It rises by `DOUBT` times the logarithm of how far
+the landmarks fall short of `PLENTY`, up to `SURE`."""
+CELLS, LARGE_CELLS, LARGE = 24, 48, 0.02
+"""The first cells become components. So do later ones that convince and hold this share."""
 CAUTION = 0.1
 """Of the splits that do not convince, the larger wait longer: by this power of their size."""
-ISOLATED, MOST_ISLANDS = 0.6, 10
-"""The `isolation` from which a small population is suggested, and how many are at most."""
-ROUNDS, ISLAND_ROUNDS = 10, 4
+ROUNDS, LAST_ROUNDS = 8, 2
 SPLITS_A_COMPONENT, SPLITS_BY_SHARE = 2, 60
 """The further splits that are kept ready: for each component, and for all by their sizes."""
 _RANGE = (-1, 3)
@@ -40,17 +37,22 @@ def landmarks_a_sample(n_samples: int) -> int:
 def fit(samples: Sequence[Landmarks]) -> PopulationTree:
     """Grow the tree from each sample's landmarks."""
     pool = _pooled(samples)
-    splits, cells = _first_cells(pool)
-    mixture, scores, parents = _with_islands(pool, refine(pool, cells, ROUNDS), splits)
-    sizes = np.bincount(mixture.cells, pool.weights, len(scores))
-    scores -= (scores < CONVINCING) * CAUTION * np.log1p(sizes)
-    order = [cell for cell in np.argsort(-scores, kind="stable").tolist() if sizes[cell]]
-    upper = [
-        Split(_forebear(cell, parents, order[:place]), float(scores[cell]))
-        for place, cell in enumerate(order[1:], 1)
-    ]
-    count = 1 + sum(split.score >= CONVINCING for split in upper)
-    return _tree(mixture.shapes[order], upper, _finer(pool, mixture.cells, order), count)
+    bar = min(CONVINCING + DOUBT * max(np.log(PLENTY / pool.copies.sum()), 0), SURE)
+    splits, cells = _first_cells(pool, bar)
+    doubtful = np.array([split.score < bar for split in splits])
+    cells, islands = find_islands(pool, refine(pool, cells, ROUNDS), doubtful)
+    for cell, host, isolation in islands:
+        splits += [Split(0, -np.inf)] * (cell + 1 - len(splits))
+        splits[cell] = Split(host if host >= 0 else splits[cell].cell, bar + isolation / 100)
+    for _ in range(2):
+        counts = np.bincount(cells + 1, pool.copies)[cells + 1]
+        mixture = refine(
+            pool, np.where(counts >= min(FEWEST, counts.max()), cells, -1), LAST_ROUNDS
+        )
+        cells = mixture.cells
+    order, upper = _ranked(splits, np.bincount(cells, pool.weights, len(splits)), bar)
+    count = 1 + sum(bool(split.score >= bar) for split in upper)
+    return _tree(mixture.shapes[order], upper, _finer(pool, cells, order), count)
 
 
 def _pooled(samples: Sequence[Landmarks]) -> Pool:
@@ -65,48 +67,37 @@ def _pooled(samples: Sequence[Landmarks]) -> Pool:
     )
 
 
-def _first_cells(pool: Pool) -> tuple[list[Split], Ints]:
-    """The splits by thresholds, with the cells that get no component given back."""
+def _first_cells(pool: Pool, bar: float) -> tuple[list[Split], Ints]:
+    """The split that made each cell, and the landmarks' cells. Those not kept are given back."""
     splits, cells = divide(pool, np.arange(len(pool.points)), LARGE_CELLS - 1)
-    for cell in range(len(splits), CELLS - 1, -1):
-        split, members = splits[cell - 1], cells == cell
-        large = pool.weights[members].sum() >= LARGE * pool.weights.sum()
-        if split.score < CONVINCING or not (large or cell < SMALL_CELLS):
-            cells[members] = split.cell
-    return splits[: cells.max()], cells
+    splits.insert(0, Split(0, np.inf))
+    for cell in range(len(splits) - 1, CELLS - 1, -1):
+        members = cells == cell
+        if splits[cell].score < bar or pool.weights[members].sum() < LARGE * pool.weights.sum():
+            cells[members] = splits[cell].cell
+    return splits[: cells.max() + 1], cells
 
 
-def _with_islands(pool: Pool, first: Mixture, splits: list[Split]) -> tuple[Mixture, Floats, Ints]:
-    """Give each island a component, and a score that just convinces.
-
-    Returns the mixture, and for each cell the score of its split and the cell that it left.
-    """
-    points, known = whitened(pool, first), len(splits) + 1
-    cells = refine(pool, seed_islands(pool, first, points), ISLAND_ROUNDS).cells
-    scores, parents = np.full(known + SEEDS, -np.inf), np.zeros(known + SEEDS, int)
-    scores[:known] = np.inf, *(split.score for split in splits)
-    parents[1:known] = [split.cell for split in splits]
-    counts = np.bincount(cells, pool.copies, len(scores))
-    islands = []
-    for cell in np.flatnonzero((scores < CONVINCING) & (counts >= FEWEST)):
-        share = isolation(pool, cells == cell, points)
-        if cell >= known and share >= ISOLATED:
-            parents[cell] = np.bincount(first.cells[cells == cell]).argmax()
-            # Part of an island that has a component already is no new one.
-            share *= share > isolation(pool, first.cells == parents[cell], points)
-        if share >= ISOLATED:
-            islands.append((share, cell))
-    for share, cell in sorted(islands, reverse=True)[:MOST_ISLANDS]:
-        scores[cell] = CONVINCING + (share - ISOLATED) / 10
-    stays = (scores > -np.inf) & (counts >= min(FEWEST / 2, counts.max()))
-    return refine(pool, np.where(stays[cells], cells, -1), ISLAND_ROUNDS), scores, parents
-
-
-def _forebear(cell: int, parents: Ints, earlier: list[int]) -> int:
-    """The place in ``earlier`` of the nearest cell that this one descends from."""
-    while cell and cell not in earlier:
-        cell = parents[cell]
-    return earlier.index(cell) if cell else 0
+def _ranked(splits: list[Split], sizes: Floats, bar: float) -> tuple[list[int], list[Split]]:
+    """The cells that still have events, the best first, and the splits that make them so."""
+    parents = np.array([split.cell for split in splits])
+    scores = np.array([split.score for split in splits])
+    for empty in np.flatnonzero(sizes == 0)[::-1]:
+        # The last to have left an emptied cell takes its place, and the valley that set it apart.
+        left = np.flatnonzero((parents == empty) & (sizes > 0))
+        if len(left):
+            heir = left[::-1][scores[left][::-1].argmin()]
+            parents[left] = heir
+            parents[heir], scores[heir] = parents[empty], scores[empty]
+    scores -= (scores < bar) * CAUTION * np.log1p(sizes)
+    order = [cell for cell in np.argsort(-scores, kind="stable").tolist() if sizes[cell]]
+    ranked = []
+    for place, cell in enumerate(order[1:], 1):
+        forebear = cell
+        while forebear not in order[:place]:
+            forebear = parents[forebear]
+        ranked.append(Split(order.index(forebear), float(scores[cell])))
+    return order, ranked
 
 
 def _finer(pool: Pool, cells: Ints, order: list[int]) -> list[Split]:

@@ -62,8 +62,8 @@ class Split(NamedTuple):
 def divide(pool: Pool, rows: Ints, most: int) -> tuple[list[Split], Ints]:
     """Split these landmarks up to ``most`` times, always where the score is highest.
 
-    They start as cell 0, and split ``i`` makes cell ``i + 1`` of the smaller side. No split is
-    given a higher score than the one before it. Returns the splits, and each landmark's cell.
+    They start as cell 0, and split ``i`` makes cell ``i + 1`` of the smaller side. Each split is
+    given a lower score than the one before it. Returns the splits, and each landmark's cell.
     """
     total, n_groups = float(pool.weights.sum()), int(pool.groups.max()) + 1
     waiting: list[tuple[float, int, int, int, Ints, Floats]] = []
@@ -84,7 +84,7 @@ def divide(pool: Pool, rows: Ints, most: int) -> tuple[list[Split], Ints]:
         threshold = LOW + STEP * (last + 1)
         high = pool.points[own, marker] > np.float64(threshold)
         above = bool(2 * sums[marker, : last + 1, _WEIGHT].sum() > sums[marker, :, _WEIGHT].sum())
-        score = min(-cost, splits[-1].score) if splits else -cost
+        score = min(-cost, splits[-1].score - 1e-9) if splits else -cost
         splits.append(Split(cell, score, marker, threshold, above))
         leaving = own[high == above]
         cells[leaving], part = len(splits), tally(leaving)

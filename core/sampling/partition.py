@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from ..arrays import Floats, Ints
-from ..simd import LANES, fma, load, load_one, splat, store
 from ..threads import thread_map
 from .dendrogram import Dendrogram
-from .search import EVENTS_A_TASK, if_less
+from .search import EVENTS_A_TASK
 
 
 @dataclass(frozen=True)
@@ -77,41 +75,11 @@ class PopulationTree:
 def likeliest(events: Floats, shapes: Floats) -> tuple[Ints, Floats]:
     """For each event ``x``, the ``k`` for which ``shapes[k] @ (1, x)`` is shortest, and its
     squared length. The matrices are lower triangular."""
+    from .lanes import shortest
+
     padded = np.pad(shapes, ((0, 0), (0, -shapes.shape[1] % 4), (0, 0))).astype(np.float32)
     events = np.require(events, np.float32, ["C", "W"])
     found, squared = np.empty(len(events), np.int32), np.empty(len(events), np.float32)
     parts = [slice(start, start + EVENTS_A_TASK) for start in range(0, len(events), EVENTS_A_TASK)]
-    thread_map(lambda part: _shortest(events[part], padded, found[part], squared[part]), parts)
+    thread_map(lambda part: shortest(events[part], padded, found[part], squared[part]), parts)
     return found, squared
-
-
-@njit(cache=True, nogil=True)
-def _shortest(events: Floats, shapes: Floats, found: Ints, squared: Floats) -> None:
-    """One event in each lane, and four rows of a lower triangular matrix at once."""
-    count, rows, width = shapes.shape
-    block, places = np.ones((width, LANES), np.float32), np.empty(LANES, np.int32)
-    lengths, zero = np.empty(LANES, np.float32), splat(np.float32(0))
-    for start in range(0, len(events), LANES):
-        size = min(LANES, len(events) - start)
-        for lane in range(size):
-            for m in range(1, width):
-                block[m, lane] = events[start + lane, m - 1]
-        best, winner = splat(np.float32(np.inf)), zero
-        for k in range(count):
-            length = zero
-            for row in range(0, rows, 4):
-                at = (k * rows + row) * width
-                a = b = c = d = zero
-                for m in range(min(row + 4, width)):
-                    values = load(block, m * LANES)
-                    a = fma(values, load_one(shapes, at + m), a)
-                    b = fma(values, load_one(shapes, at + width + m), b)
-                    c = fma(values, load_one(shapes, at + 2 * width + m), c)
-                    d = fma(values, load_one(shapes, at + 3 * width + m), d)
-                length = length + fma(a, a, b * b) + fma(c, c, d * d)
-            winner = if_less(length, best, splat(np.float32(k)), winner)
-            best = if_less(length, best, length, best)
-        store(places, 0, winner)
-        store(lengths, 0, best)
-        squared[start : start + size] = lengths[:size]
-        found[start : start + size] = places[:size]
