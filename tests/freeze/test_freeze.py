@@ -120,17 +120,22 @@ def test_a_large_sample_keeps_its_counts_and_the_strays_near_a_rare_gate(tmp_pat
 
 def test_a_file_of_format_1_opens_whole(tmp_path):
     """It was frozen from the study of the fixture format-3, whose counts these are."""
-    write_sample(tmp_path / "S1.fcs", studies.draw(0)[0])
+    events, labels = studies.draw(0)
+    write_sample(tmp_path / "S1.fcs", events)
     study = Study.open(tmp_path, reference_study=FIXTURE)
     joint = study._cohort().joint
     assert joint.gating.counts("R01") == {"T": 173, "B": 202, "Top": 71}
     assert (
         joint.gating.counts("R04")["Odd"] == 25 and joint.gating.counts("R05")["Wide/Either"] == 418
     )
-    assert joint.gating.rejected == {("R03", "B")} and joint.gating.unconfirmed == {("R04", "Odd")}
+    assert joint.gating.rejected == {("R03", "B")}
+    assert {gate for _, gate in joint.gating.unconfirmed} == {"Odd", "Wide/CD3+", "Wide/CD3-"}
     assert "".join(joint.sheet["arm"]) == "abbaab" and joint.settings.trusted_samples == ("R05",)
     assert study.sigma == 0.111 and joint.pipeline.space.scalings[0].low == -6.73267
     assert locked_gates(joint) == {"B"} and joint.data.samples["R03"].normalisation
+    found = study.edit("Wide", "S1", bounds={"CD56": (-9, 9)}).set_index("population")["count"]
+    assert found["Wide/CD3+"] == pytest.approx((labels == "T").sum(), rel=0.1)
+    assert found["Wide/CD3+"] + found["Wide/CD3-"] == len(labels)
 
 
 def test_a_damaged_or_newer_file_is_refused(tmp_path, monkeypatch):
