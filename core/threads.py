@@ -5,11 +5,16 @@ because its portable layer aborts when two requests of the server enter it at on
 """
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, TypeVar
 
 import psutil
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,5 +35,60 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     workers = min(thread_count(), len(work))
     if workers <= 1:
         return [function(item) for item in work]
-    with ThreadPoolExecutor(workers) as pool:
+    with _BLAS.on_one_thread(), ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, work))
+
+
+def thread_stream(
+    function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int | None = None
+) -> Iterator[Result]:
+    """As `thread_map`, but one result at a time, while the next few are computed.
+
+    ``ahead`` says how many, and so bounds the memory. Closing the iterator waits for those that
+    have begun, and drops the rest.
+    """
+    work, cores = list(items), thread_count()
+    ahead = 2 * cores if ahead is None else ahead
+    if cores == 1 or len(work) <= 1 or not ahead:
+        yield from map(function, work)
+        return
+    pool, begun = ThreadPoolExecutor(min(ahead, cores)), deque[Future[Result]]()
+    with _BLAS.on_one_thread():
+        try:
+            for item in work:
+                begun.append(pool.submit(function, item))
+                if len(begun) > ahead:
+                    yield begun.popleft().result()
+            while begun:
+                yield begun.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+class _Blas:
+    """BLAS's own threads spin between products, on the cores that ours need."""
+
+    def __init__(self) -> None:
+        self._users, self._lock = 0, threading.RLock()
+
+    @cached_property
+    def _libraries(self) -> Any:
+        return ThreadpoolController().select(user_api="blas")
+
+    @contextmanager
+    def on_one_thread(self) -> Iterator[None]:
+        """The limit is the whole process's, so the last user to leave lifts it."""
+        with self._lock:
+            if not self._users:
+                self._limit = self._libraries.limit(limits=1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._limit.restore_original_limits()
+
+
+_BLAS = _Blas()
