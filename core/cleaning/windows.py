@@ -10,6 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
+from ..threads import thread_stream
 
 _JITTER = 0.01
 """A step back by less than this share of the clock's span is the electronics' jitter."""
@@ -61,7 +63,7 @@ BINS = 24
 _LEAST_WINDOW = 16  # A stretch's ends are found to about this many events at best.
 _MOST_WINDOWS = 2048
 _EXAMPLE_BLOCKS, _EXAMPLE_BLOCK = 32, 128  # 4,096 events place the bins' edges well enough.
-_VALUES_PER_READ = 1 << 17  # A block of this many stays in the processor's cache.
+_VALUES_PER_READ = 1 << 19  # A block of this many stays in the processor's cache.
 _DROPPED_BITS = 19  # What is left of a float32 is its sign, exponent and four binary digits.
 
 Read = Callable[[int, int], Floats]
@@ -139,6 +141,37 @@ class _Binning:
         """Markers x events."""
         return self._table.ravel().take(self._codes(events))
 
+    def count(
+        self, block: Floats, columns: Sequence[int], size: int, counts: Ints
+    ) -> tuple[Floats, Ints]:
+        """Add a block to its windows' ``counts``. Gives its highest values, and how often each."""
+        tops, at_top = np.full(len(columns), -np.inf), np.zeros(len(columns), np.int64)
+        block, places = np.require(block, requirements="CW"), np.array(columns, np.uintp)
+        _count(block, places, self._centres.ravel(), self._table, size, counts, tops, at_top)
+        return tops, at_top
+
+
+@kernel()
+def _count(
+    block: Floats,
+    columns: Ints,
+    centres: Floats,
+    table: Ints,
+    size: int,
+    counts: Ints,
+    tops: Floats,
+    at_top: Ints,
+) -> None:
+    for row in range(block.shape[0]):
+        window = np.uintp(row // size)
+        for marker in range(columns.size):
+            value = block[row, columns[marker]]
+            bits = np.float32(np.float32(value) - centres[marker]).view(np.uint32)
+            counts[window, marker, table[marker, np.uintp(bits >> _DROPPED_BITS)]] += 1
+            if value >= tops[marker]:
+                at_top[marker] = at_top[marker] + 1 if value == tops[marker] else 1
+                tops[marker] = value
+
 
 def sum_windows(read: Read, n_events: int, columns: Sequence[int], time: int | None) -> Windows:
     """Read a run of at least one event once, on any scale that keeps the values' order.
@@ -150,27 +183,26 @@ def sum_windows(read: Read, n_events: int, columns: Sequence[int], time: int | N
     examples, markers = _examples(read, n_events), list(columns)
     binning = _Binning(examples[:, markers])
     clock = Clock(examples[:, time] if time is not None else np.empty(0))
-    counts = np.zeros((len(markers), len(bounds) - 1, BINS), np.int32)
+    counts = np.zeros((len(bounds) - 1, len(markers), BINS), np.int32)
     highest, at_highest = np.full(len(markers), -np.inf), np.zeros(len(markers), np.int64)
-    step = size * max(_VALUES_PER_READ // (size * len(markers)), 1)
-    places = np.arange(min(step, n_events)) // size * BINS
-    ticked: list[Floats] = []
-    for start in range(0, n_events, step):
+    step = size * max(_VALUES_PER_READ // (size * examples.shape[1]), 1)
+
+    def count(start: int) -> tuple[int, Floats | None, Floats, Ints]:
         block = read(start, min(start + step, n_events))
-        values = block.T[markers]
-        part = counts[:, start // size : (start + step) // size]
-        for own, bins in zip(part, binning.bins(values.T), strict=True):
-            own[:] = np.bincount(places[: len(bins)] + bins, minlength=own.size).reshape(own.shape)
-        tops = np.fmax(highest, np.fmax.reduce(values, axis=1))
-        at_highest = at_highest * (tops == highest) + (values == tops[:, None]).sum(axis=1)
-        highest = tops
-        if time is not None:
-            times = clock.advance(block[:, time])
+        stored = None if time is None else block[:, time].copy()
+        return start, stored, *binning.count(block, markers, size, counts[start // size :])
+
+    ticked: list[Floats] = []
+    for start, stored, tops, at_top in thread_stream(count, range(0, n_events, step)):
+        at_highest = at_highest * (highest >= tops) + at_top * (tops >= highest)
+        highest = np.maximum(highest, tops)
+        if stored is not None:
+            times = clock.advance(stored)
             rows = np.r_[[0] * (start == 0), first_ticks(times, size)].astype(np.intp)
             ticked.append(np.column_stack([start + rows, times[rows]]))
     return Windows(
         bounds=bounds,
-        counts=np.ascontiguousarray(counts.transpose(1, 0, 2)),
+        counts=counts,
         edges=binning.edges,
         examples=binning.bins(examples[:, markers]).T,
         times=_times(np.concatenate(ticked), bounds) if clock.ticks and clock.in_order else None,
