@@ -58,10 +58,9 @@ def stored_unit(source: Described, column: int) -> float:
 @kernel()
 def _weighted_sum(events: Floats, rows: Ints, columns: Ints, weights: Floats, out: Floats) -> None:
     for i in range(rows.size):
-        event = events[rows[i]]
-        total = 0.0
+        row, total = np.uintp(rows[i]), 0.0
         for k in range(columns.size):
-            total += event[np.uint64(columns[k])] * weights[k]
+            total += events[row, np.uintp(columns[k])] * weights[k]
         out[i] = total
 
 

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..kernels import kernel
 from .shapes import Axis, Ellipsoid, Polygon, Rectangle, Region
 from .transforms import Biex, Linear, Log
@@ -76,29 +76,31 @@ def _in_ellipsoid(centre: Sequence[float], form: Floats, positions: Sequence[Flo
 
 
 @kernel(error_model="numpy")
-def _in_polygon(xs: Floats, ys: Floats, vertices: Floats, inside: Bools) -> None:
-    """Even-odd rule, one side at a time over runs of events, so that the loop is vectorised."""
-    state = np.empty(1024, dtype=np.int64)  # bit 0: inside; bit 1: on a side
+def _in_polygon(xs: Floats, ys: Floats, vertices: Floats, state: Ints, inside: Bools) -> None:
+    """Even-odd rule, one side at a time over runs of events, so that the loop is vectorised.
+
+    In a run's ``state``, bit 0 says inside, and bit 1 on a side.
+    """
     for start in range(0, xs.size, state.size):
-        x, y = xs[start : start + state.size], ys[start : start + state.size]
-        state[:] = 0
-        for k in range(len(vertices)):
+        size = state.size if start + state.size < xs.size else xs.size - start
+        for k in range(vertices.shape[0]):
             x0, y0, x1, y1 = vertices[k - 1, 0], vertices[k - 1, 1], vertices[k, 0], vertices[k, 1]
             if y0 > y1:  # a side that two polygons share must round alike in both
                 x0, y0, x1, y1 = x1, y1, x0, y0
-            left, right = min(x0, x1), max(x0, x1)
-            for i in range(x.size):
-                side = (x1 - x0) * (y[i] - y0) - (y1 - y0) * (x[i] - x0)
-                crosses = (y0 <= y[i]) & (y[i] < y1) & (side > 0)
-                on = (side == 0) & (y0 <= y[i]) & (y[i] <= y1) & (left <= x[i]) & (x[i] <= right)
+            left, right = (x0, x1) if x0 < x1 else (x1, x0)
+            for i in range(size):
+                x, y = xs[np.uintp(start + i)], ys[np.uintp(start + i)]
+                side = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
+                crosses = (y0 <= y) & (y < y1) & (side > 0)
+                on = (side == 0) & (y0 <= y) & (y <= y1) & (left <= x) & (x <= right)
                 state[i] = (state[i] ^ np.int64(crosses)) | (np.int64(on) << 1)
-        for i in range(x.size):
-            inside[start + i] = state[i] != 0
+        for i in range(size):
+            inside[start + i], state[i] = state[i] != 0, 0
 
 
 def _exact_polygon(vertices: Floats, positions: Sequence[Floats]) -> Bools:
     inside = np.empty(len(positions[0]), dtype=bool)
-    _in_polygon(positions[0], positions[1], vertices, inside)
+    _in_polygon(positions[0], positions[1], vertices, np.zeros(1024, np.int64), inside)
     return inside
 
 
@@ -122,8 +124,10 @@ def _look_up(
     last_x, last_y = mask.shape[0] - 1.0, mask.shape[1] - 1.0
     for i in range(xs.size):
         x, y = xs[i] * bins + offsets[0], ys[i] * bins + offsets[1]
-        known = x == x and y == y
-        inside[i] = known and mask[int(min(max(x, 0.0), last_x)), int(min(max(y, 0.0), last_y))]
+        known = (x == x) & (y == y)
+        x, y = x if x > 0 else 0.0, y if y > 0 else 0.0
+        x, y = x if x < last_x else last_x, y if y < last_y else last_y
+        inside[i] = known & mask[np.int32(x), np.int32(y)]
 
 
 @dataclass(frozen=True)
@@ -137,9 +141,13 @@ class _GridPolygon:
 
     @cached_property
     def mask(self) -> Bools:
-        shape = grid_size(self.axes, self.bins)
-        squares = np.indices(shape, dtype=np.float64).reshape(2, -1)
-        return _exact_polygon(self.corners, list(squares)).reshape(shape)
+        mask = np.zeros(grid_size(self.axes, self.bins), dtype=bool)
+        ends = np.clip([self.corners.min(axis=0), self.corners.max(axis=0) + 1], 0, mask.shape)
+        box = tuple(map(slice, *ends.astype(int)))
+        squares = np.mgrid[box].astype(np.float64)
+        verdicts = _exact_polygon(self.corners, [axis.ravel() for axis in squares])
+        mask[box] = verdicts.reshape(squares.shape[1:])
+        return mask
 
     def __call__(self, positions: Sequence[Floats]) -> Bools:
         inside = np.empty(len(positions[0]), dtype=bool)

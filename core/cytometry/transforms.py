@@ -28,6 +28,7 @@ _GUIDE_SHIFT = 52 - 9
 _LN10 = math.log(10)
 _MAX_DECADES = 30
 _BIEX_CHANNELS = 4096
+_FEW_VALUES = 4  # such as a gate's corner: not worth numba's start, and the same to the last bit
 
 
 def _interval_edges(shift: int, intervals: int) -> Floats:
@@ -42,10 +43,13 @@ def as_floats(values: Any) -> Floats:
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 
-def _map(kernel: Callable[..., None], values: Floats, *table: Any) -> Floats:
-    array = as_floats(values)
-    result = np.array(array, order="C")
-    kernel(result.reshape(-1), *table)
+def _map(kernel: Any, values: Floats, *table: Any) -> Floats:
+    result = np.array(as_floats(values), order="C")
+    if result.size > _FEW_VALUES:
+        kernel(result.reshape(-1), *table)
+    else:
+        with np.errstate(all="ignore"):
+            kernel.__wrapped__(result.reshape(-1), *table)
     return result
 
 

@@ -10,12 +10,14 @@ the bins in use stay in the first-level cache and a small, tight stratum has few
 
 import threading
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numba import njit
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 from ..simd import LANES, add_to, fma, load, load_one, rint, splat, store
 from ..threads import thread_count, thread_map
 from .strata import (
@@ -37,6 +39,8 @@ ROWS = 4
 _CACHE_LINE = 64
 # Events whose sum float32 holds well, and which stay in the first-level cache with 40 markers.
 _BLOCK = 128
+# What only kernels call compiles sooner without the means to be called from Python.
+_part: Any = partial(njit, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,15 @@ def add_direct(
     cycles = (1 / (2 * np.pi * sigmas)).astype(np.float32)
     block = gather(events, rows)
     for scale, total in zip(cycles, sums, strict=True):
-        _sum_sincos(block * scale, len(rows), packed.values, total)
+        _sum_sincos(block.ravel() * scale, len(rows), block.shape[1], packed.values.ravel(), total)
 
 
-@njit(nogil=True, forceinline=True)
+@_part(forceinline=True)
 def project(rows: Floats, at: int, stride: int, depth: int, matrix: Floats, start: int) -> Any:
-    """Four rows, ``stride`` apart from flat index ``at``, times a matrix of depth × LANES."""
+    """Four rows, ``stride`` apart from flat index ``at``, times a matrix of depth × LANES.
+
+    The arrays are always flat, so that this is compiled once.
+    """
     a = b = c = d = splat(0.0)
     for k in range(depth):
         column = load(matrix, start + k * LANES)
@@ -98,7 +105,7 @@ def project(rows: Floats, at: int, stride: int, depth: int, matrix: Floats, star
     return a, b, c, d
 
 
-@njit(nogil=True, forceinline=True)
+@_part(forceinline=True)
 def add_sincos(cycles: Any, versine: Any, sine: Any) -> Any:
     """``versine + 1 − cos`` and ``sine + sin`` of a phase, to 3·10⁻⁶; a zero phase adds nothing.
 
@@ -116,9 +123,9 @@ def add_sincos(cycles: Any, versine: Any, sine: Any) -> Any:
     return fma(s, s, versine), fma(s, c, sine)
 
 
-@njit(cache=True, nogil=True)
-def _sum_sincos(block: Floats, count: int, packed: Floats, sums: Floats) -> None:
-    markers, width = block.shape[1], sums.shape[1]
+@kernel()
+def _sum_sincos(block: Floats, count: int, markers: int, packed: Floats, sums: Floats) -> None:
+    width = sums.shape[1]
     for first in range(0, count, _BLOCK):
         size = count - first if count - first < _BLOCK else _BLOCK
         for lane in range(0, width, LANES):
@@ -163,11 +170,11 @@ class Histograms:
             block = gather(block, np.flatnonzero(near))
         if count:
             _add_histograms(
-                block,
+                block.ravel(),
                 count,
                 centre,
-                self._packed.values,
-                self._table,
+                self._packed.values.ravel(),
+                self._table.ravel(),
                 self._cycles,
                 self._batch,
                 self._bins,
@@ -177,10 +184,11 @@ class Histograms:
             )
 
 
-@njit(nogil=True)
-def _fill(block: Floats, count: int, packed: Floats, at: int, batch: Ints, bins: Ints) -> int:
+@_part()
+def _fill(
+    block: Floats, count: int, markers: int, packed: Floats, at: int, batch: Ints, bins: Ints
+) -> int:
     """Bin one block's projections; returns how many bins on each side of the centre are in use."""
-    markers = block.shape[1]
     furthest = np.int32(0)
     for first in range(0, count, _BATCH):
         size = count - first if count - first < _BATCH else _BATCH
@@ -202,10 +210,10 @@ def _fill(block: Floats, count: int, packed: Floats, at: int, batch: Ints, bins:
             for i in range(LANES):
                 slot = np.uint32(batch[np.uintp(row * LANES + i)])
                 bins[slot] += np.uint32(batch[np.uintp((_BATCH + row) * LANES + i)])
-    return int(furthest) + 2
+    return furthest + 2
 
 
-@njit(nogil=True)
+@_part()
 def _fold(bins: Ints, used: int, weights: Floats, folded: Floats) -> None:
     """Share the events between the bins' edges, split that into even and odd, empty the bins."""
     middle = REACH * LANES
@@ -224,7 +232,7 @@ def _fold(bins: Ints, used: int, weights: Floats, folded: Floats) -> None:
         store(folded, middle + offset, right - left)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _add_histograms(
     block: Floats,
     count: int,
@@ -239,14 +247,15 @@ def _add_histograms(
     sums: Floats,
 ) -> None:
     sigmas, _, width = sums.shape
-    markers = len(centre)
-    zero: Any = np.intp(0)  # A literal 0 would have `project` compiled again.
+    markers = centre.size
+    zero: Any = np.intp(0)  # A literal would have `project` compiled again.
+    stride: Any = np.intp(REACH)
     for lane in range(0, width, LANES):
-        used = _fill(block, count, packed, lane * markers, batch, bins)
+        used = _fill(block, count, markers, packed, lane * markers, batch, bins)
         _fold(bins, used, weights, folded)
         origin = project(centre, zero, zero, markers, packed, lane * markers)[0]
         for first in range(0, sigmas, ROWS):
-            stride, sines = table.shape[2], table.shape[1] + first
+            sines = cycles.size + first
             even = project(table, first * stride, stride, used, folded, zero)
             odd = project(table, sines * stride, stride, used, folded, stride * LANES)
             for row in range(ROWS if first + ROWS < sigmas else sigmas - first):

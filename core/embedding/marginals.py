@@ -38,4 +38,5 @@ def _count(events: Floats, strata: Ints, histograms: Ints) -> None:
         if strata[row] >= 0:
             for marker in range(events.shape[1]):
                 place = (events[row, marker] - LOW) * (BINS / (HIGH - LOW))
-                histograms[strata[row], marker, int(min(place, BINS - 1)) if place > 0 else 0] += 1
+                place = (place if place < BINS - 1 else BINS - 1.0) if place > 0 else 0.0
+                histograms[np.uintp(strata[row]), marker, np.uintp(place)] += 1
