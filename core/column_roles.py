@@ -10,7 +10,7 @@ import scipy
 from .columns import Column, is_control
 
 _SUFFIX = r"(s|[ _.-]?(id|no|nr|num|number|name|code|#))?\.?"
-_PERSON = "patient|donor|subject|individual|participant|volunteer|animal|mouse|rat|pt|u?subj"
+_PERSON = "patient|donor|subject|individual|participant|volunteer|infant|animal|mouse|rat|pt|u?subj"
 _PATIENT = re.compile(rf"({_PERSON}){_SUFFIX}|pid|mrn")
 _NUMBERED_PATIENT = re.compile(rf"({_PERSON})[ _.#-]*\d+")
 _BATCH = re.compile(
@@ -26,6 +26,11 @@ _MOST = 0.8
 def is_batch(name: str) -> bool:
     """Whether a column's name says that it tells where, when or by whom samples were run."""
     return bool(_BATCH.search(name.casefold())) and "birth" not in name.casefold()
+
+
+def is_replicate(name: str) -> bool:
+    """Whether a column's name says that it only numbers the repeats of one specimen."""
+    return bool(re.search("(?i)replicate|repeat|well|tube", name))
 
 
 def is_housing(name: str) -> bool:

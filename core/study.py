@@ -1066,7 +1066,7 @@ class Study:
     ) -> pd.DataFrame:
         """Sign a sample's report off, as one step of the history, and list all sign-offs.
 
-        Any later change to the sample or its references withdraws it; ``withdrawn`` says which.
+        It keeps the report as it is. A later change to the sample withdraws it: see ``withdrawn``.
 
         >>> study.sign_off("P01")[["sample", "signed"]].to_numpy().tolist()
         [['P01', True]]

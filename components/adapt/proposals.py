@@ -146,7 +146,7 @@ def invitation(cohort: Cohort, view: View) -> Children:
     if not (samples := samples_to_adapt(cohort)):
         gate = selected_gate(cohort, view)
         return _lock_button(cohort, gate) if gate in locked_gates(cohort) else None
-    ungated = sum(sample not in cohort.gated for sample in samples)
+    ungated = sum(not cohort.gating.beside_found(sample) for sample in samples)
     label = "Review the automatic gates" if cohort.gating.unconfirmed else "Propose missing gates"
     label = f"Propose gates for {counted(ungated, 'sample')}" if ungated else label
     choosing = None if cohort.joint.references else "1"

@@ -77,7 +77,7 @@ def _gate(cohort: Cohort) -> _State:
         return _State("Discover the populations", True, {"page": "discover"})
     if not cohort.joint.gated:
         return _State("Draw the first gates", True)
-    if ungated := [sample for sample in samples_to_adapt(cohort) if sample not in cohort.gated]:
+    if ungated := [one for one in samples_to_adapt(cohort) if not cohort.gating.beside_found(one)]:
         text = f"{counted(len(ungated), 'sample')} without gates"
         view = {"adapt": "1", "order": "confidence"} if cohort.joint.references else {}
         return _State(text, not cohort.decisions.latest(COMPARISON), view)

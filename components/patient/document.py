@@ -13,7 +13,6 @@ from jinja2 import Environment, StrictUndefined
 from ...core.cohort import SURE, Cohort, described
 from ...core.figures import fitted_strategy
 from ...core.formats.fcs import acquired
-from ...core.notes import by_kind
 from ...core.patient import Findings, findings_of
 from ...core.store.versions import version
 from ..wording import on_screen
@@ -28,8 +27,8 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
     """The report. Whatever it needs and is not cached is computed."""
     found = findings_of(cohort, sample, against)
     gates = [_gate(found, row) for _, row in found.gates.iterrows()]
-    rare = list(_rare(found.cohort, found.rare))
-    notes = [on_screen(kind.first) for kind in by_kind(found.notes)]
+    rare = list(_rare(found.rare))
+    notes = list(map(on_screen, found.notes))
     if more := len(notes[_MOST_NOTES:]):
         notes[_MOST_NOTES:] = [f"The Overview has {more} more notes on this sample."]
     remarks = list(map(on_screen, found.gates.attrs["notes"]))
@@ -82,7 +81,7 @@ def _facts(found: Findings) -> dict[str, str]:
 
 
 def _gate(found: Findings, row: pd.Series) -> dict[str, Any]:
-    path = found.cohort.gating.own_path(found.sample, row["population"])
+    path = row["path"]
     sure = f", {row['confidence']:.0%} sure" if pd.notna(row["confidence"]) else ""
     who = f" by {row['author']}, {row['time']}" if row["time"] else ""
     state = f"{row['origin'].capitalize()}{sure}"
@@ -110,7 +109,7 @@ def _gate(found: Findings, row: pd.Series) -> dict[str, Any]:
     }
 
 
-def _rare(cohort: Cohort, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
+def _rare(table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     def events(count: float, percent: float | None = None) -> str:
         share = "" if percent is None else f" ({_number(percent, 2)}%)"
         return "–" if pd.isna(count) else f"{count:,.0f}{share}"
@@ -122,7 +121,7 @@ def _rare(cohort: Cohort, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
             events(row["quantification_limit"], row["quantification_percent"]),
         ]
         yield {
-            "name": cohort.index.short[row["population"]],
+            "name": row["population"],
             "gate": events(row["gate_count"]),
             "call": row["call"].capitalize(),
             "reason": row["reason"],

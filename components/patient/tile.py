@@ -11,10 +11,11 @@ from ..widgets import button, download_name, row, select
 
 
 def _report(cohort: Cohort, view: View) -> Children:
-    sample, groups = chosen_sample(cohort, view), reference_groups(cohort)
     if not cohort.joint.gated:
         return None
-    group = view.choice("against", list(groups), usual_group(cohort, sample))
+    usual = usual_group(cohort, sample := chosen_sample(cohort, view))
+    groups = list(dict.fromkeys([*reference_groups(cohort), usual]))
+    group = view.choice("against", groups, usual)
     signed, asked = sign_offs(cohort).get(sample), {"sample": sample, "against": group}
     stands = signed is not None and not signed.withdrawn
     is_done = signed is not None and stands and signed.against == group

@@ -72,13 +72,12 @@ def samples_to_adapt(cohort: Cohort) -> list[str]:
     def is_open(sample: str) -> bool:
         if sample not in cohort.gated:
             return True
-        if any(map(is_listed, cohort.gating.gates_of(sample).values())):
+        gating, joint, own = cohort.gating, cohort.joint, cohort.gating.beside_found(sample)
+        listed = (name for name, gate in gating.gates_of(sample).items() if is_listed(gate))
+        if own.intersection(listed) or gating.imported_gates(sample).gates:
             return False
-        if cohort.gating.imported_gates(sample).gates:
-            return False
-        own = cohort.index.columns[sample].keys()
-        lacking = any(cohort.index.columns[name].keys() > own for name in cohort.joint.references)
-        return lacking or any((sample, gate) in cohort.gating.unconfirmed for gate in own)
+        lacking = any(joint.gating.beside_found(name) > own for name in joint.references)
+        return lacking or any((sample, gate) in gating.unconfirmed for gate in own)
 
     return list(filter(is_open, cohort.samples))
 

@@ -16,6 +16,7 @@ from ..cohort import (
     known_columns,
     sheet_columns,
 )
+from ..column_roles import is_replicate
 from ..columns import Column, is_control
 from ..errors import CannotAnswer, InputError
 from ..lookup import resolve
@@ -24,7 +25,6 @@ from ..notes import listing
 LESS = "less background"
 _NONE = "none"
 _UNSTIMULATED = re.compile(r"(?i)0[.0]*$|un ?stim|no ?stim|ns$|us$|medi(um|a)$|nil$|basal$")
-_REPEATS = re.compile("(?i)replicate|well|tube")
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def _columns(cohort: Cohort, background: Background, blank: np.ndarray) -> list[
         return [tuple(one.values[row] for one in columns) for row in np.flatnonzero(rows)]
 
     for column in sheet_columns(cohort):
-        if column in found or _REPEATS.search(column.name):
+        if column in found or is_replicate(column.name):
             continue
         more = [*found, column]
         theirs = set(keys(more, blank))

@@ -25,7 +25,7 @@ _EVENTS, _MOST_SAMPLES, _CELLS, _STAGE = 20_000, 60, 24, "Seeing how the markers
 
 _TECHNICAL = re.compile(
     r".*(dump|viab|livedead|barcode|bead|cisplatin|intercalat|hoechst|autofluor).*"
-    r"|lin(eage)?\d?|dna.*|dapi|7aad|pi|draq\d|sytox.*|ir19[13]|(19[13])?ir|pt19\d|19\dpt|bc\d*|af"
+    r"|lin(eage)?\d?|dna.*|dcm|dapi|7aad|pi|draq\d|sytox.*|ir19[13]|(19[13])?ir|pt19\d|19\dpt|bc\d*|af"
 )
 _PHOSPHO = re.compile(
     r"phospho.+|p(stat\d|erk|akt|s6|p38|38|nfkb|p65|creb|plcg|syk|zap|slp|btk|lat|shp|mapk|mek|jnk"

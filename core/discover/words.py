@@ -83,7 +83,7 @@ def _term(marker: str, sign: str) -> str:
         if is_scatter(marker)
         else sign
     )
-    return f"{marker}{' ' * sign.isalpha()}{sign}"
+    return f"{marker}{' ' * sign[0].isalpha()}{sign}"
 
 
 def gate_matches(

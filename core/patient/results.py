@@ -1,24 +1,27 @@
 """All that one patient's report says. It takes passes over that sample, and over no new one."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
-from ..adapt import Overlay, Sources, chosen_template
+from ..adapt import Overlay, Sources, chosen_template, samples_to_adapt
 from ..attention import cohort_notes, scaling_notes
 from ..cleaning import in_seconds, run_check, run_notes, stretch_states, stretches_table
 from ..cohort import ACCEPTED, ALL_EVENTS, Cohort, Proposal, cached
 from ..editing import SampleGates
 from ..errors import CannotAnswer, InputError
-from ..notes import Note, counted, listing, merged
+from ..notes import by_kind, counted, listing
 from ..presence import presence_table
 from ..quantify import unlike_notes
 from ..reference import reference_state
 from ..review import findings, verdicts
 from ..store.decisions import SIGN_OFF, VERDICT, Decision
-from .ranges import ALL, FEWEST_FOR_A_RANGE, FEWEST_TO_MARK, gate_range, patients, peers
+from .ranges import ALL, FEWEST_FOR_A_RANGE, FEWEST_TO_MARK, Peers, gate_range, patients, peers
 from .standing import SignOff, moment, sign_offs, signature, usual_group
 
 _RARE = 0.01  # of the sample's events
@@ -26,8 +29,22 @@ _COLUMNS = {
     **{"population": object, "count": "Int64", "percent": float, "percent_of": object},
     **{"low": float, "high": float, "median": float, "patients": int, "range": object},
     **{"outside": object, "origin": object, "confidence": float, "flag": object},
-    **dict.fromkeys(("verdict", "author", "time", "note"), object),
+    **dict.fromkeys(("verdict", "author", "time", "note", "path"), object),
 }
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What the references and the history say of a sample. A sign-off keeps it, as JSON.
+
+    ``gates`` and ``rare`` are rows of `Findings`' tables. NaN is kept as null.
+    """
+
+    gates: list[dict[str, Any]]
+    remarks: list[str]
+    rare: list[dict[str, Any]]
+    untested: str
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +56,7 @@ class Findings:
     signed
         Its last sign-off, which may be withdrawn.
     gates
-        The table of `Study.patient`. Its notes say what the ranges are.
+        The table of `Study.patient`, and each gate's ``path``. Its notes say what the ranges are.
     rare, untested
         The rows of `presence_table` for the rare populations; and why some or all have none.
     run, notes
@@ -53,70 +70,92 @@ class Findings:
     rare: pd.DataFrame
     untested: str
     run: str
-    notes: Sequence[Note]
+    notes: Sequence[str]
 
 
 def patient_table(cohort: Cohort, sample: str, against: str = "") -> pd.DataFrame:
     """See `Study.patient`."""
     group = usual_group(cohort, sample, against)
-    read = _as_read(cohort, sample, group)
-    among = peers(cohort, sample, group, read.joint.references)
-    flags, said = _flags(read, sample)
-    table = pd.DataFrame(_rows(read, sample, among, flags), columns=list(_COLUMNS)).astype(_COLUMNS)
-    table.attrs["notes"] = [_range_note(cohort, sample, group, among), *said]
-    if sample not in cohort.gated:
-        table.attrs["notes"].append("The gates were proposed for this report, and are not saved.")
-    return table
+    if kept := _signed(cohort, sample, group):
+        table = _table(kept.gates, [*kept.remarks, str(sign_offs(cohort)[sample])])
+    else:
+        rows, remarks = _gates(cohort, sample, group)
+        table = _table(rows, remarks + _unsaved(cohort, sample))
+    return table.drop(columns="path")
 
 
 def findings_of(cohort: Cohort, sample: str, against: str = "") -> Findings:
-    group = usual_group(cohort, sample, against)
-    read, signed = _as_read(cohort, sample, group), sign_offs(cohort).get(sample)
+    group, signed = usual_group(cohort, sample, against), sign_offs(cohort).get(sample)
+    if kept := _signed(cohort, sample, group):
+        read, unsaved = cohort, []
+    else:
+        kept, unsaved = _reading(cohort, sample, group), _unsaved(cohort, sample)
+        read = _proposed(cohort, sample).after
     if signed and not signed.withdrawn and signed.against != group:
         signed = replace(signed, withdrawn=f"it is for the report against {signed.against}")
-    alone = read.only([sample])
-    found = [*cohort_notes(alone), *scaling_notes(alone), *run_notes(cohort, [sample])]
-    found += unlike_notes(read, [sample])
-    own = (one for one in found if sample in one.subjects)
-    notes = [replace(one, subjects=(), details=()) for one in own if one.level != "info"]
-    table = patient_table(cohort, sample, against)
-    return Findings(
-        read, sample, signed, table, *_rare(read, sample), _run(cohort, sample), merged(notes)
-    )
+    tables = _table(kept.gates, kept.remarks + unsaved), pd.DataFrame(kept.rare)
+    return Findings(read, sample, signed, *tables, kept.untested, _run(cohort, sample), kept.notes)
 
 
 def sign_off(cohort: Cohort, sample: str, against: str = "", *, withdraw: bool = False) -> Proposal:
     """Sign a sample's report, with its proposed gates if it has no others; or take that back."""
     group, signed = usual_group(cohort, sample, against), sign_offs(cohort).get(sample)
-    stands = signed is not None and not signed.withdrawn
     if withdraw:
-        if not stands:
+        if not signed or signed.withdrawn:
             raise InputError(sample, "is not signed off", "There is nothing to withdraw.")
         return Proposal(cohort, [Decision(SIGN_OFF, sample, "", None)])
-    if signed and stands and signed.against == group:
+    if _signed(cohort, sample, group):
         return Proposal(cohort)
-    gates = _proposed(cohort, sample)
-    return Proposal(cohort, [*gates.decisions, signature(gates.after, sample, group)])
+    gates, report = _proposed(cohort, sample), msgspec.json.encode(_reading(cohort, sample, group))
+    return Proposal(cohort, [*gates.decisions, signature(gates.after, sample, group, report)])
+
+
+def _signed(cohort: Cohort, sample: str, group: str) -> _Reading | None:
+    own = sign_offs(cohort).get(sample)
+    stands = own and not own.withdrawn and own.against == group
+    return msgspec.json.decode(own.report, type=_Reading) if own and stands else None
 
 
 @cached
 def _proposed(cohort: Cohort, sample: str) -> Proposal:
-    if sample in cohort.gated:
+    """The references' gates, for a sample that has none but the cohort's populations."""
+    gated = sample in cohort.gated
+    if gated and (cohort.gating.beside_found(sample) or sample not in samples_to_adapt(cohort)):
         return Proposal(cohort)
     sources = Sources(template=chosen_template(cohort))
-    if not (proposal := Overlay.of(cohort, sources).proposal([sample])).decisions:
+    if not (proposal := Overlay.of(cohort, sources).proposal([sample])).decisions and not gated:
         raise CannotAnswer(f"{sample} has no gates, and the references' do not fit it. Gate it.")
     return proposal
 
 
-@cached
-def _as_read(cohort: Cohort, sample: str, group: str) -> Cohort:
-    """A signed report goes on being read against the references that it was signed with."""
-    signed = sign_offs(cohort).get(sample)
-    stands = signed and not signed.withdrawn and signed.against == group
-    if signed and stands and not {sample, *signed.references} >= set(cohort.references):
-        return cohort.only([sample, *signed.references])
-    return _proposed(cohort, sample).after
+def _unsaved(cohort: Cohort, sample: str) -> list[str]:
+    text = "The gates were proposed for this report, and are not saved."
+    return [text] * bool(_proposed(cohort, sample).decisions)
+
+
+def _reading(cohort: Cohort, sample: str, group: str) -> _Reading:
+    read = _proposed(cohort, sample).after
+    alone = read.only([sample])
+    found = [*cohort_notes(alone), *scaling_notes(alone), *run_notes(cohort, [sample])]
+    found += unlike_notes(read, [sample])
+    own = (one for one in found if sample in one.subjects)
+    notes = by_kind(replace(one, subjects=(), details=()) for one in own if one.level != "info")
+    texts = [str(kind.first) for kind in notes]
+    return _Reading(*_gates(cohort, sample, group), *_rare(read, sample), texts)
+
+
+def _gates(cohort: Cohort, sample: str, group: str) -> tuple[list[dict[str, Any]], list[str]]:
+    read, among = _proposed(cohort, sample).after, peers(cohort, sample, group)
+    flags, said = _flags(read, sample)
+    rows = _rows(read, sample, among.patients, flags)
+    remarks = [_range_note(cohort, sample, group, among), *said]
+    return [dict(zip(_COLUMNS, row, strict=True)) for row in rows], remarks
+
+
+def _table(rows: list[dict[str, Any]], notes: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
+    table.attrs["notes"] = notes
+    return table
 
 
 def _flags(cohort: Cohort, sample: str) -> tuple[dict[str, str], list[str]]:
@@ -136,7 +175,9 @@ def _rows(
     gates, gating = SampleGates(cohort, sample), cohort.gating
     origins, edits, given = gating.origins(sample), gating.shaping_edits(sample), verdicts(cohort)
     following = {one.path for one in gating.summaries[sample].bounds if one.state == "follows"}
-    for gate in (name for name in cohort.gates if name in gates.shapes or name in flags):
+    places = {name: at for at, name in enumerate(cohort.gates)}
+    shown = (name for name in cohort.gates if name in gates.shapes or name in flags)
+    for gate in sorted(shown, key=lambda name: [places[one] for one in gates.lineage(name)]):
         has = gate in gates.shapes
         whole = gates.whole(gate) if has else gates.parent(gate)
         size = (gates.count(gate), gates.percent(gate)) if has else (None, np.nan)
@@ -156,13 +197,14 @@ def _rows(
             *(origin, gating.confidences(sample).get(gate), flags.get(gate, "")),
             "confirmed" if standing == ACCEPTED else standing,
             *((who.author, moment(who.time)) if who else ("", "")),
-            verdict.note if verdict else "",
+            *(verdict.note if verdict else "", gating.own_path(sample, gate)),
         )
 
 
-def _range_note(cohort: Cohort, sample: str, group: str, among: dict[str, str]) -> str:
-    size, state = len(set(among.values())), reference_state(cohort)
-    who = "all references" if group == ALL else f"the references with {group}"
+def _range_note(cohort: Cohort, sample: str, group: str, among: Peers) -> str:
+    size, state = len(set(among.patients.values())), reference_state(cohort)
+    having = " and ".join([group] * (group != ALL) + among.alike)
+    who = f"the references with {having}" if having else "all references"
     source = f" The reference study is {state}." if state else ""
     if state and state.changes:
         source += f" It has changed from state {state.earlier}, which this study used before."
@@ -176,19 +218,24 @@ def _range_note(cohort: Cohort, sample: str, group: str, among: dict[str, str]) 
         )
         chance = f": another patient like them lies outside the spread 2 times in {size + 1}."
         text += chance if size >= FEWEST_TO_MARK else f", and under {FEWEST_TO_MARK} mark nothing."
-    if not all(map(patients(cohort).get, [sample, *among])):
+    if among.averaged:
+        text += f" The sheet gives this sample no {listing(among.averaged)}, so all are averaged."
+    if not all(map(patients(cohort).get, [sample, *among.patients])):
         text += " Where the sheet names no patient, each sample is taken for another patient."
     return text + source
 
 
-def _rare(cohort: Cohort, sample: str) -> tuple[pd.DataFrame, str]:
+def _rare(cohort: Cohort, sample: str) -> tuple[list[dict[str, Any]], str]:
     try:
         table = presence_table(cohort, [sample])
     except CannotAnswer as reason:
-        return pd.DataFrame(), str(reason)
+        return [], str(reason)
     few = _RARE * cohort.gating.summaries[sample].n_events
-    rows = table[table[["events", "gate_count"]].astype(float).min(axis=1) < few]
+    rare = table[table[["events", "gate_count"]].astype(float).min(axis=1) < few]
     counts, short = cohort.gating.counts(sample), cohort.index.short
+    rows = json.loads(
+        rare.assign(population=rare["population"].map(short)).to_json(orient="records")
+    )
     others = [
         short[gate] for gate, n in counts.items() if n < few and gate not in cohort.populations
     ]
@@ -197,7 +244,7 @@ def _rare(cohort: Cohort, sample: str) -> tuple[pd.DataFrame, str]:
             rows,
             f"Rare too, but none of the study's populations, and not tested: {listing(others)}.",
         )
-    return rows, f"No population is under {_RARE:.0%} of the events." * rows.empty
+    return rows, f"No population is under {_RARE:.0%} of the events." * (not rows)
 
 
 def _run(cohort: Cohort, sample: str) -> str:

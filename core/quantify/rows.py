@@ -48,7 +48,8 @@ def answer_rows(cohort: Cohort, sample: str, answer: Answer) -> pd.DataFrame:
 def unlike_notes(cohort: Cohort, samples: Sequence[str] | None = None) -> list[Note]:
     """With a reference study: a warning on each sample that is unlike every reference."""
     notes = []
-    for sample in (cohort.samples if samples is None else samples) if cohort.borrowed else ():
+    judged = cohort.borrowed and cohort.joint.references
+    for sample in (cohort.samples if samples is None else samples) if judged else ():
         with suppress(CannotAnswer):
             nearest, shift = departure(cohort, sample)
             if nearest:

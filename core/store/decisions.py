@@ -78,7 +78,7 @@ VALUES = {
         above=Annotated[int, msgspec.Meta(ge=0)],
     ),
     REFERENCE: _holding(name=str, state=str, samples=dict[str, str], shared=str),
-    SIGN_OFF: _holding(against=str, references=list[str], state=dict[str, str]),
+    SIGN_OFF: _holding(against=str, report=str, references=str, state=dict[str, str]),
     SETTING: _holding(before=Any, after=Any, samples=dict[str, str]),
     UNDO: _holding(step=int),
     REDO: _holding(step=int),

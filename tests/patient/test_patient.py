@@ -91,7 +91,10 @@ def test_a_new_file_is_read_against_a_reference_study_and_signed_with_its_gates(
     assert "not confirmed" in text and "are not saved" in text and study.history().empty
     assert study.sign_off("N")["signed"].all() and study.gates()["count"].tolist() == [420]
     Study.open(tmp_path / "old").edit("T", "C", bounds={"CD3": (3, 9)})
-    assert "Sign-off withdrawn: its references changed since" in text_of(study, "N", file)
+    text = text_of(study, "N", file)
+    assert "The references have changed since" in text and "above all events 30 to 50 5" in text
+    study.sign_off("N", withdraw=True)
+    assert study.patient("N")["low"].item() == pytest.approx(15, abs=3)
 
 
 def test_any_change_withdraws_a_sign_off_until_it_is_undone(tmp_path):
@@ -106,7 +109,6 @@ def test_any_change_withdraws_a_sign_off_until_it_is_undone(tmp_path):
         "normalisation": lambda: study.normalise("run", keep="none", accept=True),
         "verdicts": lambda: study.judge("T", "C", "accepted"),
         "sheet values": lambda: study.sheet(state={"C": "ill"}),
-        "references": lambda: study.judge("T", "D", "rejected"),
         "took it back": lambda: study.sign_off("C", withdraw=True),
     }
     for word, change in changes.items():
@@ -115,21 +117,54 @@ def test_any_change_withdraws_a_sign_off_until_it_is_undone(tmp_path):
         assert word in study.history()["stale"].iloc[1]
         study.undo()
         assert study.sign_off()["signed"].item(), word
-    assert Study.open(shutil.copytree(folder, tmp_path / "copy")).sign_off()["signed"].item()
+    copy = Study.open(shutil.copytree(folder, tmp_path / "copy"))
+    assert copy.sign_off()["signed"].item()
+    (tmp_path / "copy/C.fcs").rename(tmp_path / "copy/Other.fcs")
+    assert "file's name" in copy.sign_off()["withdrawn"].item()
+    next(tmp_path.glob("copy/.gatescope/decisions/reports/*")).write_text("{}")
+    assert "damaged" in Study.open(tmp_path / "copy").sign_off()["withdrawn"].item()
     write_sample(folder / "C.fcs", events(30, 100))
     assert "other events" in study.sign_off()["withdrawn"].item()
 
 
-def test_later_patients_leave_a_signed_report_as_it_was(tmp_path):
+def test_other_patients_leave_a_signed_report_as_it_was(tmp_path):
     study = write(tmp_path, dict(list(SAMPLES.items())[2:8]))
     study.judge("T", "C", "accepted", note="<i>Seen</i>")
     asked = {"sample": "C", "against": "all"}
     PAGE.actions["sign-off"].run(study._cohort(), Press(View(), asked, {}))
     before = study.patient("C")
     write_sample(tmp_path / "Later.fcs", events(40, 590))
+    study.edit("T", "B1", bounds={"CD3": (3, 9)})
+    study.judge("T", "F", "rejected")
     assert study.patient("C").equals(before) and study.patient("D")["high"].item() > 98
     page = PAGE.actions["patient"].run(study._cohort(), Press(View(), asked, {})).download.content
     assert "Signed off by the &lt;b&gt;reader" in page and "<i>" not in page
     assert "Imported; confirmed by the &lt;b&gt;reader, 20" in page
     other = text_of(study, "C", tmp_path / "C.html", against="state=healthy")
     assert "Sign-off withdrawn: it is for the report against all" in other
+
+
+def test_a_specimen_is_read_against_its_like_and_a_control_tube_is_not_the_healthy(tmp_path):
+    tubes = {"Ctrl": 6, "SEB": 300}
+    samples = {
+        f"{p}{t}": (p, t, n + 6 * at) for at, p in enumerate("ABC") for t, n in tubes.items()
+    }
+    study = write(tmp_path, samples)
+    table = study.patient("ASEB")
+    assert table.loc[0, ["low", "high", "patients"]].tolist() == [51, 52, 2]
+    assert "the references with state=SEB" in table.attrs["notes"][0]
+    assert study.patient("ASEB", against="state=Ctrl").loc[0, ["low", "high"]].tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("drawn", [True, False])
+def test_accepted_populations_have_ranges_and_leave_a_new_file_open_to_gates(tmp_path, drawn):
+    old = write(tmp_path / "old", dict(list(SAMPLES.items())[2:8]))
+    if not drawn:
+        (tmp_path / "old/gates.xml").unlink()
+    old.discover(count=2, accept=True)
+    write_sample(tmp_path / "new/N.fcs", events(20, 420))
+    study = Study.open(tmp_path / "new", reference_study=tmp_path / "old")
+    table = study.patient("N").query("percent == 70")
+    assert table[["low", "high", "patients"]].to_numpy().tolist() == [[25, 45, 5]] * (1 + drawn)
+    assert "25 to 45" in text_of(study, "N", tmp_path / "N.html")
+    assert not drawn or study.apply()["count"].tolist() == [420]

@@ -205,6 +205,13 @@ class Gating:
             if isinstance(gate.shape, Listed) and gate.shape.in_parent
         }
 
+    def beside_found(self, sample: str) -> set[str]:
+        """The sample's gates but for the `found_gates` and those within them, which all get."""
+        found, paths = self.found_gates, self.index.paths
+        tops = {paths[gate] for gate in found}
+        own = self.index.columns[sample]
+        return {g for g in own if not any(paths[g][: len(top)] == top for top in tops)}
+
     @cached
     def confidences(self, sample: str) -> dict[str, float]:
         """How sure gatescope was of each `automatic` gate, where it said so."""
