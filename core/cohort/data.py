@@ -75,7 +75,7 @@ class Dataset:
         samples = {n: selection.of_all_panels[n] for panel in panels for n in panel.samples}
         if parents := settings.parents:
             samples |= {n: replace(s, parents=parents) for n, s in samples.items() if s.has_labels}
-        for decided in (partial(_edited, snapshot), partial(with_thresholds, snapshot), _masked):
+        for decided in (partial(_edited, snapshot), _masked):
             samples |= {sample.name: sample for sample in decided(dict(samples), decisions, notes)}
         markers, marker_notes = choose_markers(selection, settings)
         transforms, transform_notes = asked_transforms(markers, selection.panel, settings)
@@ -87,6 +87,7 @@ class Dataset:
             own = with_populations(own, [selection.panel], before_all(other.decisions), notes)[0]
         panels = () if snapshot.is_frozen else panels  # Its samples' gates are complete.
         samples, lapsed = with_populations(own | samples, panels, decisions, notes)
+        samples |= {sample.name: sample for sample in with_thresholds(snapshot, dict(samples))}
         own, rest = {name: samples.pop(name) for name in own}, (steps, stale, lapsed)
         data = cls(snapshot, settings, own, samples, markers, transforms, (*notes,), *rest)
         return replace(data, reference_samples=_borrowed(snapshot))

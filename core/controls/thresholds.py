@@ -52,7 +52,7 @@ _NOT_FOLLOWING = {
     "by hand": "It was changed by hand, and follows its control no more. Set the threshold again.",
     "no side": "It has no straight side on the marker, and so does not follow its control.",
 }
-_NOT_SET = "It follows a control in the reference study, but not here. Set its threshold here too."
+_NOT_SET = "It follows a control in the reference study, but not here. Add its tube, or set it."
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def set_threshold(cohort: Cohort, asked: Following) -> Proposal:
 
 def release(cohort: Cohort, gate: str) -> Proposal:
     """Leave a gate where its controls have put it, with the gates that were set with it."""
-    rules = rules_in_force(cohort.decisions)
+    rules = rules_in_force(cohort.data.snapshot)
     steps = {step for rule, step in rules if path_key([gate]) in rule.keys}
     if not (keys := {key for rule, step in rules if step in steps for key in rule.keys}):
         raise CannotAnswer(f"{cohort.index.short[gate]} follows no control.")
@@ -184,10 +184,8 @@ def thresholds_table(cohort: Cohort) -> pd.DataFrame:
 
 def threshold_notes(cohort: Cohort) -> list[Note]:
     """The gates that are counted, though they do not follow a control as their likes do."""
-    other, notes = cohort.data.snapshot.reference, []
-    theirs = {
-        key for rule, _ in (rules_in_force(other.decisions) if other else ()) for key in rule.keys
-    }
+    rules, notes = rules_in_force(cohort.data.snapshot), []
+    theirs = {key for rule, step in rules if step < 0 for key in rule.keys}
     for sample, summary in cohort.of_all_panels().gating.summaries.items():
         said = {path: _NOT_SET for path in summary.paths if theirs and path_key(path) in theirs}
         said |= {one.path: _NOT_FOLLOWING.get(one.state, "") for one in summary.bounds}

@@ -24,21 +24,29 @@ def codes(values: Sequence[str], prefix: str) -> list[str]:
 
 
 def group_columns(cohort: Cohort) -> list[str]:
-    """The sheet's columns that can be kept, since they do not tell the patients apart."""
-    patients = {patient or name for name, patient in patients_of(cohort).items()}
+    """The sheet's columns that can be kept: in most samples, they have a value that is shared."""
     return [
         one.name
         for one in sheet_columns(cohort)
-        if one != found_patients(cohort)
-        and one.kind != "date"
-        and 0 < len(one.levels) <= max(len(patients) / 2, 2)
+        if one.kind != "date" and 2 * _given(_shared(cohort, one)) > _given(one.values)
     ]
+
+
+def _shared(cohort: Cohort, column: Column) -> list[str]:
+    """The column without the values that only one patient has."""
+    patients = (patient or name for name, patient in patients_of(cohort).items())
+    sizes = Counter(value for value, _ in set(zip(column.values, patients, strict=True)))
+    return [value * (sizes[value] > 1) for value in column.values]
+
+
+def _given(values: Sequence[str]) -> int:
+    return sum(map(bool, values))
 
 
 def frozen_sheet(cohort: Cohort, keep: Sequence[str]) -> pd.DataFrame:
     """Patients and batches as codes, by which they are held out together; and the columns to keep.
 
-    A value that a single sample has is dropped.
+    A value that a single patient has is dropped.
     """
     columns = {}
     if patients := found_patients(cohort):
@@ -48,8 +56,7 @@ def frozen_sheet(cohort: Cohort, keep: Sequence[str]) -> pd.DataFrame:
         if is_batch(one.name) and one.name not in columns:
             columns[one.name + " (coded)" * (one.kind == "date")] = codes(one.values, "RB")
     for one in (_kept(cohort, typed) for typed in keep):
-        sizes = Counter(one.values)
-        columns[one.name] = [value * (sizes[value] > 1) for value in one.values]
+        columns[one.name] = _shared(cohort, one)
     return pd.DataFrame(columns, index=list(cohort.samples), dtype=str)
 
 
@@ -66,6 +73,9 @@ def refuse_names(cohort: Cohort, kept: object) -> None:
     """Refuse to go on if any text that is to be kept holds a sample's or a patient's name."""
     files = (PurePosixPath(cohort.data.samples[name].file).stem for name in cohort.samples)
     names = {*cohort.samples, *files, *patients_of(cohort).values()}
+    channels = {cohort.data.samples[name].source.channels for name in cohort.samples}
+    texts = (f"{one.name} {one.label}" for own in channels for one in own)
+    names -= set(re.findall(r"\b\d{3}\b", " ".join(texts)))  # The filter 530/30 is not patient 530.
     telling = [re.escape(name) for name in sorted(names) if len(name) >= _SHORTEST_NAME]
     pattern = re.compile(rf"(?<![^\W_])({'|'.join(telling)})(?![^\W_])", re.IGNORECASE)
     for text in dict.fromkeys(_texts(kept)) if telling else ():

@@ -24,6 +24,8 @@ from ..cohort import (
     find_column,
     find_sample,
     portable_populations,
+    replaced_setup,
+    rules_in_force,
     write_frozen,
 )
 from ..cytometry.gates import Gate
@@ -33,7 +35,7 @@ from ..embedding import current_sigma
 from ..errors import InputError
 from ..notes import counted, listing
 from ..sampling.priority import lot_of
-from ..store.decisions import LOCK, VERDICT, Decision, DecisionFile
+from ..store.decisions import LOCK, THRESHOLD, VERDICT, Decision, DecisionFile
 from ..store.shapes import shape_record
 from .anonymity import codes, frozen_sheet, group_columns, refuse_names
 from .thinning import EVENTS_AT_LARGE, kept_events
@@ -41,10 +43,10 @@ from .thinning import EVENTS_AT_LARGE, kept_events
 HOLDS = (
     f"A frozen study holds each sample's events (of a larger one {EVENTS_AT_LARGE:,}, and more in "
     "and around the rare populations), its exact counts, gates, verdicts, matrix and "
-    "normalisation, and a fingerprint of its events; the names of the channels and gates; and the "
-    "scaling, bandwidth, populations and locks. Samples, patients and batches are numbered. It "
-    "holds no file name, other keyword, date, note, author or history, and of the sheet only the "
-    "columns that are asked for."
+    "normalisation, and fingerprints of its events and its cytometer; the names of the channels "
+    "and gates; and the scaling, bandwidth, populations, locks and thresholds' rules. Samples, "
+    "patients and batches are numbered. It holds no file name, other keyword, date, note, author "
+    "or history, and of the sheet only the columns that are asked for."
 )
 
 
@@ -148,6 +150,7 @@ def _sample(
         has_labels=own.has_labels,
         sheet=row,
         lot=lot,
+        replaced=replaced_setup(own),
     )
 
 
@@ -158,6 +161,10 @@ def _decisions(
     gating, other = cohort.gating, cohort.data.snapshot.reference
     for decisions in (*([other.decisions] if other else []), cohort.data.snapshot.decisions):
         yield from portable_populations(decisions, attached)
+    tubes = {*cohort.data.snapshot.inventory.samples, *(other.inventory.samples if other else ())}
+    for rule, _ in rules_in_force(cohort.data.snapshot):
+        if rule.control not in tubes:
+            yield Decision(THRESHOLD, "", rule.names[0], msgspec.to_builtins(rule))
     for gate in sorted(locked_gates(cohort)):
         yield Decision(LOCK, "", gate, {"how": "locked"})
     for name, code in names.items():

@@ -292,3 +292,17 @@ def test_ions_are_compensated_by_non_negative_least_squares(tmp_path, folder):
     assert_allclose(read_fcs(tmp_path / "out/a.fcs")[metals], expected, atol=1e-3)
     with pytest.raises(CannotAnswer, match="compensated already"):
         Study.open(tmp_path / "out").compensation(matrix=tmp_path / "m.csv")
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_raw_file_takes_the_spectra_and_gates_of_its_reference(gated, folder, samples, frozen):
+    gated.freeze(file := folder.with_suffix(".gsref"))
+    events = next(iter(samples.values()))[0][::-1]
+    write_raw((new := folder.with_name("new")) / "N.fcs", events)
+    study = Study.open(new, reference_study=file if frozen else folder)
+    assert stains(study) == stains(gated) and "reference study has a" in notes_of(study, "warning")
+    study.apply(method="copy", accept=True)
+    assert study.gates()["count"].tolist() == helpers(samples)[:1]
+    study.compensation(matrix=folder.with_name("planted.csv"), accept=True)
+    assert study.compensation()["source"].tolist() == ["planted.csv"]
+    assert study.gates()["count"].tolist() == helpers(samples)[:1]

@@ -191,7 +191,7 @@ def test_replicates_of_an_unstimulated_sample_are_pooled(study):
     assert table["threshold"].tolist() == pytest.approx([pooled] * 6)
 
 
-def test_a_later_sample_follows_its_own_control_and_another_study_is_told(study, tmp_path):
+def test_a_later_sample_follows_its_own_control_also_in_another_study(study, tmp_path):
     study.threshold("T/Bright", "CD56", accept=True)
     (tmp_path / "gates.xml").rename(template := tmp_path.with_suffix(".xml"))
     study.apply(template=template, accept=True)
@@ -206,3 +206,15 @@ def test_a_later_sample_follows_its_own_control_and_another_study_is_told(study,
     week = Study.open(folder, reference_study=tmp_path)
     week.apply(method="copy", accept=True)
     assert "Bright: It follows a control in the reference study" in notes_of(week, "warning")
+    write_sample(folder / "CD56 FMO.fcs", tube := events(9, 0.8))
+    study.freeze(frozen := tmp_path.with_suffix(".gsref"))
+    for one in (Study.open(folder, reference_study=frozen), week):
+        assert counts(one, "T/Bright") == {"N": above(late, line(tube))}
+    week.threshold("T/Bright", release=True)
+    assert week.threshold().empty and counts(week, "T/Bright") == {"N": above(late, line(tube))}
+
+
+def test_accepted_populations_do_not_make_a_threshold_seem_moved_by_hand(study):
+    study.discover(count=3, accept=True)
+    study.threshold("T/Bright", "CD56", accept=True)
+    assert counts(study, "T/Bright")["S1"] == above(TUBES["S1"], line(TUBES["CD56 FMO a"]))

@@ -12,7 +12,7 @@ from gatescope.core import InputError, Study
 from gatescope.core.adapt import locked_gates
 from gatescope.core.cohort import Cohort, patients_of
 from gatescope.core.cohort.loading import frozen
-from gatescope.core.freeze import thinning
+from gatescope.core.freeze import group_columns, thinning
 from gatescope.core.transfer import reference_ensemble
 from support import studies
 from support.drifting import MARKERS, draw, write_drifting
@@ -94,6 +94,11 @@ def test_what_could_name_a_patient_is_refused(analysed, tmp_path):
     for column in ("patient", "date", "remark"):
         with pytest.raises(InputError, match=f"{column} could tell who a patient is"):
             study.freeze(tmp_path / "a.gsref", keep=column)
+    study.sheet(
+        town=dict(zip(study.samples, ["Ulm", "Ulm", "", "", ""], strict=True)),
+        tissue=dict(zip(study.samples, ["lung", "gut", "lung", "gut", "liver"], strict=True)),
+    )
+    assert group_columns(study._cohort()) == ["diagnosis", "tissue"]
     study.edit("B", "Adler", rename="B of mr maurer")
     with pytest.raises(InputError, match="'B of mr maurer' holds the name mr maurer"):
         study.freeze(tmp_path / "a.gsref")

@@ -1,7 +1,7 @@
 """Which matrix each sample gets: none where one has been applied, its own or its panel's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -22,6 +22,7 @@ from ...formats.fcs import spillover
 from ...formats.fcs.keywords import possible_spillovers
 from ...formats.workspace.matching import NO_FILE_MATRIX
 from ...notes import Note
+from ...store.cache import digest
 from .gate_sources import DrawnGates
 from .probe import Probes, probe
 from .sample import Sample
@@ -33,7 +34,9 @@ _UNMIX_NEXT = (
     "on the Compensation tab of Runs or with the command compensation."
 )
 _BORROWED, _CORRECTED = "the other samples", "the workspace, as in the other samples"
-_BY_ORDER = "the FCS file, by the channels' order"
+_BY_ORDER, _REFERENCE = "the FCS file, by the channels' order", "the reference study"
+REPLACED_KEY = "GATESCOPE_REPLACED"
+"""In a frozen sample, its `replaced_setup`."""
 _ASSUMED = {
     _BY_ORDER: (
         "The file's matrix does not name its channels as they are called. The events show its "
@@ -47,6 +50,10 @@ _ASSUMED = {
         "The workspace corrects this file's matrix in the other samples, so the corrected one is "
         "applied here too."
     ),
+    _REFERENCE: (
+        "The reference study has a matrix of its own for files like this one, so that is applied "
+        "here too. If this run has its own controls, choose them on the Compensation page."
+    ),
 }
 
 
@@ -59,6 +66,39 @@ def compensated_once(samples: Mapping[str, Sample], probes: Probes) -> dict[str,
         for step in (_corrected, _by_order, _compensated_already, _borrowing):
             result |= {one.name: one for one in step([result[n] for n in names], probes)}
     return result
+
+
+def replaced_setup(sample: Sample) -> str:
+    """The `_setup` of a sample that has another matrix than its file's; else ``""``."""
+    replaced = sample.compensation and sample.matrix_source and _differs_from_file(sample)
+    return _setup(sample) if replaced else sample.source.keywords.get(REPLACED_KEY, "")
+
+
+def _setup(sample: Sample) -> str:
+    """A fingerprint of the cytometer, its channels, and the matrix in the file."""
+    source, matrix = sample.source, None
+    with suppress(InputError):
+        matrix = (own := spillover(source)) and from_spillover(*own, sample.file).matrix
+    cytometer = [source.keywords.get(key, "").strip() for key in ("$CYT", "$CYTSN")]
+    return digest(cytometer, [channel.name for channel in source.channels], matrix)
+
+
+def as_in_reference(own: Iterable[Sample], theirs: Iterable[Sample]) -> Iterator[Sample]:
+    """Samples with the matrix that the reference study always puts in place of such files' own.
+
+    One that has a chosen matrix keeps that, as does one whose gates were drawn in a workspace.
+    """
+    taken = defaultdict[str, dict[Compensation | None, str]](dict)
+    for sample in theirs:
+        taken[replaced_setup(sample)][sample.compensation] = sample.chosen_matrix
+    for sample in own if taken.keys() - {""} else ():
+        settled = sample.chosen_matrix or sample.compensated_already or sample.blank
+        if not settled and (sample.has_labels or not sample.gates):
+            match list(taken[_setup(sample)].items()):
+                case [(matrix, chosen)] if matrix != sample.compensation:
+                    yield replace(
+                        sample, compensation=matrix, chosen_matrix=chosen, matrix_source=_REFERENCE
+                    )
 
 
 def spectral_single_stains(samples: Mapping[str, Sample], probes: Probes) -> dict[str, str]:

@@ -31,6 +31,7 @@ from ...store.cache import digest, file_state
 from ...store.decisions import Decision, DecisionFile, checked_decision
 from ...store.settings import Settings, checked
 from ...store.shapes import read_shape
+from .compensations import REPLACED_KEY
 from .corrections import Correction
 from .gate_sources import DrawnGates, OpenGates
 from .sample import Sample
@@ -65,6 +66,8 @@ class FrozenSample:
         The matrix behind the gates' compensated axes.
     curves
         Of its normalisation: a column, its values, and what they become.
+    replaced
+        Its `replaced_setup`.
     """
 
     name: str
@@ -81,6 +84,7 @@ class FrozenSample:
     has_labels: bool
     sheet: dict[str, str]
     lot: int
+    replaced: str = ""
 
 
 @dataclass(frozen=True)
@@ -218,6 +222,7 @@ def _sample(path: Path, contents: Contents, number: int, file: DecisionFile) -> 
     if (arrays.events.shape[1], arrays.members.shape[1]) != (len(own.channels), len(own.gates)):
         raise ValueError(f"the events of {own.name} are not of its channels and gates")
     keywords = {"$DATATYPE": "F", "GATESCOPE_SIMULATED": str(contents.simulated).lower()}
+    keywords[REPLACED_KEY] = own.replaced
     for place, (channel, unit) in enumerate(zip(own.channels, own.units, strict=True), 1):
         is_time = channel.name.strip().casefold() == "time"
         keywords |= {"$TIMESTEP": repr(unit)} if is_time else {f"$P{place}G": repr(1 / unit)}

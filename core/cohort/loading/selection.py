@@ -17,7 +17,12 @@ from ...notes import Level, Note, listing, skipped
 from ...store.cache import Cache
 from ...store.settings import ChosenMatrix, Settings
 from .chosen_matrices import matrices_by_sample, unused_notes, with_chosen_matrices
-from .compensations import compensated_once, compensation_notes, spectral_single_stains
+from .compensations import (
+    as_in_reference,
+    compensated_once,
+    compensation_notes,
+    spectral_single_stains,
+)
 from .discovery import Files
 from .probe import Probes, odd_columns, without_clocks
 from .sample import Sample, content_id
@@ -163,7 +168,8 @@ def select(
     in_use = partial(_panel, panels, kept, settings, shared)
     matrices = matrices_by_sample(kept, panels, groups, settings.matrices, in_use)
     kept, matrix_notes = with_chosen_matrices(kept, matrices)
-    if any(matrix.dyes for matrix in matrices.values()):
+    kept |= {one.name: one for one in as_in_reference(kept.values(), theirs.values())}
+    if any(sample.unmixed and sample.chosen_matrix for sample in kept.values()):
         whole, panels, shared = _panels(kept, theirs, rising, settings)
     panel = _panel(panels, kept, settings, shared)
     for other in panels:

@@ -12,9 +12,7 @@ import msgspec
 
 from ...cytometry.names import path_key
 from ...errors import CannotAnswer
-from ...notes import Note
 from ...store.decisions import GATE, THRESHOLD
-from .decisions import Decisions
 from .edits import followed
 from .folder import Snapshot
 from .sample import Sample, Threshold
@@ -48,10 +46,14 @@ class Rule:
         return frozenset(path_key([name]) for name in self.names)
 
 
-def rules_in_force(decisions: Decisions) -> list[tuple[Rule, int]]:
-    """Each rule with its step. It follows its gate to a new name or parent."""
-    rules: list[tuple[Rule, int]] = []
-    for one in decisions.in_force(THRESHOLD, GATE):
+def rules_in_force(snapshot: Snapshot) -> list[tuple[Rule, int]]:
+    """Each rule with its step. It follows its gate to a new name or parent.
+
+    The reference study's come first, with negative steps.
+    """
+    theirs = rules_in_force(snapshot.reference) if snapshot.reference else []
+    rules = [(rule, -step) for rule, step in theirs]
+    for one in snapshot.decisions.in_force(THRESHOLD, GATE):
         if one.kind == GATE:
             moved = ([*r.names, *(followed(name, [one]) for name in r.names)] for r, _ in rules)
             pairs = zip(rules, moved, strict=True)
@@ -65,11 +67,9 @@ def rules_in_force(decisions: Decisions) -> list[tuple[Rule, int]]:
     return rules
 
 
-def with_thresholds(
-    snapshot: Snapshot, samples: Mapping[str, Sample], decisions: Decisions, notes: list[Note]
-) -> Iterable[Sample]:
+def with_thresholds(snapshot: Snapshot, samples: Mapping[str, Sample]) -> Iterable[Sample]:
     """The samples with the rules on the markers that they have, each with its control."""
-    if not (rules := rules_in_force(decisions)):
+    if snapshot.is_frozen or not (rules := rules_in_force(snapshot)):
         return
     tubes = Tubes(snapshot)
     for panel in snapshot.selection.panels:
@@ -85,20 +85,26 @@ def with_thresholds(
 def _thresholds(
     snapshot: Snapshot, tubes: Tubes, sample: Sample, rules: Sequence[tuple[Rule, int, str, int]]
 ) -> Iterator[Threshold]:
+    """A reference study's rule holds only with a tube of this study, and moves no imported gate."""
     for rule, step, marker, column in rules:
+        if step < 0 and sample.gates and not sample.has_labels:
+            continue
         since = sum(
             edit.decision is not None and edit.decision.step <= step for edit in sample.edits
         )
         place = tuple(sorted(rule.keys)), marker, column, rule.side, rule.percentile, rule.above
+        by = rule.by
+        if step < 0 and by and not any(tubes.values(by).values()):  # A week needs no sheet.
+            by = tubes.usual_column(tubes.of(rule.control, marker))
         try:
-            names = tubes.match(sample.name, rule.control, marker, rule.by)
+            names = tubes.match(sample.name, rule.control, marker, by)
             own = [snapshot.inventory.samples[name] for name in names]
             for tube in own:
                 require_alike(sample, tube, sample.source.channels[column].name)
             states = tuple((tube.file, tube.state) for tube in own)
             yield Threshold(*place, since, (*names,), states, tuple(tube.source for tube in own))
         except CannotAnswer as reason:
-            yield Threshold(*place, since, reason=str(reason))
+            yield from [Threshold(*place, since, reason=str(reason))] * (step > 0)
 
 
 def require_alike(sample: Sample, tube: Sample, channel: str = "") -> None:
