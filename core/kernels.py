@@ -14,7 +14,9 @@ class _Kernel:
     def _compiled(self) -> Any:
         from numba import njit
 
-        return njit(cache=True, nogil=True, **self._options)(self._function)
+        compiled = njit(nogil=True, no_cfunc_wrapper=True, **self._options)(self._function)
+        compiled._cache = _cache_of(self._function)
+        return compiled
 
     def __call__(self, *arguments: Any) -> Any:
         return self._compiled(*arguments)
@@ -24,6 +26,20 @@ class _Kernel:
         if name not in ("_numba_type_", "py_func", "targetoptions"):
             raise AttributeError(name)
         return getattr(self._compiled, name)
+
+
+def _cache_of(function: Callable[..., Any]) -> Any:
+    """numba's cache on disk, less the third of a second in which that sets the compiler up."""
+    from numba.core.caching import FunctionCache
+    from numba.core.runtime import rtsys
+
+    class Cache(FunctionCache):
+        def load_overload(self, signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            with self._guard_against_spurious_io_errors():
+                return self._load_overload(signature, context)
+
+    return Cache(function)
 
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import njit, types
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 from ..simd import LANES, fma, intrinsic, load, load_one, splat, store
 
 POINTS_A_TASK = 64 * LANES
@@ -53,7 +54,7 @@ def _measure(block: Floats, points: Floats, a: int, b: int, c: int, d: int) -> A
     return to_a, to_b, to_c, to_d
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def nearest_among(
     events: Floats, rows: Ints, points: Floats, candidates: Ints, index: Ints, squared: Floats
 ) -> None:
@@ -81,7 +82,7 @@ def nearest_among(
             squared[rows[start + lane]] = scores[lane]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def neighbours(points: Floats, first: int, index: Ints, squared: Floats) -> None:
     n, k = index.shape
     block = np.zeros((points.shape[1], LANES), np.float32)
@@ -122,7 +123,7 @@ def _insert(index: Ints, squared: Floats, query: int, point: int, distance: floa
     squared[query, place], index[query, place] = distance, point
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def shortest(events: Floats, shapes: Floats, found: Ints, squared: Floats) -> None:
     """One event in each lane, and four rows of a lower triangular matrix at once."""
     count, rows, width = shapes.shape
