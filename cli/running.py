@@ -1,5 +1,6 @@
 """What every command does: open the study, show progress and notes, and word a refusal."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
@@ -65,6 +66,7 @@ def study_command(ask: Callable[..., Answer]) -> click.Command:
 @contextmanager
 def opened(folder: Path, options: dict[str, Any]) -> Iterator["Study"]:
     """The study, with a progress bar while it works and its notes afterwards."""
+    gc.set_threshold(50_000)  # Most objects come from the imports, and none of those is garbage.
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress
