@@ -99,11 +99,11 @@ def _outside_their_parents(
 ) -> tuple[Gate, ...]:
     """The gates, with those at the top that their parents, if there are any, do not hold whole."""
     summary = cohort.gating.summaries[name]
-    places = {path: at for at, path in enumerate(summary.paths)}
+    places, members = {path: at for at, path in enumerate(summary.paths)}, summary.members
 
     def within_parent(path: GatePath) -> bool:
         own, parent = places[path], places.get(path[:-1])
-        return parent is not None and summary.shared[own, parent] == summary.counts[own]
+        return parent is not None and bool(members[members[:, own], parent].all())
 
     loose = [path for path in coded if len(path) > 1 and not within_parent(path)]
     tops = [gate.path[0] for gate in gates if len(gate.path) == 1]

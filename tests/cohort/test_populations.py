@@ -76,3 +76,13 @@ def test_gates_are_known_by_path_and_names_are_never_patterns():
 def test_commas_separate_names_unless_they_belong_to_one():
     names = {"Q1: CD4- , CD8+": "quadrant", "B": "B"}
     assert resolve(["B, Q1: CD4- , CD8+,X"], names.get) == (["B", "quadrant"], ["X"])
+
+
+@pytest.mark.parametrize("products", [0, 10**6])
+def test_gates_share_the_events_that_are_in_both(tmp_path, truth, monkeypatch, products):
+    monkeypatch.setattr("gatescope.core.cohort.passes.gating._DENSE_PRODUCTS", products)
+    summary = next(iter(Study.open(tmp_path)._cohort().gating.summaries.values()))
+    events = np.repeat(summary.members, summary.stratum_counts, axis=0).T
+    both = {(a, b): (x & y).sum() for a, x in enumerate(events) for b, y in enumerate(events)}
+    found = {(a, b): count for a, b, count in zip(*summary.shared, strict=True)}
+    assert found == {pair: count for pair, count in both.items() if count}

@@ -97,9 +97,9 @@ def _places(gates: Sequence[str], summary: SampleSummary, columns: Mapping[str, 
 
 def _pairs(summary: SampleSummary, places: Ints) -> tuple[Ints, Ints, Ints, Floats]:
     """Every two gates that share events: their places, how many, and their share of the smaller."""
-    first, second = summary.shared.coords
+    first, second, events = summary.shared
     among = (places[first] >= 0) & (places[second] >= 0)
-    first, second, events = first[among], second[among], summary.shared.data[among]
+    first, second, events = first[among], second[among], events[among]
     smaller = np.minimum(summary.counts[first], summary.counts[second])
     return places[first], places[second], events, events / np.maximum(smaller, 1)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
-from typing import TYPE_CHECKING, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from ...formats.events import EventSource
 from ...notes import listing
 from ...store.cache import Result
 from ...store.decisions import DecisionFile
-from ...threads import thread_count, thread_map
+from ...threads import thread_map, thread_stream
 from ..loading.edits import SAVED, apply_edits, found_leaves
 from ..loading.gate_sources import DrawnGates, EventList, OpenGates, nest_labels
 from ..loading.sample import Assignment, Sample
@@ -124,15 +124,13 @@ def _rows(members: Bools, events: Floats, start: int) -> Bools:
     return members[start : start + len(events)]
 
 
-if TYPE_CHECKING:
-    from scipy.sparse import coo_array
-
 BLOCK = 1 << 16
 PREVIEW_EVENTS = 100_000
 """Enough for a density plot, and few enough to transform between two clicks."""
 EVENTS_A_STRATUM = 3000
 """What the preview keeps of a small stratum, so that a rare gate shows its shape."""
 _FEWEST_A_STRATUM = 50  # however many strata there are
+_DENSE_PRODUCTS = 10**6  # So few take less time than importing sparse matrices.
 _SKETCH = 64  # sums, which tell a number of changed events to within about a sixth
 
 
@@ -179,12 +177,16 @@ class SampleSummary:
         return self.stratum_counts @ self.members
 
     @cached_property
-    def shared(self) -> "coo_array":
-        """Gates × gates: the events that are in both. Most pairs of many gates share none."""
-        from scipy.sparse import csr_array
+    def shared(self) -> tuple[Ints, Ints, Ints]:
+        """Every two gates that share events, and how many. Most pairs of many gates share none."""
+        members: Any = self.members
+        if members.size * len(self.paths) > _DENSE_PRODUCTS:
+            from scipy.sparse import csr_array
 
-        members = csr_array(self.members).astype(np.int64)
-        return (members.multiply(self.stratum_counts[:, None]).T @ members).tocoo()
+            members = csr_array(members)
+        both = (members * self.stratum_counts[:, None]).T @ members
+        first, second = both.nonzero()
+        return first, second, both[first, second] if len(first) else first
 
 
 class Gated(TypedDict, total=False):
@@ -326,9 +328,7 @@ def _gated_blocks(sample: Sample, current: CurrentGates) -> Iterator[_Block]:
         faulty = np.logical_not(finite[~usable].all(axis=0))
         return _Block(slice(*rows), codes, patterns, bits, int((~usable).sum()), faulty)
 
-    ranges, step = blocks(0, sample.source.n_events), 4 * thread_count()
-    for first in range(0, len(ranges), step):
-        yield from thread_map(gate, ranges[first : first + step])
+    return thread_stream(gate, blocks(0, sample.source.n_events))
 
 
 def _sketches(bits: Ints, start: int) -> Ints:
