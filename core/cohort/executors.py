@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from ..errors import InputError
 from ..extras import install_command
 from ..store.versions import code_version
+from ..threads import thread_stream
 
 Result = TypeVar("Result")
 
@@ -20,19 +21,24 @@ _POLL_SECONDS = 1.0
 
 
 def run_tasks(
-    function: Callable[..., Result], tasks: Mapping[str, tuple[Any, ...]], *, scheduler: str | None
+    function: Callable[..., Result],
+    tasks: Mapping[str, tuple[Any, ...]],
+    *,
+    scheduler: str | None,
+    in_pairs: bool = False,
 ) -> Iterator[tuple[str, Result]]:
     """Each task's name and ``function(*arguments)``, as the tasks finish.
 
     A task's exception is raised here. Closing the iterator drops the tasks that have not begun.
-    Without the address of a dask ``scheduler``, they run here, one after another.
+    Without the address of a dask ``scheduler``, they run here: one after another, or two at a time
+    if ``in_pairs``, so that one task's single-threaded steps leave no core idle.
 
     ``function`` is defined at a module's top level. It must be safe to run twice, since the tasks
     of a worker that dies are given to another.
     """
     if scheduler is None:
-        for name, arguments in tasks.items():
-            yield name, function(*arguments)
+        ahead = 2 if in_pairs else 0
+        yield from thread_stream(lambda name: (name, function(*tasks[name])), tasks, ahead=ahead)
     elif tasks:
         with _connect(scheduler) as client:
             # A partial keeps dask from looking inside the arguments for tasks of its own.

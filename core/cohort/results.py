@@ -33,6 +33,7 @@ Work = Callable[[], Value]
 """What computes a result. That of a pass is a `partial` of a module's function, so it pickles."""
 
 _REFUSAL = "cannot answer"
+_EVENTS_FOR_PAIRS = 10_000  # Smaller samples are mostly Python's work, which threads cannot share.
 
 
 class Pending(Exception):
@@ -250,7 +251,8 @@ class Pass(Stored[Arguments, Value]):
         total, left = max(sum(sizes.values()), 1), {name: sizes[name] for name in waiting}
         results.report(stage, waiting[0], 1 - sum(left.values()) / total, checkpoint=True)
         jobs = {name: (self._job(calls[name]),) for name in waiting}
-        for name, _ in run_tasks(Job.run, jobs, scheduler=results.scheduler):
+        in_pairs = sum(left.values()) >= _EVENTS_FOR_PAIRS * len(left)
+        for name, _ in run_tasks(Job.run, jobs, scheduler=results.scheduler, in_pairs=in_pairs):
             del left[name]
             done = 1 - sum(left.values()) / total
             results.report(stage, next(iter(left), name), done, checkpoint=True)

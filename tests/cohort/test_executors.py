@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -51,6 +52,13 @@ def test_local_tasks_run_only_as_their_results_are_asked_for():
     ran = []
     results = run_tasks(ran.append, {"a": (1,), "b": (2,)}, scheduler=None)
     assert (next(results), ran) == (("a", None), [1])
+
+
+def test_tasks_in_pairs_run_at_the_same_time(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    tasks, meeting = dict.fromkeys("abcd", (30,)), threading.Barrier(2)
+    places = dict(run_tasks(meeting.wait, tasks, scheduler=None, in_pairs=True))
+    assert list(places) == list(tasks) and sorted(places.values()) == [0, 0, 1, 1]
 
 
 def test_arguments_arrive_as_they_are(cluster):

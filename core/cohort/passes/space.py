@@ -17,7 +17,7 @@ from ...notes import Note
 from ...store.cache import Result
 from ...store.location import Store
 from ...store.settings import Scaling, Settings, update_settings
-from ...threads import thread_map
+from ...threads import thread_map, thread_stream
 from ..loading.sample import Sample
 from .gating import GatingPass, blocks
 
@@ -46,13 +46,17 @@ class Space:
 
     def scale(self, linear: Floats) -> Floats:
         """Events × markers in the instrument's units, to scaled float32 values."""
+        return np.ascontiguousarray(self.scale_by_column(linear))
+
+    def scale_by_column(self, linear: Floats) -> Floats:
+        """The same values, laid out marker by marker."""
         scaled = np.empty(linear.shape[::-1], np.float32)
         for row, values, scaling, transform in zip(
             scaled, linear.T, self.scalings, self.transforms, strict=True
         ):
             np.subtract(transform.apply(np.ascontiguousarray(values)), scaling.low, out=row)
             row /= np.float32(scaling.high - scaling.low)
-        return np.ascontiguousarray(scaled.T)
+        return scaled.T
 
     def unscale(self, marker: str, scaled: Floats) -> Floats:
         """One marker's scaled values, back in the instrument's units."""
@@ -97,9 +101,12 @@ class Reader:
         """
         strata = self.strata()
         step = max(CHUNK_VALUES // len(self.columns), 1)
-        for start in range(0, len(strata), step):
+
+        def read(start: int) -> tuple[int, Floats, Ints]:
             own = strata[start : start + step]
-            yield start, self._chunk(start, own, space), own
+            return start, self._chunk(start, own, space), own
+
+        return thread_stream(read, range(0, len(strata), step), ahead=1)
 
     def _chunk(self, start: int, strata: Ints, space: Space | None) -> Floats:
         events = np.empty((len(strata), len(self.columns)), np.float32)
@@ -108,7 +115,7 @@ class Reader:
             raw = self.sample.source.read(start + rows[0], start + rows[1])
             raw[strata[slice(*rows)] < 0] = 0
             linear = self.linear(raw)
-            events[slice(*rows)] = space.scale(linear) if space else linear
+            events[slice(*rows)] = space.scale_by_column(linear) if space else linear
 
         thread_map(fill, blocks(0, len(strata)))
         return events
@@ -180,7 +187,7 @@ def fit_scalings(
         columns = [panel.columns[sample.name][marker] for marker in markers]
         parts.append(sample.compensated(found["events"][rows])[:, columns])
     values = dict(zip(markers, np.concatenate(parts).T, strict=True))
-    fitted = (_fit(marker, text, values, samples[0], panel) for marker, text in asked.items())
+    fitted = thread_map(lambda name: _fit(name, asked[name], values, samples[0], panel), asked)
     return [replace(scaling, matrix=_chosen_matrix(samples)) for scaling in fitted]
 
 
