@@ -104,12 +104,20 @@ def require_folder(folder: Path) -> None:
 
 
 def find_files(folder: Path) -> Files:
-    """Sort the files at any depth below ``folder``, leaving out stores and exports."""
+    """Sort the files at any depth below ``folder``, leaving out stores and exports.
+
+    Exports are read in a folder that holds no other samples, such as the one that they went to.
+    """
+    files = _find_files(folder, {STORE_MARK, EXPORT_MARK})
+    return files if files.fcs or files.tables else _find_files(folder, {STORE_MARK})
+
+
+def _find_files(folder: Path, marks: set[str]) -> Files:
     require_folder(folder)
     fcs, tables, workspaces, sheets, workbooks = [], [], [], [], []
     labels = {}
     notes: list[Note] = []
-    for path in _walk(folder, folder, set(), notes):
+    for path in _walk(folder, folder, marks, set(), notes):
         suffix = path.suffix.lower()
         if match := _LABELS.fullmatch(path.name):
             labels[path] = match[1]
@@ -161,7 +169,9 @@ def shortest_unique(paths: Sequence[tuple[str, ...]]) -> list[str]:
 _name_key, _path = lru_cache(20_000)(natural_key), lru_cache(20_000)(Path)
 
 
-def _walk(root: Path, folder: Path, seen: set[Path], notes: list[Note]) -> Iterator[Path]:
+def _walk(
+    root: Path, folder: Path, marks: set[str], seen: set[Path], notes: list[Note]
+) -> Iterator[Path]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
@@ -172,13 +182,13 @@ def _walk(root: Path, folder: Path, seen: set[Path], notes: list[Note]) -> Itera
         text = f"The folder cannot be listed ({error.strerror}). Check its permissions."
         notes.append(Note("skipped", text, (str(folder),)))
         return
-    if folder != root and {STORE_MARK, EXPORT_MARK} & {entry.name for entry in entries}:
+    if folder != root and marks & {entry.name for entry in entries}:
         return
     for entry in entries:
         if entry.name.startswith((".", "~$", "__MACOSX")):
             continue
         if entry.is_dir():
-            yield from _walk(root, Path(entry.path), seen, notes)
+            yield from _walk(root, Path(entry.path), marks, seen, notes)
         elif entry.is_file() or entry.is_symlink():
             yield _path(entry.path)
 
