@@ -6,7 +6,6 @@ up to 1. They are fitted here because scikit-learn's take twenty times as long, 
 the gates that a reference lacks.
 """
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, pairwise
@@ -139,8 +138,8 @@ def fit_pool(references: Sequence[Reference], parameters: Parameters) -> Pool:
         allowed=allowed.T.astype(np.float32),
         valid=valid[:, :gates].T.astype(np.float32),
     )
-    names = " ".join(one.name for one in references).encode(errors="replace")
-    rng = np.random.default_rng([parameters.seed, zlib.crc32(names)])
+    # Not by the samples' names, which a frozen study lacks.
+    rng = np.random.default_rng([parameters.seed, *(int(one.sizes.sum()) for one in references)])
     some, (markers, columns) = (
         examples.events.clip(*RANGE),
         (samples[0].events.shape[1], len(valid.T)),

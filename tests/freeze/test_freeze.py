@@ -71,6 +71,7 @@ def test_it_serves_as_the_folder_does(analysed, tmp_path):
         "",
     ]
     assert list(ours.sheet["diagnosis"][list(ours.borrowed)]) == [*["healthy"] * 3, "", ""]
+    assert_frame_equal(*(one.quantify().drop(columns="warning") for one in (thawed, live)))
     notes = [study.apply(accept=True).set_index("population")["note"] for study in (thawed, live)]
     assert notes[0]["B"] == "copied: it is locked" and len(thawed.gates()) == 6 + 2
     assert_frame_equal(thawed.gates(), live.gates())
