@@ -17,11 +17,11 @@ from ...core.discover import (
     discovery_notes,
     found_gates,
     is_outdated,
+    last_parent,
     marker_roles,
     most_alike,
     remarks,
     roles,
-    set_parent,
     stabilities,
 )
 from ...core.errors import CannotAnswer
@@ -195,8 +195,8 @@ def _selection(cohort: Cohort, view: View) -> Children:
             gate=one.gate,
             within=None if one.accepted else "clusters",
         )
-    ] * (bool(likely_questions(cohort)) and (one.accepted or own.parent == set_parent(cohort)))
-    onward += [link("Show it on Samples", page="samples", gate=one.gate)] * one.accepted
+    ] * (bool(likely_questions(cohort)) and (one.accepted or own.parent == last_parent(cohort)))
+    onward += [link("Show it on Samples", page="samples", gate=one.gate)] * bool(one.accepted)
     name = dmc.TextInput(id=field_id("name"), label="Name", value=start, **look)
     is_leaf = len(own.grouping.groups[place]) == 1
     return [

@@ -19,7 +19,7 @@ from ..wording import on_screen
 
 # In millimetres, as `patient.html` prints on A4 or Letter.
 _WIDTH, _PAGE, _HEADINGS, _LINE, _LEAST_ROOM = 186, 240, 75, 4.3, 110
-_LETTERS_A_LINE, _LETTERS_A_STATE = 130, 50
+_LETTERS_A_LINE, _LETTERS_A_STATE, _LETTERS_A_NAME = 130, 50, 36
 _MOST_NOTES, _MOST_FACTS = 6, 12
 
 
@@ -32,7 +32,7 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
     if more := len(notes[_MOST_NOTES:]):
         notes[_MOST_NOTES:] = [f"The Overview has {more} more notes on this sample."]
     remarks = list(map(on_screen, found.gates.attrs["notes"]))
-    lines = sum(1 + len(gate["state"] + gate["warning"]) // _LETTERS_A_STATE for gate in gates)
+    lines = _table_lines(gates)
     lines += sum(1 + len(text) // _LETTERS_A_LINE for text in (*notes, *remarks))
     lines += 5 + sum(1 + bool(r["reason"]) for r in rare)
     room = np.clip(2 * _PAGE - _HEADINGS - _LINE * lines, _LEAST_ROOM, _PAGE)
@@ -60,6 +60,16 @@ def patient_html(cohort: Cohort, sample: str, against: str = "") -> str:
         picture=base64.b64encode(picture).decode(),
         width=width,
         in_margin="".join(f"\\{ord(letter):06x}" for letter in sample),
+    )
+
+
+def _table_lines(gates: list[dict[str, Any]]) -> int:
+    """Long names wrap, and take room from what is said of the gates."""
+    widest = min(max(len(gate["name"]) for gate in gates), _LETTERS_A_NAME)
+    room = _LETTERS_A_STATE - max(widest - _LETTERS_A_NAME // 2, 0) * 3 // 2
+    return sum(
+        1 + max(len(g["name"]) // _LETTERS_A_NAME, len(g["state"] + g["warning"]) // room)
+        for g in gates
     )
 
 

@@ -25,7 +25,7 @@ from .loading.chosen_matrices import with_chosen_matrix
 from .loading.compensations import replaced_setup
 from .loading.corrections import Correction, Step, described, left_out, sample_state, save_steps
 from .loading.discovery import EXPORT_MARK, export_mark, find_files, sample_names, shortest_unique
-from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_leaves, found_shape
+from .loading.edits import SAVED, GateEdit, apply_edits, followed, found_shape
 from .loading.folder import Request, Snapshot, StudyFolder
 from .loading.frozen import (
     FROZEN_SUFFIX,

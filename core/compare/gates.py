@@ -12,7 +12,6 @@ from ..cohort import ALL_EVENTS, Cohort, cached
 from ..counts import count_table, sample_medians
 from ..cytometry.compensation import find_channel
 from ..cytometry.shapes import axes_of
-from ..discover import defining_markers
 from ..embedding import QUANTILES, embed_samples, gate_quantiles, gate_sweep
 from ..errors import CannotAnswer
 from ..notes import listing
@@ -170,7 +169,7 @@ def _gating_markers(cohort: Cohort) -> dict[str, frozenset[str]]:
         for gate, own in cohort.gating.gates_of(sample).items():
             places = (find_channel(axis.channel, names) for axis in axes_of(own.shape))
             drawn[gate].update(markers[place] for place in places if place in markers)
-    for gate, types in defining_markers(cohort).items():
+    for gate, types in cohort.gating.type_markers.items():
         drawn[gate].update(types)
     for gate, parent in cohort.index.parents.items():  # Parents come before their children.
         drawn[gate] |= drawn[parent] if parent else set()

@@ -11,10 +11,10 @@ from ..discover import (
     Discovery,
     cohort_key,
     discovery,
+    last_parent,
     parent_events,
     parent_sizes,
     population_events,
-    set_parent,
 )
 from ..embedding import Features
 from ..errors import CannotAnswer
@@ -31,14 +31,14 @@ _STAGE = "Measuring the populations"
 def _discovered(cohort: Cohort) -> Discovery | str:
     """The populations, or why there are none. The whole can be compared without them."""
     try:
-        return discovery(cohort, set_parent(cohort))
+        return discovery(cohort, last_parent(cohort))
     except CannotAnswer as reason:
         return str(reason)
 
 
 def compared_clusters(cohort: Cohort) -> ComparedPopulations:
     """The parent or all events, and then each population."""
-    parent, own = set_parent(cohort), _discovered(cohort)
+    parent, own = last_parent(cohort), _discovered(cohort)
     whole, sizes = parent or ALL_EVENTS, parent_sizes(cohort, parent)
     titles, types = {whole: cohort.index.short.get(whole, whole)}, {whole: frozenset[str]()}
     counted_there = np.array(list(sizes.values()))[:, None]
@@ -90,7 +90,7 @@ def _notes(cohort: Cohort, parent: str, own: Discovery | str) -> Iterator[str]:
 def cluster_events(cohort: Cohort, sample: str, place: int) -> Floats:
     """Scaled events of the population at this place among the `compared_clusters`."""
     if not place or isinstance(own := _discovered(cohort), str):
-        return parent_events(cohort, set_parent(cohort), sample, MEASURED_EVENTS)
+        return parent_events(cohort, last_parent(cohort), sample, MEASURED_EVENTS)
     events, places = population_events(cohort, own, sample, MEASURED_EVENTS)
     return events[places == place - 1]
 

@@ -12,7 +12,6 @@ from .cells import (
 )
 from .changes import accept, keep, merge, named, split, with_count, withdraw
 from .found import (
-    defining_markers,
     gates_by_leaf,
     last_parent,
     new_tree,

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from ..cohort import Cohort
-from ..editing import population_name
+from ..editing import population_name, rename
 from ..errors import CannotAnswer, InputError
 from ..store.decisions import DISCOVERY, Decision
 from . import found
@@ -77,7 +78,9 @@ def keep(cohort: Cohort, own: Discovery, how: str) -> None:
 
 def accept(cohort: Cohort, own: Discovery) -> None:
     """Make them gates in every sample, as one step, in place of those that were accepted before."""
-    cohort.decisions.record([_as_gates(cohort, own, own.names)])
+    renamed = (p for p in own.populations if p.accepted and p.accepted != p.gate)
+    renames = (rename(cohort, one.accepted, one.name, own.samples).decisions for one in renamed)
+    cohort.decisions.record([*chain(*renames), _as_gates(cohort, own, own.names)])
 
 
 def withdraw(cohort: Cohort, own: Discovery) -> None:

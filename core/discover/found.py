@@ -20,7 +20,6 @@ from ..cohort import (
     assigners,
     cached,
     cached_pass,
-    found_leaves,
     sample_state,
 )
 from ..embedding import Features, stratum_sums
@@ -45,15 +44,8 @@ def last_parent(cohort: Cohort) -> str:
     """That gate, or else the one that populations were last worked on within."""
     last = [one.population for _, one in _decisions(cohort)][-1:]
     names = (cohort.joint.gating.todays_name(name) for name in last if name)
-    return set_parent(cohort) or next((name for name in names if name in cohort.gates), "")
-
-
-def defining_markers(cohort: Cohort) -> dict[str, tuple[str, ...]]:
-    """The type markers of each gate that is an accepted population."""
-    samples = cohort.data.samples.values()
-    trees = {name: own for one in samples for name, own in one.assigners.items()}
-    gates = cohort.gating.found_gates.items()
-    return {gate: trees[found_leaves(key)[0]].markers for gate, key in gates}
+    worked_in = next((name for name in names if name in cohort.own_gates), "")
+    return set_parent(cohort) if cohort.settings.parent else worked_in
 
 
 @cached

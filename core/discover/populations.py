@@ -33,6 +33,8 @@ class Population:
         The gate that it matches, and how well; or else the population that holds it.
     source
         The one sample or batch that it comes from, in words.
+    accepted
+        The gate that holds these very leaves, if there is one.
     """
 
     name: str
@@ -44,7 +46,7 @@ class Population:
     f1: float
     within: str
     source: str
-    accepted: bool
+    accepted: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +101,11 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     counts[np.isin(samples, filled)] = grouping.total(pooled.sizes)
     asked = parent, grouping.fitted, tuple(grouping.places.tolist())
     own, joint = population_profiles(cohort, *asked), cohort.joint
-    # One new sample says too little of a population to name it by.
+    # One new sample says too little of a population to name it by, or to be its only source.
     matches, compared = gate_matches(joint, parent, grouping)
     words = in_words(joint, parent, grouping, population_profiles(joint, *asked))
-    sources = only_sources(cohort, samples, counts)
+    sizes = found.pooled(joint, parent, grouping.fitted).sizes
+    sources = only_sources(joint, filled_samples(joint, parent), grouping.total(sizes))
     keys = (found_shape(grouping.fitted.name, leaves).key for leaves in grouping.groups)
     gates = [found_gates(cohort, parent).get(key, "") for key in keys]
     proposed = [
@@ -111,7 +114,7 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
     ]
     names = _names(cohort, parent, grouping, gates, proposed)
     populations = [
-        Population(name, f"{parent}/{name}" if parent else name, *said, *match, source, bool(gate))
+        Population(name, f"{parent}/{name}" if parent else name, *said, *match, source, gate)
         for name, gate, said, match, source in zip(
             names, gates, words, matches, sources, strict=True
         )
@@ -122,12 +125,13 @@ def _discovery(cohort: Cohort, parent: str, grouping: Grouping, table: object) -
 def _names(
     cohort: Cohort, parent: str, grouping: Grouping, gates: Sequence[str], proposed: Sequence[str]
 ) -> list[str]:
-    """A gate's name, or a given one, or else the proposed; with a number if it is taken.
+    """A given name, or its gate's, or else the proposed; with a number if it is taken.
 
     A proposed name is none that a gate has anywhere, since people name gates by their last part.
     """
-    names = [cohort.index.paths[gate][-1] if gate else "" for gate in gates]
     given = [grouping.given.get(leaves, "") for leaves in grouping.groups]
+    pairs = zip(gates, given, strict=True)
+    names = [gate and (name or cohort.index.paths[gate][-1]) for gate, name in pairs]
     others = _other_gates(cohort, parent)
     siblings = [path for path in others if "/".join(path[:-1]) == parent]
     for wanted, rivals in ((given, siblings), (proposed, others)):

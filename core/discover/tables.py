@@ -32,7 +32,7 @@ def discover_table(
     """See `Study.discover`."""
     if show not in SHOWN:
         raise InputError("`show`", f"there is no table {show!r}", f"Use {', '.join(SHOWN)}.")
-    parent = found.set_parent(cohort)
+    parent = found.last_parent(cohort)
     own = discovery(cohort, parent, found_anew(cohort, parent) if anew else None)
     if count is not None:
         own = discovery(cohort, parent, changes.with_count(own.grouping, count))
@@ -53,6 +53,9 @@ def discover_table(
             cohort, parent, changes.named(cohort, own, first.find(old, "`rename`"), new)
         )
     notes = discovery_notes(cohort, own, accepting=accept)
+    if parent and not cohort.settings.parent:
+        text = f"Within {cohort.index.short[parent]}, as last time; `parent=/` takes all events."
+        notes.insert(0, Note("info", text))
     if count and len(first.names) < count and not merge:
         notes.append(Note("warning", f"The tree has only {counted(len(own.names), 'population')}."))
     if single := [one.name for one in own.populations if one.source]:
@@ -162,14 +165,15 @@ def discovery_notes(cohort: Cohort, own: Discovery, *, accepting: bool = False) 
             "The tree is the one that was worked on, and was grown on other samples than today's."
         )
         notes.append(Note("info", f"{text} It may lack what only new ones hold (`anew`)."))
-    staying = set(own.names)
-    going = [
-        gate
-        for gate in found_gates(cohort, own.parent).values()
-        if cohort.index.paths[gate][-1] not in staying
-    ]
-    if going and not accepting:
-        notes.append(Note("info", "These are not the populations that were accepted as gates."))
+    gates = found_gates(cohort, own.parent).values()
+    staying = {
+        *own.names,
+        *(cohort.index.paths[p.accepted][-1] for p in own.populations if p.accepted),
+    }
+    going = [gate for gate in gates if cohort.index.paths[gate][-1] not in staying]
+    if gates and not (accepting or all(one.accepted for one in own.populations)):
+        text = "These are not the populations that were accepted as gates, which other results use."
+        notes.append(Note("warning", text))
     if below := [cohort.index.short[g] for g, up in cohort.index.parents.items() if up in going]:
         text = "Accepting deletes these gates, with the earlier populations that they lie in."
         notes.append(Note("warning", text, about=listing(below)))

@@ -59,6 +59,7 @@ from .plots import (
     gating_steps,
     plot_on,
     separating_markers,
+    telling_markers,
 )
 from .tracing import PEAK, Outline, outlines
 from .trial import events_within, exact_counts, gate_events, preview_members, preview_test

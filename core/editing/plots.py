@@ -343,8 +343,16 @@ def separating_markers(cohort: Cohort, gate: str) -> tuple[str, str]:
     if gate in members:
         around = members.get(cohort.index.parents[gate] or "", True)
         groups = [members[gate], around & ~members[gate]]
-    x, y = separating_pair([preview.events[rows] for rows in groups], len(cohort.markers))
-    return cohort.markers[x], cohort.markers[y]
+    markers = telling_markers(cohort, gate)
+    events = preview.events[:, list(map(cohort.markers.index, markers))]
+    x, y = separating_pair([events[rows] for rows in groups], len(markers))
+    return markers[x], markers[y]
+
+
+def telling_markers(cohort: Cohort, gate: str) -> list[str]:
+    """All markers; but a discovered population is not told by a state that it happens to be in."""
+    types = [m for m in cohort.markers if m in cohort.gating.type_markers.get(gate, ())]
+    return types if len(types) > 1 else list(cohort.markers)
 
 
 def _apart(gates: SampleGates, parent: str | None, gate: str) -> GatePlot:

@@ -231,7 +231,7 @@ def _rare(cohort: Cohort, sample: str) -> tuple[list[dict[str, Any]], str]:
     except CannotAnswer as reason:
         return [], str(reason)
     few = _RARE * cohort.gating.summaries[sample].n_events
-    rare = table[table[["events", "gate_count"]].astype(float).min(axis=1) < few]
+    rare = table[table["gate_count"].fillna(table["events"]).astype(float) < few]
     counts, short = cohort.gating.counts(sample), cohort.index.short
     rows = json.loads(
         rare.assign(population=rare["population"].map(short)).to_json(orient="records")

@@ -16,6 +16,7 @@ from ..editing import (
     in_each,
     marker_axis,
     set_shape,
+    telling_markers,
 )
 from ..errors import CannotAnswer, InputError
 from ..notes import Note
@@ -44,7 +45,7 @@ def shape_offers(cohort: Cohort, sample: str, gate: str) -> list[Offer]:
     for cut in _cuts(cohort, sample, gate):
         x, y = (plot.axes[at] for at in cut.markers)
         regions.append(as_in_workspace(cohort, sample, _region(plot, x, y, cut)))
-        titles.append(" × ".join(cohort.markers[at] for at in cut.markers))
+        titles.append(" × ".join(telling_markers(cohort, gate)[at] for at in cut.markers))
         shape = AllOf(tuple(regions)) if len(regions) > 1 else regions[0]
         found = weights * gates.members_of(shape, plot.parent)
         score = float(f1(found @ true, found.sum(), weights @ true))
@@ -76,7 +77,7 @@ def _plot(gates: SampleGates, gate: str) -> GatePlot:
     cohort, sample, name = gates.cohort, gates.sample, gates.name(gate)
     if not isinstance(gates.shapes.get(gate), Listed):
         raise CannotAnswer(f"{sample} has no list of events called {name}.")
-    if len(cohort.markers) < 2:
+    if len(markers := telling_markers(cohort, gate)) < 2:
         raise CannotAnswer("Gates are learnt on pairs of markers. Use at least two markers.")
     above, parent = cohort.gating.own_path(sample, gate)[:-1], gates.parent(gate)
     if above and not parent:
@@ -84,7 +85,7 @@ def _plot(gates: SampleGates, gate: str) -> GatePlot:
             f"A shape for {name} lies within {above[-1]}, which {sample} lacks. Draw or propose "
             "that on the Gates page first."
         )
-    return GatePlot(gates, parent, tuple(marker_axis(cohort, sample, m) for m in cohort.markers))
+    return GatePlot(gates, parent, tuple(marker_axis(cohort, sample, m) for m in markers))
 
 
 def _key(cohort: Cohort, sample: str, gate: str) -> object:

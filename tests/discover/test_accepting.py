@@ -118,3 +118,19 @@ def test_another_matrix_or_a_lost_tree_leaves_them_unused_and_says_so(tmp_path):
     study = Study.open(folder)
     assert "missing or damaged" in notes_of(study, "skipped")
     assert counts(study.discover(accept=True)) == found == gated(study)
+
+
+def test_a_command_goes_on_within_the_last_parent_and_renames_an_accepted_gate(tmp_path):
+    write_cohort(tmp_path, gates=True)
+    found = counts(Study.open(tmp_path, parent="Live").discover(accept=True))
+    study = Study.open(tmp_path)
+    assert counts(study.discover()) == found
+    assert f"Live/{B}" in set(study.compare("condition", clusters=True)["population"])
+    assert Study.open(tmp_path, parent="/").discover()["count"].sum() == 6 * 500
+    study.edit(f"{B}/On", "S2", bounds={"pS6": (1.5, 9)})
+    study.discover(rename={"likely B": "B"}, accept=True)
+    assert counts(study.gates())["S2", "Live/B/On"] == pytest.approx(
+        found["S2", f"Live/{B}"], abs=2
+    )
+    assert gated(study) == counts(study.discover())
+    assert "pS6" not in study.edit("B", "S2", outline=4, accept=False).attrs["notes"][0]

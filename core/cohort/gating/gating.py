@@ -22,7 +22,7 @@ from ...store.decisions import GATE, VERDICT, Decision
 from ...store.shapes import shape_signature
 from ..data import Dataset
 from ..loading.decisions import Decisions
-from ..loading.edits import GateEdit, apply_edits, followed, last_shapes, target_of
+from ..loading.edits import GateEdit, apply_edits, followed, found_leaves, last_shapes, target_of
 from ..loading.gate_sources import DrawnGates, listed_gates
 from ..loading.reference import joint_decisions
 from ..loading.samples import find_sample
@@ -204,6 +204,12 @@ class Gating:
             for name, gate in self.gates_of(sample).items()
             if isinstance(gate.shape, Listed) and gate.shape.in_parent
         }
+
+    @cached_property
+    def type_markers(self) -> dict[str, tuple[str, ...]]:
+        """The markers that define each of the `found_gates`."""
+        trees = {n: own for one in self.data.samples.values() for n, own in one.assigners.items()}
+        return {g: trees[found_leaves(key)[0]].markers for g, key in self.found_gates.items()}
 
     def beside_found(self, sample: str) -> set[str]:
         """The sample's gates but for the `found_gates` and those within them, which all get."""

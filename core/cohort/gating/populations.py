@@ -70,7 +70,7 @@ def choose_populations(
     """
     gates = list(index.paths)
     parent = index.find(settings.parent) if settings.parent else None
-    if settings.parent and not parent:
+    if not parent and settings.parent.casefold() not in ("", "/"):
         raise not_found(settings.origin("parent"), "gate", settings.parent, gates)
     names, unknown = resolve(settings.populations, index.find)
     if unknown:
