@@ -46,6 +46,7 @@ class JobProcess:
     """Runs a function of ``module`` as ``function(set_progress, queue)`` whenever it is called.
 
     The diskcache holds the ``call`` while it lasts, its ``progress``, and the last ``result``.
+    Before the first call, the process takes steps of the module's iterator ``UNTIL_CALLED``.
     """
 
     def __init__(self, module: str) -> None:
@@ -112,6 +113,10 @@ def _main(name: str, folder: str, server_pid: str) -> None:
     def set_progress(progress: Any) -> None:
         queue.cache.set("progress", progress, retry=True)
 
+    with suppress(Exception):  # The analysis will meet the same fault, and can report it.
+        for _ in () if "call" in queue.cache else module.UNTIL_CALLED:
+            if "call" in queue.cache:
+                break
     while time.monotonic() < retires:
         if function := queue.cache.get("call"):
             _end_call(queue, getattr(module, function)(set_progress, queue))

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from ...core.cohort import Request
+from ...core.warm_up import compile_ahead
 from ..jobs.queue import JobQueue, JobRequest, Priority, Work
 from ..jobs.worker import Worker
 from ..messages import explained
@@ -12,6 +13,9 @@ from ..page import Press, View
 from ..workbench import OpenStudy
 from .actions import find_action, perform
 from .menu import PAGES
+
+UNTIL_CALLED = compile_ahead()
+"""What the job's process does while the server writes the demo, or opens the study."""
 
 
 def analyse(set_progress: Callable[[Work], None], queue: JobQueue) -> Work:

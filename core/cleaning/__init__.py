@@ -1,6 +1,6 @@
 """Faults in time: the stretches of a run during which the instrument was not steady."""
 
-from .run import QUARTILES, RunCheck, Stretch
+from .run import QUARTILES, RunCheck, Stretch, check_run
 from .stretches import (
     Kept,
     Removed,

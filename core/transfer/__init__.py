@@ -14,6 +14,7 @@ from .cohort import (
 )
 from .ensemble import Keeper, ReferenceEnsemble, in_memory
 from .estimate import LOST_SHARE, NORMAL, Estimate, estimate_proportions, half_widths, limits
+from .forest import fit_forest
 from .landmarks import sample_landmarks
 from .model import Labeller, Transfer
 from .parameters import Parameters
