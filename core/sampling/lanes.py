@@ -54,23 +54,40 @@ def _measure(block: Floats, points: Floats, a: int, b: int, c: int, d: int) -> A
     return to_a, to_b, to_c, to_d
 
 
-@kernel()
 def nearest_among(
     events: Floats, rows: Ints, points: Floats, candidates: Ints, index: Ints, squared: Floats
 ) -> None:
+    """Write each of these rows' nearest candidate, and its squared distance."""
     block = np.zeros((events.shape[1], LANES), np.float32)
     scores, places = np.empty(LANES, np.float32), np.empty(LANES, np.int32)
+    _nearest_among(events, rows, points, candidates, index, squared, block, scores, places)
+
+
+@kernel()
+def _nearest_among(
+    events: Floats,
+    rows: Ints,
+    points: Floats,
+    candidates: Ints,
+    index: Ints,
+    squared: Floats,
+    block: Floats,
+    scores: Floats,
+    places: Ints,
+) -> None:
     last = len(candidates) - 1
     zero, one = splat(np.float32(0)), splat(np.float32(1))
     for start in range(0, len(rows), LANES):
-        size = min(LANES, len(rows) - start)
+        size = LANES if start + LANES < len(rows) else len(rows) - start
         for lane in range(size):
+            row = np.uintp(rows[start + lane])
             for m in range(events.shape[1]):
-                block[m, lane] = events[rows[start + lane], m]
+                block[m, lane] = events[row, m]
         best, winner, place = splat(np.float32(np.inf)), zero, zero
         for j in range(0, len(candidates), 4):
-            a, b = candidates[j], candidates[min(j + 1, last)]
-            c, d = candidates[min(j + 2, last)], candidates[min(j + 3, last)]
+            a, b = candidates[j], candidates[j + 1 if j < last else last]
+            c = candidates[j + 2 if j + 1 < last else last]
+            d = candidates[j + 3 if j + 2 < last else last]
             for distance in _measure(block, points, a, b, c, d):
                 winner = if_less(distance, best, place, winner)
                 best = if_less(distance, best, distance, best)

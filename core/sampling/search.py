@@ -34,20 +34,22 @@ def nearest_in_cluster(
     """
     from .lanes import nearest_among
 
-    centres, points = _plain(centres), _plain(points)
-    everyone = np.arange(len(centres), dtype=np.int32)
+    # Each cluster's candidates, and then its events, are laid side by side for the cache's sake.
+    centres, listed = _plain(centres), _plain(points).take(candidates, axis=0)
+    everyone, places = (np.arange(len(one), dtype=np.int32) for one in (centres, listed))
     found = np.empty(len(events), np.int32)
 
     def search(start: int) -> None:
         part = _plain(events[start : start + EVENTS_A_TASK])
-        index, squared = found[start : start + len(part)], np.empty(len(part), np.float32)
+        index, squared = np.empty(len(part), np.int32), np.empty(len(part), np.float32)
         rows = np.arange(len(part), dtype=np.int32)
         nearest_among(part, rows, centres, everyone, index, squared)
-        rows = np.argsort(index.astype(np.uint16), kind="stable").astype(np.int32)
-        ends = np.cumsum(np.bincount(index, minlength=len(centres)))
+        order = np.argsort(index.astype(np.uint16), kind="stable")
+        part, ends = part.take(order, axis=0), np.bincount(index, minlength=len(centres)).cumsum()
         for cluster, inside in enumerate(np.split(rows, ends[:-1])):
-            near = candidates[starts[cluster] : starts[cluster + 1]]
-            nearest_among(part, inside, points, near, index, squared)
+            near = places[starts[cluster] : starts[cluster + 1]]
+            nearest_among(part, inside, listed, near, index, squared)
+        found[start + order] = candidates[index]
 
     thread_map(search, range(0, len(events), EVENTS_A_TASK))
     return found

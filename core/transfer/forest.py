@@ -45,7 +45,9 @@ class Forest:
         """Events × classes, from events × markers."""
         values = np.ascontiguousarray(events, dtype=np.float32)
         tree = (self.roots, self.marker, self.threshold, self.children)
-        return _descend(values, *tree, self.leaf, self.shares)
+        votes = np.zeros((len(values), self.shares.shape[1]), np.float32)
+        _descend(values, *tree, self.leaf, self.shares, *np.empty((2, _BLOCK), np.uint32), votes)
+        return votes
 
 
 def fit_forest(events: Floats, classes: Ints, weights: Floats, *, trees: int, seed: int) -> Forest:
@@ -66,7 +68,9 @@ def grow_trees(events: Floats, classes: Ints, weights: Floats, rng: np.random.Ge
         size = rows.shape[1]
         nodes = np.zeros(size, np.uint32), np.zeros(size, np.float32), np.zeros(size, np.uint32)
         totals, luck = np.zeros((size, n_classes)), rng.random((size, markers))
-        used = _grow(values, classes, own, rows, tried, luck, *nodes, totals)
+        shuffled, below = np.arange(markers, dtype=np.uint32), np.empty(n_classes)
+        room = *np.empty((3, size), np.uint32), shuffled, below
+        used = _grow(values, classes, own, rows, tried, luck, *nodes, totals, *room)
         grown.append([part[:used] for part in (*nodes, totals)])
     marker, threshold, lower, totals = map(np.concatenate, zip(*grown, strict=True))
     sizes = [len(tree[0]) for tree in grown]
@@ -98,17 +102,18 @@ def _grow(
     threshold: Floats,
     lower: Ints,
     totals: Floats,
+    starts: Ints,
+    ends: Ints,
+    spare: Ints,
+    shuffled: Ints,
+    below: Floats,
 ) -> int:
     """Fill in each node's split, its lower child and its classes' weights; give the nodes' number.
 
     ``rows`` lists the events in the order of each marker. A node owns one stretch of every list.
+    The last five arrays are room to work in: a kernel that makes none compiles much sooner.
     """
     markers, size = rows.shape
-    starts, ends = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    spare, shuffled = np.empty(size, np.uint32), np.empty(markers, np.uint32)
-    below = np.empty(totals.shape[1], np.float64)
-    for place in range(markers):
-        shuffled[place] = place
     starts[0], ends[0], node, used = 0, size, -1, 1
     while (node := node + 1) < used:
         start, end, own = starts[node], ends[node], totals[node]
@@ -124,7 +129,8 @@ def _grow(
             place = turn + int(luck[node, turn] * (markers - turn))
             shuffled[turn], shuffled[place] = shuffled[place], shuffled[turn]
             ordered, levels = rows[shuffled[turn], start:end], values[shuffled[turn]]
-            below[:] = 0
+            for column in range(below.size):
+                below[column] = 0
             mass, low, high = 0.0, 0.0, squares
             for taken in range(1, len(ordered) - _LEAF_EVENTS + 1):
                 row = ordered[taken - 1]
@@ -166,10 +172,11 @@ def _descend(
     children: Ints,
     leaf: Ints,
     shares: Floats,
-) -> Floats:
+    nodes: Ints,
+    moving: Ints,
+    votes: Floats,
+) -> None:
     n_classes = shares.shape[1]
-    votes = np.zeros((len(events), n_classes), np.float32)
-    nodes, moving = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     for start in range(0, len(events), _BLOCK):
         block, sums = events[start : start + _BLOCK], votes[start : start + _BLOCK]
         for root in roots:
@@ -192,4 +199,3 @@ def _descend(
                 else:
                     for column in range(n_classes):
                         sums[row, column] += shares[found, column]
-    return votes
