@@ -16,6 +16,8 @@ from .extras import install_command
 DEVICES = ("auto", "cpu", "cuda", "mps")
 # nvidia-smi takes a few seconds to wake a driver, and hangs on a broken one.
 _LISTING_SECONDS = 20
+# Two cores embed this many at all bandwidths in five seconds, and torch takes seconds to start.
+FEWEST_GPU_EVENTS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,11 @@ class Gpu:
     name: str
     kind: str
     remedy: str | None
+
+
+def device_for(device: str, events: int) -> str:
+    """The device for work on so many events: ``auto`` keeps small work on the CPU."""
+    return "cpu" if device == "auto" and events < FEWEST_GPU_EVENTS else device
 
 
 def wanted_gpu(device: str) -> Gpu | None:

@@ -73,13 +73,14 @@ def _entry(tabs: tuple[Page, ...]) -> Children:
 def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
     """The study's name with what this view changes in it, the device, and what Undo would do."""
     parts: list[Children] = []
-    hints, without = ["", ""], view.get("without")
+    hints, without, device = ["", ""], view.get("without"), bench.first.request.device
     try:
         study = bench.study(view)
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
         hints = [undo_hint(study, redo=redo) for redo in (False, True)]
         if study.cohort(view).markers == study.cohort(View()).markers:
             without = ""  # It has been saved since this address was left.
+        device = study.cohort(View()).data.device
         if study.cohort(View()).data.simulated:
             parts.append(badge("Simulated data", "warning"))
         if any(one.awaits_unmixing for one in study.cohort(View()).data.samples.values()):
@@ -98,7 +99,7 @@ def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
         )
     if without:
         parts.append(_trial(f"Without {without}", "without"))
-    return parts, [html.B("Computing on"), describe_device(bench.first.request.device)], *hints
+    return parts, [html.B("Computing on"), describe_device(device)], *hints
 
 
 def _trial(text: Children, key: str) -> Children:

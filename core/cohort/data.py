@@ -6,12 +6,13 @@ Nothing here passes over events, and nothing is written.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from ..cytometry.names import natural_key
 from ..cytometry.panel import Panel
 from ..errors import InputError
+from ..gpus import device_for
 from ..notes import Note, listing, skipped
 from ..sampling.priority import lot_of
 from ..store.decisions import GATE, MASK, NODE, Decision
@@ -96,9 +97,11 @@ class Dataset:
     def folder(self) -> Path:
         return self.snapshot.request.folder
 
-    @property
+    @cached_property
     def device(self) -> str:
-        return self.snapshot.request.device
+        """The same for any part of the study, since some results are kept by their device."""
+        samples = self.snapshot.inventory.samples.values()
+        return device_for(self.snapshot.request.device, sum(s.source.n_events for s in samples))
 
     @property
     def panel(self) -> Panel:

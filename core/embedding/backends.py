@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
 from ..errors import InputError
-from ..gpus import wanted_gpu
+from ..gpus import device_for, wanted_gpu
 from ..threads import thread_count
 from .engine import Engine, check_energy, check_gaussian, check_nearest, check_sums, check_sweep
 from .exact_kernel import blocked_sums
@@ -262,7 +262,7 @@ def embed(
         remedy = "Give numbers, with one row an event and one column a marker."
         raise InputError("events", cause, remedy)
     directions = draw_directions(table.shape[1], features, seed)
-    backend = choose_backend(device)
+    backend = choose_backend(device_for(device, len(table)))
     # Phases about the events' own centre keep their precision however far that is from zero.
     centre = np.nan_to_num(robust_centre(table).astype(np.result_type(table, np.float32)))
     total = np.zeros(features)

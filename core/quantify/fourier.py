@@ -14,6 +14,7 @@ from ..embedding import (
     sweep_sums,
 )
 from ..errors import InputError
+from ..gpus import device_for
 
 BANDWIDTH_EVENTS = 4000
 """Events of each population that choose σ; the criterion allows for their noise."""
@@ -54,7 +55,7 @@ class FourierMap:
                 classes * len(levels),
                 self.directions,
                 self.sigma,
-                choose_backend(self.device),
+                choose_backend(device_for(self.device, len(events))),
             )
             sums = levels @ cells.reshape(classes, len(levels), -1)
         else:

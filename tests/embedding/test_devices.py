@@ -11,7 +11,7 @@ import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from gatescope.core import gpus
+from gatescope.core import Study, gpus
 from gatescope.core.embedding import backends, engine
 from gatescope.core.embedding.backends import (
     Backend,
@@ -27,6 +27,7 @@ from gatescope.core.embedding.backends import (
 from gatescope.core.embedding.features import draw_directions
 from gatescope.core.errors import InputError
 from gatescope.core.quantify.kernels import KMM, Energy
+from gatescope.core.simulate.demo import write_demo
 from support.embedding import clusters, exact_sums, relative_errors
 
 EVENTS, STRATA = clusters([3000, 300], 5)
@@ -136,6 +137,26 @@ def test_auto_takes_the_gpu_engines_in_order(nvidia_smi, monkeypatch):
     assert (backend.name, backend.notes) == (torch_engines("cpu")[0].name, ())
     assert describe_device("auto") == "GPU (T4)"
     assert choose_backend("cpu").name == "numba"
+
+
+def test_auto_keeps_small_work_on_the_cpu(nvidia_smi, monkeypatch, tmp_path):
+    def asked_for(device, store):
+        asked.clear()
+        study = Study.open(tmp_path / "study", store=tmp_path / store, device=device)
+        study.bandwidth()
+        study.tree(study.samples[0])
+        return set(asked)
+
+    asked = []
+    nvidia_smi("T4\n")
+    monkeypatch.setattr(gpus, "missing_software", lambda: None)
+    monkeypatch.setattr(backends, "torch_engines", lambda device: asked.append(device) or [])
+    write_demo(tmp_path / "study", samples=3, events=500, faults=False)
+    backends.embed(EVENTS, sigma=0.25)
+    assert not asked
+    assert asked_for("auto", "small") == set() and asked_for("cuda", "named") == {"cuda"}
+    monkeypatch.setattr(gpus, "FEWEST_GPU_EVENTS", 2000)  # more than any one sample has
+    assert asked_for("auto", "large") == {"cuda"}
 
 
 def test_a_broken_cuda_falls_back_with_a_note(nvidia_smi, monkeypatch):

@@ -149,6 +149,7 @@ def test_a_note_about_a_device_does_not_outlive_it(tmp_path, monkeypatch, reads)
         return notes_of(study, "warning")
 
     write_study(tmp_path)
+    monkeypatch.setattr(gpus, "FEWEST_GPU_EVENTS", 0)
     monkeypatch.setattr(gpus, "visible_gpu", lambda: "T4")
     monkeypatch.setattr(gpus, "missing_software", lambda: "Install torch.")
     assert "Install torch." in warnings("auto") and "Install torch." in warnings("auto")
