@@ -70,11 +70,17 @@ class Cost:
     counts: list[int]
 
 
-def measure(work: Work, folder: Path, tiny: Path) -> Cost:
-    """The cost of the work in a process of its own."""
+def measure(
+    work: Work,
+    folder: Path,
+    tiny: Path,
+    script: str | Path = __file__,
+    environment: dict[str, str] | None = None,
+) -> Cost:
+    """The cost of the work in a process of its own, which may run another checkout's script."""
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, __file__, "--child", work.__name__, folder, tiny, scratch]
-        with subprocess.Popen(list(map(str, command))) as child:
+        command = [sys.executable, script, "--child", work.__name__, folder, tiny, scratch]
+        with subprocess.Popen(list(map(str, command)), env=environment) as child:
             watched, peak = psutil.Process(child.pid), 0
             while child.poll() is None:
                 with suppress(psutil.NoSuchProcess):
