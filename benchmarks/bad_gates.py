@@ -8,16 +8,17 @@ fault is *caught* when its evidence exceeds the 95th percentile of the untouched
 """
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from bad_gates_faults import FAULTS, Fault, moved, planted
 from cohorts import COHORTS, PublicCohort, in_memory, open_study
 
 from gatescope.core.arrays import Floats
-from gatescope.core.review.check import Finding, check_gates
+from gatescope.core.review.check import MOST_DRAWS, Finding, check_gates
 from gatescope.core.review.comparison import Comparison
 from gatescope.core.transfer.reference import reference_of
 from gatescope.core.transfer.samples import GatedSample
@@ -50,12 +51,12 @@ class Trials:
     def __init__(self, cohort: PublicCohort) -> None:
         self.cohort, self.names = cohort, cohort.ensemble.hierarchy.names
         self.statistics = [share_and_medians(sample) for sample in cohort.gated]
-        self.comparisons: dict[str, Comparison] = {}
+        self.comparisons: dict[tuple[str, int], Comparison] = {}
         findings = check_gates(
             cohort.ensemble,
             cohort.markers,
             cohort.gated.__getitem__,
-            keep=lambda key, make: self.comparisons.setdefault(key[0], make()),
+            keep=lambda key, make: self.comparisons.setdefault(key[:2], make()),
         )
         self.threshold = np.nanquantile([finding.evidence for finding in findings], 0.95)
         self.peer_threshold = np.quantile(robust_z(self.statistics), 0.95)
@@ -76,12 +77,18 @@ class Trials:
             name=name,
             known=references[fault.sample].valid[len(self.names) : -2],
         )
-        kept = {other: one for other, one in self.comparisons.items() if other != name}
+        for draw in range(1, MOST_DRAWS):  # These are kept by name too, so the fault must stay out.
+            ensemble.redrawn(draw, self.cohort.gated.__getitem__).references[fault.sample].sample()
+
+        def keep(key: Any, make: Callable[[], Comparison]) -> Comparison:
+            kept = self.comparisons
+            return make() if key[0] == name else kept.get(key[:2], kept[key[0], 0])
+
         findings = check_gates(
             replace(ensemble, references=references),
             self.cohort.markers,
-            lambda _: sample,
-            keep=lambda key, make: kept.get(key[0]) or kept.setdefault(key[0], make()),
+            lambda place: sample if place == fault.sample else self.cohort.gated[place],
+            keep=keep,
         )
         statistics = list(self.statistics)
         statistics[fault.sample] = share_and_medians(sample)

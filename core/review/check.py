@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
 from ..transfer import GatedSample, GateHierarchy, Keeper, ReferenceEnsemble, in_memory
-from .comparison import FEWEST_VOTERS, Comparison, compare
+from .comparison import FEWEST_VOTERS, Comparison, averaged, compare
 from .quantiles import FEWEST_EVENTS
 from .reasons import MISPLACED, Reason
 from .scores import THRESHOLD, Evidence, gate_score, weigh_evidence
@@ -24,6 +24,9 @@ MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.1 * THRESHOLD
 _ON_TIME = "drawn on time, which other samples cannot judge: see Runs"
 DISTANCE_POWER = 1
 """The nearest references have less of the say than in an estimate, so the vote averages more."""
+CLOSE, MOST_DRAWS = 0.7, 6
+"""The evidence varies by about half of this between draws. A sample is compared again while the
+mean of its draws leaves a gate so close to the threshold that luck could decide its flag."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,13 @@ def with_voting(ensemble: ReferenceEnsemble, voting: Bools) -> ReferenceEnsemble
         replace(one, valid=np.pad(own, (0, len(one.valid) - len(own))))
         for one, own in zip(ensemble.references, voting, strict=True)
     ]
-    parameters = replace(ensemble.parameters, distance_power=DISTANCE_POWER)
+    parameters = replace(
+        ensemble.parameters,
+        distance_power=DISTANCE_POWER,
+        voters=ensemble.parameters.candidates,
+        # A population that is followed by itself takes a wrong border along with it.
+        each_population=replace(ensemble.parameters.each_population, steps=0),
+    )
     return replace(ensemble, references=references, parameters=parameters)
 
 
@@ -194,29 +203,44 @@ class _Review:
     def _vote(
         self, able: Bools, progress: Callable[[float], None]
     ) -> tuple[list[Comparison], Evidence]:
-        comparisons, by_trusted, others = {}, np.zeros_like(able), np.zeros(able.shape, int)
+        by_trusted, others, asks = np.zeros_like(able), np.zeros(able.shape, int), {}
         for group in np.unique(self.groups).tolist():
             voting = self._voting(able, group)
             ensemble = with_voting(self.ensemble, voting)
             by_trusted[self.groups == group] = ~voting[~self.trusted].any(axis=0)
-            quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
             for place in np.flatnonzero(self.groups == group).tolist():
-                own = ensemble.references[place]
-                peers = ensemble.candidates(own.quantiles, {place})
-                used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
-                make = partial(compare, ensemble, place, peers, self.markers, quorum, self.whole)
-                found = self.keep((own.key, quorum, *used), make)
+                others[place] = voting.sum(axis=0) - voting[place]
+                asks[place] = partial(self._compare, ensemble, voting, place)
+        draws: list[list[Comparison]] = [[] for _ in able]
+        comparisons, waiting = {}, np.ones(len(able), bool)
+        while waiting.any():
+            for place in np.flatnonzero(waiting).tolist():
+                draws[place].append(asks[place](len(draws[place])))
+                found = averaged(draws[place])
                 # One trusted voter is enough, but not one of the others.
                 enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
                 voters: list[Sequence[str]] = [
                     v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
                 ]
-                others[place] = voting.sum(axis=0) - voting[place]
                 comparisons[place] = replace(found, voters=voters)
                 progress(len(comparisons) / len(able))
-        ordered = [comparisons[place] for place in range(len(able))]
-        judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in ordered])
-        return ordered, weigh_evidence(ordered, others * judged, self.valid, by_trusted)
+            ordered = list(comparisons.values())
+            judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in ordered])
+            evidence = weigh_evidence(ordered, others * judged, self.valid, by_trusted)
+            made = np.array(list(map(len, draws)))
+            gaps = np.abs(evidence.overall - THRESHOLD).min(axis=1)
+            waiting = (gaps < CLOSE / np.sqrt(made)) & (made < MOST_DRAWS)
+        return ordered, evidence
+
+    def _compare(
+        self, ensemble: ReferenceEnsemble, voting: Bools, place: int, draw: int
+    ) -> Comparison:
+        own = ensemble.references[place]
+        quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
+        peers = ensemble.candidates(own.quantiles, {place})
+        used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
+        make = partial(compare, ensemble, place, peers, self.markers, quorum, self.whole, draw)
+        return self.keep((own.key, draw, quorum, *used), make)
 
 
 def _finding(

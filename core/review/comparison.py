@@ -1,7 +1,7 @@
 """One sample gated again by its references: all that the review keeps of it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -37,6 +37,18 @@ class Comparison(Disputes):
     defining: Sequence[Sequence[int]]
 
 
+def averaged(draws: Sequence[Comparison]) -> Comparison:
+    """The mean disputes of several draws, in the words of the first that found any."""
+
+    def words(side: str) -> list[Reason]:
+        told = zip(*(getattr(one, side) for one in draws), strict=True)
+        return [next((reason for reason in own if reason[1]), own[0]) for own in told]
+
+    names = [field.name for field in fields(Disputes)]
+    means = {name: np.mean([getattr(one, name) for one in draws], axis=0) for name in names}
+    return replace(draws[0], **means, excess=words("excess"), loss=words("loss"))
+
+
 def regate(
     ensemble: ReferenceEnsemble,
     place: int,
@@ -62,11 +74,12 @@ def compare(
     markers: Sequence[str],
     quorum: int,
     whole: Callable[[int], GatedSample],
+    draw: int = 0,
 ) -> Comparison:
     """Add up and describe the disputed events of the reference at ``place``.
 
     The few most alike vote first, on its subsample. Where that leaves a gate in doubt, all vote on
-    many more of the ``whole`` sample's events.
+    many more of the ``whole`` sample's events. A later ``draw`` does that at once, with other luck.
     """
     gates, silent = range(len(ensemble.hierarchy.names)), Reason(0, "", ())
     if not candidates:
@@ -74,9 +87,12 @@ def compare(
         nobody, nothing = [()] * len(gates), [silent] * len(gates)
         orders = [list(range(len(markers)))] * len(gates)
         return Comparison(none, none, none, none, none, beyond, nobody, nothing, nothing, orders)
-    few = ensemble.fewest(ensemble.references[place].quantiles, candidates)
-    found, voters = regate(ensemble, place, few, quorum)
-    if _doubts(found, voters).any():
+    if draw:
+        ensemble = ensemble.redrawn(draw, whole)
+    else:
+        few = ensemble.fewest(ensemble.references[place].quantiles, candidates)
+        found, voters = regate(ensemble, place, few, quorum)
+    if draw or _doubts(found, voters).any():
         many = replace(
             ensemble.parameters, events_at_large=EVENTS_AT_LARGE, events_a_gate=EVENTS_A_GATE
         )

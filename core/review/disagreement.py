@@ -11,8 +11,8 @@ from .quantiles import expected_quantiles, gate_quantiles
 
 MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
-MOST, ALL = 3, 20
-"""An event counts as these powers of the vote against it, so half at a vote of 79% and of 97%.
+MOST, ALL = 4, 30
+"""An event counts as these powers of the vote against it, so half at a vote of 84% and of 98%.
 Unlike a count of the events past some majority, such a sum hardly moves when the vote does."""
 _STRAY = 0.05
 """A smaller vote adds nothing to either power."""
@@ -93,7 +93,6 @@ class Disagreement:
 
 def find_disagreement(sample: GatedSample, transfer: Transfer) -> Disagreement:
     """Compare a sample's gates with a transfer that was fitted to it."""
-    # A population that is followed by itself takes a wrong border along with it.
     found = transfer.as_cast(each=0).probabilities(sample.events)
     votes, in_parent = np.ascontiguousarray(found.gates.T), np.ascontiguousarray(found.parents.T)
     hierarchy, inside = transfer.hierarchy, sample.membership

@@ -28,9 +28,9 @@ next."""
 MIDDLE, SAMPLE_LEVEL = (0.3, 0.4, 0.5, 0.6, 0.7), 0.9
 """How much is forgiven of what a sample's other gates have in common, up to a log ratio of 1. A
 sample from another instrument has no close peers, but one that is all wrong must stand out."""
-USUAL_NOISE, MOST_NOISE = 2.2, 12.0
-"""Where gating varies so much that the mean evidence is 2.2, all evidence is halved. No gate adds
-more than 12 to that mean, so that gross faults do not hide each other."""
+USUAL_NOISE, MOST_NOISE = 2.4, 13.0
+"""Where gating varies so much that the mean evidence is 2.4, all evidence is halved. No gate adds
+more than 13 to that mean, so that gross faults do not hide each other."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,11 @@ class Measure:
     weight: float
 
 
-MAJORITY = Measure(floor=0.045, spare_events=1.4, weight=4.0)
+MAJORITY = Measure(floor=0.045, spare_events=1.4, weight=4.4)
 """Events that most references dispute. Sound gates through a continuum have many."""
-SURE = Measure(floor=0.0095, spare_events=0.7, weight=5.1)
+SURE = Measure(floor=0.0095, spare_events=0.7, weight=5.5)
 """Events that all references dispute. Sound gates have hardly any, so these show small faults."""
-BEYOND = Measure(floor=0.01, spare_events=0.5, weight=3.3)
+BEYOND = Measure(floor=0.01, spare_events=0.5, weight=3.6)
 """Lost events beyond one edge of the gate on one marker, as a cut leaves them."""
 _MEASURES = (MAJORITY, SURE, MAJORITY, SURE, BEYOND)
 

@@ -101,18 +101,20 @@ class Alignment:
         """The sample's mean displacement on each marker."""
         return self.whole.weights @ (self.whole.means - self.model.mixture.means)
 
-    def undone(self, events: Floats, terms: Floats) -> Floats:
+    def undone(self, events: Floats, terms: Floats, members: Floats | None = None) -> Floats:
         """Where events would lie in the reference, but for the whole sample's drift."""
-        return undo_drift(events, self.whole.memberships(terms)[0], self.whole, self.model.mixture)
+        members = self.whole.memberships(terms)[0] if members is None else members
+        return undo_drift(events, members, self.whole, self.model.mixture)
 
     def predict(self, events: Floats, terms: Floats, wanted: Bools) -> tuple[list[Floats], Floats]:
         """Events × classes by its ``wanted`` `PREDICTORS`; and each event's log density."""
         forest, own = self.model.forest, self.model.mixture
         with_each, density = self.each.memberships(terms)
         owners = (own.owners[:, None] == np.arange(len(self.model.strata))).astype(np.float32)
+        with_whole = with_each if self.whole is self.each else None
         predictors = (
             lambda: forest.probabilities(events),
-            lambda: forest.probabilities(self.undone(events, terms)),
+            lambda: forest.probabilities(self.undone(events, terms, with_whole)),
             lambda: forest.probabilities(
                 undo_drift(events, with_each, self.each, own, widths=True)
             ),
@@ -149,7 +151,8 @@ def align(model: ReferenceModel, target: Target) -> Alignment:
     parameters = target.parameters
     fit = partial(fit_drift, model.mixture, model.background, target.summary, parameters)
     whole = fit(parameters.whole_sample, model.mixture)
-    return Alignment(model, whole, fit(parameters.each_population, whole))
+    each = parameters.each_population
+    return Alignment(model, whole, fit(each, whole) if each.steps else whole)
 
 
 def tally(reference: Reference, alignment: Alignment, target: Target) -> Tally:

@@ -6,7 +6,7 @@ The pools serve twice: each is tried on the fold that it left out, and all of th
 """
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -22,8 +22,8 @@ from .mixture import quadratic_terms
 from .model import Transfer
 from .parameters import Parameters
 from .pooled import Pool, Pooled, fit_pool
-from .reference import UNGATED, Reference
-from .samples import GateHierarchy
+from .reference import UNGATED, Reference, fit_reference
+from .samples import GatedSample, GateHierarchy, thin
 from .validation import (
     Groups,
     Trial,
@@ -143,6 +143,20 @@ class ReferenceEnsemble:
             pooled=Pooled(pools, alignments, self.parameters) if pools else None,
         )
 
+    def redrawn(self, draw: int, whole: Callable[[int], GatedSample]) -> "ReferenceEnsemble":
+        """The references learnt afresh, with other luck. ``whole`` gives the sample at a place."""
+        seed = int(np.random.default_rng([self.parameters.seed, draw]).integers(2**31))
+        parameters = replace(self.parameters, seed=seed)
+
+        def again(place: int, one: Reference) -> Reference:
+            key = f"{one.key} {draw}"
+            sample = partial(self.remember, (key, "sample"), lambda: thin(whole(place), parameters))
+            model = partial(self.remember, key, lambda: fit_reference(sample(), parameters))
+            return replace(one, key=key, sample=sample, model=model)
+
+        references = [again(place, one) for place, one in enumerate(self.references)]
+        return replace(self, references=references, parameters=parameters)
+
     def target(self, place: int, probe_size: int | None = None) -> Target:
         """A reference as a sample to be labelled."""
         sample = self.references[place].sample()
@@ -190,11 +204,12 @@ class ReferenceEnsemble:
 
     def _align(self, target: Target, place: int) -> Alignment:
         one = self.references[place]
-        return self.remember((target.key, one.key), lambda: align(one.model(), target))
+        key = (target.key, one.key, target.parameters.each_population.steps)
+        return self.remember(key, lambda: align(one.model(), target))
 
     def _tally(self, target: Target, place: int) -> Tally:
         one = self.references[place]
-        key = (target.key, one.key, "tally")
+        key = (target.key, one.key, target.parameters.each_population.steps, "tally")
         return self.remember(key, lambda: tally(one, self._align(target, place), target))
 
     def _vote(self, places: Sequence[int], tallies: Sequence[Tally], quorum: int = 1) -> Vote:
