@@ -18,10 +18,16 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_THREAD = threading.local()
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or ``OMP_NUM_THREADS`` where that is set."""
+    """The cores that this process may use, or ``OMP_NUM_THREADS`` where that is set.
+
+    It is 1 within a thread of a pool that has them all.
+    """
+    if getattr(_THREAD, "crowded", False):
+        return 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdigit() and int(limit) > 0:
         return int(limit)
@@ -37,7 +43,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     workers = min(thread_count(), len(work))
     if workers <= 1:
         return [function(item) for item in work]
-    with _BLAS.on_one_thread(), ThreadPoolExecutor(workers) as pool:
+    with one_blas_thread(), _pool(workers) as pool:
         return list(pool.map(function, work))
 
 
@@ -54,8 +60,8 @@ def thread_stream(
     if cores == 1 or len(work) <= 1 or not ahead:
         yield from map(function, work)
         return
-    pool, begun = ThreadPoolExecutor(min(ahead, cores)), deque[Future[Result]]()
-    with _BLAS.on_one_thread():
+    pool, begun = _pool(min(ahead, cores, len(work))), deque[Future[Result]]()
+    with one_blas_thread():
         try:
             for item in work:
                 begun.append(pool.submit(function, item))
@@ -65,6 +71,11 @@ def thread_stream(
                 yield begun.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _pool(workers: int) -> ThreadPoolExecutor:
+    crowded = (_THREAD, "crowded", workers >= thread_count())
+    return ThreadPoolExecutor(workers, initializer=setattr, initargs=crowded)
 
 
 class _Blas:
@@ -93,4 +104,4 @@ class _Blas:
                     self._limit.restore_original_limits()
 
 
-_BLAS = _Blas()
+one_blas_thread = _Blas().on_one_thread

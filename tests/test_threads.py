@@ -41,3 +41,11 @@ def test_blas_has_one_thread_beside_ours_and_gets_the_others_back():
         assert blas_threads() == before
         nested = thread_map(lambda _: thread_map(blas_threads, range(2)), range(2))
         assert nested == [[1, 1], [1, 1]] and blas_threads() == before
+
+
+def test_a_pool_that_has_all_the_cores_starts_no_more_threads():
+    def inner_threads(_):
+        return set(thread_map(lambda _: threading.get_ident(), range(4))) - {threading.get_ident()}
+
+    assert thread_map(inner_threads, range(2)) == [set(), set()]
+    assert thread_map(inner_threads, range(1)) != [set()]

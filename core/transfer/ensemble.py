@@ -11,12 +11,11 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..arrays import Floats
 from ..errors import CannotAnswer
 from ..sampling.priority import lot_of
-from ..threads import thread_map
+from ..threads import one_blas_thread, thread_map
 from .alignment import CERTAIN, Alignment, Tally, Target, align, tally
 from .mixture import quadratic_terms
 from .model import Transfer
@@ -120,7 +119,7 @@ class ReferenceEnsemble:
         places = self.candidates(target.quantiles, hidden) if candidates is None else candidates
         if not places:
             raise CannotAnswer("No gated sample is left to learn from. Gate at least one more.")
-        with self._blas.limit(limits=1):
+        with one_blas_thread():
             fitted = thread_map(partial(self._align, target), places)
             aligned = dict(zip(places, fitted, strict=True))
             ranked = sorted(aligned, key=lambda place: aligned[place].distance)
@@ -166,10 +165,6 @@ class ReferenceEnsemble:
     @cached_property
     def _tallies(self) -> dict[int, dict[int, Tally]]:
         return {}
-
-    @cached_property
-    def _blas(self) -> Any:
-        return ThreadpoolController()
 
     @cached_property
     def _quantiles(self) -> Floats:
