@@ -51,7 +51,7 @@ class Trials:
     def __init__(self, cohort: PublicCohort) -> None:
         self.cohort, self.names = cohort, cohort.ensemble.hierarchy.names
         self.statistics = [share_and_medians(sample) for sample in cohort.gated]
-        self.comparisons: dict[tuple[str, int], Comparison] = {}
+        self.comparisons: dict[tuple[str, int | None], Comparison] = {}
         findings = check_gates(
             cohort.ensemble,
             cohort.markers,
@@ -82,7 +82,9 @@ class Trials:
 
         def keep(key: Any, make: Callable[[], Comparison]) -> Comparison:
             kept = self.comparisons
-            return make() if key[0] == name else kept.get(key[:2], kept[key[0], 0])
+            if key[0] == name:
+                return make()
+            return kept.get(key[:2]) or kept.get((key[0], 0)) or kept[key[0], None]
 
         findings = check_gates(
             replace(ensemble, references=references),

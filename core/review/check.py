@@ -1,6 +1,7 @@
 """Score every gate of a cohort, flag the suspect ones, and say why."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,8 +9,9 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import CannotAnswer
+from ..threads import thread_stream
 from ..transfer import GatedSample, GateHierarchy, Keeper, ReferenceEnsemble, in_memory
-from .comparison import FEWEST_VOTERS, Comparison, averaged, compare
+from .comparison import FEWEST_VOTERS, Comparison, averaged, compare, doubts
 from .quantiles import FEWEST_EVENTS
 from .reasons import MISPLACED, Reason
 from .scores import THRESHOLD, Evidence, gate_score, weigh_evidence
@@ -24,7 +26,7 @@ MISSING_SEEN, MISSING_EXPECTED = 3 * THRESHOLD, 1.1 * THRESHOLD
 _ON_TIME = "drawn on time, which other samples cannot judge: see Runs"
 DISTANCE_POWER = 1
 """The nearest references have less of the say than in an estimate, so the vote averages more."""
-CLOSE, MOST_DRAWS = 0.7, 6
+CLOSE, MOST_DRAWS = 0.6, 6
 """The evidence varies by about half of this between draws. A sample is compared again while the
 mean of its draws leaves a gate so close to the threshold that luck could decide its flag."""
 
@@ -212,35 +214,43 @@ class _Review:
                 others[place] = voting.sum(axis=0) - voting[place]
                 asks[place] = partial(self._compare, ensemble, voting, place)
         draws: list[list[Comparison]] = [[] for _ in able]
-        comparisons, waiting = {}, np.ones(len(able), bool)
-        while waiting.any():
-            for place in np.flatnonzero(waiting).tolist():
-                draws[place].append(asks[place](len(draws[place])))
-                found = averaged(draws[place])
-                # One trusted voter is enough, but not one of the others.
-                enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
-                voters: list[Sequence[str]] = [
-                    v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
-                ]
-                comparisons[place] = replace(found, voters=voters)
-                progress(len(comparisons) / len(able))
-            ordered = list(comparisons.values())
-            judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in ordered])
-            evidence = weigh_evidence(ordered, others * judged, self.valid, by_trusted)
-            made = np.array(list(map(len, draws)))
-            gaps = np.abs(evidence.overall - THRESHOLD).min(axis=1)
-            waiting = (gaps < CLOSE / np.sqrt(made)) & (made < MOST_DRAWS)
-        return ordered, evidence
+        waiting = list(range(len(able)))
+        while waiting:
+            stream = thread_stream(lambda place: asks[place](len(draws[place])), waiting)
+            with closing(stream):
+                for done, (place, found) in enumerate(zip(waiting, stream, strict=True), start=1):
+                    # One trusted voter is enough, but not one of the others.
+                    enough = np.where(by_trusted[place], 1, FEWEST_VOTERS)
+                    voters = [
+                        v if len(v) >= n else [] for v, n in zip(found.voters, enough, strict=True)
+                    ]
+                    draws[place].append(replace(found, voters=voters))
+                    progress(1 - (len(waiting) - done) / len(able) * (len(draws[place]) == 1))
+            comparisons, made = list(map(averaged, draws)), np.array(list(map(len, draws)))
+            judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in comparisons])
+            evidence = weigh_evidence(comparisons, others * judged, self.valid, by_trusted)
+            close = np.abs(evidence.overall - THRESHOLD).min(axis=1) < CLOSE / np.sqrt(made)
+            waiting = np.flatnonzero(close & (made < MOST_DRAWS)).tolist()
+        return comparisons, evidence
 
     def _compare(
         self, ensemble: ReferenceEnsemble, voting: Bools, place: int, draw: int
     ) -> Comparison:
+        """The few most alike have a glance first. If they doubt no gate, that is draw 0."""
         own = ensemble.references[place]
         quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
+
+        def kept(peers: list[int], draw: int | None) -> Comparison:
+            used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
+            make = partial(compare, ensemble, place, peers, self.markers, quorum, self.whole, draw)
+            return self.keep((own.key, draw, quorum, *used), make)
+
         peers = ensemble.candidates(own.quantiles, {place})
-        used = ((ensemble.references[peer].key, voting[peer].tobytes()) for peer in peers)
-        make = partial(compare, ensemble, place, peers, self.markers, quorum, self.whole, draw)
-        return self.keep((own.key, draw, quorum, *used), make)
+        if not draw:
+            glance = kept(ensemble.fewest(own.quantiles, peers), None)
+            if not doubts(glance, own.drawn, glance.voters).any():
+                return glance
+        return kept(peers, draw)
 
 
 def _finding(

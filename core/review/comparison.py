@@ -13,8 +13,8 @@ from .scores import in_doubt
 
 FEWEST_VOTERS = 2
 """With one reference, nothing tells whose gate is the wrong one."""
-EVENTS_AT_LARGE, EVENTS_A_GATE = 20_000, 1000
-"""A sample in doubt is judged on so many events that it hardly matters which are drawn."""
+EVENTS_AT_LARGE, EVENTS_A_GATE = 8000, 500
+"""A sample in doubt is judged on so many events that their draw adds little noise."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class Comparison(Disputes):
 
 def averaged(draws: Sequence[Comparison]) -> Comparison:
     """The mean disputes of several draws, in the words of the first that found any."""
+    if len(draws) == 1:
+        return draws[0]
 
     def words(side: str) -> list[Reason]:
         told = zip(*(getattr(one, side) for one in draws), strict=True)
@@ -74,12 +76,12 @@ def compare(
     markers: Sequence[str],
     quorum: int,
     whole: Callable[[int], GatedSample],
-    draw: int = 0,
+    draw: int | None,
 ) -> Comparison:
     """Add up and describe the disputed events of the reference at ``place``.
 
-    The few most alike vote first, on its subsample. Where that leaves a gate in doubt, all vote on
-    many more of the ``whole`` sample's events. A later ``draw`` does that at once, with other luck.
+    Without a ``draw`` this is a glance at its subsample. A draw takes more of the ``whole``
+    sample's events, and each after draw 0 learns the references afresh, with other luck.
     """
     gates, silent = range(len(ensemble.hierarchy.names)), Reason(0, "", ())
     if not candidates:
@@ -87,25 +89,23 @@ def compare(
         nobody, nothing = [()] * len(gates), [silent] * len(gates)
         orders = [list(range(len(markers)))] * len(gates)
         return Comparison(none, none, none, none, none, beyond, nobody, nothing, nothing, orders)
-    if draw:
-        ensemble = ensemble.redrawn(draw, whole)
-    else:
-        few = ensemble.fewest(ensemble.references[place].quantiles, candidates)
-        found, voters = regate(ensemble, place, few, quorum)
-    if draw or _doubts(found, voters).any():
-        many = replace(
-            ensemble.parameters, events_at_large=EVENTS_AT_LARGE, events_a_gate=EVENTS_A_GATE
-        )
-        found, voters = regate(ensemble, place, candidates, quorum, thin(whole(place), many))
-    reasons, doubts = Reasons(found, markers), _doubts(found, voters)
+    ensemble = ensemble.redrawn(draw, whole) if draw else ensemble
+    many = replace(
+        ensemble.parameters, events_at_large=EVENTS_AT_LARGE, events_a_gate=EVENTS_A_GATE
+    )
+    sample = None if draw is None else thin(whole(place), many)
+    found, voters = regate(ensemble, place, candidates, quorum, sample)
+    reasons = Reasons(found, markers)
+    told = doubts(found.disputes, found.sample.drawn, voters) & (draw is not None)
     return Comparison(
         **vars(found.disputes),
         voters=voters,
-        excess=[reasons.excess(gate) if doubts[gate] else silent for gate in gates],
-        loss=[reasons.loss(gate) if doubts[gate] else silent for gate in gates],
+        excess=[reasons.excess(gate) if told[gate] else silent for gate in gates],
+        loss=[reasons.loss(gate) if told[gate] else silent for gate in gates],
         defining=[reasons.defining_markers(gate, voted=bool(voters[gate])) for gate in gates],
     )
 
 
-def _doubts(found: Disagreement, voters: Sequence[Sequence[str]]) -> Bools:
-    return in_doubt(found.disputes) & found.sample.drawn & np.array(list(map(bool, voters)))
+def doubts(disputes: Disputes, drawn: Bools, voters: Sequence[Sequence[str]]) -> Bools:
+    """The gates that could be flagged."""
+    return in_doubt(disputes) & drawn & np.array(list(map(bool, voters)))

@@ -11,8 +11,8 @@ from .quantiles import expected_quantiles, gate_quantiles
 
 MARGIN, LEAST_MARGIN = 0.25, 0.03
 """How far beyond a gate's span an event can still belong to it: a share of the span, and more."""
-MOST, ALL = 4, 30
-"""An event counts as these powers of the vote against it, so half at a vote of 84% and of 98%.
+MOST, ALL = 4, 20
+"""An event counts as these powers of the vote against it, so half at a vote of 84% and of 97%.
 Unlike a count of the events past some majority, such a sum hardly moves when the vote does."""
 _STRAY = 0.05
 """A smaller vote adds nothing to either power."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 from ..transfer import GatedSample
 from .disagreement import Disagreement
 from .quantiles import MEDIAN
@@ -104,14 +105,18 @@ class Reasons:
 
     def defining_markers(self, gate: int, *, voted: bool) -> tuple[int, ...]:
         """Markers in the order in which they set the gate apart from the rest of its parent."""
-        parent = self.found.hierarchy.parents_among(self.sample.drawn)[gate]
+        parent = self._parents[gate]
         rest = ~self.sample.membership[gate] & (self.sample.membership[parent] | (parent < 0))
         if not rest.any():
             return tuple(range(len(self.markers)))
-        rest[rest] = np.arange(rest.sum()) % (1 + rest.sum() // _DESCRIBING_EVENTS) == 0
+        rows = np.flatnonzero(rest)[:: 1 + np.count_nonzero(rest) // _DESCRIBING_EVENTS]
         levels = (self.found.expected if voted else self.found.own)[gate]
-        apart = np.abs(np.nan_to_num(self._departures(rest, levels)))
-        return _by_size(self.sample.weights[rest] @ apart)
+        apart = self.sample.weights[rows] @ np.abs(self._departures(rows, levels))
+        return _by_size(np.fmax(apart, 0))
+
+    @cached_property
+    def _parents(self) -> Ints:
+        return self.found.hierarchy.parents_among(self.sample.drawn)
 
     def _held(self, gate: int) -> Bools:
         return self.sample.membership[gate] & (self.found.judged[gate] > 0)
@@ -125,7 +130,7 @@ class Reasons:
         home = self._home(gate, clear, holds)
         return clear if home and home != self._home(gate, rows, holds) else rows
 
-    def _departures(self, rows: Bools, levels: Floats) -> Floats:
+    def _departures(self, rows: Bools | Ints, levels: Floats) -> Floats:
         """How far each of these events lies above a gate's median, in units of the gate's width."""
         width = levels[:, -2] - levels[:, 1] + LEAST_WIDTH
         return ((self.sample.events[rows] - levels[:, MEDIAN]) / width).clip(-FURTHEST, FURTHEST)
@@ -147,7 +152,7 @@ class Reasons:
         within = self.found.hierarchy.within
         shares[within[gate] | within[:, gate]] = shares[gate] = 0
         # This sample may have drawn it within a gate that the cohort's tree has elsewhere.
-        parent = self.found.hierarchy.parents_among(self.sample.drawn)[gate]
+        parent = self._parents[gate]
         if parent >= 0 and self.sample.counts[parent]:
             members = self.sample.members
             shares[members[members[:, parent]].all(axis=0)] = 0

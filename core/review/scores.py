@@ -50,11 +50,11 @@ class Measure:
     weight: float
 
 
-MAJORITY = Measure(floor=0.045, spare_events=1.4, weight=4.4)
+MAJORITY = Measure(floor=0.008, spare_events=1.4, weight=3.5)
 """Events that most references dispute. Sound gates through a continuum have many."""
-SURE = Measure(floor=0.0095, spare_events=0.7, weight=5.5)
+SURE = Measure(floor=0.0095, spare_events=0.7, weight=5.0)
 """Events that all references dispute. Sound gates have hardly any, so these show small faults."""
-BEYOND = Measure(floor=0.01, spare_events=0.5, weight=3.6)
+BEYOND = Measure(floor=0.01, spare_events=0.5, weight=3.3)
 """Lost events beyond one edge of the gate on one marker, as a cut leaves them."""
 _MEASURES = (MAJORITY, SURE, MAJORITY, SURE, BEYOND)
 

@@ -115,6 +115,9 @@ def weighted_quantiles(events: Floats, weights: Floats, levels: Floats) -> Float
     for own, row in zip(weights, found, strict=True):
         if len(members := np.flatnonzero(own)):
             values, shares = events[members].T.copy(), own[members] / own[members].sum(dtype=float)
+            if shares.min() == shares.max():  # Sorting values is much quicker than ordering them.
+                row[:] = np.sort(values)[:, (levels * len(members)).astype(int)]
+                continue
             order = values.argsort(axis=1)
             # The shares add up to 1, so one running sum passes through all the markers in turn.
             places = np.searchsorted(shares[order].cumsum(), markers + levels)

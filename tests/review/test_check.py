@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 
 from gatescope.core.errors import CannotAnswer
-from support.review import CD4, CD8, MARKERS, NK, B, T, check, flagged, make_sample, regated
+from support.review import (
+    CD4,
+    CD8,
+    MARKERS,
+    NK,
+    B,
+    T,
+    check,
+    cohort_of,
+    flagged,
+    make_sample,
+    regated,
+)
 
 
 @pytest.fixture
@@ -147,6 +159,39 @@ def test_a_trusted_sample_shows_a_mistake_that_all_the_others_share(samples):
     assert flagged(findings) == {(at, B) for at in range(1, 7)}
     assert findings[3, B].reason == "cut off above the median of CD45"
     assert findings[0, B].reason.startswith("trusted")
+
+
+def test_only_a_close_call_is_drawn_again_and_its_draws_are_averaged(samples):
+    """Made-up draws put the share of B that is disputed now below, now above a level."""
+    samples = samples[:5]
+
+    def evidence(shares):
+        asked = []
+
+        def keep(key, make):
+            found = first.get(key) or make()
+            first[key], own = found, key[0] == keys[0]
+            if own and key[1] is not None:
+                asked.append(key[1])
+            share = shares[(key[1] or 0) % len(shares)] if own else 0
+            extra, none = (np.arange(5) == B) * found.size * share, 0 * found.size
+            return replace(
+                found,
+                extra=extra,
+                sure_extra=none,
+                lost=none,
+                sure_lost=none,
+                beyond=0 * found.beyond,
+            )
+
+        return check(samples, keep=keep)[0, B].evidence, asked
+
+    first, keys = {}, [one.key for one in cohort_of(samples, None, 0).references]
+    clear, asked = evidence([0.5])
+    assert clear > 6 and asked == [0]
+    close = next(share for share in np.geomspace(0.03, 0.2, 30) if evidence([share])[0] > 4)
+    wavering, asked = evidence([1.04 * close, 0.96 * close])
+    assert asked == list(range(6)) and wavering == pytest.approx(evidence([close])[0])
 
 
 def test_flags_rank_by_the_share_that_they_change_under_any_seed(samples):
