@@ -16,7 +16,7 @@ from ..gpus import device_for
 from ..notes import Note, listing, skipped
 from ..sampling.priority import lot_of
 from ..store.decisions import GATE, MASK, NODE, Decision
-from ..store.settings import Settings
+from ..store.settings import FROM_REFERENCE, Settings
 from .found import with_populations
 from .loading.chosen_matrices import recompensated_edit
 from .loading.corrections import Step, described, in_force, left_out, normalised
@@ -209,7 +209,7 @@ def _edited(
     for name, own in by_sample.items():
         edits, damaged = read_edits(own, decisions.file)
         notes += [Note("skipped", f"An edit is not applied. {why}", (name,)) for why in damaged]
-        if samples[name].chosen_matrix:
+        if samples[name].chosen_matrix or samples[name].matrix_source == FROM_REFERENCE:
             imported, matrix = snapshot.inventory.samples[name], samples[name].compensation
             edits = tuple(recompensated_edit(edit, imported, matrix) for edit in edits)
         yield replace(samples[name], edits=edits)

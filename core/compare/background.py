@@ -1,5 +1,6 @@
 """A comparison of responses: each share less that of the sample's unstimulated tubes."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 
 from ..cohort import Cohort
 from ..counts import LESS, Background, backgrounds, matched
+from ..errors import CannotAnswer
 from ..store.cache import digest
+from .design import Design
 from .populations import ComparedPopulations
 
 
@@ -19,6 +22,22 @@ def rows_without_response(cohort: Cohort, background: Background) -> dict[str, l
         "it is the background": [rows[name] for name in found.unstimulated],
         "it has no unstimulated sample": [rows[name] for name in alone],
     }
+
+
+def refuse_shared(cohort: Cohort, background: Background, design: Design) -> None:
+    """Refuse if each group's patients share backgrounds of their own, whose error all then have."""
+    tubes, served = matched(cohort, background).tubes, defaultdict[object, set[int]](set)
+    for name, unit in zip(cohort.samples, design.units.tolist(), strict=True):
+        if unit >= 0:
+            served[*tubes[name]].add(unit)
+    units = [list(own) for own in served.values()]
+    shared = [own for own in units if len(set(design.patients[own])) > 1]
+    if shared and all(len(set(design.groups[own])) == 1 for own in units):
+        raise CannotAnswer(
+            f"Patients of one {design.by} share their background, whose chance error would pass "
+            "for a difference. Match each with its own (`match`, `patient`); or subtract none, and "
+            "test the `interaction` with the stimulus."
+        )
 
 
 def responses(

@@ -30,7 +30,7 @@ from ..errors import CannotAnswer, InputError
 from ..lookup import not_found, only, resolve
 from ..notes import listing
 from ..store.decisions import COMPARISON, Decision
-from .background import rows_without_response
+from .background import refuse_shared, rows_without_response
 from .design import FEWEST_IN_GROUP, Design, TooFew, crossed, make_design
 from .model import Model, is_confounded
 
@@ -105,6 +105,8 @@ def design_of(cohort: Cohort, question: Question) -> Design:
         )
     except TooFew as error:
         raise too_few(cohort, groups, patient, error) from None
+    if background:
+        refuse_shared(cohort, background, design)
     most = MOST_PAIRWISE if design.pairwise or design.second else MOST_GROUPS
     if design.second and design.second.trend is None and len(design.second.levels) > most:
         cause = f"{design.second.name} makes more than {most} groups"

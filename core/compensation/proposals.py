@@ -6,7 +6,7 @@ from ..cohort import Cohort, Proposal, cached, with_chosen_matrix
 from ..cytometry.panel import defining_markers
 from ..errors import CannotAnswer, InputError
 from ..notes import Note, merged
-from ..store.settings import ChosenMatrix
+from ..store.settings import FROM_REFERENCE, ChosenMatrix
 from .choices import (
     IMPORTED,
     SINGLE_STAINS,
@@ -32,6 +32,12 @@ def matrix_proposal(cohort: Cohort, offer: OfferedMatrix) -> Proposal:
     """The use of a matrix. One that fits no sample is refused."""
     notes, old = [Note("info", text) for text in offer.notes], chosen_matrices(cohort)
     selection, new = cohort.data.snapshot.selection, []
+    sources = {sample.matrix_source for sample in selection.samples.values()}
+    if FROM_REFERENCE in sources and not (offer.matrix or old):
+        raise CannotAnswer(
+            "The reference study replaces these files' matrix, and its gates rest on that. Choose "
+            "another `matrix`, or no `reference_study`."
+        )
     if offer.matrix:
         imported = {n: cohort.data.snapshot.inventory.samples[n] for n in cohort.data.samples}
         fitted, fits = with_chosen_matrix(imported, offer.matrix)

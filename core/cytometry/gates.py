@@ -124,6 +124,8 @@ def recompensated(gates: GateSet, matrix: Compensation | None) -> GateSet:
 
     def moved(axis: Axis) -> Axis:
         old = gates.compensation if axis.compensation is True else axis.compensation
+        if matrix and old == matrix:
+            return replace(axis, compensation=True)
         if matrix and matrix.unmixes:
             return _on_its_dye(axis, old or None, matrix)
         # Gating-ML names a compensated axis after its dye, and the new matrix knows detectors.

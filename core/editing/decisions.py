@@ -3,15 +3,17 @@
 A gate is named as the cohort names it. A ``path`` is the sample's own, from `Gating.own_path`.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from ..arrays import Bools
 from ..cohort import SAVED, Cohort, GateEdit, apply_edits
 from ..cytometry.gates import Gate
 from ..cytometry.names import UNGATED, population_key
-from ..cytometry.shapes import GatePath, Listed, Shape
+from ..cytometry.shapes import GatePath, Listed, Shape, with_parts
 from ..errors import CannotAnswer, InputError
 from ..store.decisions import GATE, NODE, Decision
+from ..store.settings import FROM_REFERENCE
 from ..store.shapes import shape_record, shape_signature
 
 
@@ -128,11 +130,24 @@ def place_gate(
     cohort: Cohort, sample: str, gate: str, path: GatePath, shape: Shape, **details: Any
 ) -> Decision:
     """As `set_shape`, at a path that the caller has chosen for a gate that may be new."""
-    record = shape_record(shape, cohort.decisions.file)
+    record = shape_record(_with_its_matrix(cohort, sample, shape), cohort.decisions.file)
     imported = imported_gate(cohort, sample, path)
     value = {"origin": "edited", **details, "action": "set", "path": list(path), "shape": record}
     value["imported"] = shape_signature(imported.shape if imported else None)
     return Decision(GATE, sample, gate, value)
+
+
+def _with_its_matrix(cohort: Cohort, sample: str, shape: Shape) -> Shape:
+    """A gate on the reference study's matrix keeps it, to count the same without that study."""
+    own = cohort.data.samples[sample]
+
+    def change(part: Any) -> Shape:
+        if not hasattr(part, "axes") or own.matrix_source != FROM_REFERENCE:
+            return part
+        axes = (replace(a, compensation=a.compensation and own.compensation) for a in part.axes)
+        return replace(part, axes=tuple(axes))
+
+    return with_parts(shape, change)
 
 
 def _new_name(

@@ -303,6 +303,9 @@ def test_a_raw_file_takes_the_spectra_and_gates_of_its_reference(gated, folder, 
     assert stains(study) == stains(gated) and "reference study has a" in notes_of(study, "warning")
     study.apply(method="copy", accept=True)
     assert study.gates()["count"].tolist() == helpers(samples)[:1]
+    assert Study.open(new).gates()["count"].tolist() == helpers(samples)[:1]
+    with pytest.raises(CannotAnswer, match="reference study replaces"):
+        study.compensation(imported=True)
     study.compensation(matrix=folder.with_name("planted.csv"), accept=True)
     assert study.compensation()["source"].tolist() == ["planted.csv"]
     assert study.gates()["count"].tolist() == helpers(samples)[:1]

@@ -85,6 +85,8 @@ def test_compare_does_not_take_a_background_for_a_response(study):
     assert (
         sorted(row[["reference_value", "compared_value"]]) == [10.5, 10.75] and row["samples"] == 8
     )
+    with pytest.raises(CannotAnswer, match="share their background"):
+        study.compare(**asked, match="state")
     plain = study.compare("state", patient="donor").query("kind == 'abundance'")
     assert plain["p_value"].min() < 0.05
     cohort, view = study._cohort(), View(asked)

@@ -23,6 +23,7 @@ from ...formats.fcs.keywords import possible_spillovers
 from ...formats.workspace.matching import NO_FILE_MATRIX
 from ...notes import Note
 from ...store.cache import digest
+from ...store.settings import FROM_REFERENCE
 from .gate_sources import DrawnGates
 from .probe import Probes, probe
 from .sample import Sample
@@ -34,7 +35,7 @@ _UNMIX_NEXT = (
     "on the Compensation tab of Runs or with the command compensation."
 )
 _BORROWED, _CORRECTED = "the other samples", "the workspace, as in the other samples"
-_BY_ORDER, _REFERENCE = "the FCS file, by the channels' order", "the reference study"
+_BY_ORDER = "the FCS file, by the channels' order"
 REPLACED_KEY = "GATESCOPE_REPLACED"
 """In a frozen sample, its `replaced_setup`."""
 _ASSUMED = {
@@ -50,7 +51,7 @@ _ASSUMED = {
         "The workspace corrects this file's matrix in the other samples, so the corrected one is "
         "applied here too."
     ),
-    _REFERENCE: (
+    FROM_REFERENCE: (
         "The reference study has a matrix of its own for files like this one, so that is applied "
         "here too. If this run has its own controls, choose them on the Compensation page."
     ),
@@ -97,7 +98,10 @@ def as_in_reference(own: Iterable[Sample], theirs: Iterable[Sample]) -> Iterator
             match list(taken[_setup(sample)].items()):
                 case [(matrix, chosen)] if matrix != sample.compensation:
                     yield replace(
-                        sample, compensation=matrix, chosen_matrix=chosen, matrix_source=_REFERENCE
+                        sample,
+                        compensation=matrix,
+                        chosen_matrix=chosen,
+                        matrix_source=FROM_REFERENCE,
                     )
 
 
