@@ -25,8 +25,8 @@ def _report(cohort: Cohort, view: View) -> Children:
         select("against", "Reference group", names, group),
         button("Patient's report", "patient", argument=asked),
         None if is_done else button("Sign off", "sign-off", argument=asked),
-        button("Withdraw", "sign-off", argument={**asked, "withdraw": True}) if stands else None,
         html.Span(told, className=f"signed {'good' if stands else 'bad'}") if told else None,
+        button("Withdraw", "sign-off", argument={**asked, "withdraw": True}) if stands else None,
     )
 
 

@@ -102,11 +102,11 @@ def _number(cohort: Cohort, gate: pd.Series | None, column: str) -> Children:
     parts: list[Children] = [f"{gate['count']:,}"]
     if pd.notna(stored := gate["stored_count"]) and stored != gate.get(UNMASKED, gate["count"]):
         parts.append(html.Div(f"workspace: {stored:,}", className="muted small"))
-    if gate["automatic"]:
-        parts.append(html.Div(badge("automatic")))
     if pd.notna(confidence := gate.get("confidence")):
         tone = "good" if confidence >= SURE else "warning"
-        parts.append(html.Div(badge(f"{confidence:.0%} sure", tone)))
+        parts.append(html.Div(badge(f"auto, {confidence:.0%} sure", tone)))
+    elif gate["automatic"]:
+        parts.append(html.Div(badge("automatic")))
     if (gate["sample"], gate["population"]) in cohort.gating.rejected:
         parts.append(html.Div(badge("rejected", "bad")))
     return parts

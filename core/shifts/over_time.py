@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from ..adapt import Overlay, Sources
 from ..arrays import Bools
-from ..cohort import BY_DATE, Cohort, cached, find_group, originals, sheet_columns
+from ..cohort import BY_DATE, Cohort, Snapshot, cached, find_group, originals, sheet_columns
 from ..columns import Column
 from ..counts import find_measures, measure_table
 from ..cytometry.names import natural_key
@@ -16,6 +17,7 @@ from ..errors import CannotAnswer, InputError
 from ..formats.fcs import acquired
 from ..lookup import not_found
 from ..notes import counted, listing
+from ..store.settings import Settings
 from .westgard import WARNING, broken_rules, sound_runs
 
 ALL = "all"
@@ -45,11 +47,13 @@ class Series:
 @cached
 def run_groups(cohort: Cohort) -> dict[str, list[str]]:
     """Each FlowJo group and ``COLUMN=VALUE``, with its tubes here and in the reference study."""
-    groups = {group: list(own) for group, own in cohort.data.snapshot.groups.items()}
-    for name in cohort.borrowed:
-        cells = (f"{column}={v}" for column, v in cohort.joint.sheet.loc[name].items() if v)
-        for group in (*cohort.joint.data.samples[name].groups, *cells):
-            groups.setdefault(group, []).append(name)
+    snapshot = cohort.data.snapshot
+    groups = {group: list(own) for group, own in snapshot.groups.items()}
+    if other := snapshot.reference:
+        here = {there: name for name, there in snapshot.borrowed.items()}
+        for group, own in other.groups.items():
+            tubes = (here.get(n, n) for n in own if n in here or n in other.inventory.controls)
+            groups.setdefault(find_group(group, groups) or group, []).extend(tubes)
     return groups
 
 
@@ -64,19 +68,38 @@ def repeated_controls(cohort: Cohort) -> list[str]:
 def control_runs(cohort: Cohort, control: str) -> Cohort:
     """The cohort of a control's runs, also of those that are set aside as control tubes.
 
-    Its values are not normalised, which would take out the very drift that is looked for.
+    Its values are not normalised, which would take out the very drift that is looked for. A
+    run without gates gets proposed ones.
     """
-    snapshot, settings = cohort.data.snapshot, cohort.settings
     groups = {**run_groups(cohort), ALL: [*cohort.of_all_panels().samples, *cohort.borrowed]}
     if (group := find_group(control, groups)) is None:
         raise not_found("`control`", "FlowJo group or COLUMN=VALUE", control, list(groups))
-    if tubes := [name for name in groups[group] if name in snapshot.inventory.controls]:
-        taken_in = replace(settings, include_samples=(*settings.include_samples, *tubes))
-        cohort = Cohort.of(replace(snapshot, settings=taken_in))
-    whole = cohort.of_all_panels().joint
-    if not (data := whole.data.only(groups[group])).samples:
+    if group != ALL:
+        cohort = _with_tubes(cohort, group)
+    whole, runs = cohort.of_all_panels().joint, run_groups(cohort).get(group, groups[group])
+    data, joint = whole.data.only(runs), cohort.joint
+    if not data.samples:
         raise CannotAnswer(f"Every run of {control} is left out of the study. See Set-up.")
+    ungated = [n for n in joint.samples if n in runs and not joint.gating.beside_found(n)]
+    if ungated and joint.references and group != ALL:
+        gated = Overlay.of(joint, Sources()).proposal(ungated).after.data.samples
+        data = replace(data, samples={**data.samples, **{name: gated[name] for name in ungated}})
     return whole.with_data(data.normalised(()))
+
+
+def _with_tubes(cohort: Cohort, group: str) -> Cohort:
+    """The cohort with a group's control tubes as samples, in its reference study too."""
+
+    def taken_in(snapshot: Snapshot, settings: Settings) -> Snapshot:
+        members = snapshot.groups.get(find_group(group, snapshot.groups) or "", ())
+        tubes = (name for name in members if name in snapshot.inventory.controls)
+        included = (*settings.include_samples, *tubes)
+        return replace(snapshot, settings=replace(settings, include_samples=included))
+
+    snapshot = taken_in(cohort.data.snapshot, cohort.settings)
+    if other := cohort.data.snapshot.reference:
+        snapshot = replace(snapshot, read_other=lambda _: taken_in(other, other.settings))
+    return Cohort.of(snapshot)
 
 
 def date_columns(runs: Cohort) -> dict[str, dict[str, str]]:

@@ -89,11 +89,14 @@ def test_limits_that_cannot_be_had_are_refused(folder, asked, said):
         Study.open(folder).over_time(**asked)
 
 
-def test_this_weeks_run_is_judged_by_those_of_the_reference_study(folder, tmp_path_factory):
-    sheet = (folder / "samples.csv").read_text().replace("control tube", "anchor")
+@pytest.mark.parametrize("column", ["anchor", "control tube"])
+def test_this_weeks_run_is_judged_by_those_of_the_reference_study(folder, tmp_path_factory, column):
+    sheet = (folder / "samples.csv").read_text().replace("control tube", column)
     (folder / "samples.csv").write_text(sheet)
     together, week = Study.open(folder).over_time(), tmp_path_factory.mktemp("week")
     (folder / "run9.fcs").rename(week / "run9.fcs")
-    (week / "samples.csv").write_text("sample,Run date,anchor\nrun9,2024-01-24,QC\n")
+    (week / "samples.csv").write_text(f"sample,Run date,{column}\nrun9,2024-01-24,QC\n")
+    write_sample(week / "new.fcs", np.random.default_rng(0).normal(size=(200, 3)))
+    assert Study.open(week, reference_study=folder).over_time().equals(together)  # adapted gates
     shutil.copy(folder / "gates.xml", week)
     assert Study.open(week, reference_study=folder).over_time().equals(together)
