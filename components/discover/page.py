@@ -195,7 +195,9 @@ def _selection(cohort: Cohort, view: View) -> Children:
             gate=one.gate,
             within=None if one.accepted else "clusters",
         )
-    ] * (bool(likely_questions(cohort)) and (one.accepted or own.parent == last_parent(cohort)))
+    ] * (
+        bool(likely_questions(cohort)) and (bool(one.accepted) or own.parent == last_parent(cohort))
+    )
     onward += [link("Show it on Samples", page="samples", gate=one.gate)] * bool(one.accepted)
     name = dmc.TextInput(id=field_id("name"), label="Name", value=start, **look)
     is_leaf = len(own.grouping.groups[place]) == 1

@@ -112,7 +112,7 @@ def gate_matches(
     return matches, True
 
 
-def only_sources(cohort: Cohort, samples: Sequence[str], counts: Ints) -> list[str]:
+def only_sources(cohort: Cohort, samples: Sequence[str], counts: Floats) -> list[str]:
     filled = counts.sum(axis=1) > 0
     shares = counts[filled] / counts[filled].sum(axis=1, keepdims=True)
     rows = [cohort.samples.index(sample) for sample in np.array(samples)[filled]]

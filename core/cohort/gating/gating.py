@@ -211,6 +211,7 @@ class Gating:
         trees = {n: own for one in self.data.samples.values() for n, own in one.assigners.items()}
         return {g: trees[found_leaves(key)[0]].markers for g, key in self.found_gates.items()}
 
+    @cached
     def beside_found(self, sample: str) -> set[str]:
         """The sample's gates but for the `found_gates` and those within them, which all get."""
         found, paths = self.found_gates, self.index.paths
