@@ -179,6 +179,12 @@ def _column(pattern: re.Pattern[str], channels: Sequence[Channel]) -> int | None
 
 def sample_markers(channels: Sequence[Channel], aliases: Mapping[str, str]) -> list[Marker]:
     """The sample's markers under unique names. ``aliases`` is keyed by `marker_key`."""
+    return list(_markers(tuple(channels), tuple(aliases.items())))
+
+
+@lru_cache(maxsize=256)  # A study's samples share a few panels.
+def _markers(channels: tuple[Channel, ...], pairs: tuple[tuple[str, str], ...]) -> list[Marker]:
+    aliases = dict(pairs)
     detectors = [_COMPENSATED.sub("", channel.name) for channel in channels]
     compensated = {d for d, c in zip(detectors, channels, strict=True) if d != c.name}
     identities: list[tuple[str, Role]] = [

@@ -84,9 +84,13 @@ def proportions_table(cohort: Cohort, *, method: str = "auto") -> pd.DataFrame:
     names, parts = row_names(cohort), []
     if len(cohort.references) < len(cohort.samples):
         parts.append(quantify_table(cohort, method=method))
-    for name in cohort.references:
-        own = {"population": names, "manual": counted_proportions(cohort, name), "counted": True}
-        parts.append(pd.DataFrame({"sample": name, **own}))
+    rows = [
+        (sample, name, share, True)
+        for sample in cohort.references
+        for name, share in zip(names, counted_proportions(cohort, sample), strict=True)
+    ]
+    if rows:
+        parts.append(pd.DataFrame(rows, columns=["sample", "population", "manual", "counted"]))
     columns = ["sample", "population", "estimate", "low", "high", "warning", "manual", "counted"]
     return pd.concat(parts, ignore_index=True).reindex(columns=columns)
 
@@ -315,7 +319,11 @@ def _each_sample(
 
 def _blank_untaught(cohort: Cohort, table: pd.DataFrame, references: Sequence[str]) -> list[str]:
     """Blank the populations that no reference has: 0 would look like a finding."""
-    known = {place for sample in references for place in known_populations(cohort, sample)}
-    names = [name for place, name in enumerate(cohort.populations) if place not in known]
-    table.loc[table["population"].isin(names), ["estimate", "low", "high"]] = np.nan
+    names = [
+        name
+        for place, name in enumerate(cohort.populations)
+        if not any(place in known_populations(cohort, sample) for sample in references)
+    ]
+    if names:
+        table.loc[table["population"].isin(names), ["estimate", "low", "high"]] = np.nan
     return names

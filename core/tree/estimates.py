@@ -25,9 +25,12 @@ def reference_samples(cohort: Cohort, sample: str, reference: str) -> list[str]:
     """The samples whose manual gates are learnt from. It may be none."""
     if reference not in REFERENCES:
         raise InputError("`reference`", f"'{reference}' is not known", "Use 'others' or 'own'.")
-    cohort = cohort.joint
-    wanted = (name for name in cohort.references if (name == sample) == (reference == "own"))
-    return [name for name in wanted if known_populations(cohort, name)]
+    return [name for name in _teaching(cohort.joint) if (name == sample) == (reference == "own")]
+
+
+@cached
+def _teaching(cohort: Cohort) -> list[str]:
+    return [name for name in cohort.references if known_populations(cohort, name)]
 
 
 def require_references(cohort: Cohort, sample: str, reference: str) -> list[str]:
@@ -160,7 +163,8 @@ def _with_ungated(shares: Floats) -> Floats:
 
 def _known(cohort: Cohort, sample: str, reference: str) -> list[int]:
     names = require_references(cohort := cohort.joint, sample, reference)
-    return sorted({population for name in names for population in known_populations(cohort, name)})
+    places = range(len(cohort.populations))
+    return [one for one in places if any(one in known_populations(cohort, name) for name in names)]
 
 
 def _nodes(cohort: Cohort, sample: str) -> Floats:
