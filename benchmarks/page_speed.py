@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=500)
     options = parser.parse_args()
     print(f"{hardware()}. Seconds of processor time, {options.samples} simulated samples.\n")
-    measure(10)  # compiles the kernels, which would flatter the ratio to a tenth
+    measure(21)  # compiles the kernels, which would flatter the ratio to a tenth
     tenth, _ = measure(options.samples // 10)
     whole, added = measure(options.samples)
     rows = []

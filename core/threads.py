@@ -53,14 +53,16 @@ def thread_stream(
     """As `thread_map`, but one result at a time, while the next few are computed.
 
     ``ahead`` says how many, and so bounds the memory. Closing the iterator waits for those that
-    have begun, and drops the rest.
+    have begun, and drops the rest. With an ``ahead`` of its own, each item may use all the cores,
+    so that a large one beside a small one does not get only half.
     """
     work, cores = list(items), thread_count()
+    make = _pool if ahead is None else ThreadPoolExecutor
     ahead = 2 * cores if ahead is None else ahead
     if cores == 1 or len(work) <= 1 or not ahead:
         yield from map(function, work)
         return
-    pool, begun = _pool(min(ahead, cores, len(work))), deque[Future[Result]]()
+    pool, begun = make(min(ahead, cores, len(work))), deque[Future[Result]]()
     with one_blas_thread():
         try:
             for item in work:

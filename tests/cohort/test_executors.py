@@ -16,6 +16,7 @@ from gatescope.core.errors import InputError
 from gatescope.core.formats.fcs import FcsData
 from gatescope.core.simulate.demo import write_demo
 from gatescope.core.study import Study
+from gatescope.core.threads import thread_count
 from support.cluster import echo, pid_once_released, refuse, running_cluster, wait_until
 
 
@@ -59,6 +60,8 @@ def test_tasks_in_pairs_run_at_the_same_time(monkeypatch):
     tasks, meeting = dict.fromkeys("abcd", (30,)), threading.Barrier(2)
     places = dict(run_tasks(meeting.wait, tasks, scheduler=None, in_pairs=True))
     assert list(places) == list(tasks) and sorted(places.values()) == [0, 0, 1, 1]
+    threads = run_tasks(thread_count, dict.fromkeys("ab", ()), scheduler=None, in_pairs=True)
+    assert dict(threads) == {"a": 2, "b": 2}
 
 
 def test_arguments_arrive_as_they_are(cluster):
