@@ -44,8 +44,10 @@ def test_each_button_is_a_step_that_the_command_sees(opened, tmp_path):
     assert set(Study.open(tmp_path).gates()["population"]) == names() >= {"Others"}
     press("withdraw")
     assert Study.open(tmp_path).gates().empty and "Others" in names()
-    press("count", 4)
+    press("split", "Others")
     assert len(names()) == 4 and "<b>B" in names()
+    press("count", 2)
+    assert len(names()) == 2
     press("markers", types=["CD3", "Viability"])
     roles = Study.open(tmp_path).discover(show="markers")["role"]
     assert roles.tolist() == ["type", "state", "state", "state", "type"]
