@@ -51,7 +51,7 @@ def test_each_button_is_a_step_that_the_command_sees(opened, tmp_path):
     press("markers", types=["CD3", "Viability"])
     roles = Study.open(tmp_path).discover(show="markers")["role"]
     assert roles.tolist() == ["type", "state", "state", "state", "type"]
-    assert len(Study.open(tmp_path).history()) == 7
+    assert len(Study.open(tmp_path).history()) == 8
 
 
 def test_a_finding_a_click_and_a_lasso_lead_to_the_events(opened):
