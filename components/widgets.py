@@ -138,6 +138,12 @@ def choices(options: Options) -> list[dict[str, str]]:
     return [{"value": value, "label": label} for value, label in labels.items()]
 
 
+def list_width(options: Options, least: int) -> int:
+    """The pixels that a drop-down list needs to show its longest option."""
+    longest = max((len(option["label"]) for option in choices(options)), default=0)
+    return max(least, min(7 * longest + 50, _WIDEST_LIST))
+
+
 def select(
     key: str,
     label: str,
@@ -149,7 +155,6 @@ def select(
     placeholder: str = "",
 ) -> Children:
     """A drop-down list for a key of the view. It grows beyond ``width`` to show long names."""
-    longest = max((len(option["label"]) for option in choices(options)), default=0)
     return dmc.Select(
         id=control_id(key, value or None),
         label=label,
@@ -160,7 +165,7 @@ def select(
         clearable=optional,
         placeholder=placeholder,
         size="xs",
-        w=max(width, min(7 * longest + 50, _WIDEST_LIST)),
+        w=list_width(options, width),
         comboboxProps={"width": "max-content", "position": "bottom-start"},
     )
 

@@ -42,6 +42,7 @@ from ..widgets import (
     grid,
     kept,
     link,
+    list_width,
     muted,
     note_list,
     optional_picker,
@@ -177,7 +178,7 @@ def _selection(cohort: Cohort, view: View) -> Children:
     named = own.grouping.groups[place] in own.grouping.given
     free = one.suggestion not in own.names and not one.matches
     start = one.name if named or not (one.suggestion and free) else one.suggestion
-    look = {"size": "xs", "w": 240, **kept((own.names, place))}
+    look = {"size": "xs", **kept((own.names, place))}
     others = {own.populations[at].gate: shown.labels[at] for at in _alike(cohort, view)}
     other = dmc.Select(
         id=field_id("other"),
@@ -185,6 +186,7 @@ def _selection(cohort: Cohort, view: View) -> Children:
         data=choices(others),
         value=next(iter(others), None),
         allowDeselect=False,
+        w=list_width(others, 240),
         comboboxProps={"width": "max-content", "position": "bottom-start"},
         **look,
     )
@@ -199,7 +201,7 @@ def _selection(cohort: Cohort, view: View) -> Children:
         bool(likely_questions(cohort)) and (bool(one.accepted) or own.parent == last_parent(cohort))
     )
     onward += [link("Show it on Samples", page="samples", gate=one.gate)] * bool(one.accepted)
-    name = dmc.TextInput(id=field_id("name"), label="Name", value=start, **look)
+    name = dmc.TextInput(id=field_id("name"), label="Name", value=start, w=240, **look)
     is_leaf = len(own.grouping.groups[place]) == 1
     return [
         html.P(

@@ -97,5 +97,6 @@ def test_from_no_sheet_to_a_finding_and_its_events(browser, tmp_path):
         tab.tile("table").get_by_role("gridcell", name="marker", exact=True).first.click()
         tab.tile("dots").get_by_text("Median CD56").wait_for()
         tab.settle().tile("dots").locator(".point").last.click(force=True)
-        tab.page.wait_for_function("gatescope.view.page === 'samples'")
+        tab.tile("selection").get_by_text(best["population"].split("/")[-1]).first.wait_for()
+        assert tab.view["page"] == "discover"
         assert (tab.settle().view["sample"], tab.view["x"]) == ("S07_ill", "CD56")
