@@ -52,11 +52,12 @@ class Trials:
         self.cohort, self.names = cohort, cohort.ensemble.hierarchy.names
         self.statistics = [share_and_medians(sample) for sample in cohort.gated]
         self.comparisons: dict[tuple[str, int | None], Comparison] = {}
+        kept = self.comparisons
         findings = check_gates(
             cohort.ensemble,
             cohort.markers,
             cohort.gated.__getitem__,
-            keep=lambda key, make: self.comparisons.setdefault(key[:2], make()),
+            keep=lambda key, make: kept.get(key[:2]) or kept.setdefault(key[:2], make()),
         )
         self.threshold = np.nanquantile([finding.evidence for finding in findings], 0.95)
         self.peer_threshold = np.quantile(robust_z(self.statistics), 0.95)
@@ -80,11 +81,12 @@ class Trials:
         for draw in range(1, MOST_DRAWS):  # These are kept by name too, so the fault must stay out.
             ensemble.redrawn(draw, self.cohort.gated.__getitem__).references[fault.sample].sample()
 
+        own: dict[Any, Comparison] = {}
+
         def keep(key: Any, make: Callable[[], Comparison]) -> Comparison:
-            kept = self.comparisons
             if key[0] == name:
-                return make()
-            return kept.get(key[:2]) or kept.get((key[0], 0)) or kept[key[0], None]
+                return own.get(key) or own.setdefault(key, make())
+            return self.comparisons.get(key[:2]) or self.comparisons[key[0], 0]
 
         findings = check_gates(
             replace(ensemble, references=references),

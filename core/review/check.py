@@ -29,6 +29,8 @@ DISTANCE_POWER = 1
 CLOSE, MOST_DRAWS = 0.6, 6
 """The evidence varies by about half of this between draws. A sample is compared again while the
 mean of its draws leaves a gate so close to the threshold that luck could decide its flag."""
+SMALL_STUDY, PEERS_DRAWS = 20, 3
+"""Among so few samples, the luck of one changes what is usual. So all are then drawn again."""
 
 
 @dataclass(frozen=True)
@@ -230,13 +232,14 @@ class _Review:
             judged = self.drawn & np.array([[bool(v) for v in one.voters] for one in comparisons])
             evidence = weigh_evidence(comparisons, others * judged, self.valid, by_trusted)
             close = np.abs(evidence.overall - THRESHOLD).min(axis=1) < CLOSE / np.sqrt(made)
-            waiting = np.flatnonzero(close & (made < MOST_DRAWS)).tolist()
+            peers = PEERS_DRAWS * (close.any() and len(able) <= SMALL_STUDY)
+            waiting = np.flatnonzero(made < np.where(close, MOST_DRAWS, peers)).tolist()
         return comparisons, evidence
 
     def _compare(
         self, ensemble: ReferenceEnsemble, voting: Bools, place: int, draw: int
     ) -> Comparison:
-        """The few most alike have a glance first. If they doubt no gate, that is draw 0."""
+        """The few most alike have a glance first. If they doubt no gate, that is all."""
         own = ensemble.references[place]
         quorum = 1 if voting[self.trusted].any() else FEWEST_VOTERS
 
@@ -246,11 +249,8 @@ class _Review:
             return self.keep((own.key, draw, quorum, *used), make)
 
         peers = ensemble.candidates(own.quantiles, {place})
-        if not draw:
-            glance = kept(ensemble.fewest(own.quantiles, peers), None)
-            if not doubts(glance, own.drawn, glance.voters).any():
-                return glance
-        return kept(peers, draw)
+        glance = kept(ensemble.fewest(own.quantiles, peers), None)
+        return kept(peers, draw) if doubts(glance, own.drawn, glance.voters).any() else glance
 
 
 def _finding(

@@ -13,8 +13,8 @@ from .scores import in_doubt
 
 FEWEST_VOTERS = 2
 """With one reference, nothing tells whose gate is the wrong one."""
-EVENTS_AT_LARGE, EVENTS_A_GATE = 8000, 500
-"""A sample in doubt is judged on so many events that their draw adds little noise."""
+EVENTS_AT_LARGE, EVENTS_A_GATE = 20_000, 1000
+"""A sample in doubt is judged on so many events that it hardly matters which are drawn."""
 
 
 @dataclass(frozen=True)

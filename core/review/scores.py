@@ -18,7 +18,8 @@ THRESHOLD = 4.0
 WHOLE_GATE = 16.0
 """What a flag adds to the threshold if the fault is certain and changes all the gate's events."""
 FEWEST_EVENTS = 5
-"""A gate of fewer events, held or lost, says nothing about what is usual."""
+"""A gate of fewer events, held or lost, says nothing about what is usual, and the evidence against
+it counts less."""
 ENOUGH_SAMPLES = 6
 """Fewer other samples with a gate are often unanimous by chance, so their evidence counts less."""
 USUAL, MOST_SPREAD = (0.5, 0.6, 0.7, 0.8, 0.9), 3.0
@@ -86,9 +87,8 @@ def weigh_evidence(
         The gates that trusted samples voted on. There a disagreement is not excused by being usual.
     """
     measured, judged = list(_measured(disputes)), peers > 0
-    typical = (
-        judged & valid & (np.array([one.size + one.lost for one in disputes]) >= FEWEST_EVENTS)
-    )
+    enough = (np.array([one.size + one.lost for one in disputes]) / FEWEST_EVENTS).clip(max=1)
+    typical = judged & valid & (enough == 1)
 
     def log_ratio(shares: Floats, floor: Floats, measure: Measure) -> Floats:
         middle, high = (among_others(shares, typical[..., None], q) + floor for q in ([0.5], USUAL))
@@ -112,6 +112,7 @@ def weigh_evidence(
     counted[:, worst] &= ~by_trusted[:, worst]
     noise = 1 + overall[counted].sum() / max(counted.sum(), 1) / USUAL_NOISE
     scale = np.where(by_trusted, 1, np.sqrt(peers / ENOUGH_SAMPLES).clip(max=1)) / noise
+    scale *= np.sqrt(enough)
     return Evidence(raw.excess * scale, raw.loss * scale)
 
 
