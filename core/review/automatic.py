@@ -9,6 +9,7 @@ from ..cohort import SURE, Cohort, cached
 from ..cytometry.markers import marker_key
 from .quantiles import FEWEST_EVENTS
 from .scores import THRESHOLD, gate_score
+from .strangers import strangers
 
 _TOO_FEW = "too few samples to judge"
 _NO_CONFIDENCE = "automatic, and not checked"
@@ -27,7 +28,18 @@ def with_automatic(cohort: Cohort, scored: pd.DataFrame) -> pd.DataFrame:
 
 @cached
 def _by_confidence(cohort: Cohort) -> pd.DataFrame:
-    return pd.DataFrame([row for sample in cohort.gated for row in _rows(cohort, sample)])
+    rows = {(s, row["population"]): row for s in cohort.gated for row in _rows(cohort, s)}
+    for sample, gate, share, side, marker in strangers(cohort):
+        row = rows[sample, gate]
+        row |= {
+            "score": round(gate_score(2 * THRESHOLD, share), 3),
+            "flagged": True,
+            "marker": marker,
+            "second_marker": row["second_marker" if row["marker"] == marker else "marker"],
+            "reason": f"over {share:.0%} of it lies {side} the other samples' on {marker}",
+            "change": share,
+        }
+    return pd.DataFrame(rows.values())
 
 
 def _rows(cohort: Cohort, sample: str) -> Iterator[dict[str, Any]]:

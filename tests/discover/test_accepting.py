@@ -67,6 +67,16 @@ def test_review_flags_a_later_sample_that_the_tree_misses(tmp_path):
     assert set(flagged["sample"]) == {"dim"} and B in set(flagged["population"])
 
 
+def test_review_flags_the_population_that_took_in_all_the_faded_cells(tmp_path):
+    write_cohort(tmp_path)
+    study = Study.open(tmp_path)
+    study.discover(accept=True)
+    write_sample(tmp_path / "sound.fcs", sample(8, stimulated=True)[0], MARKERS)
+    write_sample(tmp_path / "dim.fcs", sample(9)[0] * [1, 0.4, 1, 1, 1], MARKERS)
+    (row,) = study.check().query("flagged").itertuples()
+    assert (row.sample, row.marker) == ("dim", "CD19") and "lies above the other" in row.reason
+
+
 def test_accepting_again_replaces_them_and_keeps_what_was_drawn_in_those_that_stay(tmp_path):
     write_cohort(tmp_path)
     study = Study.open(tmp_path)
