@@ -1,7 +1,9 @@
 """One data set's events: where they are, although offsets may be wrong, and decoding them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,22 +47,27 @@ class FcsData:
             return np.empty((0, len(self.channels)), precision)
         row = row_bits(self.parameters, self.packed)
         first = start - start % 8 if self.packed else start  # Eight events end on a whole byte.
-        stored = self._map(first * row // 8, -(-(stop - first) * row // 8))
         events = np.empty((stop - first, len(self.channels)), precision)
         # Blocks that stay in the processor's cache, since columns are visited one at a time.
         step = 8 * max(8, 2**19 // row)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with self._opened(first * row // 8) as file, np.errstate(over="ignore", invalid="ignore"):
             for at in range(0, len(events), step):
-                block, data = events[at : at + step], stored[at * row // 8 : (at + step) * row // 8]
+                block = events[at : at + step]
+                data = np.empty(-(-len(block) * row // 8), np.uint8)
+                if file.readinto(data.data) < len(data):
+                    raise EOFError
                 if self.packed:
                     data = _unpack(data, len(block), self.parameters)
                 self._decode(data.reshape(len(block), -1), block)
         return events[start - first :]
 
-    def _map(self, skipped: int, size: int) -> Bytes:
+    @contextmanager
+    def _opened(self, skipped: int) -> Iterator[BufferedReader]:
         try:
-            return np.asarray(np.memmap(self.path, np.uint8, "r", self.offset + skipped, size))
-        except (OSError, ValueError) as error:
+            with self.path.open("rb") as file:
+                file.seek(self.offset + skipped)
+                yield file
+        except (OSError, EOFError) as error:
             cause = "The file was moved or changed after it was opened"
             raise InputError(self.path, cause, "Open the study again.") from error
 
