@@ -14,7 +14,8 @@ class _Kernel:
     def _compiled(self) -> Any:
         from numba import njit
 
-        compiled = njit(nogil=True, no_cfunc_wrapper=True, **self._options)(self._function)
+        options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **self._options}
+        compiled: Any = njit(**options)(self._function)
         compiled._cache = _cache_of(self._function)
         return compiled
 

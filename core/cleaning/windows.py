@@ -146,7 +146,7 @@ class _Binning:
     ) -> tuple[Floats, Ints]:
         """Add a block to its windows' ``counts``. Gives its highest values, and how often each."""
         tops, at_top = np.full(len(columns), -np.inf), np.zeros(len(columns), np.int64)
-        block, places = np.require(block, requirements="CW"), np.array(columns, np.uintp)
+        block, places = np.require(block, None, ["C", "W"]), np.array(columns, np.uintp)
         _count(block, places, self._centres.ravel(), self._table, size, counts, tops, at_top)
         return tops, at_top
 

@@ -187,7 +187,7 @@ class Histograms:
 @_part()
 def _fill(
     block: Floats, count: int, markers: int, packed: Floats, at: int, batch: Ints, bins: Ints
-) -> int:
+) -> Any:
     """Bin one block's projections; returns how many bins on each side of the centre are in use."""
     furthest = np.int32(0)
     for first in range(0, count, _BATCH):
