@@ -104,6 +104,10 @@ class Assigner:
     def markers(self) -> tuple[str, ...]:
         return self.fitted.space.markers
 
+    @property
+    def is_later(self) -> bool:
+        return self.sample.content not in self.fitted.grounds.samples
+
     def assign(self, raw: Floats, /) -> Ints:
         """The leaf of each event, as the file holds it."""
         linear = np.nan_to_num(self.sample.corrected(raw)[:, self.columns], posinf=0, neginf=0)

@@ -46,28 +46,20 @@ def _quantiles(cohort: Cohort, sample: str) -> Floats:
     return gate_quantiles(preview.events, preview.weights, members)
 
 
-def _later(cohort: Cohort) -> list[str]:
-    """The samples that a tree assigns without having been fitted on them."""
-    return [
-        name
-        for name in cohort.gated
-        for own in [cohort.data.samples[name]]
-        if any(own.content not in one.fitted.grounds.samples for one in own.assigners.values())
-    ]
-
-
 @cached
 def strangers(cohort: Cohort) -> list[Strangers]:
     """The populations of later samples of which a tenth or more lies beyond the others' range."""
     joint, found = cohort.joint, []
-    if not (cohort.gating.found_gates and (later := _later(cohort))):
+    trees = {name: cohort.data.samples[name].assigners.values() for name in cohort.gated}
+    later = [name for name, own in trees.items() if any(tree.is_later for tree in own)]
+    if not (later and cohort.gating.found_gates):
         return []
     names = [name for name in joint.gated if joint.data.samples[name].assigners]
     table = np.array([_quantiles(joint, name) for name in names])
     for sample in later:
-        own, trees = table[names.index(sample)], joint.data.samples[sample].assigners.values()
+        own = table[names.index(sample)]
         others = np.delete(table, names.index(sample), axis=0)
-        defining = np.isin(joint.markers, [marker for one in trees for marker in one.markers])
+        defining = np.isin(joint.markers, [m for tree in trees[sample] for m in tree.markers])
         for place, gate in enumerate(joint.gating.found_gates):
             peers = others[~np.isnan(others[:, place, 0, 0]), place]
             if len(peers) < FEWEST_OTHERS:

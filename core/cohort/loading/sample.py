@@ -42,6 +42,10 @@ class Assignment(Protocol):
     def markers(self) -> tuple[str, ...]:
         """Those that it goes by."""
 
+    @property
+    def is_later(self) -> bool:
+        """Whether the tree was fitted without this sample."""
+
     def assign(self, raw: Floats, /) -> Ints:
         """The leaf of each event, as the file holds it."""
 
