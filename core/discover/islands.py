@@ -7,7 +7,7 @@ from ..sampling.search import nearest_neighbours, nearest_point
 from .mixture import Mixture, refine
 from .thresholds import FEWEST, Pool
 
-REMOTE_SHARE, MOST_REMOTE, MOST_USUAL = 0.03, 6_000, 30_000
+REMOTE_SHARE, MOST_REMOTE, MOST_USUAL = 0.06, 12_000, 30_000
 """The share of the events that the mixture explains least, and the landmarks that are compared."""
 NEIGHBOURS, SEEDS, ROUNDS = 6, 24, 4
 ISOLATED, MOST_ISLANDS = 0.6, 8
@@ -20,30 +20,22 @@ DOUBT = 6
 """Imaginary members with no member near them: a few events often form a knot by chance."""
 
 
-def find_islands(
-    pool: Pool, mixture: Mixture, doubtful: Bools
-) -> tuple[Ints, list[tuple[int, int, float]]]:
-    """Look for islands among the mixture's ``doubtful`` cells, and among what it does not explain.
+def with_islands(pool: Pool, mixture: Mixture) -> Ints:
+    """Each landmark's cell, with a new one for each island among what the mixture does not explain.
 
-    Returns each landmark's cell (-1 in a new one that is no island), and for each island its cell,
-    the cell that it came out of (-1 if it is not new) and its `isolation`.
+    A landmark has -1 if it was drawn into a knot that proved no island.
     """
     points = pool.points @ np.linalg.inv(np.linalg.cholesky(mixture.typical)).T.astype(np.float32)
-    cells, known, found = (
-        refine(pool, _seeded(pool, mixture, points), ROUNDS).cells,
-        len(doubtful),
-        [],
-    )
-    for cell in np.flatnonzero(np.bincount(cells, pool.copies) >= FEWEST).tolist():
-        if cell >= known or doubtful[cell]:
-            share = isolation(pool, cells == cell, points)
-            host = int(np.bincount(mixture.cells[cells == cell]).argmax()) if cell >= known else -1
-            # Part of an island that has a component already is no new one.
-            if share >= ISOLATED and share > isolation(pool, mixture.cells == host, points):
-                found.append((cell, host, share))
-    found = sorted(found, key=lambda island: -island[2])[:MOST_ISLANDS]
-    stays = (cells < known) | np.isin(cells, [cell for cell, _, _ in found])
-    return np.where(stays, cells, -1), found
+    cells, known = refine(pool, _seeded(pool, mixture, points), ROUNDS).cells, len(mixture.shapes)
+    found = {}
+    for cell in known + np.flatnonzero(np.bincount(cells, pool.copies)[known:] >= FEWEST):
+        share = isolation(pool, cells == cell, points)
+        host = np.bincount(mixture.cells[cells == cell]).argmax()
+        # Part of an island that has a component already is no new one.
+        if share >= ISOLATED and share > isolation(pool, mixture.cells == host, points):
+            found[cell] = share
+    kept = sorted(found, key=found.__getitem__)[-MOST_ISLANDS:]
+    return np.where((cells < known) | np.isin(cells, kept), cells, -1)
 
 
 def _seeded(pool: Pool, mixture: Mixture, points: Floats) -> Ints:

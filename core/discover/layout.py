@@ -8,9 +8,9 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..sampling.priority import random_stream
 
-ANCHORS, _FEWEST_A_LEAF = 3000, 6
+ANCHORS, _FEWEST_A_LEAF = 2000, 4
 """The cells that the t-SNE is fitted to."""
-_EARLY, _LATE, _PERPLEXITY = 100, 200, 30
+_EARLY, _LATE, _PERPLEXITY = 50, 150, 30
 _NEIGHBOURS, _REACH, _ROWS = 6, 0.03, 8192
 
 

@@ -18,7 +18,7 @@ from .model import landmarks_a_sample
 
 SHOWN_EVENTS, _FEWEST_SHOWN = 200_000, 300
 """From all samples together, for the heatmap and the map; and the fewest from one."""
-_PILOT_EVENTS = 10_000
+PILOT_EVENTS = 10_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _landmarks(
 
 
 def _choose(events: Events, count: int, seed: int) -> Landmarks:
-    pilot = events.read(events.draw(_PILOT_EVENTS, seed))
+    pilot = events.read(events.draw(PILOT_EVENTS, seed))
     return choose_landmarks(events.chunks(), pilot, count=count, seed=seed)
 
 

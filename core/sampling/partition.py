@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..kernels import kernel
 from ..threads import thread_map
 from .dendrogram import Dendrogram
 from .search import EVENTS_A_TASK
@@ -44,14 +45,10 @@ class PopulationTree:
 
     def assign(self, events: Floats) -> Ints:
         """The leaf of each scaled event."""
-        nodes, leaves = self.components[likeliest(events, self.shapes)[0]], len(self.children) + 1
-        rows = np.flatnonzero(nodes >= leaves)
-        while len(rows):
-            splits = nodes[rows] - leaves
-            above = events[rows, self.markers[splits]] > self.thresholds[splits]
-            nodes[rows] = self.children[splits, above.view(np.int8)]
-            rows = rows[nodes[rows] >= leaves]
-        return nodes.astype(np.int16)
+        events = np.require(events, np.float32, ["C", "W"])
+        nodes = self.components.astype(np.int16)[likeliest(events, self.shapes)[0]]
+        _descend(events, nodes, self.children, self.markers, self.thresholds)
+        return nodes
 
     def cut(self, count: int | None = None) -> tuple[int, ...]:
         """``count`` nodes that hold every leaf once, from left to right; at most all the leaves."""
@@ -70,6 +67,18 @@ class PopulationTree:
     def distinct(self) -> tuple[int, ...]:
         """The nodes that have a component of their own, from left to right."""
         return self.cut(len(self.components))
+
+
+@kernel()
+def _descend(
+    events: Floats, nodes: Ints, children: Ints, markers: Ints, thresholds: Floats
+) -> None:
+    """Move each event from its node down to a leaf."""
+    leaves = len(children) + 1
+    for row in range(len(nodes)):
+        while nodes[row] >= leaves:
+            split = nodes[row] - leaves
+            nodes[row] = children[split, int(events[row, markers[split]] > thresholds[split])]
 
 
 def likeliest(events: Floats, shapes: Floats) -> tuple[Ints, Floats]:

@@ -1,0 +1,79 @@
+"""Joining a mixture's components into a tree, the least distinct first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats
+from ..sampling.partition import likeliest
+from .mixture import FREEDOM, Mixture
+from .thresholds import Pool
+
+SIZE, VALLEY, MIXING = 0.05, 0.9, 0.7
+"""The powers of these factors of a pair's score. That of the gap is 1."""
+SOFTNESS, FLOOR, SPARE = 1.4, 0.02, 0.6
+"""How wide a border is, in logarithms of the odds; the valley that is as good as empty; and the
+landmarks that are added to each border, so that a chance gap counts for little."""
+ISLAND = 0.4
+"""The share of an island's border that counts, since its neighbours have shown that it is clear."""
+
+
+class Join(NamedTuple):
+    """The components that go with ``smaller`` join those that go with ``larger``."""
+
+    larger: int
+    smaller: int
+    score: float
+
+
+def join(pool: Pool, mixture: Mixture, first_island: int) -> list[Join]:
+    """Join the two groups of components with the lowest score, until one is left."""
+    count, cells, groups = len(mixture.shapes), mixture.cells, pool.groups.max() + 1
+    copies = np.bincount(cells, pool.copies, count)
+    sums = np.column_stack([np.bincount(cells, pool.weights * on, count) for on in pool.points.T])
+    sizes = np.bincount(cells * groups + pool.groups, pool.weights, count * groups)
+    sizes, borders = sizes.reshape(count, groups), _borders(pool, mixture)
+    islands = np.arange(count) >= first_island
+    borders[islands[:, None] | islands] *= ISLAND
+    left, joins = np.flatnonzero(copies), []
+    while len(left) > 1:
+        scores = _scores(copies[left], sums[left], sizes[left], borders[np.ix_(left, left)])
+        pair = left[list(divmod(scores.argmin(), len(left)))]
+        smaller, larger = sorted(pair.tolist(), key=lambda cell: sizes[cell].sum())
+        for table in (copies, sums, sizes, borders, borders.T):
+            table[larger] += table[smaller]
+        joins.append(Join(larger, smaller, float(scores.min())))
+        left = left[left != smaller]
+    return joins
+
+
+def _borders(pool: Pool, mixture: Mixture) -> Floats:
+    """For each pair of components, the weight of the landmarks that could be in either."""
+    count, alive = len(mixture.shapes), np.unique(mixture.cells)
+    borders, power = np.zeros((count, count)), (FREEDOM + pool.points.shape[1]) / 2 / SOFTNESS
+    for cell in alive if len(alive) > 1 else ():
+        rows, others = np.flatnonzero(mixture.cells == cell), alive[alive != cell]
+        second, remoteness = likeliest(pool.points[rows], mixture.shapes[others])
+        odds = (mixture.remoteness[rows] / remoteness) ** power
+        doubt = odds / (1 + odds) ** 2 / SOFTNESS
+        borders[cell] = np.bincount(others[second], pool.weights[rows] * doubt, count)
+    return borders + borders.T
+
+
+def _scores(copies: Floats, sums: Floats, by_sample: Floats, borders: Floats) -> Floats:
+    """The logarithm of each pair's score; docs/method/discover.md explains the factors."""
+
+    def paired(sizes: Floats) -> Floats:
+        return sizes[:, None] * sizes / (sizes[:, None] + sizes + 1e-9)
+
+    sizes = by_sample.sum(axis=1)
+    means, size, each = sums / sizes[:, None], paired(sizes), sizes / copies
+    spare = SPARE * np.where(sizes[:, None] < sizes, each[:, None], each)
+    scores = (
+        np.log(np.square(means[:, None] - means).sum(axis=2) + 1e-12) / 2
+        + SIZE * np.log(size / sizes.sum())
+        - VALLEY * np.log((borders + spare) / size + FLOOR)
+        + MIXING * np.log(paired(by_sample).sum(axis=2) / size + 0.05)
+    )
+    np.fill_diagonal(scores, np.inf)
+    return scores
