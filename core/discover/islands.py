@@ -21,10 +21,7 @@ DOUBT = 6
 
 
 def with_islands(pool: Pool, mixture: Mixture) -> Ints:
-    """Each landmark's cell, with a new one for each island among what the mixture does not explain.
-
-    A landmark has -1 if it was drawn into a knot that proved no island.
-    """
+    """Each landmark's cell, with a new one for each island. Any other knot is given back."""
     points = pool.points @ np.linalg.inv(np.linalg.cholesky(mixture.typical)).T.astype(np.float32)
     cells, known = refine(pool, _seeded(pool, mixture, points), ROUNDS).cells, len(mixture.shapes)
     found = {}
@@ -35,7 +32,7 @@ def with_islands(pool: Pool, mixture: Mixture) -> Ints:
         if share >= ISOLATED and share > isolation(pool, mixture.cells == host, points):
             found[cell] = share
     kept = sorted(found, key=found.__getitem__)[-MOST_ISLANDS:]
-    return np.where((cells < known) | np.isin(cells, kept), cells, -1)
+    return np.where((cells < known) | np.isin(cells, kept), cells, mixture.cells)
 
 
 def _seeded(pool: Pool, mixture: Mixture, points: Floats) -> Ints:
