@@ -9,9 +9,9 @@ from ..sampling.partition import likeliest
 from .mixture import FREEDOM, Mixture
 from .thresholds import Pool
 
-SIZE, VALLEY, MIXING = 0.05, 0.9, 0.7
+SIZE, VALLEY, MIXING = 0.12, 0.7, 0.7
 """The powers of these factors of a pair's score. That of the gap is 1."""
-SOFTNESS, FLOOR, SPARE = 1.4, 0.02, 0.6
+SOFTNESS, FLOOR, SPARE = 1.4, 0.03, 0.6
 """How wide a border is, in logarithms of the odds; the valley that is as good as empty; and the
 landmarks that are added to each border, so that a chance gap counts for little."""
 ISLAND = 0.4
@@ -19,11 +19,15 @@ ISLAND = 0.4
 
 
 class Join(NamedTuple):
-    """The components that go with ``smaller`` join those that go with ``larger``."""
+    """The components that go with ``smaller`` join those that go with ``larger``.
+
+    ``clarity`` is the ``score`` without the factor for size.
+    """
 
     larger: int
     smaller: int
     score: float
+    clarity: float
 
 
 def join(pool: Pool, mixture: Mixture, first_island: int) -> list[Join]:
@@ -37,12 +41,13 @@ def join(pool: Pool, mixture: Mixture, first_island: int) -> list[Join]:
     borders[islands[:, None] | islands] *= ISLAND
     left, joins = np.flatnonzero(copies), []
     while len(left) > 1:
-        scores = _scores(copies[left], sums[left], sizes[left], borders[np.ix_(left, left)])
-        pair = left[list(divmod(scores.argmin(), len(left)))]
+        clarity = _clarity(copies[left], sums[left], sizes[left], borders[np.ix_(left, left)])
+        scores = clarity + SIZE * np.log(_paired(sizes[left].sum(axis=1)) / pool.weights.sum())
+        pair = left[list(divmod(best := scores.argmin(), len(left)))]
         smaller, larger = sorted(pair.tolist(), key=lambda cell: sizes[cell].sum())
         for table in (copies, sums, sizes, borders, borders.T):
             table[larger] += table[smaller]
-        joins.append(Join(larger, smaller, float(scores.min())))
+        joins.append(Join(larger, smaller, float(scores.flat[best]), float(clarity.flat[best])))
         left = left[left != smaller]
     return joins
 
@@ -60,20 +65,20 @@ def _borders(pool: Pool, mixture: Mixture) -> Floats:
     return borders + borders.T
 
 
-def _scores(copies: Floats, sums: Floats, by_sample: Floats, borders: Floats) -> Floats:
-    """The logarithm of each pair's score; docs/method/discover.md explains the factors."""
+def _paired(sizes: Floats) -> Floats:
+    """Of each pair: about the smaller one's size."""
+    return sizes[:, None] * sizes / (sizes[:, None] + sizes + 1e-9)
 
-    def paired(sizes: Floats) -> Floats:
-        return sizes[:, None] * sizes / (sizes[:, None] + sizes + 1e-9)
 
+def _clarity(copies: Floats, sums: Floats, by_sample: Floats, borders: Floats) -> Floats:
+    """Of each pair, as a logarithm; docs/method/discover.md explains the factors."""
     sizes = by_sample.sum(axis=1)
-    means, size, each = sums / sizes[:, None], paired(sizes), sizes / copies
+    means, size, each = sums / sizes[:, None], _paired(sizes), sizes / copies
     spare = SPARE * np.where(sizes[:, None] < sizes, each[:, None], each)
     scores = (
         np.log(np.square(means[:, None] - means).sum(axis=2) + 1e-12) / 2
-        + SIZE * np.log(size / sizes.sum())
         - VALLEY * np.log((borders + spare) / size + FLOOR)
-        + MIXING * np.log(paired(by_sample).sum(axis=2) / size + 0.05)
+        + MIXING * np.log(_paired(by_sample).sum(axis=2) / size + 0.05)
     )
     np.fill_diagonal(scores, np.inf)
     return scores

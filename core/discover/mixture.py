@@ -11,9 +11,9 @@ from .thresholds import Pool
 
 FREEDOM = 10.0
 """The degrees of freedom of each component's t distribution."""
-LEAST_WIDTH = 0.04
+LEAST_WIDTH = 0.05
 """Added in every direction, so that a pile of events on zero is no population of its own."""
-PRIOR_LANDMARKS = 100
+PRIOR_SHARE, PRIOR_LANDMARKS = 0.015, 50
 """Imaginary events of the typical shape, which keep a small component from sprawling."""
 
 
@@ -56,7 +56,7 @@ def _shapes(moments: Floats, counts: Floats) -> tuple[Floats, Floats]:
     own = moments[:, 1:, 1:] / sizes[:, None, None] - means[:, :, None] * means[:, None]
     own += LEAST_WIDTH**2 * np.eye(markers)
     typical = np.average(own, axis=0, weights=sizes)
-    trust = (sizes / (sizes + PRIOR_LANDMARKS))[:, None, None]
+    trust = (sizes / (sizes + max(PRIOR_SHARE * sizes.sum(), PRIOR_LANDMARKS)))[:, None, None]
     whiten = np.linalg.inv(np.linalg.cholesky(trust * own + (1 - trust) * typical))
     heights = np.log(sizes) + np.log(whiten.diagonal(axis1=1, axis2=2)).sum(axis=1)
     shapes = np.zeros_like(moments)

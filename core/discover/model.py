@@ -19,9 +19,9 @@ FEWEST_EVENTS = 200
 """Fewer distinct events than this have no density to speak of."""
 CELLS, ROUNDS, LAST_ROUNDS = 40, 8, 2
 """The cells that become components, and how often those are fitted before and after the islands."""
-CONVINCING, BY_MARKERS, DOUBT, PLENTY = 0.2, 0.25, 0.2, 50_000
-"""The score from which a split is suggested. Chance gaps are wider with more markers, and where
-the landmarks fall short of `PLENTY`, so it rises with the logarithms of both."""
+BY_MARKERS, DOUBT, PLENTY = 0.25, 0.2, 50_000
+"""Chance gaps are wider with more markers, and where the landmarks fall short of `PLENTY`. So the
+clarity from which a split is suggested rises with the logarithms of both."""
 SPLITS_A_COMPONENT, SPLITS_BY_SHARE = 2, 60
 """The further splits that are kept ready: for each component, and for all by their sizes."""
 _RANGE = (-1, 3)
@@ -46,9 +46,9 @@ def fit(samples: Sequence[Landmarks]) -> PopulationTree:
     joins = join(pool, mixture, len(first.shapes))[::-1]
     order = [joins[0].larger if joins else int(cells[0]), *(one.smaller for one in joins)]
     upper = [Split(order.index(one.larger), one.score) for one in joins]
-    bar = CONVINCING + BY_MARKERS * np.log(pool.points.shape[1])
+    bar = BY_MARKERS * np.log(pool.points.shape[1])
     bar += DOUBT * max(np.log(PLENTY / pool.copies.sum()), 0)
-    count = max((at for at, one in enumerate(upper, 2) if one.score >= bar), default=1)
+    count = max((at for at, one in enumerate(joins, 2) if one.clarity >= bar), default=1)
     return _tree(mixture.shapes[order], upper, _finer(pool, cells, order), count)
 
 
