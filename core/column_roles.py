@@ -127,7 +127,17 @@ def _tells_patients(column: Column, by: Column, sheet: Sequence[Column]) -> bool
     shared = sum(size for size in sizes.values() if size > 1)
     if column.kind in ("number", "date") and 2 * shared < sizes.total():
         return False  # A few patients of one age.
-    return not any(re.fullmatch(r"0[.0]*", level) or is_control(level) for level in column.levels)
+    return not _has_untreated(column, by)
+
+
+def _has_untreated(column: Column, by: Column) -> bool:
+    """Whether a control or a dose of 0 is among the values. Patients may be numbered from 0."""
+    untreated = {one for one in column.levels if re.fullmatch(r"0[.0]*", one) or is_control(one)}
+    if column.levels != [str(number) for number in range(len(column.levels))]:
+        return bool(untreated)
+    pairs = set(zip(column.values, by.values, strict=True))
+    sizes = values_a_group(column, by)
+    return all(sizes[group] == 1 for value, group in pairs if value in untreated)
 
 
 def _spells(column: Column, other: Column) -> bool:

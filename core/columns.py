@@ -28,7 +28,8 @@ Reading = tuple[dict[str, str], list[str]]
 _MISSING = {
     *MISSING,
     *("-", "--", "?", "n.a", "<na>", "#value!", "unknown", "unk", "missing", "tbd"),
-    *("notavailable", "notknown", "notrecorded", "notreported"),
+    *("notavailable", "notknown", "notrecorded", "notreported", "notdone", "notdetermined"),
+    *("notapplicable", "n.d", "(null)", "\\n", "#div/0!", "#ref!", "#nv"),
 }
 _CONTROL = re.compile(
     r"(healthy|control|ctrl|ref|reference|unstim|unstimulated|untreated|vehicle|placebo|mock|dmso"
@@ -44,6 +45,7 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # One in this many cells and values may be a stray, such as ">89" among ages.
 _CELLS_A_STRAY = 5
+_DOSES = 6  # So many values may be doses, however few the samples.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ class Column:
         if all(map(_ISO_DATE.fullmatch, given)) and all(map(date_readings, set(given))):
             return "date"
         few = all(_CELLS_A_STRAY * len(of(strays)) <= len(of(given)) for of in (list, set))
-        return "number" if few and not any(map(is_control, strays)) else "group"
+        # Doses are given to several samples each. Among ages, None is no control.
+        doses = any(map(is_control, strays)) and len(set(given)) <= max(_DOSES, len(given) / 3)
+        return "number" if few and not doses else "group"
 
     @property
     def levels(self) -> list[str]:

@@ -20,6 +20,8 @@ from gatescope.core.columns import Column
         ("0.5|1,000", [0.5, 1000]),
         ("0.5|2,5|\u22121", [0.5, 2.5, -1]),
         ("61|NULL|unknown|-|#N/A|47", [61, np.nan, np.nan, np.nan, np.nan, 47]),
+        ("61|N.D.|not done|\\N|#DIV/0!|47", [61, np.nan, np.nan, np.nan, np.nan, 47]),
+        ("61|47|None|52|70|33|58|47", [61, 47, np.nan, 52, 70, 33, 58, 47]),
         ("61|47|>89|52|70", [61, 47, np.nan, 52, 70]),
     ],
 )

@@ -95,6 +95,8 @@ def test_patients_are_known_by_the_whole_name_of_a_column():
         ("x", "P1 P1 P2 P3 P4 P5 P6 P7", True, True),
         ("cage", "1 1 1 1 2 2 2 2", True, True),
         ("x", "1 1 2 2 3 3 3 3", True, False),
+        ("x", "0 0 1 1 2 2 3 3", True, False),
+        ("stage", "0 0 0 0 1 1 2 2", False, False),
         ("x", "Ann Ann Bo Bo Cy Cy Di Di", True, False),
         ("outcome", "0 0 0 0 1 1 1 1", False, False),
         ("age", "61 61 47 52 70 33 45 58", False, False),
