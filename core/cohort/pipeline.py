@@ -50,8 +50,13 @@ class Pipeline:
         return Space(tuple(scalings[marker] for marker in self.gating.data.markers))
 
     def keep_scaling(self) -> None:
-        """Write a fitted scaling to the settings, so that one more sample does not change it."""
+        """Write a fitted scaling to the settings, so that one more sample does not change it.
+
+        An option that takes a part of the samples is for one run, and so is that part's scaling.
+        """
         data = self.gating.data
+        if any(map(data.settings.is_option, ("group", "exclude_samples"))):
+            return
         if self.whole:
             self.whole.keep_scaling()
         elif not (data.is_joint or data.snapshot.store.cached_in) and self._fitted:

@@ -68,3 +68,9 @@ def test_an_edit_with_a_matrix_of_its_own_follows_the_chosen_one(twins, tmp_path
     expected = np.count_nonzero(receiving - 0.6 * spilling >= 0)
     assert expected != np.count_nonzero(receiving - 0.01 * spilling >= 0)
     assert study._cohort().gating.counts("P01")["High"] == expected
+
+
+@pytest.mark.parametrize("part", [{"group": "diagnosis=Healthy"}, {"exclude_samples": ["P01"]}])
+def test_a_run_on_some_samples_leaves_the_whole_study_its_own_scaling(twins, tmp_path, part):
+    of_part = space(Study.open(tmp_path / "first", **part))
+    assert space(twins[0]) == space(twins[1]) != of_part
