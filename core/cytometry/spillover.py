@@ -18,7 +18,7 @@ from itertools import takewhile
 import numpy as np
 import scipy
 
-from ..arrays import Bools, Floats
+from ..arrays import Bools, Floats, Ints
 
 _BRIGHT_SHARE = 0.03  # of a control: small enough for a dye that few cells take up
 LEAST_BRIGHT = 20  # events, for a median
@@ -48,6 +48,9 @@ _DISAGREEMENT = 0.3  # of the slope, between the bands
 _LEAST_SHIFT = 2  # times the spread of the negative events: what the eye sees on a plot
 _MOST_DETECTORS = 12  # by which a whole file is judged: those with most spillover
 _AS_PREDICTED, _LIKE_THE_MATRIX = 1.3, 2  # the factors within which two slopes agree
+_TOP_SHARE, _LEAST_TOP = 0.05, 12  # a dye's brightest events, as a share and as a number
+_PLAIN_SPILLOVER = 0.05  # from here on, those events alone show an entry of the matrix
+_IN_PROPORTION = 1.15  # the factor within which two detectors tell the same amount of a dye
 
 
 @dataclass(frozen=True)
@@ -196,7 +199,52 @@ def pairs_compensated_twice(events: Floats, spillover: Floats) -> int:
     """
     unmixing = np.linalg.inv(spillover)
     slopes = np.minimum(unmixing / np.diag(unmixing)[:, None], 0)
-    return _pairs_with(slopes, events @ unmixing, _AS_PREDICTED)
+    twice, once = _pairs_in_brightest(events[np.isfinite(events).all(axis=1)], spillover)
+    return max(_pairs_with(slopes, events @ unmixing, _AS_PREDICTED), twice * (twice >= 2 * once))
+
+
+def _pairs_in_brightest(events: Floats, spillover: Floats) -> tuple[int, int]:
+    """The pairs whose spillover a dye's brightest events plainly lack, and those that they have.
+
+    No event holds less than none of a dye. So this needs no line, and a few hundred events do.
+    """
+    if len(events) < _BANDS_UNDER * _LEAST_EVENTS:
+        return 0, 0
+    amounts, (level, noise) = events @ np.linalg.inv(spillover), _negative_mode(events)
+    twice = once = 0
+    for dye, row in enumerate(spillover):
+        top = _brightest(amounts[:, dye])
+        if np.median(events[top, dye]) - level[dye] <= _LEAST_BRIGHTNESS * noise[dye]:
+            continue
+        own = np.maximum(amounts[top][:, [dye]], np.finfo(np.float32).eps)
+        plain = (row >= _PLAIN_SPILLOVER) & (row * np.median(own) > LEAST_SEPARATION * noise)
+        before, after = (np.quantile(v[top] / own, 0.25, axis=0) for v in (events, amounts))
+        twice += int((plain & (before < 0.25 * row) & (after < -0.6 * row)).sum())
+        once += int((plain & (after > -0.3 * row) & (after < 0.5 * row)).sum())
+    return twice, once
+
+
+def _brightest(values: Floats) -> Ints:
+    order = np.argsort(values, kind="stable")[: int(_BRIGHTEST * len(values))]
+    return order[-max(int(_TOP_SHARE * len(values)), _LEAST_TOP) :]
+
+
+def shows_dye(amounts: Floats, row: Floats) -> bool:
+    """Whether compensated events hold the light of a dye that has no channel.
+
+    ``row`` is what the dye leaves in each channel. In its brightest events, two channels must tell
+    the same amount of it, and no channel less.
+    """
+    reached = np.flatnonzero(row >= _LEAST_ERROR)
+    if len(reached) < 2 or len(amounts) < _BANDS_UNDER * _LEAST_EVENTS:
+        return False
+    told = amounts[:, reached] / row[reached]
+    least, second = np.sort(told[_brightest(told.min(axis=1))], axis=1)[:, :2].T
+    spread = np.sort(_negative_mode(told)[1])[0]
+    return bool(
+        np.median(least) > LEAST_SEPARATION * spread
+        and np.median(second) < _IN_PROPORTION * np.median(least)
+    )
 
 
 def pairs_spilled(events: Floats, spillover: Floats) -> int:

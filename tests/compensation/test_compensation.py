@@ -312,3 +312,34 @@ def test_a_matrix_without_the_files_names_is_applied_where_the_events_need_it(tm
     assert_allclose(medians(tmp_path / "raw"), [np.median(values, axis=0)], rtol=1e-3)
     if "FL1-A,PE-A" not in keywords.get("SPILL", ""):  # Two named channels are too few to judge.
         assert_allclose(medians(tmp_path / "compensated"), [np.median(values, axis=0)], rtol=1e-3)
+
+
+def write_tube(path, events, matrix):
+    names = [f"FL{place + 1}-A" for place in range(len(matrix))]
+    keyword = ",".join(map(str, [len(matrix), *names, *matrix.flat]))
+    write_sample(path, events, ["CD3", "CD19", "CD56"][: events.shape[1]], {"spillover": keyword})
+
+
+@pytest.mark.parametrize("size", [300, 1500])
+def test_a_small_compensated_file_is_not_compensated_again(tmp_path, size):
+    raw = tube(0, [0, 1, 2], size)
+    amounts = raw @ np.linalg.inv(TRUE)
+    for name, events in (("raw", raw), ("compensated", amounts)):
+        write_tube(tmp_path / name / "S1.fcs", events, TRUE)
+        write_labels(tmp_path / name / "S1.labels.csv", ["cells"] * size)
+        assert_allclose(medians(tmp_path / name).iloc[0], np.median(amounts, axis=0), atol=0.1)
+
+
+@pytest.mark.parametrize("in_the_tube", [True, False])
+def test_a_dye_without_its_channel_is_not_taken_for_the_other_markers(tmp_path, in_the_tube):
+    matrix = np.array([[1, 0.1, 0], [0.02, 1, 0], [0.3, 0.1, 1]])
+    amounts = tube(0, [0, 1, 2] if in_the_tube else [0, 1]) @ np.linalg.inv(TRUE)
+    write_tube(tmp_path / "S1.fcs", (amounts @ matrix)[:, :2], matrix)
+    said = r"lacks \(FL3-A\), so what their dyes spill stays in FL1-A, FL2-A"
+    if in_the_tube:
+        with pytest.raises(InputError, match=said):
+            medians(tmp_path)
+    else:
+        assert (
+            Study.open(tmp_path).notes().query("level == 'warning'").note.str.contains(said).any()
+        )

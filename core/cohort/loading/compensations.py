@@ -15,13 +15,13 @@ from ...cytometry.dyes import may_be_single_stain, spectral_detectors
 from ...cytometry.gates import GateSet, recompensated
 from ...cytometry.gating import bind
 from ...cytometry.spectra import has_one_dye
-from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled
+from ...cytometry.spillover import pairs_compensated_twice, pairs_spilled, shows_dye
 from ...errors import InputError
 from ...formats.events import EventSource
 from ...formats.fcs import spillover
-from ...formats.fcs.keywords import possible_spillovers
+from ...formats.fcs.keywords import NOTABLE_SPILLOVER, absent_dyes, possible_spillovers
 from ...formats.workspace.matching import NO_FILE_MATRIX
-from ...notes import Note
+from ...notes import Note, listing
 from ...store.cache import digest
 from ...store.settings import FROM_REFERENCE
 from .gate_sources import DrawnGates
@@ -67,6 +67,41 @@ def compensated_once(samples: Mapping[str, Sample], probes: Probes) -> dict[str,
         for step in (_corrected, _by_order, _compensated_already, _borrowing):
             result |= {one.name: one for one in step([result[n] for n in names], probes)}
     return result
+
+
+def with_dyes_left_in(samples: Iterable[Sample], probes: Probes) -> dict[str, InputError]:
+    """The samples that hold the light of a dye whose own channel was not written to the file.
+
+    Files with the same matrix are judged together, so that a dim one goes with the others.
+    """
+    alike = defaultdict(list)
+    for sample in samples:
+        if sample.compensation and _left_in(sample):
+            alike[sample.compensation].append(sample)
+    remedy = "Export the sample again: with all its channels, or compensated."
+    return {
+        sample.name: InputError(sample.source.path, _left_in(sample), remedy)
+        for matrix, group in alike.items()
+        if 3 * sum(probes.ask(one, _shows_absent_dye, matrix) for one in group) >= len(group)
+        for sample in group
+    }
+
+
+def _left_in(sample: Sample) -> str:
+    """What the file's own matrix cannot remove, in words; ``""`` if nothing."""
+    if not sample.compensation or sample.matrix_source or not (dyes := absent_dyes(sample.source)):
+        return ""
+    spills = np.max(list(dyes.values()), axis=0) >= NOTABLE_SPILLOVER
+    return (
+        f"Its matrix names channels that the file lacks ({listing(dyes)}), so what their dyes "
+        f"spill stays in {listing(np.array(sample.compensation.detectors)[spills].tolist(), 12)}"
+    )
+
+
+def _shows_absent_dye(source: EventSource, matrix: Compensation) -> bool:
+    events = _events(source)[:, matrix.columns([channel.name for channel in source.channels])]
+    amounts = events[np.isfinite(events).all(axis=1)] @ matrix.unmixing
+    return any(shows_dye(amounts, row @ matrix.unmixing) for row in absent_dyes(source).values())
 
 
 def replaced_setup(sample: Sample) -> str:
@@ -285,6 +320,8 @@ def compensation_notes(samples: Sequence[Sample]) -> list[Note]:
                 )
         elif sample.matrix_source in _ASSUMED:
             text = _ASSUMED[sample.matrix_source]
+        elif left_in := _left_in(sample):
+            text = f"{left_in}. If they were in the tube, export it again with all its channels."
         elif others and not (sample.compensation or sample.compensated_already):
             text = (
                 "No compensation is applied here, while it is in the other samples. If these files "

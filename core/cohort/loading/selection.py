@@ -22,6 +22,7 @@ from .compensations import (
     compensated_once,
     compensation_notes,
     spectral_single_stains,
+    with_dyes_left_in,
 )
 from .discovery import Files
 from .probe import Probes, odd_columns, without_clocks
@@ -117,6 +118,9 @@ def take_inventory(folder: Path, files: Files, settings: Settings, cache: Cache)
     if not gated:
         raise nothing_left(folder, notes)
     samples = compensated_once(samples, probes)
+    for name, refusal in with_dyes_left_in(samples.values(), probes).items():
+        notes.append(skipped(refusal))
+        uncompensable[name] = replace(samples.pop(name), compensation=None)
     single_stains = spectral_single_stains(samples, probes)
     probes.save()
     sheet = sample_sheet(files, list(samples.values()), notes)

@@ -28,7 +28,7 @@ _ALREADY = "The channels are already compensated, and are not compensated again.
 _REMEDY = "Correct the matrix and export the file again, or compensate it in a workspace."
 _BD_SPECTRA = "BDSPECTRAL UNMIXED"
 _IF_SHOWN = "not applied unless the events show its spillover"
-_NOTABLE_SPILLOVER = 0.01
+NOTABLE_SPILLOVER = 0.01
 _LARGEST_SIZE = 64  # the search grows with the fourth power of the size at worst
 _LARGEST_SPILLOVER = 10  # times the diagonal: beyond it, no dye could be compensated
 _WHOLE = re.compile(r"[+-]?(?:0|[1-9]\d{0,3}|[1-9]([eE][+-]?\d{1,2}))")
@@ -91,18 +91,6 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
             "The values were transformed in R, so they are taken to be compensated as well. "
             f"The {key} matrix that is left in the file is not applied."
         ]
-    if missing := [name for name, match in zip(listed, found, strict=True) if not match]:
-        spills = np.abs(np.delete(matrix, kept, axis=0)).max(axis=0) >= _NOTABLE_SPILLOVER
-        if reached := [found[i] for i in kept if spills[i]]:
-            renamed = (
-                "Unless the events show them under other names, what"
-                if _in_order(found, source)
-                else "What"
-            )
-            notes.append(
-                f"The {key} matrix names channels that the file lacks ({', '.join(missing)}). "
-                f"{renamed} their dyes spill stays in {', '.join(reached)}."
-            )
     names, matrix = tuple(found[i] for i in kept), matrix[np.ix_(kept, kept)]
     if len(set(names)) < len(names):
         raise InputError(
@@ -111,6 +99,16 @@ def read_spillover(source: EventSource) -> tuple[Spillover | None, list[str]]:
     if not np.linalg.cond(matrix) < _MAX_CONDITION:
         raise InputError(source.path, f"Its spillover matrix ({key}) is singular", _REMEDY)
     return (names, matrix), notes
+
+
+def absent_dyes(source: EventSource) -> dict[str, Floats]:
+    """The matrix's dyes that have no channel in the file, and notably spill into `spillover`'s."""
+    if not (key := _named_key(source)) or not spillover(source):
+        return {}
+    listed, matrix, _ = _parse(source, key)
+    kept = np.array(match_channels(listed, source.channels)) != ""
+    rows = zip(np.array(listed)[~kept], _with_unit_diagonal(matrix)[~kept][:, kept], strict=True)
+    return {str(name): row for name, row in rows if row.max() >= NOTABLE_SPILLOVER}
 
 
 def possible_spillovers(source: EventSource) -> list[Spillover]:

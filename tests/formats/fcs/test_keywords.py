@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from gatescope.core.errors import InputError
 from gatescope.core.formats.fcs import acquired, open_fcs, spillover
+from gatescope.core.formats.fcs.keywords import absent_dyes
 from support.fcs_files import data_set, save
 
 NAMES = ("FSC-A", "B530/30-A", "PE-A", "APC-A")
@@ -53,10 +54,10 @@ def test_compensated_channels_are_never_compensated_again(opened, name):
     assert "already compensated" in data.notes[0]
 
 
-def test_detectors_that_the_file_lacks_are_noted(opened):
+def test_detectors_that_the_file_lacks_are_told(opened):
     data = opened({"SPILL": "3,PE-A,V450-A,APC-A,1,0.1,0.2,0.3,1,0.4,0.5,0.6,1"})
     assert_allclose(spillover(data)[1], [[1, 0.2], [0.5, 1]])
-    assert "V450-A" in data.notes[0]
+    assert_allclose(absent_dyes(data)["V450-A"], [0.3, 0.4])
     data = opened({"SPILL": "2,X,Y,1,0.1,0.2,1"})
     assert spillover(data) is None
     assert "not applied" in data.notes[0]
