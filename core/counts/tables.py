@@ -185,10 +185,7 @@ def _values(cohort: Cohort, sample: str) -> str:
 
 @cached
 def _counts(cohort: Cohort) -> pd.DataFrame:
-    labelled = [name for name in cohort.gated if cohort.data.samples[name].has_labels]
-    gates = (pair for name in labelled for pair in cohort.gating.gates_of(name).items())
-    labels = {name for name, gate in gates if gate.imported_path}
-    table = _table([row for name in cohort.gated for row in _rows(cohort, name, labels)])
+    table = _table([row for name in cohort.gated for row in _rows(cohort, name)])
     masked = any(sample.mask for sample in cohort.data.samples.values())
     matched = any(cohort.gating.matched_paths(name) for name in cohort.gated)
     wanted = {UNMASKED: masked, "own_path": matched, "confidence": table["confidence"].count()}
@@ -199,12 +196,12 @@ def _table(rows: Sequence[tuple[object, ...]]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
 
 
-def _rows(cohort: Cohort, sample: str, labels: set[str]) -> Iterator[tuple[object, ...]]:
-    """``labels`` are the gates that any sample has as a label."""
+def _rows(cohort: Cohort, sample: str) -> Iterator[tuple[object, ...]]:
     index, summary = cohort.index, cohort.gating.summaries[sample]
     columns, counts = index.columns[sample], cohort.gating.counts(sample)
     parents, automatic = index.own_parents(sample), cohort.gating.automatic(sample)
     labelled = cohort.data.samples[sample].has_labels
+    labels, unused = cohort.gating.labels, cohort.gating.unused_labels(sample)
     # Labels that state no hierarchy do not say what each is a share of.
     flat = bool(labels) and all(len(index.paths[gate]) == 1 for gate in labels)
     above = {index.paths[g][:depth] for g in counts for depth in range(len(index.paths[g]))}
@@ -229,7 +226,7 @@ def _rows(cohort: Cohort, sample: str, labels: set[str]) -> Iterator[tuple[objec
                 unmasked,
                 cohort.gating.confidences(sample).get(gate),
             )
-        elif labelled and gate in labels and index.paths[gate] not in above:
+        elif gate in unused and index.paths[gate] not in above:
             parent = index.parents[gate]
             has_whole = counts.get(parent, 0) if parent else not flat
             yield sample, gate, 0, None, 0 if has_whole else np.nan, 0, False, gate, 0, None

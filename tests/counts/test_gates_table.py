@@ -37,6 +37,19 @@ def test_a_label_that_a_sample_lacks_is_zero_and_flat_labels_have_no_parent(tmp_
     assert study.gates().query("population == 'bright'")["sample"].tolist() == ["S1"]
 
 
+def test_a_label_that_is_renamed_or_deleted_in_one_sample_counts_zero_in_none(tmp_path):
+    write_study(tmp_path, samples=3)
+    study = Study.open(tmp_path)
+    study.edit("NK", "S1", rename="killers")
+    study.edit("B", "S2", delete=True)
+    assert study.gates().groupby("sample")["population"].agg(set).tolist() == [
+        {"T", "B", "killers"},
+        {"T", "NK"},
+        {"T", "B", "NK"},
+    ]
+    assert study._cohort().gating.undrawn_populations("S2") >= {"B"}
+
+
 def test_labels_state_a_hierarchy_by_paths_or_by_the_settings(tmp_path):
     events, labels = write_study(tmp_path, samples=1)["S1"]
     bright = (labels == "T") & (events[:, 1] > 0)

@@ -318,9 +318,26 @@ class Gating:
 
     def undrawn_populations(self, sample: str) -> set[str]:
         """Populations that have no gate in the sample. A label that is not used is just empty."""
-        if self.data.samples[sample].has_labels:
+        lacking = set(self.populations.names) - set(self.index.columns[sample])
+        return lacking - self.unused_labels(sample)
+
+    def unused_labels(self, sample: str) -> set[str]:
+        """The labels that the sample's file gives to no event: none that was renamed or deleted."""
+        if not self.data.samples[sample].has_labels:
             return set()
-        return set(self.populations.names) - set(self.index.columns[sample])
+        own = self.summaries[sample].imported_paths
+        unused = {gate for gate, paths in self.labels.items() if paths.isdisjoint(own)}
+        return unused - set(self.index.columns[sample])
+
+    @cached_property
+    def labels(self) -> dict[str, set[GatePath]]:
+        """The gates that any sample has as a label, and what the files call each."""
+        found: dict[str, set[GatePath]] = {}
+        for sample in (name for name in self.samples if self.data.samples[name].has_labels):
+            for name, gate in self.gates_of(sample).items():
+                if gate.imported_path:
+                    found.setdefault(name, set()).add(gate.imported_path)
+        return found
 
     def unknown_populations(self, sample: str) -> set[str]:
         """Populations of which the sample teaches nothing: undrawn, or `excluded`."""
