@@ -40,7 +40,10 @@ _ROLE_TITLES = re.compile(
 )
 _SAID_SPECIMEN = re.compile(r"sample|specimen|patient|full(y)? ?stain(ed)?")
 _FLAG_TITLES = re.compile(r"(is )?control tube")
-_TREATMENT_TITLES = re.compile(r"\b(treat\w*|arm|stim\w*|condition|drug|therapy|antibody)\b")
+_TREATMENT_TITLES = re.compile(
+    r"\b(treat\w*|trt|arm|stim\w*|condition|drug|therapy|antibody|m ?ab|deplet\w*|inject\w*|agent"
+    r"|regimen|intervention|blockade|behandlung|traitement|tratamiento)\b"
+)
 _GROUP_TITLES = re.compile(r"\b(group|cohort)\b")
 # Among compensation controls only: elsewhere a negative sample is a specimen.
 _NEGATIVE = re.compile(

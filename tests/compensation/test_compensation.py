@@ -270,7 +270,7 @@ def test_a_file_that_lost_its_matrix_gets_the_others_if_its_events_need_it(tmp_p
     assert_allclose(medians(tmp_path), [np.median(values, axis=0)] * 3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("column", ["treatment", "mouse"])
+@pytest.mark.parametrize("column", ["treatment", "mAb", "depletion", "mouse"])
 def test_an_arm_called_isotype_is_analysed_or_asked_about(tmp_path, column):
     write_study(tmp_path, samples=2, events=50)
     rows = [f"sample,{column}", "S1,aPD1", "S2,aPD1"]
@@ -279,7 +279,7 @@ def test_an_arm_called_isotype_is_analysed_or_asked_about(tmp_path, column):
         write_labels(tmp_path / f"Isotype_M{n}.labels.csv", draw(n, 50)[1])
         rows.append(f"Isotype_M{n},IgG")
     wsp.saved(tmp_path / "samples.csv", "\n".join(rows))
-    if column == "treatment":
+    if column != "mouse":
         assert len(Study.open(tmp_path, strict=True).samples) == 4
     else:
         with pytest.raises(InputError, match="control tube"):
@@ -340,6 +340,5 @@ def test_a_dye_without_its_channel_is_not_taken_for_the_other_markers(tmp_path, 
         with pytest.raises(InputError, match=said):
             medians(tmp_path)
     else:
-        assert (
-            Study.open(tmp_path).notes().query("level == 'warning'").note.str.contains(said).any()
-        )
+        warnings = Study.open(tmp_path).notes().query("level == 'warning'")
+        assert warnings["note"].str.contains(said).any()
