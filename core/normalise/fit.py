@@ -46,6 +46,8 @@ _EXTREMES = (0.001, 0.999)
 _CONSTANT = 0.01  # of a marker's range
 # Of the usual span: too little for the steepest curve, and little enough to be negatives alone.
 _FLAT, _NARROW = 0.2, 0.7
+# Stray values give a dead channel its span, but leave its bulk under this share of the usual.
+_BULK, _STRAYS_ONLY = (0.05, 0.95), 0.1
 # Correlations with the other markers count from this length, and are lost below this share of it.
 _PATTERN, _LOST = 0.3, 0.25
 
@@ -67,6 +69,9 @@ def signals(samples: Sequence[Floats], batches: Ints) -> Bools:
     strength = np.sum(patterns[usual] ** 2, axis=-1)
     lost = (strength > _PATTERN**2) & (np.sum(patterns * patterns[usual], -1) < _LOST * strength)
     failed = spans < np.where(lost, _NARROW, _FLAT) * spans[usual].clip(max=1)
+    bulks = np.array([np.ptp(np.quantile(events, _BULK, axis=0), axis=0) for events in pooled])
+    usual_bulk = np.sort(bulks, axis=0)[len(bulks) // 2]
+    failed |= (usual_bulk > _FLAT) & (bulks < _STRAYS_ONLY * usual_bulk)
     return np.array([np.ptp(events, axis=0) > _CONSTANT for events in samples]) & ~failed[batches]
 
 

@@ -54,11 +54,12 @@ def test_biology_that_one_batch_has_more_of_is_kept(protection):
         np.testing.assert_allclose(medians(after, labels), expected, atol=0.035)
 
 
-@pytest.mark.parametrize("noise", [0, 0.04])
-def test_a_failed_stain_gets_no_values_and_the_other_markers_are_corrected(noise):
+@pytest.mark.parametrize(("noise", "strays"), [(0, 0), (0.04, 0), (0, 30)])
+def test_a_failed_stain_gets_no_values_and_the_other_markers_are_corrected(noise, strays):
     samples = [draw(n, dimmer=0.2 * b) for n, b in enumerate(BATCHES)]
     for events, _ in samples[4:]:
         events[:, 2] = np.random.default_rng(0).normal(0.2, noise, len(events))
+        events[:strays, 2] = np.linspace(0, 1, strays)
     for (before, labels), after in zip(samples, corrected(samples), strict=True):
         np.testing.assert_array_equal(after[:, 2], before[:, 2])
         np.testing.assert_allclose(medians(after, labels)[:, :2], CENTRES[:, :2], atol=0.025)
