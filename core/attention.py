@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Floats
-from .cohort import Cohort, cached
+from .cohort import Cohort, cached, readings
 from .controls import threshold_notes
 from .counts import count_notes
 from .editing import conflict_notes
@@ -57,6 +57,16 @@ def refuse_skipped(cohort: Cohort, more: Sequence[Note] = ()) -> None:
             skipped[0].text,
             f"Put that right, or run without `strict` to go on without it.{others}",
         )
+
+
+def detector_notes(cohort: Cohort) -> list[Note]:
+    """The embedded markers whose values do not compare between all samples."""
+    mixed = [marker for marker in cohort.markers if len(readings(cohort, marker)) > 1]
+    text = (
+        "The samples differ in its detector, dye or scale, which adds to their distances and parts "
+        "them on the map. Normalise them, or leave the marker out (`exclude_markers`)."
+    )
+    return [Note("warning", text, about=listing(mixed))] if mixed else []
 
 
 def scaling_notes(cohort: Cohort) -> list[Note]:

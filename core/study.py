@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from .attention import cohort_notes, refuse_skipped, scaling_notes
+from .attention import cohort_notes, detector_notes, refuse_skipped, scaling_notes
 from .cohort import Cohort, Progress, Request, StudyFolder
 from .controls import USUAL_PERCENTILE, Following, controls_table, threshold_table
 from .counts import Background, count_table, gates_table, wide_table, with_backgrounds
@@ -1172,7 +1172,7 @@ class Study:
         if cohort.settings.sigma is None:
             self._notes += suggested_bandwidth(cohort).notes
         self._notes += [Note("warning", text) for text in device_report(cohort)[1]]
-        self._notes += match_warnings(cohort)
+        self._notes += [*match_warnings(cohort), *detector_notes(cohort)]
         return cohort
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from dash import html
 
 from ...core.adapt import samples_to_adapt
-from ...core.attention import scaling_notes
+from ...core.attention import detector_notes, scaling_notes
 from ...core.cleaning import check_runs, stretches_table, waiting_percents
 from ...core.cohort import Cohort, likely_questions
 from ...core.embedding import device_report
@@ -130,6 +130,7 @@ def _attention(cohort: Cohort, view: View) -> Children:
 
 def _warnings(cohort: Cohort) -> list[Note]:
     notes = [*scaling_notes(cohort), *match_warnings(cohort), *unlike_notes(cohort)]
+    notes += detector_notes(cohort)
     notes += [Note("warning", text) for text in device_report(cohort)[1]]
     return [note for note in merged(notes) if note.level == "warning"]
 

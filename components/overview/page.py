@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dash import html
 
-from ...core.attention import cohort_notes, scaling_notes
+from ...core.attention import cohort_notes, detector_notes, scaling_notes
 from ...core.cleaning import check_runs
 from ...core.cohort import Cohort
 from ...core.notes import Note, counted, merged
@@ -26,6 +26,7 @@ _MADE_HERE = {"edited": "edits made here", "automatic": "accepted proposals"}
 
 def loaded(cohort: Cohort) -> Iterator[Part]:
     notes = [*cohort_notes(cohort), *scaling_notes(cohort), *unlike_notes(cohort)]
+    notes += detector_notes(cohort)
     notes = [_local(cohort, note) for note in merged(notes)]
     events = sum(summary.n_events for summary in cohort.gating.summaries.values())
     skipped = sum(note.level == "skipped" for note in notes)

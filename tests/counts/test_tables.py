@@ -61,6 +61,8 @@ def test_normalising_joins_detectors_and_renames_the_medians(tmp_path):
     study = Study.open(tmp_path, transform="none")
     raw = counts_download(study._cohort(), "long", "csv").download
     assert len(study.gates(medians=True).filter(like="CD3").columns) == 2
+    study.distances()
+    assert study.notes()["note"].str.contains("CD3.*adds to their distances").any()
     study.normalise("batch", accept=True)
     assert list(study.gates(medians=True).filter(like="CD3")) == ["normalised median CD3"]
     assert "all events | normalised median CD3" in study.gates(measure="CD3")
