@@ -8,6 +8,7 @@ from gatescope.components.page import View
 from gatescope.components.tree.gates import populations_tile
 from gatescope.components.tree.node import node_tile
 from gatescope.core import Study
+from gatescope.core.attention import detector_notes
 from gatescope.core.editing.decisions import accept_node
 from gatescope.core.editing.plots import SampleGates
 from support.studies import MARKERS, draw, write_faulty_study, write_sample, write_study
@@ -61,9 +62,9 @@ def test_normalising_joins_detectors_and_renames_the_medians(tmp_path):
     study = Study.open(tmp_path, transform="none")
     raw = counts_download(study._cohort(), "long", "csv").download
     assert len(study.gates(medians=True).filter(like="CD3").columns) == 2
-    study.distances()
-    assert study.notes()["note"].str.contains("CD3.*adds to their distances").any()
+    assert "CD3" in str(*detector_notes(study._cohort()))
     study.normalise("batch", accept=True)
+    assert not detector_notes(study._cohort())
     assert list(study.gates(medians=True).filter(like="CD3")) == ["normalised median CD3"]
     assert "all events | normalised median CD3" in study.gates(measure="CD3")
     assert counts_download(study._cohort(), "long", "csv").download.name != raw.name
