@@ -32,7 +32,7 @@ window.dash_clientside ??= {};
     own.again = Date.now() - own.since < PATIENCE_MS;
     if (own.again) return;
     const again = app.isUnfinished(tile) && !app.isOutdated(tile);
-    Object.assign(own, { view: app.view, since: Date.now() });
+    Object.assign(own, { view: app.view, since: Date.now(), behind: false });
     markBusy(tile, !again);
     const spinning = Boolean(tile.querySelector(".message .spinner"));
     app.send({ tile: tile.dataset.tile, kind: about(tile).kind, part: "asked" }, { view: app.view, spinning, again });
@@ -76,6 +76,14 @@ window.dash_clientside ??= {};
     }
   };
 
+  // A tile whose answer is under way may be finished by it, and is then not drawn once more.
+  app.redrawUnfinished = () =>
+    app.redraw((tile) => {
+      const own = memory(tile);
+      own.behind = Date.now() - own.since < PATIENCE_MS;
+      return app.isUnfinished(tile) && !own.behind;
+    });
+
   // Unfinished tiles show the job's results as they come, but leave it most of the processor.
   app.followJob = (saved) =>
     app.redraw((tile) => {
@@ -104,7 +112,7 @@ window.dash_clientside ??= {};
         clearTimeout(own.fading);
         tile.classList.remove("late");
         if (about(tile).kind === "block") setTimeout(app.catchUp, 50, own.view);
-        if (own.again || own.waits || app.isOutdated(tile)) ask(tile);
+        if (own.again || own.waits || app.isOutdated(tile) || (own.behind && app.isUnfinished(tile))) ask(tile);
         if (answer.queued) app.analyse();
         if (about(tile).leads) requestAnimationFrame(() => setTimeout(releaseWaiting, 60));
       }

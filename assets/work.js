@@ -143,7 +143,7 @@ window.dash_clientside ??= {};
     if (!wasLost && app.unshown(Infinity).length) status.revision = last.revision; // The last key redraws.
     if (wasLost) app.giveUpOnTiles();
     if (wasLost || (last.revision && status.revision !== last.revision)) redrawAll(false);
-    else if (status.stopped !== last.stopped || !(status.busy || status.stopped)) app.redraw(app.isUnfinished);
+    else if (status.stopped !== last.stopped || !(status.busy || status.stopped)) app.redrawUnfinished();
     last = status;
     wasLost = false;
   }
@@ -156,14 +156,14 @@ window.dash_clientside ??= {};
       showJob("running", step);
       if (step.finished === finished) return void app.followJob(step.saved);
       finished = step.finished;
-      app.redraw(app.isUnfinished);
+      app.redrawUnfinished();
       app.poll();
     },
     onAnalysed(result) {
       if (!result) return;
       heard = 0;
       showRest(result);
-      app.redraw(app.isUnfinished);
+      app.redrawUnfinished();
       app.poll();
     },
   };

@@ -15,6 +15,7 @@ interface App {
   element?<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, properties?: object, ...children: (Node | string)[]): HTMLElementTagNameMap[Tag];
   // tiles.js
   redraw?(which: (tile: HTMLElement) => boolean): void;
+  redrawUnfinished?(): void;
   followJob?(saved: number): void;
   forgetTiles?(): void;
   isOutdated?(tile: HTMLElement): boolean;
