@@ -38,8 +38,8 @@ def visit(study: OpenStudy) -> dict[str, float]:
     return {**times, "all": sum(times.values())}
 
 
-def measure(samples: int) -> tuple[dict[str, float], dict[str, float]]:
-    """Each page's time on a new study, and after one more gated sample."""
+def measure(samples: int) -> list[dict[str, float]]:
+    """Each page's time on a new study, after one more gated sample, and after a gate has moved."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = write_study(Path(scratch, "study"), samples + 1)
         held_back = [p.rename(Path(scratch, p.name)) for p in folder.glob(f"S{samples // 2:03}.*")]
@@ -47,7 +47,10 @@ def measure(samples: int) -> tuple[dict[str, float], dict[str, float]]:
         first = visit(study)
         for path in held_back:
             path.rename(folder / path.name)
-        return first, visit(study)
+        added, labels = visit(study), folder / "S003.labels.csv"
+        moved = labels.read_text(encoding="utf-8").replace("Subset 1\n", "Subset 2\n", 50)
+        labels.write_text(moved, encoding="utf-8")
+        return [first, added, visit(study)]
 
 
 def main() -> None:
