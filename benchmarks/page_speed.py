@@ -58,15 +58,13 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=500)
     options = parser.parse_args()
     print(f"{hardware()}. Seconds of processor time, {options.samples} simulated samples.\n")
-    measure(21)  # compiles the kernels, which would flatter the ratio to a tenth
-    tenth, _ = measure(options.samples // 10)
-    whole, added = measure(options.samples)
-    rows = []
-    for page, first in whole.items():
-        again, few = added[page], tenth[page]
-        row = [page, f"{first:.1f}", f"{again:.1f} ({again / first:.0%})"]
-        rows.append([*row, f"{few:.1f} ({first / few:.1f}× less)"])
-    print_table(["Page", "First visit", "After one more sample", "A tenth of the study"], rows)
+    measure(25)  # compiles the kernels
+    whole, *later = measure(options.samples)
+    rows = [
+        [page, f"{first:.1f}", *(f"{one[page]:.1f} ({one[page] / first:.0%})" for one in later)]
+        for page, first in whole.items()
+    ]
+    print_table(["Page", "First visit", "After one more sample", "After one moved gate"], rows)
 
 
 if __name__ == "__main__":

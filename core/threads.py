@@ -7,7 +7,7 @@ because its portable layer aborts when two requests of the server enter it at on
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
@@ -49,7 +49,7 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 def thread_stream(
     function: Callable[[Item], Result], items: Iterable[Item], *, ahead: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """As `thread_map`, but one result at a time, while the next few are computed.
 
     ``ahead`` says how many, and so bounds the memory. Closing the iterator waits for those that
