@@ -27,7 +27,7 @@ from gatescope.core.discover import cell_map, discovery
 from gatescope.core.formats.fcs import write_fcs
 
 SAMPLES, EVENTS, MARKERS, TYPES, TRANSFORM = 30, 200_000, 30, 20, "asinh:5"
-TRAINED_ON = {"FlowSOM": 1, "FlowSOM, trained on a tenth of the events": 10}
+TRAINED_ON = {"FlowSOM, trained on a tenth of the events": 10, "FlowSOM": 1}
 
 
 def write_study(folder: Path, samples: int, events: int) -> Path:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..sampling.partition import likeliest
 from .mixture import FREEDOM, Mixture
 from .thresholds import Pool
@@ -33,10 +33,13 @@ class Join(NamedTuple):
 def join(pool: Pool, mixture: Mixture, first_island: int) -> list[Join]:
     """Join the two groups of components with the lowest score, until one is left."""
     count, cells, groups = len(mixture.shapes), mixture.cells, pool.groups.max() + 1
-    copies = np.bincount(cells, pool.copies, count)
-    sums = np.column_stack([np.bincount(cells, pool.weights * on, count) for on in pool.points.T])
-    sizes = np.bincount(cells * groups + pool.groups, pool.weights, count * groups)
-    sizes, borders = sizes.reshape(count, groups), _borders(pool, mixture)
+
+    def total(codes: Ints, values: Floats | Ints, length: int = count) -> Floats:
+        return np.bincount(codes, values, length).astype(float)
+
+    copies, borders = total(cells, pool.copies), _borders(pool, mixture)
+    sums = np.column_stack([total(cells, pool.weights * marker) for marker in pool.points.T])
+    sizes = total(cells * groups + pool.groups, pool.weights, count * groups).reshape(count, groups)
     islands = np.arange(count) >= first_island
     borders[islands[:, None] | islands] *= ISLAND
     left, joins = np.flatnonzero(copies), []

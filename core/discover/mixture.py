@@ -40,7 +40,7 @@ def refine(pool: Pool, cells: Ints, rounds: int) -> Mixture:
     moments, before = np.zeros((cells.max() + 1, width, width)), np.full(len(cells), -1, np.int32)
     for _ in range(rounds):
         _move(pool.points, pool.weights, before, cells, moments)
-        counts = np.bincount(cells + 1, pool.copies, len(moments) + 1)[1:]
+        counts = np.bincount(cells + 1, pool.copies, len(moments) + 1)[1:].astype(float)
         shapes, typical = _shapes(moments, counts)
         alive, before = np.flatnonzero(counts).astype(np.int32), cells
         places, remoteness = likeliest(pool.points, shapes[alive])
