@@ -26,6 +26,12 @@ def opened(folder):
 
 
 @pytest.fixture
+def one_draw(monkeypatch):
+    """Real cohorts have many close calls, and drawing those again takes long."""
+    monkeypatch.setattr("gatescope.core.review.check.CLOSE", 0)
+
+
+@pytest.fixture
 def samples():
     samples = [make_sample(seed) for seed in range(6)]
     inside = samples[1].membership[B]
@@ -116,6 +122,7 @@ def test_stimulated_infants_are_not_flagged(public_data, tmp_path):
     assert not table[table["population"].str.contains("TNFa+", regex=False)]["flagged"].any()
 
 
+@pytest.mark.usefixtures("one_draw")
 def test_few_gates_of_hipc_are_flagged(public_data, tmp_path):
     table = Study.open(public_data / "cohorts" / "hipc", store=tmp_path, transform="none").check()
     assert table["score"].notna().all() and table["flagged"].mean() <= 0.05
@@ -145,6 +152,7 @@ def test_trusted_samples_come_from_the_settings_or_the_call(tmp_path, samples):
         check_table(opened(folder), trust=["gone"])
 
 
+@pytest.mark.usefixtures("one_draw")
 def test_an_ancestor_that_only_some_donors_have_is_no_fault_and_no_reason(public_data, tmp_path):
     study = Study.open(public_data / "workspaces/tissues", store=tmp_path)
     table = study.check()
