@@ -82,13 +82,19 @@ def compare_groups(
 
 
 def q_values(p_values: Sequence[float], kinds: Sequence[str]) -> Floats:
-    """Benjamini and Hochberg's q-values, with each kind weighted by its share. None is below p."""
+    """Benjamini and Hochberg's q-values, with each kind weighted by its share.
+
+    None is below that within its own kind, so many changed markers make no abundance a finding.
+    """
     from statsmodels.stats.multitest import fdrcorrection
 
     if not kinds:
         return np.zeros(0)
-    weighted = np.array(p_values) / (_weights(kinds) * len(kinds))
-    return np.maximum(fdrcorrection(weighted)[1], p_values)
+    p = np.array(p_values)
+    q = fdrcorrection(p / (_weights(kinds) * len(kinds)))[1]
+    for own in (np.array(kinds) == kind for kind in set(kinds)):
+        q[own] = np.maximum(q[own], fdrcorrection(p[own])[1])
+    return q
 
 
 def _weights(kinds: Sequence[str]) -> Floats:

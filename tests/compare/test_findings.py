@@ -156,3 +156,6 @@ def test_q_values_are_scipys_for_one_kind_and_give_each_kind_its_share():
         q_values(p_values, ["marker"] * 30), stats.false_discovery_control(p_values)
     )
     assert q_values([0.01, *[0.9] * 99], ["abundance", *["marker"] * 99])[0] == pytest.approx(0.02)
+    shares = [0.04, 0.5, 0.6, 0.7]
+    beside_a_response = q_values([*shares, *[1e-6] * 40], ["abundance"] * 4 + ["marker"] * 40)
+    assert beside_a_response[0] == pytest.approx(stats.false_discovery_control(shares)[0])
