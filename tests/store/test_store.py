@@ -50,8 +50,11 @@ def test_one_more_sample_leaves_the_other_lots_of_the_pooled_curve_standing(tmp_
     folder = tmp_path / "study"
     write_study(folder, samples=6, events=200)
     monkeypatch.setattr(bandwidth, "_LOT_SAMPLES", 1)
-    Study.open(folder, exclude_samples=["S6"]).bandwidth()
+    later = [path.rename(tmp_path / path.name) for path in folder.glob("S6.*")]
+    Study.open(folder).bandwidth()
     lots = set(folder.glob(".gatescope/cache/*/*.sums/*"))
+    for path in later:
+        path.rename(folder / path.name)
     in_lots = Study.open(folder).bandwidth()
     assert len(lots) > 2 and len(set(folder.glob(".gatescope/cache/*/*.sums/*")) - lots) == 1
     monkeypatch.undo()
