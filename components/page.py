@@ -82,7 +82,7 @@ class Tile:
     partial
         While the job runs, show it for the samples that are finished.
     leads
-        Redraw it before the page's other tiles, so that it keeps up with a slider.
+        Redraw it before the page's other tiles, so that it keeps up with a slider or a key.
     prefetch
         Have the job compute its needs before anybody asks. Turn this off for what takes long or
         is seldom looked at; on the open page it then comes after the other tiles.

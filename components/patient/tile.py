@@ -3,6 +3,7 @@
 from dash import html
 
 from ...core.cohort import Cohort
+from ...core.errors import CannotAnswer
 from ...core.history import Step
 from ...core.patient import reference_groups, sign_off, sign_offs, usual_group
 from ..page import Action, Block, Children, Download, Outcome, Press, View
@@ -41,6 +42,8 @@ def _download(cohort: Cohort, press: Press) -> Outcome:
 
 def _sign(cohort: Cohort, press: Press) -> Outcome:
     sample, against = cohort.gating.find_sample(press.argument["sample"]), press.argument["against"]
+    if (shown := press.view.get("sample") or sample) != sample:  # The button was not redrawn yet.
+        raise CannotAnswer(f"The page was turning from {sample} to {shown}. Nothing was signed.")
     proposal = sign_off(cohort, sample, against, withdraw="withdraw" in press.argument)
     proposal.accept()
     return Outcome(

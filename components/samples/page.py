@@ -194,9 +194,9 @@ PAGE = Page(
         Block("controls", _controls, reads=("sample", "x", "y", "other"), partial=True),
         REPORT,
         Block("hierarchy", _hierarchy, "Gates", uses=_SHOWN, span=4, partial=True),
-        Plot("events", _events, "Events", uses=(*_SHOWN, "x", "y"), span=8),
+        Plot("events", _events, "Events", uses=(*_SHOWN, "x", "y"), span=8, leads=True),
         CONTROLS,
-        Plot("gating", _gating, "Gating, step by step", uses=("sample", "gate")),
+        Plot("gating", _gating, "Gating, step by step", uses=("sample", "gate"), leads=True),
     ),
     actions=REPORT_ACTIONS,
 )

@@ -12,7 +12,7 @@ from gatescope.cli import gatescope
 from gatescope.components import write_report
 from gatescope.components.page import Press, View
 from gatescope.components.samples.page import PAGE
-from gatescope.core import InputError, Study
+from gatescope.core import CannotAnswer, InputError, Study
 from gatescope.core.cleaning import remove_stretch
 from gatescope.core.patient.ranges import Range
 from support.studies import range_gates, write_sample
@@ -125,6 +125,14 @@ def test_any_change_withdraws_a_sign_off_until_it_is_undone(tmp_path):
     assert "damaged" in Study.open(tmp_path / "copy").sign_off()["withdrawn"].item()
     write_sample(folder / "C.fcs", events(30, 100))
     assert "other events" in study.sign_off()["withdrawn"].item()
+
+
+def test_a_button_left_over_from_the_patient_before_signs_nobody(tmp_path):
+    study = write(tmp_path, dict(list(SAMPLES.items())[2:8]))
+    press = Press(View(sample="D"), {"sample": "C", "against": "all"}, {})
+    with pytest.raises(CannotAnswer, match="from C to D"):
+        PAGE.actions["sign-off"].run(study._cohort(), press)
+    assert study.history().empty
 
 
 def test_other_patients_leave_a_signed_report_as_it_was(tmp_path):
