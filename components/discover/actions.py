@@ -24,9 +24,8 @@ from ...core.notes import counted
 from ..page import Action, Outcome, Press
 from ..tree.gates import SHAPE
 from ..widgets import csv_download
-from .view import populations
+from .view import ANEW, populations
 
-_ANEW = {"lasso": None, "x": None, "y": None}
 
 
 def _regrouped(
@@ -35,7 +34,7 @@ def _regrouped(
     """Save the grouping, and select the population that now holds a leaf."""
     after = discovery(cohort, own.parent, grouping)
     keep(cohort, after, how)
-    view = {"gate": after.populations[grouping.places[leaf]].gate, **_ANEW} if leaf >= 0 else {}
+    view = {"gate": after.populations[grouping.places[leaf]].gate, **ANEW} if leaf >= 0 else {}
     waiting = any(one.accepted for one in own.populations)
     return Outcome(f"{how}.{' The gates change when you accept.' * waiting}", view)
 
@@ -108,12 +107,12 @@ def _withdraw(cohort: Cohort, press: Press) -> Outcome:
 def _markers(cohort: Cohort, press: Press) -> Outcome:
     if press.argument == "proposed":
         return Outcome(
-            "Using the proposed markers.", _ANEW, {"state_markers": [], "type_markers": []}
+            "Using the proposed markers.", ANEW, {"state_markers": [], "type_markers": []}
         )
     if not (types := [m for m in press.fields.get("types") or () if m in cohort.markers]):
         raise InputError("Type markers", "none is chosen", "Choose those that define populations.")
     return Outcome(
-        f"Saved: {counted(len(types), 'type marker')}.", _ANEW, marker_settings(cohort, types)
+        f"Saved: {counted(len(types), 'type marker')}.", ANEW, marker_settings(cohort, types)
     )
 
 

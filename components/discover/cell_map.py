@@ -37,7 +37,7 @@ from ..plots.theme import (
     typed,
 )
 from ..widgets import muted, optional_picker, picker, row, swatch
-from .view import Shown, lassoed, populations, positions
+from .view import Shown, lasso_corners, populations, positions
 
 _POPULATION, _GATE, _SAMPLE, _MARKER, _COLUMN = "population", "gate", "sample", "m:", "c:"
 _MOST_PANELS, _MOST_LISTED, _TARGETS = 12, 32, 44
@@ -140,7 +140,7 @@ def map_chart(cohort: Cohort, view: View) -> Chart:
         layout["images"].append({"source": image, **corner, **size})
         layout["annotations"] += [subplot_title(plain(title), suffix)] * bool(title)
         layout["annotations"] += _numbers(shown, places, x, y, every=columns == 1)
-        own = [_targets(shown, places[rows], cells.populations[rows]), *_lasso(shown)]
+        own = [_targets(shown, places[rows], cells.populations[rows]), *_lasso(view)]
         traces += [{**trace, "xaxis": x, "yaxis": y} for trace in own]
     traces += [] if colouring.names else [_colour_bar(cohort, colouring.title)]
     margin = {"l": 4, "r": 4, "t": 22 if split else 4, "b": 4}
@@ -216,11 +216,9 @@ def _numbers(shown: Shown, places: Floats, x: str, y: str, *, every: bool) -> li
     return labels
 
 
-def _lasso(shown: Shown) -> list[Figure]:
-    inside: Bools | None = lassoed(shown.cohort, shown.view)
-    if inside is None:
+def _lasso(view: View) -> list[Figure]:
+    if (corners := lasso_corners(view)) is None:
         return []
-    corners = np.array(shown.view["lasso"].split("_"), float).reshape(-1, 2)
     x, y = np.vstack([corners, corners[:1]]).T
     return [line(x, y, {"color": INK, "width": 2}, **HIGHLIGHT)]
 

@@ -43,9 +43,8 @@ from ..plots.theme import (
     showing,
     subplot_title,
 )
-from .view import Shown, lassoed
+from .view import ANEW, Shown, lassoed
 
-_ANEW = {"lasso": None, "x": None, "y": None}
 _HEADINGS = {TYPE: "Type markers", STATE: "State markers", TECHNICAL: "Other"}
 _ROW, _TREE, _MOST_NAMED = 22, 0.09, 40
 
@@ -81,12 +80,12 @@ def heatmap(cohort: Cohort, view: View) -> Chart:
             "ticktext": ["low", "high"],
         }
         | {"lenmode": "pixels", "len": 110, "y": 1, "yanchor": "top", "xanchor": "left"},
-        "meta": selects(gate=chooses("row"), **_ANEW),
+        "meta": selects(gate=chooses("row"), **ANEW),
     }
     count, shares = len(own.names), np.nanmean(own.percents, axis=0)
     tips = points(np.zeros(count), range(count), {"color": shown.colours, "size": 12}, xaxis="x2")
     tips |= {"text": [*map(plain, own.names)], "hoverinfo": "text", "showlegend": False}
-    tips["meta"] = selects(gate=chooses(), **_ANEW)
+    tips["meta"] = selects(gate=chooses(), **ANEW)
     rows = []
     for label, share, one in zip(shown.labels, shares.round(3), own.populations, strict=True):
         gate = one.matches and cohort.index.short[one.matches]

@@ -12,6 +12,8 @@ from ...core.discover import Cells, Discovery, cell_map, discovery, last_parent,
 from ..page import View
 from ..plots.theme import PALETTE, gate_colours
 
+ANEW = {"lasso": None, "x": None, "y": None}
+"""What is dropped from the view when another population is selected."""
 _MOST_CORNERS = 400
 
 
@@ -29,15 +31,22 @@ def positions(cohort: Cohort, view: View) -> Floats:
     return cell_map(cohort, populations(cohort, view))
 
 
-def lassoed(cohort: Cohort, view: View) -> Bools | None:
-    """The shown cells within the lasso, whose corners the address holds; None without one."""
-    from matplotlib.path import Path
-
+def lasso_corners(view: View) -> Floats | None:
+    """The corners that the address holds; None without a lasso."""
     with suppress(ValueError):
         corners = np.array(view.get("lasso", "").split("_"), float).reshape(-1, 2)
         if 2 < len(corners) <= _MOST_CORNERS and np.isfinite(corners).all():
-            return Path(corners).contains_points(positions(cohort, view))
+            return corners
     return None
+
+
+def lassoed(cohort: Cohort, view: View) -> Bools | None:
+    """The shown cells within the lasso; None without one."""
+    from matplotlib.path import Path
+
+    if (corners := lasso_corners(view)) is None:
+        return None
+    return Path(corners).contains_points(positions(cohort, view))
 
 
 @dataclass(frozen=True, eq=False)

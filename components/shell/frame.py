@@ -78,16 +78,17 @@ def heading(bench: Workbench, view: View) -> tuple[Children, ...]:
         study = bench.study(view)
         parts.append(html.B(study.request.folder.name, title=str(study.request.folder)))
         hints = [undo_hint(study, redo=redo) for redo in (False, True)]
-        if study.cohort(view).markers == study.cohort(View()).markers:
+        markers, saved = study.cohort(view).markers, study.cohort(View()).data
+        if markers == saved.markers:
             without = ""  # It has been saved since this address was left.
-        device = study.cohort(View()).data.device
-        if study.cohort(View()).data.simulated:
+        device = saved.device
+        if saved.simulated:
             parts.append(badge("Simulated data", "warning"))
-        if any(one.awaits_unmixing for one in study.cohort(View()).data.samples.values()):
+        if any(one.awaits_unmixing for one in saved.samples.values()):
             shown = link("Raw spectra: unmix them next", page="compensation")
             title = "Until then the channels are detectors, and no result is about markers."
             parts.append(html.Span(shown, className="trial", title=title))
-        if study.cohort(View()).data.normalisation:
+        if saved.normalisation:
             shown = link("Normalised", page="normalise")
             title = "Medians, embeddings and estimates use normalised values."
             parts.append(html.Span(shown, className="trial", title=title))

@@ -74,6 +74,7 @@ def find_reference_group(cohort: Cohort, typed: str) -> str:
     raise not_found("`against`", "group of the references", typed, list(groups))
 
 
+@cached
 def healthy_group(cohort: Cohort) -> str:
     """The group whose name says that it is healthy, but no tube of each patient; else all."""
     parts = ((group, *group.rpartition("=")[::2]) for group in reference_groups(cohort))
