@@ -27,7 +27,6 @@ from ..widgets import csv_download
 from .view import ANEW, populations
 
 
-
 def _regrouped(
     cohort: Cohort, own: Discovery, grouping: Grouping, how: str, leaf: int = -1
 ) -> Outcome:

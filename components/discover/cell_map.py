@@ -9,7 +9,7 @@ import pandas as pd
 from dash import html
 from plotly.colors import sequential
 
-from ...core.arrays import Bools, Floats, Ints
+from ...core.arrays import Floats, Ints
 from ...core.cohort import Cohort, grouping_columns, known_columns
 from ...core.cytometry.names import UNGATED
 from ...core.discover import cell_gates

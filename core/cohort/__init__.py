@@ -1,5 +1,6 @@
 """The study's folder, samples and sheet, its one set of gates, and the pipeline of its events."""
 
+from ..formats.events import blocks
 from .cohort import ALL_EVENTS, Cohort, no_gates
 from .columns import (
     FLOWJO_GROUP,
@@ -44,7 +45,7 @@ from .loading.sheets import find_group
 from .loading.thresholds import Rule, require_alike, rules_in_force
 from .loading.tubes import BY_DATE, BY_FOLDER, Tubes, group_members
 from .loading.workspaces import NO_WORKSPACE, WorkspaceChoice, workspace_name
-from .passes.gating import CurrentGates, blocks, open_gates
+from .passes.gating import CurrentGates, open_gates
 from .passes.reuse import Reuse
 from .passes.space import CHUNK_VALUES, DEFAULT_TOP, Reader, Space, asked_transforms, saved_scalings
 from .passes.thresholds import Bound, for_a_control

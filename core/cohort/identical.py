@@ -4,11 +4,10 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from ..formats.events import blocks
 from .cohort import Cohort
 from .loading.sample import Sample
 from .results import cached
-
-_BLOCK_EVENTS = 65_536
 
 
 def copies(cohort: Cohort) -> list[list[str]]:
@@ -40,7 +39,6 @@ def originals(cohort: Cohort) -> dict[str, str]:
 
 def _all_events(sample: Sample) -> str:
     source, hasher = sample.source, hashlib.sha256()
-    for start in range(0, source.n_events, _BLOCK_EVENTS):
-        events = source.read(start, min(start + _BLOCK_EVENTS, source.n_events))
-        hasher.update(events.astype("<f4").tobytes())
+    for rows in blocks(0, source.n_events):
+        hasher.update(source.read(*rows).astype("<f4").tobytes())
     return hasher.hexdigest()

@@ -10,11 +10,10 @@ import pandas as pd
 from ..arrays import Bools, Floats
 from ..errors import InputError
 from ..formats.event_table import open_event_table
-from ..formats.events import EventSource
+from ..formats.events import EventSource, blocks
 from ..formats.fcs import is_fcs, open_fcs
 from .loading.discovery import TABLE_SUFFIXES
 from .loading.probe import blank_columns, probe
-from .passes.gating import blocks
 
 _COLUMNS = ["channel", "marker", "events", "min", "median", "max", "data_set"]
 _VALUES_AT_A_TIME = 1 << 25

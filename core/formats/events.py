@@ -8,6 +8,7 @@ from ..arrays import Floats
 from ..cytometry.channels import Channel
 
 MAX_CHANNELS = 10_000
+_BLOCK = 1 << 16
 
 
 class EventSource(Protocol):
@@ -32,3 +33,8 @@ class EventSource(Protocol):
 
     def read(self, start: int, stop: int) -> Floats:
         """A new array of events x channels: linear scale, uncompensated, NaN rows kept."""
+
+
+def blocks(start: int, stop: int) -> list[tuple[int, int]]:
+    """Ranges of rows that are small enough to stay in the processor's cache."""
+    return [(first, min(first + _BLOCK, stop)) for first in range(start, stop, _BLOCK)]

@@ -20,7 +20,7 @@ from ...cytometry.gates import Gate, refuse_too_many, skipped_note
 from ...cytometry.gating import BoundGates, bind
 from ...cytometry.shapes import GatePath, Listed, parts
 from ...errors import InputError
-from ...formats.events import EventSource
+from ...formats.events import EventSource, blocks
 from ...notes import listing
 from ...store.cache import Result
 from ...store.decisions import DecisionFile
@@ -124,7 +124,6 @@ def _rows(members: Bools, events: Floats, start: int) -> Bools:
     return members[start : start + len(events)]
 
 
-BLOCK = 1 << 16
 PREVIEW_EVENTS = 100_000
 """Enough for a density plot, and few enough to transform between two clicks."""
 EVENTS_A_STRATUM = 3000
@@ -235,11 +234,6 @@ def run_gating(sample: Sample, decisions: DecisionFile) -> Gated:
         passing = time.time() if isinstance(error.__cause__, OSError) else 0
         return {"refused": [error.source, error.cause, error.remedy], "out_of_reach_at": passing}
     return {"summary": summary, "strata": strata, "preview": preview}
-
-
-def blocks(start: int, stop: int) -> list[tuple[int, int]]:
-    """Ranges of rows that are small enough to stay in the processor's cache."""
-    return [(first, min(first + BLOCK, stop)) for first in range(start, stop, BLOCK)]
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,14 @@ from ...cytometry.panel import Panel
 from ...cytometry.scales import axis_ticks, default_transform, parse_transform
 from ...cytometry.transforms import Transform
 from ...errors import InputError
+from ...formats.events import blocks
 from ...notes import Note
 from ...store.cache import Result
 from ...store.location import Store
 from ...store.settings import Scaling, Settings, update_settings
 from ...threads import thread_map, thread_stream
 from ..loading.sample import Sample
-from .gating import GatingPass, blocks
+from .gating import GatingPass
 
 CHUNK_VALUES = 1 << 23
 DEFAULT_TOP = 262144.0

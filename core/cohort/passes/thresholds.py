@@ -16,13 +16,12 @@ from ...cytometry.names import path_key
 from ...cytometry.shapes import AllOf, Axis, GatePath, Listed, Rectangle, axes_of, parts
 from ...cytometry.transforms import Identity
 from ...errors import CannotAnswer, InputError
-from ...formats.events import EventSource
+from ...formats.events import EventSource, blocks
 from ..loading.edits import without_old_counts
 from ..loading.sample import Sample, Threshold
 
 State = Literal["follows", "skipped", "by hand", "no side"]
 _FEWEST_EVENTS = 100
-_BLOCK = 1 << 16
 _ABOVE = 1e-6  # What a bound is raised by, so that events which pile up on it stay below it.
 
 
@@ -159,8 +158,8 @@ def _values(
     )
     if within and within not in paths:
         raise ValueError(f"{within[-1]} is a list of the sample's events, or on a channel it lacks")
-    for start in range(0, source.n_events, _BLOCK):
-        events = np.ascontiguousarray(source.read(start, min(start + _BLOCK, source.n_events)))
+    for rows in blocks(0, source.n_events):
+        events = np.ascontiguousarray(source.read(*rows))
         inside = gates.apply(events)[paths.index(within)] if within else np.ones(len(events), bool)
         values = channel.positions(events, np.flatnonzero(inside))
         yield values[np.isfinite(values)]
