@@ -33,7 +33,8 @@ from ...cytometry.transforms import (
 )
 from .document import local_name
 from .flowjo import sample_axes
-from .flowjo_axes import PLOT, Matrix, SampleAxes
+from .flowjo_axes import PLOT, SampleAxes
+from .flowjo_writer_matrix import add_matrix, are_alike, output_names, share_stored_scales
 from .writing import (
     GatedSample,
     Node,
@@ -129,10 +130,10 @@ class Parameters:
         identifier = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{matrix}{marks.prefix}{marks.suffix}"))
         element = next((one for one in listed if identifier in one.values()), None)
         if element is None:
-            element = _add_matrix(listed, matrix, marks)
+            element = add_matrix(listed, matrix, marks)
             put(put(element, name=f"gatescope {len(listed)}"), "transforms:", id=identifier)
         for old in node.findall("{*}spilloverMatrix"):
-            _share_stored_scales(root, old.get(qualified(old, "transforms:id")), identifier)
+            share_stored_scales(root, old.get(qualified(old, "transforms:id")), identifier)
             node.remove(old)
         node.insert(len(node.findall("DataSet")), deepcopy(element))
         if matrix.unmixes:
@@ -161,9 +162,9 @@ class Parameters:
         if self._node.find("{*}spilloverMatrix") is None:
             self.set_matrix(self._sample.gates.compensation or matrix)
         marks = self._axes.matrix
-        if matrix != self._sample.gates.compensation and not _alike(matrix, marks.compensation):
+        if matrix != self._sample.gates.compensation and not are_alike(matrix, marks.compensation):
             raise ValueError("it uses a second compensation matrix, and FlowJo holds one a sample")
-        names = _output_names(matrix, marks.compensation)
+        names = output_names(matrix, marks.compensation)
         output = names[find_channel(axis.channel, matrix.outputs) or 0]
         return marks.prefix + output.replace("/", "_") + marks.suffix
 
@@ -344,47 +345,6 @@ def _settings(scale: Transform) -> tuple[str, dict[str, float]]:
             curve = {"neg": negative, "width": width, "pos": decades}
             return "biex", {"length": PIXELS, "maxRange": top, **curve}
     raise ValueError(f"FlowJo has no scale like {scale}")
-
-
-def _output_names(matrix: Compensation, written: Compensation | None) -> Sequence[str]:
-    """FlowJo names a compensated parameter after its detector, unless its own matrix does not."""
-    return matrix.outputs if written and written.outputs == matrix.outputs else matrix.places
-
-
-def _alike(matrix: Compensation, written: Compensation | None) -> bool:
-    """Whether two matrices differ only in their names. No ``written`` one stands for the file's."""
-    ordered = np.array(matrix.matrix)[:, _columns_written(matrix)]
-    return written is None or any(
-        np.array_equal(m, written.matrix) for m in (matrix.matrix, ordered)
-    )
-
-
-def _columns_written(matrix: Compensation) -> list[int]:
-    """Spectra begin with the detectors that their dyes are called after, as in FlowJo's files."""
-    names = dict.fromkeys([*(matrix.places if matrix.unmixes else ()), *matrix.detectors])
-    return [matrix.detectors.index(name) for name in names]
-
-
-def _add_matrix(holder: Node, matrix: Compensation, marks: Matrix) -> Node:
-    element = add(holder, "transforms:spilloverMatrix", prefix=marks.prefix, suffix=marks.suffix)
-    spectral = int(matrix.unmixes)
-    put(element, spectral=spectral, weightOptAlgorithmType="OLS", editable=1, status="FINALIZED")
-    parameters = add(element, "data-type:parameters")
-    for place, spectrum in zip(matrix.places, matrix.matrix, strict=True):
-        add(parameters, "data-type:parameter", "data-type:", name=place.replace("/", "_"))
-        row = add(element, "transforms:spillover", "data-type:", parameter=place.replace("/", "_"))
-        for column in _columns_written(matrix):
-            entry = add(row, "transforms:coefficient", "transforms:", value=spectrum[column])
-            put(entry, "data-type:", parameter=matrix.detectors[column].replace("/", "_"))
-    return element
-
-
-def _share_stored_scales(root: Node, old: str | None, new: str) -> None:
-    """FlowJo also keeps a matrix's scales with the cytometer. A new matrix gets the old one's."""
-    for store in root.iterfind("Cytometers/*/TransformStore"):
-        entries = {entry.get("matrixId"): entry for entry in store}
-        if old in entries and new not in entries:
-            store.append(put(deepcopy(entries[old]), matrixId=new))
 
 
 def _read_axes(sample: Node) -> SampleAxes:
