@@ -313,7 +313,7 @@ PAGE = Page(
         "every sample, also in those that you add later."
     ),
     mathematics=(
-        "One density tree is grown on landmarks of all samples, and every event gets a leaf. "
+        "One tree is grown on landmarks of all samples, and every event gets a leaf. "
         "Stability is a population's Jaccard index with the best node of trees grown on other "
         "events; under 0.6 it may be chance. Likeness is the distance between mean embeddings."
     ),

@@ -87,7 +87,8 @@ def _populations(cohort: Cohort, found: Comparison) -> Iterator[str]:
     if own.are_clusters:
         yield (
             f"Populations were {own.titles[own.names[0]]} and {len(own.names) - 1} clusters of a "
-            "density tree, grown on all samples without their groups, on the markers "
+            "tree of thresholds and a mixture of t distributions, grown on all samples without "
+            "their groups, on the markers "
             f"{', '.join(m for m in cohort.markers if m in own.gating_markers[own.names[-1]])}. "
             f"Markers were measured on up to {MEASURED_EVENTS:,} events of each in a sample."
         )
