@@ -84,7 +84,7 @@ def test_results_do_not_depend_on_how_a_sample_is_cut_into_chunks(tmp_path, monk
     write_sample(folder / "S1.fcs", events.round(1))  # ties, and zeros of both signs
     whole = Study.open(folder)
     expected = whole.gates(medians=True), whole.distances()
-    monkeypatch.setattr(gating, "BLOCK", 256)
+    monkeypatch.setattr("gatescope.core.formats.events._BLOCK", 256)
     monkeypatch.setattr(space, "CHUNK_VALUES", 3 * 700)
     monkeypatch.setattr(medians, "CHUNK_VALUES", 0)
     pieces = Study.open(folder, store=tmp_path / "store")
