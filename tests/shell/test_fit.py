@@ -31,7 +31,9 @@ def test_no_page_cuts_text_scrolls_sideways_or_shows_backticks(browser, public_d
         faults = []
         for name in PAGES:
             tab.page.evaluate("page => gatescope.setView({ page })", name)
-            faults += tab.settle().page.evaluate(FAULTS)
+            if tab.settle().page.evaluate(FAULTS):
+                tab.page.wait_for_timeout(1500)  # A grid sizes its columns after it has appeared.
+            faults += tab.page.evaluate(FAULTS)
         assert faults == []
 
         tab.page.evaluate(SPOILED)
