@@ -93,6 +93,17 @@ window.dash_clientside ??= {};
   const controlsOf = (key, within = document.body) =>
     [...within.querySelectorAll(`[id^='{"control":"${CSS.escape(key)}"'][id$="}"]`)].map((element) => control(JSON.parse(element.id)));
 
+  // Dash reports a value that was set here later, perhaps after the next has been set. Such values
+  // are nobody's choice, until a person turns to a control again.
+  const superseded = new Set();
+  const valueKey = (id, value) => id.setup + JSON.stringify(value);
+  for (const type of ["pointerdown", "input", "keydown"]) {
+    const forget = ({ target }) => {
+      if (type === "keydown" ? target.closest("input, [role=slider]") : !target.closest("[data-step]")) superseded.clear();
+    };
+    document.addEventListener(type, forget, true);
+  }
+
   function followControls(key) {
     const wanted = app.view[key];
     if (wanted === undefined) return;
@@ -102,6 +113,7 @@ window.dash_clientside ??= {};
     for (const shown of controlsOf(key)) {
       const value = shown.steps.length ? shown.steps.findIndex((step) => Number(step) === Number(wanted)) : wanted;
       if (value === shown.value || value === -1 || Array.isArray(shown.value)) continue;
+      superseded.add(valueKey(shown.id, shown.value));
       shown.value = value;
       dash_clientside.set_props(shown.id, { value });
     }
@@ -119,7 +131,7 @@ window.dash_clientside ??= {};
     let dragged = false;
     for (const { id, value = null } of dash_clientside.callback_context.inputs_list[0]) {
       const shown = control(id);
-      if (JSON.stringify(value) === JSON.stringify(shown.value)) continue;
+      if (JSON.stringify(value) === JSON.stringify(shown.value) || superseded.has(valueKey(id, value))) continue;
       shown.value = value;
       changes[id.control] = shown.steps.length ? shown.steps[value] : value;
       dragged ||= shown.steps.length > 0;
